@@ -1,0 +1,15 @@
+#include "base/array.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+
+void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+    size_t doubled = *capacity < 8 ? 16 : *capacity * 2;
+    size_t count = doubled > wanted ? doubled : wanted;
+    void *grown = reallocarray(items, count, item_size);
+    if (!grown)
+        return items;
+    *capacity = count;
+    return grown;
+}

@@ -1,0 +1,84 @@
+#include "base/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Whether a failed read or write is worth another try. The program may have made the descriptor non-blocking. */
+static bool can_retry(int descriptor, short event)
+{
+    if (errno != EAGAIN)
+        return errno == EINTR;
+    return poll(&(struct pollfd){.fd = descriptor, .events = event}, 1, -1) >= 0 || errno == EINTR;
+}
+
+static int write_until_done(int descriptor, const char *data, size_t size)
+{
+    while (size > 0) {
+        ssize_t written = write(descriptor, data, size);
+        if (written < 0 && !can_retry(descriptor, POLLOUT))
+            return errno;
+        if (written > 0) {
+            data += written;
+            size -= (size_t)written;
+        }
+    }
+    return 0;
+}
+
+static void discard_signal(int number)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    sigtimedwait(&one, NULL, &(struct timespec){0});
+}
+
+int write_all(int descriptor, const void *data, size_t size)
+{
+    sigset_t fatal, previous, pending;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, SIGPIPE);
+    sigaddset(&fatal, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &fatal, &previous);
+    sigpending(&pending);
+
+    int error = write_until_done(descriptor, data, size);
+    int raised = error == EPIPE ? SIGPIPE : SIGXFSZ;
+    if ((error == EPIPE || error == EFBIG) && !sigismember(&pending, raised))
+        discard_signal(raised);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return error;
+}
+
+int read_all(int descriptor, size_t limit, struct buffer *out)
+{
+    size_t before = out->size;
+    for (;;) {
+        size_t chunk = out->size - before < 4096 ? 4096 : 65536;
+        char *space = buffer_reserve(out, chunk);
+        if (!space)
+            return ENOMEM;
+        ssize_t count = read(descriptor, space, chunk);
+        if (count < 0 && !can_retry(descriptor, POLLIN))
+            return errno;
+        if (count == 0)
+            return 0;
+        buffer_commit(out, count > 0 ? (size_t)count : 0);
+        if (out->size - before > limit)
+            return EFBIG;
+    }
+}
+
+int read_path(const char *path, size_t limit, struct buffer *out)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (descriptor < 0)
+        return errno;
+    int error = read_all(descriptor, limit, out);
+    close(descriptor);
+    return error;
+}

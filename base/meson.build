@@ -1,0 +1,1 @@
+prof_sources += files('array.c', 'buffer.c', 'error.c', 'io.c', 'log.c')

@@ -1,0 +1,59 @@
+/*
+ * The one interface behind which every collector sits.
+ *
+ * A recording is opened paused, then resumed and paused any number of times. Several may be open at once, since a
+ * scope that runs again keeps its own between passes, but at most one is resumed. The session calls one of these
+ * functions at a time, from any thread, with that thread's profiler_depth raised and cancellation off.
+ */
+#pragma once
+#include "prof.h"
+#include "runtime/raw.h"
+
+/* Everything is resolved: no field is unset, and the mode is not PROF_MODE_AUTO. It outlives the recording. */
+struct collector_settings {
+    prof_mode mode;
+    prof_clock clock;
+    prof_engine engine;
+    prof_threads threads; /* PROF_THREADS_CURRENT is the thread that last resumed with `new_pass` */
+    int32_t hz;
+    uint32_t collect;
+    uint64_t heap_interval;
+    size_t max_memory;
+    bool latency;
+    /* The focus function's code, so that the tracer can save work. The session filters the finished profile. */
+    const struct code_range *focus;
+    size_t focus_count;
+    uint64_t earlier_ns; /* time that earlier passes of this scope have recorded, for the adaptive rate */
+};
+
+struct collector {
+    const char *name;
+
+    /* Whether these settings call for it. */
+    bool (*is_wanted)(const struct collector_settings *settings);
+
+    /* Checks that it can work and gets ready. A failure's message gives the cause and the cure. */
+    prof_status (*open)(const struct collector_settings *settings, void **recording);
+
+    /* These two are what a further pass of a scope costs. `new_pass` is false when prof_resume is the caller. */
+    void (*resume)(void *recording, bool new_pass);
+    void (*pause)(void *recording);
+
+    /*
+     * Sends everything so far, paused or not, without losing what happens meanwhile. With `reset`, the next snapshot
+     * leaves that out, and its memory is reused; open frames and live blocks carry over.
+     */
+    void (*snapshot)(void *recording, struct raw_sink *sink, bool reset);
+
+    /* The recording is paused. */
+    void (*close)(void *recording);
+
+    /* In a forked child, in place of pause and close: lets go of the parent's recording, whatever state it was in. */
+    void (*abandon)(void *recording);
+};
+
+extern const struct collector sampler_collector;
+extern const struct collector tracer_collector;
+extern const struct collector heap_collector;
+extern const struct collector locks_collector;
+extern const struct collector labels_collector;

@@ -1,0 +1,6 @@
+subdir('patch')
+subdir('sampler')
+subdir('tracer')
+subdir('heap')
+subdir('locks')
+subdir('labels')

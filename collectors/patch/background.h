@@ -1,0 +1,29 @@
+/*
+ * The profiler's own threads. Each blocks every signal, is never recorded, does not keep the process alive after the
+ * program's last thread, and keeps no privilege that the program has dropped. None exists in a forked child.
+ */
+#pragma once
+#include <sys/types.h>
+
+#include "prof.h"
+
+#define BACKGROUND_UNTIL_WOKEN UINT64_MAX
+
+/* One round of work, which keeps no state in its thread. Returns the nanoseconds to sleep before the next. */
+typedef uint64_t (*background_step)(void *argument);
+
+struct background;
+
+prof_status background_start(const char *name, background_step step, void *argument, struct background **started);
+
+/* Cuts the sleep short, or the next one. Signal-safe. */
+void background_wake(struct background *thread);
+
+/* Waits for the step in progress, and frees the thread. In a forked child it only frees. Accepts NULL. */
+void background_stop(struct background *thread);
+
+/* Whether `tid` is one of ours. */
+bool background_owns(pid_t tid);
+
+/* CPU time of our threads so far, those that have ended too. */
+uint64_t background_cpu_ns(void);

@@ -1,0 +1,8 @@
+/*
+ * A thread that blocks our signal can have one pending. This keeps the program from meeting it: sigwait and signalfd
+ * don't take it, and the masks of sigsuspend, ppoll, pselect and epoll_pwait don't let it in to cause EINTR.
+ */
+#pragma once
+
+/* Guards `number` in place of the signal guarded before. Does nothing where libc can't be patched. */
+void signal_guard_set(int number);

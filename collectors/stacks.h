@@ -1,0 +1,13 @@
+/* Stacks on their way into a stack table, and out of it to a sink. */
+#pragma once
+#include "runtime/raw.h"
+#include "runtime/stack_table.h"
+
+/* The node for an entry's leaf. */
+static inline raw_node send_stack(struct raw_sink *sink, const struct stack_entry *entry)
+{
+    raw_node node = RAW_ROOT;
+    for (size_t index = entry->depth; index-- > 0;)
+        node = sink->instruction(sink, node, entry->frames[index]);
+    return node;
+}

@@ -1,0 +1,3 @@
+prof_sources += files()
+subdir('pprof')
+subdir('html')

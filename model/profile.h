@@ -1,0 +1,154 @@
+/*
+ * A profile with names: a tree of stacks, and values on its nodes by context and metric.
+ *
+ * Read the fields directly; change them only through the functions. Those return the index of the equal item if
+ * there is one, and copy every string. Index 0 of each table always exists and means "none". When memory runs out
+ * they return 0 and the profile remembers, so a builder checks profile_status once, at the end.
+ *
+ * Strings are never NULL, are valid UTF-8 without control characters, and are equal only if their pointers are.
+ */
+#pragma once
+#include "prof.h"
+
+struct module {
+    const char *path;
+    const char *build_id; /* hex, or "" */
+};
+
+struct function {
+    const char *name; /* never empty, except at index 0; in brackets for a marker such as [truncated] */
+    const char *file;
+    uint32_t line; /* where it starts; 0 if unknown */
+    uint32_t module;
+};
+
+/* A line in a function. */
+struct frame {
+    uint32_t function;
+    uint32_t line; /* 0 if unknown */
+    bool inlined;  /* into the frame of its parent node */
+};
+
+/* Node 0 is the root, and has no frame. A parent's index is always lower than its child's. */
+#define ROOT_NODE 0u
+struct node {
+    uint32_t parent;
+    uint32_t frame;
+};
+
+struct label {
+    const char *key;
+    const char *value;
+};
+
+/* Whose work a sample is. */
+struct context {
+    uint32_t thread_id; /* 0 if unknown, or for a pool of threads that share a name */
+    const char *thread_name;
+    bool waiting;               /* off the CPU */
+    const struct label *labels; /* sorted by key, each key once */
+    uint32_t label_count;
+};
+
+struct sample {
+    uint32_t node;
+    uint32_t context;
+};
+
+enum unit {
+    UNIT_COUNT,
+    UNIT_NANOSECONDS,
+    UNIT_BYTES,
+};
+
+struct metric {
+    prof_metric id;   /* 0 for one that only another profiler has */
+    const char *name; /* as the `metric` option spells it */
+    enum unit unit;
+    bool exact;       /* counted or traced, not estimated from samples */
+    uint64_t *values; /* each sample's own cost, without its callees'; for calls, the entries into its node */
+};
+
+struct duration_bucket {
+    uint64_t ns;
+    uint64_t count;
+};
+
+/* How long a function's calls took, or else a label's blocks. */
+struct durations {
+    uint32_t function; /* 0 for a label */
+    struct label label;
+    uint64_t max_ns;
+    struct duration_bucket *buckets; /* ascending */
+    size_t bucket_count;
+};
+
+/* What was measured. Zero or "" is unknown. Set strings through profile_string. */
+struct heading {
+    const char *program;
+    uint32_t pid;
+    uint64_t start_unix_ns;
+    uint64_t elapsed_ns; /* while recording, so without pauses */
+    uint64_t cpu_ns;     /* of the recorded threads */
+    uint64_t passes;
+    prof_mode mode;
+    prof_clock clock;
+    const char *engine;
+    const char *engine_reason; /* why better engines were passed over */
+    const char *focus;
+    uint64_t overhead_ns; /* the profiler's own time, which was taken out */
+    uint64_t heap_interval;
+};
+
+#define MAX_METRICS 32
+
+struct prof_profile {
+    struct heading heading;
+    struct metric metrics[MAX_METRICS]; /* unlike the tables, from index 0 */
+    size_t metric_count;
+    size_t default_metric; /* what a format that holds one metric shows */
+
+    struct module *modules;
+    struct function *functions;
+    struct frame *frames;
+    struct node *nodes;
+    struct context *contexts;
+    struct sample *samples;
+    size_t module_count, function_count, frame_count, node_count, context_count, sample_count;
+
+    struct durations *durations; /* from index 0 */
+    const char **notes;          /* from index 0 */
+    size_t durations_count, note_count;
+
+    struct profile_storage *storage;
+};
+
+/* NULL, with the last error set, if memory runs out. prof_profile_free frees it. */
+prof_profile *profile_create(void);
+
+/* PROF_ERR_NOMEM, with the last error set, if anything added was lost. */
+prof_status profile_status(const prof_profile *profile);
+
+/* The profile's own copy. Bad UTF-8 and control characters are replaced; NULL is "". */
+const char *profile_string(prof_profile *profile, const char *text);
+
+uint32_t profile_module(prof_profile *profile, struct module module);
+uint32_t profile_function(prof_profile *profile, struct function function);
+uint32_t profile_frame(prof_profile *profile, struct frame frame);
+uint32_t profile_node(prof_profile *profile, uint32_t parent, uint32_t frame);
+
+/* The labels may be in any order; of equal keys the last wins. */
+uint32_t profile_context(prof_profile *profile, struct context context);
+
+/* Each returns the metric's index. It stays exact only if it was always declared so. */
+size_t profile_metric(prof_profile *profile, prof_metric id, bool exact);
+size_t profile_foreign_metric(prof_profile *profile, const char *name, enum unit unit);
+
+/* Sums stop at INT64_MAX, the most that pprof holds. */
+void profile_add(prof_profile *profile, uint32_t node, uint32_t context, size_t metric, uint64_t value);
+
+/* Merges with the durations already there for the same function or label. */
+void profile_add_durations(prof_profile *profile, const struct durations *durations);
+
+/* A sentence that the reports show. Repeats are dropped. */
+void profile_note(prof_profile *profile, const char *text);

@@ -1,0 +1,353 @@
+/*
+ * libprof: an in-process profiler for C and C++ on Linux.
+ *
+ *     void test_parse(void)
+ *     {
+ *         PROFILE_SCOPE("parse.prof");
+ *         parse(text);
+ *     }
+ *
+ * One session runs in a process at a time, and covers all of its threads. Every function is thread-safe and keeps
+ * errno; none may be called from a signal handler. With -DPROF_DISABLE everything here does nothing, and the library
+ * need not be linked. Names that end in an underscore serve the macros: don't use them directly.
+ */
+#ifndef PROF_H
+#define PROF_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Types. Zero always means "not set", so that the environment or the config file may decide. ---- */
+
+typedef enum prof_status {
+    PROF_OK = 0,
+    PROF_ERR_RUNNING,     /* another session has the profiler */
+    PROF_ERR_NOT_RUNNING, /* there is no session to act on */
+    PROF_ERR_INVALID,     /* a bad option, name or argument */
+    PROF_ERR_IO,          /* a file or folder can't be used */
+    PROF_ERR_UNAVAILABLE, /* this machine, build or profile can't give what was asked for */
+    PROF_ERR_NOMEM
+} prof_status;
+
+typedef enum prof_mode {
+    PROF_MODE_AUTO = 1, /* trace a scope in code built with -finstrument-functions, else sample */
+    PROF_MODE_SAMPLE,   /* interrupt the threads and record their stacks; needs no special build */
+    PROF_MODE_TRACE,    /* count and time calls through the compiler's hooks */
+    PROF_MODE_COUNT     /* exact calls from the hooks, time from the sampler */
+} prof_mode;
+
+typedef enum prof_clock {
+    PROF_CLOCK_CPU = 1,
+    PROF_CLOCK_WALL /* includes time spent waiting */
+} prof_clock;
+
+typedef enum prof_engine {
+    PROF_ENGINE_AUTO = 1, /* the best that works here */
+    PROF_ENGINE_PERF,     /* a perf event for each thread: rates above the kernel's tick */
+    PROF_ENGINE_TIMER,    /* a CPU timer for each thread */
+    PROF_ENGINE_ITIMER    /* one setitimer for the process */
+} prof_engine;
+
+typedef enum prof_threads {
+    PROF_THREADS_ALL = 1,
+    PROF_THREADS_CURRENT /* only the thread that starts the session */
+} prof_threads;
+
+typedef enum prof_switch {
+    PROF_ON = 1,
+    PROF_OFF
+} prof_switch;
+
+typedef enum prof_metric {
+    PROF_METRIC_TIME = 1, /* nanoseconds */
+    PROF_METRIC_SAMPLES,
+    PROF_METRIC_CALLS,
+    PROF_METRIC_ALLOC_BYTES,
+    PROF_METRIC_ALLOC_COUNT,
+    PROF_METRIC_LIVE_BYTES, /* allocated during the session and not freed by its end */
+    PROF_METRIC_LIVE_COUNT,
+    PROF_METRIC_LOCK_WAIT, /* nanoseconds */
+    PROF_METRIC_LOCK_COUNT
+} prof_metric;
+
+/* Bits of prof_options.collect. */
+#define PROF_COLLECT_TIME 1u
+#define PROF_COLLECT_HEAP 2u
+#define PROF_COLLECT_LOCKS 4u
+
+/* The default of prof_options.hz: dense at first, then backing off. */
+#define PROF_HZ_ADAPTIVE (-1)
+
+/* A finished profile in memory. */
+typedef struct prof_profile prof_profile;
+
+/*
+ * Make one with PROF_OPTIONS. Fields are only ever appended. Strings are borrowed until the session has started.
+ * A field that is not set takes its value from the variable PROF_<NAME>, then the config file, then the default.
+ */
+typedef struct prof_options {
+    size_t size;            /* sizeof(prof_options) as the caller was compiled */
+    const char *output;     /* a path, or "-"; %p is the pid, %t the time, %n a sequence number */
+    const char *dir;        /* where relative outputs go; created if missing */
+    const char *format;     /* such as "text" or "pprof,html"; by default the output's extension decides */
+    const char *focus;      /* record only while this function is on the stack */
+    prof_status *status;    /* out: the result of the start, and then of the stop */
+    prof_profile **result;  /* out: NULL at the start, the profile at the end; the caller frees it */
+    uint64_t heap_interval; /* mean bytes between heap samples; 1 records every allocation */
+    uint64_t max_memory;    /* cap on recorded bytes */
+    uint64_t min_duration;  /* nanoseconds: a shorter session writes no file */
+    prof_mode mode;
+    prof_clock clock;
+    prof_engine engine;
+    prof_threads threads;
+    prof_metric metric;  /* for formats that hold one metric */
+    uint32_t collect;    /* PROF_COLLECT_* bits */
+    int32_t hz;          /* samples a second in each thread */
+    prof_switch latency; /* when tracing, keep each function's percentiles */
+} prof_options;
+
+typedef enum prof_log_level {
+    PROF_LOG_ERROR = 1,
+    PROF_LOG_WARNING,
+    PROF_LOG_INFO
+} prof_log_level;
+
+/* Receives one sentence with no line end. It may be called from any thread, and must not start or stop a session. */
+typedef void (*prof_logger)(prof_log_level level, const char *message, void *context);
+
+/* Where a scope stands in the source. */
+typedef struct prof_place_ {
+    const char *file;
+    const char *function;
+    int line;
+    int names_output; /* the output is named after the function */
+} prof_place_;
+
+/* Keeps a function out of tracing: PROF_NO_TRACE static int tiny(int x) { ... } */
+#define PROF_NO_TRACE __attribute__((no_instrument_function))
+
+#ifndef PROF_DISABLE
+
+#pragma GCC visibility push(default)
+
+/* ---- Sessions. On failure, prof_last_error() names the cause and the logger is told. ---- */
+
+/* Sets an option from text, as a config file would. `value` is borrowed until the session has started. */
+prof_status prof_options_set(prof_options *options, const char *key, const char *value);
+
+/* Starts a session; NULL sets nothing. The options and the output's folder are checked now. */
+prof_status prof_start(const prof_options *options);
+
+/* Ends the session, whoever started it, and writes it. */
+prof_status prof_stop(void);
+
+/* Ends the session and writes nothing. */
+prof_status prof_discard(void);
+
+/* Stops recording until prof_resume. Pauses don't nest, and a paused session is still running. */
+prof_status prof_pause(void);
+prof_status prof_resume(void);
+
+/* Writes everything so far, and goes on. */
+prof_status prof_flush(void);
+
+/* Profiles one call. If the session is refused, `function` is not called. */
+prof_status prof_call(const prof_options *options, void (*function)(void *), void *argument);
+
+bool prof_is_running(void);
+
+/* ---- The whole application ---- */
+
+/* Reads the config file (NULL: $PROF_CONFIG, else the environment alone), and profiles if it says so. */
+prof_status prof_app_start(const char *config_path);
+
+/* Ends and writes the app-wide session only. PROF_OK when it is disabled or already stopped. */
+prof_status prof_app_stop(void);
+
+/* Whether the settings in force enable app-wide profiling. */
+bool prof_is_enabled(void);
+
+/* ---- Errors ---- */
+
+/* This thread's last failure, or "". The text lasts until the thread's next call into the library. */
+const char *prof_last_error(void);
+
+/* Replaces the logger. NULL brings back the default, which writes to standard error. */
+void prof_set_logger(prof_logger logger, void *context);
+
+/* ---- Profiles in memory. `function` is a name, "file.c:name", or NULL for the whole profile. ---- */
+
+/* The cost of a function together with what it calls. For PROF_METRIC_CALLS, how often it was called. */
+prof_status prof_profile_total(const prof_profile *profile, const char *function, prof_metric metric, uint64_t *value);
+
+/* The cost of a function's own code. */
+prof_status prof_profile_self(const prof_profile *profile, const char *function, prof_metric metric, uint64_t *value);
+
+/* `output` and `format` are as in prof_options; `format` may be NULL. */
+prof_status prof_profile_write(const prof_profile *profile, const char *output, const char *format);
+
+/* Accepts NULL. */
+void prof_profile_free(prof_profile *profile);
+
+/* The macros' halves. An end ignores a token that its begin did not just give out. */
+uint64_t prof_scope_begin_(const prof_options *options, const prof_place_ *place);
+void prof_scope_end_(const uint64_t *token);
+uint64_t prof_label_begin_(const char *key, const char *value);
+void prof_label_end_(uint64_t token);
+extern int prof_labels_wanted_;
+
+#pragma GCC visibility pop
+
+#define PROF_INLINE_ static inline __attribute__((always_inline, unused)) PROF_NO_TRACE
+
+PROF_INLINE_ uint64_t prof_label_enter_(const char *key, const char *value)
+{
+    return __builtin_expect(__atomic_load_n(&prof_labels_wanted_, __ATOMIC_RELAXED), 0) ? prof_label_begin_(key, value)
+                                                                                        : 0;
+}
+
+PROF_INLINE_ void prof_label_leave_(const uint64_t *token)
+{
+    if (*token)
+        prof_label_end_(*token);
+}
+
+#else /* PROF_DISABLE */
+
+#define PROF_INLINE_ static inline __attribute__((always_inline, unused)) PROF_NO_TRACE
+#define PROF_UNUSED_ __attribute__((unused))
+
+/* clang-format off */
+PROF_INLINE_ prof_status prof_start(const prof_options *options)
+{
+    if (options && options->status)
+        *options->status = PROF_ERR_UNAVAILABLE;
+    if (options && options->result)
+        *options->result = NULL;
+    return PROF_ERR_UNAVAILABLE;
+}
+PROF_INLINE_ prof_status prof_call(const prof_options *options, void (*function)(void *), void *argument)
+{
+    prof_start(options);
+    function(argument); /* the program's work is never compiled out */
+    return PROF_OK;
+}
+PROF_INLINE_ prof_status prof_options_set(PROF_UNUSED_ prof_options *options, PROF_UNUSED_ const char *key,
+                                          PROF_UNUSED_ const char *value) { return PROF_OK; }
+PROF_INLINE_ prof_status prof_stop(void) { return PROF_ERR_UNAVAILABLE; }
+PROF_INLINE_ prof_status prof_discard(void) { return PROF_ERR_UNAVAILABLE; }
+PROF_INLINE_ prof_status prof_pause(void) { return PROF_ERR_UNAVAILABLE; }
+PROF_INLINE_ prof_status prof_resume(void) { return PROF_ERR_UNAVAILABLE; }
+PROF_INLINE_ prof_status prof_flush(void) { return PROF_ERR_UNAVAILABLE; }
+PROF_INLINE_ bool prof_is_running(void) { return false; }
+PROF_INLINE_ prof_status prof_app_start(PROF_UNUSED_ const char *config_path) { return PROF_OK; }
+PROF_INLINE_ prof_status prof_app_stop(void) { return PROF_OK; }
+PROF_INLINE_ bool prof_is_enabled(void) { return false; }
+PROF_INLINE_ const char *prof_last_error(void) { return "Profiling was compiled out with PROF_DISABLE"; }
+PROF_INLINE_ void prof_set_logger(PROF_UNUSED_ prof_logger logger, PROF_UNUSED_ void *context) {}
+PROF_INLINE_ prof_status prof_profile_total(PROF_UNUSED_ const prof_profile *profile, PROF_UNUSED_ const char *function,
+                                            PROF_UNUSED_ prof_metric metric, uint64_t *value)
+{
+    if (value)
+        *value = 0;
+    return PROF_ERR_UNAVAILABLE;
+}
+PROF_INLINE_ prof_status prof_profile_self(const prof_profile *profile, const char *function, prof_metric metric,
+                                           uint64_t *value) { return prof_profile_total(profile, function, metric, value); }
+PROF_INLINE_ prof_status prof_profile_write(PROF_UNUSED_ const prof_profile *profile, PROF_UNUSED_ const char *output,
+                                            PROF_UNUSED_ const char *format) { return PROF_ERR_UNAVAILABLE; }
+PROF_INLINE_ void prof_profile_free(PROF_UNUSED_ prof_profile *profile) {}
+PROF_INLINE_ uint64_t prof_scope_begin_(const prof_options *options, PROF_UNUSED_ const prof_place_ *place)
+{
+    prof_start(options);
+    return 0;
+}
+PROF_INLINE_ void prof_scope_end_(PROF_UNUSED_ const uint64_t *token) {}
+PROF_INLINE_ uint64_t prof_label_enter_(PROF_UNUSED_ const char *key, PROF_UNUSED_ const char *value) { return 0; }
+PROF_INLINE_ void prof_label_leave_(PROF_UNUSED_ const uint64_t *token) {}
+/* clang-format on */
+
+#endif /* PROF_DISABLE */
+
+#ifdef __cplusplus
+}
+#endif
+
+/* ---- Macros. Options are designators in any order: PROFILE_SCOPE("a.html", .clock = PROF_CLOCK_WALL). ---- */
+
+/*
+ * PROFILE_SCOPE(output, options...) profiles until the block ends. If it is refused, the block runs unprofiled.
+ * When it runs again with the same output, it adds to its profile.
+ */
+#define PROFILE_SCOPE(...) PROF_SCOPE_(__COUNTER__, 0, .output = __VA_ARGS__)
+
+/* PROFILE_FUNCTION(options...) is a scope whose output is <function name>.prof. */
+#define PROFILE_FUNCTION(...) PROF_SCOPE_(__COUNTER__, 1, __VA_ARGS__)
+
+/* PROFILE_CALL(output, expression, options...) profiles one expression, void or not, and has its value. */
+#define PROFILE_CALL(output, ...) PROF_CALL_(__COUNTER__, output, __VA_ARGS__, )
+
+/* Tags this thread's work until the block ends. Both strings are copied. Labels nest. */
+#define PROFILE_LABEL(key, value)                                                                       \
+    const uint64_t PROF_NAME_(label, __COUNTER__) __attribute__((cleanup(prof_label_leave_), unused)) = \
+        prof_label_enter_(key, value)
+
+/* PROF_OPTIONS(options...) is a prof_options value. */
+#define PROF_OPTIONS(...) PROF_OPTIONS_(__VA_ARGS__)
+
+#define PROF_PASTE_(kind, id) prof_##kind##_##id##_
+#define PROF_NAME_(kind, id) PROF_PASTE_(kind, id)
+#define PROF_TOKEN_(id) const uint64_t PROF_NAME_(token, id) __attribute__((cleanup(prof_scope_end_), unused))
+
+#ifndef __cplusplus
+
+#define PROF_OPTIONS_(...) ((prof_options){.size = sizeof(prof_options), __VA_ARGS__})
+#define PROF_SCOPE_(id, named, ...) \
+    PROF_TOKEN_(id) =               \
+        prof_scope_begin_(&PROF_OPTIONS_(__VA_ARGS__), &(const prof_place_){__FILE__, __func__, __LINE__, named})
+#define PROF_CALL_(id, path, expression, ...)            \
+    __extension__({                                      \
+        PROF_SCOPE_(id, 0, .output = path, __VA_ARGS__); \
+        expression;                                      \
+    })
+
+#else /* g++ refuses designators out of order, so each becomes an assignment. An empty one is just the struct. */
+
+/* clang-format off */
+#define PROF_ASSIGN_(to, ...) PROF_ASSIGN_EACH_(to, __VA_ARGS__, , , , , , , , , , , , , , , , , , , , , , , , )
+#define PROF_ASSIGN_EACH_(to, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, ...) \
+    (to).size = sizeof(prof_options), PROF_ASSIGN_8_(to, a, b, c, d, e, f, g, h),                          \
+    PROF_ASSIGN_8_(to, i, j, k, l, m, n, o, p), PROF_ASSIGN_8_(to, q, r, s, t, u, v, w, x)
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are designators */
+#define PROF_ASSIGN_8_(to, a, b, c, d, e, f, g, h)                                                           \
+    static_cast<void>(to a), static_cast<void>(to b), static_cast<void>(to c), static_cast<void>(to d),      \
+    static_cast<void>(to e), static_cast<void>(to f), static_cast<void>(to g), static_cast<void>(to h)
+/* NOLINTEND(bugprone-macro-parentheses) */
+#define PROF_OPTIONS_(...)                    \
+    ([&]() PROF_NO_TRACE {                    \
+        prof_options prof_made_{};            \
+        PROF_ASSIGN_(prof_made_, __VA_ARGS__); \
+        return prof_made_;                    \
+    }())
+/* One full expression, so that temporaries such as std::string last until the strings are copied. */
+#define PROF_SCOPE_IN_(id, function, named, ...)                                  \
+    prof_options PROF_NAME_(options, id){};                                       \
+    const prof_place_ PROF_NAME_(place, id){__FILE__, function, __LINE__, named}; \
+    PROF_TOKEN_(id) = (PROF_ASSIGN_(PROF_NAME_(options, id), __VA_ARGS__),        \
+                       prof_scope_begin_(&PROF_NAME_(options, id), &PROF_NAME_(place, id)))
+#define PROF_SCOPE_(id, named, ...) PROF_SCOPE_IN_(id, __func__, named, __VA_ARGS__)
+#define PROF_CALL_(id, path, expression, ...)                                                                       \
+    ([&](const char *PROF_NAME_(function, id), const char *PROF_NAME_(target, id)) PROF_NO_TRACE -> decltype(auto) { \
+        PROF_SCOPE_IN_(id, PROF_NAME_(function, id), 0, .output = PROF_NAME_(target, id), __VA_ARGS__);               \
+        return expression;                                                                                          \
+    }(__func__, path))
+/* clang-format on */
+
+#endif
+
+#endif /* PROF_H */

@@ -1,0 +1,43 @@
+/*
+ * A place in the program's code, as it is recorded: a module's number, and an address as its ELF file gives it.
+ * Unlike a raw address, it still means the same code after a library is unloaded and another takes its place.
+ */
+#pragma once
+#include <stdint.h>
+
+typedef uint64_t code_id;
+
+#define CODE_ADDRESS_BITS 48
+#define CODE_ID(module, address) ((code_id)(module) << CODE_ADDRESS_BITS | (address))
+
+/* Module numbers start at 1. Code outside every module, such as a JIT's, keeps its address in memory. */
+#define MODULE_NONE 0u
+#define MODULE_MARKER 0xffffu
+
+/* Frames that stand for what could not be seen. */
+#define CODE_TRUNCATED CODE_ID(MODULE_MARKER, 1) /* the rest of the stack */
+#define CODE_UNSAMPLED CODE_ID(MODULE_MARKER, 2) /* time that no sample fell in */
+#define CODE_OVERFLOW CODE_ID(MODULE_MARKER, 3)  /* stacks that max_memory had no room for */
+#define CODE_OVERHEAD CODE_ID(MODULE_MARKER, 4)  /* the profiler's own work; never reaches a profile */
+
+static inline uint32_t code_module(code_id code)
+{
+    return (uint32_t)(code >> CODE_ADDRESS_BITS);
+}
+
+static inline uint64_t code_address(code_id code)
+{
+    return code & (((code_id)1 << CODE_ADDRESS_BITS) - 1);
+}
+
+/* The half-open range of one function's code, or of one part of it. */
+struct code_range {
+    code_id start;
+    code_id end;
+};
+
+/* The unwinder leaves this function's frame out of stacks: it only passes a call on. */
+#define TRANSPARENT_FRAME __attribute__((section("prof_transparent")))
+
+/* A sample that lands in this function, or in what it calls, is the profiler's own cost. */
+#define OVERHEAD_CODE __attribute__((section("prof_overhead")))

@@ -1,0 +1,32 @@
+/* Durations in a fixed size: 8 buckets for each power of two, so that a bucket's middle is within 6.25%. */
+#pragma once
+#include <stdint.h>
+
+#define HISTOGRAM_STEP_BITS 3
+#define HISTOGRAM_STEPS (1u << HISTOGRAM_STEP_BITS)
+#define HISTOGRAM_VALUE_BITS 44 /* over an hour of a 4 GHz counter; longer ones share the last bucket */
+#define HISTOGRAM_BUCKETS ((HISTOGRAM_VALUE_BITS - HISTOGRAM_STEP_BITS + 1) * HISTOGRAM_STEPS)
+
+struct histogram {
+    uint64_t max;
+    uint64_t counts[HISTOGRAM_BUCKETS];
+};
+
+static inline unsigned histogram_bucket(uint64_t value)
+{
+    if (value < HISTOGRAM_STEPS)
+        return (unsigned)value;
+    if (value >> HISTOGRAM_VALUE_BITS)
+        return HISTOGRAM_BUCKETS - 1;
+    unsigned shift = 63u - (unsigned)__builtin_clzll(value) - HISTOGRAM_STEP_BITS;
+    return shift * HISTOGRAM_STEPS + (unsigned)(value >> shift);
+}
+
+/* The value that stands for a bucket. */
+static inline uint64_t histogram_middle(unsigned bucket)
+{
+    if (bucket < 2 * HISTOGRAM_STEPS)
+        return bucket;
+    unsigned shift = bucket / HISTOGRAM_STEPS - 1;
+    return ((uint64_t)(HISTOGRAM_STEPS + bucket % HISTOGRAM_STEPS) << shift) + ((uint64_t)1 << (shift - 1));
+}

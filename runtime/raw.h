@@ -1,0 +1,45 @@
+/*
+ * Where a collector's snapshot goes: a tree of addresses with values. symbols/ implements it, and gives them names.
+ * It is not for signal handlers. Calls never fail: the sink remembers a lack of memory and reports it at its close.
+ */
+#pragma once
+#include "prof.h"
+#include "runtime/code.h"
+
+struct histogram;
+
+typedef uint32_t raw_node;
+#define RAW_ROOT 0u
+
+/* Whose work a value is. */
+struct raw_context {
+    uint32_t thread; /* see thread_identity; THREAD_UNKNOWN if none */
+    uint32_t labels; /* see labels/labels.h; LABELS_NONE if none */
+    bool waiting;    /* the thread was off the CPU */
+};
+
+struct raw_sink {
+    /* Says that a metric was collected, even if nothing is added to it. The first declared is the default. */
+    void (*declare)(struct raw_sink *sink, prof_metric metric, bool exact);
+
+    /* The child of `parent` for an instruction, with its line and inlined functions; or for a marker. */
+    raw_node (*instruction)(struct raw_sink *sink, raw_node parent, code_id code);
+
+    /* The child of `parent` for the function that starts at `entry`. */
+    raw_node (*function)(struct raw_sink *sink, raw_node parent, code_id entry);
+
+    /* Adds to a node's own cost. PROF_METRIC_CALLS counts entries into the node. */
+    void (*add)(struct raw_sink *sink, raw_node node, struct raw_context context, prof_metric metric, uint64_t value);
+
+    /* Durations of a function's calls, and of a label's blocks. A tick lasts `ns_per_tick`. */
+    void (*latency)(struct raw_sink *sink, code_id entry, const struct histogram *ticks, double ns_per_tick);
+    void (*label_durations)(struct raw_sink *sink, const char *key, const char *value, const struct histogram *ns);
+
+    /* A sentence on something that weakens the result, with its cure. The text is copied. */
+    void (*note)(struct raw_sink *sink, const char *text);
+
+    /* For the heading. The strings must last until the sink closes. */
+    const char *engine;
+    const char *engine_reason; /* why better engines were passed over */
+    uint64_t overhead_ns;      /* the profiler's own time, which was taken out */
+};

@@ -1,0 +1,143 @@
+#include "runtime/stack_table.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "runtime/arena.h"
+#include "runtime/random.h"
+#include "runtime/thread.h"
+
+struct stack_table {
+    struct arena *arena;
+    _Atomic(struct stack_entry *) root;
+    _Atomic(struct stack_entry *) newest;
+    struct stack_entry *last_resort[STACK_KINDS];
+    /* Set aside at the start, so that overflow still keeps its thread and labels. */
+    char *overflow_room;
+    atomic_size_t overflow_entries;
+};
+
+#define ENTRY_SIZE(depth) (sizeof(struct stack_entry) + (depth) * sizeof(code_id))
+#define OVERFLOW_ENTRIES 192
+
+static const code_id overflow_frame = CODE_OVERFLOW;
+
+static uint64_t hash_stack(struct stack_key key, const code_id *frames, size_t depth)
+{
+    uint64_t hash = ((uint64_t)key.labels << 32 | key.thread) * STACK_KINDS + key.kind;
+    for (size_t index = 0; index < depth; index++)
+        hash = (hash << 5 | hash >> 59) * UINT64_C(0x9e3779b97f4a7c15) ^ frames[index];
+    return mix_bits(hash);
+}
+
+static bool holds(const struct stack_entry *entry, struct stack_key key, const code_id *frames, size_t depth)
+{
+    if (entry->depth != depth || entry->key.thread != key.thread || entry->key.labels != key.labels ||
+        entry->key.kind != key.kind)
+        return false;
+    return memcmp(entry->frames, frames, depth * sizeof *frames) == 0;
+}
+
+static struct stack_entry *allocate_entry(struct stack_table *table, const code_id *frames, size_t depth)
+{
+    if (frames != &overflow_frame)
+        return arena_allocate(table->arena, ENTRY_SIZE(depth));
+    size_t index = table->overflow_entries++;
+    return index < OVERFLOW_ENTRIES ? (void *)(table->overflow_room + index * ENTRY_SIZE(1)) : NULL;
+}
+
+/* An entry is listed before it can be found, so that no counted entry is ever missing from the list. */
+static struct stack_entry *create_entry(struct stack_table *table, uint64_t hash, struct stack_key key,
+                                        const code_id *frames, size_t depth)
+{
+    struct stack_entry *entry = allocate_entry(table, frames, depth);
+    if (!entry)
+        return NULL;
+    entry->hash = hash;
+    entry->key = key;
+    entry->depth = (uint32_t)depth;
+    memcpy(entry->frames, frames, depth * sizeof *frames);
+    entry->older = table->newest;
+    while (!atomic_compare_exchange_weak(&table->newest, &entry->older, entry))
+        continue;
+    return entry;
+}
+
+static struct stack_entry *find_or_add(struct stack_table *table, struct stack_key key, const code_id *frames,
+                                       size_t depth)
+{
+    uint64_t hash = hash_stack(key, frames, depth);
+    struct stack_entry *created = NULL;
+    _Atomic(struct stack_entry *) *link = &table->root;
+    for (uint64_t path = hash;; path <<= 2) {
+        struct stack_entry *entry = atomic_load_explicit(link, memory_order_acquire);
+        if (!entry) {
+            created = created ? created : create_entry(table, hash, key, frames, depth);
+            if (!created || atomic_compare_exchange_strong(link, &entry, created))
+                return created;
+        }
+        if (entry->hash == hash && holds(entry, key, frames, depth))
+            return entry;
+        link = &entry->children[path >> 62];
+    }
+}
+
+struct stack_entry *stack_table_find(struct stack_table *table, struct stack_key key, const code_id *frames,
+                                     size_t depth)
+{
+    struct stack_entry *entry = find_or_add(table, key, frames, depth);
+    if (!entry)
+        entry = find_or_add(table, key, &overflow_frame, 1);
+    return entry ? entry : table->last_resort[key.kind];
+}
+
+struct stack_table *stack_table_create(size_t max_memory)
+{
+    struct arena *arena = arena_create(max_memory);
+    if (!arena)
+        return NULL;
+    _Static_assert(sizeof(struct stack_table) + OVERFLOW_ENTRIES * ENTRY_SIZE(1) < ARENA_FLOOR, "can't be refused");
+    struct stack_table *table = arena_allocate(arena, sizeof *table);
+    table->arena = arena;
+    table->overflow_room = arena_allocate(arena, OVERFLOW_ENTRIES * ENTRY_SIZE(1));
+    for (uint32_t kind = 0; kind < STACK_KINDS; kind++)
+        table->last_resort[kind] = find_or_add(table, (struct stack_key){.kind = kind}, &overflow_frame, 1);
+    return table;
+}
+
+void stack_table_destroy(struct stack_table *table)
+{
+    if (table)
+        arena_destroy(table->arena);
+}
+
+struct stack_entry *stack_table_newest(struct stack_table *table)
+{
+    return table->newest;
+}
+
+/* Pages that are never used cost nothing. A thread goes back to the buffer that it had last, which is warm. */
+#define BUFFERS 256
+
+static struct stack_buffer {
+    _Alignas(64) atomic_bool taken;
+    code_id frames[STACK_MAX_FRAMES];
+} buffers[BUFFERS];
+
+static HOT_TLS uint8_t preferred_buffer;
+
+code_id *stack_buffer_claim(void)
+{
+    for (unsigned tries = 0; tries < BUFFERS; tries++, preferred_buffer++) {
+        struct stack_buffer *buffer = &buffers[preferred_buffer];
+        if (!atomic_exchange_explicit(&buffer->taken, true, memory_order_acquire))
+            return buffer->frames;
+    }
+    return NULL;
+}
+
+void stack_buffer_release(const code_id *frames)
+{
+    size_t index = (size_t)((const char *)frames - (const char *)buffers) / sizeof buffers[0];
+    atomic_store_explicit(&buffers[index].taken, false, memory_order_release);
+}

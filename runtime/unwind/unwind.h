@@ -1,0 +1,23 @@
+/*
+ * Walks a stack by its .eh_frame. Signal-safe and re-entrant; every read is checked.
+ *
+ * Each walk fills `frames` leaf first and returns how many, at least 1. A caller's frame is its return address
+ * minus one. A walk that does not reach the thread's first function ends with CODE_TRUNCATED. `capacity` is at least 2.
+ */
+#pragma once
+#include <stddef.h>
+#include <ucontext.h>
+
+#include "runtime/code.h"
+
+/* Does what a signal handler may not. Call it before the first walk; later calls cost nothing. */
+void unwind_prepare(void);
+
+/* From where a signal interrupted this thread. Gives CODE_OVERHEAD alone if that was under OVERHEAD_CODE. */
+size_t unwind_signal(const ucontext_t *context, code_id *frames, size_t capacity);
+
+/* From the caller, leaving out TRANSPARENT_FRAME and OVERHEAD_CODE functions. */
+size_t unwind_here(code_id *frames, size_t capacity);
+
+/* Another thread's stack, which may change or vanish meanwhile, from the two registers that /proc gives. */
+size_t unwind_blocked(uintptr_t pc, uintptr_t sp, code_id *frames, size_t capacity);

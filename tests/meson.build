@@ -1,0 +1,21 @@
+add_languages('cpp', native: false)
+python = find_program('python3')
+
+# Check's main and the helpers that every test program shares. Add internal_dep, or prof_dep for the shared library.
+support_dep = declare_dependency(
+  link_with: static_library('test-support', 'support/support.c', 'support/work.c',
+    dependencies: check_dep,
+    include_directories: root_include,
+  ),
+  dependencies: [check_dep, dependency('threads')],
+  include_directories: root_include,
+)
+
+# The suite "readers" needs Go, Node, a browser or a server, so a plain `meson test` leaves it out.
+add_test_setup('quick', exclude_suites: 'readers', is_default: true)
+add_test_setup('all')
+
+foreach folder : ['base', 'model', 'formats', 'pprof', 'html', 'runtime', 'unwind', 'symbols', 'patch', 'sampler',
+                  'tracer', 'heap', 'locks', 'labels', 'options', 'exporters', 'session', 'app', 'cli', 'testing']
+  subdir(folder)
+endforeach

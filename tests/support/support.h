@@ -1,0 +1,28 @@
+/* What every Check program shares. The program defines test_suite; main is here. */
+#pragma once
+#include <check.h>
+#include <stdbool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+Suite *test_suite(void);
+
+/* A case whose tests each run in an empty folder of their own, with no PROF_ variable set. */
+TCase *add_case(Suite *suite, const char *name);
+
+/* The same, but root first becomes nobody. */
+TCase *add_ordinary_user_case(Suite *suite, const char *name);
+
+/* The caller frees the text. Fails the test if the file can't be read. */
+char *read_file(const char *path);
+void write_file(const char *path, const char *text);
+bool file_exists(const char *path);
+
+#define ck_assert_contains(text, part) ck_assert_contains_at(text, part, __FILE__, __LINE__)
+void ck_assert_contains_at(const char *text, const char *part, const char *file, int line);
+
+#ifdef __cplusplus
+}
+#endif
