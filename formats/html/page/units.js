@@ -1,0 +1,43 @@
+// Numbers as people read them, the same in every locale.
+
+/** @typedef {"count" | "nanoseconds" | "bytes"} Unit */
+
+const SCALES = {
+  nanoseconds: { step: 1000, names: ["ns", "µs", "ms", "s"] },
+  bytes: { step: 1024, names: ["B", "KiB", "MiB", "GiB", "TiB"] },
+};
+const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+
+/** @param {number} value not negative @param {Unit} unit */
+export function formatValue(value, unit) {
+  if (unit === "count" || value === 0) return WHOLE.format(value);
+  const { step, names } = SCALES[unit];
+  let scale = 0;
+  for (; value >= step - 0.5 && scale < names.length - 1; scale++) value /= step;
+  const decimals = scale === 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+  return `${value.toFixed(decimals)} ${names[scale]}`;
+}
+
+/** @param {number} part not negative @param {number} whole */
+export function formatShare(part, whole) {
+  const percent = whole > 0 ? (100 * part) / whole : 0;
+  return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
+}
+
+/** @param {number} change */
+function sign(change) {
+  return change > 0 ? "+" : change < 0 ? "−" : "";
+}
+
+/** @param {number} change @param {Unit} unit */
+export function formatChange(change, unit) {
+  return sign(change) + formatValue(Math.abs(change), unit);
+}
+
+/** @param {number} before @param {number} after */
+export function formatGrowth(before, after) {
+  if (before === after) return "0.0%";
+  if (before === 0) return "new";
+  if (after === 0) return "gone";
+  return `${sign(after - before)}${((100 * Math.abs(after - before)) / before).toFixed(1)}%`;
+}
