@@ -7,7 +7,8 @@
 #define BUILD_ID_MAX 64
 
 struct code_module {
-    const char *path; /* as the loader has it, which may be relative; "" for the executable */
+    const char *path;      /* as the loader has it, which may be relative; "" for the executable */
+    const char *directory; /* for a relative path, the working directory when it was first seen; else NULL */
     uint8_t build_id[BUILD_ID_MAX];
     size_t build_id_size;
     uintptr_t load_bias;    /* where it was when first seen: memory address minus ELF address */
