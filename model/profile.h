@@ -6,9 +6,15 @@
  * they return 0 and the profile remembers, so a builder checks profile_status once, at the end.
  *
  * Strings are never NULL, are valid UTF-8 without control characters, and are equal only if their pointers are.
+ * The root has no cost of its own, and every other node has a named function: what lacks one is put under [unknown].
  */
 #pragma once
 #include "prof.h"
+
+#define UNKNOWN_NAME "[unknown]"
+#define TRUNCATED_NAME "[truncated]"
+#define UNSAMPLED_NAME "[unsampled]"
+#define OVERFLOW_NAME "[overflow]"
 
 struct module {
     const char *path;
@@ -106,7 +112,7 @@ struct prof_profile {
     struct heading heading;
     struct metric metrics[MAX_METRICS]; /* unlike the tables, from index 0 */
     size_t metric_count;
-    size_t default_metric; /* what a format that holds one metric shows */
+    size_t default_metric; /* what a format that holds one metric shows; set it directly, like the heading */
 
     struct module *modules;
     struct function *functions;
@@ -126,7 +132,7 @@ struct prof_profile {
 /* NULL, with the last error set, if memory runs out. prof_profile_free frees it. */
 prof_profile *profile_create(void);
 
-/* PROF_ERR_NOMEM, with the last error set, if anything added was lost. */
+/* PROF_ERR_NOMEM, with the last error set, if anything added was lost; PROF_ERR_INVALID past MAX_METRICS. */
 prof_status profile_status(const prof_profile *profile);
 
 /* The profile's own copy. Bad UTF-8 and control characters are replaced; NULL is "". */
@@ -144,7 +150,6 @@ uint32_t profile_context(prof_profile *profile, struct context context);
 size_t profile_metric(prof_profile *profile, prof_metric id, bool exact);
 size_t profile_foreign_metric(prof_profile *profile, const char *name, enum unit unit);
 
-/* Sums stop at INT64_MAX, the most that pprof holds. */
 void profile_add(prof_profile *profile, uint32_t node, uint32_t context, size_t metric, uint64_t value);
 
 /* Merges with the durations already there for the same function or label. */
@@ -152,3 +157,15 @@ void profile_add_durations(prof_profile *profile, const struct durations *durati
 
 /* A sentence that the reports show. Repeats are dropped. */
 void profile_note(prof_profile *profile, const char *text);
+
+/* Sums stop at INT64_MAX, the most that pprof holds. */
+static inline uint64_t add_capped(uint64_t a, uint64_t b)
+{
+    return a > INT64_MAX || b > INT64_MAX - a ? INT64_MAX : a + b;
+}
+
+/* The index of a node's function; 0 for the root. */
+static inline uint32_t node_function(const prof_profile *profile, size_t node)
+{
+    return profile->frames[profile->nodes[node].frame].function;
+}

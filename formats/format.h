@@ -1,0 +1,43 @@
+/*
+ * The one table of formats. A writer appends a whole file to `out`, and returns buffer_status(out) or its own failure.
+ * One that holds a single metric shows the profile's default_metric.
+ *
+ *     formats/pprof/pprof.h   prof_status pprof_write(const prof_profile *profile, struct buffer *out);
+ *                             bool pprof_recognises(const void *bytes, size_t size);
+ *                             prof_status pprof_read(const void *bytes, size_t size, const char *name,
+ *                                                    prof_profile **profile);
+ *     formats/html/html.h     prof_status html_write(const prof_profile *profile, struct buffer *out);
+ */
+#pragma once
+#include "base/buffer.h"
+
+struct format {
+    const char *name;
+    const char *alias;         /* another name, or NULL */
+    const char *extensions[2]; /* with the dot; the first is its own, the second may be NULL */
+    const char *file_prefix;   /* a file name that starts so is of this format too; or NULL */
+    bool binary;               /* not for a terminal */
+    prof_status (*write)(const prof_profile *profile, struct buffer *out);
+
+    /* Whether the bytes look like this format, and how to read them. `read` is NULL if they can't be read back. */
+    bool (*recognises)(const void *bytes, size_t size);
+    prof_status (*read)(const void *bytes, size_t size, const char *name, prof_profile **profile);
+};
+
+#define FORMAT_COUNT 6
+extern const struct format formats[FORMAT_COUNT];
+
+/* By name or alias, in any case. PROF_ERR_INVALID, with the valid names and the nearest, if there is none. */
+prof_status formats_find(const char *name, const struct format **format);
+
+/* By the file's name. Never NULL: any other is text. */
+const struct format *formats_for_path(const char *path);
+
+/* Where the path's whole extension starts (".pb.gz" is one), or its end if it has none. */
+const char *formats_extension_of(const char *path);
+
+/* "text, callgrind, ..." */
+void formats_append_names(struct buffer *out);
+
+/* Reads whichever format the bytes are in. `name` is for errors. `*profile` is NULL on failure. */
+prof_status formats_read(const void *bytes, size_t size, const char *name, prof_profile **profile);

@@ -1,0 +1,24 @@
+/* A part of a profile, as a new profile. */
+#pragma once
+#include "model/profile.h"
+
+enum thread_state {
+    STATE_ANY,
+    STATE_RUNNING,
+    STATE_WAITING,
+};
+
+/* A sample is kept if it passes everything that is set. */
+struct filter {
+    const char *focus;          /* a function on its stack, as profile_find_function takes it */
+    const char *thread;         /* its thread's name or id */
+    const struct label *labels; /* it has all of these; a NULL value matches any */
+    size_t label_count;
+    enum thread_state state;
+};
+
+/*
+ * Metrics keep their indices, and a note says what was chosen. PROF_ERR_INVALID, with the valid choices, for a
+ * function, thread or label that the profile doesn't have. `*result` is NULL on failure.
+ */
+prof_status profile_filter(const prof_profile *profile, const struct filter *filter, prof_profile **result);

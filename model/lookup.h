@@ -1,0 +1,15 @@
+/* Finding a function by what a user typed. */
+#pragma once
+#include "model/profile.h"
+
+/*
+ * `name` is "parse", or "json.c:parse" with as much of the path as it takes; a function without a file goes by its
+ * module's. A C++ name may leave out its parameters. `*chosen` has an item for each function, and the caller frees
+ * it. Several are set where one function was built into several modules or builds.
+ *
+ * PROF_ERR_INVALID if the name is unknown, with the nearest, or ambiguous, with the candidates.
+ */
+prof_status profile_find_function(const prof_profile *profile, const char *name, bool **chosen);
+
+/* Its source file, or else its module's path, or "". */
+const char *function_origin(const prof_profile *profile, uint32_t function);

@@ -1,0 +1,12 @@
+/* Adding one profile to another. */
+#pragma once
+#include "model/profile.h"
+
+/*
+ * Times and passes add up, and what the headings disagree on becomes unknown. An `into` fresh from profile_create
+ * becomes a copy. PROF_ERR_INVALID, with `into` unchanged, if one holds CPU time and the other wall time.
+ */
+prof_status profile_merge(prof_profile *into, const prof_profile *from);
+
+/* That check alone. */
+prof_status profile_check_same_clock(const prof_profile *a, const prof_profile *b);
