@@ -5,5 +5,5 @@
 
 prof_status html_write(const prof_profile *profile, struct buffer *out);
 
-/* What changed, in every metric that both have. It opens on the default metric of `after`. */
+/* What changed, in the default metric of `after`. It fails where diff_build does, and embeds no source. */
 prof_status html_write_diff(const prof_profile *before, const prof_profile *after, struct buffer *out);

@@ -1,0 +1,13 @@
+page_files = files(
+  'page/boxes.js', 'page/costs.js', 'page/detail.js', 'page/dom.js', 'page/filters.js', 'page/flame.js',
+  'page/functions.js', 'page/heading.js', 'page/index.html', 'page/labels.js', 'page/layout.js', 'page/main.js',
+  'page/paint.js', 'page/profile.js', 'page/search.js', 'page/source.js', 'page/style.css', 'page/table.js',
+  'page/units.js',
+)
+
+prof_sources += files('html.c', 'json.c', 'sources.c')
+prof_sources += custom_target(
+  input: page_files,
+  output: 'page.c',
+  command: [find_program('python3', native: true), files('embed.py'), '@OUTPUT@', '@INPUT@'],
+)

@@ -1,0 +1,17 @@
+/*
+ * Writes JSON that is safe inside a <script> element. Commas come by themselves. `key` names the member of an object,
+ * and is NULL in an array.
+ */
+#pragma once
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+/* The bracket is one of "{[" or "}]". */
+void json_open(struct buffer *out, const char *key, char bracket);
+void json_close(struct buffer *out, char bracket);
+
+void json_number(struct buffer *out, const char *key, uint64_t value);
+void json_bool(struct buffer *out, const char *key, bool value);
+void json_string(struct buffer *out, const char *key, const char *text);
+void json_bytes(struct buffer *out, const char *key, const char *text, size_t length);

@@ -1,0 +1,99 @@
+// The flame graph's tree. A box's children are worked out when first wanted, so the cost follows what is on screen.
+import { isDiff, profile } from "./profile.js";
+
+/**
+ * @typedef {object} Box
+ * @property {number} func 0 for the root
+ * @property {Box | null} parent
+ * @property {number} depth
+ * @property {number} value
+ * @property {number} aside see View
+ * @property {number[]} nodes what the box stands for, until it has children
+ * @property {number[]} leaves when inverted, for each of `nodes`, the node below it that had the cost
+ * @property {Box[] | null} children
+ */
+
+const { nodes } = profile;
+
+/** @param {Box | null} parent @param {number} func @returns {Box} */
+function emptyBox(parent, func) {
+  const depth = parent ? parent.depth + 1 : 0;
+  return { func, parent, depth, value: 0, aside: 0, nodes: [], leaves: [], children: null };
+}
+
+export class BoxTree {
+  /** @param {import("./costs.js").View} view @param {{inverted: boolean, oldWidths: boolean}} shape */
+  constructor(view, { inverted, oldWidths }) {
+    this.view = view;
+    this.inverted = inverted;
+    this.oldWidths = isDiff && oldWidths;
+    this.root = { ...emptyBox(null, 0), value: view.main.total[0], aside: view.aside?.total[0] ?? 0, nodes: [0] };
+  }
+
+  /** @param {Box} box */
+  width(box) {
+    return this.oldWidths ? box.aside : box.value;
+  }
+
+  /** Widest first. @param {Box} box */
+  children(box) {
+    if (!box.children) {
+      /** @type {Map<number, Box>} */
+      const found = new Map();
+      if (this.inverted) this.#findCallers(box, found);
+      else this.#findCallees(box, found);
+      box.children = [...found.values()].sort((a, b) => this.width(b) - this.width(a) || a.func - b.func);
+      box.nodes = box.leaves = [];
+    }
+    return box.children;
+  }
+
+  /** The box with the same path as one from another tree, or the nearest above it. @param {Box} other */
+  counterpart(other) {
+    const path = [];
+    for (let box = other; box.parent; box = box.parent) path.push(box.func);
+    let box = /** @type {Box} */ (this.root);
+    for (const func of path.reverse()) {
+      const child = this.children(box).find((candidate) => candidate.func === func);
+      if (!child || this.width(child) === 0) break;
+      box = child;
+    }
+    return box;
+  }
+
+  /** @param {Box} box @param {Map<number, Box>} found */
+  #findCallees(box, found) {
+    for (const node of box.nodes) {
+      for (let n = node + 1; n < nodes.end[node]; n = nodes.end[n]) {
+        addToChild(box, found, n, this.view.main.total[n], this.view.aside?.total[n] ?? 0);
+      }
+    }
+  }
+
+  /** @param {Box} box @param {Map<number, Box>} found */
+  #findCallers(box, found) {
+    const { main, aside } = this.view;
+    const count = box.parent ? box.nodes.length : nodes.count;
+    for (let i = 0; i < count; i++) {
+      const leaf = box.parent ? box.leaves[i] : i;
+      const n = box.parent ? nodes.parent[box.nodes[i]] : i;
+      if (n !== 0) addToChild(box, found, n, main.self[leaf], aside?.self[leaf] ?? 0)?.leaves.push(leaf);
+    }
+  }
+}
+
+/** @param {Box} box @param {Map<number, Box>} found @param {number} n @param {number} value @param {number} aside */
+function addToChild(box, found, n, value, aside) {
+  if (value === 0 && aside === 0) return null;
+  let child = found.get(nodes.func[n]);
+  if (!child) found.set(nodes.func[n], (child = emptyBox(box, nodes.func[n])));
+  child.value += value;
+  child.aside += aside;
+  child.nodes.push(n);
+  return child;
+}
+
+/** @param {Box} box */
+export function boxName(box) {
+  return box.parent ? profile.functions[box.func].name : "all";
+}

@@ -1,0 +1,55 @@
+// The panel on one function: where it is, its lines, its callers and its callees.
+import { breakDown } from "./costs.js";
+import { byId } from "./dom.js";
+import { baseName, isDiff, placeOf, profile } from "./profile.js";
+import { showSource } from "./source.js";
+import { Table, changeColumn, functionColumn, shareColumn, valueColumn } from "./table.js";
+
+/** @typedef {import("./costs.js").View} View @typedef {Map<number, import("./costs.js").Tally>} Tallies */
+
+/** @type {Table<number>} */
+const callers = new Table(byId("callers", HTMLTableElement), isDiff ? "Change" : "Total");
+/** @type {Table<number>} */
+const callees = new Table(byId("callees", HTMLTableElement), isDiff ? "Change" : "Total");
+const title = byId("detail-name", HTMLElement);
+
+/** @param {View} view @param {Tallies} tallies @returns {import("./table.js").Column<number>[]} */
+function costColumns({ unit, main, aside, calls }, tallies) {
+  const field = (/** @type {"total" | "aside" | "calls"} */ name) => (/** @type {number} */ func) =>
+    tallies.get(func)?.[name] ?? 0;
+  const [total, old] = [field("total"), field("aside")];
+  if (isDiff) {
+    const whole = Math.max(main.total[0], aside?.total[0] ?? 0);
+    const change = changeColumn("Change", (/** @type {number} */ func) => total(func) - old(func), unit, whole);
+    return [change, valueColumn("Old", old, unit), valueColumn("New", total, unit)];
+  }
+  const share = shareColumn("Total", total, unit, main.total[0]);
+  return calls ? [share, valueColumn("Calls", field("calls"), "count")] : [share];
+}
+
+/** @param {number} index */
+function whereIs(index) {
+  const func = profile.functions[index];
+  const inlined = profile.frames.function.some((each, frame) => each === index && profile.frames.inlined[frame]);
+  return [func.file && placeOf(func), baseName(func.module), inlined && "inlined"].filter(Boolean).join(" · ");
+}
+
+/** @param {View} view @param {number} index a function, or 0 @param {(func: number) => void} onSelect */
+export function showDetail(view, index, onSelect) {
+  byId("detail", HTMLElement).hidden = index === 0;
+  if (index === 0) return;
+  const func = profile.functions[index];
+  title.textContent = title.title = func.name;
+  Object.assign(byId("detail-place", HTMLElement), { textContent: whereIs(index), title: func.file || func.module });
+
+  const follow = (/** @type {number} */ next) => {
+    onSelect(next);
+    title.focus();
+  };
+  const parts = breakDown(view, index);
+  callers.show([functionColumn(follow, "Callers"), ...costColumns(view, parts.callers)], [...parts.callers.keys()]);
+  callees.show([functionColumn(follow, "Callees"), ...costColumns(view, parts.callees)], [...parts.callees.keys()]);
+  // Lines move between two builds, so a diff has none.
+  byId("source", HTMLElement).hidden = isDiff;
+  if (!isDiff) showSource(view, index, parts.lines);
+}

@@ -1,0 +1,179 @@
+// The flame graph's behaviour: zooming, scrolling, the pointer and the keys.
+import { boxName } from "./boxes.js";
+import { byId, element, span } from "./dom.js";
+import { layOut } from "./layout.js";
+import { ROW_HEIGHT, paint } from "./paint.js";
+import { isDiff, placeOf, profile } from "./profile.js";
+import { formatChange, formatGrowth, formatShare, formatValue } from "./units.js";
+
+/** @typedef {import("./boxes.js").Box} Box @typedef {import("./boxes.js").BoxTree} BoxTree */
+
+/** Deeper rows are laid out as they are scrolled to, so that a stack of any depth costs nothing until then. */
+const ROWS_AHEAD = 64;
+
+const viewport = byId("flame", HTMLElement);
+const extent = byId("flame-extent", HTMLElement);
+const canvas = byId("flame-canvas", HTMLCanvasElement);
+const status = byId("flame-status", HTMLElement);
+const tooltip = byId("tooltip", HTMLElement);
+const reset = byId("reset", HTMLButtonElement);
+
+/** @param {BoxTree} tree @param {Box} box */
+function figuresOf({ view: { unit }, root }, { value, aside }) {
+  if (isDiff) {
+    const change = `${formatChange(value - aside, unit)} (${formatGrowth(aside, value)})`;
+    return `${formatValue(aside, unit)} → ${formatValue(value, unit)}, ${change}`;
+  }
+  const waiting = aside > 0 ? `, ${formatValue(aside, unit)} waiting` : "";
+  return `${formatValue(value, unit)}, ${formatShare(value, root.value)} of all${waiting}`;
+}
+
+/** @param {BoxTree} tree @param {Box} box */
+function describe(tree, box) {
+  const place = span("muted", placeOf(profile.functions[box.func]));
+  return [element("code", {}, [boxName(box)]), " ", span("", figuresOf(tree, box)), " ", place];
+}
+
+export class Flame {
+  /** @type {import("./layout.js").Slot[][]} */
+  #rows = [];
+  #rowLimit = 0;
+  /** @type {boolean[] | null} */
+  #matches = null;
+  #selected = 0;
+  #tree;
+  /** @type {Box} */
+  #zoomed;
+  /** @type {Box} where the keys are */
+  #cursor;
+  #onSelect;
+
+  /** @param {BoxTree} tree @param {(func: number) => void} onSelect */
+  constructor(tree, onSelect) {
+    this.#tree = tree;
+    this.#zoomed = this.#cursor = tree.root;
+    this.#onSelect = onSelect;
+    new ResizeObserver(() => this.#layOut()).observe(viewport);
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#paint());
+    viewport.addEventListener("scroll", () => this.#scrolled());
+    viewport.addEventListener("keydown", (event) => this.#keyPressed(event));
+    for (const type of ["focus", "blur"]) viewport.addEventListener(type, () => this.#paint());
+    canvas.addEventListener("mousemove", (event) => this.#hover(event));
+    canvas.addEventListener("mouseleave", () => (tooltip.hidden = true));
+    canvas.addEventListener("click", (event) => this.#choose(this.#slotAt(event)?.box));
+    reset.addEventListener("click", () => {
+      this.#zoom(this.#tree.root);
+      viewport.focus();
+    });
+  }
+
+  /** Keeps the zoom, as far as the new tree has that stack. @param {BoxTree} tree */
+  show(tree) {
+    const zoomed = tree.inverted === this.#tree.inverted ? tree.counterpart(this.#zoomed) : tree.root;
+    this.#tree = tree;
+    viewport.hidden = tree.width(tree.root) === 0;
+    byId("flame-empty", HTMLElement).hidden = !viewport.hidden;
+    this.#zoom(zoomed);
+  }
+
+  /** @param {boolean[] | null} matches @param {number} selected */
+  highlight(matches, selected) {
+    this.#matches = matches;
+    this.#selected = selected;
+    this.#paint();
+  }
+
+  /** @param {Box | undefined} box */
+  #choose(box) {
+    if (!box) return;
+    this.#zoom(box);
+    if (box.parent) this.#onSelect(box.func);
+  }
+
+  /** @param {Box} box */
+  #zoom(box) {
+    this.#zoomed = box;
+    reset.disabled = !box.parent;
+    tooltip.hidden = true;
+    this.#layOut();
+    this.#moveCursor(box);
+  }
+
+  /** @param {Box} box */
+  #moveCursor(box) {
+    this.#cursor = box;
+    status.replaceChildren(...describe(this.#tree, box));
+    const top = box.depth * ROW_HEIGHT;
+    viewport.scrollTop = Math.min(top, Math.max(viewport.scrollTop, top + 2 * ROW_HEIGHT - viewport.clientHeight));
+    this.#scrolled();
+  }
+
+  #lastVisibleRow() {
+    return Math.ceil((viewport.scrollTop + viewport.clientHeight) / ROW_HEIGHT);
+  }
+
+  #layOut() {
+    this.#rowLimit = Math.max(this.#lastVisibleRow(), this.#zoomed.depth) + ROWS_AHEAD;
+    this.#rows = layOut(this.#tree, this.#zoomed, viewport.clientWidth, this.#rowLimit);
+    extent.style.height = `${this.#rows.length * ROW_HEIGHT}px`;
+    this.#paint();
+  }
+
+  #scrolled() {
+    tooltip.hidden = true;
+    if (this.#lastVisibleRow() + ROWS_AHEAD / 2 > this.#rowLimit) this.#layOut();
+    else this.#paint();
+  }
+
+  #paint() {
+    const scene = {
+      rows: this.#rows,
+      unit: this.#tree.view.unit,
+      zoomed: this.#zoomed,
+      cursor: document.activeElement === viewport ? this.#cursor : null,
+      matches: this.#matches,
+      selected: this.#selected,
+    };
+    const height = Math.min(viewport.clientHeight, this.#rows.length * ROW_HEIGHT);
+    paint(canvas, scene, { top: viewport.scrollTop, width: viewport.clientWidth, height });
+  }
+
+  /** @param {MouseEvent} event */
+  #slotAt({ offsetX, offsetY }) {
+    const row = this.#rows[Math.floor((offsetY + viewport.scrollTop) / ROW_HEIGHT)];
+    return row?.find(({ x, width }) => offsetX >= x && offsetX < x + width);
+  }
+
+  /** @param {MouseEvent} event */
+  #hover(event) {
+    const slot = this.#slotAt(event);
+    canvas.style.cursor = slot ? "pointer" : "";
+    tooltip.hidden = !slot;
+    if (!slot) return;
+    const crowded = [span("", "Too narrow to draw. Zoom in on the box above, or click for the widest.")];
+    tooltip.replaceChildren(...(slot.crowd ? crowded : describe(this.#tree, slot.box)));
+    const left = Math.min(event.clientX + 12, document.documentElement.clientWidth - tooltip.offsetWidth - 8);
+    const top = Math.min(event.clientY + 18, innerHeight - tooltip.offsetHeight - 8);
+    tooltip.style.translate = `${left}px ${top}px`;
+  }
+
+  /** Where an arrow key leads, if anywhere. @param {string} key */
+  #neighbor(key) {
+    const cursor = this.#cursor;
+    if (key === "ArrowUp") return cursor.parent;
+    const row = (this.#rows[cursor.depth + (key === "ArrowDown" ? 1 : 0)] ?? []).map(({ box }) => box);
+    if (key === "ArrowDown") return row.find((box) => box.parent === cursor);
+    return row[row.indexOf(cursor) + (key === "ArrowRight" ? 1 : -1)];
+  }
+
+  /** @param {KeyboardEvent} event */
+  #keyPressed(event) {
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    if (event.key.startsWith("Arrow")) this.#moveCursor(this.#neighbor(event.key) ?? this.#cursor);
+    else if (event.key === "Enter" || event.key === " ") this.#choose(this.#cursor);
+    else if (event.key === "Backspace") this.#zoom(this.#zoomed.parent ?? this.#zoomed);
+    else if (event.key === "Escape") this.#zoom(this.#tree.root);
+    else return;
+    event.preventDefault();
+  }
+}

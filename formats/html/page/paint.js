@@ -1,0 +1,115 @@
+// Draws the flame graph's rows. The colours come from the style sheet, so they follow light and dark.
+import { boxName } from "./boxes.js";
+import { baseName, hasLibraries, isDiff, profile, program } from "./profile.js";
+import { formatGrowth, formatValue } from "./units.js";
+
+/**
+ * @typedef {import("./boxes.js").Box} Box
+ * @typedef {object} Scene
+ * @property {import("./layout.js").Slot[][]} rows
+ * @property {import("./units.js").Unit} unit
+ * @property {Box} zoomed
+ * @property {Box | null} cursor
+ * @property {boolean[] | null} matches by function, during a search
+ * @property {number} selected a function, or 0
+ */
+
+export const ROW_HEIGHT = 20;
+const PADDING = 5;
+
+/** From 0 to 1, and always the same for a name. @param {string} name */
+function shadeOf(name) {
+  let hash = 0;
+  for (let i = 0; i < name.length; i++) hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1);
+  return (hash >>> 16) / 0x10000;
+}
+
+class Painter {
+  /** @param {CanvasRenderingContext2D} pen @param {Scene} scene */
+  constructor(pen, scene) {
+    this.pen = pen;
+    this.scene = scene;
+    const style = getComputedStyle(pen.canvas);
+    const names = "text box own-from own-to library-from library-to waiting match more less".split(" ");
+    this.colors = Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
+    pen.font = `${style.fontSize} ${style.fontFamily}`;
+    pen.textBaseline = "middle";
+    this.letterWidth = pen.measureText("m").width;
+  }
+
+  /** The colours to lay over each other, with their opacities. @param {Box} box @returns {[string, number][]} */
+  #coats(box) {
+    const { matches } = this.scene;
+    if (matches?.[box.func]) return [["match", 1]];
+    const strength = matches ? 0.25 : 1;
+    if (isDiff) {
+      const change = (box.value - box.aside) / Math.max(box.value, box.aside, 1);
+      return [[change > 0 ? "more" : "less", strength * Math.abs(change) ** 0.7]];
+    }
+    const { name, module } = profile.functions[box.func];
+    if (box.func === 0 || name.startsWith("[")) return [];
+    const kind = hasLibraries && baseName(module) !== program ? "library" : "own";
+    return [[`${kind}-from`, strength], [`${kind}-to`, strength * shadeOf(name)]];
+  }
+
+  /** @param {string} color @param {number} opacity */
+  #dip(color, opacity) {
+    this.pen.fillStyle = this.pen.strokeStyle = this.colors[color];
+    this.pen.globalAlpha = opacity;
+  }
+
+  /** @param {import("./layout.js").Slot} slot @param {number} y */
+  draw({ box, x, width, crowd }, y) {
+    const { pen, scene } = this;
+    const inner = width > 3 ? width - 1 : width - Math.min(width / 3, 0.5);
+    const height = ROW_HEIGHT - 1;
+    const fade = box.depth < scene.zoomed.depth ? 0.4 : 1;
+    this.#dip("box", crowd ? 0.7 : fade);
+    pen.fillRect(x, y, inner, height);
+    if (crowd) return;
+    for (const [color, opacity] of this.#coats(box)) {
+      this.#dip(color, opacity * fade);
+      pen.fillRect(x, y, inner, height);
+    }
+    if (!isDiff && box.aside > 0) {
+      this.#dip("waiting", fade);
+      pen.fillRect(x, y + height - 3, (inner * box.aside) / box.value, 3);
+    }
+    this.#label(box, x + PADDING, y + ROW_HEIGHT / 2, inner - 2 * PADDING);
+    if (box === scene.cursor || (box.func !== 0 && box.func === scene.selected)) {
+      const line = (pen.lineWidth = box === scene.cursor ? 2 : 1);
+      this.#dip("text", box === scene.cursor ? 1 : 0.7);
+      pen.strokeRect(x + line / 2, y + line / 2, Math.max(inner - line, 0), height - line);
+    }
+  }
+
+  /** @param {Box} box @param {number} x @param {number} y @param {number} width */
+  #label(box, x, y, width) {
+    const room = Math.floor(width / this.letterWidth);
+    if (room < 3) return;
+    const name = boxName(box);
+    this.#dip("text", 1);
+    // Wide scripts take more than a letter's width, and the last argument squeezes them in.
+    this.pen.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x, y, width);
+    const figure = isDiff ? formatGrowth(box.aside, box.value) : formatValue(box.value, this.scene.unit);
+    if (name.length + figure.length + 3 > room) return;
+    this.#dip("text", 0.7);
+    this.pen.fillText(figure, x + width - figure.length * this.letterWidth, y);
+  }
+}
+
+/** Paints what shows of the scene once it is scrolled by `top`. @param {HTMLCanvasElement} canvas
+ * @param {Scene} scene @param {{top: number, width: number, height: number}} area */
+export function paint(canvas, scene, { top, width, height }) {
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  canvas.style.height = `${height}px`;
+  const pen = canvas.getContext("2d");
+  if (!pen) return;
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  const painter = new Painter(pen, scene);
+  const last = Math.min(scene.rows.length, Math.ceil((top + height) / ROW_HEIGHT));
+  for (let depth = Math.max(0, Math.floor(top / ROW_HEIGHT)); depth < last; depth++) {
+    for (const slot of scene.rows[depth]) painter.draw(slot, depth * ROW_HEIGHT - Math.round(top));
+  }
+}

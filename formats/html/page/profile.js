@@ -1,0 +1,81 @@
+// The profile that html.c wrote into the page, rearranged so that every question is a loop over typed arrays.
+
+/**
+ * @typedef {object} Metric
+ * @property {string} name
+ * @property {string} title
+ * @property {import("./units.js").Unit} unit
+ * @property {number[]} values by sample
+ *
+ * @typedef {object} Context
+ * @property {string} thread
+ * @property {number} threadId
+ * @property {boolean} waiting
+ * @property {[string, string][]} labels
+ *
+ * @typedef {{count: number, median: number, p95: number, p99: number, max: number}} Percentiles
+ * @typedef {Percentiles & {function: number, key: string, value: string}} Latency of a function, or else of a label
+ * @typedef {{name: string, file: string, line: number, module: string}} Func
+ * @typedef {{program: string, facts: [string, string][], notes: string[]}} Heading
+ * @typedef {{file: string, changed: boolean, lines: Record<number, string>}} Source
+ *
+ * @typedef {object} Data
+ * @property {Heading[]} headings one, or the old and the new
+ * @property {Metric[]} metrics in a diff, the old and the new side of one
+ * @property {number} defaultMetric
+ * @property {Func[]} functions
+ * @property {{function: number[], line: number[], inlined: number[]}} frames
+ * @property {{up: number[], frame: number[]}} nodes `up` is a node's index less its parent's
+ * @property {{node: number[], context: number[]}} samples
+ * @property {Context[]} contexts
+ * @property {Latency[]} latencies
+ * @property {Source[]} sources
+ */
+
+/**
+ * The nodes in depth-first order, so that those under `n` are the ones from `n + 1` up to `end[n]`.
+ * @param {Data} data
+ */
+function orderNodes({ nodes: { up, frame: frameOf }, frames, samples }) {
+  const count = up.length;
+  const size = new Uint32Array(count).fill(1);
+  for (let n = count - 1; n > 0; n--) size[n - up[n]] += size[n];
+
+  const place = new Uint32Array(count);
+  const parent = new Uint32Array(count);
+  const frame = new Uint32Array(count);
+  const func = new Uint32Array(count);
+  const end = new Uint32Array(count);
+  end[0] = 1;
+  for (let n = 1; n < count; n++) {
+    const above = place[n - up[n]];
+    const at = (place[n] = end[above]);
+    end[above] += size[n];
+    end[at] = at + 1;
+    parent[at] = above;
+    frame[at] = frameOf[n];
+    func[at] = frames.function[frameOf[n]];
+  }
+  return { count, parent, frame, func, end, ofSample: new Uint32Array(samples.node).map((n) => place[n]) };
+}
+
+/** @param {string} path */
+export function baseName(path) {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
+/** @param {Func} func */
+export function placeOf({ file, line, module }) {
+  return file ? baseName(file) + (line ? `:${line}` : "") : baseName(module);
+}
+
+/** @type {Data} */
+const data = JSON.parse(document.getElementById("profile")?.textContent ?? "");
+
+export const profile = { ...data, nodes: orderNodes(data) };
+export const isDiff = data.headings.length > 1;
+export const program = baseName(data.headings[data.headings.length - 1].program);
+
+const modules = new Set(data.functions.map(({ module }) => baseName(module)).filter(Boolean));
+/** Whether the program's own code can be told from other code. */
+export const hasLibraries = modules.has(program) && modules.size > 1;
