@@ -19,11 +19,21 @@ prof_status background_start(const char *name, background_step step, void *argum
 /* Cuts the sleep short, or the next one. Signal-safe. */
 void background_wake(struct background *thread);
 
-/* Waits for the step in progress, and frees the thread. In a forked child it only frees. Accepts NULL. */
+/* Waits for the step in progress, unless that is the caller, and frees. In a forked child it only frees. Accepts NULL. */
 void background_stop(struct background *thread);
+
+/* For a step that may take long, to poll: someone is waiting for it to return. It runs again unless it was stopped. */
+bool background_should_yield(void);
 
 /* Whether `tid` is one of ours. */
 bool background_owns(pid_t tid);
 
 /* CPU time of our threads so far, those that have ended too. */
 uint64_t background_cpu_ns(void);
+
+/*
+ * Between these two our threads don't exist, unless a step is stuck. They come back as children of the caller, with
+ * its credentials and namespaces. Unpark only if parking returned true. Both keep errno.
+ */
+bool background_park(void);
+void background_unpark(void);

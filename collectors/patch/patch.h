@@ -9,8 +9,24 @@ struct patch {
     const char *name;
     void *replacement;
     void **real;   /* receives the function to pass on to, before any call can reach the replacement */
-    bool optional; /* a name that nothing defines is no failure */
+    bool optional; /* it is no failure if nothing defines the name, or if the executable does and so calls it directly */
 };
 
-/* Installing the same patches again costs almost nothing. PROF_ERR_UNAVAILABLE, with the cause, in a static link. */
+/* For a function that libc declares: these name real_FUNCTION, and wrap_FUNCTION as its replacement. */
+#define DECLARE_REAL(function) static __typeof__(function) *real_##function
+#define PATCH(function) {#function, (void *)wrap_##function, (void **)&real_##function, false}
+#define OPTIONAL_PATCH(function) {#function, (void *)wrap_##function, (void **)&real_##function, true}
+
+/*
+ * The table must be static. Installing it again costs almost nothing. PROF_ERR_UNAVAILABLE, with the cause, in a
+ * static link; some replacements may be in place after a failure.
+ */
 prof_status patch_install(const struct patch *patches, size_t count);
+
+struct definition {
+    void *address;      /* NULL if nothing defines the name */
+    const void *module; /* only for comparing */
+};
+
+/* What a name binds to. Unlike dlsym, it allocates nothing, never waits for a dlopen, and is not misled by a PLT. */
+struct definition patch_find(const char *name);
