@@ -97,7 +97,6 @@ size_t image_read_build_id(const struct image *image, uint8_t id[BUILD_ID_MAX])
 
 UNSANITIZED static uint64_t hash_words(struct memory *memory, uintptr_t address, size_t size, uint64_t hash)
 {
-    typedef uint64_t __attribute__((aligned(1), may_alias)) any_word;
     for (uint64_t word = 0; size >= sizeof word; size -= sizeof word, address += sizeof word) {
         if (!memory)
             word = *(const any_word *)address;

@@ -13,8 +13,12 @@
 /* No supported system has smaller pages. */
 #define PAGE_BYTES ((uintptr_t)4096)
 
+typedef uintptr_t __attribute__((aligned(1), may_alias)) any_word;
+
 struct memory {
     bool (*copy)(struct memory *memory, uintptr_t address, void *to, size_t size);
+    /* Drops any copies that it kept. False if some copy has failed. */
+    bool (*refresh)(struct memory *memory);
 };
 
 /* In place, the caller answers for the address. */

@@ -24,7 +24,7 @@ struct record {
     struct record *next; /* in its bucket */
     uint64_t identity;
     uint32_t number;
-    atomic_bool may_unload; /* saves asking again */
+    bool is_permanent;
     struct layout layout;
     struct code_module module;
     char names[2 * PATH_MAX]; /* the path, then the directory */
@@ -33,6 +33,7 @@ struct record {
 /* A module as the loader has it at this moment. */
 struct sighting {
     struct image image;
+    const struct link_map *map;
     uintptr_t start;
     uintptr_t name;
     uint64_t identity;
@@ -68,10 +69,28 @@ UNSANITIZED static uint64_t hash_name(struct memory *memory, uintptr_t name, cha
     return mix_bits(hash);
 }
 
+static const struct link_map *link_map_at(uintptr_t address)
+{
+    struct dl_find_object found;
+    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+}
+
+/* dlopen appends to the loader's list, so all up to the loader's own entry came with the program, and stays. */
+static bool is_permanent(const struct link_map *map)
+{
+    if (map == link_map_at((uintptr_t)permanent) || map == link_map_at(getauxval(AT_PHDR)))
+        return true;
+    const struct link_map *earlier = link_map_at(getauxval(AT_BASE));
+    while (earlier && earlier != map)
+        earlier = earlier->l_prev;
+    return earlier != NULL;
+}
+
 static void describe(struct record *record, const struct sighting *seen)
 {
     struct code_module *module = &record->module;
     record->identity = seen->identity;
+    record->is_permanent = is_permanent(seen->map);
     image_read_layout(&seen->image, &record->layout);
     module->build_id_size = image_read_build_id(&seen->image, module->build_id);
     module->load_bias = seen->image.bias;
@@ -133,23 +152,6 @@ static uint32_t number_of(const struct sighting *seen)
     return number;
 }
 
-static const struct link_map *link_map_at(uintptr_t address)
-{
-    struct dl_find_object found;
-    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
-}
-
-/* dlopen appends to the loader's list, so all up to the loader's own entry came with the program, and stays. */
-static bool is_permanent(const struct link_map *map)
-{
-    if (map == link_map_at((uintptr_t)permanent) || map == link_map_at(getauxval(AT_PHDR)))
-        return true;
-    const struct link_map *earlier = link_map_at(getauxval(AT_BASE));
-    while (earlier && earlier != map)
-        earlier = earlier->l_prev;
-    return earlier != NULL;
-}
-
 static void remember_permanent(struct placement placement)
 {
     for (size_t i = 0; i < PERMANENT_MAX; i++) {
@@ -170,6 +172,7 @@ UNSANITIZED static bool sight(const struct dl_find_object *found, struct memory 
     const struct link_map *map = memory ? &copy : found->dlfo_link_map;
     if (memory && !memory_read(memory, (uintptr_t)found->dlfo_link_map, &copy, sizeof copy))
         return false;
+    seen->map = found->dlfo_link_map;
     seen->start = (uintptr_t)found->dlfo_map_start;
     seen->name = (uintptr_t)map->l_name;
     uint64_t name_hash = hash_name(memory, seen->name, NULL);
@@ -194,13 +197,10 @@ __attribute__((noinline)) static struct placement ask_loader(uintptr_t address, 
         .size = (uintptr_t)found.dlfo_map_end - seen.start,
         .to_code = CODE_ID(number, 0) - seen.image.bias,
     };
-    struct record *record = by_number[number];
-    if (!record->may_unload) {
-        if (permanent[PERMANENT_MAX - 1].start == 0 && is_permanent(found.dlfo_link_map))
-            remember_permanent(placement);
-        else
-            record->may_unload = true;
-    }
+    /* dlmopen can load a second copy of a permanent module, which is then known by the same number. */
+    const struct record *record = by_number[number];
+    if (record->is_permanent && record->module.load_bias == seen.image.bias)
+        remember_permanent(placement);
     return placement;
 }
 
@@ -223,14 +223,25 @@ code_id code_at(uintptr_t address)
     return placement.size > 0 ? address + placement.to_code : code_address(address);
 }
 
+static struct record *record_by_number(uint32_t number)
+{
+    return number < MODULE_MARKER ? by_number[number] : NULL;
+}
+
 const struct code_module *module_by_number(uint32_t number)
 {
-    struct record *record = number < MODULE_MARKER ? by_number[number] : NULL;
+    struct record *record = record_by_number(number);
     return record ? &record->module : NULL;
 }
 
 const struct layout *module_layout(uint32_t number)
 {
-    struct record *record = number < MODULE_MARKER ? by_number[number] : NULL;
+    struct record *record = record_by_number(number);
     return record ? &record->layout : NULL;
+}
+
+bool module_may_unload(uint32_t number)
+{
+    struct record *record = record_by_number(number);
+    return !record || !record->is_permanent;
 }

@@ -13,3 +13,6 @@ struct placement placement_of(uintptr_t address, struct memory *memory);
 
 /* NULL for MODULE_NONE and MODULE_MARKER. */
 const struct layout *module_layout(uint32_t number);
+
+/* False only if the module is sure to stay where it is. */
+bool module_may_unload(uint32_t number);

@@ -5,6 +5,7 @@
  * minus one. A walk that does not reach the thread's first function ends with CODE_TRUNCATED. `capacity` is at least 2.
  */
 #pragma once
+#include <stdbool.h>
 #include <stddef.h>
 #include <ucontext.h>
 
@@ -21,3 +22,19 @@ size_t unwind_here(code_id *frames, size_t capacity);
 
 /* Another thread's stack, which may change or vanish meanwhile, from the two registers that /proc gives. */
 size_t unwind_blocked(uintptr_t pc, uintptr_t sp, code_id *frames, size_t capacity);
+
+struct unwound_frame {
+    uintptr_t pc; /* the return address minus one, or where a signal interrupted */
+    uintptr_t sp;
+    uintptr_t cfa;            /* the next frame's sp; 0 for the last frame */
+    uintptr_t return_address; /* 0 for the last frame */
+    bool signal;              /* it is the trampoline that a handler returns to */
+    bool overhead;
+    bool transparent;
+};
+
+/* Shows every frame, from the caller outwards, for as long as `visit` returns true. False if the walk got lost. */
+bool unwind_each(bool (*visit)(const struct unwound_frame *frame, void *argument), void *argument);
+
+/* The function, or the part of one such as its .cold, that holds `pc`. False if it has no unwind data. Not cached. */
+bool unwind_function_range(uintptr_t pc, uintptr_t *start, uintptr_t *end);

@@ -1,0 +1,40 @@
+/* Checked reads of a stack. A wrong address makes a read fail, never fault. Signal-safe; keeps errno. */
+#pragma once
+#include "runtime/unwind/memory.h"
+
+struct stack {
+    struct memory *copier; /* for another thread's stack; NULL for the caller's own */
+    /* The addresses at which a word is known to be readable in place. */
+    uintptr_t start;
+    uintptr_t size;
+};
+
+/* The caller's own. What earlier walks learnt of it needs no further check. */
+struct stack stack_of_this_thread(void);
+
+/* Says that frames ran unbroken from `sp` towards the thread's first function, so later walks may be spared checks. */
+void stack_learn(uintptr_t sp);
+
+/* The slow part of stack_read. */
+bool stack_check_and_read(struct stack *stack, uintptr_t address, uintptr_t *word);
+
+/* Any memory of this process, at the price of a system call for each page. */
+extern struct memory probed_memory;
+
+static inline bool stack_covers(const struct stack *stack, uintptr_t address)
+{
+    return address - stack->start < stack->size;
+}
+
+UNSANITIZED static inline uintptr_t stack_load(uintptr_t covered_address)
+{
+    return *(const any_word *)covered_address;
+}
+
+static inline bool stack_read(struct stack *stack, uintptr_t address, uintptr_t *word)
+{
+    if (!stack_covers(stack, address))
+        return stack_check_and_read(stack, address, word);
+    *word = stack_load(address);
+    return true;
+}
