@@ -17,3 +17,8 @@ struct value_text format_percent(uint64_t part, uint64_t whole);
 /* From old to new: "+1.20 ms", "-512 B" or "0"; and "+12.3%", "new" or "gone". */
 struct value_text format_change(uint64_t old, uint64_t new, enum unit unit);
 struct value_text format_relative_change(uint64_t old, uint64_t new);
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

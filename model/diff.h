@@ -1,4 +1,5 @@
-/* Two profiles side by side, in one metric. Functions pair up by name and file name, since lines move between builds. */
+/* Two profiles side by side, in one metric. Functions pair up by name and file name, since lines move between builds.
+ */
 #pragma once
 #include "model/summary.h"
 
@@ -31,3 +32,8 @@ struct diff {
  */
 prof_status diff_build(const prof_profile *old, const prof_profile *new, const char *metric, struct diff *diff);
 void diff_free(struct diff *diff);
+
+static inline uint64_t change_size(uint64_t old, uint64_t new)
+{
+    return new > old ? new - old : old - new;
+}

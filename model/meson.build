@@ -1,1 +1,4 @@
-prof_sources += files('durations.c', 'metric.c', 'nodes.c', 'pool.c', 'profile.c', 'table.c')
+prof_sources += files(
+  'call_tree.c', 'copy.c', 'diff.c', 'durations.c', 'filter.c', 'lookup.c', 'merge.c', 'metric.c', 'namesakes.c',
+  'nodes.c', 'pool.c', 'profile.c', 'query.c', 'summary.c', 'table.c',
+)

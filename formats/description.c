@@ -1,0 +1,339 @@
+#include "formats/description.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "formats/values.h"
+#include "model/metric.h"
+#include "model/nodes.h"
+#include "model/table.h"
+
+#define NS_PER_SECOND 1000000000u
+#define ENOUGH_SAMPLES 100
+#define NOTICEABLE_WAIT_NS 1000000u
+#define NOTICEABLE_SHARE 0.01
+
+static bool holds(const prof_profile *profile, prof_metric id)
+{
+    return profile_metric_index(profile, id) != NO_METRIC;
+}
+
+static uint64_t sum_of(const prof_profile *profile, prof_metric id)
+{
+    return profile_sum(profile, profile_metric_index(profile, id));
+}
+
+/* ---- The heading. Each function writes one line's text, or nothing if that is unknown. ---- */
+
+/* Adds to a list that is separated by commas. */
+PRINTF_LIKE(2) static void add_part(struct buffer *text, const char *format, ...)
+{
+    buffer_append_text(text, text->size ? ", " : "");
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(text, format, arguments);
+    va_end(arguments);
+}
+
+static void describe_program(const prof_profile *profile, struct buffer *text)
+{
+    buffer_append_text(text, profile->heading.program);
+    if (profile->heading.pid)
+        add_part(text, "pid %" PRIu32, profile->heading.pid);
+}
+
+static void describe_start(const prof_profile *profile, struct buffer *text)
+{
+    time_t seconds = (time_t)(profile->heading.start_unix_ns / NS_PER_SECOND);
+    struct tm at;
+    if (seconds && gmtime_r(&seconds, &at))
+        buffer_printf(text, "%d-%02d-%02d %02d:%02d:%02d UTC", at.tm_year + 1900, at.tm_mon + 1, at.tm_mday, at.tm_hour,
+                      at.tm_min, at.tm_sec);
+}
+
+static void describe_time(const prof_profile *profile, struct buffer *text)
+{
+    if (profile->heading.elapsed_ns)
+        add_part(text, "%s elapsed", format_duration(profile->heading.elapsed_ns).text);
+    if (profile->heading.cpu_ns)
+        add_part(text, "%s CPU", format_duration(profile->heading.cpu_ns).text);
+}
+
+static void describe_passes(const prof_profile *profile, struct buffer *text)
+{
+    const struct heading *heading = &profile->heading;
+    if (heading->passes > 1)
+        add_part(text, "%s passes", format_count(heading->passes).text);
+    if (heading->passes > 1 && heading->elapsed_ns)
+        add_part(text, "%s each on average", format_duration(heading->elapsed_ns / heading->passes).text);
+}
+
+static void describe_mode(const prof_profile *profile, struct buffer *text)
+{
+    prof_mode mode = profile->heading.mode;
+    buffer_append_text(text, mode == PROF_MODE_SAMPLE  ? "sample"
+                             : mode == PROF_MODE_TRACE ? "trace"
+                             : mode == PROF_MODE_COUNT ? "count (exact calls, sampled time)"
+                                                       : "");
+    if (profile->heading.clock && holds(profile, PROF_METRIC_TIME))
+        add_part(text, "%s clock", profile->heading.clock == PROF_CLOCK_WALL ? "wall" : "cpu");
+}
+
+static void describe_engine(const prof_profile *profile, struct buffer *text)
+{
+    buffer_append_text(text, profile->heading.engine);
+    if (*profile->heading.engine && *profile->heading.engine_reason)
+        buffer_printf(text, " (%s)", profile->heading.engine_reason);
+}
+
+static void describe_focus(const prof_profile *profile, struct buffer *text)
+{
+    buffer_append_text(text, profile->heading.focus);
+}
+
+static void describe_samples(const prof_profile *profile, struct buffer *text)
+{
+    uint64_t samples = sum_of(profile, PROF_METRIC_SAMPLES), ns = sum_of(profile, PROF_METRIC_TIME);
+    if (holds(profile, PROF_METRIC_SAMPLES))
+        add_part(text, "%s", format_count(samples).text);
+    if (samples && ns >= samples)
+        add_part(text, "at %s Hz on average",
+                 format_count((uint64_t)((double)samples * NS_PER_SECOND / (double)ns + 0.5)).text);
+}
+
+static void describe_overhead(const prof_profile *profile, struct buffer *text)
+{
+    if (profile->heading.overhead_ns)
+        buffer_printf(text, "%s of the profiler's own time was taken out",
+                      format_duration(profile->heading.overhead_ns).text);
+}
+
+static void describe_threads(const prof_profile *profile, struct buffer *text)
+{
+    struct table threads = {.item_size = sizeof(uint64_t)};
+    bool has_pool = false;
+    for (size_t i = 1; i < profile->context_count; i++) {
+        const struct context *context = &profile->contexts[i];
+        if (!context->thread_id && !*context->thread_name)
+            continue;
+        has_pool |= !context->thread_id;
+        uint64_t identity = context->thread_id ? context->thread_id : (uintptr_t)context->thread_name;
+        uint32_t index;
+        text->failed |= !table_intern(&threads, &identity, &index);
+    }
+    if (threads.count)
+        buffer_printf(text, "%s%s", format_count(threads.count).text, has_pool ? " or more" : "");
+    table_free(&threads);
+}
+
+static void describe_blocks(const prof_profile *profile, prof_metric bytes, prof_metric count, const char *state,
+                            struct buffer *text)
+{
+    if (!holds(profile, bytes))
+        return;
+    add_part(text, "%s %s", format_bytes(sum_of(profile, bytes)).text, state);
+    uint64_t blocks = sum_of(profile, count);
+    if (holds(profile, count))
+        buffer_printf(text, " in %s block%s", format_count(blocks).text, plural(blocks));
+}
+
+static void describe_heap(const prof_profile *profile, struct buffer *text)
+{
+    describe_blocks(profile, PROF_METRIC_ALLOC_BYTES, PROF_METRIC_ALLOC_COUNT, "allocated", text);
+    describe_blocks(profile, PROF_METRIC_LIVE_BYTES, PROF_METRIC_LIVE_COUNT, "live", text);
+    if (text->size && profile->heading.heap_interval > 1)
+        buffer_printf(text, " (estimated from a sample every %s)", format_bytes(profile->heading.heap_interval).text);
+}
+
+static void describe_locks(const prof_profile *profile, struct buffer *text)
+{
+    uint64_t waits = sum_of(profile, PROF_METRIC_LOCK_COUNT);
+    if (holds(profile, PROF_METRIC_LOCK_WAIT))
+        add_part(text, "%s of waiting", format_duration(sum_of(profile, PROF_METRIC_LOCK_WAIT)).text);
+    if (holds(profile, PROF_METRIC_LOCK_COUNT))
+        add_part(text, "%s wait%s", format_count(waits).text, plural(waits));
+}
+
+static const struct {
+    const char *name;
+    void (*describe)(const prof_profile *profile, struct buffer *text);
+} heading_lines[] = {
+    {"Program", describe_program}, {"Started", describe_start},   {"Time", describe_time},
+    {"Repeated", describe_passes}, {"Mode", describe_mode},       {"Engine", describe_engine},
+    {"Focus", describe_focus},     {"Samples", describe_samples}, {"Overhead", describe_overhead},
+    {"Threads", describe_threads}, {"Heap", describe_heap},       {"Locks", describe_locks},
+};
+_Static_assert(ARRAY_LENGTH(heading_lines) <= MAX_HEADING_LINES, "a description has room for every line");
+
+/* ---- The notes that follow from the figures. Each function writes one, or nothing if it doesn't apply. ---- */
+
+static bool is_empty(const prof_profile *profile)
+{
+    return profile->sample_count <= 1;
+}
+
+static void warn_empty(const prof_profile *profile, struct buffer *text)
+{
+    if (!is_empty(profile))
+        return;
+    buffer_append_text(text, "Nothing was recorded");
+    if (profile->heading.elapsed_ns)
+        buffer_printf(text, " in %s", format_duration(profile->heading.elapsed_ns).text);
+    buffer_append_char(text, '.');
+    if (holds(profile, PROF_METRIC_SAMPLES))
+        buffer_append_text(text, " The scope was empty, or too short to sample. Repeat the work inside it, or build "
+                                 "with -finstrument-functions to trace every call.");
+    else if (holds(profile, PROF_METRIC_CALLS))
+        buffer_append_text(text, " No function built with -finstrument-functions ran. Use mode=sample for other code.");
+}
+
+static void warn_few_samples(const prof_profile *profile, struct buffer *text)
+{
+    uint64_t samples = sum_of(profile, PROF_METRIC_SAMPLES);
+    if (is_empty(profile) || !holds(profile, PROF_METRIC_SAMPLES) || samples >= ENOUGH_SAMPLES)
+        return;
+    /* Two standard errors of a share of one half, which is the least certain. */
+    if (samples > 1)
+        buffer_printf(text, "With only %" PRIu64 " samples, a share of the time may be off by %.0f points.", samples,
+                      100 / sqrt((double)samples));
+    else
+        buffer_append_text(text, "There are too few samples to say where the time went.");
+    buffer_append_text(text, " Repeat the work so that it runs longer, or raise hz.");
+}
+
+static void warn_waiting_unseen(const prof_profile *profile, struct buffer *text)
+{
+    const struct heading *heading = &profile->heading;
+    if (heading->clock == PROF_CLOCK_CPU && holds(profile, PROF_METRIC_TIME) && heading->cpu_ns &&
+        heading->elapsed_ns / 2 > heading->cpu_ns && heading->elapsed_ns - heading->cpu_ns > NOTICEABLE_WAIT_NS)
+        buffer_printf(text,
+                      "Only %s of the elapsed time was spent on a CPU, and the rest is not in this profile. Set "
+                      "clock=wall to see where the program waited.",
+                      format_percent(heading->cpu_ns, heading->elapsed_ns).text);
+}
+
+static void warn_unhooked_callees(const prof_profile *profile, struct buffer *text)
+{
+    if (profile->heading.mode == PROF_MODE_TRACE && holds(profile, PROF_METRIC_TIME) && !is_empty(profile))
+        buffer_append_text(text, "A traced function's own time includes callees that were built without "
+                                 "-finstrument-functions, such as libc's. Set mode=count or mode=sample to see those.");
+}
+
+/* Whether each node is under the marker. NULL if there is no such marker, or if memory ran out. */
+static bool *nodes_under_marker(const prof_profile *profile, const char *marker, bool *failed)
+{
+    bool *chosen = calloc(profile->function_count, sizeof *chosen), found = false;
+    for (size_t function = 1; chosen && function < profile->function_count; function++) {
+        chosen[function] = strcmp(profile->functions[function].name, marker) == 0;
+        found |= chosen[function];
+    }
+    bool *under = found ? nodes_under(profile, chosen) : NULL;
+    *failed |= !chosen || (found && !under);
+    free(chosen);
+    return under;
+}
+
+/* Speaks of the first metric in which the marker has more than the share given. */
+static void warn_marker(const prof_profile *profile, const char *marker, double share, const char *meaning,
+                        struct buffer *text)
+{
+    bool *under = nodes_under_marker(profile, marker, &text->failed);
+    for (size_t metric = 0; under && metric < profile->metric_count && text->size == 0; metric++) {
+        uint64_t part = 0, whole = profile_sum(profile, metric);
+        for (size_t i = 0; i < profile->sample_count; i++)
+            part = add_capped(part, under[profile->samples[i].node] ? profile->metrics[metric].values[i] : 0);
+        if ((double)part > share * (double)whole)
+            buffer_printf(text, "%s holds %s of the %s: %s", marker, format_percent(part, whole).text,
+                          metric_title(&profile->metrics[metric]), meaning);
+    }
+    free(under);
+}
+
+static void warn_unsampled(const prof_profile *profile, struct buffer *text)
+{
+    warn_marker(profile, UNSAMPLED_NAME, NOTICEABLE_SHARE,
+                "it passed where no sample could be taken, as in a thread that blocks signals or ends too soon. Leave "
+                "signals unblocked, raise hz, or use mode=trace.",
+                text);
+}
+
+static void warn_truncated(const prof_profile *profile, struct buffer *text)
+{
+    warn_marker(profile, TRUNCATED_NAME, NOTICEABLE_SHARE,
+                "these stacks lack their outer callers, because they are very deep or pass through code without "
+                "unwind tables. Build such code with -fasynchronous-unwind-tables.",
+                text);
+}
+
+static void warn_overflow(const prof_profile *profile, struct buffer *text)
+{
+    warn_marker(profile, OVERFLOW_NAME, 0, "there was no room for more stacks. Totals are right; raise max_memory.",
+                text);
+}
+
+static void (*const warnings[])(const prof_profile *profile, struct buffer *text) = {
+    warn_empty,     warn_few_samples, warn_waiting_unseen,   warn_overflow,
+    warn_unsampled, warn_truncated,   warn_unhooked_callees,
+};
+
+/* The text, or NULL if there is none. */
+static char *finish(struct description *description, struct buffer *text)
+{
+    description->failed |= text->failed;
+    if (text->size > 0)
+        return buffer_take(text);
+    buffer_free(text);
+    return NULL;
+}
+
+static void add_note(struct description *description, struct buffer *text)
+{
+    char *note = finish(description, text);
+    if (!note)
+        return;
+    if (ARRAY_RESERVE(description->notes, description->note_capacity, description->note_count + 1)) {
+        description->notes[description->note_count++] = note;
+    } else {
+        description->failed = true;
+        free(note);
+    }
+}
+
+prof_status description_build(const prof_profile *profile, struct description *description)
+{
+    *description = (struct description){0};
+    struct buffer text = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(heading_lines); i++) {
+        heading_lines[i].describe(profile, &text);
+        char *line = finish(description, &text);
+        if (line)
+            description->lines[description->line_count++] = (struct heading_line){heading_lines[i].name, line};
+    }
+    for (size_t i = 0; i < profile->note_count; i++) {
+        buffer_append_text(&text, profile->notes[i]);
+        add_note(description, &text);
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(warnings); i++) {
+        warnings[i](profile, &text);
+        add_note(description, &text);
+    }
+    if (!description->failed)
+        return PROF_OK;
+    description_free(description);
+    return fail_no_memory();
+}
+
+void description_free(struct description *description)
+{
+    for (size_t i = 0; i < description->line_count; i++)
+        free(description->lines[i].text);
+    for (size_t i = 0; i < description->note_count; i++)
+        free(description->notes[i]);
+    free(description->notes);
+    *description = (struct description){0};
+}

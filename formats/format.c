@@ -1,0 +1,127 @@
+#include "formats/format.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/array.h"
+#include "base/nearest.h"
+#include "formats/callgrind.h"
+#include "formats/folded.h"
+#include "formats/html/html.h"
+#include "formats/pstats.h"
+#include "formats/text/text.h"
+#include "model/lookup.h"
+
+/* TEMPORARY */
+__attribute__((weak)) prof_status pprof_write(const prof_profile *profile, struct buffer *out);
+__attribute__((weak)) bool pprof_recognises(const void *bytes, size_t size);
+__attribute__((weak)) prof_status pprof_read(const void *bytes, size_t size, const char *name, prof_profile **profile);
+__attribute__((weak)) prof_status text_write(const prof_profile *profile, struct buffer *out);
+__attribute__((weak)) bool text_recognises(const void *bytes, size_t size);
+
+static bool is_html(const void *bytes, size_t size)
+{
+    static const char doctype[] = "<!doctype html";
+    return size >= strlen(doctype) && strncasecmp(bytes, doctype, strlen(doctype)) == 0;
+}
+
+const struct format formats[FORMAT_COUNT] = {
+    {.name = "text", .extensions = {".prof", ".txt"}, .write = text_write, .recognises = text_recognises},
+    {.name = "callgrind",
+     .extensions = {".callgrind"},
+     .file_prefix = "callgrind.out",
+     .write = callgrind_write,
+     .recognises = callgrind_recognises},
+    {.name = "pstats",
+     .alias = "pstat",
+     .extensions = {".pstats", ".pstat"},
+     .binary = true,
+     .write = pstats_write,
+     .recognises = pstats_recognises},
+    {.name = "folded", .extensions = {".folded"}, .write = folded_write, .read = folded_read},
+    {.name = "pprof",
+     .extensions = {".pb.gz", ".pprof"},
+     .binary = true,
+     .write = pprof_write,
+     .recognises = pprof_recognises,
+     .read = pprof_read},
+    {.name = "html", .extensions = {".html"}, .write = html_write, .recognises = is_html},
+};
+
+void formats_append_names(struct buffer *out)
+{
+    for (size_t i = 0; i < FORMAT_COUNT; i++)
+        buffer_printf(out, "%s%s", i ? ", " : "", formats[i].name);
+}
+
+prof_status formats_find(const char *name, const struct format **format)
+{
+    struct nearest nearest = {.word = name};
+    for (*format = formats; *format < formats + FORMAT_COUNT; ++*format) {
+        if (strcasecmp((*format)->name, name) == 0 || ((*format)->alias && strcasecmp((*format)->alias, name) == 0))
+            return PROF_OK;
+        nearest_offer(&nearest, (*format)->name);
+    }
+    *format = NULL;
+    struct buffer names = {0};
+    formats_append_names(&names);
+    if (nearest.best)
+        buffer_printf(&names, ". Did you mean \"%s\"?", nearest.best);
+    set_error("\"%s\" is not a format; the formats are %s", name, buffer_text(&names));
+    buffer_free(&names);
+    return PROF_ERR_INVALID;
+}
+
+/* The format whose extension ends the path, and where that starts. */
+static const struct format *by_extension(const char *path, const char **start)
+{
+    size_t length = strlen(path);
+    for (const struct format *format = formats; format < formats + FORMAT_COUNT; format++) {
+        for (size_t i = 0; i < ARRAY_LENGTH(format->extensions) && format->extensions[i]; i++) {
+            if (strlen(format->extensions[i]) > length)
+                continue;
+            *start = path + length - strlen(format->extensions[i]);
+            if (strcasecmp(*start, format->extensions[i]) == 0)
+                return format;
+        }
+    }
+    return NULL;
+}
+
+const struct format *formats_for_path(const char *path)
+{
+    const char *extension;
+    const struct format *format = by_extension(path, &extension);
+    for (size_t i = 0; !format && i < FORMAT_COUNT; i++) {
+        const char *prefix = formats[i].file_prefix;
+        if (prefix && strncmp(path_file_name(path), prefix, strlen(prefix)) == 0)
+            format = &formats[i];
+    }
+    return format ? format : &formats[0];
+}
+
+const char *formats_extension_of(const char *path)
+{
+    const char *extension;
+    if (by_extension(path, &extension))
+        return extension;
+    const char *name = path_file_name(path), *dot = strrchr(name, '.');
+    /* What follows "callgrind.out" is a pid or a number, which tells one file from the next. */
+    return dot && dot != name && !formats_for_path(path)->file_prefix ? dot : name + strlen(name);
+}
+
+prof_status formats_read(const void *bytes, size_t size, const char *name, prof_profile **profile)
+{
+    *profile = NULL;
+    for (const struct format *format = formats; format < formats + FORMAT_COUNT; format++) {
+        if (!format->recognises || !format->recognises(bytes, size))
+            continue;
+        if (format->read)
+            return format->read(bytes, size, name, profile);
+        return fail(PROF_ERR_INVALID,
+                    "%s is in the %s format, which can't be read back. Record with format=%s,pprof (or "
+                    "PROF_FORMAT=%s,pprof) to keep a readable copy beside it",
+                    name, format->name, format->name, format->name);
+    }
+    return folded_read(bytes, size, name, profile); /* the one format with no mark of its own */
+}

@@ -1,0 +1,98 @@
+#include "formats/values.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/error.h"
+#include "model/diff.h"
+
+/* Only integers are ever formatted here, which keeps the locale out. */
+PRINTF_LIKE(1) static struct value_text text_of(const char *format, ...)
+{
+    struct value_text value;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(value.text, sizeof value.text, format, arguments);
+    va_end(arguments);
+    return value;
+}
+
+struct value_text format_count(uint64_t count)
+{
+    struct value_text digits = text_of("%" PRIu64, count), grouped = {{0}};
+    char *to = grouped.text;
+    for (size_t i = 0, length = strlen(digits.text); i < length; i++) {
+        if (i > 0 && (length - i) % 3 == 0)
+            *to++ = ',';
+        *to++ = digits.text[i];
+    }
+    return grouped;
+}
+
+static struct value_text three_digits(double amount, const char *unit)
+{
+    uint64_t hundredths = (uint64_t)(amount * 100 + 0.5), tenths = (uint64_t)(amount * 10 + 0.5);
+    if (hundredths < 1000)
+        return text_of("%" PRIu64 ".%02" PRIu64 " %s", hundredths / 100, hundredths % 100, unit);
+    if (tenths < 1000)
+        return text_of("%" PRIu64 ".%" PRIu64 " %s", tenths / 10, tenths % 10, unit);
+    return text_of("%s %s", format_count((uint64_t)(amount + 0.5)).text, unit);
+}
+
+static struct value_text scaled(uint64_t value, double step, const char *const *units, size_t unit_count)
+{
+    if (value < 1000)
+        return text_of("%" PRIu64 " %s", value, units[0]);
+    double amount = (double)value;
+    size_t unit = 0;
+    for (; amount >= 999.5 && unit + 1 < unit_count; unit++)
+        amount /= step;
+    return three_digits(amount, units[unit]);
+}
+
+struct value_text format_duration(uint64_t ns)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    return scaled(ns, 1000, units, ARRAY_LENGTH(units));
+}
+
+struct value_text format_bytes(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
+    return scaled(bytes, 1024, units, ARRAY_LENGTH(units));
+}
+
+struct value_text format_value(uint64_t value, enum unit unit)
+{
+    return unit == UNIT_NANOSECONDS ? format_duration(value)
+           : unit == UNIT_BYTES     ? format_bytes(value)
+                                    : format_count(value);
+}
+
+struct value_text format_percent(uint64_t part, uint64_t whole)
+{
+    double share = whole ? (double)part / (double)whole : 0;
+    if (share >= 1000)
+        return text_of("%sx", format_count(part / whole).text);
+    uint64_t tenths = (uint64_t)(share * 1000 + 0.5);
+    return text_of("%" PRIu64 ".%" PRIu64 "%%", tenths / 10, tenths % 10);
+}
+
+struct value_text format_change(uint64_t old, uint64_t new, enum unit unit)
+{
+    if (old == new)
+        return text_of("0");
+    return text_of("%c%s", new > old ? '+' : '-', format_value(change_size(old, new), unit).text);
+}
+
+struct value_text format_relative_change(uint64_t old, uint64_t new)
+{
+    if (old == new)
+        return format_percent(0, 0);
+    if (old == 0 || new == 0)
+        return text_of("%s", new ? "new" : "gone");
+    return text_of("%c%s", new > old ? '+' : '-', format_percent(change_size(old, new), old).text);
+}

@@ -1,0 +1,113 @@
+#include "model/copy.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+
+prof_status copy_open(struct copy *copy, prof_profile *to, const prof_profile *from)
+{
+    *copy = (struct copy){
+        .to = to,
+        .from = from,
+        .functions = calloc(from->function_count, sizeof *copy->functions),
+        .frames = calloc(from->frame_count, sizeof *copy->frames),
+        .nodes = calloc(from->node_count, sizeof *copy->nodes),
+        .contexts = calloc(from->context_count, sizeof *copy->contexts),
+    };
+    return to && copy->functions && copy->frames && copy->nodes && copy->contexts ? PROF_OK : fail_no_memory();
+}
+
+void copy_close(struct copy *copy)
+{
+    free(copy->functions);
+    free(copy->frames);
+    free(copy->nodes);
+    free(copy->contexts);
+}
+
+void copy_heading(const struct copy *copy)
+{
+    struct heading heading = copy->from->heading;
+    heading.program = profile_string(copy->to, heading.program);
+    heading.engine = profile_string(copy->to, heading.engine);
+    heading.engine_reason = profile_string(copy->to, heading.engine_reason);
+    heading.focus = profile_string(copy->to, heading.focus);
+    copy->to->heading = heading;
+    copy->to->default_metric = copy->from->default_metric;
+}
+
+void copy_notes(const struct copy *copy)
+{
+    for (size_t i = 0; i < copy->from->note_count; i++)
+        profile_note(copy->to, copy->from->notes[i]);
+}
+
+uint32_t copy_function(struct copy *copy, uint32_t function)
+{
+    if (function && !copy->functions[function]) {
+        struct function known = copy->from->functions[function];
+        known.module = profile_module(copy->to, copy->from->modules[known.module]);
+        copy->functions[function] = profile_function(copy->to, known);
+    }
+    return copy->functions[function];
+}
+
+static uint32_t copy_frame(struct copy *copy, uint32_t frame)
+{
+    if (!copy->frames[frame]) {
+        struct frame known = copy->from->frames[frame];
+        known.function = copy_function(copy, known.function);
+        copy->frames[frame] = profile_frame(copy->to, known);
+    }
+    return copy->frames[frame];
+}
+
+static uint32_t copy_context(struct copy *copy, uint32_t context)
+{
+    if (context && !copy->contexts[context])
+        copy->contexts[context] = profile_context(copy->to, copy->from->contexts[context]);
+    return copy->contexts[context];
+}
+
+static prof_status copy_nodes(struct copy *copy, const bool *kept)
+{
+    const prof_profile *from = copy->from;
+    bool *needed = calloc(from->node_count, sizeof *needed);
+    if (!needed)
+        return fail_no_memory();
+    for (size_t i = 0; kept && i < from->sample_count; i++)
+        needed[from->samples[i].node] |= kept[i];
+    for (size_t node = from->node_count - 1; node > ROOT_NODE; node--)
+        needed[from->nodes[node].parent] |= needed[node];
+    for (size_t node = ROOT_NODE + 1; node < from->node_count; node++)
+        if (!kept || needed[node])
+            copy->nodes[node] = profile_node(copy->to, copy->nodes[from->nodes[node].parent],
+                                             copy_frame(copy, from->nodes[node].frame));
+    free(needed);
+    return PROF_OK;
+}
+
+prof_status copy_samples(struct copy *copy, const bool *kept)
+{
+    const prof_profile *from = copy->from;
+    for (size_t i = 0; i < from->metric_count; i++) {
+        const struct metric *metric = &from->metrics[i];
+        copy->metrics[i] = metric->id ? profile_metric(copy->to, metric->id, metric->exact)
+                                      : profile_foreign_metric(copy->to, metric->name, metric->unit);
+    }
+    prof_status status = copy_nodes(copy, kept);
+    for (size_t i = 0; status == PROF_OK && i < from->sample_count; i++) {
+        if (kept && !kept[i])
+            continue;
+        uint32_t node = copy->nodes[from->samples[i].node], context = copy_context(copy, from->samples[i].context);
+        for (size_t metric = 0; metric < from->metric_count; metric++)
+            profile_add(copy->to, node, context, copy->metrics[metric], from->metrics[metric].values[i]);
+    }
+    return status;
+}
+
+void copy_durations(struct copy *copy, struct durations durations)
+{
+    durations.function = copy_function(copy, durations.function);
+    profile_add_durations(copy->to, &durations);
+}

@@ -1,0 +1,26 @@
+/* Carrying parts of one profile into another: the common ground of filter and merge. */
+#pragma once
+#include "model/profile.h"
+
+/* Each list maps an index in `from` to its index in `to`; 0 until it has been copied. */
+struct copy {
+    prof_profile *to;
+    const prof_profile *from;
+    uint32_t *functions, *frames, *nodes, *contexts;
+    size_t metrics[MAX_METRICS];
+};
+
+/* Close it whether or not this succeeds. */
+prof_status copy_open(struct copy *copy, prof_profile *to, const prof_profile *from);
+void copy_close(struct copy *copy);
+
+/* The heading and the notes as they are. */
+void copy_heading(const struct copy *copy);
+void copy_notes(const struct copy *copy);
+
+uint32_t copy_function(struct copy *copy, uint32_t function);
+
+/* Every metric, with the samples that are marked in `kept` and only what they refer to. NULL keeps all. */
+prof_status copy_samples(struct copy *copy, const bool *kept);
+
+void copy_durations(struct copy *copy, struct durations durations);

@@ -1,0 +1,220 @@
+#include "model/filter.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "model/copy.h"
+#include "model/lookup.h"
+#include "model/nodes.h"
+
+#define MAX_CHOICES 12
+
+/* The first few distinct things that a user might have meant. */
+struct choices {
+    const char *texts[MAX_CHOICES];
+    size_t count;
+    bool has_more;
+};
+
+static void offer(struct choices *choices, const char *text)
+{
+    for (size_t i = 0; i < choices->count; i++)
+        if (choices->texts[i] == text)
+            return;
+    if (choices->count == MAX_CHOICES)
+        choices->has_more = true;
+    else if (*text)
+        choices->texts[choices->count++] = text;
+}
+
+/* Ends the last error with the choices. */
+static prof_status fail_with_choices(const char *kind, const struct choices *choices)
+{
+    struct buffer list = {0};
+    for (size_t i = 0; i < choices->count; i++)
+        buffer_printf(&list, "%s\"%s\"", i ? ", " : "", choices->texts[i]);
+    if (choices->count == 0)
+        set_error("%s; it holds no %s", prof_last_error(), kind);
+    else
+        set_error("%s; its %s are %s%s", prof_last_error(), kind, buffer_text(&list), choices->has_more ? ", ..." : "");
+    buffer_free(&list);
+    return PROF_ERR_INVALID;
+}
+
+static bool is_thread(const struct context *context, const char *name_or_id)
+{
+    char id[16];
+    (void)snprintf(id, sizeof id, "%" PRIu32, context->thread_id);
+    return strcmp(context->thread_name, name_or_id) == 0 || (context->thread_id && strcmp(id, name_or_id) == 0);
+}
+
+static const char *label_value(const struct context *context, const char *key)
+{
+    for (uint32_t i = 0; i < context->label_count; i++)
+        if (strcmp(context->labels[i].key, key) == 0)
+            return context->labels[i].value;
+    return NULL;
+}
+
+static bool has_label(const struct context *context, struct label wanted)
+{
+    const char *value = label_value(context, wanted.key);
+    return value && (!wanted.value || strcmp(value, wanted.value) == 0);
+}
+
+static prof_status check_thread(const prof_profile *profile, const char *thread)
+{
+    struct choices names = {0};
+    for (size_t i = 1; i < profile->context_count; i++) {
+        if (is_thread(&profile->contexts[i], thread))
+            return PROF_OK;
+        offer(&names, profile->contexts[i].thread_name);
+    }
+    set_error("The profile has no thread with the name or id \"%s\"", thread);
+    return fail_with_choices("thread names", &names);
+}
+
+static prof_status check_label(const prof_profile *profile, struct label wanted)
+{
+    struct choices keys = {0}, values = {0};
+    for (size_t i = 1; i < profile->context_count; i++) {
+        const struct context *context = &profile->contexts[i];
+        if (has_label(context, wanted))
+            return PROF_OK;
+        if (label_value(context, wanted.key))
+            offer(&values, label_value(context, wanted.key));
+        for (uint32_t label = 0; label < context->label_count; label++)
+            offer(&keys, context->labels[label].key);
+    }
+    if (values.count > 0) {
+        set_error("The label \"%s\" never has the value \"%s\"", wanted.key, wanted.value);
+        return fail_with_choices("values", &values);
+    }
+    set_error("The profile has no label \"%s\"", wanted.key);
+    return fail_with_choices("labels", &keys);
+}
+
+static prof_status check_filter(const prof_profile *profile, const struct filter *filter)
+{
+    if (filter->state == STATE_WAITING && profile->heading.clock == PROF_CLOCK_CPU)
+        return fail(PROF_ERR_INVALID, "A profile of CPU time holds no waiting; record it with clock=wall");
+    prof_status status = filter->thread ? check_thread(profile, filter->thread) : PROF_OK;
+    for (size_t i = 0; status == PROF_OK && i < filter->label_count; i++)
+        status = check_label(profile, filter->labels[i]);
+    return status;
+}
+
+static bool passes(const struct context *context, const struct filter *filter)
+{
+    if (filter->state != STATE_ANY && context->waiting != (filter->state == STATE_WAITING))
+        return false;
+    for (size_t i = 0; i < filter->label_count; i++)
+        if (!has_label(context, filter->labels[i]))
+            return false;
+    return !filter->thread || is_thread(context, filter->thread);
+}
+
+static prof_status drop_unfocused(const prof_profile *profile, const char *focus, bool *kept)
+{
+    bool *chosen;
+    prof_status status = profile_find_function(profile, focus, &chosen);
+    if (status != PROF_OK)
+        return status;
+    bool *under = nodes_under(profile, chosen);
+    free(chosen);
+    if (!under)
+        return fail_no_memory();
+    for (size_t i = 0; i < profile->sample_count; i++)
+        kept[i] &= under[profile->samples[i].node];
+    free(under);
+    return PROF_OK;
+}
+
+static prof_status choose_samples(const prof_profile *profile, const struct filter *filter, bool *kept)
+{
+    bool *passing = calloc(profile->context_count, sizeof *passing);
+    if (!passing)
+        return fail_no_memory();
+    for (size_t i = 0; i < profile->context_count; i++)
+        passing[i] = passes(&profile->contexts[i], filter);
+    for (size_t i = 0; i < profile->sample_count; i++)
+        kept[i] = passing[profile->samples[i].context];
+    free(passing);
+    return filter->focus ? drop_unfocused(profile, filter->focus, kept) : PROF_OK;
+}
+
+static bool contradicts(const struct filter *filter, struct label label)
+{
+    for (size_t i = 0; i < filter->label_count; i++)
+        if (strcmp(filter->labels[i].key, label.key) == 0 && filter->labels[i].value &&
+            strcmp(filter->labels[i].value, label.value) != 0)
+            return true;
+    return false;
+}
+
+static void copy_relevant_durations(struct copy *copy, const struct filter *filter)
+{
+    for (size_t i = 0; i < copy->from->durations_count; i++) {
+        struct durations durations = copy->from->durations[i];
+        if (durations.function ? copy->functions[durations.function] != 0 : !contradicts(filter, durations.label))
+            copy_durations(copy, durations);
+    }
+}
+
+static prof_status note_filter(prof_profile *profile, const struct filter *filter)
+{
+    struct buffer what = {0}, note = {0};
+    if (filter->focus)
+        buffer_printf(&what, " under %s", filter->focus);
+    if (filter->thread)
+        buffer_printf(&what, " in thread %s", filter->thread);
+    for (size_t i = 0; i < filter->label_count; i++)
+        buffer_printf(&what, " with %s=%s", filter->labels[i].key,
+                      filter->labels[i].value ? filter->labels[i].value : "*");
+    if (filter->state != STATE_ANY)
+        buffer_printf(&what, " while %s", filter->state == STATE_WAITING ? "waiting" : "running");
+    if (what.size > 0)
+        buffer_printf(&note, "This is only the cost%s. The heading's times%s still cover the whole run.",
+                      buffer_text(&what), profile->durations_count ? " and the percentiles" : "");
+    profile_note(profile, buffer_text(&note));
+    prof_status status = what.failed || note.failed ? (prof_status)fail_no_memory() : profile_status(profile);
+    buffer_free(&what);
+    buffer_free(&note);
+    return status;
+}
+
+static prof_status copy_filtered(struct copy *copy, const struct filter *filter)
+{
+    bool *kept = calloc(copy->from->sample_count, sizeof *kept);
+    prof_status status = kept ? choose_samples(copy->from, filter, kept) : (prof_status)fail_no_memory();
+    if (status == PROF_OK)
+        status = copy_samples(copy, kept);
+    free(kept);
+    if (status != PROF_OK)
+        return status;
+    copy_heading(copy);
+    copy_relevant_durations(copy, filter);
+    copy_notes(copy);
+    return note_filter(copy->to, filter);
+}
+
+prof_status profile_filter(const prof_profile *profile, const struct filter *filter, prof_profile **result)
+{
+    *result = NULL;
+    prof_status status = check_filter(profile, filter);
+    if (status != PROF_OK)
+        return status;
+    struct copy copy;
+    status = copy_open(&copy, profile_create(), profile);
+    if (status == PROF_OK)
+        status = copy_filtered(&copy, filter);
+    copy_close(&copy);
+    if (status == PROF_OK)
+        *result = copy.to;
+    else
+        prof_profile_free(copy.to);
+    return status;
+}

@@ -1,0 +1,91 @@
+#include "model/merge.h"
+
+#include "base/error.h"
+#include "model/copy.h"
+#include "model/metric.h"
+
+static prof_clock clock_of_time(const prof_profile *profile)
+{
+    return profile_metric_index(profile, PROF_METRIC_TIME) == NO_METRIC ? 0 : profile->heading.clock;
+}
+
+prof_status profile_check_same_clock(const prof_profile *a, const prof_profile *b)
+{
+    if (clock_of_time(a) && clock_of_time(b) && clock_of_time(a) != clock_of_time(b))
+        return fail(PROF_ERR_INVALID, "One profile holds CPU time and the other wall time; record both with the same "
+                                      "`clock` setting");
+    return PROF_OK;
+}
+
+static const char *agreed_text(prof_profile *into, const char *own, const char *other)
+{
+    return profile_string(into, profile_string(into, other) == own ? own : NULL);
+}
+
+/* A total that one side doesn't know is unknown. */
+static uint64_t known_sum(uint64_t a, uint64_t b)
+{
+    return a && b ? add_capped(a, b) : 0;
+}
+
+static void merge_heading(prof_profile *into, const prof_profile *from)
+{
+    struct heading *own = &into->heading;
+    const struct heading *other = &from->heading;
+    own->program = agreed_text(into, own->program, other->program);
+    own->engine = agreed_text(into, own->engine, other->engine);
+    own->engine_reason = agreed_text(into, own->engine_reason, other->engine_reason);
+    own->focus = agreed_text(into, own->focus, other->focus);
+    own->pid = own->pid == other->pid ? own->pid : 0;
+    own->mode = own->mode == other->mode ? own->mode : 0;
+    if (!clock_of_time(into) && other->clock)
+        own->clock = other->clock;
+    if (!own->start_unix_ns || (other->start_unix_ns && other->start_unix_ns < own->start_unix_ns))
+        own->start_unix_ns = other->start_unix_ns;
+    if (other->heap_interval > own->heap_interval)
+        own->heap_interval = other->heap_interval;
+    own->elapsed_ns = known_sum(own->elapsed_ns, other->elapsed_ns);
+    own->cpu_ns = known_sum(own->cpu_ns, other->cpu_ns);
+    own->passes = known_sum(own->passes, other->passes);
+    own->overhead_ns = add_capped(own->overhead_ns, other->overhead_ns);
+}
+
+static bool hold_the_same_metrics(const prof_profile *a, const prof_profile *b)
+{
+    for (prof_metric id = PROF_METRIC_TIME; id <= LAST_METRIC; id++)
+        if ((profile_metric_index(a, id) == NO_METRIC) != (profile_metric_index(b, id) == NO_METRIC))
+            return false;
+    return true;
+}
+
+static prof_status merge(struct copy *copy)
+{
+    prof_profile *into = copy->to;
+    const prof_profile *from = copy->from;
+    bool is_fresh = into->metric_count == 0 && into->heading.elapsed_ns == 0;
+    if (is_fresh)
+        copy_heading(copy);
+    else
+        merge_heading(into, from);
+    copy_notes(copy);
+    if (!is_fresh && !hold_the_same_metrics(into, from))
+        profile_note(into, "The merged profiles did not all hold the same metrics, so some figures cover only part "
+                           "of them. Record each with the same mode and collect settings.");
+    prof_status status = copy_samples(copy, NULL);
+    for (size_t i = 0; i < from->durations_count; i++)
+        copy_durations(copy, from->durations[i]);
+    return status == PROF_OK ? profile_status(into) : status;
+}
+
+prof_status profile_merge(prof_profile *into, const prof_profile *from)
+{
+    prof_status status = profile_check_same_clock(into, from);
+    if (status != PROF_OK)
+        return status;
+    struct copy copy;
+    status = copy_open(&copy, into, from);
+    if (status == PROF_OK)
+        status = merge(&copy);
+    copy_close(&copy);
+    return status;
+}

@@ -1,0 +1,57 @@
+#include "model/query.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "model/lookup.h"
+#include "model/metric.h"
+#include "model/nodes.h"
+
+static prof_status sum_function(const prof_profile *profile, const bool *chosen, size_t metric, bool with_callees,
+                                uint64_t *sum)
+{
+    bool *under = with_callees ? nodes_under(profile, chosen) : NULL;
+    if (with_callees && !under)
+        return fail_no_memory();
+    for (size_t i = 0; i < profile->sample_count; i++) {
+        uint32_t node = profile->samples[i].node;
+        if (with_callees ? under[node] : chosen[node_function(profile, node)])
+            *sum = add_capped(*sum, profile->metrics[metric].values[i]);
+    }
+    free(under);
+    return PROF_OK;
+}
+
+static prof_status query(const prof_profile *profile, const char *function, prof_metric id, bool with_callees,
+                         uint64_t *value)
+{
+    if (!value)
+        return fail(PROF_ERR_INVALID, "The pointer for the value is NULL");
+    *value = 0;
+    if (!profile)
+        return fail(PROF_ERR_INVALID, "The profile is NULL: its session was refused, failed, or has not ended yet");
+    size_t metric;
+    prof_status status = profile_require_metric(profile, id, &metric);
+    if (status != PROF_OK)
+        return status;
+    if (!function) {
+        *value = profile_sum(profile, metric);
+        return PROF_OK;
+    }
+    bool *chosen;
+    status = profile_find_function(profile, function, &chosen);
+    if (status == PROF_OK)
+        status = sum_function(profile, chosen, metric, with_callees, value);
+    free(chosen);
+    return status;
+}
+
+prof_status profile_total(const prof_profile *profile, const char *function, prof_metric metric, uint64_t *value)
+{
+    return query(profile, function, metric, metric != PROF_METRIC_CALLS, value);
+}
+
+prof_status profile_self(const prof_profile *profile, const char *function, prof_metric metric, uint64_t *value)
+{
+    return query(profile, function, metric, false, value);
+}
