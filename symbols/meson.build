@@ -1,0 +1,12 @@
+prof_sources += files(
+  'binary.c', 'cache.c', 'debug_info.c', 'elf_file.c', 'find.c', 'frames.c', 'gaps.c', 'loaded.c', 'names.c',
+  'outlines.c', 'plt.c', 'range_map.c', 'search.c', 'sink.c', 'source_function.c', 'symbol_table.c', 'unit_index.c',
+)
+
+# libiberty demangles C++ without libstdc++. It exists only as an archive, whose names must not become our exports.
+prof_dependencies += [
+  dependency('libdw'),
+  dependency('libelf'),
+  cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
+  declare_dependency(link_args: '-Wl,--exclude-libs,libiberty.a'),
+]

@@ -1,7 +1,16 @@
-/* The one way from raw records to the model: addresses become names, lines and inlined frames. Thread-safe. */
+/*
+ * The one way from raw records to the model: addresses become names, lines and inlined frames. Thread-safe, though
+ * a sink is for one thread at a time. What has been read is kept for later sessions; descriptors are not.
+ */
 #pragma once
 #include "prof.h"
 #include "runtime/raw.h"
+
+/* What a sink and symbols_find_function may need: libdw and the demangler keep their work on the stack. */
+#define SYMBOLS_STACK_SIZE (1024 * 1024)
+
+/* Maps the executable's file now, while it is in reach: a daemon may change its root or its user later. */
+void symbols_prepare(void);
 
 /* A sink that adds to `profile`, which may already hold earlier passes. */
 prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **sink);
@@ -10,8 +19,9 @@ prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **sink);
 prof_status symbols_close_sink(struct raw_sink *sink);
 
 /*
- * The code of the functions with this name, or "file.c:name", in the modules loaded now. The caller frees `*ranges`.
- * A function that exists only inlined has no range. PROF_ERR_INVALID if nothing has the name.
+ * The code of the functions with this name, or "file.c:name", in the modules loaded now, with the places where they
+ * were inlined. A C++ name may leave out its parameters. The ranges are ascending and disjoint, and the caller frees
+ * them. PROF_ERR_INVALID if there are none.
  */
 prof_status symbols_find_function(const char *name, struct code_range **ranges, size_t *count);
 

@@ -1,0 +1,151 @@
+#include "symbols/binary.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "symbols/loaded.h"
+#include "symbols/plt.h"
+#include "symbols/search.h"
+
+struct binary *binary_open(uint32_t module)
+{
+    struct binary *binary = calloc(1, sizeof *binary);
+    if (!binary)
+        return NULL;
+    const struct code_module *record = module_by_number(module);
+    struct buffer text = {0};
+    binary->module = module;
+    binary->file_error = search_module_file(module, &binary->file, &text);
+    binary->path = pool_path(&binary->pool, NULL, buffer_text(&text));
+    buffer_truncate(&text, 0);
+    append_hex(&text, record->build_id, record->build_id_size);
+    binary->build_id = pool_printf(&binary->pool, "%s", buffer_text(&text));
+    binary->pool.failed |= text.failed;
+    buffer_free(&text);
+    return binary;
+}
+
+void binary_close(struct binary *binary)
+{
+    if (!binary)
+        return;
+    debug_info_close(binary->debug_info);
+    symbol_table_free(&binary->symbols);
+    elf_file_close(&binary->debug_file);
+    elf_file_close(&binary->file);
+    pool_free(&binary->pool);
+    free(binary);
+}
+
+bool binary_has_failed(const struct binary *binary)
+{
+    return binary->pool.failed || binary->symbols.failed || binary->file_error == ENOMEM ||
+           binary->passing_error == ENOMEM;
+}
+
+bool binary_is_sound(const struct binary *binary)
+{
+    return !binary_has_failed(binary) && !binary->file_error && !binary->passing_error &&
+           elf_file_is_intact(&binary->file) && elf_file_is_intact(&binary->debug_file) &&
+           (!binary->debug_info || debug_info_is_intact(binary->debug_info));
+}
+
+static void remember_if_passing(struct binary *binary, int error)
+{
+    if (error_is_passing(error))
+        binary->passing_error = error;
+}
+
+static void copy_symbols(const struct dl_phdr_info *image, void *symbols)
+{
+    symbol_table_copy(symbols, image);
+}
+
+const struct symbol_table *binary_symbols(struct binary *binary)
+{
+    if (binary->has_read_symbols)
+        return &binary->symbols;
+    binary->has_read_symbols = true;
+    if (!debug_info_size(&binary->file))
+        remember_if_passing(binary,
+                            search_debug_file(binary->module, binary->path, &binary->file, &binary->debug_file));
+    symbol_table_read(&binary->symbols, &binary->file, &binary->debug_file);
+    if (!binary->symbols.symbols && !binary->symbols.failed) {
+        symbol_table_free(&binary->symbols);
+        loaded_visit(binary->module, copy_symbols, &binary->symbols);
+    }
+    return &binary->symbols;
+}
+
+static bool is_part_of_glibc(const char *path)
+{
+    static const char *const prefixes[] = {"libc.so.", "libm.so.", "ld-linux"};
+    for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++)
+        if (strncmp(path_last_step(path), prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+const struct elf_file *binary_dwarf_file(struct binary *binary)
+{
+    binary_symbols(binary);
+    if (debug_info_size(&binary->file))
+        return &binary->file;
+    /*
+     * glibc is in every profile, and valgrind or gdb bring in its debug package unasked. Unpacking that costs many
+     * times what the rest of a small profile does, so it gives only its symbols.
+     */
+    return debug_info_size(&binary->debug_file) && !is_part_of_glibc(binary->path) ? &binary->debug_file : NULL;
+}
+
+struct debug_info *binary_debug_info(struct binary *binary)
+{
+    if (!binary->has_read_debug_info) {
+        binary->has_read_debug_info = true;
+        const struct elf_file *file = binary_dwarf_file(binary);
+        if (file)
+            remember_if_passing(binary, debug_info_open(file, &binary->symbols, &binary->pool, &binary->debug_info));
+    }
+    return binary_has_failed(binary) ? NULL : binary->debug_info;
+}
+
+static void name_by_symbol(struct binary *binary, uint64_t address, struct source_function *function)
+{
+    struct name_pool *pool = &binary->pool;
+    const char *target = plt_target(&binary->file, &binary->symbols, address);
+    if (target) {
+        function->name = pool_printf(pool, "%s@plt", pool_function_name(pool, target));
+        return;
+    }
+    struct symbol symbol = symbol_table_find_whole(&binary->symbols, address);
+    function->name = symbol.name ? pool_function_name(pool, symbol.name)
+                                 : pool_printf(pool, "%s+0x%" PRIx64, path_last_step(binary->path), symbol.start);
+    if (!*function->file)
+        function->file = symbol.file;
+}
+
+static bool is_split_off(const struct symbol_table *symbols, uint64_t address)
+{
+    const char *name = symbol_table_find(symbols, address).name;
+    return name && strstr(name, ".part.");
+}
+
+void binary_locate(struct binary *binary, uint64_t address, struct location *location)
+{
+    struct debug_info *info = binary_debug_info(binary);
+    location->count = 0;
+    if (info)
+        debug_info_locate(info, address, location);
+    /* Without DWARF an inlined first half leaves no frame, and a call of the rest would look the same as recursion. */
+    location->continues_caller = location->count && is_split_off(&binary->symbols, address);
+    if (!location->count)
+        location->frames[location->count++] = (struct source_frame){.function.file = ""};
+    for (size_t i = 0; i + 1 < location->count; i++)
+        if (!location->frames[i].function.name)
+            location->frames[i].function.name = "[inlined]";
+    struct source_function *outermost = &location->frames[location->count - 1].function;
+    if (!outermost->name)
+        name_by_symbol(binary, address, outermost);
+}

@@ -1,0 +1,41 @@
+/* One module's files, and what has been read from them. Each part is read when it is first needed. */
+#pragma once
+#include "symbols/debug_info.h"
+
+struct binary {
+    uint32_t module;
+    const char *path;
+    const char *build_id; /* hex */
+    struct name_pool pool;
+
+    struct elf_file file;
+    struct elf_file debug_file;
+    int file_error;    /* why `file` is closed */
+    int passing_error; /* what kept debug information from being read, if a later try may go better */
+
+    struct symbol_table symbols;
+    struct debug_info *debug_info;
+    bool has_read_symbols;
+    bool has_read_debug_info;
+};
+
+/* NULL if memory runs out. A file that can't be found is no failure: its code is then known by offsets. */
+struct binary *binary_open(uint32_t module);
+void binary_close(struct binary *binary);
+
+/* Whether memory ran out, so that answers may have been incomplete. */
+bool binary_has_failed(const struct binary *binary);
+
+/* False if it is better opened afresh: a file has been written over, or could not be read. */
+bool binary_is_sound(const struct binary *binary);
+
+const struct symbol_table *binary_symbols(struct binary *binary);
+
+/* The file whose DWARF is to be used, or NULL. */
+const struct elf_file *binary_dwarf_file(struct binary *binary);
+
+/* NULL if there is none. */
+struct debug_info *binary_debug_info(struct binary *binary);
+
+/* Gives at least one frame, and a name for each. The strings last as long as the binary. */
+void binary_locate(struct binary *binary, uint64_t address, struct location *location);

@@ -1,0 +1,94 @@
+#include "symbols/cache.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "symbols/loaded.h"
+#include "symbols/symbols.h"
+
+/* An unloaded library that no round has used for this long is let go, so that plug-ins that come and go don't add up.
+ */
+#define IDLE_ROUNDS_MAX 16
+
+struct entry {
+    struct binary *binary;
+    uint64_t last_round;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int holder_cancel_state;
+
+static struct cache {
+    struct entry *entries;
+    size_t count, capacity;
+    uint64_t round;
+    bool is_prepared;
+} cache;
+
+void cache_lock(void)
+{
+    pthread_mutex_lock(&lock);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &holder_cancel_state);
+}
+
+void cache_unlock(void)
+{
+    int state = holder_cancel_state;
+    pthread_mutex_unlock(&lock);
+    pthread_setcancelstate(state, NULL);
+}
+
+static void remove_entry(struct entry *entry)
+{
+    binary_close(entry->binary);
+    *entry = cache.entries[--cache.count];
+}
+
+void cache_start_round(void)
+{
+    cache.round++;
+    for (size_t i = cache.count; i-- > 0;) {
+        struct entry *entry = &cache.entries[i];
+        if ((cache.round - entry->last_round) % IDLE_ROUNDS_MAX == 0 &&
+            !loaded_visit(entry->binary->module, NULL, NULL))
+            remove_entry(entry);
+    }
+}
+
+struct binary *cache_binary(uint32_t module)
+{
+    for (size_t i = 0; i < cache.count; i++) {
+        struct entry *entry = &cache.entries[i];
+        if (entry->binary->module != module)
+            continue;
+        if (entry->last_round == cache.round || binary_is_sound(entry->binary)) {
+            entry->last_round = cache.round;
+            return entry->binary;
+        }
+        remove_entry(entry);
+        break;
+    }
+    struct binary *binary = ARRAY_RESERVE(cache.entries, cache.capacity, cache.count + 1) ? binary_open(module) : NULL;
+    if (binary)
+        cache.entries[cache.count++] = (struct entry){binary, cache.round};
+    return binary;
+}
+
+void symbols_prepare(void)
+{
+    cache_lock();
+    if (!cache.is_prepared) {
+        uint32_t executable = loaded_executable();
+        cache.is_prepared = module_by_number(executable) && cache_binary(executable);
+    }
+    cache_unlock();
+}
+
+void symbols_after_fork(void)
+{
+    /* What another thread was changing can't be trusted, even to be freed. */
+    if (pthread_mutex_trylock(&lock) != 0)
+        cache = (struct cache){0};
+    pthread_mutex_init(&lock, NULL);
+}

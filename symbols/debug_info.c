@@ -1,0 +1,254 @@
+#include "symbols/debug_info.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <setjmp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "symbols/search.h"
+#include "symbols/source_function.h"
+
+struct debug_info {
+    Dwarf *dwarf;
+    Dwarf *shared_dwarf;
+    struct elf_file shared_file;
+    Dwarf_Die *units;
+    size_t unit_count, unit_capacity;
+    struct range_map unit_code; /* to indexes of units */
+    struct unit_indexes indexes;
+    struct source_functions functions;
+    struct name_pool *pool;
+};
+
+/* A line in a pooled file. */
+struct position {
+    const char *file;
+    uint32_t line;
+};
+
+/* When memory runs out, libdw calls a handler that must not return. Its own ends the process. */
+static jmp_buf out_of_memory;
+
+__attribute__((noreturn)) static void leave_libdw(void)
+{
+    longjmp(out_of_memory, 1);
+}
+
+static Dwarf *begin_dwarf(const struct elf_file *file)
+{
+    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    if (dwarf)
+        dwarf_new_oom_handler(dwarf, leave_libdw);
+    return dwarf;
+}
+
+uint64_t debug_info_size(const struct elf_file *file)
+{
+    GElf_Shdr header;
+    bool found =
+        elf_file_section_named(file, ".debug_info", &header) || elf_file_section_named(file, ".zdebug_info", &header);
+    return found ? header.sh_size : 0;
+}
+
+static uint64_t lowest_code_address(Elf *elf)
+{
+    uint64_t lowest = UINT64_MAX;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR && header.sh_addr < lowest)
+            lowest = header.sh_addr;
+    return lowest;
+}
+
+/* Left to itself, libdw would take this file without checking its build id, and keep its descriptor. */
+static int attach_shared_file(struct debug_info *info, const struct elf_file *file)
+{
+    const char *link;
+    const void *build_id;
+    ssize_t size = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &link, &build_id);
+    if (size <= 0)
+        return 0;
+    int error = search_shared_debug_file(file, link, build_id, (size_t)size, &info->shared_file);
+    if (error)
+        return error;
+    info->shared_dwarf = begin_dwarf(&info->shared_file);
+    if (!info->shared_dwarf)
+        return ENOEXEC;
+    dwarf_setalt(info->dwarf, info->shared_dwarf);
+    return 0;
+}
+
+/* .debug_aranges would be quicker, but clang leaves it out, and a program may mix compilers. */
+static int list_units(struct debug_info *info)
+{
+    Dwarf_Die root;
+    uint8_t type;
+    for (Dwarf_CU *unit = NULL; dwarf_get_units(info->dwarf, unit, &unit, NULL, &type, &root, NULL) == 0;) {
+        if (type != DW_UT_compile && type != DW_UT_skeleton)
+            continue;
+        if (!ARRAY_RESERVE(info->units, info->unit_capacity, info->unit_count + 1))
+            return ENOMEM;
+        unit_add_ranges(&info->indexes, &root, &info->unit_code, (uint32_t)info->unit_count);
+        info->units[info->unit_count++] = root;
+    }
+    range_map_sort(&info->unit_code);
+    return info->indexes.failed ? ENOMEM : 0;
+}
+
+static int read_file(struct debug_info *info, const struct elf_file *file)
+{
+    if (setjmp(out_of_memory))
+        return ENOMEM;
+    errno = 0;
+    info->dwarf = begin_dwarf(file);
+    if (errno == ENOMEM) /* libdw goes on without a section that it had no room to unpack */
+        return ENOMEM;
+    if (!info->dwarf)
+        return ENOEXEC;
+    info->indexes.code_start = lowest_code_address(file->elf);
+    int error = attach_shared_file(info, file);
+    if (!error)
+        error = list_units(info);
+    return errno == ENOMEM ? ENOMEM : error;
+}
+
+int debug_info_open(const struct elf_file *file, const struct symbol_table *symbols, struct name_pool *pool,
+                    struct debug_info **result)
+{
+    struct debug_info *info = calloc(1, sizeof *info);
+    if (!info)
+        return ENOMEM;
+    info->pool = pool;
+    info->functions = (struct source_functions){.pool = pool, .symbols = symbols, .indexes = &info->indexes};
+    int error = read_file(info, file);
+    if (error)
+        debug_info_close(info);
+    else
+        *result = info;
+    return error;
+}
+
+/* With -gsplit-dwarf the unit is a skeleton that holds only lines, and its entries are in a .dwo file. */
+static struct unit_index *index_of_unit(struct debug_info *info, Dwarf_Die *root)
+{
+    Dwarf_Die split;
+    uint8_t type;
+    if (dwarf_cu_info(root->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) != 0 || type != DW_UT_skeleton ||
+        !split.cu)
+        return unit_index_of(&info->indexes, root->cu);
+    dwarf_new_oom_handler(dwarf_cu_getdwarf(split.cu), leave_libdw);
+    return unit_index_of(&info->indexes, split.cu);
+}
+
+static struct position position_at(struct debug_info *info, Dwarf_Die *root, uint64_t address)
+{
+    Dwarf_Line *row = dwarf_getsrc_die(root, address);
+    int line;
+    if (!row || dwarf_lineno(row, &line) != 0)
+        return (struct position){.file = ""};
+    return (struct position){source_path(info->pool, root->cu, dwarf_linesrc(row, NULL, NULL)), (uint32_t)line};
+}
+
+static void add_frame(struct location *location, struct source_function function, struct position position)
+{
+    if (!*function.file)
+        function.file = position.file;
+    if (location->count) {
+        /* gcc splits a function and may inline the part back, as a call from the function's first line. */
+        const struct source_function *callee = &location->frames[location->count - 1].function;
+        if (callee->name == function.name && callee->file == function.file && callee->line == function.line &&
+            position.line == function.line)
+            return;
+    }
+    if (location->count == INLINE_DEPTH_MAX)
+        location->count--;
+    /* A frame's line is read as one of its function's file, so a line of an included file would mislead. */
+    uint32_t line = position.file == function.file ? position.line : 0;
+    location->frames[location->count++] = (struct source_frame){function, line};
+}
+
+static void locate(struct debug_info *info, uint64_t address, struct location *location)
+{
+    const struct range *range = range_map_find(&info->unit_code, address);
+    if (!range)
+        return;
+    Dwarf_Die *root = &info->units[range->value];
+    struct position position = position_at(info, root, address);
+    struct unit_index *unit = index_of_unit(info, root);
+    range = unit ? range_map_find(&unit->code, address) : NULL;
+    for (uint32_t scope = range ? range->value : 0; scope; scope = unit->scopes[scope].parent) {
+        Dwarf_Die *die = &unit->scopes[scope].die;
+        add_frame(location, source_function_of(&info->functions, die), position);
+        if (dwarf_tag(die) != DW_TAG_inlined_subroutine)
+            return;
+        position.file = source_path_attribute(info->pool, die, DW_AT_call_file);
+        position.line = number_attribute(die, DW_AT_call_line);
+    }
+    if (*position.file || location->count)
+        add_frame(location, (struct source_function){.file = ""}, position);
+}
+
+void debug_info_locate(struct debug_info *info, uint64_t address, struct location *location)
+{
+    errno = 0;
+    if (setjmp(out_of_memory))
+        errno = ENOMEM;
+    else
+        locate(info, address, location);
+    info->pool->failed |= errno == ENOMEM || info->indexes.failed;
+}
+
+static bool is_wanted_call(struct debug_info *info, Dwarf_Die *die, const struct function_filter *filter)
+{
+    const char *own_name = dwarf_tag(die) == DW_TAG_inlined_subroutine ? dwarf_diename(die) : NULL;
+    if (!own_name || strncmp(own_name, filter->own_name, strlen(filter->own_name)) != 0)
+        return false;
+    struct source_function function = source_function_of(&info->functions, die);
+    struct buffer *short_name = &info->functions.draft;
+    buffer_truncate(short_name, 0);
+    append_qualified_name(&info->functions, die, short_name);
+    info->pool->failed |= short_name->failed;
+    return function.name && filter->accepts(filter, function.name, buffer_text(short_name), function.file);
+}
+
+static void find_inlined(struct debug_info *info, const struct function_filter *filter, struct range_map *code)
+{
+    for (size_t i = 0; i < info->unit_count && !info->indexes.failed; i++) {
+        struct unit_index *unit = index_of_unit(info, &info->units[i]);
+        for (size_t scope = 1; unit && scope < unit->scope_count; scope++)
+            if (is_wanted_call(info, &unit->scopes[scope].die, filter))
+                unit_add_ranges(&info->indexes, &unit->scopes[scope].die, code, 0);
+        unit_indexes_clear(&info->indexes); /* or the indexes of the whole program would stay in memory */
+    }
+}
+
+void debug_info_find_inlined(struct debug_info *info, const struct function_filter *filter, struct range_map *code)
+{
+    errno = 0;
+    if (setjmp(out_of_memory))
+        errno = ENOMEM;
+    else
+        find_inlined(info, filter, code);
+    info->pool->failed |= errno == ENOMEM || info->indexes.failed;
+}
+
+bool debug_info_is_intact(const struct debug_info *info)
+{
+    return elf_file_is_intact(&info->shared_file);
+}
+
+void debug_info_close(struct debug_info *info)
+{
+    if (!info)
+        return;
+    source_functions_free(&info->functions);
+    unit_indexes_clear(&info->indexes);
+    range_map_free(&info->unit_code);
+    free(info->units);
+    dwarf_end(info->dwarf);
+    dwarf_end(info->shared_dwarf);
+    elf_file_close(&info->shared_file);
+    free(info);
+}

@@ -1,0 +1,139 @@
+#include "symbols/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* libelf has no public error codes, but leaves errno as the allocator set it. */
+static int libelf_error(void)
+{
+    return errno == ENOMEM ? ENOMEM : ENOEXEC;
+}
+
+static int read_identity(struct elf_file *file)
+{
+    if (!file->elf || elf_kind(file->elf) != ELF_K_ELF)
+        return libelf_error();
+    file->bytes = (const uint8_t *)elf_rawfile(file->elf, &file->size);
+    if (!file->bytes)
+        return libelf_error();
+    const void *build_id;
+    errno = 0;
+    ssize_t size = dwelf_elf_gnu_build_id(file->elf, &build_id);
+    if (size <= 0)
+        return errno == ENOMEM ? ENOMEM : 0;
+    file->build_id_size = size < BUILD_ID_MAX ? (size_t)size : BUILD_ID_MAX;
+    memcpy(file->build_id, build_id, file->build_id_size);
+    return 0;
+}
+
+static int map_descriptor(struct elf_file *file, int descriptor)
+{
+    if (fstat(descriptor, &file->status) != 0)
+        return errno;
+    if (!S_ISREG(file->status.st_mode))
+        return ENOEXEC;
+    elf_version(EV_CURRENT);
+    errno = 0;
+    file->elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    int error = read_identity(file);
+    if (file->elf)
+        elf_cntl(file->elf, ELF_C_FDDONE);
+    return error;
+}
+
+int elf_file_open(struct elf_file *file, const char *path)
+{
+    /* O_NONBLOCK: a FIFO may have taken the file's place. */
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (descriptor < 0)
+        return errno;
+    file->path = strdup(path);
+    int error = file->path ? map_descriptor(file, descriptor) : ENOMEM;
+    close(descriptor);
+    if (error)
+        elf_file_close(file);
+    return error;
+}
+
+int elf_file_from_image(struct elf_file *file, const void *image)
+{
+    const ElfW(Ehdr) *header = image;
+    elf_version(EV_CURRENT);
+    errno = 0;
+    file->elf = elf_memory((char *)image, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
+    int error = read_identity(file);
+    if (error)
+        elf_file_close(file);
+    return error;
+}
+
+void elf_file_close(struct elf_file *file)
+{
+    elf_end(file->elf);
+    free(file->path);
+    *file = (struct elf_file){0};
+}
+
+/* Before Linux 5.14 the kernel can't tell, and the answer is yes. */
+static bool can_read_last_page(const struct elf_file *file)
+{
+    uintptr_t page = (uintptr_t)(file->bytes + file->size - 1) & ~((uintptr_t)getpagesize() - 1);
+    return madvise((void *)page, 1, MADV_POPULATE_READ) == 0 || errno != EFAULT;
+}
+
+bool elf_file_is_intact(const struct elf_file *file)
+{
+    if (!file->path)
+        return true;
+    const struct stat *then = &file->status;
+    struct stat now;
+    if (stat(file->path, &now) == 0 && now.st_dev == then->st_dev && now.st_ino == then->st_ino &&
+        (now.st_size != then->st_size || now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
+         now.st_mtim.tv_nsec != then->st_mtim.tv_nsec))
+        return false;
+    /* The file may have another name by now, or its old time, so ask the mapping too. */
+    const void *build_id;
+    return can_read_last_page(file) &&
+           (!file->build_id_size || (dwelf_elf_gnu_build_id(file->elf, &build_id) >= (ssize_t)file->build_id_size &&
+                                     memcmp(build_id, file->build_id, file->build_id_size) == 0));
+}
+
+bool elf_file_has_build_id(const struct elf_file *file, const void *build_id, size_t size)
+{
+    return file->build_id_size == size && memcmp(file->build_id, build_id, size) == 0;
+}
+
+const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header)
+{
+    size_t names;
+    const char *name = elf_getshdrstrndx(file->elf, &names) == 0 ? elf_strptr(file->elf, names, header->sh_name) : NULL;
+    return name ? name : "";
+}
+
+Elf_Scn *elf_file_section_named(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+        if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS &&
+            strcmp(elf_file_section_name(file, header), name) == 0)
+            return section;
+    return NULL;
+}
+
+Elf_Scn *elf_file_section_of_type(const struct elf_file *file, uint32_t type, GElf_Shdr *header)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+        if (gelf_getshdr(section, header) && header->sh_type == type)
+            return section;
+    return NULL;
+}
+
+const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t offset, uint64_t size)
+{
+    return offset <= file->size && size <= file->size - offset ? file->bytes + offset : NULL;
+}

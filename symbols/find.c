@@ -1,0 +1,217 @@
+/* From a function's name to its code. */
+#include "symbols/symbols.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "symbols/cache.h"
+#include "symbols/loaded.h"
+
+/* Finding inlined calls takes about a second for this much DWARF. More is read only if nothing else has the name. */
+#define QUICK_DWARF_SIZE (64 * 1024 * 1024)
+
+struct query {
+    struct function_filter filter;
+    const char *name;
+    const char *file; /* NULL for any */
+    struct name_pool pool;
+    struct buffer candidate;
+    struct range_map found; /* of code ids */
+    bool failed;
+};
+
+/* The colon of "file.c:name", as opposed to those of C++'s "::" and "[abi:tag]". */
+static const char *find_file_separator(const char *text)
+{
+    for (const char *c = text; *c && *c != '['; c++) {
+        if (c[0] == ':' && c[1] == ':')
+            c++;
+        else if (*c == ':')
+            return c;
+    }
+    return NULL;
+}
+
+/* "run" for "int pool::run<int>(int)". It is part of the mangled name, and starts the name in DWARF. */
+static const char *own_name(struct name_pool *pool, const char *name)
+{
+    if (strstr(name, "operator") || strchr(name, '~'))
+        return "";
+    const char *start = name, *end = name;
+    int depth = 0;
+    for (const char *c = name; *c; c++) {
+        depth += (strchr("(<[{", *c) != NULL) - (strchr(")>]}", *c) != NULL);
+        if (depth == 0 && *c == ')' && c[1] != ':')
+            break;
+        if (depth != 0 || (!isalnum((unsigned char)*c) && *c != '_'))
+            continue;
+        if (c != end)
+            start = c;
+        end = c + 1;
+    }
+    return pool_printf(pool, "%.*s", (int)(end - start), start);
+}
+
+/* Equal, but for what a programmer does not write: ABI tags, and "(anonymous namespace)::". */
+static bool names_match(const char *wanted, const char *name)
+{
+    static const char anonymous[] = "(anonymous namespace)::", tag[] = "[abi:";
+    for (;;) {
+        if (strncmp(name, anonymous, strlen(anonymous)) == 0 && strncmp(wanted, anonymous, strlen(anonymous)) != 0)
+            name += strlen(anonymous);
+        else if (strncmp(name, tag, strlen(tag)) == 0 && *wanted != '[' && strchr(name, ']'))
+            name = strchr(name, ']') + 1;
+        else if (*wanted && *wanted == *name)
+            wanted++, name++;
+        else
+            return *wanted == *name;
+    }
+}
+
+static bool file_matches(const char *wanted, const char *path)
+{
+    size_t length = strlen(wanted), path_length = strlen(path);
+    return length <= path_length && strcmp(path + path_length - length, wanted) == 0 &&
+           (length == path_length || path[path_length - length - 1] == '/');
+}
+
+static bool accepts(const struct function_filter *filter, const char *name, const char *short_name, const char *file)
+{
+    const struct query *query = (const struct query *)filter;
+    return (names_match(query->name, name) || names_match(query->name, short_name)) &&
+           (!query->file || file_matches(query->file, file));
+}
+
+static bool symbol_matches(struct query *query, const char *symbol)
+{
+    if (!strstr(symbol, query->filter.own_name))
+        return false;
+    for (int with_parameters = 0; with_parameters <= is_mangled(symbol); with_parameters++) {
+        buffer_truncate(&query->candidate, 0);
+        append_function_name(&query->candidate, symbol, with_parameters);
+        if (names_match(query->name, buffer_text(&query->candidate)))
+            return true;
+    }
+    return strcmp(query->name, symbol) == 0;
+}
+
+static bool is_in_wanted_file(const struct query *query, struct binary *binary, uint64_t address)
+{
+    if (!query->file)
+        return true;
+    struct location location;
+    binary_locate(binary, address, &location);
+    return file_matches(query->file, location.frames[location.count - 1].function.file);
+}
+
+static void add_found(struct query *query, const struct binary *binary, const struct range *range)
+{
+    query->failed |=
+        !range_map_add(&query->found, CODE_ID(binary->module, range->start), CODE_ID(binary->module, range->end), 0);
+}
+
+static void find_symbols(struct query *query, struct binary *binary)
+{
+    const struct symbol_table *table = binary_symbols(binary);
+    for (size_t i = 0; i < table->sized.count; i++) {
+        const struct range *range = &table->sized.ranges[i];
+        /* The symbol of an indirect function, such as memcpy, is only the code that picks one at load time. */
+        if (ELF64_ST_TYPE(table->symbols[range->value].st_info) == STT_FUNC &&
+            symbol_matches(query, symbol_table_name(table, range->value)) &&
+            is_in_wanted_file(query, binary, range->start))
+            add_found(query, binary, range);
+    }
+}
+
+static void find_inlined(struct query *query, struct binary *binary, bool in_large_file)
+{
+    const struct elf_file *file = binary_dwarf_file(binary);
+    if (!file || (debug_info_size(file) > QUICK_DWARF_SIZE) != in_large_file || !binary_debug_info(binary))
+        return;
+    struct range_map code = {0};
+    debug_info_find_inlined(binary->debug_info, &query->filter, &code);
+    for (size_t i = 0; i < code.count; i++)
+        add_found(query, binary, &code.ranges[i]);
+    range_map_free(&code);
+}
+
+static void find_quickly(struct query *query, struct binary *binary)
+{
+    find_symbols(query, binary);
+    find_inlined(query, binary, false);
+}
+
+static void find_slowly(struct query *query, struct binary *binary)
+{
+    find_inlined(query, binary, true);
+}
+
+static void search_modules(struct query *query, void (*search)(struct query *, struct binary *))
+{
+    struct buffer modules = {0};
+    loaded_list(&modules);
+    query->failed |= modules.failed;
+    for (size_t i = 0; i < modules.size / sizeof(uint32_t) && !query->failed; i++) {
+        struct binary *binary = cache_binary(((const uint32_t *)(const void *)modules.data)[i]);
+        if (binary)
+            search(query, binary);
+        query->failed |= !binary || binary_has_failed(binary);
+    }
+    buffer_free(&modules);
+}
+
+static prof_status merge_ranges(struct range_map *found, struct code_range **result, size_t *result_count)
+{
+    struct code_range *ranges = malloc(found->count * sizeof *ranges);
+    if (!ranges)
+        return fail_no_memory();
+    range_map_sort(found);
+    size_t count = 0;
+    for (const struct range *range = found->ranges; range < found->ranges + found->count; range++) {
+        if (!count || range->start >= ranges[count - 1].end)
+            ranges[count++] = (struct code_range){range->start, range->end};
+        else if (range->end > ranges[count - 1].end)
+            ranges[count - 1].end = range->end;
+    }
+    *result = ranges;
+    *result_count = count;
+    return PROF_OK;
+}
+
+static void run_query(struct query *query, const char *text)
+{
+    const char *separator = find_file_separator(text);
+    query->name = separator ? separator + 1 : text;
+    query->file = separator ? pool_printf(&query->pool, "%.*s", (int)(separator - text), text) : NULL;
+    query->filter = (struct function_filter){own_name(&query->pool, query->name), accepts};
+    cache_lock();
+    cache_start_round();
+    search_modules(query, find_quickly);
+    if (!query->found.count)
+        search_modules(query, find_slowly);
+    cache_unlock();
+    query->failed |= query->pool.failed || query->candidate.failed;
+}
+
+prof_status symbols_find_function(const char *name, struct code_range **ranges, size_t *count)
+{
+    *ranges = NULL;
+    *count = 0;
+    struct query query = {0};
+    run_query(&query, name);
+    prof_status status;
+    if (query.failed)
+        status = fail_no_memory();
+    else if (query.found.count)
+        status = merge_ranges(&query.found, ranges, count);
+    else
+        status = fail(PROF_ERR_INVALID,
+                      "No function named \"%s\" is in the program or its loaded libraries. Check "
+                      "the spelling; a static or inlined function needs a build with -g that is not stripped",
+                      name);
+    range_map_free(&query.found);
+    buffer_free(&query.candidate);
+    pool_free(&query.pool);
+    return status;
+}

@@ -1,0 +1,135 @@
+#include "symbols/frames.h"
+
+#include <stdlib.h>
+
+#include "symbols/cache.h"
+#include "symbols/gaps.h"
+#include "symbols/loaded.h"
+#include "symbols/plt.h"
+
+static const char *marker_name(code_id code)
+{
+    switch (code) {
+    case CODE_TRUNCATED:
+        return "[truncated]";
+    case CODE_UNSAMPLED:
+        return "[unsampled]";
+    case CODE_OVERFLOW:
+        return "[overflow]";
+    default:
+        return code_module(code) == MODULE_NONE ? "[jit]" : "[unknown]";
+    }
+}
+
+static struct binary *binary_of(struct frame_table *table, uint32_t module)
+{
+    if (!module_by_number(module))
+        return NULL;
+    struct binary *binary = cache_binary(module);
+    table->failed |= !binary;
+    return binary;
+}
+
+/* In an executable that is not position-independent, the address of a library's function is that of its stub. */
+static code_id follow_stub(struct frame_table *table, code_id entry)
+{
+    struct binary *binary = binary_of(table, code_module(entry));
+    const char *name = binary ? plt_target(&binary->file, binary_symbols(binary), code_address(entry)) : NULL;
+    if (!name)
+        return entry;
+    struct buffer modules = {0};
+    loaded_list(&modules);
+    table->failed |= modules.failed;
+    for (size_t i = 0; i < modules.size / sizeof(uint32_t); i++) {
+        uint32_t module = ((const uint32_t *)(const void *)modules.data)[i];
+        struct binary *library = binary_of(table, module);
+        uint64_t address = library ? symbol_table_exported(binary_symbols(library), name) : 0;
+        table->failed |= library && binary_has_failed(library);
+        if (address) {
+            entry = CODE_ID(module, address);
+            break;
+        }
+    }
+    buffer_free(&modules);
+    return entry;
+}
+
+/* Returns the module's index in the profile. */
+static uint32_t locate(struct frame_table *table, code_id code, struct location *location)
+{
+    struct binary *binary = binary_of(table, code_module(code));
+    if (!binary) {
+        location->frames[0] = (struct source_frame){.function = {marker_name(code), ""}};
+        location->count = 1;
+        location->continues_caller = false;
+        return 0;
+    }
+    binary_locate(binary, code_address(code), location);
+    table->failed |= binary_has_failed(binary) || !note_unread_files(table->profile, binary);
+    return profile_module(table->profile, (struct module){binary->path, binary->build_id});
+}
+
+static struct code_frames *describe(struct frame_table *table, code_id code, bool is_entry)
+{
+    struct location location;
+    uint32_t module = locate(table, is_entry ? follow_stub(table, code) : code, &location);
+    uint32_t count = is_entry ? 1 : (uint32_t)location.count;
+    struct code_frames *result = table->failed ? NULL : malloc(sizeof *result + count * sizeof *result->frames);
+    if (!result)
+        return NULL;
+    result->code = code;
+    result->continues_caller = location.continues_caller && !is_entry;
+    result->count = count;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct source_frame *source = &location.frames[location.count - 1 - i];
+        struct function function = {source->function.name, source->function.file, source->function.line, module};
+        struct frame frame = {profile_function(table->profile, function), is_entry ? 0 : source->line, i > 0};
+        result->frames[i] = profile_frame(table->profile, frame);
+    }
+    return result;
+}
+
+static const struct code_frames *find(struct frame_table *table, struct code_frames **known, code_id code)
+{
+    struct code_frames *frames;
+    HASH_FIND(hh, *known, &code, sizeof code, frames);
+    if (frames || table->failed)
+        return frames;
+    cache_lock();
+    frames = describe(table, code, known == &table->entries);
+    cache_unlock();
+    if (frames) {
+        HASH_ADD(hh, *known, code, sizeof code, frames);
+        if (HASH_WAS_ADDED(frames))
+            return frames;
+    }
+    free(frames);
+    table->failed = true;
+    return NULL;
+}
+
+const struct code_frames *frames_of_instruction(struct frame_table *table, code_id code)
+{
+    return find(table, &table->instructions, code);
+}
+
+const struct code_frames *frames_of_entry(struct frame_table *table, code_id entry)
+{
+    return find(table, &table->entries, entry);
+}
+
+static void free_frames(struct code_frames *known)
+{
+    struct code_frames *frames = known;
+    HASH_CLEAR(hh, known);
+    for (struct code_frames *next; frames; frames = next) {
+        next = frames->hh.next;
+        free(frames);
+    }
+}
+
+void frame_table_free(struct frame_table *table)
+{
+    free_frames(table->instructions);
+    free_frames(table->entries);
+}

@@ -1,0 +1,9 @@
+/* Where functions start and end, according to .eh_frame. Stripping leaves that in. Each is false if memory runs out. */
+#pragma once
+#include <link.h>
+
+#include "symbols/elf_file.h"
+#include "symbols/range_map.h"
+
+bool outlines_from_file(struct range_map *outlines, const struct elf_file *file);
+bool outlines_from_image(struct range_map *outlines, const struct dl_phdr_info *image);

@@ -1,0 +1,216 @@
+/* The raw sink that fills a profile. Its nodes are the profile's own. */
+#include "symbols/symbols.h"
+
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "runtime/histogram.h"
+#include "runtime/labels/labels.h"
+#include "runtime/thread.h"
+#include "symbols/cache.h"
+#include "symbols/frames.h"
+#include "symbols/gaps.h"
+
+#pragma weak label_set_by_number /* TEMPORARY */
+
+#define RECENT_STEP_BITS 10
+
+/* Stacks share most of their frames, so most steps from a node to a child have just been taken. */
+struct step {
+    code_id code;
+    raw_node parent;
+    raw_node child; /* RAW_ROOT in an empty slot */
+};
+
+struct sink {
+    struct raw_sink raw;
+    prof_profile *profile;
+    struct frame_table frames;
+    bool failed;
+
+    struct raw_context last_context;
+    uint32_t last_context_index;
+    bool has_last_context;
+    struct label *labels;
+    size_t label_capacity;
+
+    struct step recent_steps[1 << RECENT_STEP_BITS];
+};
+
+static struct sink *sink_of(struct raw_sink *raw)
+{
+    return (struct sink *)raw;
+}
+
+static void declare(struct raw_sink *raw, prof_metric metric, bool exact)
+{
+    profile_metric(sink_of(raw)->profile, metric, exact);
+}
+
+/* A part that was split off a function takes its caller's place, if that is the function: it is not a second call. */
+static raw_node enter_part(prof_profile *profile, raw_node parent, uint32_t frame_index)
+{
+    struct frame frame = profile->frames[frame_index], caller = profile->frames[profile->nodes[parent].frame];
+    if (caller.function != frame.function)
+        return profile_node(profile, parent, frame_index);
+    frame.inlined = caller.inlined;
+    return profile_node(profile, profile->nodes[parent].parent, profile_frame(profile, frame));
+}
+
+static raw_node descend(prof_profile *profile, raw_node node, const struct code_frames *code)
+{
+    for (uint32_t i = 0; code && i < code->count; i++)
+        node = (i == 0 && code->continues_caller ? enter_part : profile_node)(profile, node, code->frames[i]);
+    return node;
+}
+
+static raw_node instruction(struct raw_sink *raw, raw_node parent, code_id code)
+{
+    struct sink *sink = sink_of(raw);
+    uint64_t hash = (code ^ (uint64_t)parent << 24) * UINT64_C(0x9e3779b97f4a7c15);
+    struct step *step = &sink->recent_steps[hash >> (64 - RECENT_STEP_BITS)];
+    if (step->code != code || step->parent != parent || step->child == RAW_ROOT)
+        *step = (struct step){code, parent, descend(sink->profile, parent, frames_of_instruction(&sink->frames, code))};
+    return step->child;
+}
+
+static raw_node function(struct raw_sink *raw, raw_node parent, code_id entry)
+{
+    struct sink *sink = sink_of(raw);
+    return descend(sink->profile, parent, frames_of_entry(&sink->frames, entry));
+}
+
+/* Fills sink->labels, the outermost first, so that an inner label wins. Returns how many there are. */
+static uint32_t gather_labels(struct sink *sink, uint32_t labels)
+{
+    uint32_t count = 0;
+    for (uint32_t set = labels; set != LABELS_NONE; set = label_set_by_number(set)->parent)
+        count++;
+    if (!ARRAY_RESERVE(sink->labels, sink->label_capacity, count)) {
+        sink->failed = true;
+        return 0;
+    }
+    for (uint32_t i = count; i-- > 0;) {
+        const struct label_set *set = label_set_by_number(labels);
+        sink->labels[i] = (struct label){set->key, set->value};
+        labels = set->parent;
+    }
+    return count;
+}
+
+static uint32_t context_index(struct sink *sink, struct raw_context raw)
+{
+    const struct raw_context *last = &sink->last_context;
+    if (sink->has_last_context && raw.thread == last->thread && raw.labels == last->labels &&
+        raw.waiting == last->waiting)
+        return sink->last_context_index;
+    struct thread_description thread = thread_describe(raw.thread);
+    struct context context = {.thread_id = (uint32_t)thread.tid, .thread_name = thread.name, .waiting = raw.waiting};
+    context.label_count = gather_labels(sink, raw.labels);
+    context.labels = sink->labels;
+    sink->has_last_context = true;
+    sink->last_context = raw;
+    sink->last_context_index = profile_context(sink->profile, context);
+    return sink->last_context_index;
+}
+
+/* A metric that was never declared is not known to be exact. */
+static size_t metric_index(prof_profile *profile, prof_metric metric)
+{
+    for (size_t i = 0; i < profile->metric_count; i++)
+        if (profile->metrics[i].id == metric)
+            return i;
+    return profile_metric(profile, metric, false);
+}
+
+static void add(struct raw_sink *raw, raw_node node, struct raw_context context, prof_metric metric, uint64_t value)
+{
+    struct sink *sink = sink_of(raw);
+    profile_add(sink->profile, node, context_index(sink, context), metric_index(sink->profile, metric), value);
+}
+
+static uint64_t ticks_to_ns(uint64_t ticks, double ns_per_tick)
+{
+    double ns = (double)ticks * ns_per_tick + 0.5;
+    return ns < (double)INT64_MAX ? (uint64_t)ns : INT64_MAX;
+}
+
+static void add_durations(prof_profile *profile, struct durations durations, const struct histogram *ticks,
+                          double ns_per_tick)
+{
+    struct duration_bucket buckets[HISTOGRAM_BUCKETS];
+    size_t count = 0;
+    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++) {
+        if (!ticks->counts[i])
+            continue;
+        uint64_t middle = histogram_middle(i), ns = ticks_to_ns(middle < ticks->max ? middle : ticks->max, ns_per_tick);
+        if (!count || buckets[count - 1].ns != ns)
+            buckets[count++] = (struct duration_bucket){.ns = ns};
+        buckets[count - 1].count += ticks->counts[i];
+    }
+    durations.max_ns = ticks_to_ns(ticks->max, ns_per_tick);
+    durations.buckets = buckets;
+    durations.bucket_count = count;
+    if (count)
+        profile_add_durations(profile, &durations);
+}
+
+static void latency(struct raw_sink *raw, code_id entry, const struct histogram *ticks, double ns_per_tick)
+{
+    struct sink *sink = sink_of(raw);
+    const struct code_frames *code = frames_of_entry(&sink->frames, entry);
+    uint32_t index = code ? sink->profile->frames[code->frames[0]].function : 0;
+    if (index)
+        add_durations(sink->profile, (struct durations){.function = index}, ticks, ns_per_tick);
+}
+
+static void label_durations(struct raw_sink *raw, const char *key, const char *value, const struct histogram *ns)
+{
+    add_durations(sink_of(raw)->profile, (struct durations){.label = {key, value}}, ns, 1);
+}
+
+static void note(struct raw_sink *raw, const char *text)
+{
+    profile_note(sink_of(raw)->profile, text);
+}
+
+prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **result)
+{
+    struct sink *sink = calloc(1, sizeof *sink);
+    if (!sink)
+        return fail_no_memory();
+    sink->raw = (struct raw_sink){
+        .declare = declare,
+        .instruction = instruction,
+        .function = function,
+        .add = add,
+        .latency = latency,
+        .label_durations = label_durations,
+        .note = note,
+    };
+    sink->profile = sink->frames.profile = profile;
+    cache_lock();
+    cache_start_round();
+    cache_unlock();
+    *result = &sink->raw;
+    return PROF_OK;
+}
+
+prof_status symbols_close_sink(struct raw_sink *raw)
+{
+    struct sink *sink = sink_of(raw);
+    prof_profile *profile = sink->profile;
+    if (raw->engine)
+        profile->heading.engine = profile_string(profile, raw->engine);
+    if (raw->engine_reason)
+        profile->heading.engine_reason = profile_string(profile, raw->engine_reason);
+    profile->heading.overhead_ns += raw->overhead_ns;
+    bool failed =
+        sink->failed || sink->frames.failed || profile_status(profile) != PROF_OK || !note_missing_debug_info(profile);
+    frame_table_free(&sink->frames);
+    free(sink->labels);
+    free(sink);
+    if (failed)
+        return fail_no_memory();
+    return profile_status(profile);
+}

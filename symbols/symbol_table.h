@@ -1,0 +1,50 @@
+/* A module's functions by address: named by its symbols, or else only outlined by its unwind data. */
+#pragma once
+#include <link.h>
+
+#include "base/buffer.h"
+#include "symbols/elf_file.h"
+#include "symbols/range_map.h"
+
+/* Start from {0}. It borrows from the files that it was read from. */
+struct symbol_table {
+    const ElfW(Sym) * symbols;
+    const char *strings;
+    size_t strings_size;
+    bool is_complete; /* has static functions too, not only exported ones */
+
+    /* The values are indexes of symbols. */
+    struct range_map sized;
+    struct range_map unsized; /* labels in assembly, each to the end of its section */
+    struct range_map sources; /* from indexes of local symbols, to the symbol that names their source file */
+    struct range_map outlines;
+
+    struct buffer copied_symbols;
+    struct buffer copied_strings;
+    bool failed; /* memory ran out */
+};
+
+struct symbol {
+    const char *name; /* NULL for an outline */
+    const char *file; /* known only for some static functions; else "" */
+    uint64_t start;
+};
+
+/* Takes the fullest table of the two files. Either may be closed. */
+void symbol_table_read(struct symbol_table *table, const struct elf_file *file, const struct elf_file *debug_file);
+
+/* For a module whose file is lost: copies what the loader keeps in memory. */
+void symbol_table_copy(struct symbol_table *table, const struct dl_phdr_info *image);
+
+/* The best known of the names for the code at `address`. If nothing is known, an outline that starts there. */
+struct symbol symbol_table_find(const struct symbol_table *table, uint64_t address);
+
+/* The same, but a part or clone such as "parse.cold" gives way to the function that it was made from. */
+struct symbol symbol_table_find_whole(const struct symbol_table *table, uint64_t address);
+
+/* The address of the exported function with this name, or 0. */
+uint64_t symbol_table_exported(const struct symbol_table *table, const char *name);
+
+const char *symbol_table_name(const struct symbol_table *table, uint32_t index);
+
+void symbol_table_free(struct symbol_table *table);
