@@ -18,10 +18,10 @@ struct binary *binary_open(uint32_t module)
     struct buffer text = {0};
     binary->module = module;
     binary->file_error = search_module_file(module, &binary->file, &text);
-    binary->path = pool_path(&binary->pool, NULL, buffer_text(&text));
+    binary->path = name_pool_path(&binary->pool, NULL, buffer_text(&text));
     buffer_truncate(&text, 0);
     append_hex(&text, record->build_id, record->build_id_size);
-    binary->build_id = pool_printf(&binary->pool, "%s", buffer_text(&text));
+    binary->build_id = name_pool_printf(&binary->pool, "%s", buffer_text(&text));
     binary->pool.failed |= text.failed;
     buffer_free(&text);
     return binary;
@@ -35,7 +35,7 @@ void binary_close(struct binary *binary)
     symbol_table_free(&binary->symbols);
     elf_file_close(&binary->debug_file);
     elf_file_close(&binary->file);
-    pool_free(&binary->pool);
+    name_pool_free(&binary->pool);
     free(binary);
 }
 
@@ -116,12 +116,12 @@ static void name_by_symbol(struct binary *binary, uint64_t address, struct sourc
     struct name_pool *pool = &binary->pool;
     const char *target = plt_target(&binary->file, &binary->symbols, address);
     if (target) {
-        function->name = pool_printf(pool, "%s@plt", pool_function_name(pool, target));
+        function->name = name_pool_printf(pool, "%s@plt", name_pool_function_name(pool, target));
         return;
     }
     struct symbol symbol = symbol_table_find_whole(&binary->symbols, address);
-    function->name = symbol.name ? pool_function_name(pool, symbol.name)
-                                 : pool_printf(pool, "%s+0x%" PRIx64, path_last_step(binary->path), symbol.start);
+    function->name = symbol.name ? name_pool_function_name(pool, symbol.name)
+                                 : name_pool_printf(pool, "%s+0x%" PRIx64, path_last_step(binary->path), symbol.start);
     if (!*function->file)
         function->file = symbol.file;
 }

@@ -50,7 +50,7 @@ static const char *own_name(struct name_pool *pool, const char *name)
             start = c;
         end = c + 1;
     }
-    return pool_printf(pool, "%.*s", (int)(end - start), start);
+    return name_pool_printf(pool, "%.*s", (int)(end - start), start);
 }
 
 /* Equal, but for what a programmer does not write: ABI tags, and "(anonymous namespace)::". */
@@ -183,7 +183,7 @@ static void run_query(struct query *query, const char *text)
 {
     const char *separator = find_file_separator(text);
     query->name = separator ? separator + 1 : text;
-    query->file = separator ? pool_printf(&query->pool, "%.*s", (int)(separator - text), text) : NULL;
+    query->file = separator ? name_pool_printf(&query->pool, "%.*s", (int)(separator - text), text) : NULL;
     query->filter = (struct function_filter){own_name(&query->pool, query->name), accepts};
     cache_lock();
     cache_start_round();
@@ -212,6 +212,6 @@ prof_status symbols_find_function(const char *name, struct code_range **ranges, 
                       name);
     range_map_free(&query.found);
     buffer_free(&query.candidate);
-    pool_free(&query.pool);
+    name_pool_free(&query.pool);
     return status;
 }

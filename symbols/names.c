@@ -94,7 +94,7 @@ static const char *keep_draft(struct name_pool *pool)
     return name ? name->text : "";
 }
 
-const char *pool_printf(struct name_pool *pool, const char *format, ...)
+const char *name_pool_printf(struct name_pool *pool, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -103,7 +103,7 @@ const char *pool_printf(struct name_pool *pool, const char *format, ...)
     return keep_draft(pool);
 }
 
-const char *pool_function_name(struct name_pool *pool, const char *symbol)
+const char *name_pool_function_name(struct name_pool *pool, const char *symbol)
 {
     append_function_name(&pool->draft, symbol, true);
     return keep_draft(pool);
@@ -135,7 +135,7 @@ static void append_steps(struct buffer *out, const char *path)
     }
 }
 
-const char *pool_path(struct name_pool *pool, const char *folder, const char *path)
+const char *name_pool_path(struct name_pool *pool, const char *folder, const char *path)
 {
     if (folder && *path != '/')
         append_steps(&pool->draft, folder);
@@ -143,7 +143,7 @@ const char *pool_path(struct name_pool *pool, const char *folder, const char *pa
     return keep_draft(pool);
 }
 
-void pool_free(struct name_pool *pool)
+void name_pool_free(struct name_pool *pool)
 {
     struct pooled_name *name = pool->table;
     HASH_CLEAR(hh, pool->table);

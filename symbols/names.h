@@ -9,15 +9,15 @@ struct name_pool {
     bool failed;
 };
 
-const char *pool_printf(struct name_pool *pool, const char *format, ...) PRINTF_LIKE(2);
+const char *name_pool_printf(struct name_pool *pool, const char *format, ...) PRINTF_LIKE(2);
 
 /* The function that a symbol is the whole or a part of, demangled. */
-const char *pool_function_name(struct name_pool *pool, const char *symbol);
+const char *name_pool_function_name(struct name_pool *pool, const char *symbol);
 
 /* `path`, from `folder` if it is relative and there is one, without "." and ".." steps. */
-const char *pool_path(struct name_pool *pool, const char *folder, const char *path);
+const char *name_pool_path(struct name_pool *pool, const char *folder, const char *path);
 
-void pool_free(struct name_pool *pool);
+void name_pool_free(struct name_pool *pool);
 
 /* The length of a symbol's name without its version, and without suffixes such as ".cold" and ".isra.0". */
 size_t symbol_stem_length(const char *symbol);

@@ -32,7 +32,7 @@ const char *source_path(struct name_pool *pool, Dwarf_CU *unit, const char *path
         return "";
     /* A relative folder comes from a prefix map, and libdw has already put it before the files that are in it. */
     const char *folder = text_attribute(&root, DW_AT_comp_dir);
-    return pool_path(pool, folder && *folder == '/' ? folder : NULL, path);
+    return name_pool_path(pool, folder && *folder == '/' ? folder : NULL, path);
 }
 
 /* dwarf_decl_file takes file 0 for "none", but since DWARF 5 it is the main source file, and clang uses it. */
@@ -133,17 +133,17 @@ static struct source_function name_without_linkage(struct source_functions *func
     const char *qualified = buffer_text(&functions->draft);
     const char *mangled = mangled_name_of_instance(functions, die, declaration);
     if (mangled)
-        function.name = pool_function_name(functions->pool, mangled);
+        function.name = name_pool_function_name(functions->pool, mangled);
     else if (*qualified)
-        function.name = pool_printf(functions->pool, "%s", qualified);
+        function.name = name_pool_printf(functions->pool, "%s", qualified);
     /*
      * A static function in a header may have a symbol in one unit and none in the next, so the first name stands for
      * all. Not so for templates and lambdas, where different functions share a place in the source.
      */
     if (!function.line || strpbrk(qualified, "<{"))
         return function;
-    const char *place = pool_printf(functions->pool, "%s %s:%u:%u", qualified, function.file, function.line,
-                                    number_attribute(die, DW_AT_decl_column));
+    const char *place = name_pool_printf(functions->pool, "%s %s:%u:%u", qualified, function.file, function.line,
+                                         number_attribute(die, DW_AT_decl_column));
     return remember(functions, place, function);
 }
 
@@ -160,7 +160,7 @@ struct source_function source_function_of(struct source_functions *functions, Dw
     };
     const char *mangled = mangled_name(die);
     if (mangled)
-        function.name = pool_function_name(functions->pool, mangled);
+        function.name = name_pool_function_name(functions->pool, mangled);
     else
         function = name_without_linkage(functions, die, declaration, function);
     return remember(functions, declaration, function);
