@@ -1,0 +1,216 @@
+// Uses the page as a reader does. usage: node page.test.mjs PATH-OF-PAGES-PROGRAM
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { argv } from "node:process";
+import { after, test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { launchBrowser } from "./browser.mjs";
+
+const ROW_HEIGHT = 20;
+const folder = mkdtempSync(join(tmpdir(), "prof-page-"));
+const source = join(folder, "shop.c");
+writeFileSync(source, `${"// filler\n".repeat(7)}\tif (a < b) puts("</script>\u2028");\n\tnext();\n`);
+const browser = await launchBrowser();
+after(async () => {
+  await browser.close();
+  rmSync(folder, { recursive: true });
+});
+
+const generate = (name) => execFileSync(resolve(argv[2]), [name, source], { encoding: "utf8", maxBuffer: Infinity });
+
+/** Every test also checks that the page asks for nothing and complains of nothing. */
+function pageTest(title, name, body, options = {}) {
+  test(title, async () => {
+    const path = join(folder, `${name}.html`);
+    writeFileSync(path, generate(name));
+    const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, offline: true, ...options });
+    const events = [];
+    page.on("request", (request) => events.push(request.url()));
+    page.on("console", (message) => events.push(message.text()));
+    page.on("pageerror", (error) => events.push(error.stack));
+    await page.goto(pathToFileURL(path).href);
+    assert.deepEqual(events, [page.url()]);
+    await body(page);
+    assert.deepEqual(events, [page.url()]);
+    await page.close();
+  });
+}
+
+/** Each row as "cell|cell", with a function's name but not its place. */
+function rows(page, table) {
+  return page.$$eval(`#${table} tbody tr`, (all) =>
+    all.map((row) => [...row.cells].map((cell) => (cell.querySelector("code") ?? cell).textContent).join("|")),
+  );
+}
+
+const names = async (page, table = "functions") => (await rows(page, table)).map((row) => row.split("|")[0]);
+const status = (page) => page.textContent("#flame-status");
+const choose = (page, name) => page.click(`#functions button[title="${name}"]`);
+
+async function pointAt(page, depth, share) {
+  const { width } = await page.locator("#flame-canvas").boundingBox();
+  return { position: { x: share * width, y: (depth + 0.5) * ROW_HEIGHT } };
+}
+
+async function clickBox(page, depth, share) {
+  await page.click("#flame-canvas", await pointAt(page, depth, share));
+  return status(page);
+}
+
+/** Red, green and blue, from above a box's text. */
+function colorAt(page, depth, share) {
+  const read = (canvas, [y, x]) => [...canvas.getContext("2d").getImageData(x * canvas.width, y, 1, 1).data];
+  return page.$eval("#flame-canvas", read, [depth * ROW_HEIGHT + 3, share]);
+}
+
+async function press(page, ...keys) {
+  for (const key of keys) await page.keyboard.press(key);
+  return status(page);
+}
+
+pageTest("the figures equal the model's, through recursion", "tangle", async (page) => {
+  const figures = generate("figures").replaceAll(" us", " µs").trim().split("\n");
+  assert.deepEqual((await rows(page, "functions")).sort(), figures.filter((line) => !line.includes(">")).sort());
+  for (const name of ["function_0", "function_7", "function_29"]) {
+    await choose(page, name);
+    const callees = (await rows(page, "callees")).map((row) => `${name}>${row}`);
+    assert.deepEqual(callees.sort(), figures.filter((line) => line.startsWith(`${name}>`)).sort());
+    const callers = (await rows(page, "callers")).map((row) => row.replace("|", `>${name}|`));
+    assert.deepEqual(callers.sort(), figures.filter((line) => line.indexOf(`>${name}|`) > 0).sort());
+  }
+});
+
+pageTest("it shows the heading, notes, calls, latencies and lines", "shop", async (page) => {
+  assert.equal(await page.title(), "shop · Profile");
+  assert.match(await page.textContent("#facts"), /700 ms/);
+  assert.match(await page.textContent("#notes"), /The till was open\./);
+  const [first] = await rows(page, "functions");
+  assert.equal(first, "parse|400 ms 44.4%|400 ms 44.4%|–|1,234|1.00 ms|5.00 ms|20.0 ms|25.0 ms");
+  assert.deepEqual(await rows(page, "labels"), ["route = /cart|100|1.00 ms|5.00 ms|20.0 ms|25.0 ms"]);
+  assert.deepEqual(await rows(page, "callers"), ["serve|400 ms 44.4%|1,234"]);
+  assert.deepEqual((await rows(page, "lines")).slice(-2), [
+    '300 ms 33.3%|300 ms 33.3%|8|\tif (a < b) puts("</script>\u2028");',
+    "100 ms 11.1%|100 ms 11.1%|9|\tnext();",
+  ]);
+  assert.match(await page.textContent("#embedded"), /from 1 file.*shop\.c/);
+});
+
+pageTest("a click zooms, and the zoom outlasts a filter", "shop", async (page) => {
+  await page.hover("#flame-canvas", await pointAt(page, 1, 0.9));
+  assert.match(await page.innerText("#tooltip"), /^work\s+300 ms, 33.3% of all, 180 ms waiting/);
+  assert.match(await clickBox(page, 2, 0.1), /^serve 400 ms/);
+  assert.match(await clickBox(page, 3, 0.95), /^parse 400 ms/);
+  assert.equal(await page.textContent("#detail-name"), "parse");
+  await page.selectOption("#thread", "shop (10)");
+  assert.match(await status(page), /^parse 400 ms, 66.7%/);
+  await page.click("#reset");
+  assert.match(await status(page), /^all 600 ms/);
+});
+
+pageTest("inverted, it starts from where the cost was spent", "shop", async (page) => {
+  await page.check("#inverted");
+  assert.match(await clickBox(page, 1, 0.7), /^copy 170 ms/);
+  assert.match(await clickBox(page, 2, 0.9), /^walk 50.0 ms/);
+});
+
+pageTest("a search counts each stack once", "shop", async (page) => {
+  const plain = await colorAt(page, 2, 0.55);
+  await page.fill("#search", "WALK");
+  assert.equal(await page.textContent("#matched"), "1 function: 200 ms, 22.2%");
+  assert.notDeepEqual(await colorAt(page, 2, 0.55), plain);
+  await page.fill("#search", "/^(walk|copy)$/");
+  assert.equal(await page.textContent("#matched"), "2 functions: 320 ms, 35.6%");
+  assert.deepEqual(await names(page), ["copy", "walk"]);
+  await page.fill("#search", "/(/");
+  assert.equal(await page.textContent("#matched"), "No match");
+});
+
+pageTest("the menus choose a state, a label and a metric", "shop", async (page) => {
+  await page.selectOption("#state", "Waiting");
+  assert.deepEqual(await names(page), ["sleep", "work"]);
+  await page.selectOption("#state", "Running");
+  assert.match(await status(page), /^all 720 ms/);
+  await page.click("#labels tbody button");
+  assert.match(await status(page), /^all 120 ms/);
+  await page.selectOption("#metric", "alloc_bytes");
+  assert.match(await status(page), /^all 3.00 MiB/);
+  await page.selectOption("#thread", "shop (10)");
+  assert.ok(await page.isVisible("#flame-empty"));
+});
+
+pageTest("the table sorts, and callers lead on", "shop", async (page) => {
+  await page.click("#functions th >> text=Total");
+  assert.equal((await names(page))[0], "main");
+  await page.click("#functions th >> text=Function");
+  await page.click("#functions th >> text=Function");
+  assert.deepEqual((await names(page)).slice(0, 2), ["work", "walk"]);
+  assert.match(await page.textContent("#functions [aria-sort=descending]"), /Function/);
+  await choose(page, "copy");
+  assert.deepEqual(await names(page, "callers"), ["render", "walk"]);
+  await page.click("#callers tbody button");
+  assert.match(await page.textContent("#functions [aria-current]"), /^render/);
+});
+
+pageTest("it works by keyboard", "shop", async (page) => {
+  assert.match(await press(page, "/", "Tab", "ArrowDown", "ArrowRight"), /^work/);
+  assert.match(await press(page, "ArrowDown", "Enter", "ArrowRight"), /^sleep/);
+  assert.match(await press(page, "Backspace", "ArrowDown", "ArrowRight"), /^render/);
+  assert.match(await press(page, "Escape", "i", "ArrowDown"), /^parse/);
+  await press(page, "/", "v", "i", "s", "Enter");
+  assert.equal(await page.textContent("#detail-name"), "visit");
+  await page.fill("#search", "");
+  await page.focus("#functions tbody button");
+  await press(page, "ArrowDown", "Enter");
+  assert.equal(await page.textContent("#detail-name"), "sleep");
+});
+
+pageTest("a diff is red where the cost grew and blue where it fell", "diff", async (page) => {
+  const table = await rows(page, "functions");
+  assert.ok(table.slice(0, 2).includes("parse|+100 ms|+100 ms|400 ms|500 ms|+25.0%"));
+  assert.equal(table[2], "audit|+30.0 ms|+30.0 ms|–|30.0 ms|new");
+  const [grew, fell] = [await colorAt(page, 2, 0.3), await colorAt(page, 2, 0.92)];
+  assert.ok(grew[0] > grew[2] + 20 && fell[2] > fell[0] + 20, `${grew} and ${fell}`);
+  assert.match(await clickBox(page, 1, 0.7), /^main 600 ms → 700 ms, \+100 ms \(\+16.7%\)/);
+  await page.click("#reset");
+  await page.selectOption("#widths", "old");
+  assert.match(await clickBox(page, 1, 0.7), /^work 300 ms → 230 ms/);
+});
+
+pageTest("odd names stay text", "odd", async (page) => {
+  const odd = ["</script><b>bold</b>", "<!--<script>", "say \"it's\" \\ &amp;", "a b", "bad\ufffd", "日本語", "__proto__"];
+  assert.deepEqual((await names(page)).sort(), odd.sort());
+  assert.match(await clickBox(page, 1, 0.5), /^<\/script><b>bold<\/b>/);
+  assert.match(await page.textContent("#label"), /<i> = <\/option>/);
+  assert.match(await page.textContent("#notes"), /<em>note<\/em>/);
+  assert.equal(await page.locator("b, i, u, s, q, em").count(), 0);
+});
+
+pageTest("an empty profile says so", "empty", async (page) => {
+  assert.ok(await page.isVisible("#flame-empty"));
+  await press(page, "i", "/", "x", "Enter");
+  assert.equal(await page.textContent("#matched"), "No match");
+});
+
+pageTest("a narrow, dark window needs no sideways scrolling", "shop", async (page) => {
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+  assert.ok((await colorAt(page, 0, 0.5))[0] < 100);
+}, { viewport: { width: 360, height: 700 }, colorScheme: "dark" });
+
+pageTest("a stack 100,000 deep scrolls on, either way up", "deep", async (page) => {
+  await page.check("#inverted");
+  const height = () => page.$eval("#flame", (flame) => flame.scrollHeight);
+  const before = await height();
+  await page.$eval("#flame", (flame) => flame.scrollTo(0, flame.scrollHeight));
+  await page.evaluate(() => new Promise((done) => window.requestAnimationFrame(() => window.setTimeout(done))));
+  assert.ok((await height()) > before);
+});
+
+pageTest("100,000 stacks open, and the table grows on request", "large", async (page) => {
+  assert.equal((await names(page)).length, 100);
+  await page.click("#functions >> text=Show more (4,900 left)");
+  assert.equal((await names(page)).length, 200);
+  assert.match(await clickBox(page, 3, 0.01), /^function_/);
+});

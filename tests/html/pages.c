@@ -1,0 +1,121 @@
+/*
+ * Prints a page for the browser to open: pages shop|diff|odd|empty|deep|tangle|large [SOURCE-FILE]
+ * `pages figures` prints what the model and the text report make of the tangle, for the page to agree with.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/html/html.h"
+#include "formats/values.h"
+#include "model/summary.h"
+#include "tests/html/shop.h"
+
+static prof_profile *odd_profile(void)
+{
+    static const char *const names[] = {
+        "</script><b>bold</b>", "<!--<script>", "say \"it's\" \\ &amp;", "a\u2028b", "bad\xff", "日本語", "__proto__", NULL,
+    };
+    const struct label label = {"<i>", "</option>"};
+    const struct context context = {.thread_id = 1, .thread_name = "<u>", .labels = &label, .label_count = 1};
+    prof_profile *profile = profile_create();
+    profile->heading.program = profile_string(profile, "<s>odd");
+    profile_note(profile, "<em>note</em>");
+    add_stack(profile, "<q>.c", names, context, PROF_METRIC_TIME, MS);
+    return profile;
+}
+
+static uint32_t numbered_frame(prof_profile *profile, unsigned number, uint32_t line)
+{
+    char name[32];
+    (void)snprintf(name, sizeof name, "function_%u", number);
+    uint32_t function = profile_function(profile, (struct function){.name = name});
+    return profile_frame(profile, (struct frame){.function = function, .line = line});
+}
+
+/* Each stack branches off an earlier one, or with `chain` goes on from the last. */
+static prof_profile *random_profile(unsigned stacks, unsigned functions, unsigned new_frames, bool chain)
+{
+    unsigned seed = 1;
+    prof_profile *profile = profile_create();
+    size_t time = profile_metric(profile, PROF_METRIC_TIME, true);
+    for (unsigned i = 0; i < stacks; i++) {
+        size_t last = profile->node_count - 1;
+        uint32_t node = (uint32_t)(chain ? last : (size_t)rand_r(&seed) % (last + 1));
+        for (unsigned j = 0; j < new_frames; j++) {
+            unsigned number = (unsigned)rand_r(&seed) % functions;
+            node = profile_node(profile, node, numbered_frame(profile, number, 1 + i % 3));
+        }
+        profile_add(profile, node, 0, time, 1 + (uint64_t)rand_r(&seed) % (10 * MS));
+    }
+    return profile;
+}
+
+static prof_profile *profile_named(const char *name, const char *source)
+{
+    if (strcmp(name, "shop") == 0 || strcmp(name, "diff") == 0)
+        return shop_profile(source, 400);
+    if (strcmp(name, "odd") == 0)
+        return odd_profile();
+    if (strcmp(name, "deep") == 0)
+        return random_profile(100000, 1, 1, true);
+    if (strcmp(name, "large") == 0)
+        return random_profile(100000, 5000, 10, false);
+    if (strcmp(name, "tangle") == 0 || strcmp(name, "figures") == 0)
+        return random_profile(500, 30, 2, false);
+    return profile_create();
+}
+
+static void append_cost(struct buffer *out, uint64_t cost, uint64_t whole)
+{
+    buffer_printf(out, "|%s %s", format_duration(cost).text, format_percent(cost, whole).text);
+}
+
+/* A line for each function, then for each call. */
+static prof_status write_figures(const prof_profile *profile, struct buffer *out)
+{
+    struct summary summary;
+    prof_status status = summary_build(profile, SUMMARY_EDGES, &summary);
+    if (status != PROF_OK)
+        return status;
+    uint64_t whole = summary.function_costs[0][0].total;
+    for (size_t i = 1; i < profile->function_count; i++) {
+        buffer_append_text(out, profile->functions[i].name);
+        append_cost(out, summary.function_costs[0][i].self, whole);
+        append_cost(out, summary.function_costs[0][i].total, whole);
+        buffer_append_char(out, '\n');
+    }
+    for (size_t i = 1; i < summary.edge_count; i++) {
+        const struct edge *edge = &summary.edges[i];
+        buffer_printf(out, "%s>%s", profile->functions[edge->caller].name, profile->functions[edge->callee].name);
+        append_cost(out, summary.edge_costs[0][i].total, whole);
+        buffer_append_char(out, '\n');
+    }
+    summary_free(&summary);
+    return buffer_status(out);
+}
+
+static prof_status write_named(const char *name, const prof_profile *profile, struct buffer *out)
+{
+    if (strcmp(name, "figures") == 0)
+        return write_figures(profile, out);
+    if (strcmp(name, "diff") != 0)
+        return html_write(profile, out);
+    prof_profile *after = shop_profile(profile->functions[1].file, 500);
+    add_stack(after, profile->functions[1].file, STACK("work", "audit"), (struct context){0}, PROF_METRIC_TIME, 30 * MS);
+    prof_status status = html_write_diff(profile, after, out);
+    prof_profile_free(after);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2)
+        return EXIT_FAILURE;
+    prof_profile *profile = profile_named(argv[1], argc > 2 ? argv[2] : "");
+    struct buffer out = {0};
+    bool written = write_named(argv[1], profile, &out) == PROF_OK && fputs(buffer_text(&out), stdout) >= 0;
+    buffer_free(&out);
+    prof_profile_free(profile);
+    return written ? EXIT_SUCCESS : EXIT_FAILURE;
+}
