@@ -18,7 +18,7 @@ export default [
   // The compiler checks the page's names against the DOM's declarations.
   { files: ["**/page/*.js"], rules: { "no-undef": "off" } },
   {
-    files: ["tests/**"],
+    files: ["tests/**", "bench/**"],
     languageOptions: {
       globals: { console: "readonly", document: "readonly", performance: "readonly", window: "readonly" },
     },
