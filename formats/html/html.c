@@ -10,12 +10,12 @@
 #include "model/metric.h"
 
 /* The large tables go by column, which a browser parses many times faster than an object for each row. */
-#define WRITE_COLUMN(out, key, count, value_at_i)  \
-    do {                                           \
-        json_open(out, key, '[');                  \
-        for (size_t i = 0; i < (count); i++)       \
-            json_number(out, NULL, value_at_i);    \
-        json_close(out, ']');                      \
+#define WRITE_COLUMN(out, key, count, value_at_i) \
+    do {                                          \
+        json_open(out, key, '[');                 \
+        for (size_t i = 0; i < (count); i++)      \
+            json_number(out, NULL, value_at_i);   \
+        json_close(out, ']');                     \
     } while (0)
 
 static void write_pair(struct buffer *out, const char *first, const char *second)

@@ -14,7 +14,14 @@
 static prof_profile *odd_profile(void)
 {
     static const char *const names[] = {
-        "</script><b>bold</b>", "<!--<script>", "say \"it's\" \\ &amp;", "a\u2028b", "bad\xff", "日本語", "__proto__", NULL,
+        "</script><b>bold</b>",
+        "<!--<script>",
+        "say \"it's\" \\ &amp;",
+        "a\u2028b",
+        "bad\xff",
+        "日本語",
+        "__proto__",
+        NULL,
     };
     const struct label label = {"<i>", "</option>"};
     const struct context context = {.thread_id = 1, .thread_name = "<u>", .labels = &label, .label_count = 1};
@@ -102,7 +109,8 @@ static prof_status write_named(const char *name, const prof_profile *profile, st
     if (strcmp(name, "diff") != 0)
         return html_write(profile, out);
     prof_profile *after = shop_profile(profile->functions[1].file, 500);
-    add_stack(after, profile->functions[1].file, STACK("work", "audit"), (struct context){0}, PROF_METRIC_TIME, 30 * MS);
+    add_stack(after, profile->functions[1].file, STACK("work", "audit"), (struct context){0}, PROF_METRIC_TIME,
+              30 * MS);
     prof_status status = html_write_diff(profile, after, out);
     prof_profile_free(after);
     return status;
