@@ -62,7 +62,12 @@ async function clickBox(page, depth, share) {
 
 /** Red, green and blue, from above a box's text. */
 function colorAt(page, depth, share) {
-  const read = (canvas, [y, x]) => [...canvas.getContext("2d").getImageData(x * canvas.width, y, 1, 1).data];
+  const read = (canvas, [y, x]) => {
+    // Through a copy, since Chromium warns of a canvas that is read twice.
+    const copy = document.createElement("canvas").getContext("2d");
+    copy.drawImage(canvas, Math.floor(x * canvas.width), y, 1, 1, 0, 0, 1, 1);
+    return [...copy.getImageData(0, 0, 1, 1).data];
+  };
   return page.$eval("#flame-canvas", read, [depth * ROW_HEIGHT + 3, share]);
 }
 

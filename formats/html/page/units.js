@@ -1,10 +1,10 @@
-// Numbers as people read them, the same in every locale.
+// Numbers as people read them, the same in every locale, and rounded as formats/values.c rounds them.
 
 /** @typedef {"count" | "nanoseconds" | "bytes"} Unit */
 
 const SCALES = {
   nanoseconds: { step: 1000, names: ["ns", "µs", "ms", "s"] },
-  bytes: { step: 1024, names: ["B", "KiB", "MiB", "GiB", "TiB"] },
+  bytes: { step: 1024, names: ["B", "KiB", "MiB", "GiB", "TiB", "PiB"] },
 };
 const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
@@ -13,15 +13,17 @@ export function formatValue(value, unit) {
   if (unit === "count" || value === 0) return WHOLE.format(value);
   const { step, names } = SCALES[unit];
   let scale = 0;
-  for (; value >= step - 0.5 && scale < names.length - 1; scale++) value /= step;
+  for (; value >= 999.5 && scale < names.length - 1; scale++) value /= step;
   const decimals = scale === 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-  return `${value.toFixed(decimals)} ${names[scale]}`;
+  const shift = 10 ** decimals;
+  const figure = decimals ? (Math.round(value * shift) / shift).toFixed(decimals) : WHOLE.format(value);
+  return `${figure} ${names[scale]}`;
 }
 
 /** @param {number} part not negative @param {number} whole */
 export function formatShare(part, whole) {
-  const percent = whole > 0 ? (100 * part) / whole : 0;
-  return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
+  const share = whole > 0 ? part / whole : 0;
+  return share >= 1000 ? `${WHOLE.format(Math.floor(share))}×` : `${(Math.round(share * 1000) / 10).toFixed(1)}%`;
 }
 
 /** @param {number} change */
@@ -39,5 +41,5 @@ export function formatGrowth(before, after) {
   if (before === after) return "0.0%";
   if (before === 0) return "new";
   if (after === 0) return "gone";
-  return `${sign(after - before)}${((100 * Math.abs(after - before)) / before).toFixed(1)}%`;
+  return sign(after - before) + formatShare(Math.abs(after - before), before);
 }
