@@ -3,9 +3,7 @@
 #include <sys/types.h>
 #include <time.h>
 
-#include "prof.h"
-
-struct format;
+#include "formats/format.h"
 
 enum file_policy {
     FILE_PLAIN,   /* a link at the path is followed, and a failure is only reported */
@@ -23,15 +21,14 @@ struct file_request {
 
 struct output_file {
     const struct format *format;
-    char *pattern; /* "-", or an absolute path that still holds its % patterns */
-    char *rescue;  /* where it went when it could not be written */
+    char *pattern;  /* "-", or an absolute path that still holds its % patterns */
+    char *rescue;   /* where it went when it could not be written */
+    bool is_stream; /* a device, pipe or descriptor, which is written to and never replaced */
 };
-
-#define MAX_OUTPUT_FILES 8
 
 /* A file for each format. It no longer depends on the working folder. */
 struct file_target {
-    struct output_file files[MAX_OUTPUT_FILES];
+    struct output_file files[FORMAT_COUNT];
     size_t count;
     enum file_policy policy;
 };
@@ -61,7 +58,7 @@ prof_status file_export(const struct file_request *request, const prof_profile *
 /* Whether the output holds the pattern %`letter`. */
 bool file_target_uses(const struct file_target *target, char letter);
 
-/* Whether the two have a path pattern in common. */
+/* Whether the two would replace each other's files. */
 bool file_targets_overlap(const struct file_target *one, const struct file_target *other);
 
 /* Puts ".%p" before each extension, so that no other process writes the same files. */

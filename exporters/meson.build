@@ -1,0 +1,1 @@
+prof_sources += files('file.c', 'file_name.c', 'file_store.c')

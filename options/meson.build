@@ -1,0 +1,1 @@
+prof_sources += files('options.c', 'quantity.c', 'settings.c', 'table.c', 'value.c')

@@ -1,0 +1,18 @@
+/* Bytes into the file at a path, which is absolute or "-". Each failure names the path, the user and the folder. */
+#pragma once
+#include "base/buffer.h"
+#include "exporters/file.h"
+
+/* Creates a folder and its parents, as needed. */
+prof_status file_store_make_folder(const char *path);
+
+/* Whether file_store could work. A stream is a device, pipe or open descriptor: it is written, not replaced. */
+prof_status file_store_check(const char *path, enum file_policy policy, bool *is_stream);
+
+prof_status file_store(const char *path, enum file_policy policy, const struct buffer *bytes);
+
+/*
+ * Stores in the temporary folder what could not go to `path`, and adds the place to the last error. `*rescue` is
+ * NULL at first, and then the file to use again, which the caller frees.
+ */
+void file_store_rescue(const char *path, const struct buffer *bytes, char **rescue);

@@ -1,0 +1,153 @@
+#include "options/settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/nearest.h"
+#include "base/tally.h"
+#include "options/value.h"
+
+static const struct origin *origin_of(const struct settings *settings, const struct option_row *option)
+{
+    return &settings->origins[option_id_of(option)];
+}
+
+static bool is_open(const struct settings *settings, const struct option_row *option, unsigned groups)
+{
+    return (option->group & groups) && origin_of(settings, option)->kind == ORIGIN_UNSET;
+}
+
+void settings_unset(struct settings *settings, const struct option_row *option)
+{
+    free((void *)value_load(settings, option).text);
+    free((void *)origin_of(settings, option)->file);
+    value_store(settings, option, (struct option_value){0});
+    settings->origins[option_id_of(option)] = (struct origin){0};
+}
+
+static prof_status keep(struct settings *settings, const struct option_row *option, struct option_value value,
+                        struct origin origin)
+{
+    char *text = value.text ? strdup(value.text) : NULL;
+    char *file = origin.file ? strdup(origin.file) : NULL;
+    if ((value.text && !text) || (origin.file && !file)) {
+        free(text);
+        free(file);
+        return fail_no_memory();
+    }
+    settings_unset(settings, option);
+    value_store(settings, option, (struct option_value){text, value.number});
+    settings->origins[option_id_of(option)] = (struct origin){origin.kind, file, origin.line};
+    return PROF_OK; /* NOLINT(clang-analyzer-unix.Malloc): value_store has put `text` in its field */
+}
+
+prof_status settings_set(struct settings *settings, const struct option_row *option, const char *text,
+                         struct origin origin)
+{
+    struct option_value value;
+    prof_status status = value_parse(option, text, &value);
+    return status == PROF_OK ? keep(settings, option, value, origin) : status;
+}
+
+prof_status settings_add_code(struct settings *settings, const prof_options *options)
+{
+    FOR_EACH_OPTION(option) {
+        if (!is_open(settings, option, GROUP_ALL & ~GROUP_APP))
+            continue;
+        struct option_value value = value_load(options, option);
+        if (!value.text && value.number == 0)
+            continue;
+        prof_status status = value_check(option, value);
+        if (status != PROF_OK ||
+            (status = keep(settings, option, value, (struct origin){.kind = ORIGIN_CODE})) != PROF_OK)
+            return status;
+    }
+    return PROF_OK;
+}
+
+/* Other programs use the prefix too, so only a near miss is worth a word. */
+static void warn_if_misspelt(const char *assignment)
+{
+    static struct tally warned;
+    char name[64] = "";
+    size_t length = strcspn(assignment, "=");
+    memcpy(name, assignment, length < sizeof name ? length : 0);
+    struct nearest nearest = {.word = name + strlen(VARIABLE_PREFIX)};
+    FOR_EACH_OPTION(option)
+        nearest_offer(&nearest, option->variable + strlen(VARIABLE_PREFIX));
+    if (nearest.best && strcmp(nearest.best, nearest.word) != 0 && tally_add(&warned, tally_key_text(0, name)) == 1)
+        log_message(PROF_LOG_WARNING, "The variable %s is ignored. Did you mean %s%s?", name, VARIABLE_PREFIX,
+                    nearest.best);
+}
+
+prof_status settings_add_environment(struct settings *settings, unsigned groups)
+{
+    if (groups == 0 || getauxval(AT_SECURE))
+        return PROF_OK;
+    for (char **variable = environ; variable && *variable; variable++)
+        if (strncmp(*variable, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) == 0)
+            warn_if_misspelt(*variable);
+    FOR_EACH_OPTION(option) {
+        const char *text = is_open(settings, option, groups) ? secure_getenv(option->variable) : NULL;
+        if (!text || text[0] == '\0')
+            continue;
+        prof_status status = settings_set(settings, option, text, (struct origin){.kind = ORIGIN_ENVIRONMENT});
+        if (status != PROF_OK)
+            return fail(status, "%s: %s", option->variable, prof_last_error());
+    }
+    return PROF_OK;
+}
+
+prof_status settings_add(struct settings *settings, const struct settings *weaker, unsigned groups)
+{
+    prof_status status = PROF_OK;
+    FOR_EACH_OPTION(option)
+        if (status == PROF_OK && is_open(settings, option, groups))
+            status = keep(settings, option, value_load(weaker, option), *origin_of(weaker, option));
+    return status;
+}
+
+prof_status settings_add_defaults(struct settings *settings)
+{
+    prof_status status = PROF_OK;
+    FOR_EACH_OPTION(option)
+        if (status == PROF_OK && option->fallback && is_open(settings, option, GROUP_ALL))
+            status = settings_set(settings, option, option->fallback, (struct origin){.kind = ORIGIN_DEFAULT});
+    return status;
+}
+
+bool settings_equal(const struct settings *one, const struct settings *other, unsigned groups)
+{
+    FOR_EACH_OPTION(option) {
+        struct option_value left = value_load(one, option), right = value_load(other, option);
+        bool same_text = left.text && right.text ? strcmp(left.text, right.text) == 0 : left.text == right.text;
+        if ((option->group & groups) && (!same_text || left.number != right.number))
+            return false;
+    }
+    return true;
+}
+
+void settings_append_value(struct buffer *out, const struct settings *settings, const struct option_row *option)
+{
+    value_append(out, option, value_load(settings, option));
+}
+
+void settings_append_origin(struct buffer *out, const struct settings *settings, const struct option_row *option)
+{
+    const struct origin *origin = origin_of(settings, option);
+    if (origin->kind == ORIGIN_FILE)
+        buffer_printf(out, "%s:%u", origin->file, origin->line);
+    else if (origin->kind == ORIGIN_ENVIRONMENT)
+        buffer_append_text(out, option->variable);
+    else
+        buffer_append_text(out, origin->kind == ORIGIN_CODE ? "code" : "default");
+}
+
+void settings_free(struct settings *settings)
+{
+    FOR_EACH_OPTION(option)
+        settings_unset(settings, option);
+}

@@ -1,0 +1,200 @@
+/* The public functions. Each keeps errno, can't be cancelled, stays out of the profile, and logs its failure. */
+#include "prof.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+#include "base/log.h"
+#include "model/query.h"
+#include "options/options.h"
+#include "runtime/code.h"
+#include "runtime/thread.h"
+#include "session/control.h"
+
+/* Neither inlined nor, since leave() comes last, left by a tail call: the unwinder must find it on the stack. */
+#define ENTRY_POINT OVERHEAD_CODE __attribute__((noinline))
+#define IN_ENTRY_POINT static inline __attribute__((always_inline))
+
+struct visit {
+    int saved_errno;
+    int cancellation;
+};
+
+IN_ENTRY_POINT struct visit enter(void)
+{
+    profiler_enter();
+    struct visit visit = {.saved_errno = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancellation);
+    return visit;
+}
+
+IN_ENTRY_POINT prof_status leave(struct visit visit, prof_status status)
+{
+    if (status != PROF_OK)
+        log_failure(status);
+    pthread_setcancelstate(visit.cancellation, NULL);
+    errno = visit.saved_errno;
+    profiler_leave();
+    return status;
+}
+
+static void report_start(const prof_options *options, prof_status status)
+{
+    if (options->status)
+        *options->status = status;
+}
+
+static prof_status start(struct request *request, const prof_options *options, uint64_t *token)
+{
+    prof_status status = options_read(options, &request->options);
+    if (request->options.result)
+        *request->options.result = NULL;
+    if (status == PROF_OK)
+        status = control_start(request, token);
+    report_start(&request->options, status);
+    return status;
+}
+
+ENTRY_POINT prof_status prof_start(const prof_options *options)
+{
+    struct visit visit = enter();
+    struct request request = {.owner = OWNER_CALLER, .caller = __builtin_return_address(0)};
+    uint64_t token;
+    return leave(visit, start(&request, options, &token));
+}
+
+static void log_once(const prof_place_ *place, prof_status status)
+{
+    if (!place)
+        log_failure(status);
+    else if (place_has_news(place_key(place), status == PROF_ERR_RUNNING ? "" : prof_last_error()))
+        log_message(PROF_LOG_ERROR, "%s:%d: %s runs unprofiled. %s", place->file, place->line, place->function,
+                    prof_last_error());
+}
+
+/* The profiler itself has called this code, as a logger or an allocator. Even an error's text would call it again. */
+static void refuse_silently(const prof_options *given)
+{
+    prof_options options = {0};
+    if (given && given->size == sizeof options)
+        options = *given;
+    if (options.result)
+        *options.result = NULL;
+    report_start(&options, PROF_ERR_RUNNING);
+}
+
+ENTRY_POINT uint64_t prof_scope_begin_(const prof_options *options, const prof_place_ *place)
+{
+    if (this_thread.profiler_depth > 0) {
+        refuse_silently(options);
+        return 0;
+    }
+    struct visit visit = enter();
+    struct request request = {.owner = OWNER_SCOPE, .place = place, .caller = __builtin_return_address(0)};
+    uint64_t token = 0;
+    prof_status status = start(&request, options, &token);
+    if (status != PROF_OK)
+        log_once(place, status);
+    leave(visit, PROF_OK);
+    return token;
+}
+
+ENTRY_POINT void prof_scope_end_(const uint64_t *token)
+{
+    struct visit visit = enter();
+    leave(visit, control_end(*token));
+}
+
+struct call {
+    uint64_t token;
+    prof_status *status;
+};
+
+ENTRY_POINT static prof_status begin_call(const prof_options *options, bool has_function, const void *caller,
+                                          uint64_t *token)
+{
+    struct visit visit = enter();
+    struct request request = {.owner = OWNER_SCOPE, .caller = caller};
+    if (!has_function)
+        return leave(visit, fail(PROF_ERR_INVALID, "prof_call has no function to call: it is NULL"));
+    return leave(visit, start(&request, options, token));
+}
+
+ENTRY_POINT static void end_call(const struct call *call)
+{
+    struct visit visit = enter();
+    *call->status = leave(visit, control_end(call->token));
+}
+
+TRANSPARENT_FRAME prof_status prof_call(const prof_options *options, void (*function)(void *), void *argument)
+{
+    uint64_t token = 0;
+    prof_status status = begin_call(options, function != NULL, __builtin_return_address(0), &token);
+    if (status == PROF_OK && function) {
+        /* As a cleanup, it also runs when the function throws or ends its thread. */
+        const struct call call __attribute__((cleanup(end_call), unused)) = {token, &status};
+        function(argument);
+    }
+    return status;
+}
+
+ENTRY_POINT prof_status prof_stop(void)
+{
+    struct visit visit = enter();
+    return leave(visit, control_stop());
+}
+
+ENTRY_POINT prof_status prof_discard(void)
+{
+    struct visit visit = enter();
+    return leave(visit, control_discard());
+}
+
+ENTRY_POINT prof_status prof_pause(void)
+{
+    struct visit visit = enter();
+    return leave(visit, control_pause());
+}
+
+ENTRY_POINT prof_status prof_resume(void)
+{
+    struct visit visit = enter();
+    return leave(visit, control_resume());
+}
+
+ENTRY_POINT prof_status prof_flush(void)
+{
+    struct visit visit = enter();
+    return leave(visit, control_flush());
+}
+
+bool prof_is_running(void)
+{
+    return control_is_running();
+}
+
+ENTRY_POINT prof_status prof_options_set(prof_options *options, const char *key, const char *value)
+{
+    struct visit visit = enter();
+    return leave(visit, options_set(options, key, value));
+}
+
+ENTRY_POINT prof_status prof_profile_total(const prof_profile *profile, const char *function, prof_metric metric,
+                                           uint64_t *value)
+{
+    struct visit visit = enter();
+    return leave(visit, profile_total(profile, function, metric, value));
+}
+
+ENTRY_POINT prof_status prof_profile_self(const prof_profile *profile, const char *function, prof_metric metric,
+                                          uint64_t *value)
+{
+    struct visit visit = enter();
+    return leave(visit, profile_self(profile, function, metric, value));
+}
+
+ENTRY_POINT prof_status prof_profile_write(const prof_profile *profile, const char *output, const char *format)
+{
+    struct visit visit = enter();
+    return leave(visit, control_export(profile, output, format));
+}

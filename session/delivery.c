@@ -1,0 +1,121 @@
+#include "session/delivery.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "formats/values.h"
+#include "model/filter.h"
+#include "model/metric.h"
+#include "session/registry.h"
+#include "session/roomy_stack.h"
+
+/* The heading, metrics and notes, and no sample. */
+static prof_profile *copy_without_samples(const prof_profile *from)
+{
+    prof_profile *profile = profile_create();
+    if (!profile)
+        return NULL;
+    profile->heading = from->heading;
+    profile->heading.program = profile_string(profile, from->heading.program);
+    profile->heading.engine = profile_string(profile, from->heading.engine);
+    profile->heading.engine_reason = profile_string(profile, from->heading.engine_reason);
+    for (size_t index = 0; index < from->metric_count; index++)
+        profile_metric(profile, from->metrics[index].id, from->metrics[index].exact);
+    for (size_t index = 0; index < from->note_count; index++)
+        profile_note(profile, from->notes[index]);
+    return profile;
+}
+
+static prof_status add_note(prof_profile *profile, struct buffer *note)
+{
+    prof_status status = buffer_status(note);
+    if (status == PROF_OK)
+        profile_note(profile, note->data);
+    buffer_free(note);
+    return status;
+}
+
+static prof_status apply_focus(const char *focus, const prof_profile *recorded, prof_profile **shown)
+{
+    prof_status status = profile_filter(recorded, &(struct filter){.focus = focus}, shown);
+    if (status == PROF_ERR_INVALID) {
+        struct buffer note = {0};
+        buffer_printf(&note, "The focus \"%s\" was never seen on a stack, so the profile is empty. %s", focus,
+                      prof_last_error());
+        *shown = copy_without_samples(recorded);
+        status = *shown ? add_note(*shown, &note) : PROF_ERR_NOMEM;
+        buffer_free(&note);
+    }
+    if (status == PROF_OK)
+        (*shown)->heading.focus = profile_string(*shown, focus);
+    return status;
+}
+
+static prof_status note_gaps(const struct session *session, prof_profile *profile)
+{
+    struct buffer note = {0};
+    buffer_printf(&note, "%s are missing: this session stepped aside for %" PRIu64 " started inside it.",
+                  format_duration(session->gap_ns).text, session->gap_count);
+    return add_note(profile, &note);
+}
+
+/* Time, heap, locks: the order of `collect`, whatever the order in which the collectors ran. */
+static void choose_metric(prof_metric wanted, prof_profile *profile)
+{
+    size_t index = wanted ? profile_metric_index(profile, wanted) : NO_METRIC;
+    for (prof_metric id = PROF_METRIC_TIME; index == NO_METRIC && id <= LAST_METRIC; id++)
+        index = profile_metric_index(profile, id);
+    profile->default_metric = index == NO_METRIC ? 0 : index;
+}
+
+prof_status delivery_prepare(const struct session *session, prof_profile *recorded, prof_profile **shown)
+{
+    const prof_options *options = &session->settings.options;
+    *shown = recorded;
+    prof_status status = options->focus ? apply_focus(options->focus, recorded, shown) : PROF_OK;
+    if (status == PROF_OK && session->gap_count > 0)
+        status = note_gaps(session, *shown);
+    if (status == PROF_OK && (status = profile_status(*shown)) == PROF_OK) {
+        choose_metric(options->metric, *shown);
+        return PROF_OK;
+    }
+    if (*shown != recorded)
+        prof_profile_free(*shown);
+    *shown = NULL;
+    return status;
+}
+
+prof_status delivery_write(struct session *session, const prof_profile *profile, bool is_last)
+{
+    /* A child of _Fork or clone runs no fork handler, and still has its parent's session. */
+    if (session->pid != getpid())
+        return PROF_OK;
+    if (session->app_write)
+        return session->app_write(profile, is_last);
+    if (!session->is_numbered)
+        session->stamp.sequence = file_target_next_stamp(&session->target).sequence;
+    session->is_numbered = true;
+    registry_supersede(&session->target, session);
+    return file_target_write(&session->target, profile, session->stamp);
+}
+
+struct export_job {
+    const prof_profile *profile;
+    struct file_target *target;
+};
+
+static prof_status export(void *argument)
+{
+    const struct export_job *job = argument;
+    return file_target_write(job->target, job->profile, file_target_next_stamp(job->target));
+}
+
+prof_status delivery_export(const prof_profile *profile, const char *output, const char *format,
+                            struct file_target *target)
+{
+    *target = (struct file_target){0};
+    if (!profile)
+        return fail(PROF_ERR_INVALID, "There is no profile to write: it is NULL");
+    prof_status status = file_target_open(&(struct file_request){output, NULL, format, FILE_PLAIN}, target);
+    return status == PROF_OK ? on_roomy_stack(export, &(struct export_job){profile, target}) : status;
+}

@@ -1,0 +1,12 @@
+/* From what a session recorded to what its reader gets. */
+#pragma once
+#include "session/session.h"
+
+/* Applies the focus and the metric. `*shown` is `recorded` itself, or a new profile, or NULL on failure. */
+prof_status delivery_prepare(const struct session *session, prof_profile *recorded, prof_profile **shown);
+
+prof_status delivery_write(struct session *session, const prof_profile *profile, bool is_last);
+
+/* The work of prof_profile_write, but for telling the registry. `target` is to be closed, whatever the result. */
+prof_status delivery_export(const prof_profile *profile, const char *output, const char *format,
+                            struct file_target *target);

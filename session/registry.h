@@ -1,0 +1,25 @@
+/* Every session that exists: the one that runs, and the scopes that may run again. The caller holds control.c's lock.
+ */
+#pragma once
+#include "session/session.h"
+
+/* The scope that this request runs again, or NULL. It allocates nothing. `generation` counts changes of the config. */
+struct session *registry_find(const struct request *request, uint64_t generation);
+
+/* Adds a prepared session, which registry_find has just missed. It may write and forget the longest unused. */
+prof_status registry_add(struct session *session);
+
+/* Frees a session that the flag has let go of. It need not have been added. */
+void registry_drop(struct session *session);
+
+/* Folds the longest unused scope if too many have their recorders open, since each holds timers and descriptors. */
+void registry_limit_open_recorders(void);
+
+/* These files are newer than the passes that other scopes have yet to write to them. `writer` may be NULL. */
+void registry_supersede(const struct file_target *target, const struct session *writer);
+
+/* Writes the passes that are still unwritten, and logs what fails. */
+void registry_write_all(void);
+
+/* In a forked child, where with `was_in_use` another thread may have been anywhere. */
+void registry_after_fork(bool was_in_use);

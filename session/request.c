@@ -1,0 +1,130 @@
+#include "session/request.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/tally.h"
+#include "collectors/tracer/tracer.h"
+#include "formats/list.h"
+#include "model/metric.h"
+
+#pragma weak tracer_finds_hooks_at /* TEMPORARY */
+
+/* A C++ function may be called "operator/" or "operator%". */
+static prof_status name_output(struct settings *settings, const char *name, const char *extension,
+                               enum origin_kind origin)
+{
+    struct buffer output = {0};
+    for (; *name; name++)
+        buffer_printf(&output, "%c", *name == '/' || *name == '%' ? '_' : *name);
+    buffer_append_text(&output, extension);
+    prof_status status = buffer_status(&output);
+    if (status == PROF_OK)
+        status = settings_set(settings, &option_table[OPTION_OUTPUT], output.data, (struct origin){.kind = origin});
+    buffer_free(&output);
+    return status;
+}
+
+static prof_status name_after_program(struct settings *settings)
+{
+    struct format_list list;
+    prof_status status = format_list_parse(settings->options.format ? settings->options.format : "text", &list);
+    if (status != PROF_OK)
+        return status;
+    const char *program = program_invocation_short_name[0] ? program_invocation_short_name : "profile";
+    return name_output(settings, program, list.items[0]->extensions[0], ORIGIN_DEFAULT);
+}
+
+static prof_status add_layers(const struct request *request, const struct settings *configured,
+                              struct settings *settings)
+{
+    prof_status status = settings_add_code(settings, &request->options);
+    if (status == PROF_OK && !settings->options.output && request->place && request->place->names_output)
+        status = name_output(settings, request->place->function, ".prof", ORIGIN_CODE);
+    unsigned groups = GROUP_NAME | GROUP_WRITING | GROUP_MEASURING;
+    if (request->options.result)
+        groups = settings->options.output ? GROUP_WRITING : 0;
+    if (status == PROF_OK)
+        status = settings_add_environment(settings, groups);
+    if (status == PROF_OK && configured)
+        status = settings_add(settings, configured, groups & ~(unsigned)GROUP_NAME);
+    if (status == PROF_OK && !settings->options.output && !request->options.result)
+        status = name_after_program(settings);
+    return status == PROF_OK ? settings_add_defaults(settings) : status;
+}
+
+static prof_mode choose_mode(const struct request *request, const prof_options *options)
+{
+    bool may_trace =
+        request->caller && (options->collect & PROF_COLLECT_TIME) && options->metric != PROF_METRIC_SAMPLES;
+    return may_trace && tracer_finds_hooks_at /* TEMPORARY */ && tracer_finds_hooks_at(request->caller)
+               ? PROF_MODE_TRACE
+               : PROF_MODE_SAMPLE;
+}
+
+static bool is_collected(prof_metric metric, uint32_t collect, prof_mode mode)
+{
+    switch (metric) {
+    case PROF_METRIC_TIME:
+        return collect & PROF_COLLECT_TIME;
+    case PROF_METRIC_SAMPLES:
+        return (collect & PROF_COLLECT_TIME) && mode != PROF_MODE_TRACE;
+    case PROF_METRIC_CALLS:
+        return (collect & PROF_COLLECT_TIME) && mode != PROF_MODE_SAMPLE;
+    case PROF_METRIC_LOCK_WAIT:
+    case PROF_METRIC_LOCK_COUNT:
+        return collect & PROF_COLLECT_LOCKS;
+    default:
+        return collect & PROF_COLLECT_HEAP;
+    }
+}
+
+static prof_status check_combination(const prof_options *options, prof_mode mode)
+{
+    if (mode != PROF_MODE_SAMPLE && !(options->collect & PROF_COLLECT_TIME))
+        return fail(PROF_ERR_INVALID, "mode=%s measures time, which is not collected: add time to collect",
+                    option_word(&option_table[OPTION_MODE], mode - 1));
+    if (options->metric && !is_collected(options->metric, options->collect, mode))
+        return fail(PROF_ERR_INVALID, "The metric %s would not be collected: it needs %s", metric_name(options->metric),
+                    metric_kinds[options->metric].setting);
+    return PROF_OK;
+}
+
+prof_status request_resolve(const struct request *request, const struct settings *configured, struct settings *settings,
+                            prof_mode *mode)
+{
+    prof_status status = request->owner == OWNER_APP ? settings_add(settings, request->app_settings, GROUP_MEASURING)
+                                                     : add_layers(request, configured, settings);
+    if (status != PROF_OK)
+        return status;
+    const prof_options *options = &settings->options;
+    *mode = options->mode == PROF_MODE_AUTO ? choose_mode(request, options) : options->mode;
+    return check_combination(options, *mode);
+}
+
+void request_describe(const struct request *request, struct buffer *out)
+{
+    const prof_place_ *place = request->place;
+    if (place)
+        buffer_printf(out, "the scope at %s:%d, in %s", place->file, place->line, place->function);
+    else if (request->owner == OWNER_APP)
+        buffer_append_text(out, "the app-wide session");
+    else if (request->owner == OWNER_FIXTURE)
+        buffer_append_text(out, "a test's fixture");
+    else
+        buffer_printf(out, "the session that thread %d began with %s", gettid(),
+                      request->owner == OWNER_CALLER ? "prof_start" : "prof_call");
+}
+
+uint64_t place_key(const prof_place_ *place)
+{
+    return place ? tally_key_text(tally_key(0, &place->line, sizeof place->line), place->file) : 0;
+}
+
+bool place_has_news(uint64_t place, const char *text)
+{
+    static struct tally told;
+    uint64_t key = tally_key_text(place, text);
+    return place == 0 || (!tally_has(&told, key) && tally_add(&told, key) == 1);
+}

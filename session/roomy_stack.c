@@ -1,0 +1,118 @@
+#include "session/roomy_stack.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "runtime/code.h"
+
+#define ENOUGH ((size_t)1 << 20)
+#define OWN_SIZE ((size_t)8 << 20)
+#define GUARD_SIZE ((size_t)1 << 20)
+
+/* AddressSanitizer must be told of a switch. It may be in the program even if we were built without it. */
+__attribute__((weak, visibility("default"))) void __sanitizer_start_switch_fiber(void **fake_stack, const void *bottom,
+                                                                                 size_t size);
+__attribute__((weak, visibility("default"))) void __sanitizer_finish_switch_fiber(void *fake_stack, const void **bottom,
+                                                                                  size_t *size);
+
+/* It lies above our stack, in the same mapping: two contexts are 9 KiB on aarch64. */
+struct errand {
+    ucontext_t caller, own;
+    prof_status (*work)(void *argument);
+    void *argument;
+    prof_status status;
+    volatile bool begun;
+    void *fake_stack;
+    const void *caller_bottom;
+    size_t caller_size;
+};
+
+/* pthread_getattr_np would read /proc/self/maps. The kernel puts the program's name at the top of the first stack. */
+static bool first_stack_has_room(uintptr_t here)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_STACK, &limit) != 0 || limit.rlim_cur < ENOUGH)
+        return false;
+    uintptr_t top = getauxval(AT_EXECFN);
+    return here < top && top - here < (limit.rlim_cur < OWN_SIZE ? limit.rlim_cur : OWN_SIZE) - ENOUGH;
+}
+
+static bool thread_stack_has_room(uintptr_t here)
+{
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return false;
+    void *bottom = NULL;
+    size_t size = 0;
+    pthread_attr_getstack(&attributes, &bottom, &size);
+    pthread_attr_destroy(&attributes);
+    return here > (uintptr_t)bottom + ENOUGH && here < (uintptr_t)bottom + size;
+}
+
+/* makecontext passes only ints. */
+OVERHEAD_CODE static void run_errand(unsigned high, unsigned low)
+{
+    struct errand *errand = (struct errand *)((uintptr_t)high << 32 | low);
+    if (__sanitizer_finish_switch_fiber)
+        __sanitizer_finish_switch_fiber(NULL, &errand->caller_bottom, &errand->caller_size);
+    errand->status = errand->work(errand->argument);
+    if (__sanitizer_start_switch_fiber)
+        __sanitizer_start_switch_fiber(NULL, errand->caller_bottom, errand->caller_size);
+}
+
+/* Not swapcontext, at which AddressSanitizer prints a warning. */
+static void switch_to(struct errand *errand)
+{
+    getcontext(&errand->caller);
+    if (!errand->begun) {
+        errand->begun = true;
+        if (__sanitizer_start_switch_fiber)
+            __sanitizer_start_switch_fiber(&errand->fake_stack, errand->own.uc_stack.ss_sp, OWN_SIZE);
+        setcontext(&errand->own);
+    }
+    if (__sanitizer_finish_switch_fiber)
+        __sanitizer_finish_switch_fiber(errand->fake_stack, NULL, NULL);
+}
+
+static void prepare(struct errand *errand)
+{
+    getcontext(&errand->own);
+    errand->own.uc_stack = (stack_t){.ss_sp = (char *)errand - OWN_SIZE, .ss_size = OWN_SIZE};
+    errand->own.uc_link = &errand->caller;
+    makecontext(&errand->own, (void (*)(void))run_errand, 2, (unsigned)((uintptr_t)errand >> 32),
+                (unsigned)(uintptr_t)errand);
+}
+
+static prof_status on_own_stack(prof_status (*work)(void *argument), void *argument)
+{
+    const size_t size = GUARD_SIZE + OWN_SIZE + sizeof(struct errand);
+    char *mapping = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    prof_status status;
+    if (mapping == MAP_FAILED || mprotect(mapping + GUARD_SIZE, size - GUARD_SIZE, PROT_READ | PROT_WRITE) != 0) {
+        status = fail_errno(PROF_ERR_NOMEM, errno, "Can't map a stack for the profiler's work");
+    } else {
+        struct errand *errand = (struct errand *)(mapping + GUARD_SIZE + OWN_SIZE);
+        errand->work = work;
+        errand->argument = argument;
+        prepare(errand);
+        switch_to(errand);
+        status = errand->status;
+    }
+    if (mapping != MAP_FAILED)
+        munmap(mapping, size);
+    return status;
+}
+
+/* Staying put is kinder: a garbage collector's signal handler, for one, expects each thread on its own stack. */
+prof_status on_roomy_stack(prof_status (*work)(void *argument), void *argument)
+{
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    bool has_room = gettid() == getpid() ? first_stack_has_room(here) : thread_stack_has_room(here);
+    return has_room ? work(argument) : on_own_stack(work, argument);
+}

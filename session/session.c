@@ -1,0 +1,253 @@
+#include "session/session.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "model/merge.h"
+#include "runtime/clock.h"
+#include "session/delivery.h"
+#include "session/roomy_stack.h"
+#include "symbols/symbols.h"
+
+#define PASSES_WRITTEN_AT_ONCE 10
+#define WRITE_INTERVAL_NS NS_PER_S
+
+static prof_status word_refusal(struct session *session, const struct request *request)
+{
+    struct buffer text = {0};
+    buffer_append_text(&text, "Profiler is already running for ");
+    request_describe(request, &text);
+    if (session->settings.options.output)
+        buffer_printf(&text, ", into \"%s\"", session->settings.options.output);
+    buffer_append_text(&text, ". Only one session runs at a time");
+    session->holder.refusal = buffer_take(&text);
+    return session->holder.refusal ? PROF_OK : fail_no_memory();
+}
+
+static void set_up_recorder(struct recorder *recorder, const prof_options *options, prof_mode mode)
+{
+    recorder->mode_was_named = options->mode != PROF_MODE_AUTO;
+    recorder->settings = (struct collector_settings){
+        .mode = mode,
+        .clock = options->clock,
+        .engine = options->engine,
+        .threads = options->threads,
+        .hz = options->hz,
+        .collect = options->collect,
+        .heap_interval = options->heap_interval,
+        .max_memory = options->max_memory,
+        .latency = options->latency == PROF_ON,
+    };
+}
+
+prof_status session_create(const struct request *request, const struct settings *configured, struct session **created)
+{
+    struct session *session = calloc(1, sizeof *session);
+    if (!session)
+        return fail_no_memory();
+    prof_mode mode;
+    prof_status status = request_resolve(request, configured, &session->settings, &mode);
+    if (status != PROF_OK || (status = word_refusal(session, request)) != PROF_OK) {
+        session_free(session);
+        return status;
+    }
+    set_up_recorder(&session->recorder, &session->settings.options, mode);
+    session->holder.yields = request->owner == OWNER_FIXTURE;
+    session->owner = request->owner;
+    session->app_write = request->app_write;
+    session->pid = getpid();
+    session->place = place_key(request->place);
+    session->stamp = (struct file_stamp){.pid = session->pid, .time = time(NULL)};
+    session->repeats = request->place && request->owner == OWNER_SCOPE && !request->options.result;
+    session->folds_each_pass = session->settings.options.min_duration != 0;
+    *created = session;
+    return PROF_OK;
+}
+
+static void warn(const struct session *session, const char *text)
+{
+    if (place_has_news(session->place, text))
+        log_message(PROF_LOG_WARNING, "%s", text);
+}
+
+/* An unknown name is no failure: its library may be loaded later. */
+static prof_status find_focus(void *argument)
+{
+    struct session *session = argument;
+    struct collector_settings *settings = &session->recorder.settings;
+    prof_status status =
+        symbols_find_function(session->settings.options.focus, &session->focus, &settings->focus_count);
+    settings->focus = session->focus;
+    if (status != PROF_ERR_INVALID)
+        return status;
+    set_error("The focus \"%s\" is in none of the code loaded so far, so the profile may be empty. %s",
+              session->settings.options.focus, prof_last_error());
+    warn(session, prof_last_error());
+    return PROF_OK;
+}
+
+prof_status session_prepare(struct session *session)
+{
+    const prof_options *options = &session->settings.options;
+    struct file_request files = {options->output, options->dir, options->format, FILE_RESCUED};
+    prof_status status = options->output ? file_target_open(&files, &session->target) : PROF_OK;
+    session->repeats = session->repeats && !file_target_uses(&session->target, 'n');
+    return status == PROF_OK && options->focus ? on_roomy_stack(find_focus, session) : status;
+}
+
+static prof_status open_recorder(void *argument)
+{
+    struct session *session = argument;
+    session->recorder.settings.earlier_ns = session->kept ? session->kept->heading.elapsed_ns : 0;
+    return recorder_open(&session->recorder);
+}
+
+prof_status session_begin_pass(struct session *session)
+{
+    if (!session->recorder.is_open) {
+        prof_status status = on_roomy_stack(open_recorder, session);
+        if (status != PROF_OK)
+            return status;
+        for (size_t index = 0; index < COLLECTOR_COUNT; index++)
+            if (session->recorder.slots[index].why_dropped)
+                warn(session, session->recorder.slots[index].why_dropped);
+    }
+    /* On the caller's own stack, where the tracer finds its roots. */
+    recorder_resume(&session->recorder, true);
+    return PROF_OK;
+}
+
+static prof_status fold(void *argument)
+{
+    struct session *session = argument;
+    if (!session->recorder.is_open)
+        return PROF_OK;
+    if (!session->kept)
+        session->kept = profile_create();
+    prof_status status = session->kept ? recorder_snapshot(&session->recorder, session->kept, false) : PROF_ERR_NOMEM;
+    recorder_close(&session->recorder);
+    if (status != PROF_OK) {
+        /* It has holes, and would fail every later write too. */
+        prof_profile_free(session->kept);
+        session->kept = NULL;
+        session->has_unwritten = false;
+    }
+    return status;
+}
+
+prof_status session_fold(struct session *session)
+{
+    return on_roomy_stack(fold, session);
+}
+
+/* What goes to the roomy stack. */
+struct job {
+    struct session *session;
+    bool writes;
+    prof_profile **result;
+};
+
+static prof_status finish(void *argument)
+{
+    const struct job *job = argument;
+    struct session *session = job->session;
+    prof_status status = fold(session);
+    if (status != PROF_OK || !session->kept)
+        return status;
+    prof_profile *shown;
+    status = delivery_prepare(session, session->kept, &shown);
+    if (status == PROF_OK && job->writes)
+        status = delivery_write(session, shown, true);
+    if (job->result)
+        *job->result = shown;
+    if (shown == session->kept && job->result)
+        session->kept = NULL;
+    else if (shown != session->kept && !job->result)
+        prof_profile_free(shown);
+    return status;
+}
+
+prof_status session_write(struct session *session)
+{
+    prof_status status = on_roomy_stack(finish, &(struct job){session, .writes = true});
+    session->has_unwritten = false;
+    session->write_due_ns = clock_ns(CLOCK_MONOTONIC) + WRITE_INTERVAL_NS;
+    return status;
+}
+
+/* Earlier passes that are still in the recorder can't be told from this one, and go with it. */
+static void drop_pass(struct session *session)
+{
+    if (session->recorder.time.passes > 1 && session->kept)
+        profile_note(session->kept, "prof_discard dropped up to a second's earlier passes with the one that it ended.");
+    session->folds_each_pass = true;
+    recorder_close(&session->recorder);
+}
+
+prof_status session_end_pass(struct session *session, enum pass_ending ending, prof_profile **result)
+{
+    recorder_pause(&session->recorder);
+    bool is_kept =
+        ending != END_DISCARDING && session->recorder.time.elapsed_ns >= session->settings.options.min_duration;
+    if (result && ending != END_DISCARDING)
+        return on_roomy_stack(finish, &(struct job){session, is_kept, result});
+    if (!is_kept) {
+        drop_pass(session);
+        return PROF_OK;
+    }
+    session->has_unwritten = true;
+    bool is_due =
+        ++session->ended_passes <= PASSES_WRITTEN_AT_ONCE || session->recorder.resumed_at_ns >= session->write_due_ns;
+    if (is_due || ending == END_WRITING)
+        return session_write(session);
+    return session->folds_each_pass ? session_fold(session) : PROF_OK;
+}
+
+/* With a result, it is a period; without, a flush. */
+static prof_status take_snapshot(void *argument)
+{
+    const struct job *job = argument;
+    struct session *session = job->session;
+    prof_profile *profile = profile_create(), *shown = NULL;
+    prof_status status = !profile ? PROF_ERR_NOMEM : session->kept ? profile_merge(profile, session->kept) : PROF_OK;
+    if (status == PROF_OK)
+        status = recorder_snapshot(&session->recorder, profile, job->result != NULL);
+    if (status == PROF_OK)
+        status = delivery_prepare(session, profile, &shown);
+    if (shown != profile)
+        prof_profile_free(profile);
+    if (job->result) {
+        *job->result = shown;
+        return status;
+    }
+    if (status == PROF_OK)
+        status = delivery_write(session, shown, false);
+    prof_profile_free(shown);
+    return status;
+}
+
+prof_status session_flush(struct session *session)
+{
+    return on_roomy_stack(take_snapshot, &(struct job){.session = session});
+}
+
+prof_status session_cut_period(struct session *session, prof_profile **profile)
+{
+    return on_roomy_stack(take_snapshot, &(struct job){session, .result = profile});
+}
+
+void session_free(struct session *session)
+{
+    if (!session)
+        return;
+    recorder_close(&session->recorder);
+    prof_profile_free(session->kept);
+    free(session->focus);
+    file_target_close(&session->target);
+    settings_free(&session->settings);
+    buffer_free(&session->key);
+    free(session->working_folder);
+    free(session->holder.refusal);
+    free(session);
+}
