@@ -1,0 +1,28 @@
+/* pprof: gzipped protocol buffers that hold the whole model. docs/pprof.md describes the files. */
+#pragma once
+#include "base/buffer.h"
+#include "model/profile.h"
+
+/* Who the bytes are for. The services get no durations, which they would not show. */
+enum pprof_dialect {
+    PPROF_FILE,
+    PPROF_PYROSCOPE, /* label keys of letters, digits and '_'; no thread ids; at most 1,000 frames */
+    PPROF_DATADOG,   /* its own names for sample types and threads */
+};
+
+struct pprof_options {
+    enum pprof_dialect dialect;
+    uint32_t metrics; /* a bit for each index into the profile's metrics; 0 is all */
+};
+
+/* Appends a whole file to `out`. `unpacked_size`, which may be NULL, receives its size before compression. */
+prof_status pprof_encode(const prof_profile *profile, struct pprof_options options, struct buffer *out,
+                         size_t *unpacked_size);
+
+prof_status pprof_write(const prof_profile *profile, struct buffer *out);
+
+/* Gzip, bare protocol buffers, and the older files of gperftools. */
+bool pprof_recognises(const void *bytes, size_t size);
+
+/* `name` is for errors. `*profile` is NULL on failure. */
+prof_status pprof_read(const void *bytes, size_t size, const char *name, prof_profile **profile);

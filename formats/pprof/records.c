@@ -1,0 +1,298 @@
+#include "formats/pprof/records.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "formats/pprof/read_limits.h"
+#include "formats/pprof/vocabulary.h"
+#include "model/merge.h"
+
+#define MAX_PAIRS 64
+
+static const char *const mode_words[] = {
+    [PROF_MODE_AUTO] = "auto",
+    [PROF_MODE_SAMPLE] = "sample",
+    [PROF_MODE_TRACE] = "trace",
+    [PROF_MODE_COUNT] = "count",
+};
+
+static const char *const clock_words[] = {[PROF_CLOCK_CPU] = "cpu", [PROF_CLOCK_WALL] = "wall"};
+
+static void put_text(struct buffer *out, const char *key, const char *text)
+{
+    if (text && *text)
+        buffer_printf(out, "\t%s=%s", key, text);
+}
+
+static void put_number(struct buffer *out, const char *key, uint64_t number)
+{
+    if (number)
+        buffer_printf(out, "\t%s=%" PRIu64, key, number);
+}
+
+void record_put_format(struct buffer *out)
+{
+    buffer_append_text(out, RECORD_PREFIX "format");
+    put_number(out, "version", FORMAT_VERSION);
+}
+
+void record_put_heading(struct buffer *out, const struct heading *heading, uint64_t checksum)
+{
+    buffer_append_text(out, RECORD_PREFIX "heading");
+    put_text(out, "program", heading->program);
+    put_number(out, "pid", heading->pid);
+    put_number(out, "start_unix_ns", heading->start_unix_ns); /* keeps pprof from dropping this as a repeat */
+    put_number(out, "cpu_ns", heading->cpu_ns);
+    put_number(out, "passes", heading->passes);
+    put_text(out, "mode", mode_words[heading->mode]);
+    put_text(out, "clock", clock_words[heading->clock]);
+    put_text(out, "engine", heading->engine);
+    put_text(out, "engine_reason", heading->engine_reason);
+    put_text(out, "focus", heading->focus);
+    put_number(out, "overhead_ns", heading->overhead_ns);
+    put_number(out, "heap_interval", heading->heap_interval);
+    put_number(out, "checksum", checksum);
+}
+
+void record_put_metric(struct buffer *out, const struct metric *metric, const char *sample_type)
+{
+    buffer_append_text(out, RECORD_PREFIX "metric");
+    put_text(out, "type", sample_type);
+    put_number(out, "foreign", !metric->id);
+    put_text(out, "name", metric->id ? "" : metric->name);
+    put_number(out, "exact", metric->exact);
+}
+
+void record_put_durations(struct buffer *out, const prof_profile *profile, const struct durations *durations)
+{
+    buffer_append_text(out, RECORD_PREFIX "durations");
+    if (durations->function) {
+        const struct function *function = &profile->functions[durations->function];
+        put_text(out, "function", function->name);
+        put_text(out, "file", function->file);
+        put_number(out, "line", function->line);
+        put_text(out, "module", profile->modules[function->module].path);
+        put_text(out, "build_id", profile->modules[function->module].build_id);
+    } else {
+        put_text(out, "key", durations->label.key);
+        put_text(out, "value", durations->label.value);
+    }
+    put_number(out, "max_ns", durations->max_ns);
+    for (size_t i = 0; i < durations->bucket_count; i++)
+        buffer_printf(out, "%s%" PRIu64 ":%" PRIu64, i ? "," : "\tbuckets=", durations->buckets[i].ns,
+                      durations->buckets[i].count);
+}
+
+void record_put_note(struct buffer *out, const char *note)
+{
+    if (note[0] == '#')
+        buffer_append_text(out, RECORD_PREFIX "note\ttext=");
+    buffer_append_text(out, note);
+}
+
+/* One record, cut up. As with a buffer, a failure sticks. */
+struct record {
+    const char *kind;
+    char *keys[MAX_PAIRS];
+    char *values[MAX_PAIRS];
+    size_t count;
+    prof_status status;
+};
+
+static bool cut_record(char *comment, struct record *record)
+{
+    if (!after_prefix(comment, RECORD_PREFIX))
+        return false;
+    char *rest = comment + strlen(RECORD_PREFIX);
+    *record = (struct record){.kind = strsep(&rest, "\t")};
+    while (rest && record->count < MAX_PAIRS) {
+        char *value = strsep(&rest, "\t");
+        record->keys[record->count] = strsep(&value, "=");
+        record->values[record->count++] = value;
+    }
+    return true;
+}
+
+static char *find_value(const struct record *record, const char *key)
+{
+    for (size_t i = 0; i < record->count; i++) {
+        if (strcmp(record->keys[i], key) == 0)
+            return record->values[i];
+    }
+    return NULL;
+}
+
+static const char *text_of(const struct record *record, const char *key)
+{
+    const char *value = find_value(record, key);
+    return value ? value : "";
+}
+
+static void refuse_value(struct record *record, const char *key)
+{
+    record->status = fail(PROF_ERR_INVALID, "the %s record has a bad %s; the file is damaged", record->kind, key);
+}
+
+static bool parse_number(const char *text, uint64_t *number)
+{
+    if (!text || *text < '0' || *text > '9')
+        return false;
+    char *end;
+    errno = 0;
+    *number = strtoull(text, &end, 10);
+    return errno == 0 && *end == '\0';
+}
+
+static uint64_t number_of(struct record *record, const char *key, uint64_t limit)
+{
+    const char *text = find_value(record, key);
+    uint64_t number = 0;
+    if (text && (!parse_number(text, &number) || number > limit))
+        refuse_value(record, key);
+    return number;
+}
+
+/* A word from a later release is 0, unknown. */
+static unsigned word_of(const struct record *record, const char *key, const char *const *words, unsigned count)
+{
+    for (unsigned i = 1; i < count; i++) {
+        if (strcmp(text_of(record, key), words[i]) == 0)
+            return i;
+    }
+    return 0;
+}
+
+static prof_status add_note(prof_profile *profile, const char *text)
+{
+    if (profile->note_count >= MAX_NOTES)
+        return fail(PROF_ERR_INVALID, "there are more notes than the limit of %d", MAX_NOTES);
+    if (*text)
+        profile_note(profile, text);
+    return PROF_OK;
+}
+
+/* TEMPORARY */
+static void profile_merge_heading(prof_profile *profile, const struct heading *heading)
+{
+    profile->heading.cpu_ns += heading->cpu_ns;
+}
+
+static void read_heading(struct records *records, struct record *record, prof_profile *profile)
+{
+    struct heading heading = {
+        .program = profile_string(profile, text_of(record, "program")),
+        .pid = (uint32_t)number_of(record, "pid", UINT32_MAX),
+        .cpu_ns = number_of(record, "cpu_ns", UINT64_MAX),
+        .passes = number_of(record, "passes", UINT64_MAX),
+        .mode = (prof_mode)word_of(record, "mode", mode_words, ARRAY_LENGTH(mode_words)),
+        .clock = (prof_clock)word_of(record, "clock", clock_words, ARRAY_LENGTH(clock_words)),
+        .engine = profile_string(profile, text_of(record, "engine")),
+        .engine_reason = profile_string(profile, text_of(record, "engine_reason")),
+        .focus = profile_string(profile, text_of(record, "focus")),
+        .overhead_ns = number_of(record, "overhead_ns", UINT64_MAX),
+        .heap_interval = number_of(record, "heap_interval", UINT64_MAX),
+    };
+    records->checksum += number_of(record, "checksum", UINT64_MAX);
+    if (records->heading_count++ == 0)
+        profile->heading = heading;
+    else
+        profile_merge_heading(profile, &heading);
+}
+
+static void read_metric(struct records *records, struct record *record, prof_profile *profile)
+{
+    struct metric_record metric = {
+        .sample_type = profile_string(profile, text_of(record, "type")),
+        .foreign_name = number_of(record, "foreign", 1) ? profile_string(profile, text_of(record, "name")) : NULL,
+        .exact = number_of(record, "exact", 1),
+    };
+    for (size_t i = 0; i < records->metric_count; i++) {
+        if (records->metrics[i].sample_type == metric.sample_type) {
+            records->metrics[i].exact &= metric.exact;
+            return;
+        }
+    }
+    if (records->metric_count == MAX_METRICS)
+        record->status = fail(PROF_ERR_INVALID, "there are more metrics than the limit of %d", MAX_METRICS);
+    else
+        records->metrics[records->metric_count++] = metric;
+}
+
+static void read_buckets(struct record *record, struct durations *durations)
+{
+    size_t capacity = 0;
+    for (char *rest = find_value(record, "buckets"); rest && record->status == PROF_OK;) {
+        char *count = strsep(&rest, ",");
+        const char *ns = strsep(&count, ":");
+        struct duration_bucket bucket;
+        size_t used = durations->bucket_count;
+        if (!parse_number(ns, &bucket.ns) || !parse_number(count, &bucket.count) || used == MAX_BUCKETS ||
+            (used > 0 && bucket.ns <= durations->buckets[used - 1].ns))
+            refuse_value(record, "list of buckets");
+        else if (!ARRAY_RESERVE(durations->buckets, capacity, used + 1))
+            record->status = fail_no_memory();
+        else
+            durations->buckets[durations->bucket_count++] = bucket;
+    }
+}
+
+static uint32_t read_function(struct record *record, prof_profile *profile)
+{
+    struct module module = {.path = text_of(record, "module"), .build_id = text_of(record, "build_id")};
+    struct function function = {
+        .name = text_of(record, "function"),
+        .file = text_of(record, "file"),
+        .line = (uint32_t)number_of(record, "line", UINT32_MAX),
+        .module = profile_module(profile, module),
+    };
+    return *function.name ? profile_function(profile, function) : 0;
+}
+
+static void read_durations(struct record *record, prof_profile *profile)
+{
+    struct durations durations = {
+        .function = read_function(record, profile),
+        .label = {.key = text_of(record, "key"), .value = text_of(record, "value")},
+        .max_ns = number_of(record, "max_ns", UINT64_MAX),
+    };
+    read_buckets(record, &durations);
+    if (record->status == PROF_OK)
+        profile_add_durations(profile, &durations);
+    free(durations.buckets);
+}
+
+prof_status record_check_format(struct records *records, char *comment)
+{
+    struct record record;
+    if (!cut_record(comment, &record) || strcmp(record.kind, "format") != 0)
+        return PROF_OK;
+    records->ours = true;
+    uint64_t version = number_of(&record, "version", UINT64_MAX);
+    if (version == 0)
+        refuse_value(&record, "version");
+    if (record.status == PROF_OK && version > FORMAT_VERSION)
+        return fail(PROF_ERR_INVALID,
+                    "it has format version %" PRIu64 ", and libprof " PROF_VERSION " reads up to version %d; "
+                    "open it with a newer libprof",
+                    version, FORMAT_VERSION);
+    return record.status;
+}
+
+prof_status record_read(struct records *records, char *comment, prof_profile *profile)
+{
+    struct record record;
+    if (!cut_record(comment, &record))
+        return comment[0] == '#' ? PROF_OK : add_note(profile, comment);
+    if (strcmp(record.kind, "note") == 0)
+        return add_note(profile, text_of(&record, "text"));
+    if (strcmp(record.kind, "heading") == 0)
+        read_heading(records, &record, profile);
+    else if (strcmp(record.kind, "metric") == 0)
+        read_metric(records, &record, profile);
+    else if (strcmp(record.kind, "durations") == 0)
+        read_durations(&record, profile);
+    return record.status;
+}

@@ -1,0 +1,288 @@
+/* The model as a pprof file: its sample types, samples and comments. The tables are encoder.c's. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/pprof/encoder.h"
+#include "formats/pprof/gzip.h"
+#include "formats/pprof/records.h"
+#include "formats/pprof/schema.h"
+#include "formats/pprof/vocabulary.h"
+#include "formats/pprof/wire.h"
+#include "model/metric.h"
+
+/* Pyroscope cuts the innermost frames off a deeper stack. */
+#define PYROSCOPE_MAX_FRAMES 1000
+
+struct writer {
+    const prof_profile *profile;
+    struct pprof_options options;
+    struct encoder encoder;
+    size_t columns[MAX_METRICS]; /* the metrics that are written, in the file's order */
+    size_t column_count;
+    const char *type_names[MAX_METRICS]; /* by metric; NULL if it is left out */
+    struct buffer *labels;               /* by context, encoded */
+    struct buffer sample, numbers;       /* scratch */
+    uint64_t checksum;
+    bool lost_frames;
+    struct buffer out;
+};
+
+static bool is_type_name_taken(const struct writer *writer, const char *name)
+{
+    for (size_t i = 0; i < writer->profile->metric_count; i++) {
+        if (writer->type_names[i] && strcmp(writer->type_names[i], name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Readers choose a sample type by its name, so no two may share one. */
+static void name_type(struct writer *writer, size_t metric)
+{
+    const prof_profile *profile = writer->profile;
+    const char *plain = sample_type_of(&profile->metrics[metric], profile->heading.clock, writer->options.dialect).name;
+    const char *name = plain;
+    for (unsigned number = 2; is_type_name_taken(writer, name) && !writer->encoder.entries.failed; number++) {
+        buffer_printf(&writer->encoder.text, "%s_%u", plain, number);
+        name = encoder_take_text(&writer->encoder);
+    }
+    writer->type_names[metric] = name;
+}
+
+static bool is_chosen(const struct writer *writer, size_t metric)
+{
+    return metric < writer->profile->metric_count &&
+           (!writer->options.metrics || (writer->options.metrics >> metric & 1));
+}
+
+/* The default goes last, where readers that ignore default_sample_type look. */
+static void choose_columns(struct writer *writer)
+{
+    const prof_profile *profile = writer->profile;
+    for (size_t i = 0; i < profile->metric_count; i++) {
+        if (is_chosen(writer, i) && i != profile->default_metric)
+            writer->columns[writer->column_count++] = i;
+        if (is_chosen(writer, i) && profile->metrics[i].id)
+            name_type(writer, i);
+    }
+    if (is_chosen(writer, profile->default_metric))
+        writer->columns[writer->column_count++] = profile->default_metric;
+    for (size_t i = 0; i < profile->metric_count; i++) {
+        if (is_chosen(writer, i) && !profile->metrics[i].id)
+            name_type(writer, i);
+    }
+}
+
+static void put_value_type(struct writer *writer, unsigned field, struct value_type type)
+{
+    uint64_t fields[VALUE_TYPE_FIELDS] = {[VALUE_TYPE_NAME] = encoder_string(&writer->encoder, type.name)};
+    fields[VALUE_TYPE_UNIT] = encoder_string(&writer->encoder, type.unit);
+    wire_put_numbers(&writer->out, field, fields, VALUE_TYPE_FIELDS);
+}
+
+/* Only informs: the values are scaled already, and the sampler's rate may have varied. */
+static uint64_t mean_period(const prof_profile *profile, struct value_type type)
+{
+    if (strcmp(type.unit, "bytes") == 0)
+        return profile->heading.heap_interval;
+    uint64_t samples = profile_sum(profile, profile_metric_index(profile, PROF_METRIC_SAMPLES));
+    if (strcmp(type.unit, "nanoseconds") != 0 || samples == 0)
+        return 1;
+    return profile_sum(profile, profile_metric_index(profile, PROF_METRIC_TIME)) / samples;
+}
+
+static void put_sample_types(struct writer *writer)
+{
+    const prof_profile *profile = writer->profile;
+    if (writer->column_count == 0) {
+        /* pprof refuses a file without one. */
+        put_value_type(writer, PROFILE_SAMPLE_TYPE, (struct value_type){"samples", "count"});
+        return;
+    }
+    for (size_t i = 0; i < writer->column_count; i++) {
+        size_t metric = writer->columns[i];
+        const char *unit = sample_type_of(&profile->metrics[metric], profile->heading.clock, PPROF_FILE).unit;
+        put_value_type(writer, PROFILE_SAMPLE_TYPE, (struct value_type){writer->type_names[metric], unit});
+    }
+    size_t last = writer->columns[writer->column_count - 1];
+    struct value_type period = period_type_of(&profile->metrics[last], profile->heading.clock);
+    put_value_type(writer, PROFILE_PERIOD_TYPE, period);
+    wire_put_number(&writer->out, PROFILE_PERIOD, mean_period(profile, period));
+    wire_put_number(&writer->out, PROFILE_DEFAULT_SAMPLE_TYPE,
+                    encoder_string(&writer->encoder, writer->type_names[last]));
+}
+
+static void put_label(struct writer *writer, struct buffer *out, const char *key, const char *text, uint64_t number)
+{
+    uint64_t fields[LABEL_FIELDS] = {[LABEL_KEY] = encoder_string(&writer->encoder, key), [LABEL_NUMBER] = number};
+    fields[LABEL_TEXT] = encoder_string(&writer->encoder, text);
+    wire_put_numbers(out, SAMPLE_LABEL, fields, LABEL_FIELDS);
+}
+
+/* [A-Za-z_][A-Za-z0-9_]*, and not with the two underscores that it keeps for itself. */
+static void append_pyroscope_key(struct buffer *out, const char *key)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+    if (!*key || !strchr(allowed, *key) || (*key >= '0' && *key <= '9'))
+        buffer_append_text(out, "label_");
+    for (; *key; key++)
+        buffer_append(out, strchr(allowed, *key) ? key : "_", 1);
+}
+
+static const char *user_key(struct writer *writer, const char *key)
+{
+    struct encoder *encoder = &writer->encoder;
+    if (writer->options.dialect == PPROF_PYROSCOPE) {
+        append_pyroscope_key(&encoder->text, key);
+        key = encoder_take_text(encoder);
+    }
+    if (!key_needs_escape(key))
+        return key;
+    buffer_printf(&encoder->text, "%s%s", writer->options.dialect == PPROF_PYROSCOPE ? "label_" : KEY_ESCAPE, key);
+    return encoder_take_text(encoder);
+}
+
+static void encode_labels(struct writer *writer, const struct context *context, struct buffer *out)
+{
+    bool datadog = writer->options.dialect == PPROF_DATADOG;
+    if (*context->thread_name)
+        put_label(writer, out, datadog ? DATADOG_THREAD_NAME_KEY : THREAD_NAME_KEY, context->thread_name, 0);
+    if (context->thread_id && writer->options.dialect != PPROF_PYROSCOPE)
+        put_label(writer, out, datadog ? DATADOG_THREAD_ID_KEY : THREAD_ID_KEY, "", context->thread_id);
+    if (context->waiting || writer->profile->heading.clock == PROF_CLOCK_WALL)
+        put_label(writer, out, STATE_KEY, context->waiting ? WAITING_VALUE : RUNNING_VALUE, 0);
+    for (uint32_t i = 0; i < context->label_count; i++)
+        put_label(writer, out, user_key(writer, context->labels[i].key), context->labels[i].value, 0);
+    writer->out.failed |= out->failed;
+}
+
+/* False, with nothing appended, if all are zero. */
+static bool put_values(struct writer *writer, size_t sample)
+{
+    bool any = false;
+    for (size_t i = 0; i < writer->column_count; i++) {
+        uint64_t value = writer->profile->metrics[writer->columns[i]].values[sample];
+        wire_put_varint(&writer->numbers, value);
+        writer->checksum += value;
+        any |= value != 0;
+    }
+    if (any)
+        wire_put_message(&writer->sample, SAMPLE_VALUE, &writer->numbers);
+    buffer_truncate(&writer->numbers, 0);
+    return any;
+}
+
+/* A stack that the sampler has cut already loses only its own marker here. */
+static bool loses_frames(const prof_profile *profile, uint32_t node, size_t kept)
+{
+    for (; kept > 0; kept--)
+        node = profile->nodes[node].parent;
+    return profile->nodes[node].parent != ROOT_NODE ||
+           strcmp(profile->functions[node_function(profile, node)].name, TRUNCATED_NAME) != 0;
+}
+
+static void put_stack(struct writer *writer, uint32_t node)
+{
+    struct whole_stack stack;
+    nodes_stack(writer->profile, node, &stack);
+    if (writer->options.dialect == PPROF_PYROSCOPE && stack.count > PYROSCOPE_MAX_FRAMES) {
+        stack.count = PYROSCOPE_MAX_FRAMES - 1;
+        stack.truncated = true;
+    }
+    if (stack.truncated && !writer->lost_frames)
+        writer->lost_frames = loses_frames(writer->profile, node, stack.count);
+    encoder_put_stack(&writer->encoder, &stack, &writer->numbers);
+    wire_put_message(&writer->sample, SAMPLE_LOCATION, &writer->numbers);
+}
+
+static void put_samples(struct writer *writer)
+{
+    const prof_profile *profile = writer->profile;
+    for (size_t i = 1; i < profile->sample_count && !writer->out.failed; i++) {
+        if (!put_values(writer, i))
+            continue;
+        put_stack(writer, profile->samples[i].node);
+        struct buffer *labels = &writer->labels[profile->samples[i].context];
+        if (labels->size == 0)
+            encode_labels(writer, &profile->contexts[profile->samples[i].context], labels);
+        buffer_append(&writer->sample, labels->data, labels->size);
+        wire_put_message(&writer->out, PROFILE_SAMPLE, &writer->sample);
+    }
+}
+
+static void end_comment(struct writer *writer)
+{
+    struct encoder *encoder = &writer->encoder;
+    wire_put_number(&writer->out, PROFILE_COMMENT, encoder_string(encoder, encoder_take_text(encoder)));
+}
+
+static void put_comments(struct writer *writer)
+{
+    const prof_profile *profile = writer->profile;
+    struct buffer *text = &writer->encoder.text;
+    record_put_format(text);
+    end_comment(writer);
+    record_put_heading(text, &profile->heading, writer->checksum);
+    end_comment(writer);
+    for (size_t i = 0; i < profile->metric_count; i++) {
+        if (!writer->type_names[i])
+            continue;
+        record_put_metric(text, &profile->metrics[i], writer->type_names[i]);
+        end_comment(writer);
+    }
+    for (size_t i = 0; i < profile->durations_count && writer->options.dialect == PPROF_FILE; i++) {
+        record_put_durations(text, profile, &profile->durations[i]);
+        end_comment(writer);
+    }
+    for (size_t i = 0; i < profile->note_count; i++) {
+        record_put_note(text, profile->notes[i]);
+        end_comment(writer);
+    }
+    if (writer->lost_frames) {
+        record_put_note(text, "The deepest stacks were stored without their outer frames, under " TRUNCATED_NAME
+                              ". The text and callgrind formats keep them whole.");
+        end_comment(writer);
+    }
+}
+
+static prof_status put_profile(struct writer *writer)
+{
+    const struct heading *heading = &writer->profile->heading;
+    choose_columns(writer);
+    put_sample_types(writer);
+    wire_put_number(&writer->out, PROFILE_TIME_NANOS, heading->start_unix_ns);
+    wire_put_number(&writer->out, PROFILE_DURATION_NANOS, heading->elapsed_ns);
+    put_samples(writer);
+    put_comments(writer);
+    return encoder_finish(&writer->encoder, &writer->out);
+}
+
+prof_status pprof_encode(const prof_profile *profile, struct pprof_options options, struct buffer *out,
+                         size_t *unpacked_size)
+{
+    struct writer writer = {.profile = profile, .options = options};
+    writer.labels = calloc(profile->context_count, sizeof *writer.labels);
+    if (!writer.labels)
+        return fail_no_memory();
+    prof_status status = encoder_open(&writer.encoder, profile);
+    if (status == PROF_OK)
+        status = put_profile(&writer);
+    encoder_close(&writer.encoder);
+    for (size_t i = 0; i < profile->context_count; i++)
+        buffer_free(&writer.labels[i]);
+    free(writer.labels);
+    buffer_free(&writer.sample);
+    buffer_free(&writer.numbers);
+
+    if (status == PROF_OK)
+        status = gzip_pack(writer.out.data, writer.out.size, out);
+    if (unpacked_size)
+        *unpacked_size = writer.out.size;
+    buffer_free(&writer.out);
+    return status;
+}
+
+prof_status pprof_write(const prof_profile *profile, struct buffer *out)
+{
+    return pprof_encode(profile, (struct pprof_options){0}, out, NULL);
+}
