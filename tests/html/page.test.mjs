@@ -97,8 +97,8 @@ pageTest("it shows the heading, notes, calls, latencies and lines", "shop", asyn
   assert.deepEqual(await rows(page, "labels"), ["route = /cart|100|1.00 ms|5.00 ms|20.0 ms|25.0 ms"]);
   assert.deepEqual(await rows(page, "callers"), ["serve|400 ms 44.4%|1,234"]);
   assert.deepEqual((await rows(page, "lines")).slice(-2), [
-    '300 ms 33.3%|300 ms 33.3%|8|\tif (a < b) puts("</script>\u2028");',
-    "100 ms 11.1%|100 ms 11.1%|9|\tnext();",
+    '300 ms|300 ms|8|\tif (a < b) puts("</script>\u2028");',
+    "100 ms|100 ms|9|\tnext();",
   ]);
   assert.match(await page.textContent("#embedded"), /from 1 file.*shop\.c/);
 });

@@ -19,13 +19,14 @@ const tooltip = byId("tooltip", HTMLElement);
 const reset = byId("reset", HTMLButtonElement);
 
 /** @param {BoxTree} tree @param {Box} box */
-function figuresOf({ view: { unit }, root }, { value, aside }) {
+function figuresOf({ view: { unit }, root }, { parent, value, aside }) {
   if (isDiff) {
     const change = `${formatChange(value - aside, unit)} (${formatGrowth(aside, value)})`;
     return `${formatValue(aside, unit)} → ${formatValue(value, unit)}, ${change}`;
   }
   const waiting = aside > 0 ? `, ${formatValue(aside, unit)} waiting` : "";
-  return `${formatValue(value, unit)}, ${formatShare(value, root.value)} of all${waiting}`;
+  const share = parent ? `, ${formatShare(value, root.value)} of all` : "";
+  return formatValue(value, unit) + share + waiting;
 }
 
 /** @param {BoxTree} tree @param {Box} box */
@@ -41,6 +42,7 @@ export class Flame {
   /** @type {boolean[] | null} */
   #matches = null;
   #selected = 0;
+  #stale = false;
   #tree;
   /** @type {Box} */
   #zoomed;
@@ -53,6 +55,7 @@ export class Flame {
     this.#tree = tree;
     this.#zoomed = this.#cursor = tree.root;
     this.#onSelect = onSelect;
+    viewport.style.setProperty("--full-height", `${(profile.depth + 1) * ROW_HEIGHT}px`);
     new ResizeObserver(() => this.#layOut()).observe(viewport);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#paint());
     viewport.addEventListener("scroll", () => this.#scrolled());
@@ -125,7 +128,14 @@ export class Flame {
     else this.#paint();
   }
 
+  /** One action changes several things, and they are painted together. */
   #paint() {
+    if (!this.#stale) queueMicrotask(() => this.#paintNow());
+    this.#stale = true;
+  }
+
+  #paintNow() {
+    this.#stale = false;
     const scene = {
       rows: this.#rows,
       unit: this.#tree.view.unit,

@@ -44,7 +44,7 @@ class Painter {
     const strength = matches ? 0.25 : 1;
     if (isDiff) {
       const change = (box.value - box.aside) / Math.max(box.value, box.aside, 1);
-      return [[change > 0 ? "more" : "less", strength * Math.abs(change) ** 0.7]];
+      return [[change > 0 ? "more" : "less", strength * Math.sqrt(Math.abs(change))]];
     }
     const { name, module } = profile.functions[box.func];
     if (box.func === 0 || name.startsWith("[")) return [];

@@ -59,6 +59,14 @@ function orderNodes({ nodes: { up, frame: frameOf }, frames, samples }) {
   return { count, parent, frame, func, end, ofSample: new Uint32Array(samples.node).map((n) => place[n]) };
 }
 
+/** The frames of the longest stack. @param {Data} data */
+function greatestDepth({ nodes: { up } }) {
+  const depth = new Uint32Array(up.length);
+  let greatest = 0;
+  for (let n = 1; n < up.length; n++) greatest = Math.max(greatest, (depth[n] = depth[n - up[n]] + 1));
+  return greatest;
+}
+
 /** @param {string} path */
 export function baseName(path) {
   return path.slice(path.lastIndexOf("/") + 1);
@@ -72,7 +80,7 @@ export function placeOf({ file, line, module }) {
 /** @type {Data} */
 const data = JSON.parse(document.getElementById("profile")?.textContent ?? "");
 
-export const profile = { ...data, nodes: orderNodes(data) };
+export const profile = { ...data, nodes: orderNodes(data), depth: greatestDepth(data) };
 export const isDiff = data.headings.length > 1;
 export const program = baseName(data.headings[data.headings.length - 1].program);
 

@@ -117,8 +117,8 @@ export function valueColumn(title, key, unit) {
 export function shareColumn(title, key, unit, whole) {
   const cell = (/** @type {Row} */ row) => {
     const value = key(row);
-    const share = span("share", value ? formatShare(value, whole) : "–");
-    return numberCell(value ? [formatValue(value, unit), " ", share] : [share], value / whole);
+    if (value === 0) return numberCell([span("muted", "–")]);
+    return numberCell([formatValue(value, unit), " ", span("share", formatShare(value, whole))], value / whole);
   };
   return { title, key, cell };
 }
