@@ -1,1 +1,2 @@
-prof_sources += files('options.c', 'quantity.c', 'settings.c', 'table.c', 'value.c')
+prof_dependencies += dependency('inih')
+prof_sources += files('config.c', 'config_syntax.c', 'options.c', 'quantity.c', 'settings.c', 'table.c', 'value.c')

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "runtime/code.h"
 
-#define ENOUGH ((size_t)1 << 20)
+#define ENOUGH ((size_t)1536 << 10)
 #define OWN_SIZE ((size_t)8 << 20)
 #define GUARD_SIZE ((size_t)1 << 20)
 

@@ -99,6 +99,7 @@ prof_status session_prepare(struct session *session)
 static prof_status open_recorder(void *argument)
 {
     struct session *session = argument;
+    symbols_prepare();
     session->recorder.settings.earlier_ns = session->kept ? session->kept->heading.elapsed_ns : 0;
     return recorder_open(&session->recorder);
 }

@@ -1,0 +1,196 @@
+/*
+ * inih finds the sections and keys. Its switches are process-wide, so they stay as the program left them, and it is
+ * fed only what they can't change: lines without indentation or comments, cut after the "=". The handler takes the
+ * value from the whole line, which may therefore be of any length.
+ */
+#include <ini.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/log.h"
+#include "base/nearest.h"
+#include "base/words.h"
+#include "options/config.h"
+
+#define SECTION "prof"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct parser {
+    const char *name;
+    struct settings *settings;
+    struct word rest; /* of the file */
+    struct word line; /* the one that inih has now, trimmed */
+    unsigned line_number;
+    prof_status status;
+    bool has_settings;
+    unsigned stray_line; /* the first that looks like ours, but is outside our section */
+};
+
+static bool starts_with(struct word text, const char *prefix)
+{
+    return text.length >= strlen(prefix) && memcmp(text.start, prefix, strlen(prefix)) == 0;
+}
+
+static struct word after(struct word text, size_t count)
+{
+    return (struct word){text.start + count, text.length - count};
+}
+
+/* The length if there is none. */
+static size_t index_of_any(struct word text, const char *characters)
+{
+    size_t index = 0;
+    while (index < text.length && !strchr(characters, text.start[index]))
+        index++;
+    return index;
+}
+
+static bool is_comment(struct word text)
+{
+    return starts_with(text, ";") || starts_with(text, "#");
+}
+
+/* A byte-order mark may start any line, where files were joined. */
+static void next_line(struct parser *parser)
+{
+    if (starts_with(parser->rest, BYTE_ORDER_MARK))
+        parser->rest = after(parser->rest, strlen(BYTE_ORDER_MARK));
+    size_t length = index_of_any(parser->rest, "\r\n");
+    parser->line = word_trimmed(parser->rest.start, length);
+    parser->line_number++;
+    parser->rest = after(parser->rest, length);
+    if (parser->rest.length > 0)
+        parser->rest = after(parser->rest, starts_with(parser->rest, "\r\n") ? 2 : 1);
+}
+
+static char *feed_line(char *out, int size, void *stream)
+{
+    struct parser *parser = stream;
+    if (parser->rest.length == 0 || parser->status != PROF_OK || size < 3)
+        return NULL;
+    next_line(parser);
+    struct word line = parser->line;
+    bool is_header = starts_with(line, "[");
+    size_t length = index_of_any(line, is_header ? "]" : "=:;");
+    const char *ending = !is_header ? "=" : length < line.length ? "]" : "";
+    if (line.length == 0 || is_comment(line))
+        out[0] = '\0';
+    else
+        snprintf(out, (size_t)size, "%.*s%s", length < (size_t)size - 3 ? (int)length : size - 3, line.start, ending);
+    return out;
+}
+
+/* A comment starts after a blank, so that a URL or a name may hold "#" and ";". */
+static struct word without_comment(struct word text)
+{
+    for (size_t index = 1; index < text.length; index++)
+        if (strchr(BLANKS, text.start[index - 1]) && is_comment(after(text, index)))
+            return word_trimmed(text.start, index);
+    return word_trimmed(text.start, text.length);
+}
+
+static prof_status take_quoted(struct word text, const char *closing, struct word *value)
+{
+    const char *end = memmem(text.start, text.length, closing, strlen(closing));
+    if (!end)
+        return fail(PROF_ERR_INVALID, "has no closing quote");
+    *value = (struct word){text.start, (size_t)(end - text.start)};
+    struct word rest = after(text, value->length + strlen(closing));
+    rest = word_trimmed(rest.start, rest.length);
+    if (rest.length > 0 && !is_comment(rest))
+        return fail(PROF_ERR_INVALID, "goes on after its closing quote: put the whole of it in one pair of quotes");
+    return PROF_OK;
+}
+
+/* Word processors and chat programs curl quotes. */
+static prof_status take_value(struct word text, struct word *value)
+{
+    static const char *const quotes[][2] = {{"\"", "\""}, {"'", "'"}, {"\u201c", "\u201d"}, {"\u2018", "\u2019"}};
+    struct word trimmed = word_trimmed(text.start, text.length);
+    for (size_t index = 0; index < ARRAY_LENGTH(quotes); index++)
+        if (starts_with(trimmed, quotes[index][0]))
+            return take_quoted(after(trimmed, strlen(quotes[index][0])), quotes[index][1], value);
+    *value = without_comment(text);
+    return PROF_OK;
+}
+
+static prof_status store(const struct parser *parser, const struct option_row *option, struct word value)
+{
+    /* This is how a drop-in takes a text back. */
+    if (value.length == 0 && option_is_text(option)) {
+        settings_unset(parser->settings, option);
+        return PROF_OK;
+    }
+    char *text = strndup(value.start, value.length);
+    if (!text)
+        return fail_no_memory();
+    prof_status status =
+        settings_set(parser->settings, option, text, (struct origin){ORIGIN_FILE, parser->name, parser->line_number});
+    free(text);
+    return status;
+}
+
+static prof_status read_setting(const struct parser *parser, const char *key)
+{
+    size_t separator = index_of_any(parser->line, "=:");
+    /* The line is not quoted back, since it may hold a secret. */
+    if (separator == parser->line.length)
+        return fail(PROF_ERR_INVALID, "The line that starts with \"%.*s\" has no \"=\": write it as key = value",
+                    (int)strcspn(key, BLANKS), key);
+    const struct option_row *option;
+    prof_status status = option_find(key, &option);
+    if (status != PROF_OK)
+        return status;
+    struct word value;
+    status = take_value(after(parser->line, separator + 1), &value);
+    if (status != PROF_OK)
+        return fail(status, "The value of %s %s", option->key, prof_last_error());
+    return store(parser, option, value);
+}
+
+static bool looks_like_ours(const char *section, const char *key)
+{
+    struct nearest nearest = {.word = section};
+    nearest_offer(&nearest, SECTION);
+    if (section[0] != '\0' && !nearest.best && strncasecmp(section, SECTION, strlen(SECTION)) != 0)
+        return false;
+    FOR_EACH_OPTION(option)
+        if (word_is(word_of(key), option->key))
+            return true;
+    return false;
+}
+
+static int handle_key(void *user, const char *section, const char *key, const char *cut_value)
+{
+    (void)cut_value;
+    struct parser *parser = user;
+    if (!key)
+        return true;
+    if (word_is(word_of(section), SECTION)) {
+        parser->has_settings = true;
+        parser->status = read_setting(parser, key);
+    } else if (parser->stray_line == 0 && looks_like_ours(section, key)) {
+        parser->stray_line = parser->line_number;
+    }
+    return true;
+}
+
+prof_status config_parse(const char *bytes, size_t size, const char *name, struct settings *settings)
+{
+    if (memchr(bytes, '\0', size))
+        return fail(PROF_ERR_INVALID, "%s:1: The file has zero bytes in it, as UTF-16 does: save it as UTF-8", name);
+    struct parser parser = {.name = name, .settings = settings, .rest = {bytes, size}};
+    int bad_line = ini_parse_stream(feed_line, &parser, handle_key, &parser);
+    if (bad_line < 0)
+        return fail_no_memory();
+    if (bad_line > 0)
+        return fail(PROF_ERR_INVALID, "%s:%d: The section's name has no closing \"]\"", name, bad_line);
+    if (parser.status != PROF_OK)
+        return fail(parser.status, "%s:%u: %s", name, parser.line_number, prof_last_error());
+    if (!parser.has_settings && parser.stray_line != 0)
+        log_message(PROF_LOG_WARNING, "%s:%u: This setting is ignored, since it is not in a [" SECTION "] section",
+                    name, parser.stray_line);
+    return PROF_OK;
+}
