@@ -11,6 +11,6 @@ void set_error(const char *format, ...) PRINTF_LIKE(1);
 void set_error_errno(int errnum, const char *format, ...) PRINTF_LIKE(2);
 
 /* `return fail(PROF_ERR_INVALID, "...")`. These are macros so that static analysis sees the status. */
-#define fail(status, ...) (set_error(__VA_ARGS__), (status))
-#define fail_errno(status, errnum, ...) (set_error_errno(errnum, __VA_ARGS__), (status))
+#define fail(status, ...) (set_error(__VA_ARGS__), (prof_status)(status))
+#define fail_errno(status, errnum, ...) (set_error_errno(errnum, __VA_ARGS__), (prof_status)(status))
 #define fail_no_memory() fail(PROF_ERR_NOMEM, "Out of memory")

@@ -27,7 +27,8 @@ struct identity_table {
 
 HOT_TLS struct thread_state this_thread;
 
-static struct identity identities[1 + SINGLE_SLOTS + POOL_SLOTS];
+_Static_assert(THREAD_IDENTITIES == 1 + SINGLE_SLOTS + POOL_SLOTS, "the two tables fill the array");
+static struct identity identities[THREAD_IDENTITIES];
 static struct identity_table singles = {.first = 1, .slots = SINGLE_SLOTS, .limit = MAX_SINGLES};
 static struct identity_table pools = {.first = 1 + SINGLE_SLOTS, .slots = POOL_SLOTS, .limit = MAX_POOLS};
 static atomic_uint era = 1;

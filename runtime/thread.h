@@ -10,6 +10,7 @@
 
 #define THREAD_NAME_SIZE 16
 #define THREAD_UNKNOWN 0u
+#define THREAD_IDENTITIES 4097u /* every number is under this */
 
 struct thread_state {
     unsigned profiler_depth; /* nonzero while the thread does the profiler's own work, which is never recorded */

@@ -1,6 +1,11 @@
-/* What `prof doctor` asks of the sampler. */
+/* The table of engines, best first. */
 #pragma once
 #include "prof.h"
 
+struct engine;
+
 /* Whether a named engine works in this process. A failure's message gives the cause and the cure. */
 prof_status engine_check(prof_engine engine);
+
+/* The named engine, or for PROF_ENGINE_AUTO the best that works. The caller frees `*reason`, which may be NULL. */
+prof_status engine_choose(prof_engine wanted, const struct engine **chosen, char **reason);

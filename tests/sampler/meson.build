@@ -1,0 +1,13 @@
+unoptimised = static_library('unoptimised', 'unoptimised.c', override_options: ['optimization=0'])
+sampler_tests = executable('sampler',
+  'accuracy.c', 'cxx.cpp', 'estimate.c', 'limits.c', 'processes.c', 'sampling.c', 'signals.c', 'threads.c', 'wall.c',
+  link_with: unoptimised,
+  dependencies: [support_dep, internal_dep],
+)
+
+test('sampler-estimate', sampler_tests, env: {'CK_RUN_CASE': 'estimate'}, suite: 'sampler')
+foreach topic : ['accuracy', 'threads', 'wall', 'signals', 'processes', 'limits']
+  foreach name : [topic, topic + '-ordinary']
+    test('sampler-' + name, sampler_tests, env: {'CK_RUN_CASE': name}, suite: 'sampler', timeout: 180)
+  endforeach
+endforeach

@@ -13,6 +13,16 @@ extern "C" {
 #define KEPT __attribute__((noipa, optimize("no-optimize-sibling-calls")))
 #endif
 
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || __has_feature(address_sanitizer) || \
+    __has_feature(thread_sanitizer)
+#define IS_SANITIZED 1
+#else
+#define IS_SANITIZED 0
+#endif
+
 uint64_t thread_cpu_ns(void);
 uint64_t wall_ns(void);
 

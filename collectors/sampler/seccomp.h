@@ -1,0 +1,11 @@
+/* Hardened services run under filters that kill on a call they don't expect. This finds out without dying. */
+#pragma once
+#include <stdbool.h>
+
+bool seccomp_is_filtering(void);
+
+/* Under a filter, tries `attempt` in a throwaway child. The answer is kept until the filters change. */
+bool seccomp_survives(void (*attempt)(void));
+
+/* Whether the calling thread has no filter, or the very ones that the attempt has survived. */
+bool seccomp_is_as_probed(void);

@@ -1,0 +1,89 @@
+#include "collectors/sampler/signals.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/error.h"
+#include "collectors/patch/exec_events.h"
+#include "collectors/sampler/engine.h"
+#include "collectors/sampler/handler.h"
+
+/*
+ * SIGURG first: few programs use it, debuggers pass it on in silence, and by default it is ignored, so it is harmless
+ * after an exec or a reset of every handler. None is a real-time signal, which would pile up on a masked thread.
+ */
+static const int candidates[] = {SIGURG, SIGSTKFLT, SIGPWR};
+
+bool signal_is_ours(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_sigaction == handle_sampling_signal;
+}
+
+bool signal_is_free(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN ||
+                                                     action.sa_sigaction == handle_sampling_signal);
+}
+
+static bool is_blocked(int number)
+{
+    sigset_t blocked;
+    return pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && sigismember(&blocked, number) == 1;
+}
+
+bool signal_is_masked(void)
+{
+    return is_blocked(sampling_signal);
+}
+
+prof_status signal_find_free(int *number)
+{
+    /* One that is blocked while others are not is probably being read with sigwait or signalfd. */
+    *number = 0;
+    for (size_t index = 0; index < ARRAY_LENGTH(candidates); index++) {
+        if (!signal_is_free(candidates[index]))
+            continue;
+        if (!is_blocked(candidates[index])) {
+            *number = candidates[index];
+            break;
+        }
+        *number = *number ? *number : candidates[index];
+    }
+    return *number ? PROF_OK
+                   : fail(PROF_ERR_UNAVAILABLE, "The program handles SIGURG, SIGSTKFLT and SIGPWR; leave one of them "
+                                                "at its default for the samples");
+}
+
+/* A blocked signal stays pending across exec, where its default action might kill the new program. */
+static void discard_pending(void)
+{
+    int number = sampling_signal;
+    if (number == 0 || number == SIGURG || !signal_is_ours(number))
+        return;
+    uint64_t only = UINT64_C(1) << (number - 1);
+    while (syscall(SYS_rt_sigtimedwait, &only, NULL, &(struct timespec){0}, sizeof only) == number)
+        continue;
+}
+
+prof_status signal_claim(prof_engine engine, int *number)
+{
+    static const struct exec_listener listener = {.before = discard_pending};
+    *number = SIGPROF;
+    prof_status status = engine == PROF_ENGINE_ITIMER ? PROF_OK : signal_find_free(number);
+    if (status != PROF_OK || signal_is_ours(*number))
+        return status;
+    if (*number != SIGURG)
+        exec_events_listen(&listener);
+
+    /* Every signal is blocked meanwhile, so that no handler of the program's can jump out of ours. */
+    struct sigaction action = {.sa_sigaction = handle_sampling_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigfillset(&action.sa_mask);
+    if (sigaction(*number, &action, NULL) != 0)
+        return fail_errno(PROF_ERR_UNAVAILABLE, errno, "The handler for signal %d can't be installed", *number);
+    return PROF_OK;
+}

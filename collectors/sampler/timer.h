@@ -1,0 +1,31 @@
+/* The timer engine: a POSIX timer on each thread's CPU clock, which the kernel checks on its tick. Signal-safe. */
+#pragma once
+#include "collectors/sampler/engine.h"
+
+unsigned timer_attach(struct sampled_thread *thread);
+void timer_detach(struct sampled_thread *thread);
+void timer_arm(struct sampled_thread *thread, uint64_t period_ns);
+void timer_disarm(struct sampled_thread *thread);
+struct sample timer_take(struct sampled_thread *thread, const siginfo_t *signal, uint64_t period_ns);
+
+/* The parts that the other engines are built from. */
+
+struct ticks {
+    uint64_t all_ns;
+    uint64_t user_ns;
+};
+
+void timer_fire_on_every_tick(struct sampled_thread *thread);
+void ticks_start_counting(struct sampled_thread *thread);
+
+/* What the calling thread's tick clocks have gained since they were last read. */
+struct ticks ticks_since_last(struct sampled_thread *thread);
+
+/* The first sample after a random start stands for a whole period, which makes up for the time after the last. */
+uint64_t ticks_weight(struct sampled_thread *thread, struct ticks ticks);
+
+/* A timer's signal waits out a long system call. It waits out user time only if it is blocked. */
+static inline bool ticks_show_masking(struct ticks ticks, uint64_t interval_ns)
+{
+    return ticks.user_ns > interval_ns + 2 * tick_ns;
+}

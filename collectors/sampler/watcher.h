@@ -1,0 +1,16 @@
+/*
+ * A thread of ours that samples blocked threads from outside, through /proc, and so never wakes one. It also finds
+ * new threads where libc can't be patched to announce them. The session calls these one at a time.
+ */
+#pragma once
+#include "prof.h"
+
+/* One watcher serves every recording that has asked for it. */
+prof_status watcher_acquire(void);
+void watcher_release(void);
+
+/* After a resume. It costs nothing unless the watcher had gone to rest. */
+void watcher_wake(void);
+
+/* In a forked child. */
+void watcher_abandon(void);

@@ -1,0 +1,135 @@
+/* Deep stacks, many stacks, many threads, and few descriptors. */
+#include <semaphore.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "collectors/sampler/sampled_thread.h"
+#include "runtime/arena.h"
+#include "tests/sampler/sampling.h"
+
+static sem_t go, ready;
+static _Atomic uint64_t spent_by_threads;
+
+KEPT static uint64_t descend(int levels)
+{
+    return levels > 0 ? descend(levels - 1) : first_job(100000);
+}
+
+START_TEST(a_deep_stack_keeps_its_innermost_frames)
+{
+    START();
+    uint64_t spent = descend(5000);
+    const prof_profile *profile = stop_sampling();
+    assert_near(time_in_both(profile, "[truncated]", "first_job"), spent, spent, 10);
+    ck_assert_uint_eq(time_in_both(profile, "main", "first_job"), 0);
+}
+END_TEST
+
+/* Two call sites at each level, so that the bits of `path` choose the stack. */
+KEPT static void wander(uint64_t path, int levels)
+{
+    if (levels == 0) {
+        COMPUTE_US(200);
+    } else if (path >> levels % 64 & 1) {
+        wander(path, levels - 1);
+        __asm__ volatile("nop");
+    } else {
+        wander(path, levels - 1);
+    }
+}
+
+START_TEST(past_max_memory_totals_stay_right)
+{
+    const uint64_t max_memory = 64 * 1024;
+    uint64_t random = 1;
+    START(.max_memory = max_memory, .hz = 2000);
+    uint64_t spent = CPU_NS_OF(for (int walk = 0; walk < 1500; walk++) wander(random_next(&random), 500));
+    ck_assert_uint_le(arena_bytes_in_use(), max_memory + ARENA_FLOOR);
+    const prof_profile *profile = stop_sampling();
+    ck_assert_uint_gt(time_in(profile, "[overflow]"), spent / 2);
+    assert_near(time_in(profile, NULL), spent, spent, 5);
+}
+END_TEST
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+static void come_and_go(int threads)
+{
+    for (int count = 0; count < threads; count++)
+        pthread_join(start_thread(do_nothing, NULL), NULL);
+}
+
+/* Set MANY_THREADS for a longer run than the suite can afford. */
+START_TEST(the_records_of_ended_threads_are_reclaimed)
+{
+    const char *wanted = getenv("MANY_THREADS");
+    size_t descriptors = count_entries("/proc/self/fd");
+    START();
+    come_and_go(1100);
+    size_t bytes = arena_bytes_in_use();
+    come_and_go(wanted ? (int)strtol(wanted, NULL, 10) : 2000);
+    ck_assert_uint_le(arena_bytes_in_use(), bytes + (wanted ? 1 << 20 : 1 << 16));
+    ck_assert_uint_le(sampled_thread_limit, 4);
+    ck_assert_uint_le(count_entries("/proc/self/fd"), descriptors + 1);
+    stop_sampling();
+    ck_assert_uint_eq(count_entries("/proc/self/fd"), descriptors);
+    ck_assert_uint_eq(arena_bytes_in_use(), 0);
+}
+END_TEST
+
+static void *work_when_told(void *unused)
+{
+    sem_post(&ready);
+    sem_wait(&go);
+    spent_by_threads += second_job(12000);
+    return unused;
+}
+
+START_TEST(the_program_keeps_descriptors_to_spare)
+{
+    enum {
+        THREADS = 24,
+        LIMIT = 48
+    };
+    sem_init(&go, 0, 0);
+    sem_init(&ready, 0, 0);
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){LIMIT, LIMIT}), 0);
+    size_t before = count_entries("/proc/self/fd");
+    pthread_t threads[THREADS];
+    START();
+    for (int index = 0; index < THREADS; index++) {
+        threads[index] = start_thread(work_when_told, NULL);
+        sem_wait(&ready);
+    }
+    ck_assert_uint_le(count_entries("/proc/self/fd"), before + LIMIT / 8);
+    for (int index = 0; index < THREADS; index++)
+        sem_post(&go);
+    for (int index = 0; index < THREADS; index++)
+        pthread_join(threads[index], NULL);
+    const prof_profile *profile = stop_sampling();
+    ck_assert(has_note(profile, "descriptors to spare") == has_perf_events());
+    assert_near(time_in(profile, "second_job"), spent_by_threads, spent_by_threads, 25);
+}
+END_TEST
+
+START_TEST(without_timers_the_start_fails_with_the_cure)
+{
+    ck_assert_int_eq(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){0, 0}), 0);
+    ck_assert_int_eq(prof_start(&PROF_OPTIONS(.output = "x", .engine = PROF_ENGINE_TIMER)), PROF_ERR_UNAVAILABLE);
+    ck_assert_contains(prof_last_error(), "ulimit -i");
+    START();
+    ck_assert_str_eq(stop_sampling()->heading.engine, "itimer");
+}
+END_TEST
+
+void add_limit_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_deep_stack_keeps_its_innermost_frames);
+    tcase_add_test(tests, past_max_memory_totals_stay_right);
+    tcase_add_test(tests, the_records_of_ended_threads_are_reclaimed);
+    tcase_add_test(tests, the_program_keeps_descriptors_to_spare);
+    tcase_add_test(tests, without_timers_the_start_fails_with_the_cure);
+}

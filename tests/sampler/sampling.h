@@ -1,0 +1,56 @@
+/* What the sampler's tests share. */
+#pragma once
+#include <pthread.h>
+#include <unistd.h>
+
+#include "model/profile.h"
+#include "runtime/clock.h"
+#include "tests/support/support.h"
+#include "tests/support/work.h"
+
+/* Each adds its tests to a case. All run twice: as whoever runs the suite, and as an ordinary user. */
+void add_accuracy_tests(TCase *tests);
+void add_thread_tests(TCase *tests);
+void add_wall_tests(TCase *tests);
+void add_signal_tests(TCase *tests);
+void add_process_tests(TCase *tests);
+void add_limit_tests(TCase *tests);
+
+void add_estimate_tests(TCase *tests);
+
+/* For loop tests, with `_i` up to ENGINES. Where perf events are refused the first is a timer too, and main says so. */
+#define ENGINES 3
+#define THREAD_ENGINES 2
+extern const prof_engine engines[ENGINES];
+bool has_perf_events(void);
+
+/* Starts an in-memory sampling session with these options. */
+#define START(...) start_sampling(PROF_OPTIONS(__VA_ARGS__))
+void start_sampling(prof_options options);
+
+/* The profile lasts until the next stop. */
+const prof_profile *stop_sampling(void);
+
+/* 0 for a function that the profile does not have. */
+uint64_t time_in(const prof_profile *profile, const char *function);
+uint64_t samples_in(const prof_profile *profile, const char *function);
+
+/* The time of the stacks that hold both. */
+uint64_t time_in_both(const prof_profile *profile, const char *outer, const char *inner);
+uint64_t time_of_thread(const prof_profile *profile, const char *name);
+bool has_note(const prof_profile *profile, const char *part);
+
+/* `found` is within so many hundredths of `whole` of `truth`. */
+#define assert_near(found, truth, whole, points) assert_near_at(#found, found, truth, whole, points, __LINE__)
+void assert_near_at(const char *what, uint64_t found, uint64_t truth, uint64_t whole, double points, int line);
+
+pthread_t start_thread(void *(*function)(void *), void *argument);
+void assert_child_succeeds(pid_t child);
+size_t count_entries(const char *folder);
+
+/* From now on, perf_event_open gets this seccomp action. */
+void filter_perf_events(uint32_t action);
+
+/* Compute for about this long, and return the CPU time that it took. */
+uint64_t first_job(uint64_t us);
+uint64_t second_job(uint64_t us);

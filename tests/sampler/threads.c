@@ -1,0 +1,183 @@
+/* Every thread is seen, and charged its own time. */
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <threads.h>
+
+#include "tests/sampler/sampling.h"
+
+void run_in_std_thread(void *(*function)(void *), void *argument);
+
+static sem_t go, done;
+static _Atomic uint64_t second_ns;
+
+static void *run_second_job(void *us)
+{
+    pthread_setname_np(pthread_self(), "worker");
+    second_ns += second_job((uintptr_t)us);
+    return NULL;
+}
+
+static void *wait_then_work(void *us)
+{
+    sem_wait(&go);
+    return run_second_job(us);
+}
+
+START_TEST(busy_threads_are_each_charged_their_own_time)
+{
+    START(.engine = engines[_i]);
+    pthread_t worker = start_thread(run_second_job, (void *)240000);
+    uint64_t first = first_job(120000);
+    pthread_join(worker, NULL);
+    const prof_profile *profile = stop_sampling();
+    assert_near(time_in(profile, "first_job"), first, first + second_ns, 5);
+    assert_near(time_in(profile, "second_job"), second_ns, first + second_ns, 5);
+    assert_near(time_of_thread(profile, "worker"), second_ns, first + second_ns, 2);
+}
+END_TEST
+
+START_TEST(a_thread_from_before_the_start_may_end_before_the_stop)
+{
+    sem_init(&go, 0, 0);
+    pthread_t worker = start_thread(wait_then_work, (void *)200000);
+    usleep(20000);
+    START(.engine = engines[_i]);
+    sem_post(&go);
+    pthread_join(worker, NULL);
+    const prof_profile *profile = stop_sampling();
+    assert_near(time_in(profile, "second_job"), second_ns, second_ns, 25);
+    assert_near(time_in(profile, "second_job") + time_in(profile, "[unsampled]"), second_ns, second_ns, 25);
+}
+END_TEST
+
+START_TEST(threads_that_live_for_a_millisecond_are_seen)
+{
+    START(.engine = engines[_i]);
+    for (int round = 0; round < 300; round++)
+        pthread_join(start_thread(run_second_job, (void *)1000), NULL);
+    const prof_profile *profile = stop_sampling();
+    /* A timer sees them only when a tick falls in one, which the scheduler may never let happen. */
+    uint64_t missed = _i == 0 && has_perf_events() ? 0 : time_in(profile, "[unsampled]");
+    ck_assert_uint_gt(time_in(profile, "second_job") + missed, second_ns * 3 / 4);
+    assert_near(time_of_thread(profile, "worker"), second_ns, second_ns, 50);
+}
+END_TEST
+
+static int run_c11_thread(void *us)
+{
+    run_second_job(us);
+    return 0;
+}
+
+START_TEST(c11_and_cxx_threads_are_seen_at_once)
+{
+    thrd_t thread;
+    START();
+    if (_i == 0)
+        run_in_std_thread(run_second_job, (void *)80000);
+    else if (thrd_create(&thread, run_c11_thread, (void *)80000) == thrd_success)
+        thrd_join(thread, NULL);
+    ck_assert_uint_gt(second_ns, 0);
+    assert_near(time_in(stop_sampling(), "second_job"), second_ns, second_ns, 10);
+}
+END_TEST
+
+static void on_timer(union sigval us)
+{
+    run_second_job(us.sival_ptr);
+    sem_post(&done);
+}
+
+START_TEST(the_time_of_a_thread_that_libc_starts_is_not_lost)
+{
+    sem_init(&done, 0, 0);
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = on_timer};
+    event.sigev_value.sival_ptr = (void *)100000;
+    timer_t timer;
+    START();
+    ck_assert_int_eq(timer_create(CLOCK_MONOTONIC, &event, &timer), 0);
+    timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 1}}, NULL);
+    sem_wait(&done);
+    const prof_profile *profile = stop_sampling();
+    assert_near(time_in(profile, "second_job") + time_in(profile, "[unsampled]"), second_ns, second_ns, 15);
+}
+END_TEST
+
+START_TEST(threads_current_takes_the_caller_alone)
+{
+    START(.threads = PROF_THREADS_CURRENT, .engine = engines[_i]);
+    pthread_t worker = start_thread(run_second_job, (void *)80000);
+    uint64_t first = first_job(80000);
+    pthread_join(worker, NULL);
+    const prof_profile *profile = stop_sampling();
+    ck_assert_uint_eq(time_in(profile, "second_job"), 0);
+    assert_near(time_in(profile, NULL), first, first, 10);
+}
+END_TEST
+
+START_TEST(a_cpu_scope_starts_no_thread)
+{
+    size_t before = count_entries("/proc/self/task");
+    START(.engine = engines[_i]);
+    ck_assert_uint_eq(count_entries("/proc/self/task"), before);
+    stop_sampling();
+}
+END_TEST
+
+static void *work_masked_then_wait(void *us)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    run_second_job(us);
+    sem_post(&done);
+    sem_wait(&go);
+    return NULL;
+}
+
+START_TEST(a_masked_thread_is_unsampled_and_named_and_not_waited_for)
+{
+    sem_init(&go, 0, 0);
+    sem_init(&done, 0, 0);
+    START(.engine = engines[_i], .hz = 5000);
+    pthread_t worker = start_thread(work_masked_then_wait, (void *)150000);
+    uint64_t first = first_job(100000);
+    sem_wait(&done);
+    const prof_profile *profile = stop_sampling();
+    sem_post(&go);
+    pthread_join(worker, NULL);
+    assert_near(time_in(profile, "[unsampled]"), second_ns, first + second_ns, 8);
+    assert_near(time_in(profile, "first_job"), first, first + second_ns, 8);
+    ck_assert(has_note(profile, "\"worker\""));
+}
+END_TEST
+
+START_TEST(a_masked_spell_is_not_charged_to_its_neighbours)
+{
+    sigset_t all, previous;
+    sigfillset(&all);
+    START(.engine = engines[_i]);
+    uint64_t first = first_job(60000);
+    pthread_sigmask(SIG_BLOCK, &all, &previous);
+    uint64_t masked = second_job(180000);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    first += first_job(60000);
+    const prof_profile *profile = stop_sampling();
+    assert_near(time_in(profile, "[unsampled]"), masked, first + masked, 15);
+    assert_near(time_in(profile, "first_job"), first, first + masked, 15);
+}
+END_TEST
+
+void add_thread_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, busy_threads_are_each_charged_their_own_time, 0, ENGINES);
+    tcase_add_loop_test(tests, a_thread_from_before_the_start_may_end_before_the_stop, 0, THREAD_ENGINES);
+    tcase_add_loop_test(tests, threads_that_live_for_a_millisecond_are_seen, 0, THREAD_ENGINES);
+    tcase_add_loop_test(tests, c11_and_cxx_threads_are_seen_at_once, 0, 2);
+    tcase_add_test(tests, the_time_of_a_thread_that_libc_starts_is_not_lost);
+    tcase_add_loop_test(tests, threads_current_takes_the_caller_alone, 0, ENGINES);
+    tcase_add_loop_test(tests, a_cpu_scope_starts_no_thread, 0, ENGINES);
+    tcase_add_loop_test(tests, a_masked_thread_is_unsampled_and_named_and_not_waited_for, 0, THREAD_ENGINES);
+    tcase_add_loop_test(tests, a_masked_spell_is_not_charged_to_its_neighbours, 0, THREAD_ENGINES);
+}

@@ -1,0 +1,132 @@
+/* clock=wall shows where threads wait. */
+#include <semaphore.h>
+#include <sys/prctl.h>
+
+#include "tests/sampler/sampling.h"
+
+#define WALL_NS_OF(statement)       \
+    __extension__({                 \
+        uint64_t from_ = wall_ns(); \
+        statement;                  \
+        wall_ns() - from_;          \
+    })
+
+void unoptimised_outer(unsigned us);
+
+static sem_t go;
+
+KEPT static void sleeps(unsigned us)
+{
+    usleep(us);
+}
+
+KEPT static void *idles(void *unused)
+{
+    pthread_setname_np(pthread_self(), "idle");
+    sem_wait(&go);
+    return unused;
+}
+
+static uint64_t time_waiting(const prof_profile *profile)
+{
+    ck_assert_int_eq(profile->metrics[0].id, PROF_METRIC_TIME);
+    uint64_t total = 0;
+    for (size_t index = 0; index < profile->sample_count; index++)
+        total += profile->contexts[profile->samples[index].context].waiting ? profile->metrics[0].values[index] : 0;
+    return total;
+}
+
+START_TEST(waits_have_whole_stacks_and_are_told_from_work)
+{
+    START(.clock = PROF_CLOCK_WALL, .engine = engines[_i]);
+    uint64_t worked = WALL_NS_OF(first_job(80000));
+    uint64_t slept = WALL_NS_OF(sleeps(200000));
+    uint64_t unoptimised = WALL_NS_OF(unoptimised_outer(150000));
+    const prof_profile *profile = stop_sampling();
+    uint64_t whole = worked + slept + unoptimised;
+    assert_near(time_in(profile, "first_job"), worked, whole, 12);
+    assert_near(time_in_both(profile, "main", "sleeps"), slept, whole, 12);
+    assert_near(time_in_both(profile, "main", "unoptimised_outer"), unoptimised, whole, 12);
+    assert_near(time_waiting(profile), slept + unoptimised, whole, 12);
+    assert_near(time_in(profile, NULL), whole, whole, 5);
+}
+END_TEST
+
+START_TEST(the_cpu_clock_leaves_waits_out)
+{
+    START();
+    sleeps(100000);
+    const prof_profile *profile = stop_sampling();
+    ck_assert_uint_lt(time_in(profile, NULL), 20 * NS_PER_MS);
+    ck_assert_uint_eq(time_waiting(profile), 0);
+}
+END_TEST
+
+START_TEST(a_thread_that_waits_throughout_is_seen)
+{
+    sem_init(&go, 0, 0);
+    pthread_t idler = start_thread(idles, NULL);
+    usleep(50000);
+    START(.clock = PROF_CLOCK_WALL);
+    uint64_t elapsed = WALL_NS_OF(sleeps(200000));
+    const prof_profile *profile = stop_sampling();
+    sem_post(&go);
+    pthread_join(idler, NULL);
+    assert_near(time_in(profile, "idles"), elapsed, elapsed, 15);
+    assert_near(time_of_thread(profile, "idle"), elapsed, elapsed, 15);
+    ck_assert_uint_eq(time_of_thread(profile, "prof-watcher"), 0);
+}
+END_TEST
+
+START_TEST(brief_waits_between_pauses_add_up)
+{
+    uint64_t slept = 0;
+    START(.clock = PROF_CLOCK_WALL);
+    for (int pass = 0; pass < 200; pass++) {
+        slept += WALL_NS_OF(sleeps(700));
+        prof_pause();
+        unoptimised_outer(300);
+        prof_resume();
+    }
+    const prof_profile *profile = stop_sampling();
+    ck_assert_uint_gt(time_in(profile, "sleeps"), 200 * 700 * NS_PER_US / 2);
+    assert_near(time_in(profile, NULL), slept, slept, 15);
+    ck_assert_uint_eq(time_in(profile, "unoptimised_outer"), 0);
+}
+END_TEST
+
+START_TEST(the_watcher_ends_with_the_session)
+{
+    size_t before = count_entries("/proc/self/task");
+    START(.clock = PROF_CLOCK_WALL);
+    ck_assert_uint_eq(count_entries("/proc/self/task"), before + 1);
+    stop_sampling();
+    /* A joined thread leaves /proc a moment later. */
+    for (int tries = 0; tries < 500 && count_entries("/proc/self/task") != before; tries++)
+        usleep(10000);
+    ck_assert_uint_eq(count_entries("/proc/self/task"), before);
+}
+END_TEST
+
+START_TEST(waits_that_proc_hides_are_unsampled_with_the_cause)
+{
+    START(.clock = PROF_CLOCK_WALL);
+    ck_assert_int_eq(geteuid() == 0 ? setuid(65534) : prctl(PR_SET_DUMPABLE, 0), 0);
+    int dumpable = prctl(PR_GET_DUMPABLE);
+    uint64_t slept = WALL_NS_OF(sleeps(200000));
+    const prof_profile *profile = stop_sampling();
+    assert_near(time_in(profile, "[unsampled]"), slept, slept, 25);
+    ck_assert(has_note(profile, "/proc/self/task/*/syscall"));
+    ck_assert_int_eq(prctl(PR_GET_DUMPABLE), dumpable);
+}
+END_TEST
+
+void add_wall_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, waits_have_whole_stacks_and_are_told_from_work, 0, THREAD_ENGINES);
+    tcase_add_test(tests, the_cpu_clock_leaves_waits_out);
+    tcase_add_test(tests, a_thread_that_waits_throughout_is_seen);
+    tcase_add_test(tests, brief_waits_between_pauses_add_up);
+    tcase_add_test(tests, the_watcher_ends_with_the_session);
+    tcase_add_test(tests, waits_that_proc_hides_are_unsampled_with_the_cause);
+}
