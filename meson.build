@@ -26,7 +26,7 @@ endforeach
 
 # Compiled once, for the libraries, the command and the tests. A parent project's hooks must not reach our own code.
 library_arguments = strict_warnings + cc.get_supported_arguments('-fno-instrument-functions', '-fno-plt') + [
-  '-fasynchronous-unwind-tables',
+  '-fasynchronous-unwind-tables', '-fexceptions',
 ]
 internal_library = static_library('prof-internal', prof_sources, hot_path_sources,
   c_args: library_arguments,

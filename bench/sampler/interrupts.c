@@ -1,0 +1,126 @@
+/*
+ * What one sample costs. Spins on the clock 30 frames deep, and prints the median of the gaps that interrupts leave,
+ * in nanoseconds, then the share of the run that all short gaps took.
+ *
+ * usage: interrupts CONTENDER SECONDS
+ */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <prof.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "runtime/clock.h"
+
+#define DEPTH 30
+#define MAX_GAPS 100000
+
+/* Shorter is the loop itself, and longer is another process. */
+#define SHORTEST_GAP_NS 700
+#define LONGEST_GAP_NS (300 * NS_PER_US)
+
+static uint64_t gaps[MAX_GAPS];
+static size_t gap_count;
+
+__attribute__((noinline)) static void spin(int depth, uint64_t duration_ns)
+{
+    if (depth > 1) {
+        spin(depth - 1, duration_ns);
+        __asm__ volatile("");
+        return;
+    }
+    for (uint64_t last = clock_ns(CLOCK_MONOTONIC), end = last + duration_ns; last < end;) {
+        uint64_t now = clock_ns(CLOCK_MONOTONIC);
+        if (now - last >= SHORTEST_GAP_NS && now - last <= LONGEST_GAP_NS && gap_count < MAX_GAPS)
+            gaps[gap_count++] = now - last;
+        last = now;
+    }
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+static bool start_empty_timer(void)
+{
+    timer_t timer;
+    struct itimerspec every_tick = {timespec_of(NS_PER_MS), timespec_of(NS_PER_MS)};
+    signal(SIGPROF, do_nothing);
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGPROF};
+    return timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0 &&
+           timer_settime(timer, 0, &every_tick, NULL) == 0;
+}
+
+static bool start_empty_perf(void)
+{
+    struct perf_event_attr attributes = {.size = sizeof attributes,
+                                         .type = PERF_TYPE_SOFTWARE,
+                                         .config = PERF_COUNT_SW_TASK_CLOCK,
+                                         .sample_period = NS_PER_MS,
+                                         .exclude_kernel = 1};
+    signal(SIGPROF, do_nothing);
+    int event = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, 0);
+    return event >= 0 && fcntl(event, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, gettid()}) == 0 &&
+           fcntl(event, F_SETSIG, SIGPROF) == 0 && fcntl(event, F_SETFL, O_ASYNC) == 0;
+}
+
+static bool start_gperftools(void)
+{
+    setenv("CPUPROFILE_FREQUENCY", "1000", 1);
+    void *library = dlopen("libprofiler.so", RTLD_NOW);
+    int (*start)(const char *) = library ? dlsym(library, "ProfilerStart") : NULL;
+    return start && start("gperftools.out");
+}
+
+static bool start(const char *contender)
+{
+    if (strcmp(contender, "empty-timer") == 0)
+        return start_empty_timer();
+    if (strcmp(contender, "empty-perf") == 0)
+        return start_empty_perf();
+    if (strcmp(contender, "gperftools") == 0)
+        return start_gperftools();
+    if (strcmp(contender, "libprof") == 0)
+        return prof_start(&PROF_OPTIONS(.output = "spin.prof")) == PROF_OK;
+    return strcmp(contender, "nothing") == 0;
+}
+
+static int ascending(const void *left, const void *right)
+{
+    uint64_t first = *(const uint64_t *)left, second = *(const uint64_t *)right;
+    return (first > second) - (first < second);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3)
+        return 2;
+    uint64_t duration_ns = (uint64_t)(strtod(argv[2], NULL) * 1e9);
+    memset(gaps, 1, sizeof gaps);
+
+    uint64_t lost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (!start(argv[1]))
+        return 1;
+    lost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - lost_ns;
+    spin(DEPTH, duration_ns);
+    uint64_t stop_began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (prof_is_running() && prof_stop() != PROF_OK)
+        return 1;
+    lost_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - stop_began;
+
+    /* The machine has small interruptions of its own. The contender's are the largest of the frequent ones. */
+    qsort(gaps, gap_count, sizeof *gaps, ascending);
+    const char *rate = getenv("INTERRUPTS_A_SECOND");
+    size_t own = rate ? (size_t)(strtod(rate, NULL) * (double)duration_ns / 1e9) : gap_count;
+    own = own < gap_count ? own : gap_count;
+    for (size_t index = 0; index < gap_count; index++)
+        lost_ns += gaps[index];
+    printf("%lu %f\n", (unsigned long)gaps[gap_count - 1 - own / 2], (double)lost_ns / (double)duration_ns);
+    return 0;
+}
