@@ -117,11 +117,14 @@ END_TEST
 
 START_TEST(without_timers_the_start_fails_with_the_cure)
 {
-    ck_assert_int_eq(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){0, 0}), 0);
+    struct rlimit usual;
+    ck_assert_int_eq(getrlimit(RLIMIT_SIGPENDING, &usual), 0);
+    ck_assert_int_eq(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){0, usual.rlim_max}), 0);
     ck_assert_int_eq(prof_start(&PROF_OPTIONS(.output = "x", .engine = PROF_ENGINE_TIMER)), PROF_ERR_UNAVAILABLE);
     ck_assert_contains(prof_last_error(), "ulimit -i");
     START();
     ck_assert_str_eq(stop_sampling()->heading.engine, "itimer");
+    setrlimit(RLIMIT_SIGPENDING, &usual); /* Check needs a timer too */
 }
 END_TEST
 
