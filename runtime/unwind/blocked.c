@@ -2,8 +2,23 @@
 #include <errno.h>
 
 #include "runtime/unwind/copier.h"
+#include "runtime/unwind/frame_search.h"
 #include "runtime/unwind/unwind.h"
 #include "runtime/unwind/walk.h"
+
+/* Once found, the frame pointer stays known: every function that changes it saves it first. */
+static enum walk_state resume_with_frame_pointer(struct walk *walk)
+{
+    struct frame frame = *walk_frame(walk);
+    struct rule rule = walk_rule(walk);
+    if ((frame.known & REGISTER_BIT(CPU_FP)) || (rule.kind != RULE_FROM_FP && rule.kind != RULE_COMPLEX) ||
+        !find_frame_pointer(&walk->reader, &frame))
+        return WALK_LOST;
+    walk->full = frame;
+    walk->lag = 0;
+    enum walk_state state = walk_step(walk, rule);
+    return state == WALK_GOING ? walk_run(walk) : state;
+}
 
 size_t unwind_blocked(uintptr_t pc, uintptr_t sp, code_id *frames, size_t capacity)
 {
@@ -17,6 +32,8 @@ size_t unwind_blocked(uintptr_t pc, uintptr_t sp, code_id *frames, size_t capaci
     walk.full.registers[CPU_SP] = sp;
 
     enum walk_state state = walk_run(&walk);
+    if (state == WALK_LOST)
+        state = resume_with_frame_pointer(&walk);
     copier_close(&copier);
     errno = saved_errno;
     return walk_finish(&walk, state);

@@ -76,3 +76,20 @@ struct code_window {
 /* Each knows some code by sight, and then gives its rule. Stubs, such as the PLT's, often lack unwind data. */
 bool cpu_recognize_sigreturn(const struct code_window *code, struct rule *rule);
 bool cpu_recognize_stub(const struct code_window *code, struct rule *rule);
+
+/* The rest reads a function's code, to find its frame when the frame pointer is unknown. */
+
+/* False if no call ends at the window's address. The target is 0 for a call through a pointer. */
+bool cpu_find_call_before(const struct code_window *code, uintptr_t *target);
+
+/* Moves past the next thing that may be a jump. The target is 0 for a jump through a pointer. */
+bool cpu_find_next_jump(struct cursor *function, uintptr_t *target);
+
+/* How far the frame pointer is above the stack pointer, once the prologue has run. */
+struct frame_size {
+    uintptr_t least;
+    bool is_fixed; /* there is no alloca or the like, and the prologue was understood */
+};
+
+/* `saved_bytes` is how far below the frame pointer the unwind data has registers saved. */
+struct frame_size cpu_measure_frame(struct cursor function, uintptr_t saved_bytes);

@@ -14,6 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "runtime/clock.h"
 #include "runtime/random.h"
 #include "runtime/unwind/placement.h"
 
@@ -94,6 +95,7 @@ static void describe(struct record *record, const struct sighting *seen)
     image_read_layout(&seen->image, &record->layout);
     module->build_id_size = image_read_build_id(&seen->image, module->build_id);
     module->load_bias = seen->image.bias;
+    module->first_seen_unix_ns = clock_ns(CLOCK_REALTIME);
     module->path = record->names;
     hash_name(seen->image.memory, seen->name, record->names);
 

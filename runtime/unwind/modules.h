@@ -11,6 +11,7 @@ struct code_module {
     const char *directory; /* for a relative path, the working directory when it was first seen; else NULL */
     uint8_t build_id[BUILD_ID_MAX];
     size_t build_id_size;
+    uint64_t first_seen_unix_ns;
     uintptr_t load_bias;    /* where it was when first seen: memory address minus ELF address */
     const void *vdso_image; /* its ELF header if it is the vDSO, which has no file */
 };

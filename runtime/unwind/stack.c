@@ -12,6 +12,14 @@
 
 #include "runtime/thread.h"
 
+/* Memcheck would report a probe of memory that has not been written yet. */
+#if __has_include(<valgrind/valgrind.h>)
+#include <valgrind/valgrind.h>
+#else
+#define VALGRIND_DISABLE_ERROR_REPORTING
+#define VALGRIND_ENABLE_ERROR_REPORTING
+#endif
+
 /* The most that one walk adds to the known stack. Linux maps nothing else this close below the main thread's. */
 #define LEARNING_LIMIT ((uintptr_t)64 << 20)
 
@@ -34,7 +42,9 @@ static bool is_readable(uintptr_t address)
 {
     int saved_errno = errno;
     uintptr_t word = address & ~(sizeof(uint32_t) - 1);
+    VALGRIND_DISABLE_ERROR_REPORTING;
     bool readable = syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, word, 0L) >= 0 || errno == EAGAIN;
+    VALGRIND_ENABLE_ERROR_REPORTING;
     errno = saved_errno;
     return readable;
 }

@@ -54,8 +54,7 @@ OVERHEAD_CODE __attribute__((noinline)) size_t unwind_here(code_id *frames, size
 static enum walk_state describe_and_leave(struct walk *walk, struct unwound_frame *shown)
 {
     const struct frame *frame = walk_frame(walk);
-    code_id code = 0;
-    struct rule rule = reader_rule(&walk->reader, frame_address(frame), &code);
+    struct rule rule = walk_rule(walk);
     *shown = (struct unwound_frame){
         .pc = frame_address(frame) + rule.is_entry,
         .sp = frame->registers[CPU_SP],

@@ -41,6 +41,12 @@ static inline struct frame *walk_frame(struct walk *walk)
     return walk->lag > 0 ? &walk->quick : &walk->full;
 }
 
+static inline struct rule walk_rule(struct walk *walk)
+{
+    code_id code = 0;
+    return reader_rule(&walk->reader, frame_address(walk_frame(walk)), &code);
+}
+
 /* Leaves the current frame, whose rule this is, without recording it. */
 enum walk_state walk_step(struct walk *walk, struct rule rule);
 

@@ -1,0 +1,173 @@
+/*
+ * The prologue gives the least distance from sp to fp, and in most functions that is the answer. Otherwise each
+ * higher address is tried in turn. The danger is the remains of earlier calls, which look just like live frames.
+ * They give themselves away where they join the live stack: the call there is to another function than they claim.
+ */
+#include "runtime/unwind/frame_search.h"
+
+#include "runtime/unwind/decode.h"
+#include "runtime/unwind/walk.h"
+
+#define SEARCH_BYTES_MAX ((uintptr_t)1 << 20)
+#define TRIAL_DEPTH_MAX 1024
+#define SEARCH_STEPS_MAX (16 * TRIAL_DEPTH_MAX)
+
+/* How far above the measured size a fixed frame may end, through padding for alignment. */
+#define PADDING_MAX (2 * sizeof(uintptr_t))
+
+/* Bytes that only look like a short jump are common, and they often point into the function next door. */
+#define NEAR_JUMP_MAX ((uintptr_t)130)
+
+/* Did the call before this return address lead to that function? */
+enum verdict {
+    VERDICT_NO,
+    VERDICT_PERHAPS,
+    VERDICT_YES,
+};
+
+struct function {
+    struct module_view module;
+    struct fde fde;
+};
+
+struct search {
+    struct reader *reader;
+    struct function function; /* the one whose frame is sought */
+    struct frame_size size;
+    size_t steps;
+};
+
+static bool find_function(struct reader *reader, uintptr_t address, struct function *function)
+{
+    return reader_view(reader, address, &function->module) && fde_find(&function->module, address, &function->fde);
+}
+
+static bool holds(const struct function *function, uintptr_t address)
+{
+    return address >= function->fde.start && address < function->fde.end;
+}
+
+static struct cursor code_of(const struct function *function)
+{
+    struct cursor code = cursor_at(&function->module, function->fde.start);
+    return cursor_take(&code, function->fde.end - function->fde.start);
+}
+
+static bool is_entry_point(const struct module_view *module, uintptr_t address)
+{
+    struct code_window code;
+    struct rule stub;
+    struct fde fde;
+    return read_code_window(module, address, &code) &&
+           (cpu_recognize_stub(&code, &stub) || (fde_find(module, address, &fde) && fde.start == address));
+}
+
+/* By a tail call, directly or through others, or by a jump to its own cold part. */
+static bool may_jump_to(const struct function *from, const struct function *to)
+{
+    struct cursor code = code_of(from);
+    for (uintptr_t target = 0; cpu_find_next_jump(&code, &target);) {
+        bool is_far = target - code.at + NEAR_JUMP_MAX > 2 * NEAR_JUMP_MAX;
+        if (target == 0 || (is_far && holds(to, target)) ||
+            (!holds(from, target) && is_entry_point(&from->module, target)))
+            return true;
+    }
+    return false;
+}
+
+static enum verdict judge_call(struct reader *reader, uintptr_t return_address, uintptr_t callee_address)
+{
+    struct module_view module;
+    struct code_window code;
+    uintptr_t target = 0;
+    if (!reader_view(reader, return_address, &module) || !read_code_window(&module, return_address, &code) ||
+        !cpu_find_call_before(&code, &target))
+        return VERDICT_NO;
+    struct function callee;
+    struct function called;
+    if (target == 0 || !find_function(reader, callee_address, &callee))
+        return VERDICT_PERHAPS;
+    if (holds(&callee, target))
+        return VERDICT_YES;
+    return !find_function(reader, target, &called) || may_jump_to(&called, &callee) ? VERDICT_PERHAPS
+                                                                                            : VERDICT_NO;
+}
+
+/* Steps to the caller and judges its call. No call leads to a signal handler, a coroutine or interrupted code. */
+static enum verdict step_and_judge(struct walk *trial, struct rule *rule)
+{
+    uintptr_t callee_address = frame_address(walk_frame(trial));
+    if (walk_step(trial, *rule) != WALK_GOING)
+        return VERDICT_NO;
+    const struct frame *caller = walk_frame(trial);
+    if (!reader_enter(&trial->reader, frame_address(caller)))
+        return VERDICT_NO;
+    *rule = walk_rule(trial);
+    if (caller->is_interrupted || rule->is_entry)
+        return VERDICT_PERHAPS;
+    return judge_call(&trial->reader, caller->pc, callee_address);
+}
+
+/* Whether the rest of the stack holds together, up to a clean end. */
+static bool is_sound_stack(struct search *search, struct walk *trial, struct rule rule, bool may_recur)
+{
+    for (size_t depth = 0; depth < TRIAL_DEPTH_MAX; depth++, search->steps++) {
+        if (rule.kind == RULE_END || rule.kind == RULE_CONTEXT)
+            return true;
+        if (!may_recur && holds(&search->function, frame_address(walk_frame(trial))))
+            return false;
+        if (step_and_judge(trial, &rule) == VERDICT_NO)
+            return false;
+    }
+    return true;
+}
+
+static bool is_true_frame(struct search *search, const struct frame *guess, struct rule rule)
+{
+    struct walk trial;
+    walk_begin(&trial, search->reader->stack, NULL, 0);
+    trial.reader = *search->reader;
+    trial.full = *guess;
+    enum verdict verdict = step_and_judge(&trial, &rule);
+    if (verdict == VERDICT_NO)
+        return false;
+    uintptr_t excess = guess->registers[CPU_FP] - guess->registers[CPU_SP] - search->size.least;
+    if (search->size.is_fixed && excess <= PADDING_MAX)
+        return true;
+    /* Calls that the function itself made before an alloca leave a stack that is sound, but has it in twice. */
+    return is_sound_stack(search, &trial, rule, verdict == VERDICT_YES || search->size.is_fixed);
+}
+
+static uintptr_t bytes_saved_below_fp(const struct cfi_row *row)
+{
+    int64_t deepest = 0;
+    for (unsigned number = 0; number < CPU_REGISTERS && row->cfa.kind == LOCATION_IS_REGISTER; number++) {
+        int64_t below_fp = -(int64_t)row->registers[number].offset - row->cfa.offset;
+        if (row->registers[number].kind == LOCATION_AT_CFA && below_fp > deepest)
+            deepest = below_fp;
+    }
+    return (uintptr_t)deepest;
+}
+
+bool find_frame_pointer(struct reader *reader, struct frame *frame)
+{
+    struct search search = {.reader = reader};
+    uintptr_t address = frame_address(frame);
+    struct cfi_row row;
+    if (!find_function(reader, address, &search.function) || !cfi_find_row(&search.function.fde, address, &row))
+        return false;
+    search.size = cpu_measure_frame(code_of(&search.function), bytes_saved_below_fp(&row));
+
+    code_id code = 0;
+    struct rule rule = reader_rule(reader, address, &code);
+    frame->known |= REGISTER_BIT(CPU_FP);
+    for (uintptr_t excess = 0; excess < SEARCH_BYTES_MAX && search.steps < SEARCH_STEPS_MAX; excess += sizeof excess) {
+        uintptr_t word = 0;
+        frame->registers[CPU_FP] = frame->registers[CPU_SP] + search.size.least + excess;
+        if (!stack_read(&reader->stack, frame->registers[CPU_FP], &word))
+            break;
+        if (is_true_frame(&search, frame, rule))
+            return true;
+    }
+    return false;
+}
