@@ -267,7 +267,7 @@ static prof_status write_joined(const prof_profile *profile, struct buffer *out)
     free(writer.call_entry);
     free(writer.costs);
     free(writer.call_counts);
-    return ok ? buffer_status(out) : (prof_status)fail_no_memory();
+    return ok ? buffer_status(out) : fail_no_memory();
 }
 
 prof_status callgrind_write(const prof_profile *profile, struct buffer *out)

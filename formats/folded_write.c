@@ -103,5 +103,5 @@ prof_status folded_write(const prof_profile *profile, struct buffer *out)
     table_free(&writer.cut);
     free(writer.cut_costs);
     call_tree_free(&tree);
-    return ok ? buffer_status(out) : (prof_status)fail_no_memory();
+    return ok ? buffer_status(out) : fail_no_memory();
 }

@@ -8,16 +8,10 @@
 #include "formats/callgrind.h"
 #include "formats/folded.h"
 #include "formats/html/html.h"
+#include "formats/pprof/pprof.h"
 #include "formats/pstats.h"
 #include "formats/text/text.h"
 #include "model/lookup.h"
-
-/* TEMPORARY */
-__attribute__((weak)) prof_status pprof_write(const prof_profile *profile, struct buffer *out);
-__attribute__((weak)) bool pprof_recognises(const void *bytes, size_t size);
-__attribute__((weak)) prof_status pprof_read(const void *bytes, size_t size, const char *name, prof_profile **profile);
-__attribute__((weak)) prof_status text_write(const prof_profile *profile, struct buffer *out);
-__attribute__((weak)) bool text_recognises(const void *bytes, size_t size);
 
 static bool is_html(const void *bytes, size_t size)
 {

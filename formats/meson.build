@@ -3,3 +3,4 @@ prof_sources += files(
 )
 subdir('pprof')
 subdir('html')
+subdir('text')

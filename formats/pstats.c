@@ -157,7 +157,7 @@ static prof_status write_joined(const prof_profile *profile, struct buffer *out)
     free(writer.first_edge);
     free(writer.next_edge);
     summary_free(&writer.summary);
-    return ok ? buffer_status(out) : (prof_status)fail_no_memory();
+    return ok ? buffer_status(out) : fail_no_memory();
 }
 
 prof_status pstats_write(const prof_profile *profile, struct buffer *out)

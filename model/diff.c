@@ -51,7 +51,7 @@ static prof_status add_side(struct diff *diff, enum diff_side side)
         profile_add(diff->pair, nodes[from->samples[i].node], 0, column, metric->values[i]);
     free(frames);
     free(nodes);
-    return ok ? profile_status(diff->pair) : (prof_status)fail_no_memory();
+    return ok ? profile_status(diff->pair) : fail_no_memory();
 }
 
 static int largest_change_first(const void *left, const void *right, void *functions)
@@ -72,7 +72,7 @@ static prof_status list_changes(struct diff *diff)
     diff->changes = calloc(pair->function_count, sizeof *diff->changes);
     struct summary summary;
     prof_status status =
-        diff->changes ? summary_build(pair, SUMMARY_FUNCTIONS, &summary) : (prof_status)fail_no_memory();
+        diff->changes ? summary_build(pair, SUMMARY_FUNCTIONS, &summary) : fail_no_memory();
     if (status != PROF_OK)
         return status;
     for (uint32_t function = 1; function < pair->function_count; function++) {

@@ -180,7 +180,7 @@ static prof_status note_filter(prof_profile *profile, const struct filter *filte
         buffer_printf(&note, "This is only the cost%s. The heading's times%s still cover the whole run.",
                       buffer_text(&what), profile->durations_count ? " and the percentiles" : "");
     profile_note(profile, buffer_text(&note));
-    prof_status status = what.failed || note.failed ? (prof_status)fail_no_memory() : profile_status(profile);
+    prof_status status = what.failed || note.failed ? fail_no_memory() : profile_status(profile);
     buffer_free(&what);
     buffer_free(&note);
     return status;
@@ -189,7 +189,7 @@ static prof_status note_filter(prof_profile *profile, const struct filter *filte
 static prof_status copy_filtered(struct copy *copy, const struct filter *filter)
 {
     bool *kept = calloc(copy->from->sample_count, sizeof *kept);
-    prof_status status = kept ? choose_samples(copy->from, filter, kept) : (prof_status)fail_no_memory();
+    prof_status status = kept ? choose_samples(copy->from, filter, kept) : fail_no_memory();
     if (status == PROF_OK)
         status = copy_samples(copy, kept);
     free(kept);

@@ -20,6 +20,7 @@ struct text_options {
     const char *metric;   /* a name: report this one alone. By default the profile's default leads, and all follow */
     const char *function; /* report only this function: its callers, its callees and its lines */
     bool colour;
+    bool appendix; /* end with the functions that the first table had no room for */
 };
 
 /* "self" or "tottime", "total" or "cumtime", "calls", "name". PROF_ERR_INVALID, with the valid words, for others. */
@@ -30,6 +31,6 @@ prof_status text_report(const prof_profile *profile, const struct text_options *
 /* What grew and what shrank. Of the options it uses the sort, the limit and the colour. */
 prof_status text_diff(const struct diff *diff, const struct text_options *options, struct buffer *out);
 
-/* The format's row: the report with default options. */
+/* The format's row: the report with its appendix, since the file may be the only copy. */
 prof_status text_write(const prof_profile *profile, struct buffer *out);
 bool text_recognises(const void *bytes, size_t size);

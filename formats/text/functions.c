@@ -1,0 +1,211 @@
+/* The tables of functions and of source lines. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "formats/text/report.h"
+#include "model/metric.h"
+
+#define NS_PER_SECOND 1000000000u
+#define USUAL_LINES 10
+#define PLACE_HEADER "filename:lineno(function)"
+
+struct function_table {
+    const struct report *report;
+    const prof_profile *view;
+    const struct summary *summary;
+    uint64_t total;
+    prof_metric counted; /* 0 if nothing is */
+    bool is_time;
+    int decimals, percall_decimals; /* of seconds */
+};
+
+static struct cost cost_of(const struct function_table *table, size_t column, size_t function)
+{
+    return cost_at(table->summary->function_costs, column, function);
+}
+
+/* Time is in plain seconds, as pstats prints it. */
+static struct value_text seconds(uint64_t ns, int decimals)
+{
+    uint64_t step = decimals == 3 ? 1000000 : decimals == 6 ? 1000 : 1, rounded = ns + step / 2;
+    struct value_text value;
+    (void)snprintf(value.text, sizeof value.text, "%" PRIu64 ".%0*" PRIu32, rounded / NS_PER_SECOND, decimals % 10,
+                   (uint32_t)(rounded % NS_PER_SECOND / step));
+    return value;
+}
+
+/* Enough to show about three digits of `ns`. */
+static int decimals_for(uint64_t ns)
+{
+    return ns >= 100000000 ? 3 : ns >= 10000 ? 6 : 9;
+}
+
+static void choose_decimals(struct function_table *table, const struct ranked *rows, size_t count)
+{
+    table->decimals = table->percall_decimals = decimals_for(table->total / 50);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t calls = cost_of(table, COUNT_COLUMN, rows[i].item).self;
+        uint64_t self = cost_of(table, AMOUNT_COLUMN, rows[i].item).self;
+        if (calls > 1 && self > 0 && decimals_for(self / calls) > table->percall_decimals)
+            table->percall_decimals = decimals_for(self / calls);
+    }
+}
+
+static const char *count_header(prof_metric counted)
+{
+    return counted == PROF_METRIC_CALLS        ? "ncalls"
+           : counted == PROF_METRIC_SAMPLES    ? "samples"
+           : counted == PROF_METRIC_LOCK_COUNT ? "waits"
+                                               : "blocks";
+}
+
+static void add_header(const struct function_table *table, struct grid *grid)
+{
+    const char *beside = table->counted == PROF_METRIC_CALLS ? "percall" : "percent";
+    if (table->counted)
+        grid_cell(grid, count_header(table->counted));
+    grid_cell(grid, table->is_time ? "tottime" : "self");
+    grid_cell(grid, beside);
+    grid_cell(grid, table->is_time ? "cumtime" : "total");
+    grid_cell(grid, beside);
+    grid_finish_row(grid, PLACE_HEADER);
+}
+
+static void add_count(const struct function_table *table, struct grid *grid, struct cost count)
+{
+    char text[48] = "-"; /* a function that ran without being counted: it has no hooks, or was entered earlier */
+    if (table->counted == PROF_METRIC_CALLS && count.primitive != count.self)
+        (void)snprintf(text, sizeof text, "%" PRIu64 "/%" PRIu64, count.self, count.primitive);
+    else if (table->counted != PROF_METRIC_CALLS || count.self > 0)
+        (void)snprintf(text, sizeof text, "%" PRIu64, count.self);
+    grid_cell(grid, text);
+}
+
+static void add_amount(const struct function_table *table, struct grid *grid, uint64_t amount, uint64_t calls)
+{
+    enum unit unit = table->view->metrics[AMOUNT_COLUMN].unit;
+    grid_cell(grid, (table->is_time ? seconds(amount, table->decimals) : format_value(amount, unit)).text);
+    if (table->counted != PROF_METRIC_CALLS)
+        grid_share(grid, amount, table->total);
+    else
+        grid_cell(grid, calls ? seconds((amount + calls / 2) / calls, table->percall_decimals).text : "-");
+}
+
+static void write_rows(struct function_table *table, const struct ranked *rows, size_t row_count)
+{
+    struct grid grid = {0};
+    choose_decimals(table, rows, row_count);
+    add_header(table, &grid);
+    for (size_t i = 0; i < row_count; i++) {
+        uint32_t function = (uint32_t)rows[i].item;
+        struct cost amount = cost_of(table, AMOUNT_COLUMN, function), count = cost_of(table, COUNT_COLUMN, function);
+        if (table->counted)
+            add_count(table, &grid, count);
+        add_amount(table, &grid, amount.self, count.self);
+        add_amount(table, &grid, amount.total, count.primitive);
+        report_finish_row(table->report, &grid, function, table->view->functions[function].line);
+    }
+    report_grid(table->report, &grid);
+}
+
+static size_t rank_functions(const struct function_table *table, struct ranked *rows)
+{
+    enum text_sort sort = table->report->options->sort;
+    size_t row_count = 0;
+    for (size_t function = 1; function < table->view->function_count; function++) {
+        struct cost amount = cost_of(table, AMOUNT_COLUMN, function), count = cost_of(table, COUNT_COLUMN, function);
+        struct ranked row = {amount.self, amount.total, table->view->functions[function].name, function};
+        if (sort == SORT_TOTAL)
+            row.key = amount.total, row.tie = amount.self;
+        else if (sort == SORT_CALLS)
+            row.key = count.self, row.tie = amount.self;
+        else if (sort == SORT_NAME)
+            row.key = row.tie = 0;
+        if (amount.total || count.total)
+            rows[row_count++] = row;
+    }
+    rank(rows, row_count);
+    return row_count;
+}
+
+static void write_title(const struct function_table *table, const char *condition)
+{
+    enum text_sort sort = table->report->options->sort;
+    const char *what = metric_title(&table->view->metrics[AMOUNT_COLUMN]);
+    const char *unit = table->is_time ? ", in seconds" : "";
+    if (sort == SORT_NAME)
+        report_title(table->report, "Functions by name: %s%s%s", what, condition, unit);
+    else if (sort == SORT_CALLS && table->counted)
+        report_title(table->report, "Functions by %s: %s%s%s", metric_kinds[table->counted].title, what, condition,
+                     unit);
+    else
+        report_title(table->report, "Functions by %s %s%s%s", sort == SORT_TOTAL ? "total" : "own", what, condition,
+                     unit);
+}
+
+static void write_remainder(struct function_table table, const struct ranked *rows, size_t count,
+                            struct buffer *appendix)
+{
+    uint64_t self = 0;
+    for (size_t i = 0; i < count; i++)
+        self = add_capped(self, cost_of(&table, AMOUNT_COLUMN, rows[i].item).self);
+    report_remark(table.report, "... and %s more, with %s of their own%s", format_count(count).text,
+                  format_percent(self, table.total).text, appendix ? ", listed at the end" : "");
+    if (!appendix)
+        return;
+    struct report later = *table.report;
+    later.out = appendix;
+    table.report = &later;
+    report_title(&later, "The remaining functions");
+    write_rows(&table, rows, count);
+}
+
+void write_function_table(const struct report *report, const prof_profile *view, const struct summary *summary,
+                          const char *condition, size_t usual_rows, struct buffer *appendix)
+{
+    struct function_table table = {
+        .report = report,
+        .view = view,
+        .summary = summary,
+        .total = cost_at(summary->function_costs, AMOUNT_COLUMN, 0).total,
+        .counted = view->metric_count > COUNT_COLUMN ? view->metrics[COUNT_COLUMN].id : 0,
+        .is_time = view->metrics[AMOUNT_COLUMN].id == PROF_METRIC_TIME,
+    };
+    struct ranked *rows = report_allocate(report, view->function_count, sizeof *rows);
+    if (!rows)
+        return;
+    size_t count = rank_functions(&table, rows), shown = report_rows(report, usual_rows, count);
+    write_title(&table, condition);
+    write_rows(&table, rows, shown);
+    if (shown < count)
+        write_remainder(table, rows + shown, count - shown, appendix);
+    free(rows);
+}
+
+void write_line_table(const struct report *report, const prof_profile *view, const struct summary *summary,
+                      const char *condition)
+{
+    struct ranked *rows = report_allocate(report, summary->line_count, sizeof *rows);
+    size_t count = 0;
+    for (size_t line = 1; rows && line < summary->line_count; line++) {
+        uint64_t self = summary->line_costs[AMOUNT_COLUMN][line].self;
+        if (self && summary->lines[line].line)
+            rows[count++] = (struct ranked){self, 0, view->functions[summary->lines[line].function].name, line};
+    }
+    if (count > 0) {
+        rank(rows, count);
+        report_title(report, "Hottest lines by %s%s", metric_title(&view->metrics[AMOUNT_COLUMN]), condition);
+        struct grid grid = {0};
+        grid_cell(&grid, "self");
+        grid_cell(&grid, "percent");
+        grid_finish_row(&grid, PLACE_HEADER);
+        for (size_t i = 0; i < report_rows(report, USUAL_LINES, count); i++) {
+            grid_cell(&grid, format_value(rows[i].key, view->metrics[AMOUNT_COLUMN].unit).text);
+            grid_share(&grid, rows[i].key, summary->line_costs[AMOUNT_COLUMN][0].total);
+            report_finish_row(report, &grid, summary->lines[rows[i].item].function, summary->lines[rows[i].item].line);
+        }
+        report_grid(report, &grid);
+    }
+    free(rows);
+}

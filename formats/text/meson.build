@@ -1,0 +1,3 @@
+prof_sources += files(
+  'diff.c', 'durations.c', 'functions.c', 'grid.c', 'one_function.c', 'report.c', 'text.c', 'threads.c', 'tree.c',
+)
