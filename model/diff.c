@@ -71,8 +71,7 @@ static prof_status list_changes(struct diff *diff)
     const prof_profile *pair = diff->pair;
     diff->changes = calloc(pair->function_count, sizeof *diff->changes);
     struct summary summary;
-    prof_status status =
-        diff->changes ? summary_build(pair, SUMMARY_FUNCTIONS, &summary) : fail_no_memory();
+    prof_status status = diff->changes ? summary_build(pair, SUMMARY_FUNCTIONS, &summary) : fail_no_memory();
     if (status != PROF_OK)
         return status;
     for (uint32_t function = 1; function < pair->function_count; function++) {

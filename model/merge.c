@@ -28,10 +28,9 @@ static uint64_t known_sum(uint64_t a, uint64_t b)
     return a && b ? add_capped(a, b) : 0;
 }
 
-static void merge_heading(prof_profile *into, const prof_profile *from)
+void profile_merge_heading(prof_profile *into, const struct heading *other)
 {
     struct heading *own = &into->heading;
-    const struct heading *other = &from->heading;
     own->program = agreed_text(into, own->program, other->program);
     own->engine = agreed_text(into, own->engine, other->engine);
     own->engine_reason = agreed_text(into, own->engine_reason, other->engine_reason);
@@ -66,7 +65,7 @@ static prof_status merge(struct copy *copy)
     if (is_fresh)
         copy_heading(copy);
     else
-        merge_heading(into, from);
+        profile_merge_heading(into, &from->heading);
     copy_notes(copy);
     if (!is_fresh && !hold_the_same_metrics(into, from))
         profile_note(into, "The merged profiles did not all hold the same metrics, so some figures cover only part "

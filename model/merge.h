@@ -8,5 +8,8 @@
  */
 prof_status profile_merge(prof_profile *into, const prof_profile *from);
 
-/* That check alone. */
+/* The same for headings alone, where `into` has one already. */
+void profile_merge_heading(prof_profile *into, const struct heading *other);
+
+/* The check of the clocks alone. */
 prof_status profile_check_same_clock(const prof_profile *a, const prof_profile *b);

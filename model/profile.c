@@ -269,20 +269,21 @@ void profile_add(prof_profile *profile, uint32_t node, uint32_t context, size_t 
         profile->metrics[metric].values[sample] = add_capped(profile->metrics[metric].values[sample], value);
 }
 
-void profile_add_durations(prof_profile *profile, const struct durations *durations)
+size_t profile_add_durations(prof_profile *profile, const struct durations *durations)
 {
     struct profile_storage *storage = profile->storage;
     struct duration_owner owner = {durations->function, copy_label(profile, durations->label)};
     uint32_t index = intern(profile, &storage->duration_owners, &owner);
     if (has_failed(profile) || !ARRAY_RESERVE(profile->durations, storage->durations_capacity, index + 1)) {
         lose(profile);
-        return;
+        return 0;
     }
     if (index == profile->durations_count)
         profile->durations[profile->durations_count++] =
             (struct durations){.function = durations->function, .label = owner.label};
     if (!durations_merge(&profile->durations[index], durations))
         lose(profile);
+    return profile->durations[index].bucket_count;
 }
 
 void profile_note(prof_profile *profile, const char *text)

@@ -152,8 +152,8 @@ size_t profile_foreign_metric(prof_profile *profile, const char *name, enum unit
 
 void profile_add(prof_profile *profile, uint32_t node, uint32_t context, size_t metric, uint64_t value);
 
-/* Merges with the durations already there for the same function or label. */
-void profile_add_durations(prof_profile *profile, const struct durations *durations);
+/* Merges with the durations already there for the same function or label. Returns how many buckets that has. */
+size_t profile_add_durations(prof_profile *profile, const struct durations *durations);
 
 /* A sentence that the reports show. Repeats are dropped. */
 void profile_note(prof_profile *profile, const char *text);
