@@ -122,18 +122,21 @@ static bool is_sound_stack(struct search *search, struct walk *trial, struct rul
     return true;
 }
 
-static bool is_true_frame(struct search *search, const struct frame *guess, struct rule rule)
+static bool is_true_frame(struct search *search, const struct frame *guess, struct rule rule, uintptr_t return_address)
 {
     struct walk trial;
     walk_begin(&trial, search->reader->stack, NULL, 0);
     trial.reader = *search->reader;
     trial.full = *guess;
     enum verdict verdict = step_and_judge(&trial, &rule);
-    if (verdict == VERDICT_NO)
+    if (verdict == VERDICT_NO || walk_frame(&trial)->pc != return_address)
         return false;
     uintptr_t excess = guess->registers[CPU_FP] - guess->registers[CPU_SP] - search->size.least;
     if (search->size.is_fixed && excess <= PADDING_MAX)
         return true;
+    /* Any copy of a thread's first return address would pass for a whole stack. */
+    if (rule.kind == RULE_END)
+        return false;
     /* Calls that the function itself made before an alloca leave a stack that is sound, but has it in twice. */
     return is_sound_stack(search, &trial, rule, verdict == VERDICT_YES || search->size.is_fixed);
 }
@@ -162,11 +165,14 @@ bool find_frame_pointer(struct reader *reader, struct frame *frame)
     struct rule rule = reader_rule(reader, address, &code);
     frame->known |= REGISTER_BIT(CPU_FP);
     for (uintptr_t excess = 0; excess < SEARCH_BYTES_MAX && search.steps < SEARCH_STEPS_MAX; excess += sizeof excess) {
-        uintptr_t word = 0;
-        frame->registers[CPU_FP] = frame->registers[CPU_SP] + search.size.least + excess;
-        if (!stack_read(&reader->stack, frame->registers[CPU_FP], &word))
+        /* A frame pointer points at its caller's, with the return address above that. */
+        uintptr_t fp = frame->registers[CPU_SP] + search.size.least + excess;
+        uintptr_t return_address = 0;
+        if (!stack_read(&reader->stack, fp + sizeof fp, &return_address))
             break;
-        if (is_true_frame(&search, frame, rule))
+        frame->registers[CPU_FP] = fp;
+        return_address = cpu_strip_signature(return_address);
+        if (return_address >= PAGE_BYTES && reader_enter(reader, return_address) && is_true_frame(&search, frame, rule, return_address))
             return true;
     }
     return false;

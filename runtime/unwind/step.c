@@ -118,9 +118,23 @@ static bool recover(const struct recovery *from, struct location location, uintp
     }
 }
 
-static struct location location_in_row(const struct cfi_row *row, unsigned number)
+/*
+ * In a function that realigns the stack, gcc goes on placing saved registers by the frame pointer after the epilogue
+ * has restored it, and them. The place is then outside the frame.
+ */
+static bool is_outdated(const struct recovery *from, const struct cfi_row *row, struct location location)
 {
-    if (row->registers[number].kind != LOCATION_UNCHANGED)
+    if (location.kind != LOCATION_AT_EXPRESSION || row->cfa.kind != LOCATION_IS_REGISTER || from->fde->is_signal_frame)
+        return false;
+    uintptr_t place = 0;
+    location.kind = LOCATION_IS_EXPRESSION;
+    return from->frame->is_interrupted && recover(from, location, &place) &&
+           (place >= *from->cfa || place < from->frame->registers[CPU_SP]);
+}
+
+static struct location locate(const struct recovery *from, const struct cfi_row *row, unsigned number)
+{
+    if (row->registers[number].kind != LOCATION_UNCHANGED && !is_outdated(from, row, row->registers[number]))
         return row->registers[number];
     if (number == CPU_SP)
         return (struct location){.kind = LOCATION_IS_CFA};
@@ -136,7 +150,7 @@ OWN_FRAME static bool step_by_row(struct recovery from, const struct cfi_row *ro
     from.cfa = &cfa;
     struct frame caller = {.is_interrupted = from.fde->is_signal_frame};
     for (unsigned number = 0; number < CPU_REGISTERS; number++)
-        if (recover(&from, location_in_row(row, number), &caller.registers[number]))
+        if (recover(&from, locate(&from, row, number), &caller.registers[number]))
             caller.known |= REGISTER_BIT(number);
 
     uintptr_t sp = 0;

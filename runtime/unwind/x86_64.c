@@ -172,6 +172,8 @@ static int64_t bytes_reserved(const uint8_t *code)
         return (int8_t)code[3];
     if (MATCHES(code, "\x48\x83\xc4"))
         return -(int8_t)code[3];
+    if (MATCHES(code, "\x4c\x8d\x9c\x24")) /* lea -n(%rsp), %r11: the end of gcc's loop that probes each page */
+        return -(int64_t)int32_at(code + 4);
     return MATCHES(code, "\x48\x81\xec") ? int32_at(code + 3) : 0;
 }
 
