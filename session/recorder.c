@@ -12,7 +12,6 @@
 #include "runtime/thread.h"
 #include "symbols/symbols.h"
 
-#pragma weak tracer_collector  /* TEMPORARY */
 #pragma weak heap_collector    /* TEMPORARY */
 #pragma weak locks_collector   /* TEMPORARY */
 #pragma weak labels_collector  /* TEMPORARY */

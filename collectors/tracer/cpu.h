@@ -1,0 +1,163 @@
+/* All that the tracer knows about the processor: its counter, its fences and the shape of a call. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Where an instruction leads: straight to an address, or to the one that is stored in a slot of the GOT. */
+struct branch {
+    uintptr_t target;
+    uintptr_t slot;
+};
+
+/* The decoders below read at most this many bytes. */
+#define CPU_BRANCH_BYTES 32
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+#define CPU_INSTRUCTION_ALIGNMENT 1
+#define CPU_CLOCKSOURCE "tsc" /* the kernel's name for the counter */
+
+/* The caller's stack pointer, as it was before the call. */
+#ifdef __clang__
+#define CPU_CALLER_SP() ((uintptr_t)__builtin_frame_address(0) + 2 * sizeof(void *))
+#else
+#define CPU_CALLER_SP() ((uintptr_t)__builtin_dwarf_cfa())
+#endif
+
+/* Overlaps with the instructions around it. */
+static inline uint64_t cpu_counter(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+
+/* What came before finishes first, and what follows waits. */
+static inline void cpu_fence(void)
+{
+    __asm__ volatile("lfence" ::: "memory");
+}
+
+static inline bool cpu_counter_is_invariant(void)
+{
+    unsigned eax, ebx, ecx, edx;
+    return __get_cpuid(0x80000007, &eax, &ebx, &ecx, &edx) && (edx & 1u << 8);
+}
+
+/* The address that the 32-bit displacement at the end of an instruction stands for. */
+static inline uintptr_t cpu_displaced(const uint8_t *end)
+{
+    int32_t displacement;
+    memcpy(&displacement, end - sizeof displacement, sizeof displacement);
+    return (uintptr_t)end + (uintptr_t)(intptr_t)displacement;
+}
+
+/* Where a plain call that starts here leads, or 0. Any byte may be tried: nothing is followed. */
+static inline uintptr_t cpu_direct_call(const uint8_t *code)
+{
+    return code[0] == 0xe8 ? cpu_displaced(code + 5) : 0;
+}
+
+/* The same for any call, or for the load of an address to be called. */
+static inline struct branch cpu_decode_call(const uint8_t *code)
+{
+    bool loads_register = (code[0] & 0xfb) == 0x48 && (code[2] & 0xc7) == 0x05;
+    if (code[0] == 0xff && code[1] == 0x15)
+        return (struct branch){.slot = cpu_displaced(code + 6)};
+    if (loads_register && code[1] == 0x8b)
+        return (struct branch){.slot = cpu_displaced(code + 7)};
+    if (loads_register && code[1] == 0x8d)
+        return (struct branch){.target = cpu_displaced(code + 7)};
+    return (struct branch){.target = cpu_direct_call(code)};
+}
+
+/* The slot that a PLT entry jumps through, or 0. The jump may follow endbr64, a bnd prefix, or mold's index. */
+static inline uintptr_t cpu_decode_stub(const uint8_t *code)
+{
+    if (memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0)
+        code += 4;
+    if (code[0] == 0x41 && code[1] == 0xbb)
+        code += 6;
+    else if (code[0] == 0xf2)
+        code++;
+    return code[0] == 0xff && code[1] == 0x25 ? cpu_displaced(code + 6) : 0;
+}
+
+#elif defined(__aarch64__)
+
+#define CPU_INSTRUCTION_ALIGNMENT 4
+#define CPU_CLOCKSOURCE "arch_sys_counter"
+
+#ifdef __clang__
+#define CPU_CALLER_SP() ((uintptr_t)__builtin_sponentry())
+#else
+#define CPU_CALLER_SP() ((uintptr_t)__builtin_dwarf_cfa())
+#endif
+
+static inline uint64_t cpu_counter(void)
+{
+    uint64_t ticks;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+}
+
+static inline void cpu_fence(void)
+{
+    __asm__ volatile("isb" ::: "memory");
+}
+
+/* The architecture demands it. */
+static inline bool cpu_counter_is_invariant(void)
+{
+    return true;
+}
+
+static inline uint32_t cpu_instruction(const uint8_t *code)
+{
+    uint32_t instruction;
+    memcpy(&instruction, code, sizeof instruction);
+    return instruction;
+}
+
+static inline uintptr_t cpu_sign_extended(uint32_t field, unsigned bits)
+{
+    uintptr_t sign = (uintptr_t)1 << (bits - 1);
+    return ((field & (2 * sign - 1)) ^ sign) - sign;
+}
+
+/* The address in `adrp xN, page` and an `ldr xM, [xN, offset]` among the `reach` instructions that follow, or 0. */
+static inline uintptr_t cpu_decode_load(const uint8_t *code, size_t reach)
+{
+    uint32_t adrp = cpu_instruction(code);
+    if ((adrp & 0x9f000000) != 0x90000000)
+        return 0;
+    uintptr_t pages = cpu_sign_extended((adrp >> 3 & 0x1ffffc) | (adrp >> 29 & 3), 21);
+    for (size_t index = 1; index <= reach; index++) {
+        uint32_t ldr = cpu_instruction(code + 4 * index);
+        if ((ldr & 0xffc00000) == 0xf9400000 && (ldr >> 5 & 31) == (adrp & 31))
+            return (((uintptr_t)code >> 12) + pages) * 4096 + (uintptr_t)(ldr >> 10 & 0xfff) * 8;
+    }
+    return 0;
+}
+
+static inline uintptr_t cpu_direct_call(const uint8_t *code)
+{
+    uint32_t bl = cpu_instruction(code);
+    return (bl & 0xfc000000) == 0x94000000 ? (uintptr_t)code + cpu_sign_extended(bl, 26) * 4 : 0;
+}
+
+static inline struct branch cpu_decode_call(const uint8_t *code)
+{
+    return (struct branch){cpu_direct_call(code), cpu_decode_load(code, CPU_BRANCH_BYTES / 4 - 1)};
+}
+
+static inline uintptr_t cpu_decode_stub(const uint8_t *code)
+{
+    const uint32_t bti_c = 0xd503245f;
+    return cpu_decode_load(cpu_instruction(code) == bti_c ? code + 4 : code, 1);
+}
+
+#else
+#error "libprof runs on x86-64 and aarch64"
+#endif

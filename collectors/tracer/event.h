@@ -1,0 +1,24 @@
+/* What a hook knows. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+enum event_kind {
+    EVENT_ENTER,
+    EVENT_EXIT,
+    EVENT_VISIT, /* no call: the profiler asks where the thread is */
+};
+
+struct event {
+    uintptr_t function;
+    uintptr_t call_site; /* where the real frame returns to: for an inlined function, that of the one around it */
+    uintptr_t pc;        /* where the hook returns to */
+    uintptr_t sp;        /* as it will be then */
+    enum event_kind kind;
+};
+
+/* gcc may jump to the exit hook once the function's frame is gone. */
+static inline bool event_is_tail_call(struct event event)
+{
+    return event.kind == EVENT_EXIT && event.pc == event.call_site;
+}

@@ -1,0 +1,25 @@
+/* The compiler's hooks, and how the session steers them. */
+#pragma once
+#include "collectors/tracer/trace.h"
+
+#define ENTER_HOOK_NAME "__cyg_profile_func_enter"
+#define EXIT_HOOK_NAME "__cyg_profile_func_exit"
+
+/* The same functions under names that no other library can take over. */
+void hook_enter(void *function, void *call_site);
+void hook_exit(void *function, void *call_site);
+
+/* Starts a pass in this ledger, in place of any other. `only_thread` is a thread_self(), or NULL for all threads. */
+void hooks_start(struct ledger *ledger, const void *only_thread);
+
+/* Hooks that have begun may go on using the ledger until slots_drain. */
+void hooks_stop(void);
+
+/* Makes the calling thread take part in the pass from now on, whether or not it runs a hook. */
+void hooks_join(void);
+
+/* Ends the calling thread's open segment, and its part in the pass. */
+void hooks_part(void);
+
+/* A library was unloaded, so that an address may now mean other code. */
+void hooks_forget_addresses(void);

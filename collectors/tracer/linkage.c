@@ -1,0 +1,173 @@
+/* Looks for the compiler's hooks in the program's relocations and machine code. */
+#include "collectors/tracer/linkage.h"
+
+#include <dlfcn.h>
+
+#include "base/array.h"
+#include "base/error.h"
+#include "collectors/patch/image.h"
+#include "collectors/patch/patch.h"
+#include "collectors/tracer/cpu.h"
+#include "collectors/tracer/hooks.h"
+#include "collectors/tracer/tracer.h"
+#include "runtime/unwind/memory.h"
+#include "runtime/unwind/unwind.h"
+
+/* Code to search for a call of a hook. */
+struct search {
+    uintptr_t start;
+    uintptr_t end;
+    uintptr_t hooks[4]; /* ours, and those that the names are bound to */
+    bool is_found;
+};
+
+static bool module_holds(const struct dl_phdr_info *module, uintptr_t address, size_t size, Elf64_Word flags)
+{
+    for (size_t index = 0; index < module->dlpi_phnum; index++) {
+        const Elf64_Phdr *header = &module->dlpi_phdr[index];
+        uintptr_t offset = address - module->dlpi_addr - header->p_vaddr;
+        if (header->p_type == PT_LOAD && (header->p_flags & flags) == flags && offset < header->p_memsz &&
+            size <= header->p_memsz - offset)
+            return true;
+    }
+    return false;
+}
+
+static bool is_hook(const struct search *search, uintptr_t address)
+{
+    for (size_t index = 0; index < ARRAY_LENGTH(search->hooks); index++)
+        if (address != 0 && address == search->hooks[index])
+            return true;
+    return false;
+}
+
+/* The decoders read a little too far, which at the end of a segment is harmless only within its last page. */
+static bool can_decode(const struct dl_phdr_info *module, uintptr_t code)
+{
+    return code % CPU_INSTRUCTION_ALIGNMENT == 0 && module_holds(module, code, 1, PF_R | PF_X) &&
+           (code % PAGE_BYTES <= PAGE_BYTES - CPU_BRANCH_BYTES || module_holds(module, code, CPU_BRANCH_BYTES, PF_R));
+}
+
+/* What looks like a call may be the middle of another instruction, so the slot can be anywhere. */
+UNSANITIZED static bool leads_to_hook(const struct search *search, const struct dl_phdr_info *module, struct branch call)
+{
+    if (is_hook(search, call.target))
+        return true;
+    if (call.target && can_decode(module, call.target))
+        call.slot = cpu_decode_stub((const uint8_t *)call.target);
+    return call.slot && call.slot % sizeof(uintptr_t) == 0 && module_holds(module, call.slot, sizeof(uintptr_t), PF_R) &&
+           is_hook(search, *(const uintptr_t *)call.slot);
+}
+
+static bool calls_hook(const struct search *search, const struct dl_phdr_info *module)
+{
+    for (uintptr_t code = search->start; code < search->end; code += CPU_INSTRUCTION_ALIGNMENT)
+        if (can_decode(module, code) && leads_to_hook(search, module, cpu_decode_call((const uint8_t *)code)))
+            return true;
+    return false;
+}
+
+static int search_function(struct dl_phdr_info *module, size_t size, void *argument)
+{
+    (void)size;
+    struct search *search = argument;
+    if (!module_holds(module, search->start, 1, PF_X))
+        return 0;
+    search->is_found = calls_hook(search, module);
+    return 1;
+}
+
+/* Its entry hook has run, so even a lazy slot is bound by now. */
+bool tracer_finds_hooks_at(const void *return_address)
+{
+    struct search search = {.hooks = {(uintptr_t)hook_enter, (uintptr_t)hook_exit,
+                                      (uintptr_t)patch_find(ENTER_HOOK_NAME).address,
+                                      (uintptr_t)patch_find(EXIT_HOOK_NAME).address}};
+    unwind_prepare();
+    if (unwind_function_range((uintptr_t)return_address - 1, &search.start, &search.end))
+        dl_iterate_phdr(search_function, &search);
+    return search.is_found;
+}
+
+static bool names_hook(const struct image *image, struct relocations relocations)
+{
+    for (size_t index = 0; index < relocations.count; index++) {
+        const Elf64_Sym *symbol = &image->symbols[ELF64_R_SYM(relocations.first[index].r_info)];
+        if (strcmp(image->strings + symbol->st_name, ENTER_HOOK_NAME) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Code that is linked with the static library calls the hooks without a relocation. */
+static bool calls_own_hook(const struct dl_phdr_info *module)
+{
+    for (size_t index = 0; index < module->dlpi_phnum; index++) {
+        const Elf64_Phdr *header = &module->dlpi_phdr[index];
+        if (header->p_type != PT_LOAD || (header->p_flags & (PF_R | PF_X)) != (PF_R | PF_X))
+            continue;
+        uintptr_t start = module->dlpi_addr + header->p_vaddr;
+        for (uintptr_t code = start; code + CPU_BRANCH_BYTES <= start + header->p_memsz; code += CPU_INSTRUCTION_ALIGNMENT)
+            if (cpu_direct_call((const uint8_t *)code) == (uintptr_t)hook_enter)
+                return true;
+    }
+    return false;
+}
+
+static int is_instrumented(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    struct image image;
+    if (image_read(&image, module) && (names_hook(&image, image.calls) || names_hook(&image, image.data)))
+        return 1;
+    return module_holds(module, (uintptr_t)hook_enter, 1, PF_X) && calls_own_hook(module);
+}
+
+/* glibc has empty hooks of its own. They win if it comes first in the link, or if we were loaded with dlopen. */
+static prof_status take_over_hooks(void)
+{
+    static void *replaced[2];
+    static const struct patch patches[] = {
+        {ENTER_HOOK_NAME, (void *)hook_enter, &replaced[0], false},
+        {EXIT_HOOK_NAME, (void *)hook_exit, &replaced[1], false},
+    };
+    struct definition bound = patch_find(ENTER_HOOK_NAME);
+    if (!bound.address || bound.address == (void *)hook_enter)
+        return PROF_OK;
+    if (bound.module != patch_find("gnu_get_libc_version").module)
+        return fail(PROF_ERR_UNAVAILABLE, "Can't trace, since the program or another library defines " ENTER_HOOK_NAME
+                                          ". Remove that definition, or use mode=sample");
+    prof_status status = patch_install(patches, ARRAY_LENGTH(patches));
+    if (status != PROF_OK)
+        set_error("Can't trace, since glibc's empty hooks come first. Link with -lprof before -lc. %s",
+                  prof_last_error());
+    return status;
+}
+
+DECLARE_REAL(dlclose);
+
+TRANSPARENT_FRAME static int wrap_dlclose(void *library)
+{
+    int result = real_dlclose(library);
+    hooks_forget_addresses();
+    return result;
+}
+
+prof_status linkage_prepare(const char *mode)
+{
+    static const struct patch unloading[] = {OPTIONAL_PATCH(dlclose)};
+    static bool is_prepared;
+    if (is_prepared)
+        return PROF_OK;
+    if (!dl_iterate_phdr(is_instrumented, NULL))
+        return fail(PROF_ERR_UNAVAILABLE,
+                    "mode=%s needs code built with -finstrument-functions, and none is loaded. Add that flag (and load "
+                    "a plugin that has it before the session starts), or use mode=sample",
+                    mode);
+    prof_status status = take_over_hooks();
+    if (status != PROF_OK)
+        return status;
+    /* This fails in a static link, which has no libraries that could call our hooks. */
+    is_prepared = patch_install(unloading, ARRAY_LENGTH(unloading)) != PROF_ERR_NOMEM;
+    return is_prepared ? PROF_OK : PROF_ERR_NOMEM;
+}

@@ -1,0 +1,130 @@
+#include "collectors/tracer/report.h"
+
+#include <math.h>
+
+#include "runtime/histogram.h"
+
+/* A node's own probes outweigh what the whole trace suggests once it has more than this many. */
+#define PRIOR_PROBES 4
+
+#define EACH_NODE(node, trace) for (struct trace_node *node = (trace)->threads.newer; node; node = node->newer)
+
+static double ticks_of_fine(int64_t fine)
+{
+    return ldexp((double)fine, -FINE_BITS);
+}
+
+/* How much longer a rough segment is than a true one, going by the nodes that have both kinds. */
+static double typical_rough_cost(const struct trace *trace)
+{
+    double excess = ticks_of_fine(trace->watch.hook_fine) / 2, probes = 1;
+    EACH_NODE(node, trace) {
+        double count = (double)node->probe_count, rough_count = (double)node->rough_count;
+        if (rough_count > 0) {
+            excess += count * (double)node->rough_ticks / rough_count - ticks_of_fine(node->probe_fine);
+            probes += count;
+        }
+    }
+    return excess / probes;
+}
+
+static double estimate_rough_ticks(const struct trace_node *node, double rough_cost)
+{
+    double count = (double)node->rough_count;
+    if (count == 0)
+        return 0;
+    double guess = fmax(0, (double)node->rough_ticks / count - rough_cost);
+    return count * (ticks_of_fine(node->probe_fine) + PRIOR_PROBES * guess) /
+           (double)(node->probe_count + PRIOR_PROBES);
+}
+
+static raw_node send_node(struct report *report, struct trace_node *node)
+{
+    struct raw_sink *sink = report->sink;
+    raw_node parent = node->parent->sent;
+    if (node->key.kind == NODE_FUNCTION)
+        node->sent = sink->function(sink, parent, node->key.code);
+    else if (node->key.kind == NODE_INSTRUCTION)
+        node->sent = sink->instruction(sink, parent, node->key.code);
+    return node->sent;
+}
+
+static void add(struct report *report, const struct trace_node *node, prof_metric metric, bool waiting, uint64_t value)
+{
+    if (value == 0)
+        return;
+    struct raw_context context = {.thread = node->thread, .labels = node->key.labels, .waiting = waiting};
+    report->sink->add(report->sink, node->sent, context, metric, value);
+    report->has_overflow = report->has_overflow || node->overflowed;
+    report->has_silent_threads = report->has_silent_threads || node->key.code == CODE_UNSAMPLED;
+}
+
+static uint64_t ns_of(const struct report *report, double ticks)
+{
+    return ticks > 0 ? (uint64_t)(ticks * report->ns_per_tick + 0.5) : 0;
+}
+
+static void add_time(struct report *report, const struct trace_node *node, double ticks, uint64_t waiting_ticks)
+{
+    add(report, node, PROF_METRIC_TIME, false, ns_of(report, ticks));
+    if (report->ledger->settings.clock == PROF_CLOCK_WALL)
+        add(report, node, PROF_METRIC_TIME, true, ns_of(report, (double)waiting_ticks));
+}
+
+static void report_trace(struct report *report, const struct trace *trace)
+{
+    double rough_cost = typical_rough_cost(trace);
+    double overhead = ticks_of_fine(trace->watch.overhead_fine);
+    EACH_NODE(node, trace) {
+        if (node->parent == &trace->functions) {
+            struct histogram latency = *node->latency;
+            report->sink->latency(report->sink, node->key.code, &latency, report->ns_per_tick);
+            continue;
+        }
+        if (node == &trace->spill && node->calls == 0 && node->exact_fine == 0 && node->rough_count == 0)
+            continue;
+        send_node(report, node);
+        uint64_t calls = node->calls;
+        report->calls += calls;
+        add(report, node, PROF_METRIC_CALLS, false, calls);
+        double exact = ticks_of_fine(node->exact_fine);
+        double ticks = fmax(0, exact + estimate_rough_ticks(node, rough_cost));
+        overhead += exact + (double)node->rough_ticks - ticks;
+        add_time(report, node, ticks, node->waiting_ticks);
+    }
+    report->sink->overhead_ns += ns_of(report, overhead);
+}
+
+struct report report_ledger(const struct ledger *ledger, struct raw_sink *sink)
+{
+    struct report report = {.sink = sink, .ledger = ledger, .ns_per_tick = ns_per_tick()};
+    for (const struct trace *trace = ledger->traces; trace; trace = trace->next)
+        report_trace(&report, trace);
+    struct trace_node untraced = {.calls = ledger->untraced_calls, .overflowed = true};
+    if (untraced.calls > 0) {
+        untraced.sent = sink->instruction(sink, RAW_ROOT, CODE_OVERFLOW);
+        add(&report, &untraced, PROF_METRIC_CALLS, false, untraced.calls);
+        report.calls += untraced.calls;
+    }
+    return report;
+}
+
+void report_open_segment(struct trace_node *node, struct segment segment, void *report)
+{
+    /* A node that is newer than the report has next to no time, unless it was made for this segment. */
+    if (node->sent != RAW_ROOT || (node->parent->key.kind == NODE_THREAD && send_node(report, node) != RAW_ROOT))
+        add_time(report, node, (double)segment.ticks, segment.waiting_ticks);
+}
+
+void report_finish(const struct report *report)
+{
+    struct raw_sink *sink = report->sink;
+    if (report->has_overflow)
+        sink->note(sink, "There were more call paths than max_memory has room for. Calls under [overflow] are counted "
+                         "and timed, but their callers are not kept. Raise max_memory, or trace fewer files.");
+    if (report->ledger->lacks_histograms)
+        sink->note(sink, "Some functions have no latency, since max_memory ran out. Raise it.");
+    if (report->has_silent_threads)
+        sink->note(sink, "[unsampled] is the CPU time of threads that entered and left no traced function. Build "
+                         "their code with -finstrument-functions, or use mode=count to sample them.");
+}

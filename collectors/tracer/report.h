@@ -1,0 +1,21 @@
+/* Turns a ledger's counters into times, and sends them to a sink. */
+#pragma once
+#include "collectors/tracer/ledger.h"
+
+struct report {
+    struct raw_sink *sink;
+    const struct ledger *ledger;
+    double ns_per_tick;
+    uint64_t calls;
+    bool has_overflow;
+    bool has_silent_threads;
+};
+
+/* Sends all of the ledger's nodes. Its threads may be running. */
+struct report report_ledger(const struct ledger *ledger, struct raw_sink *sink);
+
+/* An open_segment_visitor that adds to a report, after its nodes, and leaves the ledger as it is. */
+void report_open_segment(struct trace_node *node, struct segment segment, void *report);
+
+/* Sends the notes. */
+void report_finish(const struct report *report);

@@ -1,0 +1,44 @@
+/* The tracer's clock: the processor's counter where that is stable, else the monotonic clock. */
+#pragma once
+#include <stdatomic.h>
+
+#include "collectors/tracer/cpu.h"
+#include "runtime/clock.h"
+
+#define TICK_RATE_BITS 32
+
+struct tick_source {
+    bool is_counter;
+    _Atomic uint64_t per_ns; /* with TICK_RATE_BITS binary places */
+};
+
+extern struct tick_source tick_source;
+
+/* Chooses the clock and measures its rate; later calls make the rate more exact. Not for hooks. */
+void ticks_measure_rate(void);
+
+/* Everything before the reading has finished, and nothing after it has begun. */
+static inline uint64_t ticks_fenced(void)
+{
+    cpu_fence();
+    uint64_t ticks = __builtin_expect(tick_source.is_counter, 1) ? cpu_counter() : clock_ns(CLOCK_MONOTONIC);
+    cpu_fence();
+    return ticks;
+}
+
+static inline uint64_t ticks_of_ns(uint64_t ns)
+{
+    uint64_t rate = atomic_load_explicit(&tick_source.per_ns, memory_order_relaxed);
+    return (uint64_t)(__extension__(unsigned __int128) ns * rate >> TICK_RATE_BITS);
+}
+
+static inline double ns_per_tick(void)
+{
+    return (double)(UINT64_C(1) << TICK_RATE_BITS) / (double)tick_source.per_ns;
+}
+
+/* Zero if the clock ran backwards, as two processors' counters may by a little. */
+static inline uint64_t ticks_between(uint64_t earlier, uint64_t later)
+{
+    return later > earlier ? later - earlier : 0;
+}

@@ -1,0 +1,84 @@
+/*
+ * Measures segments, the stretches of the program's own work between two hooks. Signal-safe.
+ *
+ * A fenced reading of the counter at each end, less what that costs by itself, gives a segment's true length, but is
+ * slow. One bare reading a hook is quick, but overlaps with the work around it, so that no constant corrects it. It
+ * is good enough to tell a short segment from a long one, though. So segments are taken in blocks, each at one pace:
+ *
+ *   exact  fenced, while hooks are few and far between;
+ *   rough  bare, while they are dense: long segments are measured, and short ones are counted;
+ *   probe  fenced, in place of a rough block, at random: a node's short segments here stand for its rough ones.
+ */
+#pragma once
+#include "collectors/tracer/ticks.h"
+#include "collectors/tracer/trace.h"
+
+struct segment {
+    uint64_t ticks; /* on the CPU, with the hooks' cost */
+    uint64_t waiting_ticks;
+};
+
+/* Finds the hooks' cost, which each thread then keeps up to date. Not for hooks. */
+void stopwatch_prepare(void);
+
+/* Gets ready for a pass, on the thread itself. */
+void stopwatch_start(struct stopwatch *watch, uint64_t now);
+
+/* The open segment, up to `now`, if the thread's CPU clock reads `cpu_ns`. Any thread may ask. */
+struct segment stopwatch_split(const struct stopwatch *watch, uint64_t now, uint64_t cpu_ns);
+
+/* A thread's time since the pass began. `counted` is NULL if the census does not have it. */
+struct segment segment_since_census(const struct ledger *ledger, const struct census_entry *counted, uint64_t now,
+                                    uint64_t cpu_ns);
+
+/* Ends the open segment. Of its time, `stolen_ticks` went to signal handlers that were timed apart. */
+struct segment stopwatch_lap(struct stopwatch *watch, uint64_t now, uint64_t stolen_ticks);
+
+/* Gives the segment that just ended to a node, and sets the pace of the next. */
+void stopwatch_charge(struct stopwatch *watch, struct trace_node *node, struct segment segment, bool may_be_rough);
+
+/* The hook took so long that the thread may have lost the CPU in it. */
+void stopwatch_recover(struct trace *trace, uint64_t hook_began);
+
+/* The last thing that a slow hook does. */
+static inline void stopwatch_open_segment(struct trace *trace, uint64_t hook_began)
+{
+    struct stopwatch *watch = &trace->watch;
+    watch->last = ticks_fenced();
+    if (__builtin_expect(watch->last - hook_began > watch->gap_limit, 0))
+        stopwatch_recover(trace, hook_began);
+    else
+        watch->overhead_fine += (int64_t)(watch->last - hook_began) << FINE_BITS;
+}
+
+/* All that a quick hook does about time. False, with nothing changed, if the segment needs a slow hook. */
+static inline bool stopwatch_lap_roughly(struct stopwatch *watch, struct trace_node *node)
+{
+    uint64_t now = cpu_counter();
+    uint64_t ticks = now - watch->last;
+    if (__builtin_expect(ticks > watch->rough_limit || watch->countdown == 1, 0))
+        return false;
+    watch->countdown--;
+    watch->last = now;
+    node->rough_count++;
+    node->rough_ticks += ticks;
+    return true;
+}
+
+/* What a segment adds to the latency of the calls that are open. */
+static inline int64_t stopwatch_program_fine(const struct stopwatch *watch, struct segment segment, prof_clock clock)
+{
+    uint64_t ticks = segment.ticks + (clock == PROF_CLOCK_WALL ? segment.waiting_ticks : 0);
+    return ((int64_t)ticks << FINE_BITS) - watch->hook_fine;
+}
+
+static inline void node_add_segment(struct trace_node *node, struct segment segment)
+{
+    node->exact_fine += (int64_t)segment.ticks << FINE_BITS;
+    node->waiting_ticks += segment.waiting_ticks;
+}
+
+static inline uint64_t own_cpu_ns(void)
+{
+    return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}

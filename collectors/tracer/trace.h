@@ -1,0 +1,160 @@
+/*
+ * What the tracer records. A ledger holds everything since the last reset; in it, each thread has a trace: a tree of
+ * call paths, and a shadow stack that says where in the tree the thread is.
+ *
+ * Only its thread writes to a trace, with plain stores. The session reads it meanwhile, which is safe because
+ * nothing in a ledger is freed or moved before the whole ledger is, and a node is published only when complete.
+ */
+#pragma once
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#include "collectors/collector.h"
+
+/* Times with the hooks' cost taken out are in fine ticks, since that cost is no whole number of ticks. */
+#define FINE_BITS 8
+
+enum node_kind {
+    NODE_THREAD,      /* the top of a thread's tree; the code is its identity */
+    NODE_FUNCTION,    /* the code is an entry point */
+    NODE_INSTRUCTION, /* a place in a function that was running already, or a marker */
+};
+
+struct node_key {
+    code_id code;
+    uint32_t labels;
+    enum node_kind kind;
+};
+
+/* A segment is the time between two hooks. It belongs to the node on top of the stack. timing.h explains the rest. */
+struct trace_node {
+    uint64_t calls;
+    uint64_t rough_count;
+    uint64_t rough_ticks;
+    uint64_t probe_count;
+    int64_t probe_fine;
+    int64_t exact_fine; /* every segment but the rough ones */
+    uint64_t waiting_ticks;
+
+    struct node_key key;
+    struct trace_node *parent;
+    struct trace_node *children;    /* a search tree, which branches on the bits of the key's hash */
+    struct trace_node *siblings[2]; /* the branches */
+    struct trace_node *_Atomic newer;
+    struct histogram *latency; /* shared by all of the function's nodes; NULL if not wanted */
+    uint32_t thread;
+    raw_node sent; /* the session's, during a snapshot */
+    bool in_focus;
+    bool overflowed; /* a child of [overflow], where paths are not kept */
+};
+
+struct shadow_frame {
+    struct trace_node *node;
+    uintptr_t function; /* 0 for a root: a function that was found on the stack, and not seen to be entered */
+    uintptr_t call_site;
+    uintptr_t sp; /* an address in its real frame; inlined functions share one */
+    uintptr_t pc; /* of the entry hook; for a root, where it was found */
+    struct shadow_frame *below;
+    struct shadow_frame *above; /* past the top of the stack, the frames that are spare */
+    int64_t entered_fine;
+};
+
+/* A call that was checked against the real stack. When all of it recurs, it needs no second check. */
+struct edge {
+    const struct trace_node *caller;
+    uintptr_t callee;
+    uintptr_t route;
+    struct trace_node *node;
+};
+
+enum pace {
+    PACE_EXACT,
+    PACE_PROBE,
+    PACE_ROUGH,
+};
+
+struct stopwatch {
+    uint64_t last;        /* when the open segment began */
+    uint64_t rough_limit; /* a longer segment is never rough */
+    uint32_t countdown;   /* segments left in this block */
+    enum pace pace;
+    uint64_t blocks;
+    uint64_t block_began;
+    uint64_t random;
+    uint64_t gap_limit; /* a longer segment may hold time off the CPU */
+    uint64_t synced;    /* when the thread's CPU clock was last read, */
+    uint64_t synced_cpu_ns; /* and what it said */
+    int64_t hook_fine;      /* what the hooks add to a fenced segment */
+    int64_t overhead_fine;  /* taken out so far, apart from rough segments' */
+    int64_t program_fine;   /* the current stack's own clock, for latency */
+};
+
+struct trace {
+    struct shadow_frame *top;
+    struct edge *edges;
+    size_t edge_mask;
+    struct stopwatch watch;
+
+    struct ledger *ledger;
+    const struct slot *slot; /* whose it is; NULL for the session's own */
+    struct trace *next;
+    uint64_t pass;    /* that the stack and the stopwatch are good for; 0 if none */
+    uint64_t unloads; /* of libraries, when the edges were last dropped */
+    size_t edge_count;
+    struct parked_stack *parked;
+    size_t parked_count;
+    bool rearranging; /* the frames' links can't be trusted */
+
+    struct trace_node *thread;   /* the current thread's top node */
+    struct trace_node *newest;   /* the end of the list that starts at `threads` */
+    struct trace_node threads;   /* the parent of the threads that have had this trace */
+    struct trace_node spill;     /* what there is no memory for at all */
+    struct trace_node functions; /* the parent of the nodes that own histograms */
+    struct shadow_frame ground;  /* below every stack */
+    struct shadow_frame ceiling; /* stands for all the frames that there is no memory for */
+};
+
+/* A thread that existed when the pass began. */
+struct census_entry {
+    pid_t tid;
+    uint64_t cpu_ns;
+    _Atomic uint64_t joined;    /* the last pass in which it ran a hook */
+    struct trace_node *resting; /* where it was at the last reset, if it has run no hook since */
+};
+
+struct census {
+    size_t capacity;
+    size_t count;
+    struct census_entry entries[]; /* by tid */
+};
+
+struct ledger {
+    struct collector_settings settings; /* a copy, as a stuck hook may outlast the recording */
+    struct arena *paths;   /* runs out first, */
+    struct arena *reserve; /* so that threads, frames and the functions under [overflow] still have room */
+    struct trace *_Atomic traces;
+    _Atomic uint64_t pass; /* unique in the process */
+    _Atomic uint64_t pass_began;
+    struct census *_Atomic census;
+    _Atomic uint64_t untraced_calls; /* of threads that got no trace */
+    atomic_bool lacks_histograms;
+};
+
+static inline bool ledger_is_timed(const struct ledger *ledger)
+{
+    return ledger->settings.mode == PROF_MODE_TRACE;
+}
+
+/* ---- tree.c. Signal-safe. ---- */
+
+/* The slot's trace, which is made if it is new. NULL if there is no memory. */
+struct trace *trace_of(struct ledger *ledger, const struct slot *slot);
+
+/* Makes `trace->thread` the top node of this thread. */
+void trace_set_thread(struct trace *trace, uint32_t identity);
+
+/* Never NULL: past max_memory it is a node under [overflow]. */
+struct trace_node *trace_child(struct trace *trace, struct trace_node *parent, struct node_key key);
+
+/* NULL if the thread was not counted. */
+struct census_entry *ledger_find_thread(const struct ledger *ledger, pid_t tid);

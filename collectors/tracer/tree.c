@@ -1,0 +1,142 @@
+/* The trees of call paths. Runs in hooks. */
+#include "collectors/tracer/edges.h"
+#include "runtime/arena.h"
+#include "runtime/histogram.h"
+#include "runtime/random.h"
+
+static void publish(struct trace *trace, struct trace_node *node)
+{
+    atomic_store_explicit(&trace->newest->newer, node, memory_order_release);
+    trace->newest = node;
+}
+
+static struct trace *create_trace(struct ledger *ledger, const struct slot *slot)
+{
+    struct trace *trace = arena_allocate(ledger->reserve, sizeof *trace);
+    if (!trace || !edges_create(trace, ledger->reserve))
+        return NULL;
+    trace->ledger = ledger;
+    trace->slot = slot;
+    trace->thread = trace->newest = &trace->threads;
+    trace->spill = (struct trace_node){
+        .key = {.code = CODE_OVERFLOW, .kind = NODE_INSTRUCTION}, .parent = &trace->threads, .overflowed = true};
+    publish(trace, &trace->spill);
+    trace->ground = (struct shadow_frame){.node = &trace->spill, .sp = UINTPTR_MAX, .below = &trace->ground};
+    trace->top = &trace->ground;
+    trace->next = ledger->traces;
+    while (!atomic_compare_exchange_weak(&ledger->traces, &trace->next, trace))
+        continue;
+    return trace;
+}
+
+struct trace *trace_of(struct ledger *ledger, const struct slot *slot)
+{
+    for (struct trace *trace = ledger->traces; trace; trace = trace->next)
+        if (trace->slot == slot)
+            return trace;
+    return create_trace(ledger, slot);
+}
+
+/* Where the child is, or would be. */
+static struct trace_node **find_link(struct trace_node *parent, struct node_key key)
+{
+    struct trace_node **link = &parent->children;
+    for (uint64_t bits = mix_bits(key.code + ((uint64_t)key.labels << 32)); *link; bits >>= 1) {
+        const struct node_key *found = &(*link)->key;
+        if (found->code == key.code && found->labels == key.labels && found->kind == key.kind)
+            break;
+        link = &(*link)->siblings[bits & 1];
+    }
+    return link;
+}
+
+static bool is_focus(const struct collector_settings *settings, code_id code)
+{
+    for (size_t index = 0; index < settings->focus_count; index++)
+        if (code >= settings->focus[index].start && code < settings->focus[index].end)
+            return true;
+    return settings->focus_count == 0;
+}
+
+static struct histogram *histogram_of(struct trace *trace, code_id function)
+{
+    struct node_key key = {.code = function, .kind = NODE_FUNCTION};
+    struct trace_node **link = find_link(&trace->functions, key);
+    if (*link)
+        return (*link)->latency;
+    struct {
+        struct trace_node node;
+        struct histogram histogram;
+    } *owner = arena_allocate(trace->ledger->paths, sizeof *owner);
+    if (!owner) {
+        trace->ledger->lacks_histograms = true;
+        return NULL;
+    }
+    owner->node = (struct trace_node){.key = key, .parent = &trace->functions, .latency = &owner->histogram};
+    publish(trace, &owner->node);
+    *link = &owner->node;
+    return &owner->histogram;
+}
+
+static struct trace_node *find_or_add(struct trace *trace, struct trace_node *parent, struct node_key key,
+                                      struct arena *arena)
+{
+    struct trace_node **link = find_link(parent, key);
+    if (*link)
+        return *link;
+    struct trace_node *node = arena_allocate(arena, sizeof *node);
+    if (!node)
+        return NULL;
+    const struct collector_settings *settings = &trace->ledger->settings;
+    node->key = key;
+    node->parent = parent;
+    node->thread = key.kind == NODE_THREAD ? (uint32_t)key.code : parent->thread;
+    node->overflowed = parent->overflowed || key.code == CODE_OVERFLOW;
+    node->in_focus = parent->in_focus || is_focus(settings, key.code);
+    if (settings->latency && ledger_is_timed(trace->ledger) && node->in_focus && key.kind == NODE_FUNCTION)
+        node->latency = histogram_of(trace, key.code);
+    publish(trace, node);
+    *link = node;
+    return node;
+}
+
+void trace_set_thread(struct trace *trace, uint32_t identity)
+{
+    struct node_key key = {.code = identity, .kind = NODE_THREAD};
+    struct trace_node *node = find_or_add(trace, &trace->threads, key, trace->ledger->reserve);
+    trace->thread = node ? node : &trace->threads;
+}
+
+/* Each function keeps its calls and its own time, but not its callers. */
+static struct trace_node *overflow_child(struct trace *trace, struct node_key key)
+{
+    struct node_key marker = {.code = CODE_OVERFLOW, .labels = key.labels, .kind = NODE_INSTRUCTION};
+    struct trace_node *overflow = find_or_add(trace, trace->thread, marker, trace->ledger->reserve);
+    if (!overflow)
+        return &trace->spill;
+    if (key.code == CODE_OVERFLOW)
+        return overflow;
+    struct trace_node *node = find_or_add(trace, overflow, key, trace->ledger->reserve);
+    return node ? node : overflow;
+}
+
+struct trace_node *trace_child(struct trace *trace, struct trace_node *parent, struct node_key key)
+{
+    struct trace_node *node = parent->overflowed ? NULL : find_or_add(trace, parent, key, trace->ledger->paths);
+    return node ? node : overflow_child(trace, key);
+}
+
+struct census_entry *ledger_find_thread(const struct ledger *ledger, pid_t tid)
+{
+    struct census *census = ledger->census;
+    for (size_t low = 0, high = census ? census->count : 0; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (census->entries[middle].tid == tid)
+            return &census->entries[middle];
+        if (census->entries[middle].tid < tid)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return NULL;
+}
