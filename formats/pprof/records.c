@@ -165,21 +165,6 @@ static unsigned word_of(const struct record *record, const char *key, const char
     return 0;
 }
 
-static prof_status add_note(prof_profile *profile, const char *text)
-{
-    if (profile->note_count >= MAX_NOTES)
-        return fail(PROF_ERR_INVALID, "there are more notes than the limit of %d", MAX_NOTES);
-    if (*text)
-        profile_note(profile, text);
-    return PROF_OK;
-}
-
-/* TEMPORARY */
-static void profile_merge_heading(prof_profile *profile, const struct heading *heading)
-{
-    profile->heading.cpu_ns += heading->cpu_ns;
-}
-
 static void read_heading(struct records *records, struct record *record, prof_profile *profile)
 {
     struct heading heading = {
@@ -229,7 +214,7 @@ static void read_buckets(struct record *record, struct durations *durations)
         const char *ns = strsep(&count, ":");
         struct duration_bucket bucket;
         size_t used = durations->bucket_count;
-        if (!parse_number(ns, &bucket.ns) || !parse_number(count, &bucket.count) || used == MAX_BUCKETS ||
+        if (!parse_number(ns, &bucket.ns) || !parse_number(count, &bucket.count) ||
             (used > 0 && bucket.ns <= durations->buckets[used - 1].ns))
             refuse_value(record, "list of buckets");
         else if (!ARRAY_RESERVE(durations->buckets, capacity, used + 1))
@@ -251,7 +236,7 @@ static uint32_t read_function(struct record *record, prof_profile *profile)
     return *function.name ? profile_function(profile, function) : 0;
 }
 
-static void read_durations(struct record *record, prof_profile *profile)
+static void read_durations(struct records *records, struct record *record, prof_profile *profile)
 {
     struct durations durations = {
         .function = read_function(record, profile),
@@ -260,7 +245,10 @@ static void read_durations(struct record *record, prof_profile *profile)
     };
     read_buckets(record, &durations);
     if (record->status == PROF_OK)
-        profile_add_durations(profile, &durations);
+        records->merged_buckets += profile_add_durations(profile, &durations);
+    if (records->merged_buckets > MAX_MERGED_BUCKETS)
+        record->status =
+            fail(PROF_ERR_INVALID, "its durations expand past the limit of %d buckets", MAX_MERGED_BUCKETS);
     free(durations.buckets);
 }
 
@@ -284,15 +272,18 @@ prof_status record_check_format(struct records *records, char *comment)
 prof_status record_read(struct records *records, char *comment, prof_profile *profile)
 {
     struct record record;
-    if (!cut_record(comment, &record))
-        return comment[0] == '#' ? PROF_OK : add_note(profile, comment);
+    if (!cut_record(comment, &record)) {
+        if (comment[0] != '#')
+            profile_note(profile, comment);
+        return PROF_OK;
+    }
     if (strcmp(record.kind, "note") == 0)
-        return add_note(profile, text_of(&record, "text"));
-    if (strcmp(record.kind, "heading") == 0)
+        profile_note(profile, text_of(&record, "text"));
+    else if (strcmp(record.kind, "heading") == 0)
         read_heading(records, &record, profile);
     else if (strcmp(record.kind, "metric") == 0)
         read_metric(records, &record, profile);
     else if (strcmp(record.kind, "durations") == 0)
-        read_durations(&record, profile);
+        read_durations(records, &record, profile);
     return record.status;
 }

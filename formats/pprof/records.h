@@ -33,6 +33,7 @@ struct records {
     bool ours;
     size_t heading_count; /* several if pprof has merged files */
     uint64_t checksum;
+    uint64_t merged_buckets;
     struct metric_record metrics[MAX_METRICS];
     size_t metric_count;
 };

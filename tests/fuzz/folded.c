@@ -1,0 +1,11 @@
+/* Fuzzes the reader of folded stacks. Seed it with tests/pprof/samples. */
+#include "formats/folded.h"
+#include "tests/fuzz/round_trip.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    prof_profile *profile;
+    if (folded_read(data, size, "input", &profile) == PROF_OK)
+        require_round_trip(profile);
+    return 0;
+}
