@@ -1,13 +1,105 @@
-/* The `prof` command. */
-#include <stdbool.h>
-#include <stdio.h>
+/* The `prof` command: its table of subcommands, and the choice of one. */
 #include <string.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/nearest.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+
+static const struct command *const commands[] = {
+    &report_command, &convert_command, &merge_command, &diff_command, &doctor_command,
+};
+
+static void append_overview(struct buffer *out)
+{
+    buffer_append_text(out, "usage: prof COMMAND [FLAGS] [FILE...]\n\n"
+                            "Works with the profiles of libprof and of other profilers: pprof files and\n"
+                            "folded stacks, known by their content. A FILE of - is standard input.\n\n"
+                            "Commands:\n");
+    for (size_t i = 0; i < ARRAY_LENGTH(commands); i++)
+        buffer_printf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    buffer_append_text(out, "\nExamples:\n"
+                            "  prof report app.pb.gz\n"
+                            "  prof convert app.pb.gz --output app.html\n"
+                            "  prof diff before.pb.gz after.pb.gz\n\n"
+                            "`prof COMMAND --help` describes a command, and `prof --version` gives the release.\n"
+                            "Exit status: 0 success, 1 a check that failed, 2 bad use or bad input.\n");
+}
+
+static int print_help(const struct command *command)
+{
+    struct buffer help = {0};
+    if (command)
+        command_append_help(&help, command);
+    else
+        append_overview(&help);
+    return conclude(print_and_free(&help));
+}
+
+static int print_version(void)
+{
+    struct buffer version = {0};
+    buffer_append_text(&version, "prof " PROF_VERSION "\n");
+    return conclude(print_and_free(&version));
+}
+
+static int refuse_unknown_command(const char *word)
+{
+    struct nearest nearest = {.word = word};
+    nearest_offer(&nearest, "--help");
+    nearest_offer(&nearest, "--version");
+    for (size_t i = 0; i < ARRAY_LENGTH(commands); i++)
+        nearest_offer(&nearest, commands[i]->name);
+    if (nearest.best)
+        complain("Unknown command '%s'; did you mean '%s'?", word, nearest.best);
+    else if (access(word, F_OK) == 0)
+        complain("Unknown command '%s'; did you mean `prof report %s`?", word, word);
+    else
+        complain("Unknown command '%s'; `prof --help` lists them", word);
+    return EXIT_BAD_USE;
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(commands); i++) {
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+    }
+    return NULL;
+}
+
+static int run_command(const struct command *command, int count, char **words)
+{
+    struct arguments arguments;
+    int exit_status = EXIT_BAD_USE;
+    if (arguments_parse(command, count, words, &arguments) == PROF_OK)
+        exit_status = arguments.wants_help ? print_help(command) : command->run(&arguments);
+    else
+        complain("%s\nusage: prof %s %s\n`prof %s --help` has the flags and examples.", prof_last_error(),
+                 command->name, command->usage, command->name);
+    arguments_free(&arguments);
+    return exit_status;
+}
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && strcmp(argv[1], "--version") == 0)
-        return puts("prof " PROF_VERSION) < 0 ? 2 : 0;
-    bool help = argc == 2 && strcmp(argv[1], "--help") == 0;
-    fputs("usage: prof --help | --version\n", help ? stdout : stderr);
-    return help ? 0 : 2;
+    if (argc < 2) {
+        struct buffer overview = {0};
+        append_overview(&overview);
+        complain("A command is needed\n%.*s", (int)overview.size - 1, buffer_text(&overview));
+        buffer_free(&overview);
+        return EXIT_BAD_USE;
+    }
+    if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0)
+        return print_version();
+    bool wants_help = strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0;
+    if (wants_help && argc == 2)
+        return print_help(NULL);
+
+    const char *name = argv[wants_help ? 2 : 1];
+    const struct command *command = find_command(name);
+    if (!command)
+        return refuse_unknown_command(name);
+    return wants_help ? print_help(command) : run_command(command, argc - 2, argv + 2);
 }

@@ -1,0 +1,78 @@
+/* prof diff: what changed from one profile to another. */
+#include "cli/input.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "cli/tables.h"
+#include "formats/format.h"
+#include "formats/html/html.h"
+
+static prof_status append_table(const struct arguments *arguments, prof_profile *const *sides, const char *path,
+                                struct buffer *out)
+{
+    struct text_options options = {0};
+    struct diff diff;
+    prof_status status = tables_read_flags(arguments, output_is_standard(path), &options);
+    if (status == PROF_OK)
+        status = diff_build(sides[DIFF_OLD], sides[DIFF_NEW], NULL, &diff);
+    if (status != PROF_OK)
+        return status;
+    status = text_diff(&diff, &options, out);
+    diff_free(&diff);
+    return status;
+}
+
+static prof_status write_diff(const struct arguments *arguments, prof_profile *const *sides,
+                              const struct format *format, const char *path)
+{
+    progress_step("comparing");
+    struct buffer bytes = {0};
+    prof_status status = format->write == html_write ? html_write_diff(sides[DIFF_OLD], sides[DIFF_NEW], &bytes)
+                                                     : append_table(arguments, sides, path, &bytes);
+    if (status == PROF_OK)
+        status = output_store(path, &bytes);
+    buffer_free(&bytes);
+    return status;
+}
+
+static prof_status check_formats(const struct file_target *target)
+{
+    for (size_t i = 0; i < target->count; i++) {
+        const struct format *format = target->files[i].format;
+        if (format->write != html_write && format->write != text_write)
+            return fail(PROF_ERR_INVALID, "A diff is written as text or html, not as %s", format->name);
+    }
+    return PROF_OK;
+}
+
+static int run_diff(const struct arguments *arguments)
+{
+    struct output output;
+    prof_profile *sides[2] = {NULL, NULL};
+    prof_status status = output_open(arguments, &output);
+    if (status == PROF_OK)
+        status = check_formats(&output.target);
+    for (size_t side = DIFF_OLD; side <= DIFF_NEW && status == PROF_OK; side++)
+        status = input_load(arguments, arguments->operands + side, 1, &sides[side]);
+    for (size_t i = 0; i < output.target.count && status == PROF_OK; i++)
+        status = write_diff(arguments, sides, output.target.files[i].format, output.paths[i]);
+    prof_profile_free(sides[DIFF_OLD]);
+    prof_profile_free(sides[DIFF_NEW]);
+    output_close(&output);
+    return conclude(status);
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .summary = "show what got slower and faster",
+    .usage = "OLD NEW [FLAGS]",
+    .description = "Compares two profiles by function, as a table, or as a page with a flame graph\n"
+                   "that is red where the cost grew and blue where it shrank. It only informs: the\n"
+                   "exit status is 0 however much has changed.\n",
+    .examples = "  prof diff before.pb.gz after.pb.gz\n"
+                "  prof diff before.pb.gz after.pb.gz --output change.html\n"
+                "  prof diff monday.pb.gz friday.pb.gz --metric live_bytes\n",
+    .flags = (const struct flag *const[]){OUTPUT_FLAGS, SELECTION_FLAGS, TABLE_FLAGS, NULL},
+    .min_operands = 2,
+    .max_operands = 2,
+    .run = run_diff,
+};

@@ -1,0 +1,135 @@
+/* prof doctor: what works on this machine, and which settings are in force. */
+#include <stdlib.h>
+#include <sys/utsname.h>
+
+#include "cli/terminal.h"
+#include "collectors/sampler/engines.h"
+#include "options/config.h"
+
+#define VALUE_WIDTH 24
+
+static const struct flag config_flag = {
+    .name = "config",
+    .letter = 'c',
+    .placeholder = "FILE",
+    .help = "check it, and show every setting; default $PROF_CONFIG",
+};
+
+static void append_verdict(struct buffer *out, bool works, bool colour)
+{
+    const char *word = works ? "works" : "unavailable";
+    if (colour)
+        buffer_printf(out, "\033[%dm%s\033[0m", works ? 32 : 31, word);
+    else
+        buffer_append_text(out, word);
+}
+
+/* Whether the `engine` setting leads to one that works. */
+static bool append_engines(struct buffer *out, prof_engine wanted, bool colour)
+{
+    const struct option_row *option = &option_table[OPTION_ENGINE];
+    const char *chosen = NULL, *name;
+    buffer_append_text(out, "Sampling engines, best first:\n");
+    for (prof_engine engine = PROF_ENGINE_AUTO + 1; (name = option_word(option, engine - 1)); engine++) {
+        bool works = engine_check(engine) == PROF_OK;
+        buffer_printf(out, "  %-7s ", name);
+        append_verdict(out, works, colour);
+        buffer_printf(out, "%s%s\n", works ? "" : ": ", works ? "" : prof_last_error());
+        if (works && !chosen && (wanted == PROF_ENGINE_AUTO || wanted == engine))
+            chosen = name;
+    }
+    if (chosen)
+        buffer_printf(out, "\nWith engine=%s, a session here samples with %s.\n", option_word(option, wanted - 1),
+                      chosen);
+    else
+        buffer_printf(out, "\nWith engine=%s, a session here can't sample.\n", option_word(option, wanted - 1));
+    buffer_append_text(out, "Another user, container or service may be allowed less or more: run this as it would.\n");
+    return chosen != NULL;
+}
+
+static void append_setting(struct buffer *out, const struct settings *settings, const struct option_row *option)
+{
+    buffer_printf(out, "  %-17s ", option->key);
+    size_t start = out->size;
+    settings_append_value(out, settings, option);
+    if (out->size == start)
+        buffer_append_char(out, '-');
+    size_t width = out->size - start;
+    buffer_printf(out, "%*s  ", width < VALUE_WIDTH ? (int)(VALUE_WIDTH - width) : 0, "");
+    settings_append_origin(out, settings, option);
+    buffer_append_char(out, '\n');
+}
+
+/* Without a config file, only what the environment changes is worth a line. */
+static void append_settings(struct buffer *out, const struct settings *settings, bool all)
+{
+    const char *title = "\nSettings in force, and where each comes from:\n";
+    FOR_EACH_OPTION(option) {
+        if (!all && settings->origins[option_id_of(option)].kind != ORIGIN_ENVIRONMENT)
+            continue;
+        buffer_append_text(out, title);
+        title = "";
+        append_setting(out, settings, option);
+    }
+    if (all)
+        buffer_printf(out, "\nApp-wide profiling is %s.\n", settings->enable == PROF_ON ? "on" : "off");
+}
+
+static prof_status load_settings(const char *config, struct settings *settings)
+{
+    struct settings file = {0};
+    bool found = true;
+    prof_status status = config ? config_read(config, &file, &found) : PROF_OK;
+    if (status == PROF_OK && !found)
+        status = fail(PROF_ERR_IO, "There is no file %s; a program that is given it runs unprofiled", config);
+    if (status == PROF_OK)
+        status = settings_add_environment(settings, GROUP_ALL);
+    if (status == PROF_OK)
+        status = settings_add(settings, &file, GROUP_ALL);
+    if (status == PROF_OK)
+        status = settings_add_defaults(settings);
+    settings_free(&file);
+    return status;
+}
+
+static const char *config_path(const struct arguments *arguments)
+{
+    const char *path = flag_value(arguments, &config_flag);
+    path = path ? path : getenv("PROF_CONFIG");
+    return path && *path ? path : NULL;
+}
+
+static int run_doctor(const struct arguments *arguments)
+{
+    const char *config = config_path(arguments);
+    struct settings settings = {0};
+    bool colour, can_sample = false;
+    prof_status status = choose_colour(arguments, true, &colour);
+    if (status == PROF_OK)
+        status = load_settings(config, &settings);
+    if (status == PROF_OK) {
+        struct utsname system = {0};
+        uname(&system);
+        struct buffer out = {0};
+        buffer_printf(&out, "libprof " PROF_VERSION " on %s %s, %s\n\n", system.sysname, system.release,
+                      system.machine);
+        can_sample = append_engines(&out, settings.options.engine, colour);
+        append_settings(&out, &settings, config != NULL);
+        status = print_and_free(&out);
+    }
+    settings_free(&settings);
+    return status != PROF_OK || can_sample ? conclude(status) : EXIT_CHECK_FAILED;
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "check this machine and a config file",
+    .usage = "[--config FILE]",
+    .description = "Tries each sampling engine, and gives the cause and the cure for those that fail.\n"
+                   "Shows the settings in force and where each comes from. The exit status is 1 if\n"
+                   "the chosen engine can't work here, and 2 if a setting is not valid.\n",
+    .examples = "  prof doctor\n"
+                "  sudo -u www-data prof doctor --config /etc/app/prof.conf\n",
+    .flags = (const struct flag *const[]){&config_flag, &colour_flag, NULL},
+    .run = run_doctor,
+};

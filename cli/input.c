@@ -1,0 +1,150 @@
+#include "cli/input.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "cli/progress.h"
+#include "formats/format.h"
+#include "model/filter.h"
+#include "model/merge.h"
+#include "model/metric.h"
+
+#define MAX_INPUT_SIZE ((size_t)1 << 30)
+
+const struct flag metric_flag = {
+    .name = "metric",
+    .letter = 'm',
+    .placeholder = "NAME",
+    .help = "such as time, calls, alloc_bytes or lock_wait",
+};
+const struct flag focus_flag = {.name = "focus", .placeholder = "FUNCTION", .help = "only stacks through it"};
+const struct flag thread_flag = {.name = "thread", .placeholder = "NAME|ID", .help = "only this thread"};
+const struct flag label_flag = {
+    .name = "label",
+    .placeholder = "KEY[=VALUE]",
+    .help = "only work with this label; may be repeated",
+};
+const struct flag running_flag = {.name = "running", .help = "only time on a CPU, in a wall-clock profile"};
+const struct flag waiting_flag = {.name = "waiting", .help = "only time spent waiting"};
+
+static bool is_standard_input(const char *path)
+{
+    return strcmp(path, "-") == 0;
+}
+
+const char *input_name(const char *path)
+{
+    return is_standard_input(path) ? "standard input" : path;
+}
+
+prof_status input_read(const char *path, struct buffer *bytes)
+{
+    static bool standard_input_used;
+    struct stat file;
+    int error;
+    if (is_standard_input(path)) {
+        if (standard_input_used)
+            return fail(PROF_ERR_INVALID, "Standard input can be read only once; name the other file");
+        standard_input_used = true;
+        error = read_all(STDIN_FILENO, MAX_INPUT_SIZE, bytes);
+    } else {
+        bool too_large = stat(path, &file) == 0 && (size_t)file.st_size > MAX_INPUT_SIZE;
+        error = too_large ? EFBIG : read_path(path, MAX_INPUT_SIZE, bytes);
+    }
+    if (error == EFBIG)
+        return fail(PROF_ERR_INVALID, "%s: it is larger than the limit of %zu MiB", input_name(path),
+                    MAX_INPUT_SIZE >> 20);
+    return error ? fail_errno(PROF_ERR_IO, error, "Can't read %s", input_name(path)) : PROF_OK;
+}
+
+/* The first becomes the sum. */
+static prof_status add_file(const char *path, prof_profile **sum)
+{
+    struct buffer bytes = {0};
+    prof_profile *profile = NULL;
+    prof_status status = input_read(path, &bytes);
+    if (status == PROF_OK)
+        status = formats_read(buffer_text(&bytes), bytes.size, input_name(path), &profile);
+    buffer_free(&bytes);
+    if (status != PROF_OK || !*sum) {
+        *sum = *sum ? *sum : profile;
+        return status;
+    }
+    status = profile_merge(*sum, profile);
+    prof_profile_free(profile);
+    return status == PROF_OK ? PROF_OK : fail(status, "%s: %s", input_name(path), prof_last_error());
+}
+
+/* Each key is a copy of the flag's value, cut at its '='. */
+static prof_status read_labels(const struct arguments *arguments, struct label *labels, size_t *count)
+{
+    for (size_t i = 0; i < arguments->flag_count; i++) {
+        if (arguments->flags[i].flag != &label_flag)
+            continue;
+        char *value = strdup(arguments->flags[i].value);
+        if (!value)
+            return fail_no_memory();
+        const char *key = strsep(&value, "=");
+        labels[(*count)++] = (struct label){key, value};
+    }
+    return PROF_OK;
+}
+
+static prof_status apply_filter(const struct arguments *arguments, prof_profile **profile)
+{
+    struct label *labels = calloc(arguments->flag_count + 1, sizeof *labels);
+    struct filter filter = {
+        .focus = flag_value(arguments, &focus_flag),
+        .thread = flag_value(arguments, &thread_flag),
+        .labels = labels,
+        .state = flag_value(arguments, &running_flag)   ? STATE_RUNNING
+                 : flag_value(arguments, &waiting_flag) ? STATE_WAITING
+                                                        : STATE_ANY,
+    };
+    prof_status status = labels ? read_labels(arguments, labels, &filter.label_count) : fail_no_memory();
+    if (status == PROF_OK && (filter.focus || filter.thread || filter.label_count > 0 || filter.state != STATE_ANY)) {
+        prof_profile *whole = *profile;
+        status = profile_filter(whole, &filter, profile);
+        prof_profile_free(whole);
+    }
+    for (size_t i = 0; i < filter.label_count; i++)
+        free((char *)labels[i].key);
+    free(labels);
+    return status;
+}
+
+static prof_status apply_selection(const struct arguments *arguments, prof_profile **profile)
+{
+    const char *metric = flag_value(arguments, &metric_flag);
+    prof_status status = metric ? profile_find_metric(*profile, metric, &(*profile)->default_metric) : PROF_OK;
+    return status == PROF_OK ? apply_filter(arguments, profile) : status;
+}
+
+prof_status input_load(const struct arguments *arguments, char *const *paths, size_t count, prof_profile **profile)
+{
+    *profile = NULL;
+    if (flag_value(arguments, &running_flag) && flag_value(arguments, &waiting_flag))
+        return fail(PROF_ERR_INVALID, "--running and --waiting exclude each other; for both, give neither");
+    prof_status status = PROF_OK;
+    for (size_t i = 0; i < count && status == PROF_OK; i++) {
+        if (count > 1)
+            progress_step("reading %zu of %zu, %s", i + 1, count, input_name(paths[i]));
+        else
+            progress_step("reading %s", input_name(paths[i]));
+        status = add_file(paths[i], profile);
+    }
+    if (status == PROF_OK) {
+        status = apply_selection(arguments, profile);
+        if (status != PROF_OK && count == 1)
+            set_error("%s: %s", input_name(paths[0]), prof_last_error());
+    }
+    if (status != PROF_OK) {
+        prof_profile_free(*profile);
+        *profile = NULL;
+    }
+    return status;
+}

@@ -1,0 +1,16 @@
+/* The files that a command reads, and the flags that choose a part of a profile. A path of "-" is standard input. */
+#pragma once
+#include "cli/command.h"
+#include "model/profile.h"
+
+extern const struct flag metric_flag, focus_flag, thread_flag, label_flag, running_flag, waiting_flag;
+#define SELECTION_FLAGS &metric_flag, &focus_flag, &thread_flag, &label_flag, &running_flag, &waiting_flag
+
+/* For messages. */
+const char *input_name(const char *path);
+
+/* Free `bytes` even on failure. */
+prof_status input_read(const char *path, struct buffer *bytes);
+
+/* The sum of the files, cut down by the selection flags, with --metric as its default. NULL on failure. */
+prof_status input_load(const struct arguments *arguments, char *const *paths, size_t count, prof_profile **profile);

@@ -1,0 +1,18 @@
+/* prof merge: several profiles as one. */
+#include "cli/input.h"
+#include "cli/output.h"
+
+const struct command merge_command = {
+    .name = "merge",
+    .summary = "add profiles up",
+    .usage = "FILE... --output OUT [FLAGS]",
+    .description = "Adds up the profiles of several processes, runs or periods, and writes the sum\n"
+                   "in the format of the output's extension. CPU and wall time don't mix.\n",
+    .examples = "  prof merge worker.*.pb.gz --output all.pb.gz\n"
+                "  prof merge total.pb.gz today.pb.gz --output total.pb.gz --force\n"
+                "  prof merge *.pb.gz --format pprof | prof report -\n",
+    .flags = (const struct flag *const[]){OUTPUT_FLAGS, SELECTION_FLAGS, NULL},
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .run = output_operands,
+};

@@ -1,0 +1,53 @@
+/* prof report: the text report of one profile. */
+#include "cli/input.h"
+#include "cli/progress.h"
+#include "cli/tables.h"
+
+static const struct flag callers_flag = {
+    .name = "callers",
+    .placeholder = "FUNCTION",
+    .help = "show its callers, its callees and its lines",
+};
+static const struct flag callees_flag = {.name = "callees", .placeholder = "FUNCTION", .help = "the same"};
+
+static int run_report(const struct arguments *arguments)
+{
+    const char *callers = flag_value(arguments, &callers_flag), *callees = flag_value(arguments, &callees_flag);
+    if (callers && callees)
+        return conclude(fail(PROF_ERR_INVALID, "Give --callers or --callees; either shows both, for one function"));
+    struct text_options options = {
+        .metric = flag_value(arguments, &metric_flag),
+        .function = callers ? callers : callees,
+    };
+    prof_profile *profile = NULL;
+    struct buffer report = {0};
+    prof_status status = tables_read_flags(arguments, true, &options);
+    if (status == PROF_OK)
+        status = input_load(arguments, arguments->operands, 1, &profile);
+    if (status == PROF_OK) {
+        progress_step("adding up");
+        status = text_report(profile, &options, &report);
+    }
+    if (status == PROF_OK)
+        status = print_bytes(&report);
+    buffer_free(&report);
+    prof_profile_free(profile);
+    return conclude(status);
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "show where the time or memory went",
+    .usage = "FILE [FLAGS]",
+    .description = "Prints a profile's heading, a table of its functions and its call tree.\n"
+                   "A FUNCTION is a name, or file.c:name where that is ambiguous.\n",
+    .examples = "  prof report app.pb.gz\n"
+                "  prof report app.pb.gz --sort total --limit 10\n"
+                "  prof report app.pb.gz --callers parse\n"
+                "  prof report app.pb.gz --metric alloc_bytes --label route=/search\n"
+                "  ssh host cat app.pb.gz | prof report -\n",
+    .flags = (const struct flag *const[]){&callers_flag, &callees_flag, SELECTION_FLAGS, TABLE_FLAGS, NULL},
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_report,
+};

@@ -1,0 +1,32 @@
+#include "cli/tables.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const struct flag sort_flag = {
+    .name = "sort", .letter = 's', .placeholder = "ORDER", .help = "self, total, calls or name"};
+const struct flag limit_flag = {.name = "limit", .letter = 'n', .placeholder = "N|all", .help = "rows in each table"};
+
+static prof_status parse_limit(const char *text, size_t *limit)
+{
+    if (strcmp(text, "all") == 0) {
+        *limit = TEXT_NO_LIMIT;
+        return PROF_OK;
+    }
+    *limit = strtoul(text, NULL, 10);
+    if (text[strspn(text, "0123456789")] != '\0' || *limit == 0)
+        return fail(PROF_ERR_INVALID, "--limit is a whole number from 1, or 'all', not '%s'", text);
+    return PROF_OK;
+}
+
+prof_status tables_read_flags(const struct arguments *arguments, bool to_standard_output, struct text_options *options)
+{
+    const char *sort = flag_value(arguments, &sort_flag);
+    const char *limit = flag_value(arguments, &limit_flag);
+    prof_status status = choose_colour(arguments, to_standard_output, &options->colour);
+    if (status == PROF_OK && sort)
+        status = text_parse_sort(sort, &options->sort);
+    if (status == PROF_OK && limit)
+        status = parse_limit(limit, &options->limit);
+    return status;
+}

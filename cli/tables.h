@@ -1,0 +1,9 @@
+/* The flags that shape the tables of `report` and `diff`. */
+#pragma once
+#include "cli/terminal.h"
+#include "formats/text/text.h"
+
+extern const struct flag sort_flag, limit_flag;
+#define TABLE_FLAGS &sort_flag, &limit_flag, &colour_flag
+
+prof_status tables_read_flags(const struct arguments *arguments, bool to_standard_output, struct text_options *options);
