@@ -1,0 +1,1 @@
+executable('stacks', 'stacks.c', dependencies: internal_dep)
