@@ -53,15 +53,26 @@ static const char *own_name(struct name_pool *pool, const char *name)
     return name_pool_printf(pool, "%.*s", (int)(end - start), start);
 }
 
-/* Equal, but for what a programmer does not write: ABI tags, and "(anonymous namespace)::". */
+/* Past the bracket that closes the one at `text`. */
+static const char *skip_brackets(const char *text)
+{
+    int depth = 0;
+    do
+        depth += (*text == '<' || *text == '[') - (*text == '>' || *text == ']');
+    while (*++text && depth > 0);
+    return text;
+}
+
+/* Equal, but for what a programmer may leave out: template arguments, ABI tags and "(anonymous namespace)::". */
 static bool names_match(const char *wanted, const char *name)
 {
     static const char anonymous[] = "(anonymous namespace)::", tag[] = "[abi:";
+    bool is_operator = strstr(name, "operator<");
     for (;;) {
         if (strncmp(name, anonymous, strlen(anonymous)) == 0 && strncmp(wanted, anonymous, strlen(anonymous)) != 0)
             name += strlen(anonymous);
-        else if (strncmp(name, tag, strlen(tag)) == 0 && *wanted != '[' && strchr(name, ']'))
-            name = strchr(name, ']') + 1;
+        else if (*wanted != *name && (strncmp(name, tag, strlen(tag)) == 0 || (*name == '<' && !is_operator)))
+            name = skip_brackets(name);
         else if (*wanted && *wanted == *name)
             wanted++, name++;
         else

@@ -33,8 +33,8 @@ bool note_unread_files(prof_profile *profile, const struct binary *binary)
         return true;
     if (error == ERROR_OTHER_BUILD)
         return note(profile,
-                    "%s was replaced by another build while the program ran, so most of its code shows as "
-                    "offsets. Restart the program, or keep the old file until the profile is written.",
+                    "%s was deleted or replaced while the program ran, so names and lines are missing. Restart the "
+                    "program, or keep the file until the profile is written.",
                     binary->path);
     const char *cure = error == EMFILE ? "Raise the limit on open files (ulimit -n)."
                                        : "Keep the file readable until the profile is written.";

@@ -55,12 +55,15 @@ static void compare_with_image(const struct dl_phdr_info *image, void *argument)
     }
 }
 
+/* For a module without a build id. Once it is unloaded, only the time of the file's last change can tell. */
 static bool is_file_of_module(const struct elf_file *file, uint32_t module)
 {
     struct comparison comparison = {.file = file};
     if (loaded_visit(module, compare_with_image, &comparison))
         return comparison.equal;
-    return true;
+    const struct timespec *changed = &file->status.st_ctim;
+    uint64_t changed_ns = (uint64_t)changed->tv_sec * 1000000000 + (uint64_t)changed->tv_nsec;
+    return changed_ns <= module_by_number(module)->first_seen_unix_ns;
 }
 
 static bool is_wanted(const struct search *search)
@@ -137,11 +140,12 @@ static bool try_known_paths(struct search *search, const char *folder, const cha
     if (*given == '/' && search->build_id_size && try_path(search, "%s", given))
         return true;
     int error = loaded_path(search->module, path);
-    if (error)
-        remember_error(search, error);
-    else if (drop_deleted_mark(path) && !search->build_id_size)
-        return false; /* nothing could tell the file at that path from the one that ran */
-    else if (try_path(search, "%s", buffer_text(path)))
+    bool is_deleted = drop_deleted_mark(path);
+    if (error || is_deleted)
+        remember_error(search, error ? error : ERROR_OTHER_BUILD);
+    if (is_deleted && !search->build_id_size)
+        return false; /* nothing could tell the file now at that path from the one that ran */
+    if (!error && try_path(search, "%s", buffer_text(path)))
         return true;
     if (*given == '/')
         return try_path(search, "%s", given);

@@ -8,7 +8,7 @@
 #include "base/buffer.h"
 #include "symbols/elf_file.h"
 
-/* A file is there, but it is not the one that was loaded. */
+/* The file that was loaded has been deleted or replaced. */
 #define ERROR_OTHER_BUILD ESTALE
 
 /* Whether a later try may go better. */

@@ -1,0 +1,39 @@
+describe = executable('describe', 'describe.c', dependencies: internal_dep)
+test('symbols-builds', python, args: [files('test_builds.py'), describe], suite: 'symbols', timeout: 300)
+
+name_self = []
+foreach build_id : ['sha1', 'none']
+  name_self += executable('name-self-' + build_id, 'name_self.c',
+    c_args: '-fno-pie',
+    link_args: ['-no-pie', '-Wl,--build-id=' + build_id],
+    dependencies: internal_dep,
+  )
+endforeach
+test('symbols-executable', python, args: [files('test_executable.py'), name_self], suite: 'symbols', timeout: 120)
+
+symbol_fixtures = [shared_module('focus', 'fixtures/focus.cpp', cpp_args: '-g', name_prefix: '')]
+foreach name, flags : {
+  'alpha': [['-g', '-DHIDDEN=alpha'], '-Wl,--build-id'],
+  'omega': [['-g', '-DHIDDEN=omega'], '-Wl,--build-id'],
+  'alpha-no-id': [['-g', '-DHIDDEN=alpha'], '-Wl,--build-id=none'],
+  'omega-no-id': [['-g', '-DHIDDEN=omega'], '-Wl,--build-id=none'],
+  'plain': [['-g0', '-DHIDDEN=alpha'], []],
+  'stripped': [['-DHIDDEN=alpha'], '-s'],
+}
+  symbol_fixtures += shared_module(name, 'fixtures/plugin.c',
+    c_args: flags[0],
+    link_args: flags[1],
+    name_prefix: '',
+    override_options: ['b_sanitize=none'],
+  )
+endforeach
+
+test('symbols',
+  executable('symbols', 'files_test.c', 'find_test.c', 'helpers.c', 'range_map_test.c', 'sink_test.c',
+    c_args: ['-g', '-DFIXTURE_FOLDER="@0@"'.format(meson.current_build_dir())],
+    dependencies: [support_dep, internal_dep],
+  ),
+  depends: symbol_fixtures,
+  suite: 'symbols',
+  timeout: 120,
+)

@@ -1,0 +1,215 @@
+"""Names and lines across the ways that programs are built, against binutils. Usage: test_builds.py DESCRIBE"""
+import collections
+import os
+import pathlib
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+
+DESCRIBE = os.path.abspath(sys.argv.pop(1))
+FIXTURES = pathlib.Path(__file__).resolve().parent / "fixtures"
+C_SOURCES = ["program.c", "other_unit.c"]
+C_FUNCTIONS = {"main", "twin", "cloned", "with_cold_part", "in_other_unit", "from_header"}
+
+Frame = collections.namedtuple("Frame", "name file start line inlined")
+Symbol = collections.namedtuple("Symbol", "name address size")
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
+
+
+def symbols(program):
+    rows = (line.split(maxsplit=3) for line in run("nm", "-S", "-C", "--defined-only", program).splitlines())
+    return [Symbol(row[3], int(row[0], 16), int(row[1], 16)) for row in rows if len(row) == 4 and row[2] in "tTwW"]
+
+
+def stem(name):
+    return name.split(".")[0]
+
+
+def addresses_of(program, names=None):
+    return sorted({symbol.address + offset for symbol in symbols(program) for offset in range(symbol.size)
+                   if names is None or stem(symbol.name) in names})
+
+
+def describe(program, addresses, kind="instruction"):
+    """Each address's frames, the innermost first."""
+    frames = collections.defaultdict(list)
+    for row in run(DESCRIBE, program, input=" ".join(f"{address:x}" for address in addresses)).splitlines():
+        row_kind, address, name, file, *numbers = row.split("\t")
+        if row_kind == kind:
+            frames[int(address, 16)].append(Frame(name, file, *map(int, numbers)))
+    return frames
+
+
+def addr2line(program, addresses):
+    frames = {}
+    output = run("addr2line", "-afiCp", "-e", program, input="\n".join(f"{address:x}" for address in addresses))
+    for row in output.splitlines():
+        address, name, line = re.match(r"(?:0x(\w+):| \(inlined by\)) (.*) at .*:(\d+|\?)", row).groups()
+        if address:
+            current = frames[int(address, 16)] = []
+        current.append((stem(name), 0 if line == "?" else int(line)))
+    return frames
+
+
+def functions(frames):
+    return {frame[:3] for stack in frames.values() for frame in stack}
+
+
+def line_of(file, text):
+    return next(number for number, line in enumerate((FIXTURES / file).read_text().splitlines(), 1) if text in line)
+
+
+class Builds(unittest.TestCase):
+    def setUp(self):
+        self.folder = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
+
+    def enterContext(self, manager):  # Python 3.10 lacks it
+        self.addCleanup(manager.__exit__, None, None, None)
+        return manager.__enter__()
+
+    def build(self, command, sources=C_SOURCES, name="program"):
+        paths = [os.path.relpath(FIXTURES / source, self.folder) for source in sources]
+        run(*command.split(), *paths, "-o", name, cwd=self.folder)
+        return str(self.folder / name)
+
+    def check_c_functions(self, frames):
+        """Each function is one function, however it is reached."""
+        names = collections.Counter(name for name, _, _ in functions(frames))
+        self.assertEqual({name: count for name, count in names.items() if count > 1}, {"twin": 2})
+        for name, file, text in [("innermost", "program.c", "void innermost"), ("twin", "program.c", "int twin"),
+                                 ("twin", "other_unit.c", "int twin"), ("from_header", "shared.h", "int from_header")]:
+            self.assertIn((name, str(FIXTURES / file), line_of(file, text)), functions(frames))
+        self.assertIn([("innermost", line_of("program.c", "value * 3"), True),
+                       ("middle", line_of("program.c", "innermost(value +"), True),
+                       ("twin", line_of("program.c", "middle(value)"), False)],
+                      [[(frame.name, frame.line, frame.inlined) for frame in stack] for stack in frames.values()])
+
+    def test_c_agrees_with_addr2line(self):
+        for command in ["gcc -O0 -g", "gcc -O2 -g -fPIE -pie", "gcc -O2 -gdwarf-4 -fno-pie -no-pie -fuse-ld=gold",
+                        "gcc -O2 -g -static", "gcc -O2 -g -gz -shared -fPIC -Wl,--build-id=none",
+                        "gcc -O2 -g -ffunction-sections -Wl,--gc-sections -fuse-ld=lld",
+                        "clang -O0 -gdwarf-4 -fno-pie -no-pie", "clang -O2 -gdwarf-4 -fuse-ld=lld"]:
+            with self.subTest(command):
+                program = self.build(command)
+                addresses = addresses_of(program, C_FUNCTIONS)
+                frames = describe(program, addresses)
+                self.check_c_functions(frames)
+                for address, expected in addr2line(program, addresses).items():
+                    self.assertEqual([(frame.name, frame.line) for frame in frames[address]], expected, hex(address))
+                entries = describe(program, addresses, "function")
+                for address in addresses:
+                    self.assertEqual([frame[:3] for frame in entries[address]], [frames[address][-1][:3]])
+
+    def test_builds_that_addr2line_reads_only_in_part(self):
+        for command in ["clang -O2 -gdwarf-5", "gcc -O2 -g -flto", "clang -O2 -g -flto=thin -fuse-ld=lld",
+                        "gcc -O2 -g -gsplit-dwarf"]:
+            with self.subTest(command):
+                program = self.build(command)
+                self.check_c_functions(describe(program, addresses_of(program, C_FUNCTIONS)))
+
+    def test_line_tables_alone(self):
+        program = self.build("clang -O2 -gline-tables-only")
+        found = functions(describe(program, addresses_of(program, C_FUNCTIONS)))
+        self.assertEqual([file for name, file, _ in found if name == "from_header"], [str(FIXTURES / "shared.h")])
+        self.assertIn("innermost", [name for name, _, _ in found])
+
+    def test_symbols_alone(self):
+        for linker in ["bfd", "gold", "lld"]:
+            with self.subTest(linker):
+                program = self.build(f"gcc -O2 -freorder-blocks-and-partition -fuse-ld={linker}")
+                self.assertTrue(any(re.match(r"cloned\.", symbol.name) for symbol in symbols(program)))
+                found = functions(describe(program, addresses_of(program, C_FUNCTIONS | {"__internal_name"})))
+                self.assertEqual(sorted(function[:2] for function in found), [
+                    ("cloned", "program.c"), ("from_header", "other_unit.c"), ("in_other_unit", ""), ("main", ""),
+                    ("public_name", ""), ("twin", "other_unit.c"), ("twin", "program.c"), ("with_cold_part", "")])
+
+    def test_assembly_without_sizes(self):
+        program = self.build("gcc -O2", C_SOURCES + ["labels.s"])
+        address = int(re.search(r"(\w+) T bare_label", run("nm", program))[1], 16) + 1
+        self.assertEqual(describe(program, [address])[address][0].name, "bare_label")
+
+    def test_cpp(self):
+        for command in ["g++ -O2 -g", "g++ -O0 -gdwarf-4", "g++ -O2 -g -flto", "clang++ -O2 -g"]:
+            with self.subTest(command):
+                program = self.build(command, ["classes.cpp"])
+                frames = describe(program, addresses_of(program))
+                for symbol in symbols(program):
+                    self.assertEqual(frames[symbol.address][-1].name, symbol.name.split(" [clone")[0])
+                names = [name for name, _, _ in functions(frames)]
+                self.assertEqual(len(names), len(set(names)))
+                self.assertLessEqual({"shapes::Circle::area() const", "shapes::Circle::scale(int)",
+                                      "shapes::Circle::scale(double)", "int shapes::twice<int>(int)"}, set(names))
+                self.assertEqual([name for name in names if "also_called" in name],
+                                 ["shapes::(anonymous namespace)::also_called(int)"])
+                self.assertTrue(any(name.startswith("shapes::(anonymous namespace)::only_inlined") for name in names))
+
+    def test_plt_stubs(self):
+        commands = ["gcc -O2", "gcc -O2 -no-pie -fuse-ld=gold", "gcc -O2 -fuse-ld=lld"]
+        if platform.machine() == "x86_64":
+            commands.append("gcc -O2 -fcf-protection -Wl,-z,ibtplt")
+        for command in commands:
+            with self.subTest(command):
+                self.check_stubs(self.build(command), "objdump")
+
+    def check_stubs(self, program, objdump):
+        stubs = {int(address, 16): name for address, name in
+                 re.findall(r"^(\w+) <(\w+@plt)>:", run(objdump, "-d", program), re.MULTILINE)}
+        self.assertIn("puts@plt", stubs.values())
+        for offset in [0, 4]:
+            frames = describe(program, [address + offset for address in stubs])
+            self.assertEqual({address - offset: stack[0].name for address, stack in frames.items()}, stubs)
+
+    def test_stripped_code_is_grouped_by_function_and_takes_no_neighbours_name(self):
+        program = self.build("gcc -O2 -g -shared -fPIC")
+        known = [symbol for symbol in symbols(program) if stem(symbol.name) in C_FUNCTIONS]
+        run("strip", program)
+        frames = describe(program, [symbol.address + symbol.size - 1 for symbol in known])
+        for symbol in known:
+            exported = symbol.name in ["main", "with_cold_part", "in_other_unit"]
+            self.assertEqual(frames[symbol.address + symbol.size - 1][0].name,
+                             symbol.name if exported else f"program+{symbol.address:#x}")
+
+    def split_off_debug_file(self, program, debug_file):
+        debug_file.parent.mkdir(exist_ok=True)
+        run("objcopy", "--only-keep-debug", "--compress-debug-sections", program, debug_file)
+        run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug_file}", program)
+
+    def test_debug_link(self):
+        for build_id, place in [("sha1", "one.debug"), ("none", ".debug/two.debug")]:
+            with self.subTest(build_id):
+                program = self.build(f"gcc -O2 -g -Wl,--build-id={build_id}")
+                addresses = addresses_of(program, C_FUNCTIONS)
+                self.split_off_debug_file(program, self.folder / place)
+                self.check_c_functions(describe(program, addresses))
+
+                other = self.build(f"gcc -O1 -g -Wl,--build-id={build_id}", name="other")
+                self.split_off_debug_file(other, self.folder / place)
+                for name, _, _ in functions(describe(program, addresses)):
+                    self.assertRegex(name, r"^program\+0x")
+
+    def test_debug_information_shared_by_dwz(self):
+        program = self.build("gcc -O2 -g")
+        shutil.copy(program, self.folder / "copy")
+        run("dwz", "-m", "shared.debug", "program", "copy", cwd=self.folder)
+        addresses = addresses_of(program, C_FUNCTIONS)
+        self.check_c_functions(describe(program, addresses))
+        (self.folder / "shared.debug").unlink()
+        self.assertEqual({name for name, _, _ in functions(describe(program, addresses))}, C_FUNCTIONS)
+
+    def test_a_file_cut_short_gives_offsets(self):
+        program = self.build("gcc -O2 -g")
+        addresses = addresses_of(program, {"main"})
+        os.truncate(program, os.path.getsize(program) // 2)
+        for name, _, _ in functions(describe(program, addresses)):
+            self.assertRegex(name, r"^program\+0x")
+
+
+if __name__ == "__main__":
+    unittest.main()
