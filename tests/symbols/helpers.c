@@ -54,13 +54,3 @@ struct plugin load_plugin(const char *fixture, const char *path)
     const void *(*hidden_address)(void) = (const void *(*)(void))dlsym(handle, "plugin_hidden_address");
     return (struct plugin){handle, CODE_OF(hidden_address), CODE_OF(hidden_address())};
 }
-
-Suite *test_suite(void)
-{
-    Suite *suite = suite_create("symbols");
-    add_range_map_tests(suite);
-    add_sink_tests(suite);
-    add_file_tests(suite);
-    add_find_tests(suite);
-    return suite;
-}

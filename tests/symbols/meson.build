@@ -28,12 +28,18 @@ foreach name, flags : {
   )
 endforeach
 
-test('symbols',
-  executable('symbols', 'files_test.c', 'find_test.c', 'helpers.c', 'range_map_test.c', 'sink_test.c',
-    c_args: ['-g', '-DFIXTURE_FOLDER="@0@"'.format(meson.current_build_dir())],
-    dependencies: [support_dep, internal_dep],
-  ),
-  depends: symbol_fixtures,
-  suite: 'symbols',
-  timeout: 120,
-)
+symbol_tests = {'symbols': ['files_test.c', 'find_test.c', 'range_map_test.c', 'sink_test.c', 'suite.c']}
+if get_option('b_sanitize') == 'none'
+  symbol_tests += {'symbols-memory': ['memory_test.c']}
+endif
+foreach name, sources : symbol_tests
+  test(name,
+    executable(name, sources, 'helpers.c',
+      c_args: ['-g', '-DFIXTURE_FOLDER="@0@"'.format(meson.current_build_dir())],
+      dependencies: [support_dep, internal_dep],
+    ),
+    depends: symbol_fixtures,
+    suite: 'symbols',
+    timeout: 120,
+  )
+endforeach
