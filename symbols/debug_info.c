@@ -86,6 +86,8 @@ static int list_units(struct debug_info *info)
     Dwarf_Die root;
     uint8_t type;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(info->dwarf, unit, &unit, NULL, &type, &root, NULL) == 0;) {
+        if (errno == ENOMEM) /* libdw gives the unit even so, and crashes on its entries */
+            return ENOMEM;
         if (type != DW_UT_compile && type != DW_UT_skeleton)
             continue;
         if (!ARRAY_RESERVE(info->units, info->unit_capacity, info->unit_count + 1))

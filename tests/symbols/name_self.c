@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "model/profile.h"
@@ -39,7 +40,7 @@ static void *report(void *thread_to_outlive)
 static int drop_privileges(void)
 {
     symbols_prepare();
-    return geteuid() == 0 ? chroot(".") || setuid(65534) : prctl(PR_SET_DUMPABLE, 0);
+    return geteuid() == 0 ? chroot(".") || chmod("/", 0755) || setuid(65534) : prctl(PR_SET_DUMPABLE, 0);
 }
 
 int main(int argc, char **argv)
