@@ -41,8 +41,7 @@ void binary_close(struct binary *binary)
 
 bool binary_has_failed(const struct binary *binary)
 {
-    return binary->pool.failed || binary->symbols.failed || binary->file_error == ENOMEM ||
-           binary->passing_error == ENOMEM;
+    return binary->pool.failed || binary->symbols.failed;
 }
 
 bool binary_is_sound(const struct binary *binary)
@@ -100,7 +99,7 @@ const struct elf_file *binary_dwarf_file(struct binary *binary)
     return debug_info_size(&binary->debug_file) && !is_part_of_glibc(binary->path) ? &binary->debug_file : NULL;
 }
 
-struct debug_info *binary_debug_info(struct binary *binary)
+static struct debug_info *debug_info_of(struct binary *binary)
 {
     if (!binary->has_read_debug_info) {
         binary->has_read_debug_info = true;
@@ -109,6 +108,21 @@ struct debug_info *binary_debug_info(struct binary *binary)
             remember_if_passing(binary, debug_info_open(file, &binary->symbols, &binary->pool, &binary->debug_info));
     }
     return binary_has_failed(binary) ? NULL : binary->debug_info;
+}
+
+/* DWARF is what takes memory. Without it the profile still has names. */
+static void give_up_debug_info(struct binary *binary)
+{
+    debug_info_close(binary->debug_info);
+    binary->debug_info = NULL;
+    binary->passing_error = ENOMEM;
+}
+
+void binary_find_inlined(struct binary *binary, const struct function_filter *filter, struct range_map *code)
+{
+    struct debug_info *info = debug_info_of(binary);
+    if (info && !debug_info_find_inlined(info, filter, code))
+        give_up_debug_info(binary);
 }
 
 static void name_by_symbol(struct binary *binary, uint64_t address, struct source_function *function)
@@ -134,10 +148,12 @@ static bool is_split_off(const struct symbol_table *symbols, uint64_t address)
 
 void binary_locate(struct binary *binary, uint64_t address, struct location *location)
 {
-    struct debug_info *info = binary_debug_info(binary);
+    struct debug_info *info = debug_info_of(binary);
     location->count = 0;
-    if (info)
-        debug_info_locate(info, address, location);
+    if (info && !debug_info_locate(info, address, location)) {
+        give_up_debug_info(binary);
+        location->count = 0;
+    }
     /* Without DWARF an inlined first half leaves no frame, and a call of the rest would look the same as recursion. */
     location->continues_caller = location->count && is_split_off(&binary->symbols, address);
     if (!location->count)

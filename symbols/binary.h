@@ -34,8 +34,8 @@ const struct symbol_table *binary_symbols(struct binary *binary);
 /* The file whose DWARF is to be used, or NULL. */
 const struct elf_file *binary_dwarf_file(struct binary *binary);
 
-/* NULL if there is none. */
-struct debug_info *binary_debug_info(struct binary *binary);
+/* Adds the code of every inlined call of the wanted functions. This reads all of the DWARF. */
+void binary_find_inlined(struct binary *binary, const struct function_filter *filter, struct range_map *code);
 
 /* Gives at least one frame, and a name for each. The strings last as long as the binary. */
 void binary_locate(struct binary *binary, uint64_t address, struct location *location);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 
 #include "base/array.h"
 #include "symbols/loaded.h"
@@ -79,7 +80,7 @@ void symbols_prepare(void)
 {
     cache_lock();
     if (!cache.is_prepared) {
-        uint32_t executable = loaded_executable();
+        uint32_t executable = code_module(code_at(getauxval(AT_PHDR)));
         cache.is_prepared = module_by_number(executable) && cache_binary(executable);
     }
     cache_unlock();

@@ -86,7 +86,7 @@ static int list_units(struct debug_info *info)
     Dwarf_Die root;
     uint8_t type;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(info->dwarf, unit, &unit, NULL, &type, &root, NULL) == 0;) {
-        if (errno == ENOMEM) /* libdw gives the unit even so, and crashes on its entries */
+        if (errno == ENOMEM || !libdw_has_room()) /* libdw gives a unit that it had no memory for, too */
             return ENOMEM;
         if (type != DW_UT_compile && type != DW_UT_skeleton)
             continue;
@@ -192,14 +192,13 @@ static void locate(struct debug_info *info, uint64_t address, struct location *l
         add_frame(location, (struct source_function){.file = ""}, position);
 }
 
-void debug_info_locate(struct debug_info *info, uint64_t address, struct location *location)
+bool debug_info_locate(struct debug_info *info, uint64_t address, struct location *location)
 {
-    errno = 0;
     if (setjmp(out_of_memory))
-        errno = ENOMEM;
-    else
-        locate(info, address, location);
-    info->pool->failed |= errno == ENOMEM || info->indexes.failed;
+        return false;
+    errno = 0;
+    locate(info, address, location);
+    return errno != ENOMEM && !info->indexes.failed;
 }
 
 static bool is_wanted_call(struct debug_info *info, Dwarf_Die *die, const struct function_filter *filter)
@@ -226,14 +225,13 @@ static void find_inlined(struct debug_info *info, const struct function_filter *
     }
 }
 
-void debug_info_find_inlined(struct debug_info *info, const struct function_filter *filter, struct range_map *code)
+bool debug_info_find_inlined(struct debug_info *info, const struct function_filter *filter, struct range_map *code)
 {
-    errno = 0;
     if (setjmp(out_of_memory))
-        errno = ENOMEM;
-    else
-        find_inlined(info, filter, code);
-    info->pool->failed |= errno == ENOMEM || info->indexes.failed;
+        return false;
+    errno = 0;
+    find_inlined(info, filter, code);
+    return errno != ENOMEM && !info->indexes.failed;
 }
 
 bool debug_info_is_intact(const struct debug_info *info)

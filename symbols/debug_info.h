@@ -15,18 +15,16 @@ struct function_filter {
 /* The size of the file's DWARF entries as stored, or 0 if it has none. */
 uint64_t debug_info_size(const struct elf_file *file);
 
-/*
- * Returns 0 or an errno value. It borrows its arguments. Here and below, a lack of memory is recorded in the pool,
- * after which the information is only fit to be closed.
- */
+/* Returns 0 or an errno value. It borrows its arguments. */
 int debug_info_open(const struct elf_file *file, const struct symbol_table *symbols, struct name_pool *pool,
                     struct debug_info **info);
 
-/* Leaves the location empty if nothing describes the address. */
-void debug_info_locate(struct debug_info *info, uint64_t address, struct location *location);
-
-/* Adds the code of every inlined call of the wanted functions. This reads all the units. */
-void debug_info_find_inlined(struct debug_info *info, const struct function_filter *filter, struct range_map *code);
+/*
+ * Each is false if memory ran out, and the information is then only fit to be closed. The first leaves the location
+ * empty if nothing describes the address.
+ */
+bool debug_info_locate(struct debug_info *info, uint64_t address, struct location *location);
+bool debug_info_find_inlined(struct debug_info *info, const struct function_filter *filter, struct range_map *code);
 
 bool debug_info_is_intact(const struct debug_info *info);
 void debug_info_close(struct debug_info *info);

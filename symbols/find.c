@@ -2,6 +2,7 @@
 #include "symbols/symbols.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -138,10 +139,10 @@ static void find_symbols(struct query *query, struct binary *binary)
 static void find_inlined(struct query *query, struct binary *binary, bool in_large_file)
 {
     const struct elf_file *file = binary_dwarf_file(binary);
-    if (!file || (debug_info_size(file) > QUICK_DWARF_SIZE) != in_large_file || !binary_debug_info(binary))
+    if (!file || (debug_info_size(file) > QUICK_DWARF_SIZE) != in_large_file)
         return;
     struct range_map code = {0};
-    debug_info_find_inlined(binary->debug_info, &query->filter, &code);
+    binary_find_inlined(binary, &query->filter, &code);
     for (size_t i = 0; i < code.count; i++)
         add_found(query, binary, &code.ranges[i]);
     range_map_free(&code);
@@ -167,7 +168,8 @@ static void search_modules(struct query *query, void (*search)(struct query *, s
         struct binary *binary = cache_binary(((const uint32_t *)(const void *)modules.data)[i]);
         if (binary)
             search(query, binary);
-        query->failed |= !binary || binary_has_failed(binary);
+        query->failed |=
+            !binary || binary_has_failed(binary) || binary->file_error == ENOMEM || binary->passing_error == ENOMEM;
     }
     buffer_free(&modules);
 }

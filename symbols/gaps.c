@@ -26,6 +26,13 @@ PRINTF_LIKE(2) static bool note(prof_profile *profile, const char *format, ...)
     return complete;
 }
 
+static const char *cure_for(int error)
+{
+    if (error == EMFILE)
+        return "Raise the limit on open files (ulimit -n).";
+    return error == ENOMEM ? "Give the process more memory." : "Keep the file readable until the profile is written.";
+}
+
 bool note_unread_files(prof_profile *profile, const struct binary *binary)
 {
     int error = binary->file_error ? binary->file_error : binary->passing_error;
@@ -36,10 +43,8 @@ bool note_unread_files(prof_profile *profile, const struct binary *binary)
                     "%s was deleted or replaced while the program ran, so names and lines are missing. Restart the "
                     "program, or keep the file until the profile is written.",
                     binary->path);
-    const char *cure = error == EMFILE ? "Raise the limit on open files (ulimit -n)."
-                                       : "Keep the file readable until the profile is written.";
-    return note(profile, "%s%s could not be read (%s), so names and lines are missing. %s",
-                binary->file_error ? "" : "The debug information of ", binary->path, strerrordesc_np(error), cure);
+    return note(profile, "%s could not be read%s (%s), so names or lines are missing. %s", binary->path,
+                binary->file_error ? "" : " in full", strerrordesc_np(error), cure_for(error));
 }
 
 static bool is_system_library(const char *path)

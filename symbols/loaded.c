@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/io.h"
+#include "base/loader.h"
 #include "runtime/unwind/modules.h"
 
 #define MAPS_SIZE_MAX (64 * 1024 * 1024)
@@ -38,20 +39,7 @@ static int append_number(struct dl_phdr_info *image, __attribute__((unused)) siz
 
 void loaded_list(struct buffer *numbers)
 {
-    dl_iterate_phdr(append_number, numbers);
-}
-
-static int take_first_number(struct dl_phdr_info *image, __attribute__((unused)) size_t size, void *number)
-{
-    *(uint32_t *)number = number_of(image);
-    return 1;
-}
-
-uint32_t loaded_executable(void)
-{
-    uint32_t number = MODULE_NONE;
-    dl_iterate_phdr(take_first_number, &number);
-    return number;
+    loader_for_each(append_number, numbers);
 }
 
 static int visit_if_wanted(struct dl_phdr_info *image, __attribute__((unused)) size_t size, void *argument)
@@ -66,7 +54,7 @@ static int visit_if_wanted(struct dl_phdr_info *image, __attribute__((unused)) s
 
 bool loaded_visit(uint32_t module, void (*visit)(const struct dl_phdr_info *image, void *argument), void *argument)
 {
-    return dl_iterate_phdr(visit_if_wanted, &(struct visit){module, visit, argument}) != 0;
+    return loader_for_each(visit_if_wanted, &(struct visit){module, visit, argument}) != 0;
 }
 
 static void take_code_start(const struct dl_phdr_info *image, void *address)

@@ -7,9 +7,6 @@
 /* Appends each module's number, as a uint32_t. The executable's is the first. */
 void loaded_list(struct buffer *numbers);
 
-/* 0 if it can't be found. */
-uint32_t loaded_executable(void);
-
 /* Calls `visit` while the module can't be unloaded. False if it is not loaded. */
 bool loaded_visit(uint32_t module, void (*visit)(const struct dl_phdr_info *image, void *argument), void *argument);
 

@@ -9,6 +9,17 @@
 #define NESTING_MAX 512
 #define REFERENCES_MAX 16
 
+/* Several times the largest such table, and too small for malloc to map it apart. */
+#define ROOM_FOR_ABBREVIATIONS (96 * 1024)
+
+bool libdw_has_room(void)
+{
+    void *volatile room = malloc(ROOM_FOR_ABBREVIATIONS);
+    bool has_room = room != NULL;
+    free(room);
+    return has_room;
+}
+
 Dwarf_Die declaration_of(Dwarf_Die die)
 {
     for (int i = 0; i < REFERENCES_MAX; i++) {
@@ -33,7 +44,8 @@ void unit_add_ranges(struct unit_indexes *indexes, Dwarf_Die *die, struct range_
 
 static uint32_t add_scope(struct unit_indexes *indexes, struct unit_index *unit, const Dwarf_Die *die, uint32_t parent)
 {
-    if (!ARRAY_RESERVE(unit->scopes, unit->scope_capacity, unit->scope_count + 1)) {
+    bool is_full = unit->scope_count == unit->scope_capacity;
+    if (is_full && !(ARRAY_RESERVE(unit->scopes, unit->scope_capacity, unit->scope_count + 1) && libdw_has_room())) {
         indexes->failed = true;
         return 0;
     }
@@ -60,7 +72,7 @@ static void add_children(struct unit_indexes *indexes, struct unit_index *unit, 
                          int depth)
 {
     Dwarf_Die child;
-    if (depth > NESTING_MAX || dwarf_child(die, &child) != 0)
+    if (indexes->failed || depth > NESTING_MAX || dwarf_child(die, &child) != 0)
         return;
     do {
         switch (dwarf_tag(&child)) {

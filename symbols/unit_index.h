@@ -37,6 +37,9 @@ struct unit_indexes {
     bool failed;         /* memory ran out */
 };
 
+/* libdw aborts if a unit's table of abbreviations can't grow, so ask this before reading a unit's entries. */
+bool libdw_has_room(void);
+
 /* NULL if the unit is damaged or memory runs out. */
 struct unit_index *unit_index_of(struct unit_indexes *indexes, Dwarf_CU *unit);
 

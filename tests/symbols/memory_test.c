@@ -1,7 +1,6 @@
-/* Fails each allocation in turn, libelf's and libdw's too. It replaces malloc, so it is not built with a sanitizer. */
+/* Makes allocations fail, libelf's and libdw's too. It replaces malloc, so it is not built with a sanitizer. */
 #include <errno.h>
 #include <malloc.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -13,75 +12,99 @@ void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *block, size_t size);
 
-enum outcome { SURVIVED, WRONG_ANSWER, NOTHING_FAILED };
+enum outcome {
+    SURVIVED,
+    WRONG_ANSWER,
+    NOTHING_FAILED
+};
 
+/* Two ways to run short: one allocation fails, or each that would take the heap past a limit. */
 static long allocations_left = -1;
+static size_t heap_limit;
+static bool has_failed;
 
-static bool should_fail(void)
+static bool should_fail(size_t size)
 {
-    if (allocations_left < 0 || allocations_left-- > 0)
+    bool is_chosen = allocations_left >= 0 && allocations_left-- == 0;
+    if (!is_chosen && (!heap_limit || mallinfo2().uordblks + size <= heap_limit))
         return false;
+    has_failed = true;
     errno = ENOMEM;
     return true;
 }
 
 void *malloc(size_t size)
 {
-    return should_fail() ? NULL : __libc_malloc(size);
+    return should_fail(size) ? NULL : __libc_malloc(size);
 }
 
 void *calloc(size_t count, size_t size)
 {
-    return should_fail() ? NULL : __libc_calloc(count, size);
+    return should_fail(count * size) ? NULL : __libc_calloc(count, size);
 }
 
 void *realloc(void *block, size_t size)
 {
-    return should_fail() ? NULL : __libc_realloc(block, size);
+    return should_fail(size) ? NULL : __libc_realloc(block, size);
 }
 
-/* PROF_ERR_INVALID for a wrong answer that claims to be right. */
-static prof_status name_code(code_id code)
+enum answer {
+    RIGHT,
+    ADMITS_A_GAP,
+    WRONG
+};
+
+static enum answer look_up(code_id code, const char *name)
 {
     prof_profile *profile = profile_create();
     struct raw_sink *sink;
-    prof_status status = profile ? symbols_open_sink(profile, &sink) : PROF_ERR_NOMEM;
-    if (status == PROF_OK) {
+    enum answer answer = ADMITS_A_GAP;
+    if (profile && symbols_open_sink(profile, &sink) == PROF_OK) {
         raw_node node = sink->instruction(sink, RAW_ROOT, code);
         sink->add(sink, node, NO_CONTEXT, PROF_METRIC_TIME, 1);
-        status = symbols_close_sink(sink);
-        if (status == PROF_OK && (strcmp(function_at(profile, node)->name, "alpha") != 0 ||
-                                  !*function_at(profile, node)->file || !profile->frames[1].line))
-            status = PROF_ERR_INVALID;
+        if (symbols_close_sink(sink) == PROF_OK && !profile->note_count)
+            answer = strcmp(function_at(profile, node)->name, name) == 0 && profile->frames[1].line ? RIGHT : WRONG;
     }
     prof_profile_free(profile);
-    return status;
+    return answer;
 }
 
-static enum outcome fail_allocation(long index, code_id code)
+/* In a child, so that each try starts with nothing cached. False if memory did not run short. */
+static bool try_short_of_memory(code_id code, const char *name, long allocation, size_t room)
 {
-    allocations_left = index;
-    prof_status status = name_code(code);
-    if (allocations_left >= 0)
-        return NOTHING_FAILED;
-    return status != PROF_ERR_INVALID && name_code(code) == PROF_OK ? SURVIVED : WRONG_ANSWER;
+    pid_t child = fork();
+    if (child == 0) {
+        allocations_left = allocation;
+        heap_limit = room ? mallinfo2().uordblks + room : 0;
+        enum answer first = look_up(code, name);
+        allocations_left = -1;
+        heap_limit = 0;
+        _exit(first == WRONG || look_up(code, name) != RIGHT ? WRONG_ANSWER : has_failed ? SURVIVED : NOTHING_FAILED);
+    }
+    int status;
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert_msg(WIFEXITED(status) && WEXITSTATUS(status) != WRONG_ANSWER, "allocation %ld, room %zu: status %#x",
+                  allocation, room, status);
+    return WEXITSTATUS(status) == SURVIVED;
 }
 
-START_TEST(a_failed_allocation_is_an_error_and_the_next_try_works)
+/* The plug-in is too small to reach the one allocation whose failure libdw asserts against. */
+START_TEST(a_failed_allocation_is_admitted_and_the_next_try_works)
 {
     code_id code = load_plugin("alpha.so", "./plugin.so").hidden;
-    for (long index = 0;; index++) {
-        pid_t child = fork();
-        if (child == 0)
-            _exit(fail_allocation(index, code));
-        int status;
-        ck_assert_int_eq(waitpid(child, &status, 0), child);
-        if (WIFEXITED(status) && WEXITSTATUS(status) == NOTHING_FAILED) {
-            ck_assert_int_gt(index, 30);
-            break;
-        }
-        if (status) fprintf(stderr, "allocation %ld: status %#x\n", index, status);
-    }
+    long allocation = 0;
+    while (try_short_of_memory(code, "alpha", allocation, 0))
+        allocation++;
+    ck_assert_int_gt(allocation, 30);
+}
+END_TEST
+
+START_TEST(a_full_heap_is_admitted_and_the_next_try_works)
+{
+    size_t room = 1;
+    while (try_short_of_memory(CODE_OF(look_up), "look_up", -1, room))
+        room += 1000;
+    ck_assert_uint_gt(room, 100000);
 }
 END_TEST
 
@@ -90,7 +113,7 @@ START_TEST(memory_is_flat_over_many_sessions)
     size_t used[2];
     for (int half = 0; half < 2; half++) {
         for (int session = 0; session < 500; session++)
-            ck_assert(function_of(CODE_OF(should_fail) + 1)->line && *function_of(CODE_OF(getpid))->name);
+            ck_assert(function_of(CODE_OF(look_up))->line && *function_of(CODE_OF(getpid))->name);
         used[half] = mallinfo2().uordblks;
     }
     ck_assert_uint_le(used[1], used[0] + 4096);
@@ -101,7 +124,8 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("symbols and memory");
     TCase *tests = add_case(suite, "memory");
-    tcase_add_test(tests, a_failed_allocation_is_an_error_and_the_next_try_works);
+    tcase_add_test(tests, a_failed_allocation_is_admitted_and_the_next_try_works);
+    tcase_add_test(tests, a_full_heap_is_admitted_and_the_next_try_works);
     tcase_add_test(tests, memory_is_flat_over_many_sessions);
     return suite;
 }

@@ -9,6 +9,7 @@
 #include "runtime/histogram.h"
 #include "runtime/thread.h"
 #include "symbols/cache.h"
+#include "symbols/loaded.h"
 #include "tests/symbols/helpers.h"
 
 __attribute__((noinline)) static code_id place_of_call(void)
@@ -180,6 +181,34 @@ START_TEST(a_child_forked_during_a_lookup_does_not_hang)
 }
 END_TEST
 
+static void linger(__attribute__((unused)) const struct dl_phdr_info *image, void *barrier)
+{
+    pthread_barrier_wait(barrier);
+    usleep(20000);
+}
+
+static void *visit_slowly(void *barrier)
+{
+    loaded_visit(code_module(CODE_OF(linger)), linger, barrier);
+    return NULL;
+}
+
+START_TEST(a_child_does_not_inherit_the_loaders_lock)
+{
+    pthread_barrier_t barrier;
+    pthread_t thread;
+    pthread_barrier_init(&barrier, NULL, 2);
+    ck_assert_int_eq(pthread_create(&thread, NULL, visit_slowly, &barrier), 0);
+    pthread_barrier_wait(&barrier);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!loaded_visit(code_module(CODE_OF(linger)), NULL, NULL));
+    int status;
+    ck_assert(waitpid(child, &status, 0) == child && status == 0);
+    pthread_join(thread, NULL);
+}
+END_TEST
+
 void add_sink_tests(Suite *suite)
 {
     TCase *tests = add_case(suite, "sink");
@@ -191,5 +220,6 @@ void add_sink_tests(Suite *suite)
     tcase_add_test(tests, durations_are_scaled_and_never_pass_their_maximum);
     tcase_add_test(tests, a_part_of_a_function_is_not_a_second_call);
     tcase_add_test(tests, threads_with_the_promised_stack_share_the_cache);
+    tcase_add_test(tests, a_child_does_not_inherit_the_loaders_lock);
     tcase_add_test(tests, a_child_forked_during_a_lookup_does_not_hang);
 }
