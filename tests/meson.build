@@ -16,6 +16,7 @@ add_test_setup('quick', exclude_suites: 'readers', is_default: true)
 add_test_setup('all')
 
 foreach folder : ['base', 'model', 'formats', 'pprof', 'html', 'runtime', 'unwind', 'symbols', 'patch', 'sampler',
-                  'tracer', 'heap', 'locks', 'labels', 'options', 'exporters', 'session', 'app', 'cli', 'testing']
+                  'tracer', 'heap', 'locks', 'labels', 'options', 'exporters', 'session', 'app', 'cli', 'testing',
+                  'structure']
   subdir(folder)
 endforeach

@@ -1,0 +1,34 @@
+"""The shared library exports what the public headers declare, and the compiler's two hooks, and nothing else.
+
+usage: exports.py LIBRARY HEADER...
+"""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+HOOKS = {"__cyg_profile_func_enter", "__cyg_profile_func_exit"}
+MAX_STATIC_TLS = 512  # what glibc sets aside for a library that dlopen brings in
+
+
+def output(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def main():
+    library, *headers = sys.argv[1:]
+    text = "".join(Path(header).read_text() for header in headers)
+    public = "".join(re.findall(r"visibility push\(default\)(.*?)visibility pop", text, re.S))
+    public = re.sub(r"/\*.*?\*/", "", public, flags=re.S)
+    declared = set(re.findall(r"\b(prof_\w+)\(", public) + re.findall(r"extern [^;(]*\b(prof_\w+);", public))
+    exported = {line.split()[0] for line in output("nm", "-D", "--defined-only", "--format=posix", library).splitlines()}
+    exported = {name for name in exported if not re.match(r"PROF_\d|__odr_asan|__(start|stop)_asan", name)}
+    expected = {f"{name}@@PROF_1" for name in declared} | HOOKS
+    assert exported == expected, f"not declared: {exported - expected}; not exported: {expected - exported}"
+
+    tls = int(re.search(r"TLS(?: +\S+){4} +(0x\w+)", output("readelf", "-lW", library))[1], 16)
+    assert tls <= MAX_STATIC_TLS, f"{tls} bytes of TLS may keep dlopen from loading the library"
+
+
+main()

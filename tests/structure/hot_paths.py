@@ -1,0 +1,40 @@
+"""Code that runs in signal handlers and hooks calls only what is safe there.
+
+usage: hot_paths.py ARCHIVE
+"""
+
+import re
+import subprocess
+import sys
+
+# None takes a lock, allocates, or is a cancellation point on the path that we use.
+SAFE = {
+    "__errno_location", "_dl_find_object", "clock_gettime", "getauxval", "getpid", "gettid", "ioctl", "madvise",
+    "memcmp", "memcpy", "memmove", "memset", "bcmp", "mmap", "mmap64", "munmap", "prctl", "setitimer", "strlen",
+    "strnlen", "strcmp", "syscall",
+}
+# Safe in one file each, for the reason given.
+SAFE_IN = {
+    "runtime_gate.c.o": {"nanosleep"},  # gate_drain is the controller's side
+}
+# What compilers and linkers add.
+TOOLCHAIN = re.compile(r"_GLOBAL_OFFSET_TABLE_|__(start|stop)_prof_|__stack_chk_|__aarch64_|__\w+_chk$|_Unwind_Resume"
+                       r"|__gcc_personality|__(a|ub|t)san_|__sanitizer_|__gcov_|__(start|stop)_asan")
+
+
+def symbols(archive, *flags):
+    """Pairs of an object's file name and a symbol."""
+    listing = subprocess.run(["nm", "-A", "--format=posix", *flags, archive], check=True, capture_output=True, text=True)
+    return re.findall(r"([^/\[]+\.o)\]?: (\S+)", listing.stdout)
+
+
+def main():
+    defined = symbols(sys.argv[1], "--defined-only", "--extern-only")
+    assert len(dict(defined)) > 10, "the list of hot-path objects is incomplete"
+    allowed = SAFE | {name for _, name in defined}
+    unsafe = [f"{file} uses {name}" for file, name in symbols(sys.argv[1], "--undefined-only")
+              if name not in allowed | SAFE_IN.get(file, set()) and not TOOLCHAIN.match(name)]
+    sys.exit("\n".join(unsafe) or None)
+
+
+main()
