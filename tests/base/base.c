@@ -7,10 +7,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "tests/support/support.h"
+
 #include "base/array.h"
 #include "base/io.h"
 #include "base/log.h"
-#include "tests/support/support.h"
 
 START_TEST(a_buffer_grows_to_fit_any_formatted_text)
 {

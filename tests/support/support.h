@@ -3,6 +3,9 @@
 #include <check.h>
 #include <stdbool.h>
 
+/* Check keeps this old name for ck_abort_msg, and base/error.h has its own. */
+#undef fail
+
 #ifdef __cplusplus
 extern "C" {
 #endif
