@@ -46,6 +46,8 @@ static prof_status report(int error, const char *path, const struct destination 
         return PROF_OK;
     if (to->descriptor >= 0)
         return fail_errno(status_of(error), error, "Can't write \"%s\", which is descriptor %d", path, to->descriptor);
+    if (error == ENXIO && S_ISFIFO(to->mode))
+        return fail(PROF_ERR_IO, "Can't write \"%s\": it is a pipe that nothing reads", path);
     if (error == ENOENT)
         return fail(PROF_ERR_IO,
                     "Can't write \"%s\" as user %u: the folder \"%.*s\" does not exist. Create it, or name it in the "
