@@ -1,0 +1,1 @@
+prof_sources += files('blocks.c', 'jumps.c', 'labels.c')

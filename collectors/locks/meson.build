@@ -1,0 +1,2 @@
+prof_sources += files('locks.c')
+hot_path_sources += files('hooks.c', 'waits.c')

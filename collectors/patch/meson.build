@@ -1,5 +1,6 @@
 prof_sources += files(
   'background.c',
+  'caller_log.c',
   'exec_events.c',
   'image.c',
   'patch.c',
@@ -7,3 +8,4 @@ prof_sources += files(
   'signal_guard.c',
   'thread_events.c',
 )
+hot_path_sources += files('caller_entry.c')

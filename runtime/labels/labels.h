@@ -1,8 +1,24 @@
-/* Sets of labels, each known by a number. A set is its parent's labels and one more, which wins on an equal key. */
+/*
+ * Sets of labels, each known by a number. A set is its parent's labels and one more, whose key the parent lacks.
+ * Nothing here takes a lock or allocates.
+ */
 #pragma once
+#include <stdbool.h>
 #include <stdint.h>
 
 #define LABELS_NONE 0u
+
+/* Past a limit, a new value becomes LABEL_OVERFLOW; past that of keys, so does its key. Longer text is cut. */
+#define MAX_LABEL_KEYS 64
+#define MAX_VALUES_OF_KEY 1000
+#define MAX_LABELS 4000        /* pairs of a key and a value */
+#define MAX_NESTED_SETS 16000  /* combinations of two labels or more */
+#define MAX_KEY_BYTES 63
+#define MAX_VALUE_BYTES 255
+#define LABEL_OVERFLOW "[overflow]"
+
+/* A set of one label has a number under this. */
+#define SINGLE_LABEL_NUMBERS 8192u
 
 struct label_set {
     uint32_t parent;
@@ -12,3 +28,16 @@ struct label_set {
 
 /* `labels` is not LABELS_NONE. The record lasts while any collector is open. */
 const struct label_set *label_set_by_number(uint32_t labels);
+
+/* The set of this one label. Sets `*overflowed` if a limit was in the way. */
+uint32_t label_single(const char *key, const char *value, bool *overflowed);
+
+/* `labels` with a single label added, in the place of any that has its key. */
+uint32_t labels_with(uint32_t labels, uint32_t single, bool *overflowed);
+
+/* A thread holds the set that it is working under, which then outlasts labels_forget. */
+void labels_hold(uint32_t labels);
+void labels_release(uint32_t labels);
+
+/* Frees the numbers that nobody holds. Only when no collector is open, and no set is being made. */
+void labels_forget(void);

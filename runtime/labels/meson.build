@@ -1,0 +1,1 @@
+hot_path_sources += files('labels.c')

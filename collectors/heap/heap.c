@@ -1,0 +1,174 @@
+/* The heap collector: bytes and blocks allocated, and those still live, by stack. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "collectors/heap/install.h"
+#include "collectors/heap/recording.h"
+#include "collectors/heap/sampling.h"
+#include "runtime/arena.h"
+
+static bool is_wanted(const struct collector_settings *settings)
+{
+    return settings->collect & PROF_COLLECT_HEAP;
+}
+
+static void destroy(struct heap_recording *recording)
+{
+    live_table_destroy(recording->live);
+    stack_table_destroy(recording->carried);
+    stack_table_destroy(recording->log.table);
+    free(recording);
+}
+
+static prof_status open_recording(const struct collector_settings *settings, void **opened)
+{
+    prof_status status = heap_hooks_install(settings->heap_interval);
+    if (status != PROF_OK)
+        return status;
+    struct heap_recording *recording = calloc(1, sizeof *recording);
+    if (!recording)
+        return fail_no_memory();
+    recording->interval = settings->heap_interval;
+    recording->live = live_table_create(settings->max_memory);
+    /* Stacks give way first: a lost stack leaves the totals exact, and a lost block does not. */
+    if (!recording->live || caller_log_open(&recording->log, settings, settings->max_memory / 4 * 3) != PROF_OK) {
+        destroy(recording);
+        return fail_no_memory();
+    }
+    recording->next = heap_recordings;
+    heap_recordings = *opened = recording;
+    return PROF_OK;
+}
+
+static void resume_recording(void *argument, bool new_pass)
+{
+    struct heap_recording *recording = argument;
+    caller_log_resume(&recording->log, new_pass);
+    heap_gate.target = recording;
+    sampling_set_interval(recording->interval);
+}
+
+static void pause_recording(void *recording)
+{
+    (void)recording;
+    sampling_set_interval(SAMPLE_NOTHING);
+    heap_gate.target = NULL;
+}
+
+static void unlist(struct heap_recording *recording)
+{
+    _Atomic(struct heap_recording *) *link = &heap_recordings;
+    while (*link != recording)
+        link = &(*link)->next;
+    *link = recording->next;
+}
+
+static void close_recording(void *recording)
+{
+    unlist(recording);
+    if (gate_drain(&heap_gate))
+        destroy(recording);
+}
+
+static void abandon_recording(void *argument)
+{
+    struct heap_recording *recording = argument;
+    sampling_set_interval(SAMPLE_NOTHING);
+    gate_reset(&heap_gate);
+    unlist(recording);
+    live_table_abandon(recording->live);
+    recording->live = NULL;
+    destroy(recording);
+}
+
+/* ---- Snapshots ---- */
+
+struct tally {
+    uint64_t interval;
+    struct stack_table *table; /* receives the stacks of the live blocks, and their sums */
+    bool moves;                /* the blocks then refer to it, and no longer to the tables before */
+};
+
+static struct stack_entry *tally_block(struct live_block block, void *context)
+{
+    const struct tally *tally = context;
+    struct stack_entry *sum = stack_table_find(tally->table, block.entry->key, block.entry->frames, block.entry->depth);
+    struct weight weight = sampling_weight(block.size, tally->interval);
+    sum->values[LIVE_BYTES] += weight.bytes << block.thinning;
+    sum->values[LIVE_BLOCKS] += weight.blocks << block.thinning;
+    return tally->moves ? sum : block.entry;
+}
+
+static uint64_t whole(uint64_t weight, unsigned fraction_bits)
+{
+    return (weight + (UINT64_C(1) << (fraction_bits - 1))) >> fraction_bits;
+}
+
+static void send_table(struct raw_sink *sink, struct period period, size_t bytes_value, prof_metric bytes_metric,
+                       prof_metric blocks_metric)
+{
+    for (struct stack_entry *entry = stack_table_newest(period.table); entry; entry = entry->older) {
+        raw_node node = RAW_ROOT;
+        send_value(sink, entry, &node, bytes_metric,
+                   whole(period_take(period, &entry->values[bytes_value]), WEIGHT_BYTE_BITS));
+        send_value(sink, entry, &node, blocks_metric,
+                   whole(period_take(period, &entry->values[bytes_value + 1]), WEIGHT_BLOCK_BITS));
+    }
+}
+
+static void send_allocated(struct heap_recording *recording, struct raw_sink *sink, struct period period)
+{
+    bool is_exact = recording->interval == SAMPLE_EVERYTHING && !has_overflowed(period.table, ALLOCATED_BLOCKS);
+    sink->declare(sink, PROF_METRIC_ALLOC_BYTES, is_exact);
+    sink->declare(sink, PROF_METRIC_ALLOC_COUNT, is_exact);
+    send_table(sink, period, ALLOCATED_BYTES, PROF_METRIC_ALLOC_BYTES, PROF_METRIC_ALLOC_COUNT);
+    if (recording->interval != SAMPLE_EVERYTHING && period_take(period, &recording->samples) < ENOUGH_SAMPLES)
+        sink->note(sink, "The heap figures rest on fewer than 100 samples, and are rough; lower heap_interval, or set "
+                         "it to 1 to record every allocation.");
+}
+
+static void send_live(struct heap_recording *recording, struct raw_sink *sink, struct stack_table *sums)
+{
+    bool is_thinned = live_table_is_thinned(recording->live);
+    bool is_exact = recording->interval == SAMPLE_EVERYTHING && !is_thinned && !has_overflowed(sums, LIVE_BLOCKS);
+    sink->declare(sink, PROF_METRIC_LIVE_BYTES, is_exact);
+    sink->declare(sink, PROF_METRIC_LIVE_COUNT, is_exact);
+    send_table(sink, (struct period){.table = sums}, LIVE_BYTES, PROF_METRIC_LIVE_BYTES, PROF_METRIC_LIVE_COUNT);
+    if (is_thinned)
+        sink->note(sink, "There were more live blocks than max_memory had room for, so the live figures are estimated "
+                         "from a part of them; raise max_memory or heap_interval.");
+}
+
+/* The live blocks' stacks are copied to a table of their own, which lets the period's be freed whole. */
+static void snapshot(void *argument, struct raw_sink *sink, bool reset)
+{
+    struct heap_recording *recording = argument;
+    struct stack_table *sums = stack_table_create(arena_bytes_in_use() + recording->log.max_memory);
+    struct period period = sums ? caller_log_end_period(&recording->log, &heap_gate, reset)
+                                : (struct period){.table = recording->log.table, .is_reset = reset};
+    send_allocated(recording, sink, period);
+    if (!sums) {
+        sink->note(sink, "The live heap is missing, because there was no memory to add it up.");
+        return;
+    }
+    live_table_visit(recording->live, tally_block, &(struct tally){recording->interval, sums, period.is_ours});
+    send_live(recording, sink, sums);
+    if (period.is_ours) {
+        stack_table_destroy(period.table);
+        stack_table_destroy(recording->carried);
+        recording->carried = sums;
+    } else {
+        stack_table_destroy(sums);
+    }
+}
+
+const struct collector heap_collector = {
+    .name = "heap",
+    .is_wanted = is_wanted,
+    .open = open_recording,
+    .resume = resume_recording,
+    .pause = pause_recording,
+    .snapshot = snapshot,
+    .close = close_recording,
+    .abandon = abandon_recording,
+};

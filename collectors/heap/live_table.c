@@ -1,0 +1,214 @@
+/* A trie on the address's hash, like the stack table. A block takes the first free slot on its path; nodes stay. */
+#include "collectors/heap/live_table.h"
+
+#include "runtime/arena.h"
+#include "runtime/random.h"
+
+#define ROOT_BITS 10
+#define WAY_BITS 2
+#define WAYS (1 << WAY_BITS)
+
+#define KEY_FREE 0
+#define KEY_BEING_FILLED 1
+#define TAG_SHIFT 48 /* above the address, below the byte that memory tagging uses */
+#define THINNING_SHIFT 56
+
+/* The last part of max_memory is used up in levels, and a block kept at each stands for twice as much. */
+#define THINNING_LEVELS 32
+#define FIRST_LEVEL_BYTES UINT64_C(32)
+#define MIN_RESERVE ((size_t)256 * 1024)
+#define MAX_RESERVE ((size_t)2 * 1024 * 1024)
+
+/* A search reads only the first cache line. */
+struct node {
+    _Atomic uintptr_t keys[WAYS];
+    _Atomic(struct node *) children[WAYS];
+    struct {
+        _Atomic(struct stack_entry *) entry;
+        _Atomic uint64_t size_and_thinning;
+    } blocks[WAYS];
+};
+
+struct live_table {
+    _Alignas(64) struct arena *arena;
+    size_t thin_above_bytes;
+    size_t nodes_per_level;
+    atomic_size_t reserve_nodes;
+    atomic_bool is_thinned;
+    _Atomic(struct node *) roots[1 << ROOT_BITS];
+};
+
+_Atomic uint16_t live_filter[1 << LIVE_FILTER_BITS];
+
+struct live_table *live_table_create(size_t max_memory)
+{
+    size_t share = max_memory / 8 < MAX_RESERVE ? max_memory / 8 : MAX_RESERVE;
+    size_t reserve = share > MIN_RESERVE ? share : MIN_RESERVE;
+    /* The reserve must be there even if other collectors have taken everything. */
+    struct arena *arena = arena_create(max_memory + reserve < reserve ? max_memory : max_memory + reserve);
+    if (!arena)
+        return NULL;
+    _Static_assert(sizeof(struct live_table) < ARENA_FLOOR, "can't be refused");
+    struct live_table *table = arena_allocate(arena, sizeof *table);
+    table->arena = arena;
+    table->thin_above_bytes = max_memory - share;
+    table->nodes_per_level = reserve / sizeof(struct node) / THINNING_LEVELS;
+    return table;
+}
+
+/* ---- Paths ---- */
+
+struct path {
+    _Atomic(struct node *) *link;
+    uint64_t turns;
+};
+
+static struct path path_to(struct live_table *table, const void *block)
+{
+    uint64_t hash = mix_bits((uintptr_t)block);
+    return (struct path){&table->roots[hash % (1 << ROOT_BITS)], hash >> ROOT_BITS};
+}
+
+/* The next node, or NULL with the path left at the empty link. */
+static struct node *advance(struct path *path)
+{
+    struct node *node = atomic_load_explicit(path->link, memory_order_acquire);
+    if (node) {
+        path->link = &node->children[path->turns % WAYS];
+        path->turns >>= WAY_BITS;
+    }
+    return node;
+}
+
+static uintptr_t key_of(const void *block, uint8_t tag)
+{
+    return (uintptr_t)block ^ (uintptr_t)tag << TAG_SHIFT;
+}
+
+/* ---- Adding and removing ---- */
+
+static bool take_free_slot(struct path *path, const void *address, struct live_block block)
+{
+    for (struct node *node; (node = advance(path));) {
+        for (size_t slot = 0; slot < WAYS; slot++) {
+            uintptr_t key = atomic_load_explicit(&node->keys[slot], memory_order_relaxed);
+            if (key != KEY_FREE || !atomic_compare_exchange_strong(&node->keys[slot], &key, KEY_BEING_FILLED))
+                continue;
+            atomic_store_explicit(&node->blocks[slot].entry, block.entry, memory_order_release);
+            atomic_store_explicit(&node->blocks[slot].size_and_thinning,
+                                  block.size | (uint64_t)block.thinning << THINNING_SHIFT, memory_order_relaxed);
+            ++*live_filter_count((uintptr_t)address);
+            atomic_store_explicit(&node->keys[slot], key_of(address, 0), memory_order_release);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Tosses coins until the block stands for as much as the level asks. False if it lost one. */
+static bool survives_thinning(struct live_table *table, struct live_block *block, uint64_t weight_bytes,
+                              uint64_t *random)
+{
+    size_t level = table->reserve_nodes / table->nodes_per_level;
+    uint64_t wanted_bytes = FIRST_LEVEL_BYTES << (level < THINNING_LEVELS ? level : THINNING_LEVELS);
+    while ((weight_bytes + 1) << block->thinning < wanted_bytes)
+        block->thinning++;
+    if (block->thinning && !table->is_thinned)
+        table->is_thinned = true;
+    if (random_next(random) % (UINT64_C(1) << block->thinning) != 0)
+        return false;
+    table->reserve_nodes++;
+    return true;
+}
+
+void live_table_add(struct live_table *table, const void *block, struct stack_entry *entry, size_t size,
+                    uint64_t weight_bytes, uint64_t *random)
+{
+    struct live_block record = {.entry = entry, .size = size};
+    struct path path = path_to(table, block);
+    if (take_free_slot(&path, block, record))
+        return;
+    if (arena_bytes_in_use() > table->thin_above_bytes && !survives_thinning(table, &record, weight_bytes, random))
+        return;
+    struct node *spare = NULL;
+    do {
+        spare = spare ? spare : arena_allocate(table->arena, sizeof *spare);
+        if (!spare) {
+            table->is_thinned = true;
+            return;
+        }
+        if (atomic_compare_exchange_strong(path.link, &(struct node *){NULL}, spare))
+            spare = NULL;
+    } while (!take_free_slot(&path, block, record));
+}
+
+void live_table_retag(struct live_table *table, const void *block, uint8_t from, uint8_t to)
+{
+    struct path path = path_to(table, block);
+    for (struct node *node; (node = advance(&path));) {
+        for (size_t slot = 0; slot < WAYS; slot++) {
+            if (atomic_load_explicit(&node->keys[slot], memory_order_relaxed) != key_of(block, from))
+                continue;
+            atomic_store_explicit(&node->keys[slot], to == TAG_FREED ? KEY_FREE : key_of(block, to),
+                                  memory_order_release);
+            if (to == TAG_FREED)
+                --*live_filter_count((uintptr_t)block);
+            return;
+        }
+    }
+}
+
+/* ---- Whole tables ---- */
+
+struct visit {
+    live_visitor *visitor; /* NULL takes the blocks out of the filter */
+    void *context;
+};
+
+static void visit_node(struct node *node, struct visit visit)
+{
+    for (size_t slot = 0; node && slot < WAYS; slot++) {
+        visit_node(node->children[slot], visit);
+        uintptr_t key = node->keys[slot];
+        if (key == KEY_FREE || key == KEY_BEING_FILLED)
+            continue;
+        if (!visit.visitor) {
+            --*live_filter_count(key);
+            continue;
+        }
+        uint64_t packed = node->blocks[slot].size_and_thinning;
+        struct live_block block = {node->blocks[slot].entry, packed % (UINT64_C(1) << THINNING_SHIFT),
+                                   (unsigned)(packed >> THINNING_SHIFT)};
+        /* If the slot has changed hands meanwhile, what was read may be a mix of two blocks. */
+        uintptr_t key_now = node->keys[slot];
+        if (((key_now ^ key) & ~key_of(NULL, UINT8_MAX)) != 0)
+            continue;
+        struct stack_entry *entry = visit.visitor(block, visit.context);
+        if (entry != block.entry)
+            atomic_compare_exchange_strong(&node->blocks[slot].entry, &block.entry, entry);
+    }
+}
+
+void live_table_visit(struct live_table *table, live_visitor *visit, void *context)
+{
+    for (size_t root = 0; root < 1 << ROOT_BITS; root++)
+        visit_node(table->roots[root], (struct visit){visit, context});
+}
+
+bool live_table_is_thinned(const struct live_table *table)
+{
+    return table->is_thinned;
+}
+
+void live_table_destroy(struct live_table *table)
+{
+    if (table)
+        live_table_visit(table, NULL, NULL);
+    live_table_abandon(table);
+}
+
+void live_table_abandon(struct live_table *table)
+{
+    if (table)
+        arena_destroy(table->arena);
+}

@@ -1,0 +1,58 @@
+/*
+ * The recorded blocks that have not been freed, by address. It takes no lock, and relies on the allocator for one
+ * thing: no two threads add or remove the same address at once.
+ *
+ * A block that it had no room for could never be seen to go. So near max_memory it keeps a random few, fewer and fewer,
+ * each standing for those that were left out: the totals become estimates, but without bias.
+ */
+#pragma once
+#include <stdbool.h>
+
+#include "runtime/stack_table.h"
+
+struct live_table;
+
+struct live_block {
+    struct stack_entry *entry;
+    size_t size;
+    unsigned thinning; /* it stands for 2 to this power */
+};
+
+/* NULL if no address space is left. */
+struct live_table *live_table_create(size_t max_memory);
+
+/* Nobody may be using it. Accepts NULL. */
+void live_table_destroy(struct live_table *table);
+
+/* In a forked child, where the table may be half changed. The filter keeps its counts, which only costs time. */
+void live_table_abandon(struct live_table *table);
+
+/* `weight_bytes` is what the block stands for, and `random` the calling thread's generator. */
+void live_table_add(struct live_table *table, const void *block, struct stack_entry *entry, size_t size,
+                    uint64_t weight_bytes, uint64_t *random);
+
+/* A block goes by the tag 0, except while it is being resized, when its address may already be another's. */
+#define TAG_FREED 0xffu
+void live_table_retag(struct live_table *table, const void *block, uint8_t from, uint8_t to);
+
+/* Safe while others add and remove. The visitor returns the entry that the block is to have from now on. */
+typedef struct stack_entry *live_visitor(struct live_block block, void *context);
+void live_table_visit(struct live_table *table, live_visitor *visit, void *context);
+
+bool live_table_is_thinned(const struct live_table *table);
+
+/* ---- How many blocks, in all tables, share each hash of an address. It lets free pass on after one load. ---- */
+
+#define LIVE_FILTER_BITS 16
+extern __attribute__((visibility("hidden"))) _Atomic uint16_t live_filter[1 << LIVE_FILTER_BITS];
+
+/* Neighbouring blocks get neighbouring counts, so the filter is as kind to the cache as the program's heap is. */
+static inline __attribute__((always_inline)) _Atomic uint16_t *live_filter_count(uintptr_t address)
+{
+    return &live_filter[(uint16_t)(address >> 4 ^ address >> (4 + LIVE_FILTER_BITS))];
+}
+
+static inline __attribute__((always_inline)) bool may_be_live(const void *block)
+{
+    return __builtin_expect(atomic_load_explicit(live_filter_count((uintptr_t)block), memory_order_relaxed) != 0, 0);
+}

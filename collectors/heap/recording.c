@@ -1,0 +1,72 @@
+#include "collectors/heap/recording.h"
+
+#include <errno.h>
+
+#include "collectors/heap/sampling.h"
+
+struct gate heap_gate;
+_Atomic(struct heap_recording *) heap_recordings;
+
+static void retag_everywhere(const void *block, uint8_t from, uint8_t to)
+{
+    for (struct heap_recording *recording = heap_recordings; recording; recording = recording->next)
+        live_table_retag(recording->live, block, from, to);
+}
+
+OVERHEAD_CODE static void add_sample(struct heap_recording *recording, const void *block, size_t size)
+{
+    struct stack_entry *entry = caller_entry(recording->log.table);
+    struct weight weight = sampling_weight(size, recording->interval);
+    atomic_fetch_add_explicit(&entry->values[ALLOCATED_BYTES], weight.bytes, memory_order_relaxed);
+    atomic_fetch_add_explicit(&entry->values[ALLOCATED_BLOCKS], weight.blocks, memory_order_relaxed);
+    if (recording->samples < ENOUGH_SAMPLES)
+        recording->samples++;
+    /* A record of this address is of a block that was freed behind our back, as by the dynamic loader. */
+    if (may_be_live(block))
+        retag_everywhere(block, 0, TAG_FREED);
+    live_table_add(recording->live, block, entry, size, weight.bytes >> WEIGHT_BYTE_BITS, &countdown.random);
+}
+
+OVERHEAD_CODE void heap_record(const void *block, size_t size)
+{
+    if (!block || this_thread.profiler_depth)
+        return;
+    struct gate_visit visit = gate_enter(&heap_gate);
+    struct heap_recording *recording = visit.target;
+    if (recording && caller_log_covers(&recording->log)) {
+        int saved_errno = errno;
+        profiler_enter();
+        add_sample(recording, block, size);
+        profiler_leave();
+        errno = saved_errno;
+    }
+    gate_leave(visit);
+}
+
+OVERHEAD_CODE static void retag(const void *block, uint8_t from, uint8_t to)
+{
+    if (!block)
+        return;
+    struct gate_visit visit = gate_enter(&heap_gate);
+    retag_everywhere(block, from, to);
+    gate_leave(visit);
+}
+
+OVERHEAD_CODE void heap_forget(const void *block)
+{
+    retag(block, 0, TAG_FREED);
+}
+
+OVERHEAD_CODE uint8_t heap_begin_resize(const void *block)
+{
+    /* Two resizes need different tags only if they overlap and are of one address. */
+    static atomic_uint resizes;
+    uint8_t tag = (uint8_t)(1 + resizes++ % (TAG_FREED - 1));
+    retag(block, 0, tag);
+    return tag;
+}
+
+OVERHEAD_CODE void heap_end_resize(const void *block, uint8_t tag, bool was_freed)
+{
+    retag(block, tag, was_freed ? TAG_FREED : 0);
+}

@@ -1,0 +1,54 @@
+#include "collectors/heap/sampling.h"
+
+#include <math.h>
+
+#include "runtime/clock.h"
+#include "runtime/code.h"
+#include "runtime/random.h"
+
+/* From here on exp(-x) is lost in rounding, and further on it would underflow and set errno. */
+#define CERTAIN_INTERVALS 40
+
+HOT_TLS struct countdown countdown;
+_Atomic uint64_t sampling_era = 1;
+static _Atomic uint64_t current_interval;
+
+void sampling_set_interval(uint64_t interval)
+{
+    atomic_store_explicit(&current_interval, interval, memory_order_relaxed);
+    atomic_store_explicit(&sampling_era, sampling_era + 1, memory_order_release);
+}
+
+OVERHEAD_CODE static uint64_t draw_distance(void)
+{
+    if (countdown.random == 0)
+        countdown.random = mix_bits(clock_ns(CLOCK_MONOTONIC)) ^ (uintptr_t)thread_self();
+    uint64_t bits = random_next(&countdown.random);
+    uint64_t interval = atomic_load_explicit(&current_interval, memory_order_relaxed);
+    if (interval <= SAMPLE_EVERYTHING)
+        return interval == SAMPLE_NOTHING ? UINT64_MAX : 0;
+    double distance = -log((double)((bits >> 11) + 1) * 0x1p-53) * (double)interval;
+    return distance < 0x1p63 ? (uint64_t)distance : UINT64_MAX;
+}
+
+OVERHEAD_CODE bool sampling_takes(size_t size)
+{
+    uint64_t era = atomic_load_explicit(&sampling_era, memory_order_acquire);
+    if (countdown.era != era) {
+        countdown.era = era;
+        countdown.bytes_left = draw_distance();
+        if (sampling_skips(size))
+            return false;
+    }
+    countdown.bytes_left = draw_distance();
+    return true;
+}
+
+struct weight sampling_weight(size_t size, uint64_t interval)
+{
+    if (interval == SAMPLE_EVERYTHING || size / CERTAIN_INTERVALS >= interval)
+        return (struct weight){(uint64_t)size << WEIGHT_BYTE_BITS, 1 << WEIGHT_BLOCK_BITS};
+    double blocks = -1 / expm1(-((double)size + 1) / (double)interval);
+    return (struct weight){(uint64_t)(blocks * (double)size * (1 << WEIGHT_BYTE_BITS) + 0.5),
+                           (uint64_t)(blocks * (1 << WEIGHT_BLOCK_BITS) + 0.5)};
+}

@@ -1,0 +1,204 @@
+#include "collectors/labels/labels.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "collectors/collector.h"
+#include "runtime/arena.h"
+#include "runtime/histogram.h"
+#include "runtime/labels/labels.h"
+#include "runtime/thread.h"
+
+#define TEXT_OF(number) #number
+#define NUMBER_TEXT(name) TEXT_OF(name)
+
+/* clang-format off */
+#define LIMITS_NOTE                                                                                                 \
+    "Some labels became " LABEL_OVERFLOW ", because a profile holds at most " NUMBER_TEXT(MAX_LABEL_KEYS) " keys, " \
+    NUMBER_TEXT(MAX_VALUES_OF_KEY) " values of one key, " NUMBER_TEXT(MAX_LABELS) " values in all and "             \
+    NUMBER_TEXT(MAX_NESTED_SETS) " combinations; label kinds of work, such as routes, and not single requests."
+/* clang-format on */
+
+#define PAGE_LABELS 128
+
+struct durations {
+    _Atomic uint64_t max;
+    _Atomic uint64_t counts[HISTOGRAM_BUCKETS];
+};
+
+struct labels_recording {
+    _Atomic(struct arena *) arena; /* made by the first block, since most sessions have none */
+    _Atomic(void *) pages[SINGLE_LABEL_NUMBERS / PAGE_LABELS]; /* each points to its labels' durations */
+    size_t max_memory;
+    bool follows_one_thread;
+    _Atomic(const void *) only_thread;
+    atomic_bool is_resumed, overflowed, lacked_memory;
+};
+
+int prof_labels_wanted_;
+struct gate labels_gate;
+
+static size_t open_count;
+
+/* ---- Durations ---- */
+
+static struct arena *arena_of(struct labels_recording *recording)
+{
+    struct arena *arena = recording->arena, *created = arena ? NULL : arena_create(recording->max_memory);
+    if (created && atomic_compare_exchange_strong(&recording->arena, &arena, created))
+        return created;
+    arena_destroy(created);
+    return arena;
+}
+
+/* What `*link` points to, allocated if it is the first use. NULL past max_memory. */
+static void *linked(struct labels_recording *recording, _Atomic(void *) *link, size_t size)
+{
+    void *found = *link;
+    struct arena *arena = found ? NULL : arena_of(recording);
+    void *created = arena ? arena_allocate(arena, size) : NULL;
+    return created && atomic_compare_exchange_strong(link, &found, created) ? created : found;
+}
+
+void labels_add_duration(void *argument, uint32_t single, uint64_t ns)
+{
+    struct labels_recording *recording = argument;
+    if (!recording->is_resumed || (recording->follows_one_thread && recording->only_thread != thread_self()))
+        return;
+    _Atomic(void *) *page = linked(recording, &recording->pages[single / PAGE_LABELS], PAGE_LABELS * sizeof *page);
+    struct durations *durations = page ? linked(recording, &page[single % PAGE_LABELS], sizeof *durations) : NULL;
+    if (!durations) {
+        labels_note_no_memory(recording);
+        return;
+    }
+    for (uint64_t max = durations->max; ns > max && !atomic_compare_exchange_weak(&durations->max, &max, ns);)
+        continue;
+    durations->counts[histogram_bucket(ns)]++;
+}
+
+void labels_note_overflow(void *argument)
+{
+    struct labels_recording *recording = argument;
+    if (!recording->overflowed)
+        recording->overflowed = true;
+}
+
+void labels_note_no_memory(void *argument)
+{
+    struct labels_recording *recording = argument;
+    recording->lacked_memory = true;
+}
+
+static uint64_t take(_Atomic uint64_t *value, bool reset)
+{
+    return reset && *value ? atomic_exchange(value, 0) : *value;
+}
+
+static void send_durations(struct raw_sink *sink, uint32_t single, struct durations *durations, bool reset)
+{
+    struct histogram histogram;
+    uint64_t least_max = 0;
+    bool is_empty = true;
+    for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
+        histogram.counts[bucket] = take(&durations->counts[bucket], reset);
+        if (histogram.counts[bucket]) {
+            is_empty = false;
+            least_max = histogram_middle(bucket);
+        }
+    }
+    /* A block that ends just now may leave its count and its maximum in different periods. */
+    uint64_t max = take(&durations->max, reset);
+    histogram.max = histogram_bucket(max) == histogram_bucket(least_max) ? max : least_max;
+    const struct label_set *label = label_set_by_number(single);
+    if (!is_empty)
+        sink->label_durations(sink, label->key, label->value, &histogram);
+}
+
+static void snapshot(void *argument, struct raw_sink *sink, bool reset)
+{
+    struct labels_recording *recording = argument;
+    for (uint32_t first = 0; recording->arena && first < SINGLE_LABEL_NUMBERS; first += PAGE_LABELS) {
+        _Atomic(void *) *page = recording->pages[first / PAGE_LABELS];
+        for (uint32_t index = 0; page && index < PAGE_LABELS; index++)
+            if (page[index])
+                send_durations(sink, first + index, page[index], reset);
+    }
+    if (reset ? atomic_exchange(&recording->overflowed, false) : recording->overflowed)
+        sink->note(sink, LIMITS_NOTE);
+    if (reset ? atomic_exchange(&recording->lacked_memory, false) : recording->lacked_memory)
+        sink->note(sink, "Some labelled blocks are missing from the durations, for lack of memory; raise max_memory.");
+}
+
+/* ---- The collector ---- */
+
+static bool is_wanted(const struct collector_settings *settings)
+{
+    (void)settings;
+    return true;
+}
+
+static prof_status open_recording(const struct collector_settings *settings, void **opened)
+{
+    struct labels_recording *recording = calloc(1, sizeof *recording);
+    if (!recording)
+        return fail_no_memory();
+    recording->max_memory = settings->max_memory;
+    recording->follows_one_thread = settings->threads == PROF_THREADS_CURRENT;
+    /* Not at the last close, when another collector may still be open. */
+    if (open_count++ == 0 && gate_drain(&labels_gate))
+        labels_forget();
+    *opened = recording;
+    return PROF_OK;
+}
+
+static void resume_recording(void *argument, bool new_pass)
+{
+    struct labels_recording *recording = argument;
+    if (new_pass)
+        atomic_store_explicit(&recording->only_thread, thread_self(), memory_order_relaxed);
+    atomic_store_explicit(&recording->is_resumed, true, memory_order_release);
+    atomic_store_explicit(&labels_gate.target, recording, memory_order_release);
+    __atomic_store_n(&prof_labels_wanted_, 1, __ATOMIC_RELAXED);
+}
+
+static void pause_recording(void *argument)
+{
+    struct labels_recording *recording = argument;
+    atomic_store_explicit(&recording->is_resumed, false, memory_order_release);
+}
+
+void labels_rest(void)
+{
+    __atomic_store_n(&prof_labels_wanted_, 0, __ATOMIC_RELAXED);
+    labels_gate.target = NULL;
+}
+
+static void close_recording(void *argument)
+{
+    struct labels_recording *recording = argument;
+    open_count--;
+    if (labels_gate.target == recording)
+        labels_rest();
+    if (!gate_drain(&labels_gate))
+        return;
+    arena_destroy(recording->arena);
+    free(recording);
+}
+
+static void abandon_recording(void *recording)
+{
+    labels_rest();
+    gate_reset(&labels_gate);
+    close_recording(recording);
+}
+
+const struct collector labels_collector = {
+    .name = "labels",
+    .is_wanted = is_wanted,
+    .open = open_recording,
+    .resume = resume_recording,
+    .pause = pause_recording,
+    .snapshot = snapshot,
+    .close = close_recording,
+    .abandon = abandon_recording,
+};

@@ -1,0 +1,81 @@
+/*
+ * Each tries the lock first, and only times the real call if it was busy. A condition wait takes its mutex back inside
+ * libc, and so is never seen here.
+ */
+#include "collectors/locks/hooks.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include "collectors/locks/waits.h"
+#include "runtime/clock.h"
+
+#define INLINED static inline __attribute__((always_inline))
+
+/* In glibc's __kind, which static initialisers make part of its ABI. */
+#define KIND_ROBUST 16
+
+/* What a try gives when the real call should be made without timing it. */
+#define NOT_TRIED (-1)
+
+/* A robust mutex is only looked at: trying one that is beyond recovery leaves it locked, and the next call hangs. */
+INLINED int try_mutex(pthread_mutex_t *mutex)
+{
+    if (__builtin_expect(!(mutex->__data.__kind & KIND_ROBUST), 1))
+        return pthread_mutex_trylock(mutex);
+    int owner = __atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) & FUTEX_TID_MASK;
+    return owner && owner != gettid() ? EBUSY : NOT_TRIED;
+}
+
+/* libc may refuse a bad deadline even when the lock is free. */
+INLINED bool is_valid(clockid_t clock, const struct timespec *deadline)
+{
+    return (clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC) && deadline && (uint64_t)deadline->tv_nsec < NS_PER_S;
+}
+
+INLINED bool is_recording(void)
+{
+    return atomic_load_explicit(&locks_gate.target, memory_order_relaxed) != NULL;
+}
+
+#define DEFINE_HOOK(function, try, parameters, arguments, condition)                     \
+    DECLARE_REAL(function);                                                              \
+    TRANSPARENT_FRAME __attribute__((noinline)) static int wait_in_##function parameters \
+    {                                                                                    \
+        struct wait spare;                                                               \
+        struct wait *wait = wait_begin(&spare);                                          \
+        int result = real_##function arguments;                                          \
+        if (wait)                                                                        \
+            wait_end(wait, result == 0 || result == ETIMEDOUT || result == EOWNERDEAD);  \
+        return result;                                                                   \
+    }                                                                                    \
+    TRANSPARENT_FRAME static int wrap_##function parameters                              \
+    {                                                                                    \
+        int result = is_recording() && (condition) ? try(lock) : NOT_TRIED;              \
+        if (result == NOT_TRIED)                                                         \
+            return real_##function arguments;                                            \
+        return result == EBUSY ? wait_in_##function arguments : result;                  \
+    }
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `type` declares a parameter */
+#define DEFINE_HOOKS(type, try, untimed, timed, clocked)                                                              \
+    DEFINE_HOOK(untimed, try, (type * lock), (lock), true)                                                            \
+    DEFINE_HOOK(timed, try, (type * lock, const struct timespec *deadline), (lock, deadline),                         \
+                is_valid(CLOCK_REALTIME, deadline))                                                                   \
+    DEFINE_HOOK(clocked, try, (type * lock, clockid_t clock, const struct timespec *deadline), (lock, clock, deadline), \
+                is_valid(clock, deadline))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+DEFINE_HOOKS(pthread_mutex_t, try_mutex, pthread_mutex_lock, pthread_mutex_timedlock, pthread_mutex_clocklock)
+DEFINE_HOOKS(pthread_rwlock_t, pthread_rwlock_tryrdlock, pthread_rwlock_rdlock, pthread_rwlock_timedrdlock,
+             pthread_rwlock_clockrdlock)
+DEFINE_HOOKS(pthread_rwlock_t, pthread_rwlock_trywrlock, pthread_rwlock_wrlock, pthread_rwlock_timedwrlock,
+             pthread_rwlock_clockwrlock)
+
+const struct patch lock_hooks[] = {
+    PATCH(pthread_mutex_lock),    PATCH(pthread_mutex_timedlock),    PATCH(pthread_mutex_clocklock),
+    PATCH(pthread_rwlock_rdlock), PATCH(pthread_rwlock_timedrdlock), PATCH(pthread_rwlock_clockrdlock),
+    PATCH(pthread_rwlock_wrlock), PATCH(pthread_rwlock_timedwrlock), PATCH(pthread_rwlock_clockwrlock),
+};

@@ -1,0 +1,93 @@
+/* The locks collector: time spent waiting for mutexes and read-write locks, and the number of waits, by stack. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "collectors/locks/hooks.h"
+#include "collectors/locks/waits.h"
+#include "runtime/clock.h"
+
+static uint64_t periods;
+
+static bool is_wanted(const struct collector_settings *settings)
+{
+    return settings->collect & PROF_COLLECT_LOCKS;
+}
+
+static prof_status open_recording(const struct collector_settings *settings, void **opened)
+{
+    prof_status status = patch_install(lock_hooks, LOCK_HOOKS);
+    if (status != PROF_OK)
+        return status;
+    struct locks_recording *recording = calloc(1, sizeof *recording);
+    if (!recording || caller_log_open(&recording->log, settings, settings->max_memory) != PROF_OK) {
+        free(recording);
+        return fail_no_memory();
+    }
+    recording->period = ++periods;
+    *opened = recording;
+    return PROF_OK;
+}
+
+static void resume_recording(void *argument, bool new_pass)
+{
+    struct locks_recording *recording = argument;
+    caller_log_resume(&recording->log, new_pass);
+    recording->resumed_ns = clock_ns(CLOCK_MONOTONIC);
+    locks_gate.target = recording;
+}
+
+static void pause_recording(void *recording)
+{
+    waits_settle(recording);
+    locks_gate.target = NULL;
+}
+
+static void snapshot(void *argument, struct raw_sink *sink, bool reset)
+{
+    struct locks_recording *recording = argument;
+    if (locks_gate.target == recording)
+        waits_settle(recording);
+    if (reset)
+        recording->period = 0;
+    struct period period = caller_log_end_period(&recording->log, &locks_gate, reset);
+    if (reset)
+        recording->period = ++periods;
+
+    /* Which locks are found busy differs from run to run, but every wait that happened is counted. */
+    sink->declare(sink, PROF_METRIC_LOCK_WAIT, false);
+    sink->declare(sink, PROF_METRIC_LOCK_COUNT, !has_overflowed(period.table, WAITS));
+    for (struct stack_entry *entry = stack_table_newest(period.table); entry; entry = entry->older) {
+        raw_node node = RAW_ROOT;
+        send_value(sink, entry, &node, PROF_METRIC_LOCK_WAIT, period_take(period, &entry->values[WAITED_NS]));
+        send_value(sink, entry, &node, PROF_METRIC_LOCK_COUNT, period_take(period, &entry->values[WAITS]));
+    }
+    if (period.is_ours)
+        stack_table_destroy(period.table);
+}
+
+static void close_recording(void *argument)
+{
+    struct locks_recording *recording = argument;
+    if (!gate_drain(&locks_gate))
+        return;
+    stack_table_destroy(recording->log.table);
+    free(recording);
+}
+
+static void abandon_recording(void *recording)
+{
+    gate_reset(&locks_gate);
+    waits_forget();
+    close_recording(recording);
+}
+
+const struct collector locks_collector = {
+    .name = "locks",
+    .is_wanted = is_wanted,
+    .open = open_recording,
+    .resume = resume_recording,
+    .pause = pause_recording,
+    .snapshot = snapshot,
+    .close = close_recording,
+    .abandon = abandon_recording,
+};

@@ -1,0 +1,47 @@
+/* What the heap and lock hooks both keep for a recording: the stacks of their callers, one table to a period. */
+#pragma once
+#include "collectors/collector.h"
+#include "runtime/gate.h"
+#include "runtime/stack_table.h"
+#include "runtime/thread.h"
+
+struct caller_log {
+    _Atomic(struct stack_table *) table;
+    _Atomic(const void *) only_thread; /* NULL for all */
+    bool follows_one_thread;
+    size_t max_memory;
+};
+
+prof_status caller_log_open(struct caller_log *log, const struct collector_settings *settings, size_t max_memory);
+void caller_log_resume(struct caller_log *log, bool new_pass);
+
+struct period {
+    struct stack_table *table;
+    bool is_reset;
+    bool is_ours; /* no hook can reach the table any more, so it is the caller's to destroy */
+};
+
+/* What a snapshot is to send. With `reset` the hooks get a new table, if there is memory for one. */
+struct period caller_log_end_period(struct caller_log *log, struct gate *gate, bool reset);
+
+static inline uint64_t period_take(struct period period, _Atomic uint64_t *value)
+{
+    return period.is_reset ? atomic_exchange(value, 0) : *value;
+}
+
+/* Whether the hooks should record what the calling thread does now. */
+static inline bool caller_log_covers(const struct caller_log *log)
+{
+    const void *only = atomic_load_explicit(&log->only_thread, memory_order_relaxed);
+    return !this_thread.profiler_depth && (!only || only == thread_self());
+}
+
+/* The entry for the program's stack, thread and labels. Each of our frames above must be marked: see code.h. */
+struct stack_entry *caller_entry(struct stack_table *table);
+
+/* Adds a nonzero value of an entry to the sink. `*node` starts as RAW_ROOT, and saves sending the stack again. */
+void send_value(struct raw_sink *sink, const struct stack_entry *entry, raw_node *node, prof_metric metric,
+                uint64_t value);
+
+/* Whether max_memory has cost the table any stack that `value` counts. */
+bool has_overflowed(struct stack_table *table, size_t value);

@@ -1,0 +1,280 @@
+/*
+ * Two open-addressed tables share the numbers: single labels, then nested sets. A search passes over a slot that is
+ * still being filled, so one set may get two numbers. That is harmless, since profiles compare labels by their text.
+ */
+#include "runtime/labels/labels.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "runtime/random.h"
+
+#define NESTED_SLOTS 32768u
+#define NUMBERS (SINGLE_LABEL_NUMBERS + NESTED_SLOTS)
+
+/* It stands for every key past the limit, and is in neither table. */
+#define OVERFLOW_OF_KEYS 1u
+
+#define SLOT_FREE 0
+#define SLOT_BEING_FILLED 1
+
+struct record {
+    struct label_set set;
+    uint32_t single; /* the set of its own label alone */
+    uint32_t key;    /* the set of its key with the value LABEL_OVERFLOW, which stands for the key */
+    uint32_t older;
+    atomic_uint values; /* if it stands for a key */
+    atomic_uint holders;
+    bool is_kept;
+};
+
+struct text {
+    char key[MAX_KEY_BYTES + 1];
+    char value[MAX_VALUE_BYTES + 1];
+};
+
+struct table {
+    uint32_t first, slots;
+};
+
+static const struct table singles = {OVERFLOW_OF_KEYS + 1, SINGLE_LABEL_NUMBERS - OVERFLOW_OF_KEYS - 1};
+static const struct table nested = {SINGLE_LABEL_NUMBERS, NESTED_SLOTS};
+
+static _Atomic uint32_t hashes[NUMBERS];
+static struct record records[NUMBERS];
+static struct text texts[SINGLE_LABEL_NUMBERS];
+static _Atomic uint32_t newest;
+static atomic_uint key_count, label_count, nested_count;
+
+/* A set as it is looked for. The text need not end at its size. */
+struct wanted {
+    const char *key, *value;
+    size_t key_size, value_size;
+    uint32_t parent, single; /* of a nested set, in place of the text */
+    uint32_t hash;
+};
+
+const struct label_set *label_set_by_number(uint32_t labels)
+{
+    static const struct label_set overflow = {LABELS_NONE, LABEL_OVERFLOW, LABEL_OVERFLOW};
+    return labels == OVERFLOW_OF_KEYS ? &overflow : &records[labels].set;
+}
+
+/* ---- The tables ---- */
+
+static uint32_t finish_hash(uint64_t hash)
+{
+    return (uint32_t)mix_bits(hash) | UINT32_C(1) << 31;
+}
+
+static bool is_text(const char *stored, const char *text, size_t size)
+{
+    return memcmp(stored, text, size) == 0 && stored[size] == '\0';
+}
+
+static bool matches(uint32_t number, const struct wanted *wanted)
+{
+    if (wanted->parent != LABELS_NONE)
+        return records[number].set.parent == wanted->parent && records[number].single == wanted->single;
+    return is_text(texts[number].key, wanted->key, wanted->key_size) &&
+           is_text(texts[number].value, wanted->value, wanted->value_size);
+}
+
+static uint32_t find(struct table table, const struct wanted *wanted)
+{
+    for (uint32_t probe = 0; probe < table.slots; probe++) {
+        uint32_t number = table.first + (wanted->hash % table.slots + probe) % table.slots;
+        uint32_t hash = atomic_load_explicit(&hashes[number], memory_order_acquire);
+        if (hash == SLOT_FREE)
+            break;
+        if (hash == wanted->hash && matches(number, wanted))
+            return number;
+    }
+    return LABELS_NONE;
+}
+
+static void fill(uint32_t number, const struct wanted *wanted, uint32_t key)
+{
+    struct record *record = &records[number];
+    if (wanted->parent == LABELS_NONE) {
+        struct text *text = &texts[number];
+        *text = (struct text){0};
+        memcpy(text->key, wanted->key, wanted->key_size);
+        memcpy(text->value, wanted->value, wanted->value_size);
+        record->set = (struct label_set){LABELS_NONE, text->key, text->value};
+    } else {
+        record->set = *label_set_by_number(wanted->single);
+        record->set.parent = wanted->parent;
+    }
+    record->single = wanted->parent == LABELS_NONE ? number : wanted->single;
+    record->key = key == LABELS_NONE ? number : key;
+    record->values = 0;
+}
+
+/* A `key` of LABELS_NONE makes the set that stands for a key. */
+static uint32_t add(struct table table, const struct wanted *wanted, uint32_t key)
+{
+    for (uint32_t probe = 0; probe < table.slots; probe++) {
+        uint32_t number = table.first + (wanted->hash % table.slots + probe) % table.slots;
+        if (!atomic_compare_exchange_strong(&hashes[number], &(uint32_t){SLOT_FREE}, SLOT_BEING_FILLED))
+            continue;
+        fill(number, wanted, key);
+        records[number].older = atomic_exchange(&newest, number);
+        hashes[number] = wanted->hash;
+        return number;
+    }
+    return OVERFLOW_OF_KEYS;
+}
+
+/* Threads that arrive together may pass a limit by a few, which the tables have room for. */
+static bool take_place(atomic_uint *count, unsigned limit)
+{
+    if (*count >= limit)
+        return false;
+    ++*count;
+    return true;
+}
+
+/* ---- Single labels ---- */
+
+/* Never cuts a UTF-8 character in two. */
+static size_t kept_size(const char *text, size_t limit)
+{
+    size_t size = strnlen(text, limit);
+    for (int backed = 0; backed < 3 && ((unsigned char)text[size] & 0xc0) == 0x80; backed++)
+        size--;
+    return size;
+}
+
+static uint64_t hash_text(uint64_t hash, const char *text, size_t size)
+{
+    for (size_t index = 0; index < size; index++)
+        hash = hash * 33 + (unsigned char)text[index];
+    return mix_bits(hash);
+}
+
+static struct wanted wanted_label(const char *key, const char *value)
+{
+    struct wanted wanted = {key, value, kept_size(key, MAX_KEY_BYTES), kept_size(value, MAX_VALUE_BYTES), 0, 0, 0};
+    wanted.hash = finish_hash(hash_text(hash_text(0, key, wanted.key_size), value, wanted.value_size));
+    return wanted;
+}
+
+static uint32_t find_or_add_key(const char *key)
+{
+    struct wanted wanted = wanted_label(key, LABEL_OVERFLOW);
+    uint32_t number = find(singles, &wanted);
+    if (number != LABELS_NONE)
+        return number;
+    return take_place(&key_count, MAX_LABEL_KEYS) ? add(singles, &wanted, LABELS_NONE) : OVERFLOW_OF_KEYS;
+}
+
+uint32_t label_single(const char *key, const char *value, bool *overflowed)
+{
+    struct wanted wanted = wanted_label(key, value);
+    uint32_t number = find(singles, &wanted);
+    if (number != LABELS_NONE)
+        return number;
+    uint32_t of_key = find_or_add_key(key);
+    if (of_key != OVERFLOW_OF_KEYS && label_count < MAX_LABELS &&
+        take_place(&records[of_key].values, MAX_VALUES_OF_KEY)) {
+        label_count++;
+        return add(singles, &wanted, of_key);
+    }
+    *overflowed = true;
+    return of_key;
+}
+
+/* ---- Nested sets ---- */
+
+static uint32_t key_of(uint32_t labels)
+{
+    return labels == OVERFLOW_OF_KEYS ? labels : records[labels].key;
+}
+
+static uint32_t nest(uint32_t parent, uint32_t single, bool *overflowed)
+{
+    if (parent == LABELS_NONE)
+        return single;
+    struct wanted wanted = {.parent = parent, .single = single, .hash = finish_hash((uint64_t)parent << 32 | single)};
+    uint32_t number = find(nested, &wanted);
+    if (number != LABELS_NONE)
+        return number;
+    if (take_place(&nested_count, MAX_NESTED_SETS))
+        return add(nested, &wanted, key_of(single));
+    *overflowed = true;
+    return key_of(single);
+}
+
+/* The text is compared, in case the key has two numbers. */
+static uint32_t without_key(uint32_t labels, const char *key, bool *overflowed)
+{
+    if (labels == LABELS_NONE)
+        return labels;
+    const struct label_set *set = label_set_by_number(labels);
+    if (strcmp(set->key, key) == 0)
+        return set->parent;
+    uint32_t parent = without_key(set->parent, key, overflowed);
+    return parent == set->parent ? labels : nest(parent, records[labels].single, overflowed);
+}
+
+uint32_t labels_with(uint32_t labels, uint32_t single, bool *overflowed)
+{
+    return nest(without_key(labels, label_set_by_number(single)->key, overflowed), single, overflowed);
+}
+
+/* ---- Forgetting ---- */
+
+void labels_hold(uint32_t labels)
+{
+    records[labels].holders++;
+}
+
+void labels_release(uint32_t labels)
+{
+    records[labels].holders--;
+}
+
+static void keep(uint32_t number)
+{
+    if (number <= OVERFLOW_OF_KEYS || records[number].is_kept)
+        return;
+    struct record *record = &records[number];
+    record->is_kept = true;
+    keep(record->set.parent);
+    keep(record->single);
+    keep(record->key);
+}
+
+static void count_again(uint32_t number)
+{
+    if (number >= nested.first) {
+        nested_count++;
+    } else if (records[number].key == number) {
+        key_count++;
+    } else {
+        label_count++;
+        records[records[number].key].values++;
+    }
+}
+
+void labels_forget(void)
+{
+    for (uint32_t number = newest; number != LABELS_NONE; number = records[number].older) {
+        records[number].values = 0;
+        if (records[number].holders)
+            keep(number);
+    }
+    key_count = label_count = nested_count = 0;
+    for (uint32_t older, number = atomic_exchange(&newest, LABELS_NONE); number != LABELS_NONE; number = older) {
+        struct record *record = &records[number];
+        older = record->older;
+        if (record->is_kept) {
+            count_again(number);
+            record->older = atomic_exchange(&newest, number);
+        } else {
+            hashes[number] = SLOT_FREE;
+        }
+        record->is_kept = false;
+    }
+}
