@@ -13,8 +13,6 @@
 #include "runtime/labels/labels.h"
 #include "runtime/thread.h"
 
-void tracer_labels_changed(void) __attribute__((weak)); /* TEMPORARY */
-
 /* Where a block began. It tells a block that was left without ending from one that is still open. */
 struct place {
     uintptr_t stack_pointer;
@@ -41,12 +39,6 @@ static bool has_cleanup_key;
 
 /* ---- Ending ---- */
 
-OVERHEAD_CODE static void tell_tracer(void)
-{
-    if (tracer_labels_changed) /* TEMPORARY */
-        tracer_labels_changed();
-}
-
 /* Ends the innermost blocks, until `count` are left. Signal-safe but for the durations' first arena, which is a mmap. */
 OVERHEAD_CODE static void end_blocks(struct blocks *blocks, size_t count, bool are_timed)
 {
@@ -66,7 +58,7 @@ OVERHEAD_CODE static void end_blocks(struct blocks *blocks, size_t count, bool a
     }
     gate_leave(visit);
     profiler_leave();
-    tell_tracer();
+    tracer_labels_changed();
     errno = saved_errno;
 }
 
@@ -186,7 +178,7 @@ OVERHEAD_CODE __attribute__((noinline)) static uint64_t begin_block(const char *
         labels_note_no_memory(visit.target);
     gate_leave(visit);
     profiler_leave();
-    tell_tracer();
+    tracer_labels_changed();
     errno = saved_errno;
     return token;
 }

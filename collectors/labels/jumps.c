@@ -18,9 +18,8 @@
 #endif
 
 static jump_listener *listener;
-static uintptr_t secret;
 
-/* Compares a saved stack pointer with the true one, some frames further down. */
+/* Compares a saved stack pointer with the true one, some frames further down. The secret is never stored. */
 __attribute__((noinline)) static uintptr_t find_secret(int depth)
 {
     volatile uintptr_t found = 0;
@@ -39,7 +38,7 @@ __attribute__((noinline)) static uintptr_t find_secret(int depth)
     static void (*real_##function)(jmp_buf, int);                            \
     TRANSPARENT_FRAME static void wrap_##function(jmp_buf buffer, int value) \
     {                                                                        \
-        listener(SAVED_STACK_POINTER(buffer) ^ secret);                      \
+        listener(SAVED_STACK_POINTER(buffer) ^ find_secret(0));              \
         real_##function(buffer, value);                                      \
     }
 
@@ -53,7 +52,7 @@ void jumps_listen(jump_listener *new_listener)
     static const struct patch patches[] = {OPTIONAL_PATCH(longjmp), OPTIONAL_PATCH(_longjmp),
                                            OPTIONAL_PATCH(siglongjmp), OPTIONAL_PATCH(__longjmp_chk)};
     listener = new_listener;
-    secret = find_secret(0);
+    uintptr_t secret = find_secret(0);
     /* Had the layout changed, the answer would vary with the depth. */
     if (find_secret(1) == secret && find_secret(2) == secret)
         patch_install(patches, ARRAY_LENGTH(patches));

@@ -26,8 +26,8 @@ slow_plugin = shared_module('slow-relocation', 'slow_relocation.c',
 )
 
 foreach way, flags : {
-  'lazy': [['-fPIE'], ['-pie', '-Wl,-z,lazy']],
-  'eager': [['-fPIC', '-fno-plt'], ['-pie', eager]],
+  'lazy': [[], ['-Wl,-z,lazy']],
+  'eager': [['-fno-plt'], eager],
   'fixed-address': [['-fno-pie'], ['-no-pie']],
 }
   test('binding-' + way,
@@ -38,6 +38,7 @@ foreach way, flags : {
       export_dynamic: true,
       link_args: flags[1],
       link_with: [interposes, calls, defines],
+      pie: way != 'fixed-address',
     ),
     depends: [calls_plugin, slow_plugin],
     suite: 'patch',
