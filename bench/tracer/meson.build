@@ -1,0 +1,19 @@
+# Each program is built with libprof's hooks, and for comparison with glibc's empty ones or with none.
+clocks = static_library('tracer-clocks', '../../tests/support/work.c', include_directories: root_include)
+traced = ['-O2', '-finstrument-functions']
+calls_sources = files('calls.c', '../../tests/tracer/codecs.c')
+programs = [
+  ['calls', calls_sources, traced, [prof_dep]],
+  ['calls-empty', calls_sources, traced + ['-DPROF_DISABLE'], []],
+  ['shapes', 'shapes.c', traced, [prof_dep]],
+  ['shapes-plain', 'shapes.c', ['-O2', '-DPROF_DISABLE'], []],
+  ['passes', 'passes.c', traced, [prof_dep]],
+]
+foreach program : programs
+  executable(program[0], program[1],
+    c_args: program[2],
+    dependencies: program[3] + [dependency('threads'), cc.find_library('m')],
+    include_directories: root_include,
+    link_with: clocks,
+  )
+endforeach
