@@ -18,7 +18,7 @@ prof_dependencies = [dependency('threads'), dependency('zlib'), cc.find_library(
 # Each folder adds its files. Hot-path sources run in signal handlers and hooks, and a test limits what they call.
 prof_sources = []
 hot_path_sources = []
-public_headers = files('prof.h')
+public_headers = files('prof.h', 'prof_test.h')
 foreach folder : ['base', 'model', 'formats', 'runtime', 'collectors', 'symbols', 'options', 'exporters', 'session',
                   'app', 'testing']
   subdir(folder)

@@ -1,0 +1,5 @@
+# Budgets and the fixture.
+
+# ---
+
+# Benchmarks.
