@@ -1,5 +1,13 @@
 # Profiles made up for the tests of every format.
 sample_dep = declare_dependency(
-  link_with: static_library('test-sample', 'sample.c', dependencies: [check_dep, internal_dep]),
-  dependencies: [check_dep, internal_dep],
+  link_with: static_library('test-sample', 'sample.c', dependencies: internal_dep),
+  dependencies: internal_dep,
+)
+
+test('model',
+  executable('model', 'combining.c', 'profile.c', 'query.c', 'suite.c', 'summary.c',
+    dependencies: [support_dep, sample_dep],
+  ),
+  suite: 'model',
+  timeout: 120,
 )

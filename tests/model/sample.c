@@ -1,6 +1,6 @@
 #include "tests/model/sample.h"
 
-#include <check.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,6 +33,15 @@ static const struct function functions[] = {
 };
 static const char *const thread_names[] = {"main", "worker", "worker", "io \"pool\" <1>"};
 static const char *const routes[] = {"/", "/search?q=a&b", "/caf\xc3\xa9 <menu>"};
+
+/* Not an assertion of Check's, so that plain programs can use these profiles too. */
+static void require(bool is_built)
+{
+    if (is_built)
+        return;
+    (void)fprintf(stderr, "Can't build the sample profile: %s\n", prof_last_error());
+    abort();
+}
 
 uint32_t sample_random(uint64_t *state, uint32_t limit)
 {
@@ -121,7 +130,7 @@ static void fill_heading(prof_profile *profile)
 prof_profile *sample_profile(uint64_t seed, size_t stack_count)
 {
     prof_profile *profile = profile_create();
-    ck_assert_ptr_nonnull(profile);
+    require(profile != NULL);
     profile_module(profile, (struct module){"/opt/app/my server", "0123456789abcdef0123456789abcdef01234567"});
     profile_module(profile, (struct module){"/lib/libc.so.6", "fedcba98"});
     for (prof_metric id = PROF_METRIC_TIME; id <= LAST_METRIC; id++)
@@ -134,7 +143,7 @@ prof_profile *sample_profile(uint64_t seed, size_t stack_count)
         add_random_durations(profile, (struct durations){.label = {"route", routes[i]}}, &seed);
     profile_note(profile, "A note with <markup> & \"quotes\".");
     fill_heading(profile);
-    ck_assert_int_eq(profile_status(profile), PROF_OK);
+    require(profile_status(profile) == PROF_OK);
     return profile;
 }
 
@@ -153,7 +162,7 @@ uint32_t sample_node(prof_profile *profile, const char *stack)
     for (char *rest = copy; rest;)
         node = profile_node(profile, node, parse_frame(profile, strsep(&rest, ";")));
     free(copy);
-    ck_assert_uint_ne(node, ROOT_NODE);
+    require(node != ROOT_NODE);
     return node;
 }
 

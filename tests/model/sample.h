@@ -1,4 +1,4 @@
-/* Profiles for tests, built without running anything. Link with sample_dep. Each fails the test if it can't build. */
+/* Profiles for tests, built without running anything. Link with sample_dep. Each aborts if it can't build. */
 #pragma once
 #include "model/profile.h"
 
