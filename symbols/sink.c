@@ -11,8 +11,6 @@
 #include "symbols/frames.h"
 #include "symbols/gaps.h"
 
-#pragma weak label_set_by_number /* TEMPORARY */
-
 #define RECENT_STEP_BITS 10
 
 /* Stacks share most of their frames, so most steps from a node to a child have just been taken. */
