@@ -1,4 +1,6 @@
-/* Any bytes as a config file: they are read or refused with a place, and what was read can be written and read again.
+/*
+ * Any bytes as a config file: they are read or refused with a place, and what was read can be written and read again.
+ * Seeds: tests/fuzz/config.seed
  */
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,7 @@
-/* Fuzzes the reader of folded stacks. Seed it with tests/pprof/samples. */
+/*
+ * Fuzzes the reader of folded stacks.
+ * Seeds: tests/pprof/samples/windows.folded tests/pprof/samples/gperftools.collapsed
+ */
 #include "formats/folded.h"
 #include "tests/fuzz/round_trip.h"
 

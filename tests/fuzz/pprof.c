@@ -1,4 +1,7 @@
-/* Fuzzes the readers of pprof and gperftools files. Seed it with tests/pprof/samples, unpacked too. */
+/*
+ * Fuzzes the readers of pprof and gperftools files.
+ * Seeds: tests/pprof/samples/[gl]*.gz tests/pprof/samples/gperftools.raw tests/pprof/samples/gperftools.unnamed
+ */
 #include "tests/fuzz/round_trip.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
