@@ -12,11 +12,6 @@
 #include "runtime/thread.h"
 #include "symbols/symbols.h"
 
-#pragma weak heap_collector    /* TEMPORARY */
-#pragma weak locks_collector   /* TEMPORARY */
-#pragma weak labels_collector  /* TEMPORARY */
-#pragma weak background_cpu_ns /* TEMPORARY */
-
 enum {
     TRACER,
     SAMPLER,
@@ -48,7 +43,7 @@ static bool was_asked_for(const struct recorder *recorder, size_t index)
 
 static prof_status open_collector(struct recorder *recorder, size_t index)
 {
-    if (!collectors[index] /* TEMPORARY */ || !collectors[index]->is_wanted(&recorder->settings))
+    if (!collectors[index]->is_wanted(&recorder->settings))
         return PROF_OK;
     prof_status status = collectors[index]->open(&recorder->settings, &recorder->slots[index].recording);
     recorder->slots[index].is_open = status == PROF_OK;
@@ -97,7 +92,7 @@ prof_status recorder_open(struct recorder *recorder)
 static uint64_t cpu_now(const struct recorder *recorder)
 {
     uint64_t now = clock_ns(recorder->cpu_clock);
-    if (recorder->cpu_clock != CLOCK_PROCESS_CPUTIME_ID || !background_cpu_ns /* TEMPORARY */)
+    if (recorder->cpu_clock != CLOCK_PROCESS_CPUTIME_ID)
         return now;
     uint64_t ours = background_cpu_ns();
     return now > ours ? now - ours : 0;
