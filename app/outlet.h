@@ -1,0 +1,29 @@
+/*
+ * Where an app-wide session's profiles go: private files, a rotating series of them, or a server. One thread at a time
+ * uses an outlet, with its profiler_depth raised and on a roomy stack. Nothing here calls into session/.
+ */
+#pragma once
+#include "options/settings.h"
+
+struct outlet;
+
+/*
+ * Checks all that can be checked, resolves relative paths, and copies what it needs. Without an `output` the name is
+ * <program>.%p.pb.gz. With `is_child`, names hold the pid. It starts no thread. `*opened` is NULL on failure.
+ */
+prof_status outlet_open(const struct settings *settings, bool is_child, struct outlet **opened);
+
+/* A period's profile, or the last one. It never waits for a server. */
+prof_status outlet_deliver(struct outlet *outlet, const prof_profile *profile);
+
+/* What a flush has so far, which the next profile repeats and so replaces. It is never uploaded. */
+prof_status outlet_deliver_draft(struct outlet *outlet, const prof_profile *profile);
+
+/* By `deadline_ns`, on CLOCK_MONOTONIC, every profile has been sent or is on disk. Frees it. Accepts NULL. */
+void outlet_close(struct outlet *outlet, uint64_t deadline_ns);
+
+/*
+ * In a forked child, wherever the parent's threads were: it becomes the child's, with the same folder and server, and
+ * none of the parent's profiles. It allocates nothing and takes no lock. Call it before any other use, closing too.
+ */
+void outlet_after_fork(struct outlet *outlet);
