@@ -297,7 +297,7 @@ void hooks_part(void)
 
 static uint64_t new_gate(void)
 {
-    return control.last_gate += GATE_STEP;
+    return atomic_fetch_add(&control.last_gate, GATE_STEP) + GATE_STEP;
 }
 
 void hooks_start(struct ledger *ledger, const void *only_thread)
