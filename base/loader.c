@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <time.h>
 
+#include "base/fork.h"
+
 /* Recursive, so that unlocking it is harmless after a wait that gave up. */
 static pthread_mutex_t walking = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
@@ -25,15 +27,10 @@ static void allow_walks_in_child(void)
     walking = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 }
 
-static void register_fork_handlers(void)
-{
-    pthread_atfork(wait_for_walk, allow_walks, allow_walks_in_child);
-}
-
 int loader_for_each(int (*visit)(struct dl_phdr_info *image, size_t size, void *argument), void *argument)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, register_fork_handlers);
+    static const struct fork_handlers handlers = {wait_for_walk, allow_walks, allow_walks_in_child, NULL};
+    fork_listen(&handlers);
     pthread_mutex_lock(&walking);
     int result = dl_iterate_phdr(visit, argument);
     pthread_mutex_unlock(&walking);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/fork.h"
 #include "base/log.h"
 #include "runtime/clock.h"
 #include "runtime/random.h"
@@ -88,20 +89,16 @@ static void after_fork_in_child(void)
     profiler_leave();
 }
 
-static void register_fork_handler(void)
-{
-    if (prepared_pid == 0 && pthread_atfork(NULL, NULL, after_fork_in_child) == 0)
-        prepared_pid = getpid();
-}
-
 prof_status control_prepare_process(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static const struct fork_handlers handlers = {.in_child = after_fork_in_child};
     if (prepared_pid != 0)
         return PROF_OK;
     pin_own_module();
-    pthread_once(&once, register_fork_handler);
-    return prepared_pid != 0 ? PROF_OK : fail_no_memory();
+    if (!fork_listen(&handlers))
+        return fail_no_memory();
+    prepared_pid = getpid();
+    return PROF_OK;
 }
 
 /* ---- Starting ---- */

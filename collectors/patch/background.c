@@ -13,6 +13,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "base/fork.h"
 #include "base/log.h"
 #include "collectors/patch/patch.h"
 #include "collectors/patch/privileges.h"
@@ -223,8 +224,9 @@ static void await_exit(pid_t tid)
 
 static void prepare(void)
 {
+    static const struct fork_handlers handlers = {.in_child = forget_parent};
     forget_parent();
-    pthread_atfork(NULL, NULL, forget_parent);
+    fork_listen(&handlers);
     libc_thread_count = &__nptl_nthreads ? &__nptl_nthreads : patch_find("__nptl_nthreads").address;
     privileges_watch();
 }

@@ -3,11 +3,11 @@
 
 #include <alloca.h>
 #include <errno.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/fork.h"
 #include "collectors/patch/listeners.h"
 #include "collectors/patch/patch.h"
 #include "runtime/code.h"
@@ -111,11 +111,6 @@ DEFINE_LIST_WRAPPER(execl, wrap_execve, false)
 DEFINE_LIST_WRAPPER(execle, wrap_execve, true)
 DEFINE_LIST_WRAPPER(execlp, wrap_execvpe, false)
 
-static void follow_forks(void)
-{
-    pthread_atfork(NULL, NULL, note_process);
-}
-
 bool exec_events_listen(const struct exec_listener *listener)
 {
     static const struct patch patches[] = {
@@ -124,8 +119,8 @@ bool exec_events_listen(const struct exec_listener *listener)
     };
     /* These pass on to the real functions of the others, so they go in afterwards. */
     static const struct patch list_forms[] = {OPTIONAL_PATCH(execl), OPTIONAL_PATCH(execle), OPTIONAL_PATCH(execlp)};
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, follow_forks);
+    static const struct fork_handlers handlers = {.in_child = note_process};
+    fork_listen(&handlers);
     note_process();
     return listeners_add(&listeners, listener) && patch_install(patches, ARRAY_LENGTH(patches)) == PROF_OK &&
            patch_install(list_forms, ARRAY_LENGTH(list_forms)) == PROF_OK;

@@ -8,6 +8,7 @@
 #include <sys/single_threaded.h>
 
 #include "base/error.h"
+#include "base/fork.h"
 #include "collectors/patch/background.h"
 #include "collectors/patch/signal_guard.h"
 #include "collectors/patch/thread_events.h"
@@ -345,7 +346,8 @@ static prof_status prepare_once(void)
     void *records = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (records == MAP_FAILED)
         return fail_no_memory();
-    if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0) {
+    static const struct fork_handlers handlers = {before_fork, after_fork_in_parent, after_fork_in_child, NULL};
+    if (!fork_listen(&handlers)) {
         munmap(records, size);
         return fail_no_memory();
     }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/fork.h"
 #include "collectors/patch/thread_events.h"
 #include "collectors/tracer/slots.h"
 #include "runtime/clock.h"
@@ -77,7 +78,8 @@ prof_status slots_prepare(void (*ending)(void))
     void *slots = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (slots == MAP_FAILED)
         return fail_no_memory();
-    if (pthread_atfork(NULL, NULL, keep_only_own_slots) != 0) {
+    static const struct fork_handlers handlers = {.in_child = keep_only_own_slots};
+    if (!fork_listen(&handlers)) {
         munmap(slots, size);
         return fail_no_memory();
     }
