@@ -1,7 +1,7 @@
 project('prof', 'c',
   version: '1.0.0',
   meson_version: '>= 0.61',
-  default_options: ['c_std=gnu11', 'cpp_std=c++17', 'warning_level=2', 'buildtype=debugoptimized', 'b_lundef=false'],
+  default_options: ['c_std=gnu11', 'cpp_std=c++17', 'warning_level=2', 'buildtype=debugoptimized'],
 )
 
 cc = meson.get_compiler('c')
@@ -18,6 +18,7 @@ prof_dependencies = [dependency('threads'), dependency('zlib'), cc.find_library(
 # Each folder adds its files. Hot-path sources run in signal handlers and hooks, and a test limits what they call.
 prof_sources = []
 hot_path_sources = []
+bundled_archives = [] # -l flags of archives that become part of the static library
 public_headers = files('prof.h', 'prof_test.h')
 foreach folder : ['base', 'model', 'formats', 'runtime', 'collectors', 'symbols', 'options', 'exporters', 'session',
                   'app', 'testing']
@@ -32,6 +33,7 @@ internal_library = static_library('prof-internal', prof_sources, hot_path_source
   c_args: library_arguments,
   dependencies: prof_dependencies,
   gnu_symbol_visibility: 'hidden',
+  override_options: ['b_lto=false'],
   pic: true,
 )
 internal_dep = declare_dependency(
@@ -50,11 +52,39 @@ prof_library = shared_library('prof',
   version: meson.project_version(),
   install: true,
 )
+
+# The static library is one object whose inner names are local, so that none can clash with the program's.
+combined_object = custom_target(
+  input: internal_library,
+  output: 'combined.o',
+  command: [cc.cmd_array(), '-r', '-nostdlib', '-o', '@OUTPUT@',
+            '-Wl,--whole-archive', '@INPUT@', '-Wl,--no-whole-archive', bundled_archives],
+)
+sealed_object = custom_target(
+  input: combined_object,
+  output: 'prof.o',
+  command: [find_program('objcopy'), '--wildcard', '--keep-global-symbol=prof_*', '--keep-global-symbol=DW.ref.*',
+            '--keep-global-symbol=__cyg_*', '--weaken-symbol=__cyg_*', '@INPUT@', '@OUTPUT@'],
+)
+prof_archive = static_library('prof', sealed_object, install: true)
+
+# Without this flag, gcc leaves the index of the unwind data out of a program built with -static.
+static_link_arguments = ['-Wl,--eh-frame-hdr']
 prof_dep = declare_dependency(link_with: prof_library, include_directories: root_include)
-meson.override_dependency('prof', prof_dep)
+prof_static_dep = declare_dependency(
+  link_with: prof_archive,
+  link_args: static_link_arguments,
+  include_directories: root_include,
+  dependencies: prof_dependencies,
+)
+meson.override_dependency('prof', get_option('default_library') == 'static' ? prof_static_dep : prof_dep)
 
 install_headers(public_headers)
-import('pkgconfig').generate(prof_library, description: 'An in-process profiler for C and C++')
+import('pkgconfig').generate(prof_library,
+  description: 'An in-process profiler for C and C++',
+  requires_private: ['libdw', 'libelf', 'zlib', 'inih'],
+  libraries_private: ['-pthread', '-lm', static_link_arguments],
+)
 
 subdir('app/preload')
 subdir('cli')

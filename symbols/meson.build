@@ -10,3 +10,4 @@ prof_dependencies += [
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
   declare_dependency(link_args: '-Wl,--exclude-libs,libiberty.a'),
 ]
+bundled_archives += '-liberty'
