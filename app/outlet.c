@@ -44,9 +44,15 @@ prof_status outlet_deliver_draft(struct outlet *outlet, const prof_profile *prof
     return outlet_deliver(outlet, profile);
 }
 
+void outlet_settle(struct outlet *outlet, uint64_t deadline_ns)
+{
+    (void)outlet;
+    (void)deadline_ns;
+}
+
 void outlet_close(struct outlet *outlet, uint64_t deadline_ns)
 {
-    (void)deadline_ns;
+    outlet_settle(outlet, deadline_ns);
     if (outlet)
         file_target_close(&outlet->target);
     free(outlet);

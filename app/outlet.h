@@ -19,7 +19,10 @@ prof_status outlet_deliver(struct outlet *outlet, const prof_profile *profile);
 /* What a flush has so far, which the next profile repeats and so replaces. It is never uploaded. */
 prof_status outlet_deliver_draft(struct outlet *outlet, const prof_profile *profile);
 
-/* By `deadline_ns`, on CLOCK_MONOTONIC, every profile has been sent or is on disk. Frees it. Accepts NULL. */
+/* By `deadline_ns`, on CLOCK_MONOTONIC, every profile so far has been sent or is on disk. */
+void outlet_settle(struct outlet *outlet, uint64_t deadline_ns);
+
+/* Settles and frees. Accepts NULL. */
 void outlet_close(struct outlet *outlet, uint64_t deadline_ns);
 
 /*
