@@ -1,7 +1,6 @@
 #include "collectors/sampler/roster.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -15,11 +14,9 @@
 #include "collectors/sampler/itimer.h"
 #include "collectors/sampler/perf_setup.h"
 #include "collectors/sampler/signals.h"
+#include "collectors/sampler/stretch.h"
 
 #define TIME_BETWEEN_SEARCHES_NS (20 * NS_PER_MS)
-
-/* A thread whose period is this many times too long would leave a new pass unsampled. */
-#define TOO_SPARSE 4
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_uint open_recordings;
@@ -85,60 +82,18 @@ static void detach_all(void)
     }
 }
 
-/* ---- Stretches: the spans for which a thread is recorded ---- */
+/* ---- Recording a thread ---- */
 
-static uint64_t cpu_time_of(const struct sampled_thread *thread)
+static void record_thread(struct recording *recording, struct sampled_thread *thread)
 {
-    return clock_ns(thread_cpu_clock(thread->tid == own_tid() ? 0 : thread->tid, CPU_CLOCK_EXACT));
-}
-
-static uint64_t wall_time_for(const struct recording *recording)
-{
-    return recording->settings->clock == PROF_CLOCK_WALL ? clock_ns(CLOCK_MONOTONIC) : 0;
-}
-
-static void begin_stretch(struct recording *recording, struct sampled_thread *thread)
-{
-    unsigned troubles = 0;
-    if (!thread->attached) {
-        troubles = current_engine->attach(thread);
-        thread->attached = true;
-    }
-    uint64_t period = recording_period(recording);
-    thread->stretch_weight_ns = 0;
-    thread->recorded = true;
-    if (!atomic_exchange(&thread->armed, true) || !recording->has_run || thread->period_ns > TOO_SPARSE * period)
-        current_engine->arm(thread, period);
-    thread->wall_since_ns = wall_time_for(recording);
-    thread->cpu_since_ns = cpu_time_of(thread);
-    if (thread->cpu_since_ns == 0 && errno == EINVAL && thread->tid != own_tid())
+    if (!stretch_begin(recording, thread))
         remove_thread(thread);
-    else if (troubles)
-        recording->troubles |= troubles;
-}
-
-/* False if the thread has ended. */
-static bool book_stretch(struct recording *recording, struct sampled_thread *thread)
-{
-    uint64_t cpu_now = cpu_time_of(thread), wall_now = wall_time_for(recording);
-    uint64_t sampled = atomic_exchange(&thread->stretch_weight_ns, 0);
-    bool alive = cpu_now != 0 && cpu_now >= thread->cpu_since_ns;
-    uint64_t used = alive ? cpu_now - thread->cpu_since_ns : sampled;
-
-    struct stack_entry *totals = recording_totals(recording, thread->identity);
-    totals->values[TOTAL_CPU_NS] += used;
-    totals->values[TOTAL_WALL_NS] += wall_now - thread->wall_since_ns;
-    totals->values[TOTAL_STRETCHES] += 1;
-    recording->unseen_cpu_ns -= (int64_t)used;
-    thread->cpu_since_ns = cpu_now;
-    thread->wall_since_ns = wall_now;
-    return alive;
 }
 
 void roster_drop(struct sampled_thread *thread)
 {
     if (thread->recorded)
-        book_stretch(sampling_gate.target, thread);
+        stretch_book(sampling_gate.target, thread);
     remove_thread(thread);
 }
 
@@ -159,7 +114,7 @@ static uint64_t process_cpu_time(void)
 void roster_settle(struct recording *recording)
 {
     FOR_EACH_SAMPLED_THREAD(thread) {
-        if (thread->recorded && !book_stretch(recording, thread))
+        if (thread->recorded && !stretch_book(recording, thread))
             remove_thread(thread);
     }
     if (wants_all_threads(recording)) {
@@ -178,7 +133,7 @@ static void add_found_thread(struct recording *recording, pid_t tid)
         return;
     struct sampled_thread *thread = add_thread(tid, thread_identity_of(tid, name));
     if (thread && sampling_gate.target == recording)
-        begin_stretch(recording, thread);
+        record_thread(recording, thread);
 }
 
 void roster_find_threads(struct recording *recording)
@@ -221,7 +176,7 @@ static void on_thread_started(void)
     thread = open_recordings > 0 ? add_own_thread() : NULL;
     struct recording *recording = sampling_gate.target;
     if (thread && wants_all_threads(recording)) {
-        begin_stretch(recording, thread);
+        record_thread(recording, thread);
         recording->unseen_cpu_ns -= (int64_t)thread->cpu_since_ns; /* mostly our own setting up */
     }
     roster_unlock();
@@ -265,11 +220,11 @@ void roster_resume(struct recording *recording, bool new_pass)
     bool all = wants_all_threads(recording);
     FOR_EACH_SAMPLED_THREAD(thread) {
         if (thread != own && (all || thread->tid == recording->only_tid))
-            begin_stretch(recording, thread);
+            record_thread(recording, thread);
     }
     /* The caller goes last, so that its stretch does not hold the work on the others. */
     if (own && (all || own->tid == recording->only_tid))
-        begin_stretch(recording, own);
+        record_thread(recording, own);
     if (all)
         recording->process_since_ns = process_cpu_time();
     recording->has_run = true;
@@ -293,33 +248,12 @@ void roster_close(void)
     sampled_thread_limit = 0;
 }
 
-/* ---- fork ---- */
+/* ---- The process ---- */
 
-static __thread bool masked_for_fork;
-
-static void mask_sampling_signal(int how, sigset_t *previous)
-{
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, sampling_signal);
-    pthread_sigmask(how, &only, previous);
-}
-
-/* Older kernels restart a fork when a signal comes, and a large process's fork takes longer than a period. */
 static void before_fork(void)
 {
-    if (open_recordings == 0 || sampling_signal == 0)
-        return;
-    sigset_t previous;
-    mask_sampling_signal(SIG_BLOCK, &previous);
-    masked_for_fork = sigismember(&previous, sampling_signal) == 0;
-}
-
-TRANSPARENT_FRAME static void after_fork_in_parent(void)
-{
-    if (masked_for_fork)
-        mask_sampling_signal(SIG_UNBLOCK, NULL);
-    masked_for_fork = false;
+    if (open_recordings > 0)
+        signal_hold_for_fork();
 }
 
 /* The child has no timer, and only shares the parent's events. */
@@ -335,7 +269,7 @@ static void after_fork_in_child(void)
     open_recordings = 0;
     forget_own_tid();
     itimer_after_fork();
-    after_fork_in_parent();
+    signal_release_after_fork();
 }
 
 static prof_status prepare_once(void)
@@ -346,7 +280,7 @@ static prof_status prepare_once(void)
     void *records = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (records == MAP_FAILED)
         return fail_no_memory();
-    static const struct fork_handlers handlers = {before_fork, after_fork_in_parent, after_fork_in_child, NULL};
+    static const struct fork_handlers handlers = {before_fork, signal_release_after_fork, after_fork_in_child, NULL};
     if (!fork_listen(&handlers)) {
         munmap(records, size);
         return fail_no_memory();

@@ -87,3 +87,29 @@ prof_status signal_claim(prof_engine engine, int *number)
         return fail_errno(PROF_ERR_UNAVAILABLE, errno, "The handler for signal %d can't be installed", *number);
     return PROF_OK;
 }
+
+static __thread bool held_for_fork;
+
+static void mask_sampling_signal(int how, sigset_t *previous)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, sampling_signal);
+    pthread_sigmask(how, &only, previous);
+}
+
+void signal_hold_for_fork(void)
+{
+    if (sampling_signal == 0)
+        return;
+    sigset_t previous;
+    mask_sampling_signal(SIG_BLOCK, &previous);
+    held_for_fork = sigismember(&previous, sampling_signal) == 0;
+}
+
+TRANSPARENT_FRAME void signal_release_after_fork(void)
+{
+    if (held_for_fork)
+        mask_sampling_signal(SIG_UNBLOCK, NULL);
+    held_for_fork = false;
+}

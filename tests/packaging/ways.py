@@ -137,7 +137,7 @@ class FromSource(Way):
         run("meson", "setup", "build", "--force-fallback-for=prof", "-Dc_args=-finstrument-functions", cwd=self.folder)
         for kind in ["shared", "static"]:
             with self.subTest(kind):
-                run("meson", "configure", "build", f"-Ddefault_library={kind}", cwd=self.folder)
+                run("meson", "configure", "build", f"-Dprof:default_library={kind}", cwd=self.folder)
                 run("meson", "compile", "-C", "build", "job", cwd=self.folder)
                 self.assertEqual("libprof" in self.needed("build/job"), kind == "shared")
                 self.check_job("build/job")

@@ -1,0 +1,11 @@
+/* A stretch is an unbroken span for which one thread is recorded. Its clocks are what the samples are scaled to. */
+#pragma once
+#include "collectors/sampler/engine.h"
+
+/* Both want the roster's lock held, and return false if the thread has ended. */
+
+/* Attaches and arms the engine if need be. */
+bool stretch_begin(struct recording *recording, struct sampled_thread *thread);
+
+/* Adds the time so far to the recording's totals, and goes on from now. */
+bool stretch_book(struct recording *recording, struct sampled_thread *thread);
