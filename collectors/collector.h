@@ -39,6 +39,9 @@ struct collector {
     void (*resume)(void *recording, bool new_pass);
     void (*pause)(void *recording);
 
+    /* May be NULL. Follows the pause that ends a pass, and so no prof_resume will. */
+    void (*end_pass)(void *recording);
+
     /*
      * Sends everything so far, paused or not, without losing what happens meanwhile. With `reset`, the next snapshot
      * leaves that out, and its memory is reused; open frames and live blocks carry over.

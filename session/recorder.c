@@ -153,6 +153,14 @@ void recorder_pause(struct recorder *recorder)
         pause_collector(recorder, index);
 }
 
+void recorder_end_pass(struct recorder *recorder)
+{
+    recorder_pause(recorder);
+    for (size_t index = 0; index < COLLECTOR_COUNT; index++)
+        if (recorder->slots[index].is_open && collectors[index]->end_pass)
+            collectors[index]->end_pass(recorder->slots[index].recording);
+}
+
 static void add_heading(const struct recorder *recorder, prof_profile *profile)
 {
     struct heading *heading = &profile->heading;
@@ -168,6 +176,9 @@ static void add_heading(const struct recorder *recorder, prof_profile *profile)
         heading->mode = recorder->settings.mode;
     if (recorder->slots[HEAP].is_open)
         heading->heap_interval = recorder->settings.heap_interval;
+    if (recorder->slots[HEAP].is_open && heading->passes > 1)
+        profile_note(profile, "The live figures add up what each pass left allocated as it ended, even if it was freed "
+                              "later. To find a leak, put one scope around all the passes.");
 }
 
 prof_status recorder_snapshot(struct recorder *recorder, prof_profile *profile, bool reset)

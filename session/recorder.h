@@ -37,6 +37,9 @@ prof_status recorder_open(struct recorder *recorder);
 void recorder_resume(struct recorder *recorder, bool new_pass);
 void recorder_pause(struct recorder *recorder);
 
+/* Pauses until the next pass, if there is one. */
+void recorder_end_pass(struct recorder *recorder);
+
 /* Adds everything so far to `profile`, with its heading. With `reset`, the next snapshot leaves that out. */
 prof_status recorder_snapshot(struct recorder *recorder, prof_profile *profile, bool reset);
 

@@ -188,7 +188,7 @@ static void drop_pass(struct session *session)
 
 prof_status session_end_pass(struct session *session, enum pass_ending ending, prof_profile **result)
 {
-    recorder_pause(&session->recorder);
+    recorder_end_pass(&session->recorder);
     bool is_kept =
         ending != END_DISCARDING && session->recorder.time.elapsed_ns >= session->settings.options.min_duration;
     if (result && ending != END_DISCARDING)

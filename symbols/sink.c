@@ -2,6 +2,7 @@
 #include "symbols/symbols.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "runtime/histogram.h"
@@ -121,9 +122,21 @@ static size_t metric_index(prof_profile *profile, prof_metric metric)
     return profile_metric(profile, metric, false);
 }
 
+/* C++'s new is to its caller what malloc is: the block is the caller's own, whichever allocator is behind it. */
+static raw_node caller_of_new(const prof_profile *profile, raw_node node)
+{
+    const char prefix[] = "operator new";
+    while (profile->nodes[node].parent != ROOT_NODE &&
+           strncmp(profile->functions[node_function(profile, node)].name, prefix, sizeof prefix - 1) == 0)
+        node = profile->nodes[node].parent;
+    return node;
+}
+
 static void add(struct raw_sink *raw, raw_node node, struct raw_context context, prof_metric metric, uint64_t value)
 {
     struct sink *sink = sink_of(raw);
+    if (metric >= PROF_METRIC_ALLOC_BYTES && metric <= PROF_METRIC_LIVE_COUNT)
+        node = caller_of_new(sink->profile, node);
     profile_add(sink->profile, node, context_index(sink, context), metric_index(sink->profile, metric), value);
 }
 

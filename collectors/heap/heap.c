@@ -1,6 +1,7 @@
 /* The heap collector: bytes and blocks allocated, and those still live, by stack. */
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "collectors/heap/install.h"
 #include "collectors/heap/recording.h"
@@ -35,14 +36,17 @@ static prof_status open_recording(const struct collector_settings *settings, voi
         destroy(recording);
         return fail_no_memory();
     }
-    recording->next = heap_recordings;
-    heap_recordings = *opened = recording;
+    *opened = recording;
     return PROF_OK;
 }
 
 static void resume_recording(void *argument, bool new_pass)
 {
     struct heap_recording *recording = argument;
+    if (new_pass) {
+        recording->next = heap_recordings;
+        heap_recordings = recording;
+    }
     caller_log_resume(&recording->log, new_pass);
     heap_gate.target = recording;
     sampling_set_interval(recording->interval);
@@ -55,18 +59,41 @@ static void pause_recording(void *recording)
     heap_gate.target = NULL;
 }
 
-static void unlist(struct heap_recording *recording)
+/* False if a hook is stuck, and may still be using the recording. */
+static bool withdraw(struct heap_recording *recording)
 {
     _Atomic(struct heap_recording *) *link = &heap_recordings;
-    while (*link != recording)
+    while (*link && *link != recording)
         link = &(*link)->next;
-    *link = recording->next;
+    if (*link)
+        *link = recording->next;
+    return gate_drain(&heap_gate);
+}
+
+static void add_live(struct stack_entry *sum, struct live_block block, uint64_t interval)
+{
+    struct weight weight = sampling_weight(block.size, interval);
+    sum->values[LIVE_BYTES] += weight.bytes << block.thinning;
+    sum->values[LIVE_BLOCKS] += weight.blocks << block.thinning;
+}
+
+static struct stack_entry *settle_block(struct live_block block, void *recording)
+{
+    add_live(block.entry, block, ((const struct heap_recording *)recording)->interval);
+    return NULL;
+}
+
+/* What is live now stays so in the profile, whatever is freed before it is written. */
+static void end_pass(void *argument)
+{
+    struct heap_recording *recording = argument;
+    if (withdraw(recording))
+        live_table_empty(recording->live, settle_block, recording);
 }
 
 static void close_recording(void *recording)
 {
-    unlist(recording);
-    if (gate_drain(&heap_gate))
+    if (withdraw(recording))
         destroy(recording);
 }
 
@@ -75,7 +102,7 @@ static void abandon_recording(void *argument)
     struct heap_recording *recording = argument;
     sampling_set_interval(SAMPLE_NOTHING);
     gate_reset(&heap_gate);
-    unlist(recording);
+    heap_recordings = NULL;
     live_table_abandon(recording->live);
     recording->live = NULL;
     destroy(recording);
@@ -93,9 +120,7 @@ static struct stack_entry *tally_block(struct live_block block, void *context)
 {
     const struct tally *tally = context;
     struct stack_entry *sum = stack_table_find(tally->table, block.entry->key, block.entry->frames, block.entry->depth);
-    struct weight weight = sampling_weight(block.size, tally->interval);
-    sum->values[LIVE_BYTES] += weight.bytes << block.thinning;
-    sum->values[LIVE_BLOCKS] += weight.blocks << block.thinning;
+    add_live(sum, block, tally->interval);
     return tally->moves ? sum : block.entry;
 }
 
@@ -127,13 +152,20 @@ static void send_allocated(struct heap_recording *recording, struct raw_sink *si
                          "it to 1 to record every allocation.");
 }
 
-static void send_live(struct heap_recording *recording, struct raw_sink *sink, struct stack_table *sums)
+static void send_live(struct heap_recording *recording, struct raw_sink *sink, struct stack_table *sums,
+                      struct period period)
 {
+    struct stack_table *tables[] = {sums, period.table, recording->carried}; /* the last two hold what was settled */
     bool is_thinned = live_table_is_thinned(recording->live);
-    bool is_exact = recording->interval == SAMPLE_EVERYTHING && !is_thinned && !has_overflowed(sums, LIVE_BLOCKS);
-    sink->declare(sink, PROF_METRIC_LIVE_BYTES, is_exact);
-    sink->declare(sink, PROF_METRIC_LIVE_COUNT, is_exact);
-    send_table(sink, (struct period){.table = sums}, LIVE_BYTES, PROF_METRIC_LIVE_BYTES, PROF_METRIC_LIVE_COUNT);
+    bool is_exact = recording->interval == SAMPLE_EVERYTHING && !is_thinned;
+    for (size_t index = 0; index < ARRAY_LENGTH(tables) && tables[index]; index++) {
+        bool declares_exact = is_exact && !has_overflowed(tables[index], LIVE_BLOCKS);
+        sink->declare(sink, PROF_METRIC_LIVE_BYTES, declares_exact);
+        sink->declare(sink, PROF_METRIC_LIVE_COUNT, declares_exact);
+        /* `sums` may be carried into the next period, and must then start from nothing. */
+        struct period taken = {.table = tables[index], .is_reset = tables[index] == sums};
+        send_table(sink, taken, LIVE_BYTES, PROF_METRIC_LIVE_BYTES, PROF_METRIC_LIVE_COUNT);
+    }
     if (is_thinned)
         sink->note(sink, "There were more live blocks than max_memory had room for, so the live figures are estimated "
                          "from a part of them; raise max_memory or heap_interval.");
@@ -152,7 +184,7 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
         return;
     }
     live_table_visit(recording->live, tally_block, &(struct tally){recording->interval, sums, period.is_ours});
-    send_live(recording, sink, sums);
+    send_live(recording, sink, sums, period);
     if (period.is_ours) {
         stack_table_destroy(period.table);
         stack_table_destroy(recording->carried);
@@ -168,6 +200,7 @@ const struct collector heap_collector = {
     .open = open_recording,
     .resume = resume_recording,
     .pause = pause_recording,
+    .end_pass = end_pass,
     .snapshot = snapshot,
     .close = close_recording,
     .abandon = abandon_recording,

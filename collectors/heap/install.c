@@ -6,37 +6,53 @@
 #include "collectors/heap/hooks.h"
 #include "collectors/heap/sampling.h"
 
-/* Only the allocator's own: libstdc++'s new calls malloc, and a program's may be a pool whose blocks are not the heap's. */
-static prof_status install_side_doors(void)
-{
-    static struct patch own[SIDE_DOOR_HOOKS];
-    static size_t count;
-    static bool is_chosen;
-    if (!is_chosen) {
-        const void *allocator = patch_find("malloc").module;
-        bool is_libc = allocator == patch_find("gnu_get_libc_version").module;
-        for (size_t index = 0; !is_libc && index < SIDE_DOOR_HOOKS; index++)
-            if (patch_find(side_door_hooks[index].name).module == allocator)
-                own[count++] = side_door_hooks[index];
-        is_chosen = true;
-    }
-    return count ? patch_install(own, count) : PROF_OK;
-}
+#define OPERATOR_NEW "_Znwm"
+#define OPERATOR_DELETE "_ZdlPv"
 
-/* How many hooks one call to malloc passes through: each takes the block off the thread's countdown. */
-static uint64_t hooks_passed(void)
+/* How many hooks one allocation passes through: each takes the block off the thread's countdown. */
+static uint64_t hooks_passed(void *(*volatile allocate)(size_t), void (*release)(void *))
 {
-    enum { SIZE = 24, PLENTY = 1 << 20 };
-    void *(*volatile allocate)(size_t) = malloc;
-    free(allocate(SIZE)); /* whatever the allocator does once is done now */
+    enum {
+        SIZE = 24,
+        PLENTY = 1 << 20
+    };
+    release(allocate(SIZE)); /* whatever the allocator does once is done now */
     countdown.era = sampling_era;
     countdown.bytes_left = PLENTY;
     atomic_signal_fence(memory_order_seq_cst);
     void *block = allocate(SIZE);
     uint64_t taken = PLENTY - countdown.bytes_left;
     countdown.era = 0;
-    free(block);
+    release(block);
     return taken / (SIZE + 1);
+}
+
+/* The C++ runtime, if its new does not reach malloc, as when valgrind has taken it over. Else NULL. */
+static const void *diverted_runtime(void)
+{
+    struct definition allocate = patch_find(OPERATOR_NEW), release = patch_find(OPERATOR_DELETE);
+    const void *runtime = patch_find("_ZSt15get_new_handlerv").module;
+    if (!runtime || allocate.module != runtime || release.module != runtime)
+        return NULL;
+    return hooks_passed((void *(*)(size_t))allocate.address, (void (*)(void *))release.address) ? NULL : runtime;
+}
+
+/* Not a program's own new, which either calls malloc or is a pool whose blocks are not the heap's. */
+static prof_status install_side_doors(void)
+{
+    static struct patch chosen[SIDE_DOOR_HOOKS];
+    static size_t count;
+    static bool has_chosen;
+    if (!has_chosen) {
+        const void *allocator = patch_find("malloc").module;
+        if (allocator == patch_find("gnu_get_libc_version").module)
+            allocator = diverted_runtime();
+        for (size_t index = 0; allocator && index < SIDE_DOOR_HOOKS; index++)
+            if (patch_find(side_door_hooks[index].name).module == allocator)
+                chosen[count++] = side_door_hooks[index];
+        has_chosen = true;
+    }
+    return count ? patch_install(chosen, count) : PROF_OK;
 }
 
 prof_status heap_hooks_install(uint64_t interval)
@@ -46,7 +62,7 @@ prof_status heap_hooks_install(uint64_t interval)
         status = install_side_doors();
     if (status != PROF_OK)
         return status;
-    uint64_t passed = hooks_passed();
+    uint64_t passed = hooks_passed(malloc, free);
     if (passed == 0)
         return fail(PROF_ERR_UNAVAILABLE, "Calls to malloc go to an allocator that can't be hooked, such as glibc's "
                                           "debugging one; run the program without it");

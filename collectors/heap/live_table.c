@@ -35,6 +35,7 @@ struct live_table {
     size_t nodes_per_level;
     atomic_size_t reserve_nodes;
     atomic_bool is_thinned;
+    atomic_bool is_used; /* spares a short pass the walk */
     _Atomic(struct node *) roots[1 << ROOT_BITS];
 };
 
@@ -126,6 +127,8 @@ void live_table_add(struct live_table *table, const void *block, struct stack_en
 {
     struct live_block record = {.entry = entry, .size = size};
     struct path path = path_to(table, block);
+    if (!table->is_used)
+        table->is_used = true;
     if (take_free_slot(&path, block, record))
         return;
     if (arena_bytes_in_use() > table->thin_above_bytes && !survives_thinning(table, &record, weight_bytes, random))
@@ -161,38 +164,54 @@ void live_table_retag(struct live_table *table, const void *block, uint8_t from,
 /* ---- Whole tables ---- */
 
 struct visit {
-    live_visitor *visitor; /* NULL takes the blocks out of the filter */
+    live_visitor *visitor; /* may be NULL */
     void *context;
+    bool removes;
 };
 
-static void visit_node(struct node *node, struct visit visit)
+static void visit_slot(struct node *node, size_t slot, const struct visit *visit)
+{
+    uintptr_t key = node->keys[slot];
+    if (key == KEY_FREE || key == KEY_BEING_FILLED)
+        return;
+    uint64_t packed = node->blocks[slot].size_and_thinning;
+    struct live_block block = {node->blocks[slot].entry, packed % (UINT64_C(1) << THINNING_SHIFT),
+                               (unsigned)(packed >> THINNING_SHIFT)};
+    /* If the slot has changed hands meanwhile, what was read may be a mix of two blocks. */
+    if (((node->keys[slot] ^ key) & ~key_of(NULL, UINT8_MAX)) != 0)
+        return;
+    struct stack_entry *entry = visit->visitor ? visit->visitor(block, visit->context) : NULL;
+    if (visit->removes) {
+        atomic_store_explicit(&node->keys[slot], KEY_FREE, memory_order_relaxed);
+        --*live_filter_count(key);
+    } else if (entry != block.entry) {
+        atomic_compare_exchange_strong(&node->blocks[slot].entry, &block.entry, entry);
+    }
+}
+
+static void visit_node(struct node *node, const struct visit *visit)
 {
     for (size_t slot = 0; node && slot < WAYS; slot++) {
+        visit_slot(node, slot, visit);
         visit_node(node->children[slot], visit);
-        uintptr_t key = node->keys[slot];
-        if (key == KEY_FREE || key == KEY_BEING_FILLED)
-            continue;
-        if (!visit.visitor) {
-            --*live_filter_count(key);
-            continue;
-        }
-        uint64_t packed = node->blocks[slot].size_and_thinning;
-        struct live_block block = {node->blocks[slot].entry, packed % (UINT64_C(1) << THINNING_SHIFT),
-                                   (unsigned)(packed >> THINNING_SHIFT)};
-        /* If the slot has changed hands meanwhile, what was read may be a mix of two blocks. */
-        uintptr_t key_now = node->keys[slot];
-        if (((key_now ^ key) & ~key_of(NULL, UINT8_MAX)) != 0)
-            continue;
-        struct stack_entry *entry = visit.visitor(block, visit.context);
-        if (entry != block.entry)
-            atomic_compare_exchange_strong(&node->blocks[slot].entry, &block.entry, entry);
     }
+}
+
+static void visit_table(struct live_table *table, struct visit visit)
+{
+    for (size_t root = 0; table->is_used && root < 1 << ROOT_BITS; root++)
+        visit_node(table->roots[root], &visit);
 }
 
 void live_table_visit(struct live_table *table, live_visitor *visit, void *context)
 {
-    for (size_t root = 0; root < 1 << ROOT_BITS; root++)
-        visit_node(table->roots[root], (struct visit){visit, context});
+    visit_table(table, (struct visit){visit, context, .removes = false});
+}
+
+void live_table_empty(struct live_table *table, live_visitor *visit, void *context)
+{
+    visit_table(table, (struct visit){visit, context, .removes = true});
+    table->is_used = false;
 }
 
 bool live_table_is_thinned(const struct live_table *table)
@@ -203,7 +222,7 @@ bool live_table_is_thinned(const struct live_table *table)
 void live_table_destroy(struct live_table *table)
 {
     if (table)
-        live_table_visit(table, NULL, NULL);
+        live_table_empty(table, NULL, NULL);
     live_table_abandon(table);
 }
 

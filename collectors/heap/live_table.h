@@ -39,6 +39,9 @@ void live_table_retag(struct live_table *table, const void *block, uint8_t from,
 typedef struct stack_entry *live_visitor(struct live_block block, void *context);
 void live_table_visit(struct live_table *table, live_visitor *visit, void *context);
 
+/* Removes each block once the visitor, which may be NULL, has seen it. Nobody else may be using the table. */
+void live_table_empty(struct live_table *table, live_visitor *visit, void *context);
+
 bool live_table_is_thinned(const struct live_table *table);
 
 /* ---- How many blocks, in all tables, share each hash of an address. It lets free pass on after one load. ---- */

@@ -3,8 +3,13 @@
 #include "collectors/heap/live_table.h"
 #include "collectors/patch/caller_log.h"
 
-/* An entry's values, as weights. Hooks add to the first two; a snapshot sums the live blocks into the others. */
-enum { ALLOCATED_BYTES, ALLOCATED_BLOCKS, LIVE_BYTES, LIVE_BLOCKS };
+/* An entry's values, as weights. Hooks add to the first two; the others are for sums of live blocks. */
+enum {
+    ALLOCATED_BYTES,
+    ALLOCATED_BLOCKS,
+    LIVE_BYTES,
+    LIVE_BLOCKS
+};
 
 struct heap_recording {
     _Atomic(struct heap_recording *) next;
@@ -17,7 +22,7 @@ struct heap_recording {
 
 #define ENOUGH_SAMPLES 100
 
-/* Its target is the resumed recording. It also guards the list, since paused ones see their blocks freed. */
+/* Its target is the resumed recording. It also guards the list of those in a pass, which see frees while paused. */
 extern struct gate heap_gate;
 extern _Atomic(struct heap_recording *) heap_recordings;
 

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "collectors/labels/jumps.h"
 #include "collectors/labels/labels.h"
+#include "collectors/sampler/roster.h"
 #include "collectors/tracer/tracer.h"
 #include "prof.h"
 #include "runtime/clock.h"
@@ -39,7 +40,8 @@ static bool has_cleanup_key;
 
 /* ---- Ending ---- */
 
-/* Ends the innermost blocks, until `count` are left. Signal-safe but for the durations' first arena, which is a mmap. */
+/* Ends the innermost blocks, until `count` are left. Signal-safe but for the durations' first arena, which is a mmap.
+ */
 OVERHEAD_CODE static void end_blocks(struct blocks *blocks, size_t count, bool are_timed)
 {
     if (count >= blocks->count)
@@ -171,6 +173,7 @@ OVERHEAD_CODE __attribute__((noinline)) static uint64_t begin_block(const char *
         end_blocks(own_blocks, count_still_open(own_blocks, place), false);
     int saved_errno = errno;
     profiler_enter();
+    roster_introduce_thread();
     bool has_room = make_room();
     struct gate_visit visit = gate_enter(&labels_gate);
     uint64_t token = visit.target && has_room ? push_block(visit.target, own_blocks, key, value, place) : 0;

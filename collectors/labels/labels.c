@@ -167,8 +167,11 @@ static void pause_recording(void *argument)
     atomic_store_explicit(&recording->is_resumed, false, memory_order_release);
 }
 
-void labels_rest(void)
+/* Not at a pause, since a block begun then may still be open at the resume. */
+static void rest(void *recording)
 {
+    if (labels_gate.target != recording)
+        return;
     __atomic_store_n(&prof_labels_wanted_, 0, __ATOMIC_RELAXED);
     labels_gate.target = NULL;
 }
@@ -177,8 +180,7 @@ static void close_recording(void *argument)
 {
     struct labels_recording *recording = argument;
     open_count--;
-    if (labels_gate.target == recording)
-        labels_rest();
+    rest(recording);
     if (!gate_drain(&labels_gate))
         return;
     arena_destroy(recording->arena);
@@ -187,7 +189,7 @@ static void close_recording(void *argument)
 
 static void abandon_recording(void *recording)
 {
-    labels_rest();
+    rest(labels_gate.target);
     gate_reset(&labels_gate);
     close_recording(recording);
 }
@@ -198,6 +200,7 @@ const struct collector labels_collector = {
     .open = open_recording,
     .resume = resume_recording,
     .pause = pause_recording,
+    .end_pass = rest,
     .snapshot = snapshot,
     .close = close_recording,
     .abandon = abandon_recording,

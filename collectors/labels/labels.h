@@ -4,15 +4,7 @@
 
 #include "runtime/gate.h"
 
-/*
- * Labels are kept through a pause, since a block begun then may still be open at the resume. This says that the
- * session, or a pass of it, is over, so that until the next one a label costs only a load and a branch.
- */
-void labels_rest(void);
-
-/* ---- For blocks.c ---- */
-
-/* Sets are made inside it. Its target is the recording that was resumed last, or NULL at rest. */
+/* Sets are made inside it. Its target is the recording that was resumed last, or NULL between passes. */
 extern struct gate labels_gate;
 
 void labels_note_overflow(void *recording);

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <threads.h>
 #include <unistd.h>
 
 #include "collectors/locks/waits.h"
@@ -29,6 +30,18 @@ INLINED int try_mutex(pthread_mutex_t *mutex)
     return owner && owner != gettid() ? EBUSY : NOT_TRIED;
 }
 
+INLINED int try_c11_mutex(mtx_t *mutex)
+{
+    int result = mtx_trylock(mutex);
+    return result == thrd_busy ? EBUSY : result;
+}
+
+/* As opposed to being refused. No pthread function gives the number that thrd_timedout has. */
+INLINED bool has_waited(int result)
+{
+    return result == 0 || result == ETIMEDOUT || result == EOWNERDEAD || result == thrd_timedout;
+}
+
 /* libc may refuse a bad deadline even when the lock is free. */
 INLINED bool is_valid(clockid_t clock, const struct timespec *deadline)
 {
@@ -48,7 +61,7 @@ INLINED bool is_recording(void)
         struct wait *wait = wait_begin(&spare);                                          \
         int result = real_##function arguments;                                          \
         if (wait)                                                                        \
-            wait_end(wait, result == 0 || result == ETIMEDOUT || result == EOWNERDEAD);  \
+            wait_end(wait, has_waited(result));                                          \
         return result;                                                                   \
     }                                                                                    \
     TRANSPARENT_FRAME static int wrap_##function parameters                              \
@@ -60,12 +73,12 @@ INLINED bool is_recording(void)
     }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `type` declares a parameter */
-#define DEFINE_HOOKS(type, try, untimed, timed, clocked)                                                              \
-    DEFINE_HOOK(untimed, try, (type * lock), (lock), true)                                                            \
-    DEFINE_HOOK(timed, try, (type * lock, const struct timespec *deadline), (lock, deadline),                         \
-                is_valid(CLOCK_REALTIME, deadline))                                                                   \
-    DEFINE_HOOK(clocked, try, (type * lock, clockid_t clock, const struct timespec *deadline), (lock, clock, deadline), \
-                is_valid(clock, deadline))
+#define DEFINE_HOOKS(type, try, untimed, timed, clocked)                                       \
+    DEFINE_HOOK(untimed, try, (type * lock), (lock), true)                                     \
+    DEFINE_HOOK(timed, try, (type * lock, const struct timespec *deadline), (lock, deadline),  \
+                is_valid(CLOCK_REALTIME, deadline))                                            \
+    DEFINE_HOOK(clocked, try, (type * lock, clockid_t clock, const struct timespec *deadline), \
+                (lock, clock, deadline), is_valid(clock, deadline))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 DEFINE_HOOKS(pthread_mutex_t, try_mutex, pthread_mutex_lock, pthread_mutex_timedlock, pthread_mutex_clocklock)
@@ -73,9 +86,13 @@ DEFINE_HOOKS(pthread_rwlock_t, pthread_rwlock_tryrdlock, pthread_rwlock_rdlock, 
              pthread_rwlock_clockrdlock)
 DEFINE_HOOKS(pthread_rwlock_t, pthread_rwlock_trywrlock, pthread_rwlock_wrlock, pthread_rwlock_timedwrlock,
              pthread_rwlock_clockwrlock)
+DEFINE_HOOK(mtx_lock, try_c11_mutex, (mtx_t * lock), (lock), true)
+DEFINE_HOOK(mtx_timedlock, try_c11_mutex, (mtx_t * lock, const struct timespec *deadline), (lock, deadline),
+            is_valid(CLOCK_REALTIME, deadline))
 
 const struct patch lock_hooks[] = {
     PATCH(pthread_mutex_lock),    PATCH(pthread_mutex_timedlock),    PATCH(pthread_mutex_clocklock),
     PATCH(pthread_rwlock_rdlock), PATCH(pthread_rwlock_timedrdlock), PATCH(pthread_rwlock_clockrdlock),
     PATCH(pthread_rwlock_wrlock), PATCH(pthread_rwlock_timedwrlock), PATCH(pthread_rwlock_clockwrlock),
+    OPTIONAL_PATCH(mtx_lock),     OPTIONAL_PATCH(mtx_timedlock),
 };

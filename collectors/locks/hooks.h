@@ -2,5 +2,5 @@
 #pragma once
 #include "collectors/patch/patch.h"
 
-#define LOCK_HOOKS 9
+#define LOCK_HOOKS 11
 extern const struct patch lock_hooks[LOCK_HOOKS];

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +14,7 @@
 
 #include "base/fork.h"
 #include "base/log.h"
-#include "collectors/patch/patch.h"
+#include "collectors/patch/libc_threads.h"
 #include "collectors/patch/privileges.h"
 #include "runtime/clock.h"
 #include "runtime/thread.h"
@@ -25,7 +24,6 @@
 #define CHECK_AT_LEAST_EVERY_NS (250 * NS_PER_MS)
 
 #define PARK_PATIENCE_NS (2 * NS_PER_S)
-#define EXIT_PATIENCE_NS (200 * NS_PER_MS)
 
 struct background {
     struct background *next;
@@ -80,48 +78,6 @@ static void unlock_crew(int cancel_state)
     profiler_leave();
 }
 
-static int create_detached(pthread_t *handle, void *(*function)(void *), void *argument, const sigset_t *mask)
-{
-    pthread_attr_t attributes;
-    int error = pthread_attr_init(&attributes);
-    if (error)
-        return error;
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    error = pthread_attr_setsigmask_np(&attributes, mask);
-    if (!error)
-        error = pthread_create(handle, &attributes, function, argument);
-    pthread_attr_destroy(&attributes);
-    return error;
-}
-
-/* ---- The end of the program's last thread ---- */
-
-/* glibc's count of threads, which it exports for debuggers. Only a static link resolves this reference. */
-extern unsigned __nptl_nthreads __attribute__((weak, visibility("hidden")));
-static const unsigned *libc_thread_count;
-
-static void *exit_as_last_thread(void *unused)
-{
-    (void)unused;
-    exit(EXIT_SUCCESS);
-}
-
-/*
- * glibc calls exit(0) when the last thread ends, and ours keep that from happening. A new thread makes the call in its
- * place, so that exit handlers find an ordinary thread, and ours still at work.
- */
-static void exit_if_program_has_ended(void)
-{
-    int cancel_state = lock_crew();
-    if (libc_thread_count && __atomic_load_n(libc_thread_count, __ATOMIC_SEQ_CST) == crew.running) {
-        pthread_t handle;
-        sigset_t none;
-        sigemptyset(&none);
-        create_detached(&handle, exit_as_last_thread, NULL, &none);
-    }
-    unlock_crew(cancel_state);
-}
-
 /* ---- A thread's life ---- */
 
 static void ring(struct background *thread)
@@ -133,6 +89,13 @@ static void ring(struct background *thread)
 bool background_should_yield(void)
 {
     return own_thread && (own_thread->stopping || crew.parkers);
+}
+
+static void exit_if_program_has_ended(void)
+{
+    int cancel_state = lock_crew();
+    libc_threads_exit_if_only(crew.running);
+    unlock_crew(cancel_state);
 }
 
 static void take_steps(struct background *thread)
@@ -195,29 +158,12 @@ static void *run(void *thread)
 /* With the lock held, so the thread can't end meanwhile. Returns 0 or an errno value. */
 static int spawn(struct background *thread)
 {
-    pthread_t handle;
-    sigset_t all;
-    sigfillset(&all);
-    int error = create_detached(&handle, run, thread, &all);
+    int error = libc_threads_create(run, thread, &thread->tid);
     if (error)
         return error;
-    /* The tid must be known before the thread has run, and its clock's id holds it: see thread_cpu_clock. */
-    clockid_t clock = 0;
-    pthread_getcpuclockid(handle, &clock);
-    thread->tid = (pid_t)(~(unsigned)clock >> 3);
     thread->running = true;
     crew.running++;
     return 0;
-}
-
-/* A thread that has retired still counts as one of the process's until the kernel is through with it. */
-static void await_exit(pid_t tid)
-{
-    uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + EXIT_PATIENCE_NS;
-    while (tid && tgkill(crew.process, tid, 0) == 0 && clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
-        struct timespec nap = timespec_of(5 * NS_PER_US);
-        nanosleep(&nap, NULL);
-    }
 }
 
 /* ---- Control ---- */
@@ -227,7 +173,7 @@ static void prepare(void)
     static const struct fork_handlers handlers = {.in_child = forget_parent};
     forget_parent();
     fork_listen(&handlers);
-    libc_thread_count = &__nptl_nthreads ? &__nptl_nthreads : patch_find("__nptl_nthreads").address;
+    libc_threads_prepare();
     privileges_watch();
 }
 
@@ -277,7 +223,7 @@ void background_stop(struct background *thread)
         ring(thread);
         while (thread->running)
             pthread_cond_wait(&crew.changed, &crew.lock);
-        await_exit(thread->tid);
+        libc_threads_await_exit(thread->tid);
         remove_and_free(thread);
     }
     unlock_crew(cancel_state);
@@ -298,7 +244,7 @@ bool background_park(void)
         continue;
     for (struct background *thread = crew.threads; thread; thread = thread->next) {
         if (!thread->running) {
-            await_exit(thread->tid);
+            libc_threads_await_exit(thread->tid);
             thread->tid = 0;
         }
     }

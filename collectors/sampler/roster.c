@@ -20,6 +20,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_uint open_recordings;
+static atomic_uint openings;
 static uint64_t next_search_ns;
 static uint64_t earlier_threads_cpu_ns; /* of those that ended before an exec or a fork made the process single */
 
@@ -164,6 +165,19 @@ static struct sampled_thread *add_own_thread(void)
     return thread;
 }
 
+void roster_introduce_thread(void)
+{
+    static HOT_TLS unsigned openings_seen;
+    if (openings_seen == openings)
+        return;
+    roster_lock();
+    openings_seen = openings;
+    struct sampled_thread *thread = open_recordings > 0 ? add_own_thread() : NULL;
+    if (thread && !thread->recorded && wants_all_threads(sampling_gate.target))
+        begin_stretch(sampling_gate.target, thread);
+    roster_unlock();
+}
+
 static void on_thread_started(void)
 {
     if (open_recordings == 0)
@@ -306,6 +320,7 @@ prof_status roster_open(bool *sees_new_threads)
         earlier_threads_cpu_ns = minus_or_zero(process, clock_ns(CLOCK_THREAD_CPUTIME_ID));
     }
     open_recordings++;
+    openings++;
     roster_unlock();
     return PROF_OK;
 }

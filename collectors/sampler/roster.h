@@ -1,12 +1,15 @@
 /*
  * Keeps a record of every thread while any recording is open, attaches the engine to them, and books their clocks
- * to the recording that is resumed. All functions but the first three want the lock held.
+ * to the recording that is resumed. All functions but the first four want the lock held.
  */
 #pragma once
 #include "collectors/sampler/engine.h"
 
 /* Once for each recording. `*sees_new_threads` is false if they can only be found by roster_find_threads. */
 prof_status roster_open(bool *sees_new_threads);
+
+/* Lets the watcher read the caller's labels, even if the thread is older than the session. Cheap when repeated. */
+void roster_introduce_thread(void);
 
 void roster_lock(void);
 void roster_unlock(void);
