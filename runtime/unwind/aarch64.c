@@ -49,13 +49,25 @@ bool cpu_recognize_sigreturn(const struct code_window *code, struct rule *rule)
 #define PUSH_X16_AND_LINK 0xa9bf7bf0 /* stp x16, x30, [sp, #-16]!, for the lazy binder */
 
 /* PLT entries and a linker's long branches use only x16 and x17. */
+static bool is_stub_page(uint32_t instruction)
+{
+    return (instruction & 0x9f00001f) == 0x90000010; /* adrp x16, page */
+}
+
+static bool is_stub_load(uint32_t instruction)
+{
+    return (instruction & 0xffc003ff) == 0xf9400211; /* ldr x17, [x16, #n] */
+}
+
+static bool is_hint(uint32_t instruction)
+{
+    return (instruction & 0xfffff01f) == 0xd503201f; /* bti, autia1716, nop */
+}
+
 static bool is_stub_work(uint32_t instruction)
 {
-    bool is_hint = (instruction & 0xfffff01f) == 0xd503201f; /* bti, autia1716, nop */
-    bool is_adrp = (instruction & 0x9f00001f) == 0x90000010;
-    bool is_load = (instruction & 0xffc003ff) == 0xf9400211;
     bool is_add = (instruction & 0xffc003ff) == 0x91000210;
-    return is_hint || is_adrp || is_load || is_add;
+    return is_hint(instruction) || is_stub_page(instruction) || is_stub_load(instruction) || is_add;
 }
 
 bool cpu_recognize_stub(const struct code_window *code, struct rule *rule)
@@ -75,6 +87,18 @@ bool cpu_recognize_stub(const struct code_window *code, struct rule *rule)
     return true;
 }
 
+uintptr_t cpu_find_stub_slot(const struct code_window *code)
+{
+    int first = is_hint(instruction_at(code, 0));
+    uint32_t adrp = instruction_at(code, first);
+    uint32_t load = instruction_at(code, first + 1);
+    if (!is_stub_page(adrp) || !is_stub_load(load))
+        return 0;
+    uintptr_t pages = (uintptr_t)sign_extend((adrp >> 3 & 0x1ffffc) | (adrp >> 29 & 3), 21);
+    uintptr_t own_page = (code->address + (uintptr_t)first * INSTRUCTION_SIZE) >> 12;
+    return ((own_page + pages) << 12) + (load >> 10 & 0xfff) * sizeof(uintptr_t);
+}
+
 static uintptr_t branch_target(uintptr_t address, uint32_t distance, size_t bits)
 {
     return address + (uintptr_t)sign_extend(distance, bits) * INSTRUCTION_SIZE;
@@ -89,19 +113,19 @@ bool cpu_find_call_before(const struct code_window *code, uintptr_t *target)
     return (is_direct || is_indirect) && code->address % INSTRUCTION_SIZE == 0;
 }
 
-bool cpu_find_next_jump(struct cursor *function, uintptr_t *target)
+bool cpu_find_next_jump(struct cursor *function, struct jump *jump)
 {
     while (function->at < function->end) {
-        uintptr_t here = function->at;
+        jump->from = function->at;
         uint32_t instruction = (uint32_t)cursor_unsigned(function, INSTRUCTION_SIZE);
         if ((instruction & 0xfc000000) == 0x14000000) /* b */
-            *target = branch_target(here, instruction, 26);
+            jump->to = branch_target(jump->from, instruction, 26);
         else if ((instruction & 0xff000000) == 0x54000000 || (instruction & 0x7e000000) == 0x34000000) /* b.cond, cbz */
-            *target = branch_target(here, instruction >> 5, 19);
+            jump->to = branch_target(jump->from, instruction >> 5, 19);
         else if ((instruction & 0x7e000000) == 0x36000000) /* tbz */
-            *target = branch_target(here, instruction >> 5, 14);
+            jump->to = branch_target(jump->from, instruction >> 5, 14);
         else if ((instruction & 0xfefff000) == 0xd61f0000) /* br */
-            *target = 0;
+            jump->to = 0;
         else
             continue;
         return true;
@@ -125,15 +149,19 @@ static bool moves_stack_freely(uint32_t instruction)
 struct frame_size cpu_measure_frame(struct cursor function, uintptr_t saved_bytes)
 {
     (void)saved_bytes; /* they are within the distance at which x29 is set */
-    enum { BEFORE_PROLOGUE, IN_PROLOGUE, IN_BODY } part = BEFORE_PROLOGUE;
-    struct frame_size size = {.is_fixed = true};
+    enum {
+        BEFORE_PROLOGUE,
+        IN_PROLOGUE,
+        IN_BODY
+    } part = BEFORE_PROLOGUE;
+    struct frame_size size = {0};
     while (function.at < function.end) {
         uint32_t instruction = (uint32_t)cursor_unsigned(&function, INSTRUCTION_SIZE);
         bool sets_fp = (instruction & 0xff8003ff) == 0x910003fd;  /* add x29, sp, #n */
         bool reserves = (instruction & 0xff8003ff) == 0xd10003ff; /* sub sp, sp, #n */
         bool is_branch = (instruction & 0x1c000000) == 0x14000000 && instruction >> 24 != 0xd5;
-        if (moves_stack_freely(instruction) || (reserves && part == IN_BODY))
-            size.is_fixed = false;
+        size.is_variable |= moves_stack_freely(instruction);
+        size.is_rough |= reserves && part == IN_BODY;
         if (part == BEFORE_PROLOGUE && sets_fp)
             part = IN_PROLOGUE;
         if (part == IN_PROLOGUE && (sets_fp || reserves))
@@ -141,6 +169,6 @@ struct frame_size cpu_measure_frame(struct cursor function, uintptr_t saved_byte
         else if (part == IN_PROLOGUE && is_branch)
             part = IN_BODY;
     }
-    size.is_fixed &= part != BEFORE_PROLOGUE;
+    size.is_rough |= part == BEFORE_PROLOGUE;
     return size;
 }

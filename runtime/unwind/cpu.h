@@ -82,13 +82,22 @@ bool cpu_recognize_stub(const struct code_window *code, struct rule *rule);
 /* False if no call ends at the window's address. The target is 0 for a call through a pointer. */
 bool cpu_find_call_before(const struct code_window *code, uintptr_t *target);
 
-/* Moves past the next thing that may be a jump. The target is 0 for a jump through a pointer. */
-bool cpu_find_next_jump(struct cursor *function, uintptr_t *target);
+/* The slot that a PLT entry at the window's address jumps through, or 0. */
+uintptr_t cpu_find_stub_slot(const struct code_window *code);
+
+struct jump {
+    uintptr_t from;
+    uintptr_t to; /* 0 for a jump through a pointer */
+};
+
+/* Moves past the next jump. */
+bool cpu_find_next_jump(struct cursor *function, struct jump *jump);
 
 /* How far the frame pointer is above the stack pointer, once the prologue has run. */
 struct frame_size {
     uintptr_t least;
-    bool is_fixed; /* there is no alloca or the like, and the prologue was understood */
+    bool is_variable; /* by alloca or realignment */
+    bool is_rough;    /* the prologue was not understood, or more is reserved later */
 };
 
 /* `saved_bytes` is how far below the frame pointer the unwind data has registers saved. */

@@ -9,14 +9,12 @@
 #include "runtime/unwind/walk.h"
 
 #define SEARCH_BYTES_MAX ((uintptr_t)1 << 20)
+#define TAIL_CALLS_MAX 16
 #define TRIAL_DEPTH_MAX 1024
 #define SEARCH_STEPS_MAX (16 * TRIAL_DEPTH_MAX)
 
 /* How far above the measured size a fixed frame may end, through padding for alignment. */
 #define PADDING_MAX (2 * sizeof(uintptr_t))
-
-/* Bytes that only look like a short jump are common, and they often point into the function next door. */
-#define NEAR_JUMP_MAX ((uintptr_t)130)
 
 /* Did the call before this return address lead to that function? */
 enum verdict {
@@ -53,23 +51,37 @@ static struct cursor code_of(const struct function *function)
     return cursor_take(&code, function->fde.end - function->fde.start);
 }
 
-static bool is_entry_point(const struct module_view *module, uintptr_t address)
+static uintptr_t look_through_plt(struct reader *reader, const struct module_view *module, uintptr_t target)
 {
     struct code_window code;
-    struct rule stub;
-    struct fde fde;
-    return read_code_window(module, address, &code) &&
-           (cpu_recognize_stub(&code, &stub) || (fde_find(module, address, &fde) && fde.start == address));
+    uintptr_t slot = read_code_window(module, target, &code) ? cpu_find_stub_slot(&code) : 0;
+    uintptr_t bound = 0;
+    return slot != 0 && stack_read(&reader->stack, slot, &bound) ? bound : target;
 }
 
-/* By a tail call, directly or through others, or by a jump to its own cold part. */
-static bool may_jump_to(const struct function *from, const struct function *to)
+/* Only then can a jump be a tail call, and not a switch. */
+static bool has_left_frame(const struct function *function, uintptr_t address)
+{
+    struct cfi_row row;
+    return !cfi_find_row(&function->fde, address, &row) || row.cfa.kind != LOCATION_IS_REGISTER ||
+           (row.cfa.base != CPU_FP && row.cfa.offset <= (CPU_HAS_LINK_REGISTER ? 0 : (int)sizeof(uintptr_t)));
+}
+
+/* By a jump to its own cold part, or by a tail call. Once `tail_calls_left` have been followed, it may go anywhere. */
+static bool may_jump_to(struct reader *reader, const struct function *from, const struct function *to,
+                        int *tail_calls_left)
 {
     struct cursor code = code_of(from);
-    for (uintptr_t target = 0; cpu_find_next_jump(&code, &target);) {
-        bool is_far = target - code.at + NEAR_JUMP_MAX > 2 * NEAR_JUMP_MAX;
-        if (target == 0 || (is_far && holds(to, target)) ||
-            (!holds(from, target) && is_entry_point(&from->module, target)))
+    for (struct jump jump; cpu_find_next_jump(&code, &jump);) {
+        if (holds(to, jump.to) || (jump.to == 0 && has_left_frame(from, jump.from)))
+            return true;
+        if (jump.to == 0 || holds(from, jump.to))
+            continue;
+        struct function next;
+        uintptr_t target = look_through_plt(reader, &from->module, jump.to);
+        if (!find_function(reader, target, &next) || next.fde.start != target || !has_left_frame(from, jump.from))
+            continue;
+        if (holds(to, target) || --*tail_calls_left < 0 || may_jump_to(reader, &next, to, tail_calls_left))
             return true;
     }
     return false;
@@ -87,10 +99,14 @@ static enum verdict judge_call(struct reader *reader, uintptr_t return_address, 
     struct function called;
     if (target == 0 || !find_function(reader, callee_address, &callee))
         return VERDICT_PERHAPS;
+    if (!holds(&callee, target))
+        target = look_through_plt(reader, &module, target);
     if (holds(&callee, target))
         return VERDICT_YES;
-    return !find_function(reader, target, &called) || may_jump_to(&called, &callee) ? VERDICT_PERHAPS
-                                                                                            : VERDICT_NO;
+    int tail_calls_left = TAIL_CALLS_MAX;
+    if (!find_function(reader, target, &called) || may_jump_to(reader, &called, &callee, &tail_calls_left))
+        return VERDICT_PERHAPS;
+    return VERDICT_NO;
 }
 
 /* Steps to the caller and judges its call. No call leads to a signal handler, a coroutine or interrupted code. */
@@ -108,18 +124,33 @@ static enum verdict step_and_judge(struct walk *trial, struct rule *rule)
     return judge_call(&trial->reader, caller->pc, callee_address);
 }
 
-/* Whether the rest of the stack holds together, up to a clean end. */
-static bool is_sound_stack(struct search *search, struct walk *trial, struct rule rule, bool may_recur)
+/* For a frame of the function: whether it is as the prologue left it. */
+static bool has_first_size(const struct search *search, const struct frame *frame)
 {
-    for (size_t depth = 0; depth < TRIAL_DEPTH_MAX; depth++, search->steps++) {
+    return frame->registers[CPU_FP] - frame->registers[CPU_SP] <= search->size.least + PADDING_MAX;
+}
+
+/*
+ * Calls that the function made before its alloca leave frames that lead back to it, as it was then. Only a chain of
+ * direct calls shows that to be recursion.
+ */
+static bool is_earlier_self(const struct search *search, const struct frame *frame)
+{
+    return search->size.is_variable && holds(&search->function, frame_address(frame)) && has_first_size(search, frame);
+}
+
+/* Whether the rest of the stack holds together, up to a clean end. */
+static bool is_sound_stack(struct search *search, struct walk *trial, struct rule rule, enum verdict weakest)
+{
+    for (size_t depth = 0; depth < TRIAL_DEPTH_MAX && weakest != VERDICT_NO; depth++, search->steps++) {
         if (rule.kind == RULE_END || rule.kind == RULE_CONTEXT)
             return true;
-        if (!may_recur && holds(&search->function, frame_address(walk_frame(trial))))
+        if (weakest != VERDICT_YES && is_earlier_self(search, walk_frame(trial)))
             return false;
-        if (step_and_judge(trial, &rule) == VERDICT_NO)
-            return false;
+        enum verdict verdict = step_and_judge(trial, &rule);
+        weakest = verdict < weakest ? verdict : weakest;
     }
-    return true;
+    return weakest != VERDICT_NO;
 }
 
 static bool is_true_frame(struct search *search, const struct frame *guess, struct rule rule, uintptr_t return_address)
@@ -131,14 +162,10 @@ static bool is_true_frame(struct search *search, const struct frame *guess, stru
     enum verdict verdict = step_and_judge(&trial, &rule);
     if (verdict == VERDICT_NO || walk_frame(&trial)->pc != return_address)
         return false;
-    uintptr_t excess = guess->registers[CPU_FP] - guess->registers[CPU_SP] - search->size.least;
-    if (search->size.is_fixed && excess <= PADDING_MAX)
+    if (!search->size.is_variable && !search->size.is_rough && has_first_size(search, guess))
         return true;
     /* Any copy of a thread's first return address would pass for a whole stack. */
-    if (rule.kind == RULE_END)
-        return false;
-    /* Calls that the function itself made before an alloca leave a stack that is sound, but has it in twice. */
-    return is_sound_stack(search, &trial, rule, verdict == VERDICT_YES || search->size.is_fixed);
+    return rule.kind != RULE_END && is_sound_stack(search, &trial, rule, verdict);
 }
 
 static uintptr_t bytes_saved_below_fp(const struct cfi_row *row)
@@ -172,7 +199,8 @@ bool find_frame_pointer(struct reader *reader, struct frame *frame)
             break;
         frame->registers[CPU_FP] = fp;
         return_address = cpu_strip_signature(return_address);
-        if (return_address >= PAGE_BYTES && reader_enter(reader, return_address) && is_true_frame(&search, frame, rule, return_address))
+        if (return_address >= PAGE_BYTES && reader_enter(reader, return_address) &&
+            is_true_frame(&search, frame, rule, return_address))
             return true;
     }
     return false;

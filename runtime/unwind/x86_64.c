@@ -91,6 +91,14 @@ static int32_t int32_at(const uint8_t *code)
     return value;
 }
 
+uintptr_t cpu_find_stub_slot(const struct code_window *code)
+{
+    const uint8_t *entry = code->bytes + CODE_WINDOW_REACH;
+    size_t at = MATCHES(entry, ENDBR) ? sizeof ENDBR - 1 : 0;
+    at += MATCHES(entry + at, BND);
+    return MATCHES(entry + at, JUMP_THROUGH_GOT) ? code->address + at + 6 + (uintptr_t)int32_at(entry + at + 2) : 0;
+}
+
 /* The length of an instruction that is an opcode byte and a ModRM operand. */
 static ptrdiff_t length_with_operand(const uint8_t *code)
 {
@@ -123,87 +131,152 @@ bool cpu_find_call_before(const struct code_window *code, uintptr_t *target)
     return end[-5] == 0xe8;
 }
 
-/* Code is searched at every byte and not decoded, so a match may be part of another instruction. */
-#define LOOKAHEAD 8
+/*
+ * What follows each opcode: nothing (.), an operand (m), a number of that many bytes, or one of 2 or 4 bytes (z) or
+ * of up to 8 (v). B and Z are an operand and then 1 or z, and so are b and y if the operand says `test`. p is a prefix.
+ */
+static const char plain_forms[] = "mmmm1z..mmmm1z..mmmm1z..mmmm1z..mmmm1zp.mmmm1zp.mmmm1zp.mmmm1zp."
+                                  "pppppppppppppppp...................mppppzZ1B....1111111111111111"
+                                  "BZ.Bmmmmmmmmmmmm................8888....1z......11111111vvvvvvvv"
+                                  "BB2...BZ3.2..1..mmmm....mmmmmmmm1111111144.1....p.pp..by......mm";
+static const char escaped_forms[] = "mmmm.........m.Bmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmm........m.B....."
+                                    "mmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmBBBBmmm.mmmmmmmm"
+                                    "4444444444444444mmmmmmmmmmmmmmmm...mBmmm...mBmmmmmmmmmmmmmBmmmmm"
+                                    "mmBmBBBm........mmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmmm";
+_Static_assert(sizeof plain_forms == 257 && sizeof escaped_forms == 257, "a form for each opcode");
 
-static bool look_and_advance(struct cursor *function, uint8_t code[LOOKAHEAD])
-{
-    struct cursor ahead = *function;
-    uint64_t bytes = cursor_unsigned(&ahead, ahead.end - ahead.at < LOOKAHEAD ? ahead.end - ahead.at : LOOKAHEAD);
-    __builtin_memcpy(code, &bytes, LOOKAHEAD);
-    cursor_skip(function, 1);
-    return !function->failed && !ahead.failed;
-}
+#define PREFIXES_MAX 14
 
-static bool is_short_jump(const uint8_t *code)
-{
-    return code[0] == 0xeb || (code[0] & 0xf0) == 0x70;
-}
+struct instruction {
+    uintptr_t end;
+    const uint8_t *opcode; /* past the prefixes */
+    uint8_t bytes[32];     /* and whatever follows it */
+};
 
-static bool is_long_branch(const uint8_t *code)
+/* Moves to the last byte of the opcode. Before that may come an escape, or the VEX or EVEX bytes that stand for one. */
+static char form_of(const uint8_t **opcode)
 {
-    return code[0] == 0x0f && (code[1] & 0xf0) == 0x80;
-}
-
-bool cpu_find_next_jump(struct cursor *function, uintptr_t *target)
-{
-    uint8_t code[LOOKAHEAD];
-    for (uint8_t before = 0; look_and_advance(function, code); before = code[0]) {
-        uintptr_t here = function->at - 1;
-        if (is_short_jump(code))
-            *target = here + 2 + (uintptr_t)(int8_t)code[1];
-        else if (code[0] == 0xe9)
-            *target = here + 5 + (uintptr_t)int32_at(code + 1);
-        else if (is_long_branch(code))
-            *target = here + 6 + (uintptr_t)int32_at(code + 2);
-        else if (is_indirect(code, INDIRECT_JUMP) && before != 0xff) /* not the end of a negative number */
-            *target = 0;
-        else
-            continue;
-        return true;
+    const uint8_t *first = *opcode;
+    int map = 1;
+    if (first[0] == 0x0f) {
+        *opcode += first[1] == 0x38 || first[1] == 0x3a ? 2 : 1;
+        return escaped_forms[first[1]];
     }
-    return false;
+    if (first[0] != 0xc5 && first[0] != 0xc4 && first[0] != 0x62)
+        return plain_forms[first[0]];
+    if (first[0] != 0xc5)
+        map = first[1] & 7;
+    *opcode += first[0] == 0xc5 ? 2 : first[0] == 0xc4 ? 3 : 4;
+    return escaped_forms[map == 1 ? **opcode : map == 3 ? 0x3a : 0x38];
 }
 
-/* What `sub $n, %rsp` or `add $-n, %rsp` takes; 0 or less for anything else. */
+static ptrdiff_t length_from_opcode(const uint8_t *opcode, bool is_narrow, bool is_wide)
+{
+    const uint8_t *last = opcode;
+    char form = form_of(&last);
+    ptrdiff_t number = is_narrow && !is_wide ? 2 : 4;
+    bool is_test = (last[1] & 0x30) == 0;
+    if (form == 'm' || form == 'B' || form == 'b')
+        return last - opcode + length_with_operand(last) + (form == 'B' || (form == 'b' && is_test));
+    if (form == 'Z' || form == 'y')
+        return last - opcode + length_with_operand(last) + (form == 'Z' || is_test ? number : 0);
+    if (form == 'z' || form == 'v')
+        return 1 + (form == 'v' && is_wide ? 8 : number);
+    return last - opcode + 1 + (form >= '1' && form <= '8' ? form - '0' : 0);
+}
+
+static bool next_instruction(struct cursor *function, struct instruction *next)
+{
+    size_t left = function->end - function->at;
+    *next = (struct instruction){.opcode = next->bytes};
+    if (left == 0 || !memory_read(function->memory, function->at, next->bytes, left < 16 ? left : 16))
+        return false;
+    bool is_narrow = false;
+    bool is_wide = false;
+    for (; plain_forms[*next->opcode] == 'p' && next->opcode < next->bytes + PREFIXES_MAX; next->opcode++) {
+        is_narrow |= *next->opcode == 0x66;
+        is_wide = (*next->opcode & 0xf8) == 0x48;
+    }
+    cursor_skip(function, (size_t)(next->opcode - next->bytes + length_from_opcode(next->opcode, is_narrow, is_wide)));
+    next->end = function->at;
+    return !function->failed;
+}
+
+static bool is_jump(const struct instruction *instruction, uintptr_t *target)
+{
+    const uint8_t *code = instruction->opcode;
+    bool is_short = code[0] == 0xeb || (code[0] & 0xf0) == 0x70;
+    bool is_branch = code[0] == 0x0f && (code[1] & 0xf0) == 0x80;
+    bool is_direct = is_short || is_branch || code[0] == 0xe9;
+    int32_t distance = is_short ? (int32_t)sign_extend(code[1], 8) : int32_at(code + 1 + is_branch);
+    *target = is_direct ? instruction->end + (uintptr_t)distance : 0;
+    return is_direct || is_indirect(code, INDIRECT_JUMP);
+}
+
+bool cpu_find_next_jump(struct cursor *function, struct jump *jump)
+{
+    struct instruction next;
+    do {
+        jump->from = function->at;
+        if (!next_instruction(function, &next))
+            return false;
+    } while (!is_jump(&next, &jump->to));
+    return true;
+}
+
+/*
+ * What `sub $n, %rsp` or `add $-n, %rsp` takes; 0 or less for anything else. A loop that probes each page of a large
+ * frame first puts its end in %r11, by `lea -n(%rsp), %r11` or `sub $n, %r11`.
+ */
 static int64_t bytes_reserved(const uint8_t *code)
 {
     if (MATCHES(code, "\x48\x83\xec"))
         return (int8_t)code[3];
     if (MATCHES(code, "\x48\x83\xc4"))
         return -(int8_t)code[3];
-    if (MATCHES(code, "\x4c\x8d\x9c\x24")) /* lea -n(%rsp), %r11: the end of gcc's loop that probes each page */
+    if (MATCHES(code, "\x4c\x8d\x9c\x24"))
         return -(int64_t)int32_at(code + 4);
-    return MATCHES(code, "\x48\x81\xec") ? int32_at(code + 3) : 0;
+    return MATCHES(code, "\x48\x81\xec") || MATCHES(code, "\x49\x81\xeb") ? int32_at(code + 3) : 0;
 }
 
-/* `and $n, %rsp`, `sub %reg, %rsp`, or `mov %reg, %rsp` from any register but %rbp. */
-static bool moves_stack_freely(const uint8_t *code)
+/* `and $-n, %rsp`, or what gcc shortens that to: the low byte or two are cleared by a mov or an xor. */
+static bool aligns_stack(const uint8_t *code)
+{
+    return MATCHES(code, "\x48\x83\xe4") || MATCHES(code, "\x48\x81\xe4") || MATCHES(code, "\x40\xb4\0") ||
+           MATCHES(code, "\x40\x30\xe4") || MATCHES(code, "\x66\xbc\0\0") || MATCHES(code, "\x66\x31\xe4");
+}
+
+/* `sub %reg, %rsp`, or `mov %reg, %rsp` from any register but %rbp. */
+static bool moves_stack_by_register(const uint8_t *code)
 {
     bool is_register_to_rsp = (code[0] & 0xfb) == 0x48 && (code[2] & 0xc7) == 0xc4;
-    return MATCHES(code, "\x48\x83\xe4") || MATCHES(code, "\x48\x81\xe4") ||
-           (is_register_to_rsp && (code[1] == 0x29 || code[1] == 0x89) && !MATCHES(code, "\x48\x89\xec"));
+    return is_register_to_rsp && (code[1] == 0x29 || code[1] == 0x89) && !MATCHES(code, "\x48\x89\xec");
 }
 
 struct frame_size cpu_measure_frame(struct cursor function, uintptr_t saved_bytes)
 {
-    enum { BEFORE_PROLOGUE, IN_PROLOGUE, IN_BODY } part = BEFORE_PROLOGUE;
-    struct frame_size size = {.least = saved_bytes, .is_fixed = true};
-    uint8_t code[LOOKAHEAD];
-    while (look_and_advance(&function, code)) {
-        int64_t reserved = bytes_reserved(code);
-        if (moves_stack_freely(code) || (reserved > 0 && part != IN_PROLOGUE))
-            size.is_fixed = false;
-        if (part == BEFORE_PROLOGUE && MATCHES(code, "\x48\x89\xe5")) { /* mov %rsp, %rbp */
+    enum {
+        BEFORE_PROLOGUE,
+        IN_PROLOGUE,
+        IN_BODY
+    } part = BEFORE_PROLOGUE;
+    struct frame_size size = {.least = saved_bytes};
+    for (struct instruction next; next_instruction(&function, &next);) {
+        uintptr_t target = 0;
+        int64_t reserved = bytes_reserved(next.bytes);
+        bool is_call = *next.opcode == 0xe8 || is_indirect(next.opcode, INDIRECT_CALL);
+        size.is_variable |= aligns_stack(next.bytes) || moves_stack_by_register(next.bytes);
+        size.is_rough |= reserved > 0 && part != IN_PROLOGUE;
+        if (part == BEFORE_PROLOGUE && MATCHES(next.bytes, "\x48\x89\xe5")) { /* mov %rsp, %rbp */
             part = IN_PROLOGUE;
         } else if (part == IN_PROLOGUE && reserved > 0) {
             /* Its last word may be padding for the first call's arguments. */
             size.least += (uintptr_t)reserved - sizeof(uintptr_t);
             part = IN_BODY;
-        } else if (part == IN_PROLOGUE && (code[0] == 0xe8 || is_short_jump(code) || is_long_branch(code))) {
+        } else if (part == IN_PROLOGUE && (is_call || is_jump(&next, &target))) {
             part = IN_BODY;
         }
     }
-    size.is_fixed &= part != BEFORE_PROLOGUE;
+    size.is_rough |= part == BEFORE_PROLOGUE;
     return size;
 }
