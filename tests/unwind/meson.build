@@ -1,0 +1,71 @@
+test('unwind-data', executable('unwind-data', 'unwind_data.c', '../fuzz/unwind_data.c',
+  dependencies: [support_dep, internal_dep],
+), suite: 'unwind', timeout: 120)
+
+plugins = []
+foreach build_id : ['sha1', 'none']
+  foreach frame_size : ['32', '96']
+    plugins += shared_module('plugin-@0@-@1@'.format(frame_size, build_id), 'walks/plugin.c',
+      name_prefix: '',
+      c_args: ['-O2', '-DFRAME_SIZE=' + frame_size],
+      link_args: '-Wl,--build-id=' + build_id,
+    )
+  endforeach
+endforeach
+
+# The same walks, in programs built in the ways that users build theirs. Only some files care how they are compiled.
+walks_common = static_library('walks-common', 'walks/main.c', 'walks/own_stack.c', 'walks/broken.c',
+  c_args: '-DIS_LIBRARY_OPTIMIZED=@0@'.format(get_option('optimization') in ['0', 'g', 'plain'] ? 0 : 1),
+  dependencies: support_dep.partial_dependency(compile_args: true, includes: true),
+)
+walks_libraries = static_library('walks-libraries', 'walks/libraries.c', include_directories: root_include)
+
+is_x86 = host_machine.cpu_family() == 'x86_64'
+hardening = ['-O2', '-fno-omit-frame-pointer', '-fstack-protector-all']
+hardening += is_x86 ? ['-fstack-clash-protection', '-fcf-protection'] : ['-mbranch-protection=standard']
+walks_builds = {
+  'O0': {'compile': ['-O0']},
+  'O2': {'compile': ['-O2', '-fomit-frame-pointer']},
+  'hardened': {'compile': hardening, 'link': is_x86 ? ['-Wl,-z,ibtplt'] : []},
+  'gold': {'compile': ['-O1', '-fno-omit-frame-pointer'], 'link': ['-fuse-ld=gold']},
+  'lld': {'compile': ['-Os'], 'link': ['-fuse-ld=lld']},
+  'static': {'compile': ['-O0'], 'link': ['-static', '-Wl,--eh-frame-hdr']},
+  'clang-O0': {'compile': ['-O0']},
+  'clang-O2': {'compile': ['-O2', '-fomit-frame-pointer']},
+  'clang-hardened': {'compile': hardening},
+}
+
+walks_clang = find_program('clang', native: true, required: false)
+is_sanitized = get_option('b_sanitize') != 'none'
+foreach name, build : walks_builds
+  link_arguments = build.get('link', [])
+  is_static = name == 'static'
+  by_clang = name.startswith('clang')
+  if (is_sanitized and (is_static or by_clang)) or (by_clang and not walks_clang.found()) \
+      or not cc.has_multi_link_arguments(link_arguments)
+    message('The unwinder is not tested in a program built as: ' + name)
+    continue
+  endif
+
+  sources = ['walks/shapes.c', 'walks/blocked.c', 'walks/stepping.c']
+  if by_clang
+    sources = generator(walks_clang,
+      arguments: build['compile'] + [
+        '--target=@0@-linux-gnu'.format(host_machine.cpu_family()), '-D_GNU_SOURCE', '-I@SOURCE_DIR@', '-fPIE',
+        '-idirafter', check_dep.get_variable('includedir'), '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+      ],
+      depfile: '@BASENAME@.d',
+      output: '@BASENAME@.o',
+    ).process(sources)
+  endif
+
+  # The archive goes by its path, since meson would add the shared libraries that other parts of it need.
+  test('walks-' + name, executable('walks-' + name, sources, is_static ? '../support/support.c' : [],
+    c_args: build['compile'],
+    link_args: link_arguments + ['-Wl,-z,lazy', internal_library.full_path()],
+    link_depends: internal_library,
+    link_whole: is_static ? walks_common : [walks_common, walks_libraries],
+    include_directories: root_include,
+    dependencies: is_static ? dependency('check', static: true) : support_dep,
+  ), depends: plugins, suite: 'unwind', timeout: 120)
+endforeach

@@ -1,0 +1,57 @@
+/*
+ * Takes its input as a module that holds .eh_frame_hdr, .eh_frame and code, and unwinds through it.
+ * The first two bytes say where the pc is.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/unwind/decode.h"
+#include "runtime/unwind/step.h"
+
+#define HEADER_OFFSET 4
+#define STACK_START ((uintptr_t)0x10000)
+#define STACK_SIZE 1024
+
+/* A stack in which every word points a little higher. */
+static bool copy_stack(struct memory *memory, uintptr_t address, void *to, size_t size)
+{
+    (void)memory;
+    uintptr_t word = address + 16;
+    memcpy(to, &word, size < sizeof word ? size : sizeof word);
+    return address - STACK_START < STACK_SIZE;
+}
+
+static void read_as_code(const struct module_view *module, uintptr_t pc)
+{
+    struct code_window window;
+    uintptr_t target = 0;
+    if (read_code_window(module, pc, &window)) {
+        cpu_find_call_before(&window, &target);
+        cpu_find_stub_slot(&window);
+    }
+    struct cursor code = cursor_at(module, pc);
+    cpu_measure_frame(code, 0);
+    for (struct jump jump; cpu_find_next_jump(&code, &jump);)
+        continue;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size < HEADER_OFFSET)
+        return 0;
+    struct layout layout = {.eh_frame_hdr = HEADER_OFFSET, .segment_count = 1, .segments = {{0, size, true}}};
+    struct module_view module = {.layout = &layout, .bias = (uintptr_t)data};
+    struct memory memory = {.copy = copy_stack};
+    struct stack stack = {.copier = &memory};
+    struct frame frame = {.pc = module.bias + data[0] + 256u * data[1], .is_interrupted = true, .known = ALL_REGISTERS};
+    for (unsigned number = 0; number < CPU_REGISTERS; number++)
+        frame.registers[number] = STACK_START + 8 * number;
+
+    read_as_code(&module, frame.pc);
+    decode_rule(&module, frame.pc);
+    if (step_by_unwind_data(&module, &stack, &frame) && !(frame.known & REGISTER_BIT(CPU_SP)))
+        abort();
+    return 0;
+}
