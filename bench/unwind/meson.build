@@ -1,0 +1,1 @@
+executable('walk', 'walk.c', dependencies: [internal_dep, dependency('libunwind')])
