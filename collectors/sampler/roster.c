@@ -174,7 +174,7 @@ void roster_introduce_thread(void)
     openings_seen = openings;
     struct sampled_thread *thread = open_recordings > 0 ? add_own_thread() : NULL;
     if (thread && !thread->recorded && wants_all_threads(sampling_gate.target))
-        begin_stretch(sampling_gate.target, thread);
+        record_thread(sampling_gate.target, thread);
     roster_unlock();
 }
 
