@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "app/app.h"
 #include "base/log.h"
 #include "model/query.h"
 #include "options/options.h"
@@ -171,6 +172,31 @@ ENTRY_POINT prof_status prof_flush(void)
 bool prof_is_running(void)
 {
     return control_is_running();
+}
+
+/* Another copy of the library does its own logging. */
+ENTRY_POINT prof_status prof_app_start(const char *config_path)
+{
+    const struct preload *other = app_other_copy();
+    if (other)
+        return other->start(config_path);
+    struct visit visit = enter();
+    return leave(visit, app_start(config_path));
+}
+
+ENTRY_POINT prof_status prof_app_stop(void)
+{
+    const struct preload *other = app_other_copy();
+    if (other)
+        return other->stop();
+    struct visit visit = enter();
+    return leave(visit, app_stop());
+}
+
+bool prof_is_enabled(void)
+{
+    const struct preload *other = app_other_copy();
+    return other ? other->is_enabled() : app_is_enabled();
 }
 
 ENTRY_POINT prof_status prof_options_set(prof_options *options, const char *key, const char *value)

@@ -1,6 +1,5 @@
 #include "options/config.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,7 +28,7 @@ static prof_status read_one(const char *path, struct settings *settings, bool *f
 }
 
 /* Hidden files are editors' locks and backups. */
-static int is_drop_in(const struct dirent *entry)
+int config_is_drop_in(const struct dirent *entry)
 {
     const char *dot = strrchr(entry->d_name, '.');
     return entry->d_name[0] != '.' && dot && strcmp(dot, DROP_IN_SUFFIX) == 0;
@@ -56,7 +55,7 @@ static prof_status read_drop_in(const char *folder, const char *name, struct set
 static prof_status read_drop_ins(const char *folder, struct settings *settings)
 {
     struct dirent **entries;
-    int count = scandir(folder, &entries, is_drop_in, by_name);
+    int count = scandir(folder, &entries, config_is_drop_in, by_name);
     if (count < 0)
         return errno == ENOENT || errno == ENOTDIR ? PROF_OK : refuse_path(errno, "folder of drop-ins", folder);
     prof_status status = PROF_OK;

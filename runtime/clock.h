@@ -8,11 +8,16 @@
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
 
+static inline uint64_t timespec_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
 /* 0 if the clock can't be read, as that of a thread that has ended; errno is set then. */
 static inline uint64_t clock_ns(clockid_t clock)
 {
     struct timespec now;
-    return clock_gettime(clock, &now) == 0 ? (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec : 0;
+    return clock_gettime(clock, &now) == 0 ? timespec_ns(now) : 0;
 }
 
 static inline struct timespec timespec_of(uint64_t ns)

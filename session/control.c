@@ -32,6 +32,7 @@ static struct {
 } aside;
 
 static _Atomic pid_t prepared_pid;
+static atomic_bool leaves_app_at_exit;
 static _Atomic(void (*)(void)) release_listener;
 
 static struct session *running(void)
@@ -85,6 +86,7 @@ static void after_fork_in_child(void)
     thread_forget_identities();
     aside.session = NULL;
     exiting_thread = NULL;
+    leaves_app_at_exit = false;
     prepared_pid = getpid();
     profiler_leave();
 }
@@ -252,11 +254,11 @@ OVERHEAD_CODE __attribute__((destructor(101))) static void write_at_exit(void)
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     profiler_enter();
-    struct timespec deadline = timespec_of(clock_ns(CLOCK_REALTIME) + EXIT_PATIENCE_NS);
+    struct timespec deadline = timespec_of(clock_ns(CLOCK_REALTIME) + (leaves_app_at_exit ? 0 : EXIT_PATIENCE_NS));
     if (pthread_mutex_timedlock(&lock, &deadline) == 0) {
         has_lock = true;
         exiting_thread = thread_self();
-        while (running())
+        while (running() && !leaves_app_at_exit)
             end_and_log(running());
         registry_write_all();
         drop_lock();
@@ -350,6 +352,30 @@ prof_status control_export(const prof_profile *profile, const char *output, cons
 }
 
 /* ---- For app/ ---- */
+
+prof_status control_check_app(const struct settings *settings)
+{
+    struct settings resolved = {0};
+    prof_mode mode;
+    prof_status status =
+        request_resolve(&(struct request){.owner = OWNER_APP, .app_settings = settings}, NULL, &resolved, &mode);
+    settings_free(&resolved);
+    return status;
+}
+
+bool control_is_running_with(uint64_t token)
+{
+    if (take_lock() != PROF_OK)
+        return true;
+    bool runs = running() && running()->token == token;
+    drop_lock();
+    return runs;
+}
+
+void control_leave_app_at_exit(void)
+{
+    leaves_app_at_exit = true;
+}
 
 prof_status control_cut_period(uint64_t token, prof_profile **profile)
 {

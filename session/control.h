@@ -25,6 +25,15 @@ prof_status control_export(const prof_profile *profile, const char *output, cons
 
 /* ---- For app/. It starts with OWNER_APP, and control_end, prof_stop, prof_flush and exit call its writer. ---- */
 
+/* Refuses app-wide settings that contradict each other, as a start would. */
+prof_status control_check_app(const struct settings *settings);
+
+/* Whether the token's session still runs. */
+bool control_is_running_with(uint64_t token);
+
+/* app/ has seen to its session, or given up on it: exit neither writes it nor waits for it. Signal-safe. */
+void control_leave_app_at_exit(void);
+
 /* What is new since the last period, for the caller to free. PROF_ERR_NOT_RUNNING if the token's session has ended. */
 prof_status control_cut_period(uint64_t token, prof_profile **profile);
 

@@ -31,7 +31,7 @@ struct background {
     background_step step;
     void *argument;
     pid_t process;
-    pid_t tid; /* kept after it ends, until the kernel has let go of it */
+    _Atomic pid_t tid; /* kept after it ends, until the kernel has let go of it */
     bool running;
     bool frees_itself;
     uint64_t due_ns;
@@ -84,6 +84,11 @@ static void ring(struct background *thread)
 {
     thread->bell++;
     syscall(SYS_futex, &thread->bell, FUTEX_WAKE_PRIVATE, 1);
+}
+
+bool background_is_caller(void)
+{
+    return own_thread != NULL;
 }
 
 bool background_should_yield(void)
@@ -158,7 +163,9 @@ static void *run(void *thread)
 /* With the lock held, so the thread can't end meanwhile. Returns 0 or an errno value. */
 static int spawn(struct background *thread)
 {
-    int error = libc_threads_create(run, thread, &thread->tid);
+    pid_t tid = 0;
+    int error = libc_threads_create(run, thread, &tid);
+    thread->tid = tid;
     if (error)
         return error;
     thread->running = true;
@@ -269,6 +276,11 @@ void background_unpark(void)
                     "waits are not sampled and profiles are written only at the stop: %s",
                     strerrordesc_np(error));
     errno = saved_errno;
+}
+
+pid_t background_tid(const struct background *thread)
+{
+    return thread->tid;
 }
 
 bool background_owns(pid_t tid)

@@ -22,8 +22,14 @@ void background_wake(struct background *thread);
 /* Waits for the step in progress, unless that is the caller, and frees. In a forked child it only frees. Accepts NULL. */
 void background_stop(struct background *thread);
 
+/* Whether the caller is one of these threads. */
+bool background_is_caller(void);
+
 /* For a step that may take long, to poll: someone is waiting for it to return. It runs again unless it was stopped. */
 bool background_should_yield(void);
+
+/* 0, or that of a thread that has ended, while it is parked. Signal-safe. */
+pid_t background_tid(const struct background *thread);
 
 /* Whether `tid` is one of ours. */
 bool background_owns(pid_t tid);

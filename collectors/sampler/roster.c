@@ -225,7 +225,7 @@ static void use_engine_of(const struct recording *recording)
 void roster_resume(struct recording *recording, bool new_pass)
 {
     use_engine_of(recording);
-    struct sampled_thread *own = add_own_thread();
+    struct sampled_thread *own = background_is_caller() ? NULL : add_own_thread();
     if (new_pass)
         recording->only_tid = own_tid();
     roster_find_threads(recording);

@@ -1,0 +1,103 @@
+#include "app/family.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "app/config.h"
+#include "base/tally.h"
+#include "runtime/clock.h"
+
+static uint64_t key_of(const char *config_path)
+{
+    const char *parts[] = {config_path, secure_getenv(option_table[OPTION_OUTPUT].variable),
+                           secure_getenv(option_table[OPTION_DIR].variable)};
+    uint64_t key = 0;
+    for (size_t index = 0; index < sizeof parts / sizeof *parts; index++)
+        key = tally_key_text(tally_key(key, &index, sizeof index), parts[index] ? parts[index] : "");
+    return key;
+}
+
+static bool take_number(const char **text, uint64_t *number)
+{
+    char *end;
+    *number = strtoull(*text, &end, 16);
+    *text = end + 1;
+    return *end == ':';
+}
+
+void family_find(const char *config_path, struct family *family)
+{
+    *family = (struct family){.key = key_of(config_path)};
+    const char *text = secure_getenv(FAMILY_VARIABLE);
+    uint64_t key, founder;
+    family->is_inherited = text && take_number(&text, &key) && key == family->key && take_number(&text, &founder) &&
+                           take_number(&text, &family->began_ns);
+    if (family->is_inherited) {
+        family->founder = (pid_t)founder;
+        family->folder = text[0] == '/' ? strdup(text) : NULL;
+    } else {
+        family->founder = getpid();
+        family->began_ns = clock_ns(CLOCK_REALTIME_COARSE);
+        family->folder = getcwd(NULL, 0);
+    }
+}
+
+/* Not putenv: bash has one of its own, which must not run before its main. Other threads may be reading, too. */
+static prof_status put_variable(char *assignment)
+{
+    static char **extended; /* for leak checkers: it is never freed, and the program may put another in its place */
+    size_t count = 0;
+    for (; environ && environ[count]; count++) {
+        if (strncmp(environ[count], FAMILY_VARIABLE "=", strlen(FAMILY_VARIABLE "=")) == 0) {
+            environ[count] = assignment;
+            return PROF_OK;
+        }
+    }
+    char **variables = calloc(count + 2, sizeof *variables);
+    if (!variables) {
+        free(assignment);
+        return fail_no_memory();
+    }
+    for (size_t index = 0; index < count; index++)
+        variables[index] = environ[index];
+    variables[count] = assignment;
+    __atomic_store_n(&extended, variables, __ATOMIC_RELAXED);
+    __atomic_store_n(&environ, variables, __ATOMIC_RELEASE);
+    return PROF_OK;
+}
+
+prof_status family_announce(const struct family *family)
+{
+    if (family->is_inherited)
+        return PROF_OK;
+    struct buffer text = {0};
+    buffer_printf(&text, FAMILY_VARIABLE "=%" PRIx64 ":%x:%" PRIx64 ":%s", family->key, (unsigned)family->founder,
+                  family->began_ns, family->folder ? family->folder : "");
+    char *assignment = buffer_take(&text);
+    return assignment ? put_variable(assignment) : fail_no_memory();
+}
+
+bool family_is_child(const struct family *family)
+{
+    return family->founder != getpid();
+}
+
+bool family_has_used_output(const struct family *family, const struct settings *settings)
+{
+    const prof_options *options = &settings->options;
+    char *path = family->is_inherited && options->output ? path_from(options->dir, options->output) : NULL;
+    struct stat file;
+    bool used = path && lstat(path, &file) == 0 && S_ISREG(file.st_mode) && timespec_ns(file.st_mtim) >= family->began_ns;
+    free(path);
+    return used;
+}
+
+void family_free(struct family *family)
+{
+    char *folder = family->folder;
+    *family = (struct family){0};
+    free(folder);
+}
