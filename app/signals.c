@@ -19,7 +19,7 @@
 #define STALL_NS (10 * NS_PER_MS)
 #define POSTPONEMENT_NS (50 * NS_PER_US)
 
-static const int ending_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT};
+static const int ending_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE};
 
 static _Atomic pid_t catching_process; /* a child of vfork has our memory and handlers, but not our thread */
 static _Atomic int caught;

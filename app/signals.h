@@ -1,5 +1,5 @@
 /*
- * TERM, INT, HUP and QUIT, where the program leaves them at their default: the last profile is written, and then the
+ * TERM, INT, HUP, QUIT and PIPE, where the program leaves them at their default: the last profile is written, and then the
  * process dies of its signal. To the program they still appear to be at their default, since some, such as Python,
  * set a handler of their own only then.
  */
