@@ -9,6 +9,11 @@
 #define LARGEST_SIZE ((size_t)1 << 16)
 #define GROWTH 4
 
+static size_t table_size(const struct trace *trace)
+{
+    return trace->edge_mask / sizeof *trace->edges + 1;
+}
+
 /* The new table is empty: what is still in use comes back through the slow path. */
 static bool replace_table(struct trace *trace, struct arena *arena, size_t size)
 {
@@ -17,7 +22,7 @@ static bool replace_table(struct trace *trace, struct arena *arena, size_t size)
         return false;
     trace->edges = edges;
     atomic_signal_fence(memory_order_seq_cst);
-    trace->edge_mask = size - 1;
+    trace->edge_mask = (size - 1) * sizeof *edges;
     trace->edge_count = 0;
     return true;
 }
@@ -29,9 +34,13 @@ bool edges_create(struct trace *trace, struct arena *arena)
 
 void edges_add(struct trace *trace, struct event event, struct trace_node *node)
 {
+    intptr_t distance = (intptr_t)(trace->top->sp - event.sp);
+    if (distance != (int32_t)distance)
+        return;
+
     /* A sparse table has few collisions, each of which costs a mispredicted branch on every call. */
-    size_t size = trace->edge_mask + 1;
-    if (trace->edge_count >= size / 4 && size < LARGEST_SIZE && size * 256 < trace->ledger->settings.max_memory / 4)
+    size_t size = table_size(trace);
+    if (trace->edge_count >= size / 8 && size < LARGEST_SIZE && size * 256 < trace->ledger->settings.max_memory / 4)
         replace_table(trace, trace->ledger->paths, size * GROWTH);
 
     struct edge *home = edge_home(trace, event), *place = home;
@@ -43,16 +52,19 @@ void edges_add(struct trace *trace, struct event event, struct trace_node *node)
         trace->edge_count++;
 
     /* A signal handler may jump out of this, and must not leave half of an edge. */
-    struct edge edge = edge_for(trace->top, event);
     place->caller = NULL;
     atomic_signal_fence(memory_order_seq_cst);
-    *place = (struct edge){.callee = edge.callee, .route = edge.route, .node = node};
+    *place = (struct edge){.node = node,
+                           .function = (uint32_t)event.function,
+                           .call_site = (uint32_t)event.call_site,
+                           .pc = (uint32_t)event.pc,
+                           .distance = (int32_t)distance};
     atomic_signal_fence(memory_order_seq_cst);
-    place->caller = edge.caller;
+    place->caller = trace->top->node;
 }
 
 void edges_clear(struct trace *trace)
 {
-    memset(trace->edges, 0, (trace->edge_mask + EDGE_PROBES) * sizeof *trace->edges);
+    memset(trace->edges, 0, (table_size(trace) + EDGE_PROBES - 1) * sizeof *trace->edges);
     trace->edge_count = 0;
 }

@@ -8,34 +8,30 @@
 
 #define EDGE_PROBES 4
 
-static inline uintptr_t swap_halves(uintptr_t bits)
-{
-    return bits << 32 | bits >> 32;
-}
-
-static inline struct edge edge_for(const struct shadow_frame *caller, struct event event)
-{
-    return (struct edge){.caller = caller->node,
-                         .callee = event.pc ^ swap_halves(event.function),
-                         .route = event.call_site ^ swap_halves(caller->sp - event.sp)};
-}
-
-/* The first of EDGE_PROBES places. The distance is left out, so that alloca can't fill the table. */
+/*
+ * The first of EDGE_PROBES places. The distance is left out, so that alloca can't fill the table. The caller's node is
+ * added last, since it comes from the previous hook, and the rest can be worked out before that one has finished.
+ */
 static inline struct edge *edge_home(const struct trace *trace, struct event event)
 {
-    uint64_t hash = (event.pc + 9 * event.call_site + (uintptr_t)trace->top->node) * UINT64_C(0x9e3779b97f4a7c15);
-    return &trace->edges[hash >> 48 & trace->edge_mask];
+    uint32_t site = (uint32_t)(event.pc + 2 * event.call_site) * UINT32_C(0x9e3779b1) >> 11;
+    return (struct edge *)((char *)trace->edges + ((site + (uintptr_t)trace->top->node) & trace->edge_mask));
 }
 
-/* The node for a call from the top frame, or NULL. */
-static inline struct trace_node *edges_find(const struct trace *trace, struct event event)
+static inline bool edge_matches(const struct edge *edge, const struct shadow_frame *caller, struct event event)
 {
-    struct edge wanted = edge_for(trace->top, event);
-    const struct edge *edge = edge_home(trace, event);
-    for (const struct edge *end = edge + EDGE_PROBES; edge < end; edge++)
-        if (__builtin_expect(edge->caller == wanted.caller && edge->callee == wanted.callee &&
-                                 edge->route == wanted.route, 1))
-            return edge->node;
+    return LIKELY(edge->caller == caller->node) && LIKELY(edge->call_site == (uint32_t)event.call_site) &&
+           LIKELY(edge->pc == (uint32_t)event.pc) && LIKELY(edge->function == (uint32_t)event.function) &&
+           LIKELY(event.sp + (uintptr_t)edge->distance == caller->sp);
+}
+
+/* The edge for a call from the top frame, if it is in one of the first `probes` places, or NULL. */
+static inline const struct edge *edges_find(const struct trace *trace, struct event event, size_t probes)
+{
+    const struct edge *home = edge_home(trace, event);
+    for (size_t index = 0; index < probes; index++)
+        if (edge_matches(&home[index], trace->top, event))
+            return &home[index];
     return NULL;
 }
 

@@ -49,14 +49,15 @@ static bool can_decode(const struct dl_phdr_info *module, uintptr_t code)
 }
 
 /* What looks like a call may be the middle of another instruction, so the slot can be anywhere. */
-UNSANITIZED static bool leads_to_hook(const struct search *search, const struct dl_phdr_info *module, struct branch call)
+UNSANITIZED static bool leads_to_hook(const struct search *search, const struct dl_phdr_info *module,
+                                      struct branch call)
 {
     if (is_hook(search, call.target))
         return true;
     if (call.target && can_decode(module, call.target))
         call.slot = cpu_decode_stub((const uint8_t *)call.target);
-    return call.slot && call.slot % sizeof(uintptr_t) == 0 && module_holds(module, call.slot, sizeof(uintptr_t), PF_R) &&
-           is_hook(search, *(const uintptr_t *)call.slot);
+    return call.slot && call.slot % sizeof(uintptr_t) == 0 &&
+           module_holds(module, call.slot, sizeof(uintptr_t), PF_R) && is_hook(search, *(const uintptr_t *)call.slot);
 }
 
 static bool calls_hook(const struct search *search, const struct dl_phdr_info *module)
@@ -107,7 +108,8 @@ static bool calls_own_hook(const struct dl_phdr_info *module)
         if (header->p_type != PT_LOAD || (header->p_flags & (PF_R | PF_X)) != (PF_R | PF_X))
             continue;
         uintptr_t start = module->dlpi_addr + header->p_vaddr;
-        for (uintptr_t code = start; code + CPU_BRANCH_BYTES <= start + header->p_memsz; code += CPU_INSTRUCTION_ALIGNMENT)
+        for (uintptr_t code = start; code + CPU_BRANCH_BYTES <= start + header->p_memsz;
+             code += CPU_INSTRUCTION_ALIGNMENT)
             if (cpu_direct_call((const uint8_t *)code) == (uintptr_t)hook_enter)
                 return true;
     }

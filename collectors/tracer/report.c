@@ -18,7 +18,8 @@ static double ticks_of_fine(int64_t fine)
 static double typical_rough_cost(const struct trace *trace)
 {
     double excess = ticks_of_fine(trace->watch.hook_fine) / 2, probes = 1;
-    EACH_NODE(node, trace) {
+    EACH_NODE(node, trace)
+    {
         double count = (double)node->probe_count, rough_count = (double)node->rough_count;
         if (rough_count > 0) {
             excess += count * (double)node->rough_ticks / rough_count - ticks_of_fine(node->probe_fine);
@@ -75,7 +76,8 @@ static void report_trace(struct report *report, const struct trace *trace)
 {
     double rough_cost = typical_rough_cost(trace);
     double overhead = ticks_of_fine(trace->watch.overhead_fine);
-    EACH_NODE(node, trace) {
+    EACH_NODE(node, trace)
+    {
         if (node->parent == &trace->functions) {
             struct histogram latency = *node->latency;
             report->sink->latency(report->sink, node->key.code, &latency, report->ns_per_tick);

@@ -6,6 +6,8 @@
 #include "collectors/tracer/trace.h"
 #include "runtime/thread.h"
 
+#define NO_GATE UINT64_MAX
+
 struct slot {
     _Alignas(64) atomic_uint busy; /* no ledger is freed meanwhile */
     _Atomic pid_t tid;             /* 0 if the slot is free */
@@ -15,8 +17,8 @@ struct slot {
 
     /* Signal handlers that interrupt a hook are traced apart, as if by another thread. */
     struct slot *inner;
-    uint64_t stolen_ticks; /* their time in the open segment, */
-    uint64_t stolen_at;    /* and when the last one ended */
+    uint64_t stolen_ticks;  /* their time in the open segment, */
+    uint64_t stolen_at;     /* and when the last one ended */
     uint64_t handler_began; /* in an inner slot */
     bool is_inner;
 };

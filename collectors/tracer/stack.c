@@ -118,10 +118,10 @@ static bool follow_plainly(struct trace *trace, struct event event)
             function_node(trace, &trace->spill, event.function)->calls++;
         return true;
     }
-    struct trace_node *node = event.kind == EVENT_ENTER ? edges_find(trace, event) : NULL;
-    if (node)
-        push(trace, event, node);
-    return node != NULL;
+    const struct edge *edge = event.kind == EVENT_ENTER ? edges_find(trace, event, EDGE_PROBES) : NULL;
+    if (edge)
+        push(trace, event, edge->node);
+    return edge != NULL;
 }
 
 static struct trace_node *follow_by_unwinding(struct trace *trace, struct event event)

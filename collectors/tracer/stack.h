@@ -20,11 +20,11 @@ static inline void stack_push(struct trace *trace, struct event event, struct tr
 /* Whether an exit is plainly the top frame's. */
 static inline bool stack_top_exits(const struct shadow_frame *top, struct event event)
 {
-    if (__builtin_expect(top->function != event.function, 0))
+    if (UNLIKELY(top->function != event.function))
         return false;
-    if (event_is_tail_call(event))
-        return event.sp > top->sp && event.sp <= top->below->sp && event.call_site == top->call_site;
-    return event.sp == top->sp;
+    if (LIKELY(!event_is_tail_call(event)))
+        return event.sp == top->sp;
+    return event.sp > top->sp && event.sp <= top->below->sp && event.call_site == top->call_site;
 }
 
 /* Both apply an event, and return the node that the time before it belongs to. The first forgets all frames. */

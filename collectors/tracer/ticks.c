@@ -6,8 +6,6 @@
 
 #define FIRST_MEASUREMENT_NS (50 * NS_PER_US)
 
-struct tick_source tick_source;
-
 struct reading {
     uint64_t ticks;
     uint64_t ns;

@@ -12,16 +12,26 @@ struct tick_source {
     _Atomic uint64_t per_ns; /* with TICK_RATE_BITS binary places */
 };
 
-extern struct tick_source tick_source;
+extern struct tick_source tick_source __attribute__((visibility("hidden")));
 
 /* Chooses the clock and measures its rate; later calls make the rate more exact. Not for hooks. */
 void ticks_measure_rate(void);
 
+static __attribute__((noinline, cold, unused)) uint64_t ticks_of_clock(void)
+{
+    cpu_fence();
+    uint64_t ns = clock_ns(CLOCK_MONOTONIC);
+    cpu_fence();
+    return ns;
+}
+
 /* Everything before the reading has finished, and nothing after it has begun. */
 static inline uint64_t ticks_fenced(void)
 {
+    if (__builtin_expect(!tick_source.is_counter, 0))
+        return ticks_of_clock();
     cpu_fence();
-    uint64_t ticks = __builtin_expect(tick_source.is_counter, 1) ? cpu_counter() : clock_ns(CLOCK_MONOTONIC);
+    uint64_t ticks = cpu_counter();
     cpu_fence();
     return ticks;
 }

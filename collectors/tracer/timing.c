@@ -1,5 +1,6 @@
 #include "collectors/tracer/timing.h"
 
+#include "collectors/tracer/calibration.h"
 #include "runtime/random.h"
 
 #define BLOCK_SEGMENTS 256
@@ -9,59 +10,8 @@
 #define ROUGH_LIMIT_NS 1000  /* more than a bare reading is likely to be out by */
 #define GAP_LIMIT_NS (20 * NS_PER_US)
 #define SYNC_INTERVAL_NS (2 * NS_PER_MS) /* keeps what the two clocks drift apart well under a gap */
-#define CALIBRATION_SEGMENTS 16
-#define CALIBRATION_MEMORY 8 /* in blocks */
 
-static int64_t first_hook_fine;
-
-struct calibration {
-    uint64_t last;
-    uint64_t ticks;
-};
-
-/* A hook with nothing to do but read the clock. */
-static void empty_hook(struct calibration *calibration)
-{
-    calibration->ticks = ticks_fenced() - calibration->last;
-    calibration->last = ticks_fenced();
-}
-
-/* The mean length of a segment with no work in it, or `otherwise` if interrupts spoil them all. */
-static int64_t measure_hook(int64_t otherwise)
-{
-    void (*volatile hook)(struct calibration *) = empty_hook;
-    struct calibration calibration = {0};
-    uint64_t limit = ticks_of_ns(ROUGH_LIMIT_NS / 4) + 2 * ((uint64_t)otherwise >> FINE_BITS) + 1;
-    uint64_t lengths[CALIBRATION_SEGMENTS], sum = 0, count = 0;
-    hook(&calibration);
-    hook(&calibration);
-    for (size_t index = 0; index < CALIBRATION_SEGMENTS; index++) {
-        hook(&calibration);
-        lengths[index] = calibration.ticks;
-    }
-    for (size_t index = 0; index < CALIBRATION_SEGMENTS; index++) {
-        sum += lengths[index] <= limit ? lengths[index] : 0;
-        count += lengths[index] <= limit;
-    }
-    return count ? (int64_t)((sum << FINE_BITS) / count) : otherwise;
-}
-
-static void calibrate(int64_t *hook_fine)
-{
-    *hook_fine += (measure_hook(*hook_fine) - *hook_fine) / CALIBRATION_MEMORY;
-}
-
-void stopwatch_prepare(void)
-{
-    ticks_measure_rate();
-    if (first_hook_fine != 0)
-        return;
-    /* A clock that needs a system call is slower than any limit that suits the counter. */
-    int64_t hook_fine = measure_hook((int64_t)ticks_of_ns(ROUGH_LIMIT_NS) << FINE_BITS);
-    for (int round = 0; round < 4 * CALIBRATION_MEMORY; round++)
-        calibrate(&hook_fine);
-    first_hook_fine = hook_fine;
-}
+struct tick_source tick_source;
 
 static void synchronize(struct stopwatch *watch, uint64_t cpu_ns)
 {
@@ -74,15 +24,16 @@ void stopwatch_start(struct stopwatch *watch, uint64_t now)
     if (watch->gap_limit == 0) {
         watch->gap_limit = ticks_of_ns(GAP_LIMIT_NS);
         watch->rough_limit = ticks_of_ns(ROUGH_LIMIT_NS);
-        watch->hook_fine = first_hook_fine;
+        calibration_start(watch);
         watch->countdown = BLOCK_SEGMENTS;
         watch->random = now;
     }
     /* Passes that follow each other closely share a reading. */
-    if (watch->synced == 0 || now - watch->last > watch->gap_limit || now - watch->synced > ticks_of_ns(SYNC_INTERVAL_NS))
+    if (watch->synced == 0 || now - watch->last > watch->gap_limit ||
+        now - watch->synced > ticks_of_ns(SYNC_INTERVAL_NS))
         synchronize(watch, own_cpu_ns());
     watch->pace = PACE_EXACT;
-    watch->last = now;
+    watch->last = watch->hook_began = now;
 }
 
 /* Between the CPU clock's last reading and the segment there was no gap, so the thread was on the CPU. */
@@ -110,6 +61,7 @@ struct segment segment_since_census(const struct ledger *ledger, const struct ce
 struct segment stopwatch_lap(struct stopwatch *watch, uint64_t now, uint64_t stolen_ticks)
 {
     struct segment segment = {.ticks = ticks_between(watch->last, now)};
+    watch->hook_began = watch->last + segment.ticks; /* a signal handler may have run hooks since `now` */
     if (segment.ticks > watch->gap_limit) {
         uint64_t cpu_ns = own_cpu_ns();
         segment = stopwatch_split(watch, now, cpu_ns);
@@ -127,13 +79,12 @@ static void begin_block(struct stopwatch *watch, bool may_be_rough)
     watch->countdown = BLOCK_SEGMENTS;
     if (now > watch->synced + ticks_of_ns(SYNC_INTERVAL_NS))
         synchronize(watch, own_cpu_ns());
+    if (watch->pace != PACE_ROUGH && watch->calibration.due == 0) /* while the slow path is warm */
+        watch->calibration.due = 1;
     if (++watch->blocks < EXACT_BLOCKS_AT_FIRST || !is_dense || !may_be_rough || !tick_source.is_counter)
         watch->pace = PACE_EXACT;
     else
         watch->pace = random_below(&watch->random, PROBE_ODDS) == 0 ? PACE_PROBE : PACE_ROUGH;
-    /* The cost moves with the processor's speed and its other load, so it is measured where it is used. */
-    if (watch->pace != PACE_ROUGH)
-        calibrate(&watch->hook_fine);
 }
 
 void stopwatch_charge(struct stopwatch *watch, struct trace_node *node, struct segment segment, bool may_be_rough)
@@ -156,11 +107,11 @@ void stopwatch_charge(struct stopwatch *watch, struct trace_node *node, struct s
         begin_block(watch, may_be_rough);
 }
 
-void stopwatch_recover(struct trace *trace, uint64_t hook_began)
+void stopwatch_recover(struct trace *trace)
 {
     struct stopwatch *watch = &trace->watch;
     uint64_t cpu_ns = own_cpu_ns(), now = watch->last;
-    watch->last = hook_began;
+    watch->last = watch->hook_began;
     struct segment hook = stopwatch_split(watch, now, cpu_ns);
     watch->overhead_fine += (int64_t)hook.ticks << FINE_BITS;
     trace->top->node->waiting_ticks += hook.waiting_ticks;

@@ -10,6 +10,7 @@
  *   probe  fenced, in place of a rough block, at random: a node's short segments here stand for its rough ones.
  */
 #pragma once
+#include "collectors/tracer/event.h"
 #include "collectors/tracer/ticks.h"
 #include "collectors/tracer/trace.h"
 
@@ -17,9 +18,6 @@ struct segment {
     uint64_t ticks; /* on the CPU, with the hooks' cost */
     uint64_t waiting_ticks;
 };
-
-/* Finds the hooks' cost, which each thread then keeps up to date. Not for hooks. */
-void stopwatch_prepare(void);
 
 /* Gets ready for a pass, on the thread itself. */
 void stopwatch_start(struct stopwatch *watch, uint64_t now);
@@ -38,17 +36,22 @@ struct segment stopwatch_lap(struct stopwatch *watch, uint64_t now, uint64_t sto
 void stopwatch_charge(struct stopwatch *watch, struct trace_node *node, struct segment segment, bool may_be_rough);
 
 /* The hook took so long that the thread may have lost the CPU in it. */
-void stopwatch_recover(struct trace *trace, uint64_t hook_began);
+void stopwatch_recover(struct trace *trace);
 
 /* The last thing that a slow hook does. */
-static inline void stopwatch_open_segment(struct trace *trace, uint64_t hook_began)
+static inline void stopwatch_open_segment(struct trace *trace)
 {
     struct stopwatch *watch = &trace->watch;
     watch->last = ticks_fenced();
-    if (__builtin_expect(watch->last - hook_began > watch->gap_limit, 0))
-        stopwatch_recover(trace, hook_began);
+    if (UNLIKELY(watch->last - watch->hook_began > watch->gap_limit))
+        stopwatch_recover(trace);
     else
-        watch->overhead_fine += (int64_t)(watch->last - hook_began) << FINE_BITS;
+        watch->overhead_fine += (int64_t)(watch->last - watch->hook_began) << FINE_BITS;
+}
+
+static inline bool stopwatch_is_rough(const struct stopwatch *watch)
+{
+    return watch->pace == PACE_ROUGH && watch->calibration.due == 0;
 }
 
 /* All that a quick hook does about time. False, with nothing changed, if the segment needs a slow hook. */
@@ -56,7 +59,7 @@ static inline bool stopwatch_lap_roughly(struct stopwatch *watch, struct trace_n
 {
     uint64_t now = cpu_counter();
     uint64_t ticks = now - watch->last;
-    if (__builtin_expect(ticks > watch->rough_limit || watch->countdown == 1, 0))
+    if (UNLIKELY(ticks > watch->rough_limit || watch->countdown == 1))
         return false;
     watch->countdown--;
     watch->last = now;

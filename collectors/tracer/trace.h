@@ -59,12 +59,17 @@ struct shadow_frame {
     int64_t entered_fine;
 };
 
-/* A call that was checked against the real stack. When all of it recurs, it needs no second check. */
+/*
+ * A call that was checked against the real stack. When all of it recurs, it needs no second check. Code addresses keep
+ * their low halves: to be mistaken, two modules would need the same code an exact multiple of 4 GiB apart.
+ */
 struct edge {
     const struct trace_node *caller;
-    uintptr_t callee;
-    uintptr_t route;
     struct trace_node *node;
+    uint32_t function;
+    uint32_t call_site;
+    uint32_t pc;
+    int32_t distance; /* from the callee's frame up to the caller's */
 };
 
 enum pace {
@@ -73,26 +78,34 @@ enum pace {
     PACE_ROUGH,
 };
 
+struct calibration {
+    unsigned due; /* rounds */
+    bool is_spoilt;
+    uint64_t hooked_ticks;
+};
+
 struct stopwatch {
-    uint64_t last;        /* when the open segment began */
+    uint64_t last; /* when the open segment began */
+    uint64_t hook_began;
     uint64_t rough_limit; /* a longer segment is never rough */
     uint32_t countdown;   /* segments left in this block */
     enum pace pace;
     uint64_t blocks;
     uint64_t block_began;
     uint64_t random;
-    uint64_t gap_limit; /* a longer segment may hold time off the CPU */
-    uint64_t synced;    /* when the thread's CPU clock was last read, */
+    uint64_t gap_limit;     /* a longer segment may hold time off the CPU */
+    uint64_t synced;        /* when the thread's CPU clock was last read, */
     uint64_t synced_cpu_ns; /* and what it said */
     int64_t hook_fine;      /* what the hooks add to a fenced segment */
     int64_t overhead_fine;  /* taken out so far, apart from rough segments' */
     int64_t program_fine;   /* the current stack's own clock, for latency */
+    struct calibration calibration;
 };
 
 struct trace {
     struct shadow_frame *top;
     struct edge *edges;
-    size_t edge_mask;
+    size_t edge_mask; /* for an offset in bytes */
     struct stopwatch watch;
 
     struct ledger *ledger;
@@ -130,8 +143,8 @@ struct census {
 
 struct ledger {
     struct collector_settings settings; /* a copy, as a stuck hook may outlast the recording */
-    struct arena *paths;   /* runs out first, */
-    struct arena *reserve; /* so that threads, frames and the functions under [overflow] still have room */
+    struct arena *paths;                /* runs out first, */
+    struct arena *reserve;              /* so that threads, frames and the functions under [overflow] still have room */
     struct trace *_Atomic traces;
     _Atomic uint64_t pass; /* unique in the process */
     _Atomic uint64_t pass_began;

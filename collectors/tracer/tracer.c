@@ -43,7 +43,7 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     if (status != PROF_OK)
         return status;
     unwind_prepare();
-    stopwatch_prepare();
+    ticks_measure_rate();
     struct recording *recording = calloc(1, sizeof *recording);
     struct ledger *ledger = recording ? ledger_create(settings) : NULL;
     if (!ledger) {

@@ -15,6 +15,7 @@ SAFE = {
 }
 # Safe in one file each, for the reason given.
 SAFE_IN = {
+    "collectors_tracer_slots.c.o": {"pthread_setspecific"},  # only for a key that glibc keeps in the thread itself
     "runtime_gate.c.o": {"nanosleep"},  # gate_drain is the controller's side
 }
 # What compilers and linkers add.
