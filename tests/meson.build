@@ -3,7 +3,8 @@ python = find_program('python3')
 
 # Check's main and the helpers that every test program shares. Add internal_dep, or prof_dep for the shared library.
 support_dep = declare_dependency(
-  link_with: static_library('test-support', 'support/support.c', 'support/work.c',
+  link_with: static_library('test-support',
+    'support/internals.c', 'support/sessions.c', 'support/support.c', 'support/work.c',
     dependencies: check_dep,
     include_directories: root_include,
   ),

@@ -47,11 +47,12 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
     struct locks_recording *recording = argument;
     if (locks_gate.target == recording)
         waits_settle(recording);
-    if (reset)
-        recording->period = 0;
+    uint64_t ended = reset ? atomic_exchange(&recording->period, 0) : 0;
     struct period period = caller_log_end_period(&recording->log, &locks_gate, reset);
-    if (reset)
+    if (reset) {
         recording->period = ++periods;
+        waits_carry_over(recording, ended);
+    }
 
     /* Which locks are found busy differs from run to run, but every wait that happened is counted. */
     sink->declare(sink, PROF_METRIC_LOCK_WAIT, false);

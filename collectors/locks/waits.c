@@ -73,8 +73,8 @@ OVERHEAD_CODE struct wait *wait_begin(struct wait *spare)
 OVERHEAD_CODE void wait_end(struct wait *wait, bool did_wait)
 {
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    uint64_t period = wait->period; /* first, since waits_carry_over changes it last */
     struct stack_entry *entry = wait->entry;
-    uint64_t period = wait->period;
     struct gate_visit visit = gate_enter(&locks_gate);
     uint64_t since = atomic_exchange(&wait->since, 0);
     struct locks_recording *recording = visit.target;
@@ -94,6 +94,21 @@ void waits_settle(struct locks_recording *resumed)
         uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
         if (atomic_compare_exchange_strong(&wait->since, &since, now_ns << 1 | ALREADY_COUNTED))
             add_piece(resumed, entry, since, now_ns);
+    }
+}
+
+/* If a slot passes to another wait meanwhile, each swap either fails or is overwritten. */
+void waits_carry_over(struct locks_recording *recording, uint64_t ended_period)
+{
+    for (unsigned index = 0; index < listed_count; index++) {
+        struct wait *wait = &listed[index].wait;
+        uint64_t period = ended_period;
+        if (wait->since <= BEING_FILLED || wait->period != period)
+            continue;
+        struct stack_entry *entry = wait->entry;
+        struct stack_entry *copy = stack_table_find(recording->log.table, entry->key, entry->frames, entry->depth);
+        if (atomic_compare_exchange_strong(&wait->entry, &entry, copy))
+            atomic_compare_exchange_strong(&wait->period, &period, recording->period);
     }
 }
 

@@ -29,5 +29,8 @@ void wait_end(struct wait *wait, bool did_wait);
 /* Records what the waits in progress have come to, so that those that outlast a recording are in it. */
 void waits_settle(struct locks_recording *resumed);
 
+/* Moves the waits in progress to the new period's table. The old one must still exist. */
+void waits_carry_over(struct locks_recording *recording, uint64_t ended_period);
+
 /* In a forked child, where the waiters don't exist. */
 void waits_forget(void);

@@ -3,20 +3,21 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "collectors/patch/patch.h"
 #include "runtime/clock.h"
+#include "runtime/task_file.h"
 
 #define EXIT_PATIENCE_NS (200 * NS_PER_MS)
 
-/* glibc's count of threads, which it exports for debuggers. Only a static link resolves this reference. */
-extern unsigned __nptl_nthreads __attribute__((weak, visibility("hidden")));
+/* glibc's count of threads, which it exports for debuggers. NULL in a static link. */
 static const unsigned *thread_count;
 
 void libc_threads_prepare(void)
 {
-    thread_count = &__nptl_nthreads ? &__nptl_nthreads : patch_find("__nptl_nthreads").address;
+    thread_count = patch_find("__nptl_nthreads").address;
 }
 
 static int create_detached(pthread_t *handle, void *(*function)(void *), void *argument, const sigset_t *mask)
@@ -63,10 +64,25 @@ static void *exit_as_last_thread(void *unused)
     exit(EXIT_SUCCESS);
 }
 
+/* To the kernel, a main thread that has ended is a zombie, and still counts. */
+static bool are_only_ours_left(unsigned ours)
+{
+    enum { STATE_FIELD = 3, THREADS_FIELD = 20 };
+    if (thread_count)
+        return __atomic_load_n(thread_count, __ATOMIC_SEQ_CST) == ours;
+    char stat[512];
+    const char *field = task_file_read(getpid(), "stat", stat, sizeof stat) > 0 ? strrchr(stat, ')') : NULL;
+    if (!field || strncmp(field++, ") Z", 3) != 0)
+        return false;
+    for (int number = STATE_FIELD; field && number < THREADS_FIELD; number++)
+        field = strchr(field + 1, ' ');
+    return field && strtoul(field, NULL, 10) == ours + 1;
+}
+
 /* A new thread makes the call, so that exit handlers find an ordinary thread, and ours still at work. */
 void libc_threads_exit_if_only(unsigned ours)
 {
-    if (!thread_count || __atomic_load_n(thread_count, __ATOMIC_SEQ_CST) != ours)
+    if (!are_only_ours_left(ours))
         return;
     pthread_t handle;
     sigset_t none;

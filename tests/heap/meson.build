@@ -1,0 +1,60 @@
+# The compiler may not drop or merge the allocations that are being counted.
+as_written = ['-fno-builtin']
+
+heap_tests = executable('heap', 'allocating.c', 'estimates.c', 'lifetimes.c', 'threads.c',
+  c_args: as_written,
+  dependencies: [support_dep, internal_dep],
+)
+foreach topic : ['lifetimes', 'estimates', 'threads']
+  test('heap-' + topic, heap_tests, env: {'CK_RUN_CASE': topic}, suite: 'heap', timeout: 120)
+endforeach
+
+# One program, built and run in many ways. Each way is [compiler flags, linker flags, library].
+heap_plugin = shared_module('heap-plugin', 'plugin.c', c_args: [as_written, '-fno-plt'], link_args: '-Wl,-z,now')
+ways = {
+  'lazy': [[], ['-Wl,-z,lazy'], prof_dep],
+  'eager': [['-fno-plt'], ['-Wl,-z,now', '-Wl,-z,relro'], prof_dep],
+  'fixed-address': [['-fno-pie'], ['-no-pie'], prof_dep],
+  'archive': [[], [], prof_static_dep],
+}
+is_sanitized = get_option('b_sanitize') != 'none'
+foreach sanitizer : is_sanitized ? [] : ['address', 'thread']
+  flag = '-fsanitize=' + sanitizer
+  if cc.links('int main(void) { return 0; }', args: flag, name: flag)
+    ways += {sanitizer: [[flag], [flag], prof_dep]}
+  endif
+endforeach
+if not is_sanitized
+  archives = []
+  foreach name : ['libdw', 'libelf', 'zlib', 'inih']
+    archives += dependency(name, static: true)
+  endforeach
+  ways += {'static': [['-DIS_STATIC'], ['-static', static_link_arguments],
+                      declare_dependency(link_with: prof_archive, dependencies: archives)]}
+endif
+
+family = {}
+foreach way, build : ways
+  family += {way: executable('family-' + way, 'family.c', 'operators.cpp',
+    c_args: [as_written, build[0]],
+    cpp_args: [as_written, build[0], '-fsized-deallocation'],
+    dependencies: [build[2], dependency('threads')],
+    include_directories: root_include,
+    build_rpath: way == 'static' ? '' : meson.current_build_dir(), # nothing else leads to the plugin
+    link_args: [build[1], '-Wl,--enable-new-dtags'],
+    pie: way not in ['fixed-address', 'static'],
+  )}
+  # A sanitizer's dlopen forgets its caller's run path by itself.
+  plugin = is_sanitized or way in ['address', 'thread'] ? heap_plugin.full_path() : 'libheap-plugin.so'
+  test('heap-' + way, family[way], args: plugin, depends: heap_plugin, suite: 'heap', timeout: 120)
+endforeach
+
+if not is_sanitized
+  test('heap-peers', python,
+    args: [files('peers.py'), family['lazy'],
+           executable('sqlite', 'sqlite.c', dependencies: [prof_dep, dependency('sqlite3')])],
+    depends: heap_plugin,
+    suite: 'heap',
+    timeout: 180,
+  )
+endif

@@ -1,0 +1,4 @@
+test('locks', executable('locks', 'kinds.c', 'standard.cpp', 'waits.c', dependencies: [support_dep, internal_dep]),
+  suite: 'locks',
+  timeout: 120,
+)

@@ -8,7 +8,7 @@ START_TEST(time_is_split_as_it_was_spent)
 {
     START(.engine = engines[_i]);
     uint64_t first = first_job(80000), second = second_job(240000);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "first_job"), first, first + second, 10);
     assert_near(time_in_both(profile, "main", "second_job"), second, first + second, 10);
     assert_near(time_in(profile, NULL), first + second, first + second, 2);
@@ -19,7 +19,7 @@ START_TEST(a_sample_weighs_its_time_and_not_the_rate_asked_for)
 {
     START(.engine = PROF_ENGINE_TIMER, .hz = 5000);
     uint64_t spent = first_job(100000);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "first_job"), spent, spent, 10);
     ck_assert_uint_lt(samples_in(profile, NULL), spent * 1500 / NS_PER_S);
 }
@@ -28,7 +28,7 @@ END_TEST
 START_TEST(an_empty_scope_has_no_frames_of_ours)
 {
     START(.engine = engines[_i]);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     ck_assert_uint_eq(time_in(profile, "prof_start") + time_in(profile, "prof_stop"), 0);
     ck_assert_uint_le(time_in(profile, NULL), profile->heading.elapsed_ns + NS_PER_MS);
 }
@@ -38,7 +38,7 @@ START_TEST(a_brief_scope_is_sampled_densely)
 {
     START();
     uint64_t first = first_job(5000), second = second_job(15000);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     ck_assert_str_eq(profile->heading.engine, "perf");
     ck_assert_uint_ge(samples_in(profile, NULL), 40);
     assert_near(time_in(profile, "first_job"), first, first + second, 12);
@@ -50,7 +50,7 @@ START_TEST(the_default_rate_backs_off_and_a_fixed_one_does_not)
     START(.hz = _i ? 2000 : PROF_HZ_ADAPTIVE);
     first_job(200000);
     uint64_t late = second_job(200000);
-    uint64_t rate = samples_in(stop_sampling(), "second_job") * NS_PER_S / late;
+    uint64_t rate = samples_in(stop_session(), "second_job") * NS_PER_S / late;
     ck_assert_uint_gt(rate, _i ? 1400 : 200);
     ck_assert_uint_lt(rate, _i ? 3000 : 1200);
 }
@@ -84,7 +84,7 @@ START_TEST(system_time_lands_on_its_cause)
 {
     START();
     uint64_t calls = system_calls(150000), user = first_job(100000), faults = page_faults(150000);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "system_calls"), calls, calls + user + faults, 12);
     assert_near(time_in(profile, "first_job"), user, calls + user + faults, 12);
     assert_near(time_in(profile, "page_faults"), faults, calls + user + faults, 12);
@@ -113,7 +113,7 @@ START_TEST(periodic_work_does_not_fall_into_step)
         early += CPU_NS_OF(early_in_the_beat(began + beat / 2));
         late += CPU_NS_OF(late_in_the_beat(began + beat));
     }
-    assert_near(time_in(stop_sampling(), "early_in_the_beat"), early, early + late, 15);
+    assert_near(time_in(stop_session(), "early_in_the_beat"), early, early + late, 15);
 }
 END_TEST
 
@@ -128,7 +128,7 @@ START_TEST(passes_shorter_than_a_period_are_sampled_fairly)
         COMPUTE_US(37);
         prof_resume();
     }
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "first_job"), first, first + second, 12);
     assert_near(time_in(profile, "second_job"), second, first + second, 12);
 }
@@ -141,7 +141,7 @@ START_TEST(sampling_comes_back_after_a_long_pause)
     first_job(_i == 0 ? 50000 : 300000);
     prof_resume();
     uint64_t spent = second_job(100000);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     ck_assert_uint_eq(time_in(profile, "first_job"), 0);
     assert_near(time_in(profile, "second_job"), spent, spent, 10);
 }

@@ -19,7 +19,7 @@ START_TEST(a_deep_stack_keeps_its_innermost_frames)
 {
     START();
     uint64_t spent = descend(5000);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     assert_near(time_in_both(profile, "[truncated]", "first_job"), spent, spent, 10);
     ck_assert_uint_eq(time_in_both(profile, "main", "first_job"), 0);
 }
@@ -45,7 +45,7 @@ START_TEST(past_max_memory_totals_stay_right)
     START(.max_memory = max_memory, .hz = 2000);
     uint64_t spent = CPU_NS_OF(for (int walk = 0; walk < 1500; walk++) wander(random_next(&random), 500));
     ck_assert_uint_le(arena_bytes_in_use(), max_memory + ARENA_FLOOR);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     ck_assert_uint_gt(time_in(profile, "[overflow]"), spent / 2);
     assert_near(time_in(profile, NULL), spent, spent, 5);
 }
@@ -74,7 +74,7 @@ START_TEST(the_records_of_ended_threads_are_reclaimed)
     ck_assert_uint_le(arena_bytes_in_use(), bytes + (wanted ? 1 << 20 : 1 << 16));
     ck_assert_uint_le(sampled_thread_limit, 4);
     ck_assert_uint_le(count_entries("/proc/self/fd"), descriptors + 1);
-    stop_sampling();
+    stop_session();
     ck_assert_uint_eq(count_entries("/proc/self/fd"), descriptors);
     ck_assert_uint_eq(arena_bytes_in_use(), 0);
 }
@@ -109,7 +109,7 @@ START_TEST(the_program_keeps_descriptors_to_spare)
         sem_post(&go);
     for (int index = 0; index < THREADS; index++)
         pthread_join(threads[index], NULL);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     ck_assert(has_note(profile, "descriptors to spare") == has_perf_events());
     assert_near(time_in(profile, "second_job"), spent_by_threads, spent_by_threads, 25);
 }
@@ -123,7 +123,7 @@ START_TEST(without_timers_the_start_fails_with_the_cure)
     ck_assert_int_eq(prof_start(&PROF_OPTIONS(.output = "x", .engine = PROF_ENGINE_TIMER)), PROF_ERR_UNAVAILABLE);
     ck_assert_contains(prof_last_error(), "ulimit -i");
     START();
-    ck_assert_str_eq(stop_sampling()->heading.engine, "itimer");
+    ck_assert_str_eq(stop_session()->heading.engine, "itimer");
     setrlimit(RLIMIT_SIGPENDING, &usual); /* Check needs a timer too */
 }
 END_TEST

@@ -44,7 +44,7 @@ START_TEST(sampling_goes_on_after_children_and_a_failed_exec)
     assert_child_succeeds(child);
     ck_assert_int_eq(execv("/no/such/program", busy_shell), -1);
     uint64_t spent = first_job(150000);
-    assert_near(time_in(stop_sampling(), "first_job"), spent, spent, 20);
+    assert_near(time_in(stop_session(), "first_job"), spent, spent, 20);
 }
 END_TEST
 
@@ -64,7 +64,7 @@ START_TEST(a_large_process_can_fork_at_any_rate)
         assert_child_succeeds(child);
     }
     uint64_t spent = first_job(100000);
-    assert_near(time_in(stop_sampling(), "first_job"), spent, spent, 25);
+    assert_near(time_in(stop_session(), "first_job"), spent, spent, 25);
 }
 END_TEST
 
@@ -97,13 +97,13 @@ START_TEST(a_child_forked_at_any_moment_can_profile_itself)
         if (child == 0) {
             START();
             second_job(has_perf_events() ? 5000 : 50000);
-            _exit(samples_in(stop_sampling(), "second_job") == 0);
+            _exit(samples_in(stop_session(), "second_job") == 0);
         }
         assert_child_succeeds(child);
     }
     if (!atomic_exchange(&stopping, true))
         pthread_join(busy, NULL);
-    ck_assert_uint_eq(time_in(stop_sampling(), "second_job"), 0);
+    ck_assert_uint_eq(time_in(stop_session(), "second_job"), 0);
 }
 END_TEST
 
@@ -117,7 +117,7 @@ START_TEST(a_closed_event_is_replaced_and_its_number_left_alone)
     int own = open("own", O_CREAT | O_RDWR | O_CLOEXEC, 0600);
     ck_assert_int_eq(own, event);
     uint64_t spent = second_job(200000);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "second_job"), spent, spent, 15);
     ck_assert(has_note(profile, "closed the descriptors"));
     ck_assert_int_eq(fcntl(own, F_GETFL) & (O_ACCMODE | O_ASYNC), O_RDWR);
@@ -129,7 +129,7 @@ START_TEST(an_event_never_takes_the_number_of_a_standard_stream)
     close(STDIN_FILENO);
     START();
     ck_assert_int_eq(open("/dev/null", O_RDONLY), STDIN_FILENO);
-    stop_sampling();
+    stop_session();
 }
 END_TEST
 
@@ -141,7 +141,7 @@ START_TEST(under_a_filter_timers_take_over_and_the_profile_says_why)
     filter_perf_events(refusals[_i]);
     START();
     uint64_t spent = first_job(80000);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     ck_assert_str_eq(profile->heading.engine, "timer");
     ck_assert_contains(profile->heading.engine_reason, "seccomp filter");
     assert_near(time_in(profile, "first_job"), spent, spent, 15);
@@ -157,7 +157,7 @@ START_TEST(a_filter_that_allows_perf_events_changes_nothing)
     filter_perf_events(SECCOMP_RET_ALLOW);
     START();
     first_job(20000);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     ck_assert_str_eq(profile->heading.engine, "perf");
     ck_assert_uint_ge(samples_in(profile, NULL), 40);
 }
@@ -175,7 +175,7 @@ START_TEST(a_fatal_filter_may_come_during_the_session)
     START();
     filter_perf_events(SECCOMP_RET_KILL_PROCESS);
     pthread_join(start_thread(run_second_job, &spent), NULL);
-    assert_near(time_in(stop_sampling(), "second_job"), spent, spent, 15);
+    assert_near(time_in(stop_session(), "second_job"), spent, spent, 15);
 }
 END_TEST
 

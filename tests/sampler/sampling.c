@@ -5,17 +5,13 @@
 #include <linux/seccomp.h>
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "base/array.h"
 #include "collectors/sampler/engines.h"
 
 const prof_engine engines[ENGINES] = {PROF_ENGINE_AUTO, PROF_ENGINE_TIMER, PROF_ENGINE_ITIMER};
-
-static prof_profile *result, *kept;
 
 bool has_perf_events(void)
 {
@@ -25,67 +21,27 @@ bool has_perf_events(void)
 void start_sampling(prof_options options)
 {
     options.mode = PROF_MODE_SAMPLE;
-    options.result = &result;
-    ck_assert_msg(prof_start(&options) == PROF_OK, "%s", prof_last_error());
-}
-
-const prof_profile *stop_sampling(void)
-{
-    ck_assert_msg(prof_stop() == PROF_OK, "%s", prof_last_error());
-    prof_profile_free(kept);
-    return kept = result;
-}
-
-static bool stack_holds(const prof_profile *profile, uint32_t node, const char *function)
-{
-    for (; function && node != ROOT_NODE; node = profile->nodes[node].parent)
-        if (strcmp(profile->functions[profile->frames[profile->nodes[node].frame].function].name, function) == 0)
-            return true;
-    return function == NULL;
-}
-
-static uint64_t sum(const prof_profile *profile, prof_metric id, const char *outer, const char *inner,
-                    const char *thread)
-{
-    const struct metric *metric = profile->metrics;
-    while (metric->id != id)
-        ck_assert(++metric < profile->metrics + profile->metric_count);
-    uint64_t total = 0;
-    for (size_t index = 0; index < profile->sample_count; index++) {
-        struct sample sample = profile->samples[index];
-        if (stack_holds(profile, sample.node, outer) && stack_holds(profile, sample.node, inner) &&
-            (!thread || strcmp(profile->contexts[sample.context].thread_name, thread) == 0))
-            total += metric->values[index];
-    }
-    return total;
+    start_session(options);
 }
 
 uint64_t time_in(const prof_profile *profile, const char *function)
 {
-    return sum(profile, PROF_METRIC_TIME, function, NULL, NULL);
+    return COST(profile, TIME, .function = function);
 }
 
 uint64_t samples_in(const prof_profile *profile, const char *function)
 {
-    return sum(profile, PROF_METRIC_SAMPLES, function, NULL, NULL);
+    return COST(profile, SAMPLES, .function = function);
 }
 
 uint64_t time_in_both(const prof_profile *profile, const char *outer, const char *inner)
 {
-    return sum(profile, PROF_METRIC_TIME, outer, inner, NULL);
+    return COST(profile, TIME, .function = outer, .also = inner);
 }
 
 uint64_t time_of_thread(const prof_profile *profile, const char *name)
 {
-    return sum(profile, PROF_METRIC_TIME, NULL, NULL, name);
-}
-
-bool has_note(const prof_profile *profile, const char *part)
-{
-    for (size_t index = 0; index < profile->note_count; index++)
-        if (strstr(profile->notes[index], part))
-            return true;
-    return false;
+    return COST(profile, TIME, .thread = name);
 }
 
 void assert_near_at(const char *what, uint64_t found, uint64_t truth, uint64_t whole, double points, int line)
@@ -93,21 +49,6 @@ void assert_near_at(const char *what, uint64_t found, uint64_t truth, uint64_t w
     double error = 100 * fabs((double)found - (double)truth) / (double)whole;
     ck_assert_msg(error <= points, "line %d: %s is %.3f ms and truly %.3f ms: %.1f points off, of %.0f allowed", line,
                   what, (double)found / 1e6, (double)truth / 1e6, error, points);
-}
-
-pthread_t start_thread(void *(*function)(void *), void *argument)
-{
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, function, argument) != 0)
-        ck_abort_msg("no thread");
-    return thread;
-}
-
-void assert_child_succeeds(pid_t child)
-{
-    int status = -1;
-    ck_assert_int_eq(waitpid(child, &status, 0), child);
-    ck_assert_int_eq(status, 0);
 }
 
 size_t count_entries(const char *folder)

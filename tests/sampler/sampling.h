@@ -3,8 +3,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "model/profile.h"
 #include "runtime/clock.h"
+#include "tests/support/sessions.h"
 #include "tests/support/support.h"
 #include "tests/support/work.h"
 
@@ -28,9 +28,6 @@ bool has_perf_events(void);
 #define START(...) start_sampling(PROF_OPTIONS(__VA_ARGS__))
 void start_sampling(prof_options options);
 
-/* The profile lasts until the next stop. */
-const prof_profile *stop_sampling(void);
-
 /* 0 for a function that the profile does not have. */
 uint64_t time_in(const prof_profile *profile, const char *function);
 uint64_t samples_in(const prof_profile *profile, const char *function);
@@ -38,14 +35,11 @@ uint64_t samples_in(const prof_profile *profile, const char *function);
 /* The time of the stacks that hold both. */
 uint64_t time_in_both(const prof_profile *profile, const char *outer, const char *inner);
 uint64_t time_of_thread(const prof_profile *profile, const char *name);
-bool has_note(const prof_profile *profile, const char *part);
 
 /* `found` is within so many hundredths of `whole` of `truth`. */
 #define assert_near(found, truth, whole, points) assert_near_at(#found, found, truth, whole, points, __LINE__)
 void assert_near_at(const char *what, uint64_t found, uint64_t truth, uint64_t whole, double points, int line);
 
-pthread_t start_thread(void *(*function)(void *), void *argument);
-void assert_child_succeeds(pid_t child);
 size_t count_entries(const char *folder);
 
 /* From now on, perf_event_open gets this seccomp action. */

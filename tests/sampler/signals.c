@@ -25,7 +25,7 @@ START_TEST(no_call_is_interrupted_and_errno_stays)
         disturbed += nanosleep(&(struct timespec){0, 100000}, NULL) != 0;
         disturbed += ppoll(NULL, 0, &(struct timespec){0, 100000}, NULL) != 0;
     }
-    ck_assert_uint_gt(time_in(stop_sampling(), NULL), 0);
+    ck_assert_uint_gt(time_in(stop_session(), NULL), 0);
     ck_assert_int_eq(disturbed, 0);
 }
 END_TEST
@@ -50,7 +50,7 @@ START_TEST(samples_inside_the_loader_allocator_and_unwinder_do_not_hang)
     pthread_t other = start_thread(use_the_locks_of_libc, NULL);
     use_the_locks_of_libc(NULL);
     pthread_join(other, NULL);
-    ck_assert_uint_gt(samples_in(stop_sampling(), "use_the_locks_of_libc"), 10);
+    ck_assert_uint_gt(samples_in(stop_session(), "use_the_locks_of_libc"), 10);
 }
 END_TEST
 
@@ -64,7 +64,7 @@ START_TEST(a_signal_after_the_stop_is_harmless)
     do
         first_job(10000);
     while (sigpending(&pending) == 0 && !sigismember(&pending, number));
-    stop_sampling();
+    stop_session();
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     ck_assert_int_eq(raise(number), 0);
 }
@@ -85,7 +85,7 @@ START_TEST(the_programs_own_handlers_and_timer_keep_working)
     setitimer(ITIMER_PROF, &(struct itimerval){{0, 10000}, {0, 10000}}, NULL);
     START();
     uint64_t spent = first_job(200000);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "first_job"), spent, spent, 10);
     ck_assert_int_ge(own_signals, 3);
     ck_assert_int_eq(foreign_signals, 0);
@@ -109,7 +109,7 @@ END_TEST
 START_TEST(itimer_warns_of_its_weakness)
 {
     START(.engine = PROF_ENGINE_ITIMER);
-    ck_assert(has_note(stop_sampling(), "interrupts a sleeping one"));
+    ck_assert(has_note(stop_session(), "interrupts a sleeping one"));
 }
 END_TEST
 
@@ -118,7 +118,7 @@ START_TEST(a_handler_replaced_during_the_session_is_noted)
     START();
     signal(SIGURG, SIG_DFL);
     uint64_t spent = first_job(100000);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     ck_assert(has_note(profile, "replaced the handler"));
     assert_near(time_in(profile, "[unsampled]"), spent, spent, 10);
 }
@@ -133,7 +133,7 @@ START_TEST(a_thread_that_waits_for_every_signal_never_gets_ours)
     pthread_sigmask(SIG_BLOCK, &all, NULL);
     first_job(50000);
     int taken = sigtimedwait(&all, NULL, &(struct timespec){0});
-    stop_sampling();
+    stop_session();
     ck_assert_int_eq(taken, -1);
 }
 END_TEST
@@ -196,7 +196,7 @@ START_TEST(the_handler_needs_little_stack)
     size_t empty_handler = stack_used_by(take_one_empty_signal);
     START(.engine = engines[_i]);
     size_t ours = stack_used_by(take_samples);
-    ck_assert_uint_gt(samples_in(stop_sampling(), "first_job"), 0);
+    ck_assert_uint_gt(samples_in(stop_session(), "first_job"), 0);
     ck_assert_uint_le(ours, empty_handler + DOCUMENTED_HANDLER_STACK * (IS_SANITIZED ? 8 : 1));
 }
 END_TEST

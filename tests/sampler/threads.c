@@ -30,7 +30,7 @@ START_TEST(busy_threads_are_each_charged_their_own_time)
     pthread_t worker = start_thread(run_second_job, (void *)240000);
     uint64_t first = first_job(120000);
     pthread_join(worker, NULL);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "first_job"), first, first + second_ns, 5);
     assert_near(time_in(profile, "second_job"), second_ns, first + second_ns, 5);
     assert_near(time_of_thread(profile, "worker"), second_ns, first + second_ns, 2);
@@ -45,7 +45,7 @@ START_TEST(a_thread_from_before_the_start_may_end_before_the_stop)
     START(.engine = engines[_i]);
     sem_post(&go);
     pthread_join(worker, NULL);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "second_job"), second_ns, second_ns, 25);
     assert_near(time_in(profile, "second_job") + time_in(profile, "[unsampled]"), second_ns, second_ns, 25);
 }
@@ -56,7 +56,7 @@ START_TEST(threads_that_live_for_a_millisecond_are_seen)
     START(.engine = engines[_i]);
     for (int round = 0; round < 300; round++)
         pthread_join(start_thread(run_second_job, (void *)1000), NULL);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     /* A timer sees them only when a tick falls in one, which the scheduler may never let happen. */
     uint64_t missed = _i == 0 && has_perf_events() ? 0 : time_in(profile, "[unsampled]");
     ck_assert_uint_gt(time_in(profile, "second_job") + missed, second_ns * 3 / 4);
@@ -79,7 +79,7 @@ START_TEST(c11_and_cxx_threads_are_seen_at_once)
     else if (thrd_create(&thread, run_c11_thread, (void *)80000) == thrd_success)
         thrd_join(thread, NULL);
     ck_assert_uint_gt(second_ns, 0);
-    assert_near(time_in(stop_sampling(), "second_job"), second_ns, second_ns, 10);
+    assert_near(time_in(stop_session(), "second_job"), second_ns, second_ns, 10);
 }
 END_TEST
 
@@ -99,7 +99,7 @@ START_TEST(the_time_of_a_thread_that_libc_starts_is_not_lost)
     ck_assert_int_eq(timer_create(CLOCK_MONOTONIC, &event, &timer), 0);
     timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 1}}, NULL);
     sem_wait(&done);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "second_job") + time_in(profile, "[unsampled]"), second_ns, second_ns, 15);
 }
 END_TEST
@@ -110,7 +110,7 @@ START_TEST(threads_current_takes_the_caller_alone)
     pthread_t worker = start_thread(run_second_job, (void *)80000);
     uint64_t first = first_job(80000);
     pthread_join(worker, NULL);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     ck_assert_uint_eq(time_in(profile, "second_job"), 0);
     assert_near(time_in(profile, NULL), first, first, 10);
 }
@@ -121,7 +121,7 @@ START_TEST(a_cpu_scope_starts_no_thread)
     size_t before = count_entries("/proc/self/task");
     START(.engine = engines[_i]);
     ck_assert_uint_eq(count_entries("/proc/self/task"), before);
-    stop_sampling();
+    stop_session();
 }
 END_TEST
 
@@ -144,7 +144,7 @@ START_TEST(a_masked_thread_is_unsampled_and_named_and_not_waited_for)
     pthread_t worker = start_thread(work_masked_then_wait, (void *)150000);
     uint64_t first = first_job(100000);
     sem_wait(&done);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     sem_post(&go);
     pthread_join(worker, NULL);
     assert_near(time_in(profile, "[unsampled]"), second_ns, first + second_ns, 8);
@@ -163,7 +163,7 @@ START_TEST(a_masked_spell_is_not_charged_to_its_neighbours)
     uint64_t masked = second_job(180000);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     first += first_job(60000);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "[unsampled]"), masked, first + masked, 15);
     assert_near(time_in(profile, "first_job"), first, first + masked, 15);
 }

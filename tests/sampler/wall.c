@@ -42,7 +42,7 @@ START_TEST(waits_have_whole_stacks_and_are_told_from_work)
     uint64_t worked = WALL_NS_OF(first_job(80000));
     uint64_t slept = WALL_NS_OF(sleeps(200000));
     uint64_t unoptimised = WALL_NS_OF(unoptimised_outer(150000));
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     uint64_t whole = worked + slept + unoptimised;
     assert_near(time_in(profile, "first_job"), worked, whole, 12);
     assert_near(time_in_both(profile, "main", "sleeps"), slept, whole, 12);
@@ -56,7 +56,7 @@ START_TEST(the_cpu_clock_leaves_waits_out)
 {
     START();
     sleeps(100000);
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     ck_assert_uint_lt(time_in(profile, NULL), 20 * NS_PER_MS);
     ck_assert_uint_eq(time_waiting(profile), 0);
 }
@@ -69,7 +69,7 @@ START_TEST(a_thread_that_waits_throughout_is_seen)
     usleep(50000);
     START(.clock = PROF_CLOCK_WALL);
     uint64_t elapsed = WALL_NS_OF(sleeps(200000));
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     sem_post(&go);
     pthread_join(idler, NULL);
     assert_near(time_in(profile, "idles"), elapsed, elapsed, 15);
@@ -88,7 +88,7 @@ START_TEST(brief_waits_between_pauses_add_up)
         unoptimised_outer(300);
         prof_resume();
     }
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     ck_assert_uint_gt(time_in(profile, "sleeps"), 200 * 700 * NS_PER_US / 2);
     assert_near(time_in(profile, NULL), slept, slept, 15);
     ck_assert_uint_eq(time_in(profile, "unoptimised_outer"), 0);
@@ -100,7 +100,7 @@ START_TEST(the_watcher_ends_with_the_session)
     size_t before = count_entries("/proc/self/task");
     START(.clock = PROF_CLOCK_WALL);
     ck_assert_uint_eq(count_entries("/proc/self/task"), before + 1);
-    stop_sampling();
+    stop_session();
     /* A joined thread leaves /proc a moment later. */
     for (int tries = 0; tries < 500 && count_entries("/proc/self/task") != before; tries++)
         usleep(10000);
@@ -114,7 +114,7 @@ START_TEST(waits_that_proc_hides_are_unsampled_with_the_cause)
     ck_assert_int_eq(geteuid() == 0 ? setuid(65534) : prctl(PR_SET_DUMPABLE, 0), 0);
     int dumpable = prctl(PR_GET_DUMPABLE);
     uint64_t slept = WALL_NS_OF(sleeps(200000));
-    const prof_profile *profile = stop_sampling();
+    const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "[unsampled]"), slept, slept, 25);
     ck_assert(has_note(profile, "/proc/self/task/*/syscall"));
     ck_assert_int_eq(prctl(PR_GET_DUMPABLE), dumpable);

@@ -1,0 +1,117 @@
+/*
+ * Prints the nanoseconds that one pair of calls takes, in a process that has a second thread.
+ *
+ * usage: pairs heap|deep|mutex|label|clocks|nothing plain|profiled|stopped
+ * A session's options come from the environment.
+ */
+#include <prof.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define BATCHES 15
+#define BATCH_NS 10e6
+
+/* With heap, deep, batch_ns, main and the three frames that start a program, the stack is 10 frames deep. */
+#define EXTRA_FRAMES 3
+
+#define KEPT __attribute__((noinline))
+
+static KEPT void heap(long pairs)
+{
+    for (long pair = 0; pair < pairs; pair++)
+        free(malloc(16 + (size_t)pair % 8 * 16));
+}
+
+static KEPT void descend(long pairs, int frames)
+{
+    if (frames > 1)
+        descend(pairs, frames - 1);
+    else
+        heap(pairs);
+    __asm__ volatile("");
+}
+
+static void deep(long pairs)
+{
+    descend(pairs, EXTRA_FRAMES);
+    __asm__ volatile("");
+}
+
+static void mutex(long pairs)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    while (pairs-- > 0) {
+        pthread_mutex_lock(&lock);
+        pthread_mutex_unlock(&lock);
+    }
+}
+
+static void label(long pairs)
+{
+    while (pairs-- > 0) {
+        PROFILE_LABEL("route", "/api/orders");
+        __asm__ volatile("" ::: "memory");
+    }
+}
+
+static void clocks(long pairs)
+{
+    struct timespec now;
+    for (long read = 0; read < 2 * pairs; read++)
+        clock_gettime(CLOCK_MONOTONIC, &now);
+}
+
+static void nothing(long pairs)
+{
+    while (pairs-- > 0)
+        __asm__ volatile("" ::: "memory");
+}
+
+static KEPT double batch_ns(void (*work)(long), long pairs)
+{
+    struct timespec began, ended;
+    clock_gettime(CLOCK_MONOTONIC, &began);
+    work(pairs);
+    clock_gettime(CLOCK_MONOTONIC, &ended);
+    return (double)(ended.tv_sec - began.tv_sec) * 1e9 + (double)(ended.tv_nsec - began.tv_nsec);
+}
+
+static void *sleep_for_good(void *unused)
+{
+    pause();
+    return unused;
+}
+
+int main(int count, char **arguments)
+{
+    static const struct {
+        const char *name;
+        void (*work)(long);
+    } works[] = {{"heap", heap},   {"deep", deep},     {"mutex", mutex},
+                 {"label", label}, {"clocks", clocks}, {"nothing", nothing}};
+    void (*work)(long) = NULL;
+    for (size_t index = 0; count == 3 && index < sizeof works / sizeof *works; index++)
+        work = strcmp(works[index].name, arguments[1]) == 0 ? works[index].work : work;
+    pthread_t thread;
+    if (!work || pthread_create(&thread, NULL, sleep_for_good, NULL) != 0)
+        return EXIT_FAILURE;
+    if (strcmp(arguments[2], "plain") != 0 && prof_start(NULL) != PROF_OK)
+        return EXIT_FAILURE;
+    if (strcmp(arguments[2], "stopped") == 0)
+        prof_discard();
+
+    long pairs = 1000;
+    while (batch_ns(work, pairs) < BATCH_NS)
+        pairs *= 2;
+    double least_ns = batch_ns(work, pairs);
+    for (int batch = 1; batch < BATCHES; batch++) {
+        double ns = batch_ns(work, pairs);
+        least_ns = ns < least_ns ? ns : least_ns;
+    }
+    printf("%f ns\n", least_ns / (double)pairs);
+    return EXIT_SUCCESS;
+}
