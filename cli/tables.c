@@ -6,6 +6,7 @@
 const struct flag sort_flag = {
     .name = "sort", .letter = 's', .placeholder = "ORDER", .help = "self, total, calls or name"};
 const struct flag limit_flag = {.name = "limit", .letter = 'n', .placeholder = "N|all", .help = "rows in each table"};
+const struct flag full_names_flag = {.name = "full-names", .help = "don't shorten long C++ names"};
 
 static prof_status parse_limit(const char *text, size_t *limit)
 {
@@ -23,6 +24,7 @@ prof_status tables_read_flags(const struct arguments *arguments, bool to_standar
 {
     const char *sort = flag_value(arguments, &sort_flag);
     const char *limit = flag_value(arguments, &limit_flag);
+    options->full_names = flag_value(arguments, &full_names_flag) != NULL;
     prof_status status = choose_colour(arguments, to_standard_output, &options->colour);
     if (status == PROF_OK && sort)
         status = text_parse_sort(sort, &options->sort);

@@ -212,8 +212,8 @@ static void warn_waiting_unseen(const prof_profile *profile, struct buffer *text
     if (heading->clock == PROF_CLOCK_CPU && holds(profile, PROF_METRIC_TIME) && heading->cpu_ns &&
         heading->elapsed_ns / 2 > heading->cpu_ns && heading->elapsed_ns - heading->cpu_ns > NOTICEABLE_WAIT_NS)
         buffer_printf(text,
-                      "Only %s of the elapsed time was spent on a CPU, and the rest is not in this profile. Set "
-                      "clock=wall to see where the program waited.",
+                      "Only %s of the elapsed time was spent on a CPU, and the rest is not in this profile. Unless "
+                      "the machine was just busy, set clock=wall to see where the program waited.",
                       format_percent(heading->cpu_ns, heading->elapsed_ns).text);
 }
 

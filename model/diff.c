@@ -7,6 +7,7 @@
 #include "model/lookup.h"
 #include "model/merge.h"
 #include "model/metric.h"
+#include "model/sites.h"
 
 static const char *const side_names[] = {[DIFF_OLD] = "old", [DIFF_NEW] = "new"};
 
@@ -36,9 +37,8 @@ static uint32_t pairing_frame(prof_profile *pair, const prof_profile *from, uint
     return profile_frame(pair, (struct frame){.function = profile_function(pair, key)});
 }
 
-static prof_status add_side(struct diff *diff, enum diff_side side)
+static prof_status add_stacks(struct diff *diff, enum diff_side side, const prof_profile *from)
 {
-    const prof_profile *from = diff->sides[side];
     const struct metric *metric = &from->metrics[diff->metrics[side]];
     uint32_t *frames = calloc(from->function_count, sizeof *frames), *nodes = calloc(from->node_count, sizeof *nodes);
     bool ok = frames && nodes;
@@ -52,6 +52,19 @@ static prof_status add_side(struct diff *diff, enum diff_side side)
     free(frames);
     free(nodes);
     return ok ? profile_status(diff->pair) : fail_no_memory();
+}
+
+static prof_status add_side(struct diff *diff, enum diff_side side)
+{
+    const prof_profile *from = diff->sides[side];
+    if (!metric_has_sites(&from->metrics[diff->metrics[side]]))
+        return add_stacks(diff, side, from);
+    prof_profile sites;
+    prof_status status = sites_charge(from, &sites);
+    if (status == PROF_OK)
+        status = add_stacks(diff, side, &sites);
+    sites_free(&sites);
+    return status;
 }
 
 static int largest_change_first(const void *left, const void *right, void *functions)

@@ -1,4 +1,6 @@
-/* Two profiles side by side, in one metric. Functions pair up by name and file name, since lines move between builds.
+/*
+ * Two profiles side by side, in one metric. Functions pair up by name and file name, since lines move between builds.
+ * Allocations and lock waits are charged to their sites, so that a leak has the name of the code that caused it.
  */
 #pragma once
 #include "model/summary.h"

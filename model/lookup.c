@@ -5,12 +5,14 @@
 
 #include "base/buffer.h"
 #include "base/nearest.h"
+#include "model/short_name.h"
 
 #define MAX_CANDIDATES 8
 
 /* The functions that match best are the ones meant. */
 enum match {
     MATCH_NONE,
+    MATCH_BARE,
     MATCH_WITHOUT_PARAMETERS,
     MATCH_NAME,
     MATCH_WHOLE_PATH,
@@ -31,9 +33,16 @@ const char *path_file_name(const char *path)
 static enum match match_name(const char *name, const char *wanted)
 {
     size_t length = strlen(wanted);
-    if (length == 0 || strncmp(name, wanted, length) != 0)
+    struct name_room room;
+    if (length == 0)
         return MATCH_NONE;
-    return name[length] == '\0' ? MATCH_NAME : name[length] == '(' ? MATCH_WITHOUT_PARAMETERS : MATCH_NONE;
+    if (strcmp(name, wanted) == 0)
+        return MATCH_NAME;
+    if (strcmp(name_with_arguments(name, &room), wanted) == 0)
+        return MATCH_WITHOUT_PARAMETERS;
+    if (strncmp(name, wanted, length) == 0 && name[length] == '(' && !strstr(name + length, ")::"))
+        return MATCH_WITHOUT_PARAMETERS;
+    return strcmp(name_bare(name, &room), wanted) == 0 ? MATCH_BARE : MATCH_NONE;
 }
 
 static bool path_ends_with(const char *path, const char *end, size_t end_length)
@@ -82,9 +91,12 @@ static prof_status fail_unknown(const prof_profile *profile, const char *wanted)
                 wanted);
 }
 
+/* Of two that a name matches: whether they are one function of the source, built twice or made from one template. */
 static bool are_namesakes(const prof_profile *profile, uint32_t a, uint32_t b)
 {
-    return profile->functions[a].name == profile->functions[b].name &&
+    const struct function *first = &profile->functions[a], *second = &profile->functions[b];
+    bool share_template = first->line == second->line && first->line > 0 && strchr(first->name, '<');
+    return (first->name == second->name || share_template) &&
            function_origin(profile, a) == function_origin(profile, b);
 }
 

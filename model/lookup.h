@@ -4,8 +4,9 @@
 
 /*
  * `name` is "parse", or "json.c:parse" with as much of the path as it takes; a function without a file goes by its
- * module's. A C++ name may leave out its parameters. `*chosen` has an item for each function, and the caller frees
- * it. Several are set where one function was built into several modules or builds.
+ * module's. A C++ name may leave out its return type and parameters, and then its template arguments too. `*chosen` has
+ * an item for each function, and the caller frees it. Several are set where one function was built into several modules
+ * or builds, and for the instances of a template.
  *
  * PROF_ERR_INVALID if the name is unknown, with the nearest, or ambiguous, with the candidates.
  */

@@ -8,6 +8,8 @@
 #include "model/diff.h"
 #include "model/durations.h"
 #include "model/metric.h"
+#include "model/short_name.h"
+#include "model/sites.h"
 
 /* The large tables go by column, which a browser parses many times faster than an object for each row. */
 #define WRITE_COLUMN(out, key, count, value_at_i) \
@@ -52,11 +54,17 @@ static void write_functions(const prof_profile *profile, struct buffer *out)
     json_open(out, "functions", '[');
     for (size_t i = 0; i < profile->function_count; i++) {
         const struct function *function = &profile->functions[i];
+        struct name_room room;
+        const char *short_name = name_short(function->name, &room);
         json_open(out, NULL, '{');
-        json_string(out, "name", function->name);
+        json_string(out, "name", short_name);
+        if (short_name != function->name)
+            json_string(out, "fullName", function->name);
         json_string(out, "file", function->file);
         json_number(out, "line", function->line);
         json_string(out, "module", profile->modules[function->module].path);
+        if (function_is_standard(profile, function))
+            json_bool(out, "standard", true);
         json_close(out, '}');
     }
     json_close(out, ']');

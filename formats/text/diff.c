@@ -1,10 +1,13 @@
 /* What grew and what shrank between two profiles. */
 #include <stdlib.h>
 
+#include "formats/description.h"
 #include "formats/text/report.h"
 #include "model/metric.h"
 
 #define USUAL_ROWS 20
+
+static const char *const side_titles[] = {[DIFF_OLD] = "Old", [DIFF_NEW] = "New"};
 
 struct comparison {
     struct report report;
@@ -22,7 +25,7 @@ static void write_side(const struct comparison *comparison, enum diff_side side)
 {
     const prof_profile *profile = comparison->diff->sides[side];
     struct buffer *out = comparison->report.out;
-    buffer_printf(out, "  %-8s%s", side == DIFF_OLD ? "Old" : "New",
+    buffer_printf(out, "  %-8s%s", side_titles[side],
                   format_value(comparison->diff->totals[side], comparison->metric->unit).text);
     if (*profile->heading.program)
         buffer_printf(out, " in %s", profile->heading.program);
@@ -108,6 +111,24 @@ static void write_changes(const struct comparison *comparison, bool grew, struct
     report_rest(report, count - shown);
 }
 
+/* A change may be no more than the noise that these warn of. */
+static void write_notes(const struct comparison *comparison)
+{
+    const struct report *report = &comparison->report;
+    size_t written = 0;
+    for (enum diff_side side = DIFF_OLD; side <= DIFF_NEW; side++) {
+        struct description description;
+        if (!report_check(report, description_build(comparison->diff->sides[side], &description)))
+            return;
+        for (size_t i = 0; i < description.note_count; i++) {
+            if (written++ == 0)
+                report_title(report, "Notes");
+            buffer_printf(report->out, "  - %s: %s\n", side_titles[side], description.notes[i]);
+        }
+        description_free(&description);
+    }
+}
+
 prof_status text_diff(const struct diff *diff, const struct text_options *options, struct buffer *out)
 {
     struct comparison comparison = {
@@ -122,6 +143,7 @@ prof_status text_diff(const struct diff *diff, const struct text_options *option
         write_heading(&comparison);
         write_changes(&comparison, true, rows);
         write_changes(&comparison, false, rows);
+        write_notes(&comparison);
     }
     free(rows);
     report_close(&comparison.report);

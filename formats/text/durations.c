@@ -56,7 +56,7 @@ void write_latencies(const struct report *report)
         report_title(report, "Latency of a call, with its callees");
         struct grid grid = {0};
         add_percentile_header(&grid, "timed");
-        grid_finish_row(&grid, "filename:lineno(function)");
+        grid_finish_row(&grid, PLACE_HEADER);
         size_t shown = report_rows(report, USUAL_ROWS, count);
         for (size_t i = 0; i < shown; i++) {
             const struct durations *durations = &profile->durations[rows[i].item];
@@ -128,9 +128,10 @@ static bool has_label(const struct context *context, struct label label)
 }
 
 /* Says why a label is costly. `selves` is scratch space with an item for each function. */
-static void append_hottest(const prof_profile *profile, size_t metric, const struct label_row *row, uint64_t *selves,
+static void append_hottest(const struct report *report, size_t metric, const struct label_row *row, uint64_t *selves,
                            struct buffer *text)
 {
+    const prof_profile *profile = report->profile;
     memset(selves, 0, profile->function_count * sizeof *selves);
     uint32_t hottest = 0;
     for (size_t i = 0; i < profile->sample_count; i++) {
@@ -140,9 +141,11 @@ static void append_hottest(const prof_profile *profile, size_t metric, const str
         selves[function] = add_capped(selves[function], profile->metrics[metric].values[i]);
         hottest = selves[function] > selves[hottest] ? function : hottest;
     }
-    if (hottest)
-        buffer_printf(text, "  (%s in %s)", format_percent(selves[hottest], row->cost).text,
-                      profile->functions[hottest].name);
+    if (!hottest)
+        return;
+    buffer_printf(text, "  (%s in ", format_percent(selves[hottest], row->cost).text);
+    report_append_name(report, text, hottest);
+    buffer_append_char(text, ')');
 }
 
 static void write_label_rows(const struct report *report, size_t metric, const struct label_row *rows,
@@ -164,7 +167,7 @@ static void write_label_rows(const struct report *report, size_t metric, const s
         struct buffer *text = grid_last_cell(&grid);
         buffer_printf(text, "%s=%s", row->label.key, row->label.value);
         if (i < USUAL_ROWS) /* each takes a pass over the samples */
-            append_hottest(profile, metric, row, selves, text);
+            append_hottest(report, metric, row, selves, text);
         grid_end_row(&grid);
     }
     report_grid(report, &grid);

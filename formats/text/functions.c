@@ -1,14 +1,13 @@
-/* The tables of functions and of source lines. */
+/* The table of functions. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "formats/text/report.h"
 #include "model/metric.h"
+#include "model/sites.h"
 
 #define NS_PER_SECOND 1000000000u
-#define USUAL_LINES 10
-#define PLACE_HEADER "filename:lineno(function)"
 
 struct function_table {
     const struct report *report;
@@ -52,14 +51,6 @@ static void choose_decimals(struct function_table *table, const struct ranked *r
     }
 }
 
-static const char *count_header(prof_metric counted)
-{
-    return counted == PROF_METRIC_CALLS        ? "ncalls"
-           : counted == PROF_METRIC_SAMPLES    ? "samples"
-           : counted == PROF_METRIC_LOCK_COUNT ? "waits"
-                                               : "blocks";
-}
-
 static void add_header(const struct function_table *table, struct grid *grid)
 {
     const char *beside = table->counted == PROF_METRIC_CALLS ? "percall" : "percent";
@@ -75,9 +66,11 @@ static void add_header(const struct function_table *table, struct grid *grid)
 static void add_count(const struct function_table *table, struct grid *grid, struct cost count)
 {
     char text[48] = "-"; /* a function that ran without being counted: it has no hooks, or was entered earlier */
-    if (table->counted == PROF_METRIC_CALLS && count.primitive != count.self)
+    if (table->counted != PROF_METRIC_CALLS)
+        (void)snprintf(text, sizeof text, "%s", format_count(count.self).text);
+    else if (count.primitive != count.self)
         (void)snprintf(text, sizeof text, "%" PRIu64 "/%" PRIu64, count.self, count.primitive);
-    else if (table->counted != PROF_METRIC_CALLS || count.self > 0)
+    else if (count.self > 0)
         (void)snprintf(text, sizeof text, "%" PRIu64, count.self);
     grid_cell(grid, text);
 }
@@ -161,6 +154,17 @@ static void write_remainder(struct function_table table, const struct ranked *ro
     write_rows(&table, rows, count);
 }
 
+/* Few functions allocate or lock, and the callers that would fill the table after them are in the tree. */
+static size_t rows_worth_showing(const struct function_table *table, const struct ranked *rows, size_t count)
+{
+    if (table->report->options->sort != SORT_DEFAULT || !metric_has_sites(&table->view->metrics[AMOUNT_COLUMN]))
+        return count;
+    size_t with_own_cost = 0;
+    while (with_own_cost < count && rows[with_own_cost].key > 0)
+        with_own_cost++;
+    return with_own_cost ? with_own_cost : count;
+}
+
 void write_function_table(const struct report *report, const prof_profile *view, const struct summary *summary,
                           const char *condition, size_t usual_rows, struct buffer *appendix)
 {
@@ -175,37 +179,11 @@ void write_function_table(const struct report *report, const prof_profile *view,
     struct ranked *rows = report_allocate(report, view->function_count, sizeof *rows);
     if (!rows)
         return;
-    size_t count = rank_functions(&table, rows), shown = report_rows(report, usual_rows, count);
+    size_t count = rank_functions(&table, rows), worthy = rows_worth_showing(&table, rows, count);
+    size_t shown = report_rows(report, worthy < usual_rows ? worthy : usual_rows, count);
     write_title(&table, condition);
     write_rows(&table, rows, shown);
     if (shown < count)
         write_remainder(table, rows + shown, count - shown, appendix);
-    free(rows);
-}
-
-void write_line_table(const struct report *report, const prof_profile *view, const struct summary *summary,
-                      const char *condition)
-{
-    struct ranked *rows = report_allocate(report, summary->line_count, sizeof *rows);
-    size_t count = 0;
-    for (size_t line = 1; rows && line < summary->line_count; line++) {
-        uint64_t self = summary->line_costs[AMOUNT_COLUMN][line].self;
-        if (self && summary->lines[line].line)
-            rows[count++] = (struct ranked){self, 0, view->functions[summary->lines[line].function].name, line};
-    }
-    if (count > 0) {
-        rank(rows, count);
-        report_title(report, "Hottest lines by %s%s", metric_title(&view->metrics[AMOUNT_COLUMN]), condition);
-        struct grid grid = {0};
-        grid_cell(&grid, "self");
-        grid_cell(&grid, "percent");
-        grid_finish_row(&grid, PLACE_HEADER);
-        for (size_t i = 0; i < report_rows(report, USUAL_LINES, count); i++) {
-            grid_cell(&grid, format_value(rows[i].key, view->metrics[AMOUNT_COLUMN].unit).text);
-            grid_share(&grid, rows[i].key, summary->line_costs[AMOUNT_COLUMN][0].total);
-            report_finish_row(report, &grid, summary->lines[rows[i].item].function, summary->lines[rows[i].item].line);
-        }
-        report_grid(report, &grid);
-    }
     free(rows);
 }

@@ -1,3 +1,4 @@
 prof_sources += files(
-  'diff.c', 'durations.c', 'functions.c', 'grid.c', 'one_function.c', 'report.c', 'text.c', 'threads.c', 'tree.c',
+  'diff.c', 'durations.c', 'functions.c', 'grid.c', 'lines.c', 'one_function.c', 'report.c', 'text.c', 'threads.c',
+  'tree.c',
 )

@@ -24,7 +24,7 @@ static void add_header(const struct subject *subject, struct grid *grid, bool wi
     grid_cell(grid, "self");
     grid_cell(grid, "total");
     grid_cell(grid, "percent");
-    grid_finish_row(grid, "filename:lineno(function)");
+    grid_finish_row(grid, PLACE_HEADER);
 }
 
 static void add_figures(const struct subject *subject, struct grid *grid, struct cost *const costs[MAX_METRICS],

@@ -6,6 +6,7 @@
 
 #include "model/lookup.h"
 #include "model/metric.h"
+#include "model/short_name.h"
 
 #define HOT_SHARE 0.2
 #define WARM_SHARE 0.05
@@ -39,11 +40,19 @@ void rank(struct ranked *rows, size_t count)
     qsort(rows, count, sizeof *rows, by_rank);
 }
 
+/* Code without a name, such as "libc.so.6+0x2724a", needs no file beside it. */
+static const char *origin_to_show(const prof_profile *profile, uint32_t function)
+{
+    const char *origin = function_origin(profile, function), *file = path_file_name(origin);
+    const char *name = profile->functions[function].name;
+    return strncmp(name, file, strlen(file)) == 0 && name[strlen(file)] == '+' ? "" : origin;
+}
+
 static void shorten_files(const struct report *report, struct ranked *by_name)
 {
     size_t count = report->profile->function_count;
     for (uint32_t function = 0; function < count; function++) {
-        report->files[function] = function_origin(report->profile, function);
+        report->files[function] = origin_to_show(report->profile, function);
         by_name[function] = (struct ranked){.name = path_file_name(report->files[function]), .item = function};
     }
     rank(by_name, count);
@@ -124,14 +133,23 @@ void report_rest(const struct report *report, size_t count)
         report_remark(report, "... and %s more", format_count(count).text);
 }
 
+void report_append_name(const struct report *report, struct buffer *text, uint32_t function)
+{
+    const char *name = report->profile->functions[function].name;
+    struct name_room room;
+    buffer_append_text(text, report->options->full_names ? name : name_short(name, &room));
+}
+
 void report_finish_row(const struct report *report, struct grid *grid, uint32_t function, uint32_t line)
 {
-    const char *file = report->files[function], *name = report->profile->functions[function].name;
+    const char *file = report->files[function];
     struct buffer *text = grid_last_cell(grid);
     buffer_append_text(text, file);
     if (*file && line)
         buffer_printf(text, ":%" PRIu32, line);
-    buffer_printf(text, *file ? "(%s)" : "%s", name);
+    buffer_append_text(text, *file ? "(" : "");
+    report_append_name(report, text, function);
+    buffer_append_text(text, *file ? ")" : "");
     grid_end_row(grid);
 }
 
@@ -187,4 +205,12 @@ size_t count_metric_of(const prof_profile *profile, size_t metric)
     default:
         return NO_METRIC;
     }
+}
+
+const char *count_header(prof_metric counted)
+{
+    return counted == PROF_METRIC_CALLS        ? "ncalls"
+           : counted == PROF_METRIC_SAMPLES    ? "samples"
+           : counted == PROF_METRIC_LOCK_COUNT ? "waits"
+                                               : "blocks";
 }

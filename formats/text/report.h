@@ -4,6 +4,8 @@
 #include "formats/text/text.h"
 #include "formats/values.h"
 
+#define PLACE_HEADER "filename:lineno(function)"
+
 struct report {
     const prof_profile *profile;
     const struct text_options *options;
@@ -31,6 +33,8 @@ void report_grid(const struct report *report, struct grid *grid);
 
 /* "... and 12 more", unless there are none. */
 void report_rest(const struct report *report, size_t count);
+
+void report_append_name(const struct report *report, struct buffer *text, uint32_t function);
 
 /* Ends a row with file:line(function). */
 void report_finish_row(const struct report *report, struct grid *grid, uint32_t function, uint32_t line);
@@ -69,11 +73,17 @@ size_t view_add(const struct report *report, struct view *view, size_t metric, c
 /* The metric that counts the events behind an amount, such as calls for time; or NO_METRIC. */
 size_t count_metric_of(const prof_profile *profile, size_t metric);
 
+/* The header of that count's column. */
+const char *count_header(prof_metric counted);
+
 /* `condition` ends the titles, as " while running" does. Rows that find no room go to `appendix`, unless it is NULL. */
 void write_function_table(const struct report *report, const prof_profile *view, const struct summary *summary,
                           const char *condition, size_t usual_rows, struct buffer *appendix);
 void write_line_table(const struct report *report, const prof_profile *view, const struct summary *summary,
                       const char *condition);
+
+/* The lines that allocated or waited, for a metric that has sites. */
+void write_site_table(const struct report *report, const prof_profile *view);
 
 /* Shows the calls and the waiting time too, if the view has them at these columns. */
 void write_tree(const struct report *report, const prof_profile *view, size_t calls, size_t waiting, const char *whose);

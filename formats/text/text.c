@@ -9,6 +9,7 @@
 #include "formats/text/report.h"
 #include "model/metric.h"
 #include "model/namesakes.h"
+#include "model/sites.h"
 
 #define FIRST_LINE "libprof report"
 #define LEADING_ROWS 30
@@ -76,10 +77,14 @@ static bool knows_lines(const prof_profile *profile, size_t metric)
 
 static void write_metric(const struct report *report, size_t metric, size_t rows, struct buffer *appendix)
 {
-    bool *running = contexts_worth_ranking(report, metric), with_lines = knows_lines(report->profile, metric);
+    bool *running = contexts_worth_ranking(report, metric);
+    bool has_sites = metric_has_sites(&report->profile->metrics[metric]);
+    bool with_lines = !has_sites && knows_lines(report->profile, metric);
     const char *condition = running ? " while running" : "";
     struct view view;
     open_metric_view(report, metric, running, &view);
+    if (has_sites && !report->out->failed)
+        write_site_table(report, &view.profile);
     struct summary summary;
     if (!report->out->failed &&
         report_check(report, summary_build(&view.profile, with_lines ? SUMMARY_LINES : SUMMARY_FUNCTIONS, &summary))) {

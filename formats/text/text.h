@@ -20,7 +20,8 @@ struct text_options {
     const char *metric;   /* a name: report this one alone. By default the profile's default leads, and all follow */
     const char *function; /* report only this function: its callers, its callees and its lines */
     bool colour;
-    bool appendix; /* end with the functions that the first table had no room for */
+    bool full_names; /* don't shorten long C++ names */
+    bool appendix;   /* end with the functions that the first table had no room for */
 };
 
 /* "self" or "tottime", "total" or "cumtime", "calls", "name". PROF_ERR_INVALID, with the valid words, for others. */
@@ -28,7 +29,7 @@ prof_status text_parse_sort(const char *word, enum text_sort *sort);
 
 prof_status text_report(const prof_profile *profile, const struct text_options *options, struct buffer *out);
 
-/* What grew and what shrank. Of the options it uses the sort, the limit and the colour. */
+/* What grew and what shrank. Of the options it uses the sort, the limit, the names and the colour. */
 prof_status text_diff(const struct diff *diff, const struct text_options *options, struct buffer *out);
 
 /* The format's row: the report with its appendix, since the file may be the only copy. */

@@ -115,7 +115,8 @@ void write_thread_table(const struct report *report, size_t metric)
         has_waiting |= groups.items[groups.order[i].item].waiting > 0;
         has_names |= *groups.order[i].name != '\0';
     }
-    if (has_names || has_waiting) {
+    bool is_only_main = groups.count == 1 && groups.items[groups.order[0].item].key.is_main;
+    if ((has_names && !is_only_main) || has_waiting) {
         const struct metric *shown = &report->profile->metrics[metric];
         report_title(report, "Threads by %s", metric_title(shown));
         struct grid grid = {0};

@@ -33,9 +33,9 @@ static void add_header(struct drawing *drawing)
     grid_finish_row(&drawing->grid, "function");
 }
 
-static void add_share_unless_zero(struct drawing *drawing, uint64_t part)
+static void add_share_if_any(struct drawing *drawing, uint64_t part)
 {
-    if (part)
+    if (part > drawing->tree.nodes[ROOT_NODE].total / 2000) /* or it would read 0.0% */
         grid_share(&drawing->grid, part, drawing->tree.nodes[ROOT_NODE].total);
     else
         grid_cell(&drawing->grid, "");
@@ -47,10 +47,10 @@ static void add_figures(struct drawing *drawing, uint32_t index)
     grid_cell(&drawing->grid, format_value(node->total, drawing->unit).text);
     grid_cell(&drawing->grid, format_percent(node->total, drawing->tree.nodes[ROOT_NODE].total).text);
     if (drawing->waiting) {
-        add_share_unless_zero(drawing, node->total - drawing->waiting[index]);
-        add_share_unless_zero(drawing, drawing->waiting[index]);
+        add_share_if_any(drawing, node->total - drawing->waiting[index]);
+        add_share_if_any(drawing, drawing->waiting[index]);
     }
-    add_share_unless_zero(drawing, node->self);
+    add_share_if_any(drawing, node->self);
     if (drawing->calls)
         grid_cell(&drawing->grid, drawing->calls[index] ? format_count(drawing->calls[index]).text : "");
 }
@@ -67,7 +67,7 @@ static void add_row(struct drawing *drawing, uint32_t index, size_t depth)
         buffer_printf(text, "%zu: ", depth);
     else if (depth > 0)
         buffer_append_text(text, drawing->has_later_sibling[depth] ? "├ " : "└ ");
-    buffer_append_text(text, report->profile->functions[node->function].name);
+    report_append_name(report, text, node->function);
     if (drawing->is_recursive[index])
         buffer_append_text(text, " (recursive)");
     if (depth == MAX_DEPTH && node->child_count > 0)

@@ -193,6 +193,19 @@ pageTest("odd names stay text", "odd", async (page) => {
   assert.equal(await page.locator("b, i, u, s, q, em").count(), 0);
 });
 
+pageTest("a long C++ name is short, and whole in its panel", "template", async (page) => {
+  assert.deepEqual(await names(page), ["sort", "main"]);
+  assert.match(await page.textContent("#detail-full-name"), /^void sort<list<int, .*\(list<int>&\)$/);
+});
+
+pageTest("the panel follows the metric until a function is chosen", "shop", async (page) => {
+  await page.selectOption("#metric", { label: "Allocated bytes" });
+  assert.equal(await page.textContent("#detail-name"), "render");
+  await choose(page, "work");
+  await page.selectOption("#metric", { label: "Time" });
+  assert.equal(await page.textContent("#detail-name"), "work");
+});
+
 pageTest("an empty profile says so", "empty", async (page) => {
   assert.ok(await page.isVisible("#flame-empty"));
   await press(page, "i", "/", "x", "Enter");

@@ -1,5 +1,5 @@
 /*
- * Prints a page for the browser to open: pages shop|diff|odd|empty|deep|tangle|large [SOURCE-FILE]
+ * Prints a page for the browser to open: pages shop|diff|odd|template|empty|deep|tangle|large [SOURCE-FILE]
  * `pages figures` prints what the model and the text report make of the tangle, for the page to agree with.
  */
 #include <stdio.h>
@@ -29,6 +29,14 @@ static prof_profile *odd_profile(void)
     profile->heading.program = profile_string(profile, "<s>odd");
     profile_note(profile, "<em>note</em>");
     add_stack(profile, "<q>.c", names, context, PROF_METRIC_TIME, MS);
+    return profile;
+}
+
+static prof_profile *template_profile(void)
+{
+    prof_profile *profile = profile_create();
+    const char *const *stack = STACK("main", "void sort<list<int, allocator<int> >, less<list<int> > >(list<int>&)");
+    add_stack(profile, "", stack, (struct context){0}, PROF_METRIC_TIME, MS);
     return profile;
 }
 
@@ -64,6 +72,8 @@ static prof_profile *profile_named(const char *name, const char *source)
         return shop_profile(source, 400);
     if (strcmp(name, "odd") == 0)
         return odd_profile();
+    if (strcmp(name, "template") == 0)
+        return template_profile();
     if (strcmp(name, "deep") == 0)
         return random_profile(100000, 1, 1, true);
     if (strcmp(name, "large") == 0)

@@ -5,7 +5,7 @@ sample_dep = declare_dependency(
 )
 
 test('model',
-  executable('model', 'combining.c', 'profile.c', 'query.c', 'suite.c', 'summary.c',
+  executable('model', 'combining.c', 'names.c', 'profile.c', 'query.c', 'suite.c', 'summary.c',
     dependencies: [support_dep, sample_dep],
   ),
   suite: 'model',

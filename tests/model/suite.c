@@ -6,6 +6,7 @@ Suite *test_suite(void)
     add_profile_tests(suite);
     add_summary_tests(suite);
     add_query_tests(suite);
+    add_name_tests(suite);
     add_combining_tests(suite);
     return suite;
 }

@@ -40,6 +40,7 @@ export function showDetail(view, index, onSelect) {
   if (index === 0) return;
   const func = profile.functions[index];
   title.textContent = title.title = func.name;
+  byId("detail-full-name", HTMLElement).textContent = func.fullName ?? "";
   Object.assign(byId("detail-place", HTMLElement), { textContent: whereIs(index), title: func.file || func.module });
 
   const follow = (/** @type {number} */ next) => {

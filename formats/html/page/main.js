@@ -20,6 +20,8 @@ let view = makeView(chosenMetric(), isChosen);
 /** @type {boolean[] | null} */
 let matches = null;
 let selected = 0;
+/** Until the reader picks a function, the selection follows the top of the table. */
+let hasPicked = false;
 const flame = new Flame(makeTree(), select);
 const functions = new FunctionTable(select);
 
@@ -29,6 +31,12 @@ function makeTree() {
 
 /** @param {number} func */
 function select(func) {
+  hasPicked = true;
+  showSelected(func);
+}
+
+/** @param {number} func */
+function showSelected(func) {
   selected = func;
   flame.highlight(matches, selected);
   functions.select(selected);
@@ -47,7 +55,7 @@ function showView() {
   flame.show(makeTree());
   functions.measure(view);
   search();
-  select(selected || functions.first());
+  showSelected(hasPicked && selected ? selected : functions.first());
 }
 
 function filtersChanged() {

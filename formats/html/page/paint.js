@@ -24,6 +24,14 @@ function shadeOf(name) {
   return (hash >>> 16) / 0x10000;
 }
 
+/** A C++ name gives up its outer scopes first, since they are what its neighbours share.
+ * @param {string} name @param {number} room in letters @returns {string} */
+function fit(name, room) {
+  if (name.length <= room) return name;
+  const scope = /^[^(<: ]*::(?=.)/.exec(name);
+  return scope ? fit(name.slice(scope[0].length), room) : `${name.slice(0, room - 1)}…`;
+}
+
 class Painter {
   /** @param {CanvasRenderingContext2D} pen @param {Scene} scene */
   constructor(pen, scene) {
@@ -46,9 +54,9 @@ class Painter {
       const change = (box.value - box.aside) / Math.max(box.value, box.aside, 1);
       return [[change > 0 ? "more" : "less", strength * Math.sqrt(Math.abs(change))]];
     }
-    const { name, module } = profile.functions[box.func];
+    const { name, module, standard } = profile.functions[box.func];
     if (box.func === 0 || name.startsWith("[")) return [];
-    const kind = hasLibraries && baseName(module) !== program ? "library" : "own";
+    const kind = hasLibraries && (standard || baseName(module) !== program) ? "library" : "own";
     return [[`${kind}-from`, strength], [`${kind}-to`, strength * shadeOf(name)]];
   }
 
@@ -90,7 +98,7 @@ class Painter {
     const name = boxName(box);
     this.#dip("text", 1);
     // Wide scripts take more than a letter's width, and the last argument squeezes them in.
-    this.pen.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x, y, width);
+    this.pen.fillText(fit(name, room), x, y, width);
     const figure = isDiff ? formatGrowth(box.aside, box.value) : formatValue(box.value, this.scene.unit);
     if (name.length + figure.length + 3 > room) return;
     this.#dip("text", 0.7);

@@ -7,6 +7,14 @@
  * @property {import("./units.js").Unit} unit
  * @property {number[]} values by sample
  *
+ * @typedef {object} Func
+ * @property {string} name
+ * @property {string} [fullName] if the name is a shortened one
+ * @property {string} file
+ * @property {number} line
+ * @property {string} module
+ * @property {boolean} [standard] of the standard library of C or C++, even if compiled into the program
+ *
  * @typedef {object} Context
  * @property {string} thread
  * @property {number} threadId
@@ -15,7 +23,6 @@
  *
  * @typedef {{count: number, median: number, p95: number, p99: number, max: number}} Percentiles
  * @typedef {Percentiles & {function: number, key: string, value: string}} Latency of a function, or else of a label
- * @typedef {{name: string, file: string, line: number, module: string}} Func
  * @typedef {{program: string, facts: [string, string][], notes: string[]}} Heading
  * @typedef {{file: string, changed: boolean, lines: Record<number, string>}} Source
  *
@@ -73,8 +80,9 @@ export function baseName(path) {
 }
 
 /** @param {Func} func */
-export function placeOf({ file, line, module }) {
-  return file ? baseName(file) + (line ? `:${line}` : "") : baseName(module);
+export function placeOf({ name, file, line, module }) {
+  if (file) return baseName(file) + (line ? `:${line}` : "");
+  return name.startsWith(`${baseName(module)}+`) ? "" : baseName(module);
 }
 
 /** @type {Data} */

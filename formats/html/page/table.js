@@ -97,7 +97,7 @@ export class Table {
 export function functionColumn(onSelect, title = "Function") {
   const cell = (/** @type {number} */ index) => {
     const func = profile.functions[index];
-    const properties = { title: func.name, value: String(index), onclick: () => onSelect(index) };
+    const properties = { title: func.fullName ?? func.name, value: String(index), onclick: () => onSelect(index) };
     const button = element("button", properties, [element("code", {}, [func.name]), " ", span("muted", placeOf(func))]);
     return element("th", { scope: "row", className: "name" }, [button]);
   };
