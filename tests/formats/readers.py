@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 WRITE_SAMPLE = Path(sys.argv.pop(1)).resolve()
-FILES = ["out.prof", "out.callgrind", "out.pstats", "out.folded"]
+FILES = ["out.prof", "out.callgrind", "out.pstats", "out.folded", "out.pb.gz", "out.html"]
 
 
 class Readers(unittest.TestCase):
