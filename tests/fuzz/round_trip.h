@@ -2,14 +2,33 @@
 #pragma once
 #include <stdlib.h>
 
+#include "formats/format.h"
 #include "formats/pprof/pprof.h"
+#include "formats/text/text.h"
 #include "model/metric.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* Whatever is read can be written as pprof, and then reads again with the same sums. Frees the profile. */
+static inline void require_writing(const prof_profile *profile)
+{
+    struct buffer bytes = {0};
+    for (size_t i = 0; i < FORMAT_COUNT; i++) {
+        if (formats[i].write != pprof_write && formats[i].write(profile, &bytes) != PROF_OK)
+            abort();
+    }
+    struct diff diff;
+    if (diff_build(profile, profile, NULL, &diff) == PROF_OK) {
+        if (text_diff(&diff, &(struct text_options){0}, &bytes) != PROF_OK)
+            abort();
+        diff_free(&diff);
+    }
+    buffer_free(&bytes);
+}
+
+/* Whatever is read can be written in every format, and from pprof reads again with the same sums. Frees the profile. */
 static inline void require_round_trip(prof_profile *profile)
 {
+    require_writing(profile);
     struct buffer bytes = {0};
     prof_profile *copy;
     if (pprof_write(profile, &bytes) != PROF_OK || pprof_read(bytes.data, bytes.size, "copy", &copy) != PROF_OK)
