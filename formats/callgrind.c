@@ -202,7 +202,7 @@ static void write_entry(struct writer *writer, struct entry entry, size_t index)
         buffer_printf(writer->out, "calls=%" PRIu64 " %" PRIu32 "\n",
                       writer->call_counts[index] ? writer->call_counts[index] : 1,
                       profile->functions[entry.callee].line);
-    } else if (columns == 0) {
+    } else if (columns == 0 && !entry.line) { /* callgrind_annotate trips over a source file with no line */
         return;
     }
     buffer_printf(writer->out, "%" PRIu32 "%s", entry.line, columns ? "" : " 0");

@@ -83,30 +83,34 @@ STEP time_exit(uintptr_t function, uintptr_t call_site, uintptr_t pc, uintptr_t 
     hook_fully((struct event){function, call_site, pc, sp, EVENT_EXIT}, true);
 }
 
-static ALWAYS_INLINE void hook(struct event event)
+/* The fenced reading is reached after as few instructions as can be. */
+static ALWAYS_INLINE void time_hook(struct event event, uint64_t gate)
 {
-    uint64_t gate = current_gate();
-    if (LIKELY((int64_t)gate > 0)) {
-        if (event.kind == EVENT_EXIT)
-            hook_fully(event, false);
-        else if (UNLIKELY(!hook_quickly(event, false, 1)))
-            count_entry(PARTS_OF(event));
-    } else if (UNLIKELY(gate != 0)) {
-        if (own_slot->quick_gate == gate)
-            (event.kind == EVENT_ENTER ? time_entry : time_exit)(PARTS_OF(event));
-        else if (is_thread_wanted())
-            time_slowly(PARTS_OF(event), event.kind);
-    }
+    if (own_slot->quick_gate == gate)
+        (event.kind == EVENT_ENTER ? time_entry : time_exit)(PARTS_OF(event));
+    else if (is_thread_wanted())
+        time_slowly(PARTS_OF(event), event.kind);
 }
 
 OVERHEAD_CODE __attribute__((aligned(64))) void hook_enter(void *function, void *call_site)
 {
-    hook(EVENT_HERE(EVENT_ENTER, function, call_site));
+    uint64_t gate = current_gate();
+    if (LIKELY((int64_t)gate > 0)) {
+        struct event event = EVENT_HERE(EVENT_ENTER, function, call_site);
+        if (UNLIKELY(!hook_quickly(event, false, 1)))
+            count_entry(PARTS_OF(event));
+    } else if (UNLIKELY(gate != 0)) {
+        time_hook(EVENT_HERE(EVENT_ENTER, function, call_site), gate);
+    }
 }
 
 OVERHEAD_CODE __attribute__((aligned(64))) void hook_exit(void *function, void *call_site)
 {
-    hook(EVENT_HERE(EVENT_EXIT, function, call_site));
+    uint64_t gate = current_gate();
+    if (LIKELY((int64_t)gate > 0))
+        hook_fully(EVENT_HERE(EVENT_EXIT, function, call_site), false);
+    else if (UNLIKELY(gate != 0))
+        time_hook(EVENT_HERE(EVENT_EXIT, function, call_site), gate);
 }
 
 __attribute__((visibility("default"), alias("hook_enter"))) void __cyg_profile_func_enter(void *, void *);

@@ -22,9 +22,8 @@ static inline bool stack_top_exits(const struct shadow_frame *top, struct event 
 {
     if (UNLIKELY(top->function != event.function))
         return false;
-    if (LIKELY(!event_is_tail_call(event)))
-        return event.sp == top->sp;
-    return event.sp > top->sp && event.sp <= top->below->sp && event.call_site == top->call_site;
+    return LIKELY(event.sp == top->sp) || (event_is_tail_call(event) && event.sp > top->sp &&
+                                           event.sp <= top->below->sp && event.call_site == top->call_site);
 }
 
 /* Both apply an event, and return the node that the time before it belongs to. The first forgets all frames. */
