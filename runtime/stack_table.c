@@ -5,6 +5,7 @@
 
 #include "runtime/arena.h"
 #include "runtime/random.h"
+#include "runtime/shared_bytes.h"
 #include "runtime/thread.h"
 
 struct stack_table {
@@ -56,7 +57,7 @@ static struct stack_entry *create_entry(struct stack_table *table, uint64_t hash
     entry->hash = hash;
     entry->key = key;
     entry->depth = (uint32_t)depth;
-    memcpy(entry->frames, frames, depth * sizeof *frames);
+    shared_copy_words(entry->frames, frames, depth);
     entry->older = table->newest;
     while (!atomic_compare_exchange_weak(&table->newest, &entry->older, entry))
         continue;

@@ -12,12 +12,13 @@ support_dep = declare_dependency(
   include_directories: root_include,
 )
 
-# The suite "readers" needs Go, Node, a browser or a server, so a plain `meson test` leaves it out.
-add_test_setup('quick', exclude_suites: 'readers', is_default: true)
+# A plain `meson test` leaves two suites to CI. "readers" needs Go, Node, a browser or a server, and "packaging" builds
+# the project again in several ways.
+add_test_setup('quick', exclude_suites: ['readers', 'packaging'], is_default: true)
 add_test_setup('all')
 
 foreach folder : ['base', 'model', 'formats', 'pprof', 'html', 'runtime', 'unwind', 'symbols', 'patch', 'sampler',
                   'tracer', 'heap', 'locks', 'labels', 'options', 'exporters', 'session', 'app', 'cli', 'testing',
-                  'structure']
+                  'structure', 'hosts', 'soak', 'packaging']
   subdir(folder)
 endforeach

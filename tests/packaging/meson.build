@@ -1,3 +1,3 @@
 foreach group : ['Installed', 'FromSource']
-  test('packaging: ' + group, python, args: [files('ways.py'), group], suite: 'packaging', timeout: 600)
+  test('packaging-' + group.to_lower(), python, args: [files('ways.py'), group], suite: 'packaging', timeout: 600)
 endforeach

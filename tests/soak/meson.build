@@ -1,0 +1,21 @@
+soak_plugins = []
+foreach size : ['100', '200000']
+  soak_plugins += shared_module('plugin-' + size, 'plugin.c', c_args: ['-finstrument-functions', '-DBLOCK_SIZE=' + size])
+endforeach
+
+soak_hostility = static_library('hostility', 'hostility.c', 'exceptions.cpp',
+  c_args: [
+    '-finstrument-functions',
+    '-DFIRST_PLUGIN="@0@"'.format(soak_plugins[0].full_path()),
+    '-DSECOND_PLUGIN="@0@"'.format(soak_plugins[1].full_path()),
+  ],
+  cpp_args: '-finstrument-functions',
+  include_directories: root_include,
+)
+soak = executable('soak', 'main.c', 'steering.c',
+  link_with: soak_hostility,
+  link_depends: soak_plugins,
+  link_language: 'cpp',
+  dependencies: [prof_dep, dependency('threads')],
+)
+test('soak', soak, args: '8', suite: 'soak', timeout: 120)
