@@ -1,9 +1,53 @@
 #include "base/loader.h"
 
+#include <errno.h>
 #include <pthread.h>
+#include <signal.h>
+#include <sys/auxv.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/fork.h"
+
+/* 0 unless these bytes look like a recursive mutex that is locked. */
+static pid_t owner_of(const pthread_mutex_t *mutex)
+{
+    bool is_held = __atomic_load_n(&mutex->__data.__kind, __ATOMIC_RELAXED) == PTHREAD_MUTEX_RECURSIVE_NP &&
+                   __atomic_load_n(&mutex->__data.__nusers, __ATOMIC_RELAXED) == 1 &&
+                   __atomic_load_n(&mutex->__data.__count, __ATOMIC_RELAXED) - 1 < 8 &&
+                   (unsigned)__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) - 1 < 2;
+    return is_held ? __atomic_load_n(&mutex->__data.__owner, __ATOMIC_RELAXED) : 0;
+}
+
+static bool is_orphaned(const pthread_mutex_t *mutex)
+{
+    pid_t owner = owner_of(mutex);
+    if (owner <= 0)
+        return false;
+    int saved_errno = errno;
+    bool is_gone = tgkill(getpid(), owner, 0) != 0 && errno == ESRCH;
+    errno = saved_errno;
+    return is_gone && owner_of(mutex) == owner;
+}
+
+/* The lock has no public name, and trying it would hang. So the loader's few pages of data are searched for it. */
+bool loader_is_stuck(void)
+{
+    const char *base = (const char *)getauxval(AT_BASE);
+    if (!base)
+        return false;
+    const ElfW(Ehdr) *header = (const void *)base;
+    const ElfW(Phdr) *segments = (const void *)(base + header->e_phoff);
+    for (const ElfW(Phdr) *segment = segments; segment < segments + header->e_phnum; segment++) {
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
+            continue;
+        const size_t step = _Alignof(pthread_mutex_t), end = segment->p_vaddr + segment->p_memsz;
+        for (size_t at = (segment->p_vaddr + step - 1) / step * step; at + sizeof(pthread_mutex_t) <= end; at += step)
+            if (is_orphaned((const void *)(base + at)))
+                return true;
+    }
+    return false;
+}
 
 /* Recursive, so that unlocking it is harmless after a wait that gave up. */
 static pthread_mutex_t walking = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -30,6 +74,8 @@ static void allow_walks_in_child(void)
 int loader_for_each(int (*visit)(struct dl_phdr_info *image, size_t size, void *argument), void *argument)
 {
     static const struct fork_handlers handlers = {wait_for_walk, allow_walks, allow_walks_in_child, NULL};
+    if (loader_is_stuck())
+        return 0;
     fork_listen(&handlers);
     pthread_mutex_lock(&walking);
     int result = dl_iterate_phdr(visit, argument);

@@ -80,7 +80,7 @@ struct option_row {
 extern const struct option_row option_table[OPTION_COUNT];
 
 #define FOR_EACH_OPTION(option) \
-    for (const struct option_row *option = option_table; (option) < option_table + OPTION_COUNT; (option)++)
+    for (const struct option_row *(option) = option_table; (option) < option_table + OPTION_COUNT; (option)++)
 
 static inline enum option_id option_id_of(const struct option_row *option)
 {

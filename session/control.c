@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/fork.h"
+#include "base/loader.h"
 #include "base/log.h"
 #include "runtime/clock.h"
 #include "runtime/random.h"
@@ -161,6 +162,9 @@ static uint64_t new_token(void)
 
 static prof_status create_session(const struct request *request, struct session **session)
 {
+    if (loader_is_stuck())
+        return fail(PROF_ERR_UNAVAILABLE, "This process was forked while another thread was loading, unloading or "
+                                          "listing libraries, and glibc's list of them stays locked until exec");
     prof_status status = session_create(request, configured, session);
     if (status != PROF_OK)
         return status;

@@ -38,7 +38,7 @@ void control_leave_app_at_exit(void);
 prof_status control_cut_period(uint64_t token, prof_profile **profile);
 
 /* Copies a config file's settings, as defaults for the sessions that start from now on. NULL removes them. */
-prof_status control_set_defaults(const struct settings *configured);
+prof_status control_set_defaults(const struct settings *settings);
 
 /* `listener` runs, with no lock held, each time the flag becomes free: so after every pass. NULL removes it. */
 void control_on_release(void (*listener)(void));

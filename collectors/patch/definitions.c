@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 
 #include "base/array.h"
+#include "base/loader.h"
 #include "collectors/patch/image.h"
 #include "collectors/patch/installation.h"
 
@@ -81,7 +82,7 @@ static int redefine_in_module(struct dl_phdr_info *info, size_t size, void *argu
 
 void redefine_everywhere(struct installation *job)
 {
-    dl_iterate_phdr(redefine_in_module, job);
+    loader_for_each(redefine_in_module, job);
 }
 
 /* ---- Finding ---- */
@@ -107,6 +108,6 @@ static int search_module(struct dl_phdr_info *info, size_t size, void *argument)
 struct definition patch_find(const char *name)
 {
     struct search search = {.name = name};
-    dl_iterate_phdr(search_module, &search);
+    loader_for_each(search_module, &search);
     return search.found;
 }

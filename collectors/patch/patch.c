@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/loader.h"
 #include "collectors/patch/image.h"
 #include "collectors/patch/installation.h"
 
@@ -49,7 +50,7 @@ static void keep_loaded(const char *path)
 static prof_status install(const struct patch *patches, size_t count)
 {
     struct installation job = {.patches = patches, .count = count};
-    dl_iterate_phdr(inspect_module, &job);
+    loader_for_each(inspect_module, &job);
     if (job.own_definition)
         return fail(PROF_ERR_UNAVAILABLE,
                     "The executable has its own %s, and calls it directly; link what defines it as a shared library",

@@ -1,6 +1,7 @@
 /* Swaps the words that the loader has filled with a function's address. */
 #include <string.h>
 
+#include "base/loader.h"
 #include "collectors/patch/image.h"
 #include "collectors/patch/installation.h"
 
@@ -76,7 +77,7 @@ void swap_everywhere(struct installation *job)
 {
     for (uint64_t waited_ns = 0; waited_ns < RELOCATION_PATIENCE_NS; waited_ns += NAP_NS) {
         job->met_unrelocated = false;
-        dl_iterate_phdr(swap_in_module, job);
+        loader_for_each(swap_in_module, job);
         if (job->error || !job->met_unrelocated)
             return;
         nap();

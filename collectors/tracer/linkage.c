@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/loader.h"
 #include "collectors/patch/image.h"
 #include "collectors/patch/patch.h"
 #include "collectors/tracer/cpu.h"
@@ -86,7 +87,7 @@ bool tracer_finds_hooks_at(const void *return_address)
                                       (uintptr_t)patch_find(EXIT_HOOK_NAME).address}};
     unwind_prepare();
     if (unwind_function_range((uintptr_t)return_address - 1, &search.start, &search.end))
-        dl_iterate_phdr(search_function, &search);
+        loader_for_each(search_function, &search);
     return search.is_found;
 }
 
@@ -161,7 +162,7 @@ prof_status linkage_prepare(const char *mode)
     static bool is_prepared;
     if (is_prepared)
         return PROF_OK;
-    if (!dl_iterate_phdr(is_instrumented, NULL))
+    if (!loader_for_each(is_instrumented, NULL))
         return fail(PROF_ERR_UNAVAILABLE,
                     "mode=%s needs code built with -finstrument-functions, and none is loaded. Add that flag (and load "
                     "a plugin that has it before the session starts), or use mode=sample",

@@ -1,8 +1,11 @@
 /* exit, fork, small stacks and plugins. */
 #include <dlfcn.h>
 #include <limits.h>
+#include <link.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -182,6 +185,44 @@ START_TEST(a_closed_plugins_scope_is_still_written_at_exit)
 }
 END_TEST
 
+static sem_t is_listing, may_go_on;
+
+static int hold_the_list(struct dl_phdr_info *image, size_t size, void *unused)
+{
+    (void)image, (void)size, (void)unused;
+    sem_post(&is_listing);
+    sem_wait(&may_go_on);
+    return 1;
+}
+
+static void *list_libraries(void *unused)
+{
+    dl_iterate_phdr(hold_the_list, NULL);
+    return unused;
+}
+
+static void be_refused(void)
+{
+    REQUIRE(prof_start(&PROF_OPTIONS(.output = "a.prof")) == PROF_ERR_UNAVAILABLE);
+    REQUIRE(strstr(prof_last_error(), "was forked while another thread was loading"));
+    _exit(0);
+}
+
+START_TEST(a_child_whose_loader_is_locked_is_refused_and_does_not_hang)
+{
+    pthread_t thread;
+    sem_init(&is_listing, 0, 0);
+    sem_init(&may_go_on, 0, 0);
+    ck_assert_int_eq(pthread_create(&thread, NULL, list_libraries, NULL), 0);
+    sem_wait(&is_listing);
+    run_child(be_refused);
+    sem_post(&may_go_on);
+    pthread_join(thread, NULL);
+    ck_assert_int_eq(prof_start(&PROF_OPTIONS(.output = "a.prof")), PROF_OK);
+    ck_assert_int_eq(prof_stop(), PROF_OK);
+}
+END_TEST
+
 void add_process_tests(Suite *suite)
 {
     TCase *tests = add_case(suite, "process");
@@ -189,6 +230,7 @@ void add_process_tests(Suite *suite)
     tcase_add_test(tests, a_child_that_runs_its_parents_scope_gets_a_file_of_its_own);
     tcase_add_loop_test(tests, a_child_leaves_the_scope_without_writing, 0, 2);
     tcase_add_test(tests, nobody_waits_for_a_thread_that_is_inside_the_profiler);
+    tcase_add_test(tests, a_child_whose_loader_is_locked_is_refused_and_does_not_hang);
     tcase_add_test(tests, the_smallest_stack_is_enough);
     tcase_add_loop_test(tests, a_closed_plugins_scope_is_still_written_at_exit, 0, 2);
 }

@@ -134,10 +134,9 @@ static void require_flat(const struct usage *rounds, bool has_warmed_up)
 {
     struct usage early = {0};
     for (int round = 0; round < WARM_ROUNDS; round++)
-        early = (struct usage){larger(early.resident_kib, rounds[round].resident_kib),
-                               larger(early.heap_kib, rounds[round].heap_kib),
-                               larger(early.descriptors, rounds[round].descriptors),
-                               larger(early.threads, rounds[round].threads)};
+        early = (struct usage){
+            larger(early.resident_kib, rounds[round].resident_kib), larger(early.heap_kib, rounds[round].heap_kib),
+            larger(early.descriptors, rounds[round].descriptors), larger(early.threads, rounds[round].threads)};
     const struct usage *last = &rounds[ROUNDS - 1];
     REQUIRE(last->descriptors <= early.descriptors + 2);
     REQUIRE(last->threads <= early.threads + 2);

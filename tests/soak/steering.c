@@ -7,8 +7,7 @@
 
 #include "tests/soak/soak.h"
 
-#define PICK(...) \
-    ((const char *const[]){__VA_ARGS__}[pick(sizeof(const char *[]){__VA_ARGS__} / sizeof(const char *))])
+#define PICK(...) ((const char *const[]){__VA_ARGS__}[pick(sizeof(const char *[]){__VA_ARGS__} / sizeof(const char *))])
 
 /* Losing a race for the flag is the only failure that may happen. */
 static void expect_success_or_race(prof_status status)
@@ -104,7 +103,10 @@ static void run_scopes(void)
 }
 
 const struct actor steering_actors[] = {
-    {"steering", steer}, {"more steering", steer}, {"scopes", run_scopes}, {0},
+    {"steering", steer},
+    {"more steering", steer},
+    {"scopes", run_scopes},
+    {0},
 };
 
 static void ignore(prof_log_level level, const char *message, void *context)
