@@ -164,8 +164,8 @@ static bool is_true_frame(struct search *search, const struct frame *guess, stru
         return false;
     if (!search->size.is_variable && !search->size.is_rough && has_first_size(search, guess))
         return true;
-    /* Any copy of a thread's first return address would pass for a whole stack. */
-    return rule.kind != RULE_END && is_sound_stack(search, &trial, rule, verdict);
+    /* Any copy of a thread's or a coroutine's first return address would pass for a whole stack. */
+    return rule.kind != RULE_END && rule.kind != RULE_CONTEXT && is_sound_stack(search, &trial, rule, verdict);
 }
 
 static uintptr_t bytes_saved_below_fp(const struct cfi_row *row)

@@ -77,7 +77,10 @@ KEPT static void block_under_buffer(bool is_live)
 KEPT static void block_under_alloca(bool is_live, size_t size)
 {
     char text[32];
-    snprintf(text, sizeof text, "%zu", size); /* its frames stay behind too */
+    snprintf(text, sizeof text, "%zu", size); /* libc's frames stay behind too */
+    char *block = malloc(4096);
+    KEEP(block);
+    free(block);
     KEEP(alloca(size));
     if (is_live)
         check_as_blocked();
@@ -112,8 +115,16 @@ KEPT static void recur_with_alloca(int depth)
     check_as_blocked();
 }
 
+KEPT static void wipe_stale_frames(void)
+{
+    char below[16384];
+    explicit_bzero(below, sizeof below);
+}
+
+/* With alloca, and calls through pointers on both sides, a stale frame could not be told from a live one. */
 TEST(blocked_walk_keeps_recursion)
 {
+    wipe_stale_frames();
     recur_through_pointer = recur_with_alloca;
     recur_with_alloca(5);
 }
