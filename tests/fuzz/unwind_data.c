@@ -1,6 +1,7 @@
 /*
  * Takes its input as a module that holds .eh_frame_hdr, .eh_frame and code, and unwinds through it.
  * The first two bytes say where the pc is.
+ * Seeds: tests/fuzz/unwind_data.seed
  */
 #include <stdlib.h>
 #include <string.h>
