@@ -23,18 +23,20 @@ static struct rule condense(const struct fde *fde, const struct cfi_row *row)
         return (struct rule){.kind = RULE_END};
 
     struct location cfa = row->cfa;
-    struct rule rule = {.kind = RULE_FROM_SP};
+    int16_t fp_slot = 0;
+    int16_t return_slot = 0;
     bool is_simple = cfa.kind == LOCATION_IS_REGISTER && (cfa.base == CPU_SP || cfa.base == CPU_FP) &&
                      cfa.offset >= 0 && cfa.offset < 1 << (RULE_OFFSET_BITS - 1) && !fde->is_signal_frame &&
                      fde->return_column == CPU_RETURN && row->registers[CPU_SP].kind == LOCATION_UNCHANGED &&
-                     to_slot(row->registers[CPU_FP], &rule.fp_slot) &&
-                     to_slot(row->registers[CPU_RETURN], &rule.return_slot);
-    if (!is_simple || (!CPU_HAS_LINK_REGISTER && rule.return_slot != -1))
+                     to_slot(row->registers[CPU_FP], &fp_slot) && to_slot(row->registers[CPU_RETURN], &return_slot);
+    if (!is_simple || (!CPU_HAS_LINK_REGISTER && return_slot != -1))
         return (struct rule){.kind = RULE_COMPLEX};
-    if (cfa.base == CPU_FP)
-        rule.kind = RULE_FROM_FP;
-    rule.cfa_offset = cfa.offset & ((1 << (RULE_OFFSET_BITS - 1)) - 1);
-    return rule;
+    return (struct rule){
+        .kind = cfa.base == CPU_FP ? RULE_FROM_FP : RULE_FROM_SP,
+        .fp_slot = fp_slot,
+        .return_slot = return_slot,
+        .cfa_offset = cfa.offset & ((1 << (RULE_OFFSET_BITS - 1)) - 1),
+    };
 }
 
 static struct rule rule_from_unwind_data(const struct module_view *module, uintptr_t address)

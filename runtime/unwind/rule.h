@@ -15,13 +15,14 @@ enum rule_kind {
 
 #define RULE_OFFSET_BITS 24
 
+/* A walk waits for `kind` and `cfa_offset` at each step. At the two ends of the word, each is one instruction away. */
 struct rule {
     unsigned kind : 5;
     unsigned is_hidden : 1;   /* TRANSPARENT_FRAME or OVERHEAD_CODE */
     unsigned is_overhead : 1; /* OVERHEAD_CODE */
     unsigned is_entry : 1;    /* the return address was planted, so the frame's code begins at it and not before */
-    int cfa_offset : RULE_OFFSET_BITS;
     /* Where the caller's values are saved, in words from the CFA. With 0, they are still in their registers. */
     int16_t fp_slot;
     int16_t return_slot;
-};
+    int cfa_offset : RULE_OFFSET_BITS;
+} __attribute__((packed, aligned(8)));

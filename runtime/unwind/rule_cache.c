@@ -13,7 +13,7 @@ static struct cached_rule *choose_way(struct cached_rule *set)
 
 void rule_cache_add(code_id code, struct rule rule)
 {
-    struct cached_rule *entry = choose_way(rule_cache_set(code));
+    struct cached_rule *entry = choose_way(rule_cache_set(code + rule_cache_shift(code)));
     uint64_t bits = (union rule_bits){.rule = rule}.bits;
     atomic_store_explicit(&entry->bits, bits, memory_order_relaxed);
     atomic_store_explicit(&entry->check, rule_cache_check(code, bits), memory_order_relaxed);

@@ -2,7 +2,6 @@
 
 #include "runtime/unwind/decode.h"
 #include "runtime/unwind/expression.h"
-#include "runtime/unwind/rule_cache.h"
 
 /* Large frames stay apart, so that a walk's stack is the deepest of them and not their sum. */
 #define OWN_FRAME __attribute__((noinline))

@@ -2,6 +2,7 @@
 #pragma once
 #include "runtime/unwind/cfi.h"
 #include "runtime/unwind/placement.h"
+#include "runtime/unwind/rule_cache.h"
 #include "runtime/unwind/stack.h"
 
 /* What a walk reads through. */
@@ -9,6 +10,7 @@ struct reader {
     struct stack stack;
     struct memory *modules;     /* for those that can be unloaded; NULL to read them in place */
     struct placement placement; /* the last module met */
+    uint64_t to_set;            /* added to an address in it, this gives the argument of rule_cache_set */
 };
 
 /* An address inside the instruction that the frame is at. A call may be the last one of its function. */
@@ -20,9 +22,12 @@ static inline uintptr_t frame_address(const struct frame *frame)
 /* Makes the module that holds `address` the reader's current one. False if there is none. */
 static inline bool reader_enter(struct reader *reader, uintptr_t address)
 {
-    if (address - reader->placement.start >= reader->placement.size)
+    if (address - reader->placement.start >= reader->placement.size) {
         reader->placement = placement_of(address, reader->modules);
-    return reader->placement.size > 0;
+        reader->to_set = reader->placement.to_code + rule_cache_shift(address + reader->placement.to_code);
+        return reader->placement.size > 0;
+    }
+    return true;
 }
 
 bool reader_view(struct reader *reader, uintptr_t address, struct module_view *module);

@@ -1,7 +1,5 @@
 #include "runtime/unwind/walk.h"
 
-#include "runtime/unwind/rule_cache.h"
-
 /* Simple rules always move up the stack. Others can go round in a circle, if the unwind data is wrong. */
 #define ODD_STEPS_MAX 65536
 
@@ -54,7 +52,7 @@ static inline enum walk_state run_through_cache(struct walk *walk, const struct 
     size_t steps = 0;
     for (struct rule rule; next < end && reader_enter(&walk->reader, at.address); steps++) {
         code_id code = at.address + walk->reader.placement.to_code;
-        if (UNLIKELY(!rule_cache_find(code, &rule)))
+        if (UNLIKELY(!rule_cache_find_in(rule_cache_set(at.address + walk->reader.to_set), code, &rule)))
             break;
         if (UNLIKELY(rule.kind > RULE_FROM_FP)) {
             if (rule.kind == RULE_END) {

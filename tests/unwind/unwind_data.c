@@ -207,7 +207,7 @@ START_TEST(cache_never_gives_anothers_rule)
         ck_assert(!rule_cache_find(CODE_ID(10, (code_id)address), &rule));
     }
     rule_cache_add(CODE_ID(9, 4096), rule);
-    rule_cache_set(CODE_ID(9, 4096))->bits ^= 1; /* as if half written */
+    rule_cache_set(4096 + rule_cache_shift(CODE_ID(9, 0)))->bits ^= 1; /* as if half written */
     ck_assert(!rule_cache_find(CODE_ID(9, 4096), &rule) && !rule_cache_find(CODE_ID(9, 4097), &rule));
 }
 END_TEST
