@@ -8,13 +8,21 @@
 #define SPINS 200
 #define PATIENCE_NS (2 * NS_PER_S)
 
-static bool wait_until_empty(const atomic_uint *visitors)
+HOT_TLS uint8_t gate_usual_seat;
+
+/* A seat is left when its number changes, and a count when it is 0. */
+static bool is_left(const atomic_uint *place, unsigned seat_number)
+{
+    return seat_number ? *place != seat_number : *place == 0;
+}
+
+static bool wait_until_left(const atomic_uint *place, unsigned seat_number)
 {
     for (int spin = 0; spin < SPINS; spin++)
-        if (*visitors == 0)
+        if (is_left(place, seat_number))
             return true;
     uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
-    while (*visitors != 0) {
+    while (!is_left(place, seat_number)) {
         if (clock_ns(CLOCK_MONOTONIC) > deadline)
             return false;
         struct timespec nap = timespec_of(20 * NS_PER_US);
@@ -27,14 +35,21 @@ bool gate_drain(struct gate *gate)
 {
     /* Newcomers count on the other side, so a busy gate still drains. Both sides may hold earlier visits. */
     for (int side = 0; side < 2; side++)
-        if (!wait_until_empty(&gate->visitors[gate->phase++ & 1]))
+        if (!wait_until_left(&gate->standing[gate->phase++ & 1], 0))
             return false;
+    for (size_t seat = 0; seat < GATE_SEATS; seat++) {
+        unsigned number = gate->seats[seat].number;
+        if (number % 2 != 0 && !wait_until_left(&gate->seats[seat].number, number))
+            return false;
+    }
     return true;
 }
 
 void gate_reset(struct gate *gate)
 {
     gate->target = NULL;
-    gate->visitors[0] = 0;
-    gate->visitors[1] = 0;
+    gate->standing[0] = 0;
+    gate->standing[1] = 0;
+    for (size_t seat = 0; seat < GATE_SEATS; seat++)
+        atomic_store_explicit(&gate->seats[seat].number, 0, memory_order_relaxed);
 }

@@ -28,6 +28,7 @@ struct identity_table {
 HOT_TLS struct thread_state this_thread;
 
 _Static_assert(THREAD_IDENTITIES == 1 + SINGLE_SLOTS + POOL_SLOTS, "the two tables fill the array");
+_Static_assert(SINGLE_SLOTS == THREAD_IDENTITIES / 2, "as thread_identity_is_single expects");
 static struct identity identities[THREAD_IDENTITIES];
 static struct identity_table singles = {.first = 1, .slots = SINGLE_SLOTS, .limit = MAX_SINGLES};
 static struct identity_table pools = {.first = 1 + SINGLE_SLOTS, .slots = POOL_SLOTS, .limit = MAX_POOLS};
@@ -104,22 +105,18 @@ uint32_t thread_identity(void)
     return this_thread.identity;
 }
 
-static bool is_single(uint32_t number)
-{
-    return number != THREAD_UNKNOWN && number < pools.first;
-}
-
 struct thread_description thread_describe(uint32_t identity)
 {
     struct packed_name packed = {{identities[identity].name[0], identities[identity].name[1]}};
-    struct thread_description description = {.tid = is_single(identity) ? (pid_t)identities[identity].key : 0};
+    struct thread_description description = {
+        .tid = thread_identity_is_single(identity) ? (pid_t)identities[identity].key : 0};
     memcpy(description.name, packed.words, THREAD_NAME_SIZE - 1);
     return description;
 }
 
 void thread_refresh_own_name(void)
 {
-    if (this_thread.identity_era != era || !is_single(this_thread.identity))
+    if (this_thread.identity_era != era || !thread_identity_is_single(this_thread.identity))
         return;
     char name[THREAD_NAME_SIZE];
     get_own_name(name);
@@ -144,7 +141,8 @@ void thread_refresh_names(void)
     for (unsigned index = 0; index < claimed_count; index++) {
         uint32_t number = claimed[index];
         pid_t tid = (pid_t)identities[number].key;
-        if (!is_single(number) || identities[number].ended || (tid == own_tid && this_thread.identity_era == era))
+        if (!thread_identity_is_single(number) || identities[number].ended ||
+            (tid == own_tid && this_thread.identity_era == era))
             continue;
         char name[THREAD_NAME_SIZE];
         if (thread_read_name(tid, name))

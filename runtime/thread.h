@@ -50,7 +50,13 @@ struct thread_description {
  */
 uint32_t thread_identity(void);
 
-/* The same for another thread, whose name the caller has found. */
+/* Whether no other thread that runs can have this number. */
+static inline bool thread_identity_is_single(uint32_t identity)
+{
+    return identity != THREAD_UNKNOWN && identity <= THREAD_IDENTITIES / 2;
+}
+
+/* The number of another thread, whose name the caller has found. */
 uint32_t thread_identity_of(pid_t tid, const char *name);
 
 struct thread_description thread_describe(uint32_t identity);

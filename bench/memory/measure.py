@@ -11,27 +11,26 @@ from table import Row, interleaved, ratio_row, run
 ROUNDS = 5
 
 
+def hooked_and_plain_ns(*command: str | Path, **variables: str) -> tuple[float, float]:
+    hooked, plain = re.findall(r"^([\d.]+) ([\d.]+) ns$", run(*command, **variables), re.M)[0]
+    return float(hooked), float(plain)
+
+
 def pair_ns(*command: str | Path, **variables: str) -> Callable[[], float]:
-    return lambda: float(re.findall(r"^([\d.]+) ns$", run(*command, **variables), re.M)[0])
+    return lambda: hooked_and_plain_ns(*command, **variables)[0]
 
 
-def heap_costs(pairs: Path) -> Iterator[Row]:
-    ns = interleaved({
-        "plain": pair_ns(pairs, "heap", "plain"),
-        "sampled": pair_ns(pairs, "heap", "profiled", PROF_COLLECT="heap"),
-        "stopped": pair_ns(pairs, "heap", "stopped", PROF_COLLECT="heap"),
-        "exact": pair_ns(pairs, "deep", "profiled", PROF_COLLECT="heap", PROF_HEAP_INTERVAL="1"),
-        "heaptrack": pair_ns("heaptrack", "-o", "peer", pairs, "deep", "plain"),
-    }, ROUNDS)
-    yield ratio_row("`malloc` and `free`, sampled", ns["sampled"], "plain", ns["plain"], "ns", 1.3)
-    yield ratio_row("`malloc` and `free`, exact, 10 frames deep", ns["exact"], "heaptrack", ns["heaptrack"], "ns", 0.5)
-    yield ratio_row("`malloc` and `free`, after a session", ns["stopped"], "plain", ns["plain"], "ns", None)
+def beside_plain(what: str, limit: float | None, *command: str | Path, collect: str) -> Row:
+    runs = sorted((hooked_and_plain_ns(*command, PROF_COLLECT=collect) for _ in range(ROUNDS)),
+                  key=lambda ns: ns[0] / ns[1])
+    hooked, plain = runs[ROUNDS // 2]
+    return ratio_row(what, hooked, "plain", plain, "ns", limit)
 
 
-def lock_cost(pairs: Path) -> Row:
-    ns = interleaved({"plain": pair_ns(pairs, "mutex", "plain"),
-                      "profiled": pair_ns(pairs, "mutex", "profiled", PROF_COLLECT="locks")}, ROUNDS)
-    return ratio_row("a free mutex, locked and unlocked", ns["profiled"], "plain", ns["plain"], "ns", 1.3)
+def exact_cost(pairs: Path) -> Row:
+    ns = interleaved({"exact": pair_ns(pairs, "deep", "profiled", PROF_COLLECT="heap", PROF_HEAP_INTERVAL="1"),
+                      "heaptrack": pair_ns("heaptrack", "-o", "peer", pairs, "deep", "plain")}, ROUNDS)
+    return ratio_row("`malloc` and `free`, exact, 10 frames deep", ns["exact"], "heaptrack", ns["heaptrack"], "ns", 0.5)
 
 
 def label_costs(pairs: Path) -> Iterator[Row]:
@@ -44,6 +43,8 @@ def label_costs(pairs: Path) -> Iterator[Row]:
 
 def measure(build: Path) -> Iterator[Row]:
     pairs = build / "bench/memory/pairs"
-    yield from heap_costs(pairs)
-    yield lock_cost(pairs)
+    yield beside_plain("`malloc` and `free`, sampled", 1.3, pairs, "heap", "profiled", collect="heap")
+    yield exact_cost(pairs)
+    yield beside_plain("`malloc` and `free`, after a session", None, pairs, "heap", "stopped", collect="heap")
+    yield beside_plain("a free mutex, locked and unlocked", 1.3, pairs, "mutex", "profiled", collect="locks")
     yield from label_costs(pairs)

@@ -1,5 +1,6 @@
 /*
- * Prints the nanoseconds that one pair of calls takes, in a process that has a second thread.
+ * Prints the nanoseconds that one pair of calls takes with the hooks and without, in a process that has a second
+ * thread.
  *
  * usage: pairs heap|deep|mutex|label|clocks|nothing plain|profiled|stopped
  * A session's options come from the environment.
@@ -12,18 +13,37 @@
 #include <time.h>
 #include <unistd.h>
 
-#define BATCHES 15
-#define BATCH_NS 10e6
+#define BATCHES 101
+#define BATCH_NS 1e6
 
 /* With heap, deep, batch_ns, main and the three frames that start a program, the stack is 10 frames deep. */
 #define EXTRA_FRAMES 3
 
 #define KEPT __attribute__((noinline))
 
+/* Addresses taken before the first session lead past the hooks, so one process can time both in turn. */
+struct functions {
+    void *(*volatile malloc)(size_t);
+    void (*volatile free)(void *);
+    int (*volatile lock)(pthread_mutex_t *);
+};
+
+static struct functions *calls;
+
+static KEPT struct functions *take_addresses(void)
+{
+    struct functions *taken = malloc(sizeof *taken);
+    if (!taken)
+        exit(EXIT_FAILURE);
+    *taken = (struct functions){malloc, free, pthread_mutex_lock};
+    return taken;
+}
+
 static KEPT void heap(long pairs)
 {
+    const struct functions *call = calls;
     for (long pair = 0; pair < pairs; pair++)
-        free(malloc(16 + (size_t)pair % 8 * 16));
+        call->free(call->malloc(16 + (size_t)pair % 8 * 16));
 }
 
 static KEPT void descend(long pairs, int frames)
@@ -45,7 +65,7 @@ static void mutex(long pairs)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     while (pairs-- > 0) {
-        pthread_mutex_lock(&lock);
+        calls->lock(&lock);
         pthread_mutex_unlock(&lock);
     }
 }
@@ -80,6 +100,18 @@ static KEPT double batch_ns(void (*work)(long), long pairs)
     return (double)(ended.tv_sec - began.tv_sec) * 1e9 + (double)(ended.tv_nsec - began.tv_nsec);
 }
 
+static double median(double values[BATCHES])
+{
+    for (int sorted = 1; sorted < BATCHES; sorted++) {
+        for (double *value = values + sorted; value > values && value[-1] > value[0]; value--) {
+            double larger = value[-1];
+            value[-1] = value[0];
+            value[0] = larger;
+        }
+    }
+    return values[BATCHES / 2];
+}
+
 static void *sleep_for_good(void *unused)
 {
     pause();
@@ -99,19 +131,23 @@ int main(int count, char **arguments)
     pthread_t thread;
     if (!work || pthread_create(&thread, NULL, sleep_for_good, NULL) != 0)
         return EXIT_FAILURE;
+    struct functions *plain = take_addresses();
     if (strcmp(arguments[2], "plain") != 0 && prof_start(NULL) != PROF_OK)
         return EXIT_FAILURE;
     if (strcmp(arguments[2], "stopped") == 0)
         prof_discard();
 
+    struct functions *hooked = calls = take_addresses();
     long pairs = 1000;
     while (batch_ns(work, pairs) < BATCH_NS)
         pairs *= 2;
-    double least_ns = batch_ns(work, pairs);
-    for (int batch = 1; batch < BATCHES; batch++) {
-        double ns = batch_ns(work, pairs);
-        least_ns = ns < least_ns ? ns : least_ns;
+    double hooked_ns[BATCHES], plain_ns[BATCHES];
+    for (int batch = 0; batch < BATCHES; batch++) {
+        calls = hooked;
+        hooked_ns[batch] = batch_ns(work, pairs) / (double)pairs;
+        calls = plain;
+        plain_ns[batch] = batch_ns(work, pairs) / (double)pairs;
     }
-    printf("%f ns\n", least_ns / (double)pairs);
+    printf("%f %f ns\n", median(hooked_ns), median(plain_ns));
     return EXIT_SUCCESS;
 }

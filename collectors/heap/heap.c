@@ -30,7 +30,7 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     if (!recording)
         return fail_no_memory();
     recording->interval = settings->heap_interval;
-    recording->live = live_table_create(settings->max_memory);
+    recording->live = live_table_create(settings->max_memory, settings->heap_interval == SAMPLE_EVERYTHING);
     /* Stacks give way first: a lost stack leaves the totals exact, and a lost block does not. */
     if (!recording->live || caller_log_open(&recording->log, settings, settings->max_memory / 4 * 3) != PROF_OK) {
         destroy(recording);

@@ -13,7 +13,7 @@
 
 /* ---- Allocating ---- */
 
-TRANSPARENT_FRAME static void *count_block(void *block, size_t size, uint64_t mark_before)
+static inline __attribute__((always_inline)) void *count_block(void *block, size_t size, uint64_t mark_before)
 {
     if (block && sampling_mark() == mark_before && !sampling_skips(size) && sampling_takes(size))
         heap_record(block, size);
@@ -63,18 +63,19 @@ TRANSPARENT_FRAME static int wrap_posix_memalign(void **block, size_t alignment,
     return error;
 }
 
-/* ---- Resizing frees one block and allocates another. NULL for no bytes means that it freed, else that it failed. ---- */
+/* ---- Resizing frees one block and allocates another. NULL for no bytes means that it freed, else that it failed. ----
+ */
 
-#define DEFINE_RESIZER(function, parameters, arguments, bytes)      \
-    static void *(*real_##function)parameters;                      \
-    TRANSPARENT_FRAME static void *wrap_##function parameters       \
-    {                                                               \
+#define DEFINE_RESIZER(function, parameters, arguments, bytes)       \
+    static void *(*real_##function)parameters;                       \
+    TRANSPARENT_FRAME static void *wrap_##function parameters        \
+    {                                                                \
         uint8_t tag = may_be_live(old) ? heap_begin_resize(old) : 0; \
-        uint64_t mark = sampling_mark();                            \
-        void *block = real_##function arguments;                    \
-        if (tag)                                                    \
-            heap_end_resize(old, tag, block || (bytes) == 0);       \
-        return count_block(block, (bytes), mark);                   \
+        uint64_t mark = sampling_mark();                             \
+        void *block = real_##function arguments;                     \
+        if (tag)                                                     \
+            heap_end_resize(old, tag, block || (bytes) == 0);        \
+        return count_block(block, (bytes), mark);                    \
     }
 
 static size_t saturated_product(size_t count, size_t size)
@@ -87,7 +88,8 @@ DEFINE_RESIZER(realloc, (void *old, size_t size), (old, size), size)
 DEFINE_RESIZER(reallocarray, (void *old, size_t count, size_t size), (old, count, size), saturated_product(count, size))
 DEFINE_RESIZER(rallocx, (void *old, size_t size, int flags), (old, size, flags), size)
 
-/* ---- Freeing. The forms differ only in up to two more words, which stay in their registers whether used or not. ---- */
+/* ---- Freeing. The forms differ only in up to two more words, which stay in their registers whether used or not. ----
+ */
 
 typedef void releaser(void *block, uintptr_t second, uintptr_t third);
 

@@ -34,14 +34,16 @@ struct live_table {
     size_t thin_above_bytes;
     size_t nodes_per_level;
     atomic_size_t reserve_nodes;
+    bool is_filtered;
     atomic_bool is_thinned;
     atomic_bool is_used; /* spares a short pass the walk */
     _Atomic(struct node *) roots[1 << ROOT_BITS];
 };
 
 _Atomic uint16_t live_filter[1 << LIVE_FILTER_BITS];
+_Atomic uint16_t live_unfiltered_tables; /* that are in use */
 
-struct live_table *live_table_create(size_t max_memory)
+struct live_table *live_table_create(size_t max_memory, bool gets_most_blocks)
 {
     size_t share = max_memory / 8 < MAX_RESERVE ? max_memory / 8 : MAX_RESERVE;
     size_t reserve = share > MIN_RESERVE ? share : MIN_RESERVE;
@@ -52,6 +54,7 @@ struct live_table *live_table_create(size_t max_memory)
     _Static_assert(sizeof(struct live_table) < ARENA_FLOOR, "can't be refused");
     struct live_table *table = arena_allocate(arena, sizeof *table);
     table->arena = arena;
+    table->is_filtered = !gets_most_blocks;
     table->thin_above_bytes = max_memory - share;
     table->nodes_per_level = reserve / sizeof(struct node) / THINNING_LEVELS;
     return table;
@@ -88,6 +91,26 @@ static uintptr_t key_of(const void *block, uint8_t tag)
 
 /* ---- Adding and removing ---- */
 
+static void count_in_filter(const struct live_table *table, uintptr_t address, int change)
+{
+    if (table->is_filtered)
+        *live_filter_count(address) += (uint16_t)change;
+}
+
+/* The count goes up first, since a thread that finds the table in use will free its block without another look. */
+static void mark_used(struct live_table *table)
+{
+    live_unfiltered_tables += !table->is_filtered;
+    if (atomic_exchange(&table->is_used, true))
+        live_unfiltered_tables -= !table->is_filtered;
+}
+
+static void mark_unused(struct live_table *table)
+{
+    if (table->is_used && atomic_exchange(&table->is_used, false))
+        live_unfiltered_tables -= !table->is_filtered;
+}
+
 static bool take_free_slot(struct path *path, const void *address, struct live_block block)
 {
     for (struct node *node; (node = advance(path));) {
@@ -98,12 +121,26 @@ static bool take_free_slot(struct path *path, const void *address, struct live_b
             atomic_store_explicit(&node->blocks[slot].entry, block.entry, memory_order_release);
             atomic_store_explicit(&node->blocks[slot].size_and_thinning,
                                   block.size | (uint64_t)block.thinning << THINNING_SHIFT, memory_order_relaxed);
-            ++*live_filter_count((uintptr_t)address);
             atomic_store_explicit(&node->keys[slot], key_of(address, 0), memory_order_release);
             return true;
         }
     }
     return false;
+}
+
+static bool extend_path(struct live_table *table, struct path *path, const void *address, struct live_block block)
+{
+    struct node *spare = NULL;
+    do {
+        spare = spare ? spare : arena_allocate(table->arena, sizeof *spare);
+        if (!spare) {
+            table->is_thinned = true;
+            return false;
+        }
+        if (atomic_compare_exchange_strong(path->link, &(struct node *){NULL}, spare))
+            spare = NULL;
+    } while (!take_free_slot(path, address, block));
+    return true;
 }
 
 /* Tosses coins until the block stands for as much as the level asks. False if it lost one. */
@@ -128,21 +165,15 @@ void live_table_add(struct live_table *table, const void *block, struct stack_en
     struct live_block record = {.entry = entry, .size = size};
     struct path path = path_to(table, block);
     if (!table->is_used)
-        table->is_used = true;
-    if (take_free_slot(&path, block, record))
-        return;
-    if (arena_bytes_in_use() > table->thin_above_bytes && !survives_thinning(table, &record, weight_bytes, random))
-        return;
-    struct node *spare = NULL;
-    do {
-        spare = spare ? spare : arena_allocate(table->arena, sizeof *spare);
-        if (!spare) {
-            table->is_thinned = true;
-            return;
-        }
-        if (atomic_compare_exchange_strong(path.link, &(struct node *){NULL}, spare))
-            spare = NULL;
-    } while (!take_free_slot(&path, block, record));
+        mark_used(table);
+    else if (may_be_live(block))
+        live_table_retag(table, block, 0, TAG_FREED);
+    bool is_kept = take_free_slot(&path, block, record);
+    if (!is_kept &&
+        (arena_bytes_in_use() <= table->thin_above_bytes || survives_thinning(table, &record, weight_bytes, random)))
+        is_kept = extend_path(table, &path, block, record);
+    if (is_kept)
+        count_in_filter(table, (uintptr_t)block, 1);
 }
 
 void live_table_retag(struct live_table *table, const void *block, uint8_t from, uint8_t to)
@@ -155,7 +186,7 @@ void live_table_retag(struct live_table *table, const void *block, uint8_t from,
             atomic_store_explicit(&node->keys[slot], to == TAG_FREED ? KEY_FREE : key_of(block, to),
                                   memory_order_release);
             if (to == TAG_FREED)
-                --*live_filter_count((uintptr_t)block);
+                count_in_filter(table, (uintptr_t)block, -1);
             return;
         }
     }
@@ -164,6 +195,7 @@ void live_table_retag(struct live_table *table, const void *block, uint8_t from,
 /* ---- Whole tables ---- */
 
 struct visit {
+    struct live_table *table;
     live_visitor *visitor; /* may be NULL */
     void *context;
     bool removes;
@@ -183,7 +215,7 @@ static void visit_slot(struct node *node, size_t slot, const struct visit *visit
     struct stack_entry *entry = visit->visitor ? visit->visitor(block, visit->context) : NULL;
     if (visit->removes) {
         atomic_store_explicit(&node->keys[slot], KEY_FREE, memory_order_relaxed);
-        --*live_filter_count(key);
+        count_in_filter(visit->table, key, -1);
     } else if (entry != block.entry) {
         atomic_compare_exchange_strong(&node->blocks[slot].entry, &block.entry, entry);
     }
@@ -197,21 +229,21 @@ static void visit_node(struct node *node, const struct visit *visit)
     }
 }
 
-static void visit_table(struct live_table *table, struct visit visit)
+static void visit_table(const struct visit *visit)
 {
-    for (size_t root = 0; table->is_used && root < 1 << ROOT_BITS; root++)
-        visit_node(table->roots[root], &visit);
+    for (size_t root = 0; visit->table->is_used && root < 1 << ROOT_BITS; root++)
+        visit_node(visit->table->roots[root], visit);
 }
 
 void live_table_visit(struct live_table *table, live_visitor *visit, void *context)
 {
-    visit_table(table, (struct visit){visit, context, .removes = false});
+    visit_table(&(struct visit){table, visit, context, .removes = false});
 }
 
 void live_table_empty(struct live_table *table, live_visitor *visit, void *context)
 {
-    visit_table(table, (struct visit){visit, context, .removes = true});
-    table->is_used = false;
+    visit_table(&(struct visit){table, visit, context, .removes = true});
+    mark_unused(table);
 }
 
 bool live_table_is_thinned(const struct live_table *table)
@@ -228,6 +260,8 @@ void live_table_destroy(struct live_table *table)
 
 void live_table_abandon(struct live_table *table)
 {
-    if (table)
-        arena_destroy(table->arena);
+    if (!table)
+        return;
+    mark_unused(table);
+    arena_destroy(table->arena);
 }

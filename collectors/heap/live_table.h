@@ -18,16 +18,19 @@ struct live_block {
     unsigned thinning; /* it stands for 2 to this power */
 };
 
-/* NULL if no address space is left. */
-struct live_table *live_table_create(size_t max_memory);
+/* NULL if no address space is left. A table that `gets_most_blocks` opens the filter wide, and saves keeping it. */
+struct live_table *live_table_create(size_t max_memory, bool gets_most_blocks);
 
 /* Nobody may be using it. Accepts NULL. */
 void live_table_destroy(struct live_table *table);
 
-/* In a forked child, where the table may be half changed. The filter keeps its counts, which only costs time. */
+/* In a forked child, where the table may be half changed. The filter may keep counts, which only costs time. */
 void live_table_abandon(struct live_table *table);
 
-/* `weight_bytes` is what the block stands for, and `random` the calling thread's generator. */
+/*
+ * `weight_bytes` is what the block stands for, and `random` the calling thread's generator. It replaces
+ * any record of the address, whose block must have been freed behind our back.
+ */
 void live_table_add(struct live_table *table, const void *block, struct stack_entry *entry, size_t size,
                     uint64_t weight_bytes, uint64_t *random);
 
@@ -48,6 +51,7 @@ bool live_table_is_thinned(const struct live_table *table);
 
 #define LIVE_FILTER_BITS 16
 extern __attribute__((visibility("hidden"))) _Atomic uint16_t live_filter[1 << LIVE_FILTER_BITS];
+extern __attribute__((visibility("hidden"))) _Atomic uint16_t live_unfiltered_tables;
 
 /* Neighbouring blocks get neighbouring counts, so the filter is as kind to the cache as the program's heap is. */
 static inline __attribute__((always_inline)) _Atomic uint16_t *live_filter_count(uintptr_t address)
@@ -57,5 +61,7 @@ static inline __attribute__((always_inline)) _Atomic uint16_t *live_filter_count
 
 static inline __attribute__((always_inline)) bool may_be_live(const void *block)
 {
-    return __builtin_expect(atomic_load_explicit(live_filter_count((uintptr_t)block), memory_order_relaxed) != 0, 0);
+    return __builtin_expect(atomic_load_explicit(&live_unfiltered_tables, memory_order_relaxed) ||
+                                atomic_load_explicit(live_filter_count((uintptr_t)block), memory_order_relaxed),
+                            0);
 }

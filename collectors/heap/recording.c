@@ -13,17 +13,25 @@ static void retag_everywhere(const void *block, uint8_t from, uint8_t to)
         live_table_retag(recording->live, block, from, to);
 }
 
-OVERHEAD_CODE static void add_sample(struct heap_recording *recording, const void *block, size_t size)
+/* Most entries have one writer, the thread that they are for, and so need no atomic addition. */
+static inline void add_to(struct stack_entry *entry, size_t value, uint64_t amount)
+{
+    _Atomic uint64_t *sum = &entry->values[value];
+    if (thread_identity_is_single(entry->key.thread))
+        atomic_store_explicit(sum, atomic_load_explicit(sum, memory_order_relaxed) + amount, memory_order_relaxed);
+    else
+        atomic_fetch_add_explicit(sum, amount, memory_order_relaxed);
+}
+
+static inline __attribute__((always_inline)) void add_sample(struct heap_recording *recording, const void *block,
+                                                             size_t size)
 {
     struct stack_entry *entry = caller_entry(recording->log.table);
     struct weight weight = sampling_weight(size, recording->interval);
-    atomic_fetch_add_explicit(&entry->values[ALLOCATED_BYTES], weight.bytes, memory_order_relaxed);
-    atomic_fetch_add_explicit(&entry->values[ALLOCATED_BLOCKS], weight.blocks, memory_order_relaxed);
+    add_to(entry, ALLOCATED_BYTES, weight.bytes);
+    add_to(entry, ALLOCATED_BLOCKS, weight.blocks);
     if (recording->samples < ENOUGH_SAMPLES)
         recording->samples++;
-    /* A record of this address is of a block that was freed behind our back, as by the dynamic loader. */
-    if (may_be_live(block))
-        retag_everywhere(block, 0, TAG_FREED);
     live_table_add(recording->live, block, entry, size, weight.bytes >> WEIGHT_BYTE_BITS, &countdown.random);
 }
 
