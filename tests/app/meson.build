@@ -1,0 +1,28 @@
+subject_sources = files('subject.c', '../support/work.c')
+subjects = {
+  'SHARED': executable('shared', subject_sources, dependencies: [prof_dep, dependency('threads')]),
+  'STATIC': executable('static', subject_sources, dependencies: internal_dep),
+  'UNLINKED': executable('unlinked', subject_sources,
+    c_args: '-DPROF_DISABLE',
+    dependencies: dependency('threads'),
+    include_directories: root_include,
+  ),
+}
+
+app_environment = {'APP_SANITIZERS': get_option('b_sanitize'), 'PYTHONDONTWRITEBYTECODE': '1'}
+app_targets = []
+foreach name, target : subjects + {'PROF': prof_command, 'PRELOAD': preload_library}
+  app_environment += {'APP_' + name: target.full_path()}
+  app_targets += target
+endforeach
+
+foreach name, suite : {'config': 'app', 'endings': 'app', 'children': 'app', 'periods': 'app', 'servers': 'readers'}
+  test('app ' + name, python,
+    args: ['-m', 'unittest', '--verbose', 'test_' + name],
+    depends: app_targets,
+    env: app_environment,
+    suite: suite,
+    timeout: 300,
+    workdir: meson.current_source_dir(),
+  )
+endforeach

@@ -1,0 +1,173 @@
+"""Forks, execs and daemons, and the preload library."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+from harness import (ERR_RUNNING, OK, PRELOAD, SHARED, STATIC, UNLINKED, AppCase, catches, configure, files,
+                     needs_plain_build, needs_root, times)
+
+PRELOADED = {"LD_PRELOAD": PRELOAD, "PROF_CONFIG": "app.conf"}
+
+
+class Children(AppCase):
+    def setUp(self):
+        super().setUp()
+        configure("enable = true, output = app.folded")
+
+    def test_each_has_its_own_profile(self):
+        program = self.complete("start=app.conf first=40 vchild end child tell_pid=son start=app.conf second=40 "
+                                "child tell_pid=grandson third=40 end reap end reap")
+        [son], [grandson] = program.said["son"], program.said["grandson"]
+        self.assertEqual((program.said["start"], len(files())), ([OK, OK], 3))
+        self.assert_holds("app.folded", program, "first")
+        self.assert_holds(f"app.{son}.folded", program, "second")
+        self.assert_holds(f"app.{grandson}.folded", program, "third")
+
+    def test_child_that_execs(self):
+        program = self.complete("start=app.conf first=40 child second=40 move=/ become start=app.conf third=40 end "
+                                "end reap")
+        before, after = sorted(set(files()) - {"app.folded"}, key=len)
+        self.assert_holds("app.folded", program, "first")
+        self.assert_holds(before, program, "second")
+        self.assert_holds(after, program, "third")
+
+    def test_children_left_out(self):
+        configure("enable = true, watch = true, children = false, output = app.folded")
+        program = self.complete("child second=10 state end child become second=10 state end end reap first=40",
+                                **PRELOADED)
+        self.assertEqual((program.said["state"], files()), (["disabled,idle"] * 2, ["app.folded"]))
+        self.assert_holds("app.folded", program, "first")
+
+    def test_child_dies_of_its_signal(self):
+        program = self.launch("start=app.conf child serve end reap")
+        child = int(program.read_until("serving"))
+        self.let_work(child)
+        os.kill(child, signal.SIGTERM)
+        self.assertEqual((program.finish(), program.said["child"]), (0, ["-15"]))
+        self.assertGreater(times(f"app.{child}.folded")["serve"], 25000)
+
+    def test_edit_reaches_running_workers(self):
+        configure("watch = true")
+        program = self.launch("start=app.conf repeat=2 child move=/ serve end end reap")
+        workers = [int(program.read_until("serving")) for _ in range(2)]
+        configure("watch = true, enable = true, interval = 100ms, output = app.%n.folded")
+        for worker in workers:
+            self.until(lambda: len(files(f"app.*{worker}*.folded")) >= 2)
+        configure("watch = true")
+        for worker in workers:
+            self.until(lambda: not catches(worker))
+            self.assertGreater(times(*files(f"app.*{worker}*.folded"))["serve"], 0)
+
+    @needs_plain_build
+    def test_forks_while_the_writer_is_busy(self):
+        configure("enable = true, watch = true, interval = 1ms, keep = 100000, output = app.%p.%n.folded")
+        forks = "repeat=40 child tell_pid=son end end"
+        program = self.complete(f"start=app.conf thread churn end thread {forks} end {forks} prompt reap")
+        self.assertEqual(set(program.said["child"]), {"0"})
+        self.assertGreaterEqual(len(program.said["son"]), 40)
+        self.assertLessEqual(set(program.said["son"]), {name.split(".")[1] for name in files()})
+
+    def test_daemon(self):
+        configure("enable = true, watch = true, dir = out, output = app.folded")
+        program = self.complete("start=app.conf first=40 detach tell_pid=daemon second=40 check_files")
+        self.assertEqual(program.said["files"], ["intact"])
+        self.assert_holds("out/app.folded", program, "first")
+        self.assert_holds(f"out/app.{program.said['daemon'][0]}.folded", program, "second")
+
+    @needs_root
+    def test_dropped_privileges(self):
+        os.chmod(".", 0o777)
+        program = self.launch("start=app.conf first=40 drop_privileges second=40 prompt")
+        program.read_until("prompt")
+        threads = [path.read_text() for path in Path(f"/proc/{program.pid}/task").glob("*/status")]
+        self.assertEqual(len(threads), 2)
+        for status in threads:
+            self.assertRegex(status, r"(?s)Uid:(\t65534){4}.*CapPrm:\t0+\n")
+        os.kill(program.pid, signal.SIGTERM)
+        self.assertEqual((program.finish(), os.stat("app.folded").st_uid), (-signal.SIGTERM, 65534))
+        self.assert_holds("app.folded", program, "first", "second")
+
+    @needs_root
+    def test_folder_out_of_reach(self):
+        self.complete("start=app.conf drop_privileges leave=_exit", status=7,
+                      errors=f'as user 65534, in the folder "{os.getcwd()}"')
+
+
+class Preloading(AppCase):
+    def setUp(self):
+        super().setUp()
+        configure("enable = true, output = app.folded")
+
+    def test_unchanged_program(self):
+        self.assert_holds("app.folded", self.complete("first=40", UNLINKED, **PRELOADED), "first")
+
+    def test_idle_without_settings(self):
+        self.complete("first=5", UNLINKED, LD_PRELOAD=PRELOAD)
+        self.assertEqual(files("*"), ["app.conf"])
+
+    def test_mistake_leaves_the_program_running(self):
+        configure("enabel = true")
+        self.complete("leave=exit", UNLINKED, status=7, errors='app.conf:2: .*"enable"', **PRELOADED)
+
+    def test_program_that_links_the_library(self):
+        for linked in SHARED, STATIC:
+            with self.subTest(linked):
+                program = self.complete("first=40 start state second=40 steer third=10", linked, **PRELOADED)
+                self.assertEqual((program.said["start"], files()), ([OK], ["app.folded"]))
+                self.assertRegex(program.said["state"][0], "^enabled")
+                self.assert_holds("app.folded", program, "first", "second")
+
+    def test_scopes_of_a_program_that_links_the_library(self):
+        program = self.complete("scope=scope.folded first=40 end", errors="already running", **PRELOADED)
+        self.assertEqual((program.said["scope"], files()), ([ERR_RUNNING], ["app.folded"]))
+        program = self.complete("scope=scope.folded first=60 child end reap end second=40", STATIC, **PRELOADED)
+        self.assert_holds("scope.folded", program, "first")
+        self.assert_holds("app.folded", program, "first", "second")
+
+    def test_idle_preload_leaves_the_program_in_charge(self):
+        for linked in SHARED, STATIC:
+            program = self.complete("start=app.conf first=40", linked, LD_PRELOAD=PRELOAD)
+            self.assert_holds("app.folded", program, "first")
+
+    @needs_plain_build
+    def test_shells(self):
+        for shell in "/bin/sh", "/bin/bash":
+            with self.subTest(shell):
+                script = f'cd /; "{UNLINKED}" first=40 | cat; (exit 3); echo "sub $?"; yes | head -1; trap; exit 7'
+                program = self.complete(["-c", script], shell, status=7, **PRELOADED)
+                self.assertEqual((program.said["sub"], program.said["y"], program.said["trap"]), (["3"], [""], []))
+                self.assertIn("app.folded", files())
+                self.assertGreaterEqual(len(files()), 6)
+                self.assert_holds(files(), program, "first")
+                for name in files():
+                    os.remove(name)
+
+    @needs_plain_build
+    def test_wrapper_leaves_the_name_to_its_command(self):
+        program = self.complete([UNLINKED, "first=40"], "env", **PRELOADED)
+        self.assert_holds("app.folded", program, "first")
+
+    @needs_plain_build
+    def test_python_keeps_its_keyboard_interrupt(self):
+        script = """if True:
+            import os, subprocess
+            subprocess.run(["true"], check=True)
+            if os.fork() == 0:
+                os._exit(0)
+            os.wait()
+            try:
+                print("serving", flush=True)
+                while True:
+                    pass
+            except KeyboardInterrupt:
+                print("interrupted yes", flush=True)
+                raise"""
+        program = self.launch(["-c", script], sys.executable, **PRELOADED)
+        program.read_until("serving")
+        self.let_work(program.pid)
+        os.kill(program.pid, signal.SIGINT)
+        self.assertEqual((program.finish(), program.said["interrupted"]), (-signal.SIGINT, ["yes"]))
+        self.assertEqual(len(files()), 3)
+        self.assertGreater(times("app.folded")["_PyEval_EvalFrameDefault"], 25000)

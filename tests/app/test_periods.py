@@ -1,0 +1,59 @@
+"""Continuous profiling."""
+
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+from harness import AppCase, configure, files, needs_plain_build, status_of, times
+
+
+def latest_number():
+    return max((int(re.search(r"\d+", name)[0]) for name in files()), default=0)
+
+
+class Periods(AppCase):
+    def test_periods_add_up(self):
+        configure("enable = true, interval = 40ms, keep = 10000, output = part-%n.folded")
+        program = self.complete("start=app.conf thread first=300 end second=300 steer=flush third=400 nap=1")
+        self.assertGreaterEqual(len(files()), 5)
+        self.assertEqual(len(files()), latest_number())
+        found = times(*files())
+        truth = sum(int(program.said[name][0]) for name in ("first", "second", "third"))
+        self.assertAlmostEqual(found[""], truth, delta=truth / 50)
+        self.assert_holds(files(), program, "first", "second", "third")
+
+    def test_exec_and_signal_end_a_period(self):
+        configure("enable = true, interval = 1h, output = part-%n.folded")
+        program = self.complete("start=app.conf first=40 miss_exec second=40 become start=app.conf third=40 leave=raise "
+                                "end", status=-signal.SIGTERM)
+        self.assertEqual(len(files()), 3)
+        for name, function in zip(files(), ["first", "second", "third"]):
+            self.assert_holds(name, program, function)
+
+    @needs_plain_build
+    def test_memory_is_flat(self):
+        configure("enable = true, interval = 1ms, keep = 5, output = part-%n.folded")
+        program = self.launch("start=app.conf repeat=1000000 thread nap=1 end nap=2 end")
+
+        def footprint_after(periods):
+            self.until(lambda: latest_number() >= periods)
+            return int(status_of(program.pid, "RssAnon")), len(Path(f"/proc/{program.pid}/maps").read_text().splitlines())
+
+        (kib_before, maps_before), (kib_after, maps_after) = footprint_after(300), footprint_after(2300)
+        self.assertLess(kib_after - kib_before, 400)
+        self.assertLess(maps_after - maps_before, 30)
+        self.assertLess(len(files()), 10)
+
+    def test_no_burst_after_a_freeze(self):
+        configure("enable = true, interval = 100ms, output = part-%n.folded")
+        program = self.launch("start=app.conf serve")
+        self.until(files)
+        os.kill(program.pid, signal.SIGSTOP)
+        time.sleep(1)
+        before, thawed = len(files()), time.monotonic()
+        os.kill(program.pid, signal.SIGCONT)
+        self.until(lambda: len(files()) >= before + 4)
+        # One may have been under way, and one is for the freeze. The other two take their time.
+        self.assertGreater(time.monotonic() - thawed, 0.19)
