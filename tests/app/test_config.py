@@ -178,7 +178,7 @@ class Watching(AppCase):
 
     def test_edit_waits_for_a_scope(self):
         program = self.watched("enable = no")
-        program.tell("scope=scope.folded prompt end state")
+        program.tell(f"scope={os.getcwd()}/scope.folded prompt end")
         configure("watch = true, enable = yes, output = app.folded")
         time.sleep(LOOKS)
         program.tell("first=40")
