@@ -3,8 +3,8 @@
 import os
 import re
 import signal
+import statistics
 import time
-from pathlib import Path
 
 from harness import AppCase, configure, files, needs_plain_build, status_of, times
 
@@ -37,13 +37,13 @@ class Periods(AppCase):
         configure("enable = true, interval = 1ms, keep = 5, output = part-%n.folded")
         program = self.launch("start=app.conf repeat=1000000 thread nap=1 end nap=2 end")
 
-        def footprint_after(periods):
+        def bytes_after(periods):
             self.until(lambda: latest_number() >= periods)
-            return int(status_of(program.pid, "RssAnon")), len(Path(f"/proc/{program.pid}/maps").read_text().splitlines())
+            return 1024 * (int(status_of(program.pid, "RssAnon")) + int(status_of(program.pid, "VmSize")))
 
-        (kib_before, maps_before), (kib_after, maps_after) = footprint_after(300), footprint_after(2300)
-        self.assertLess(kib_after - kib_before, 400)
-        self.assertLess(maps_after - maps_before, 30)
+        # The median, since the names of a library are read once, whenever a sample first falls in it.
+        sizes = [bytes_after(periods) for periods in range(300, 2500, 300)]
+        self.assertLess(statistics.median(after - before for before, after in zip(sizes, sizes[1:])), 300 * 32)
         self.assertLess(len(files()), 10)
 
     def test_no_burst_after_a_freeze(self):
