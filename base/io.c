@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -81,4 +83,10 @@ int read_path(const char *path, size_t limit, struct buffer *out)
     int error = read_all(descriptor, limit, out);
     close(descriptor);
     return error;
+}
+
+bool is_capable_terminal(int descriptor)
+{
+    const char *kind = getenv("TERM");
+    return isatty(descriptor) && !(kind && strcmp(kind, "dumb") == 0);
 }

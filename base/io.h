@@ -10,3 +10,6 @@ int write_all(int descriptor, const void *data, size_t size);
 /* Appends to `out` until the end of the input. EFBIG once more than `limit` bytes have come. */
 int read_all(int descriptor, size_t limit, struct buffer *out);
 int read_path(const char *path, size_t limit, struct buffer *out);
+
+/* Whether it is a terminal that understands escape sequences. */
+bool is_capable_terminal(int descriptor);

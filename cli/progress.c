@@ -4,11 +4,11 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "base/io.h"
 
 #define CLEAR_LINE "\r\033[K"
 #define ROOM_FOR_THE_REST 20 /* of a line, beside the step */
@@ -20,12 +20,6 @@ static struct {
     bool running;
     char step[200];
 } progress = {.lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER};
-
-bool is_capable_terminal(int descriptor)
-{
-    const char *kind = getenv("TERM");
-    return isatty(descriptor) && !(kind && strcmp(kind, "dumb") == 0);
-}
 
 /* A line that wrapped could not be taken away. */
 static void draw(unsigned seconds)

@@ -7,9 +7,6 @@ void progress_step(const char *format, ...) PRINTF_LIKE(1);
 /* Takes the line away. A later step starts the wait anew. */
 void progress_end(void);
 
-/* Whether it is a terminal that understands escape sequences. */
-bool is_capable_terminal(int descriptor);
-
 static inline bool is_control_character(char character)
 {
     return (unsigned char)character < ' ' || character == '\x7f';

@@ -2,4 +2,8 @@
 prof_sources += files()
 
 # Benchmarks.
-prof_sources += files()
+prof_sources += files(
+  'bench/benchmark.c', 'bench/figures.c', 'bench/flags.c', 'bench/inline_loop.c', 'bench/json.c', 'bench/loop.c',
+  'bench/loop_timer.c', 'bench/machine.c', 'bench/main.c', 'bench/pass.c', 'bench/schedule.c', 'bench/statistics.c',
+  'bench/suite.c', 'bench/table.c',
+)

@@ -1,11 +1,12 @@
 #include "formats/html/json.h"
 
+#include <math.h>
 #include <string.h>
 
 static void begin_value(struct buffer *out, const char *key)
 {
     /* The outermost value follows the '>' of its element; no value ends with any of these. */
-    if (out->size > 0 && !strchr(">[{", out->data[out->size - 1]))
+    if (out->size > 0 && !strchr(">[{\n", out->data[out->size - 1]))
         buffer_append_char(out, ',');
     if (key)
         buffer_printf(out, "\"%s\":", key);
@@ -22,6 +23,12 @@ void json_close(struct buffer *out, char bracket)
     buffer_append_char(out, bracket);
 }
 
+void json_new_line(struct buffer *out)
+{
+    begin_value(out, NULL);
+    buffer_append_char(out, '\n');
+}
+
 /* A large profile is millions of numbers, and printf would take most of the time. */
 void json_number(struct buffer *out, const char *key, uint64_t value)
 {
@@ -33,6 +40,15 @@ void json_number(struct buffer *out, const char *key, uint64_t value)
     } while (value > 0);
     begin_value(out, key);
     buffer_append(out, digits + first, sizeof digits - first);
+}
+
+void json_real(struct buffer *out, const char *key, double value)
+{
+    begin_value(out, key);
+    if (isfinite(value))
+        buffer_printf(out, "%.12g", value);
+    else
+        buffer_append_text(out, "null");
 }
 
 void json_bool(struct buffer *out, const char *key, bool value)
