@@ -42,6 +42,7 @@ struct command {
     int (*run)(const struct arguments *arguments);
 };
 
+extern const struct command compare_command;
 extern const struct command report_command, convert_command, merge_command, diff_command, doctor_command;
 
 /* Reads the words after the command's name. Flags and operands may mix until "--". Free it even on failure. */

@@ -8,7 +8,7 @@
 #include "cli/terminal.h"
 
 static const struct command *const commands[] = {
-    &report_command, &convert_command, &merge_command, &diff_command, &doctor_command,
+    &report_command, &convert_command, &merge_command, &diff_command, &compare_command, &doctor_command,
 };
 
 static void append_overview(struct buffer *out)
@@ -22,7 +22,8 @@ static void append_overview(struct buffer *out)
     buffer_append_text(out, "\nExamples:\n"
                             "  prof report app.pb.gz\n"
                             "  prof convert app.pb.gz --output app.html\n"
-                            "  prof diff before.pb.gz after.pb.gz\n\n"
+                            "  prof diff before.pb.gz after.pb.gz\n"
+                            "  prof compare old.json new.json\n\n"
                             "`prof COMMAND --help` describes a command, and `prof --version` gives the release.\n"
                             "Exit status: 0 success, 1 a check that failed, 2 bad use or bad input.\n");
 }

@@ -43,9 +43,10 @@ struct benchmark {
     size_t cost_count;
 };
 
-#define FOR_EACH_WARNING(warning, benchmark)                                                             \
-    for (const char *(warning) = buffer_text(&(benchmark)->warnings);                                    \
-         (warning) < buffer_text(&(benchmark)->warnings) + (benchmark)->warnings.size; (warning) += strlen(warning) + 1)
+#define FOR_EACH_WARNING(warning, benchmark)                                           \
+    for (const char *(warning) = buffer_text(&(benchmark)->warnings);                  \
+         (warning) < buffer_text(&(benchmark)->warnings) + (benchmark)->warnings.size; \
+         (warning) += strlen(warning) + 1)
 
 /* Takes `name` over. */
 struct benchmark benchmark_named(char *name);

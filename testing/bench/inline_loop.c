@@ -43,8 +43,13 @@ static struct inline_loop *current_inline_loop(void)
 
 static prof_bench_stats unmeasured(prof_status status)
 {
-    return (prof_bench_stats){.wall_ns = NAN, .wall_low_ns = NAN, .wall_high_ns = NAN, .cpu_ns = NAN,
-                              .allocations = NAN, .allocated_bytes = NAN, .status = status};
+    return (prof_bench_stats){.wall_ns = NAN,
+                              .wall_low_ns = NAN,
+                              .wall_high_ns = NAN,
+                              .cpu_ns = NAN,
+                              .allocations = NAN,
+                              .allocated_bytes = NAN,
+                              .status = status};
 }
 
 static prof_bench_stats stats_of(const struct benchmark *benchmark)
@@ -84,7 +89,7 @@ static void report(struct inline_loop *self)
         log_failure(fail(PROF_ERR_INVALID, "%s: %s", benchmark->name, buffer_text(&benchmark->failure)));
         return;
     }
-    FOR_EACH_WARNING (warning, benchmark)
+    FOR_EACH_WARNING(warning, benchmark)
         log_message(PROF_LOG_WARNING, "%s: %s", benchmark->name, warning);
     hand_back(self->stats, self->stats_size, stats_of(benchmark));
 }
@@ -102,8 +107,8 @@ static void drop_earlier_loop(void)
     if (!earlier)
         return;
     loop_leave(&earlier->loop);
-    log_failure(fail(PROF_ERR_INVALID, "%s: The loop was left by longjmp, or has another inside it",
-                     earlier->benchmark.name));
+    log_failure(
+        fail(PROF_ERR_INVALID, "%s: The loop was left by longjmp, or has another inside it", earlier->benchmark.name));
     destroy(earlier);
 }
 

@@ -135,9 +135,10 @@ static void append_additions(struct buffer *out, const struct benchmark *benchma
     json_real(out, "allocated_bytes", benchmark->allocated_bytes);
     json_number(out, "outliers", benchmark->wall.outliers);
     json_bool(out, "optimised_away", benchmark->optimised_away);
+    json_bool(out, "waits", benchmark_waits(benchmark));
     json_bool(out, "noisy", benchmark->noisy);
     json_open(out, "warnings", '[');
-    FOR_EACH_WARNING (warning, benchmark)
+    FOR_EACH_WARNING(warning, benchmark)
         json_string(out, NULL, warning);
     json_close(out, ']');
     if (benchmark->costs)

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #define TAIL 0.025
-#define FENCE 1.5            /* interquartile ranges */
-#define HARMLESS_SHARE 0.01  /* of the median: steady times have fences so close that any jitter would count */
+#define FENCE 1.5           /* interquartile ranges */
+#define HARMLESS_SHARE 0.01 /* of the median: steady times have fences so close that any jitter would count */
 
 int compare_reals(const void *one, const void *other)
 {

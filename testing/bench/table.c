@@ -105,7 +105,7 @@ static void append_remarks(const struct suite *suite, struct buffer *out)
             buffer_printf(out, "error: %s: %s\n", benchmark->name, buffer_text(&benchmark->failure));
             continue;
         }
-        FOR_EACH_WARNING (warning, benchmark)
+        FOR_EACH_WARNING(warning, benchmark)
             buffer_printf(out, "warning: %s: %s\n", benchmark->name, warning);
     }
     if (out->size == start + 1)

@@ -1,0 +1,118 @@
+#include "cli/compare/rank_test.h"
+
+#include <math.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+/* Up to these, the counts of arrangements fit in 64 bits. */
+#define MOST_EXACT_EACH 30
+#define MOST_EXACT_PAIRS 50
+
+static double normal_chance(double statistic, double mean, double variance)
+{
+    if (!(variance > 0))
+        return 1;
+    return fmin(1, erfc((fabs(statistic - mean) - 0.5) / sqrt(2 * variance)));
+}
+
+/* `ways[k]` of the equally likely arrangements have the statistic k, up to `most`. They lie symmetrically. */
+static double exact_chance(const uint64_t *ways, size_t most, size_t statistic)
+{
+    size_t nearer_end = statistic < most - statistic ? statistic : most - statistic;
+    uint64_t tail = 0, all = 0;
+    for (size_t k = 0; k <= most; k++) {
+        all += ways[k];
+        tail += k <= nearer_end ? ways[k] : 0;
+    }
+    return fmin(1, 2 * (double)tail / (double)all);
+}
+
+static double tie_term(size_t tied)
+{
+    return pow((double)tied, 3) - (double)tied;
+}
+
+/* The counts are the coefficients of the product over i of (1 - q^(n+i)) / (1 - q^i). Wrapping cancels out. */
+static double exact_rank_sum(size_t m, size_t n, size_t u)
+{
+    uint64_t ways[MOST_EXACT_EACH * MOST_EXACT_EACH + 1] = {1};
+    for (size_t i = 1; i <= m; i++) {
+        for (size_t k = m * n; k >= n + i; k--)
+            ways[k] -= ways[k - n - i];
+        for (size_t k = i; k <= m * n; k++)
+            ways[k] += ways[k - i];
+    }
+    return exact_chance(ways, m * n, u);
+}
+
+static size_t count_equal(const double *sorted, size_t count, double value)
+{
+    size_t equal = 0;
+    while (equal < count && sorted[equal] == value)
+        equal++;
+    return equal;
+}
+
+double rank_sum_test(const double *one, size_t one_count, const double *other, size_t other_count)
+{
+    double u = 0, ties = 0; /* U counts the pairs in which `one` is larger, and ties as halves */
+    for (size_t i = 0, j = 0; i < one_count || j < other_count;) {
+        double value = j == other_count || (i < one_count && one[i] < other[j]) ? one[i] : other[j];
+        size_t here = count_equal(one + i, one_count - i, value),
+               there = count_equal(other + j, other_count - j, value);
+        u += (double)here * ((double)j + (double)there / 2);
+        ties += tie_term(here + there);
+        i += here;
+        j += there;
+    }
+    if (ties == 0 && one_count <= MOST_EXACT_EACH && other_count <= MOST_EXACT_EACH)
+        return exact_rank_sum(one_count, other_count, (size_t)u);
+    double pairs = (double)one_count * (double)other_count, all = (double)(one_count + other_count);
+    return normal_chance(u, pairs / 2, pairs / 12 * (all + 1 - ties / (all * (all - 1))));
+}
+
+double rank_sum_least(size_t one_count, size_t other_count)
+{
+    double chance = 2;
+    for (size_t i = 1; i <= one_count; i++)
+        chance *= (double)i / (double)(other_count + i);
+    return fmin(1, chance);
+}
+
+/* Each rank is in the sum or not. */
+static double exact_signed_rank(size_t count, size_t sum)
+{
+    uint64_t ways[MOST_EXACT_PAIRS * (MOST_EXACT_PAIRS + 1) / 2 + 1] = {1};
+    size_t most = count * (count + 1) / 2;
+    for (size_t rank = 1; rank <= count; rank++) {
+        for (size_t k = most; k >= rank; k--)
+            ways[k] += ways[k - rank];
+    }
+    return exact_chance(ways, most, sum);
+}
+
+static int compare_magnitudes(const void *one, const void *other)
+{
+    double a = fabs(*(const double *)one), b = fabs(*(const double *)other);
+    return (a > b) - (a < b);
+}
+
+double signed_rank_test(double *differences, size_t count)
+{
+    qsort(differences, count, sizeof *differences, compare_magnitudes);
+    size_t zeros = count_equal(differences, count, 0);
+    differences += zeros;
+    count -= zeros;
+    double sum = 0, ties = 0; /* of the ranks of those above zero */
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        size_t positive = 0;
+        for (; end < count && fabs(differences[end]) == fabs(differences[first]); end++)
+            positive += differences[end] > 0;
+        sum += (double)positive * (double)(first + 1 + end) / 2;
+        ties += tie_term(end - first);
+    }
+    if (ties == 0 && count <= MOST_EXACT_PAIRS)
+        return exact_signed_rank(count, (size_t)sum);
+    double n = (double)count;
+    return normal_chance(sum, n * (n + 1) / 4, n * (n + 1) * (2 * n + 1) / 24 - ties / 48);
+}
