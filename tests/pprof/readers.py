@@ -20,28 +20,34 @@ TYPES = ["wall", "samples", "calls", "alloc_space", "alloc_objects", "inuse_spac
          "contentions"]
 
 Sample = collections.namedtuple("Sample", "values context frames")
-Frame = collections.namedtuple("Frame", "name file line inlined")
+Frame = collections.namedtuple("Frame", "name file module line inlined")
 
 
 def read_dump():
     for line in STORED.with_name("libprof-1.dump").read_text(encoding="utf-8").splitlines():
         if line.startswith("sample "):
             values, context, *frames = line.split("\t")
-            fields = [re.fullmatch(r"(.*) \{(.*):\d+ .*\} (\d+)( inlined)?", frame).groups() for frame in frames]
+            fields = [re.fullmatch(r"(.*) \{(.*):\d+ (.*)\} (\d+)( inlined)?", frame).groups() for frame in frames]
             yield Sample(dict(zip(TYPES, map(int, values.split()[1:]))), context, [Frame(*each) for each in fields])
 
 
 SAMPLES = list(read_dump())
 
 
-def expected_costs(sample_type, key=lambda frame: frame.name, keeps=lambda sample: True, shows=lambda frame: True):
+def expected_costs(sample_type, key=lambda frame: frame.name, keeps=lambda sample: True, shown=lambda frames: frames):
     """{key: (self, total)}"""
     own, total = collections.Counter(), collections.Counter()
     for sample in filter(keeps, SAMPLES):
-        keys = [key(frame) for frame in sample.frames if shows(frame)]
+        keys = [key(frame) for frame in shown(sample.frames)]
         own[keys[0]] += sample.values[sample_type]
         total.update(dict.fromkeys(keys, sample.values[sample_type]))
     return {each: (own[each], total[each]) for each in total if total[each]}
+
+
+def outermost_of_locations(frames):
+    """A location has one module, so a frame that claims to be inlined into another module's stands alone."""
+    callers = [caller.module for caller in frames[1:]] + [None]
+    return [frame for frame, module in zip(frames, callers) if not frame.inlined or frame.module != module]
 
 
 class ReaderCase(unittest.TestCase):
@@ -88,7 +94,7 @@ class Go(ReaderCase):
         self.assertEqual(self.top("-lines", self.convert("all.pb.gz")), expected_costs("wall", key=place))
 
     def test_inlined_frames_can_be_folded_away(self):
-        expected = expected_costs("wall", shows=lambda frame: not frame.inlined)
+        expected = expected_costs("wall", shown=outermost_of_locations)
         self.assertEqual(self.top("-noinlines", self.convert("all.pb.gz")), expected)
 
     def test_threads_states_and_labels_are_tags(self):
@@ -123,7 +129,7 @@ class Speedscope(ReaderCase):
         pprof, folded = map(self.costs, self.run_tool("node", HERE / "speedscope.mjs", *files).splitlines())
 
         # It shows only the outermost function of a location.
-        by_file = expected_costs("calls", key=lambda frame: frame[:2], shows=lambda frame: not frame.inlined)
+        by_file = expected_costs("calls", key=lambda frame: frame[:2], shown=outermost_of_locations)
         self.assertEqual(pprof, sorted((name, *costs) for (name, _), costs in by_file.items()))
 
         # Folded stacks have no way to escape a name, so some change.
