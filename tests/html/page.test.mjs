@@ -81,6 +81,7 @@ pageTest("the figures equal the model's, through recursion", "tangle", async (pa
   assert.deepEqual((await rows(page, "functions")).sort(), figures.filter((line) => !line.includes(">")).sort());
   for (const name of ["function_0", "function_7", "function_29"]) {
     await choose(page, name);
+    for (const more = page.locator("#detail tfoot button"); (await more.count()) > 0; ) await more.first().click();
     const callees = (await rows(page, "callees")).map((row) => `${name}>${row}`);
     assert.deepEqual(callees.sort(), figures.filter((line) => line.startsWith(`${name}>`)).sort());
     const callers = (await rows(page, "callers")).map((row) => row.replace("|", `>${name}|`));

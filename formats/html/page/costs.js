@@ -86,12 +86,13 @@ function tallyNode(tallies, key, view, n) {
 export function breakDown(view, func) {
   /** @type {Record<"callers" | "callees" | "lines", Map<number, Tally>>} */
   const parts = { callers: new Map(), callees: new Map(), lines: new Map() };
-  for (let n = 1; n < nodes.count; n++) {
+  const called = [];
+  for (let n = nodes.func.indexOf(func); n > 0; n = nodes.func.indexOf(func, n + 1)) {
     const caller = nodes.func[nodes.parent[n]];
-    if (caller === func) tallyNode(parts.callees, nodes.func[n], view, n);
-    if (nodes.func[n] !== func) continue;
+    for (let child = n + 1; child < nodes.end[n]; child = nodes.end[child]) called.push(child);
     if (caller !== 0) tallyNode(parts.callers, caller, view, n);
     tallyNode(parts.lines, profile.frames.line[nodes.frame[n]], view, n);
   }
+  for (const n of new Uint32Array(called).sort()) tallyNode(parts.callees, nodes.func[n], view, n);
   return parts;
 }

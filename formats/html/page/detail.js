@@ -7,10 +7,13 @@ import { Table, changeColumn, functionColumn, shareColumn, valueColumn } from ".
 
 /** @typedef {import("./costs.js").View} View @typedef {Map<number, import("./costs.js").Tally>} Tallies */
 
+/** Few, because every zoom makes them anew. */
+const FIRST_ROWS = 20;
+
 /** @type {Table<number>} */
-const callers = new Table(byId("callers", HTMLTableElement), isDiff ? "Change" : "Total");
+const callers = new Table(byId("callers", HTMLTableElement), isDiff ? "Change" : "Total", FIRST_ROWS);
 /** @type {Table<number>} */
-const callees = new Table(byId("callees", HTMLTableElement), isDiff ? "Change" : "Total");
+const callees = new Table(byId("callees", HTMLTableElement), isDiff ? "Change" : "Total", FIRST_ROWS);
 const title = byId("detail-name", HTMLElement);
 
 /** @param {View} view @param {Tallies} tallies @returns {import("./table.js").Column<number>[]} */

@@ -14,21 +14,22 @@ import { formatChange, formatShare, formatValue } from "./units.js";
 
 /** @typedef {import("./units.js").Unit} Unit */
 
-const ROWS_AT_ONCE = 100;
-
 /** @template Row */
 export class Table {
   /** @type {Column<Row>[]} */
   #columns = [];
   /** @type {Row[]} */
   #rows = [];
-  #shown = ROWS_AT_ONCE;
+  #shown = 0;
   #reversed = false;
+  #firstRows;
   #sortedBy;
   #table;
 
-  /** @param {HTMLTableElement} table @param {string} sortedBy a column's title */
-  constructor(table, sortedBy) {
+  /** @param {HTMLTableElement} table @param {string} sortedBy a column's title
+   * @param {number} firstRows how many it shows unasked */
+  constructor(table, sortedBy, firstRows = 100) {
+    this.#firstRows = firstRows;
     this.#table = table;
     this.#sortedBy = sortedBy;
     table.addEventListener("keydown", (event) => this.#keyPressed(event));
@@ -38,7 +39,7 @@ export class Table {
   show(columns, rows) {
     this.#columns = columns;
     this.#rows = rows;
-    this.#shown = ROWS_AT_ONCE;
+    this.#shown = this.#firstRows;
     this.#render();
   }
 
