@@ -10,34 +10,35 @@
 #include "collectors/tracer/slots.h"
 #include "runtime/arena.h"
 
-/* One part in this many of max_memory is kept from the paths. */
-#define RESERVE_SHARE 8
-
 /* A thread without hooks is worth a line in the profile once it has run for this long. */
 #define NOTICEABLE_NS (100 * NS_PER_US)
 
+static void destroy_arenas(struct arena *const *arenas)
+{
+    for (size_t index = 0; index < ARENA_COUNT; index++) /* the last holds the ledger */
+        arena_destroy(arenas[index]);
+}
+
 struct ledger *ledger_create(const struct collector_settings *settings)
 {
-    struct arena *reserve = arena_create(settings->max_memory);
-    struct arena *paths = arena_create(settings->max_memory - settings->max_memory / RESERVE_SHARE);
-    if (!reserve || !paths) {
-        arena_destroy(reserve);
-        arena_destroy(paths);
-        return NULL;
+    static const size_t sixteenths[ARENA_COUNT] = {8, 14, 15, 16};
+    struct ledger made = {.settings = *settings};
+    for (size_t index = settings->focus_count ? ARENA_UNFOCUSED : ARENA_PATHS; index < ARENA_COUNT; index++) {
+        made.arenas[index] = arena_create(settings->max_memory / 16 * sixteenths[index]);
+        if (!made.arenas[index]) {
+            destroy_arenas(made.arenas);
+            return NULL;
+        }
     }
-    struct ledger *ledger = arena_allocate(reserve, sizeof *ledger); /* under the floor, so never refused */
-    ledger->settings = *settings;
-    ledger->reserve = reserve;
-    ledger->paths = paths;
+    struct ledger *ledger = arena_allocate(made.arenas[ARENA_RESERVE], sizeof *ledger); /* under the floor */
+    *ledger = made;
     return ledger;
 }
 
 void ledger_destroy(struct ledger *ledger)
 {
-    if (!ledger)
-        return;
-    arena_destroy(ledger->paths);
-    arena_destroy(ledger->reserve);
+    if (ledger)
+        destroy_arenas(ledger->arenas);
 }
 
 static int compare_tids(const void *first, const void *second)
@@ -76,7 +77,7 @@ void ledger_take_census(struct ledger *ledger)
     pid_t *tids = list_threads(&count);
     struct census *census = ledger->census;
     if (count > (census ? census->capacity : 0)) {
-        census = arena_allocate(ledger->reserve, sizeof *census + 2 * count * sizeof *census->entries);
+        census = arena_allocate(ledger->arenas[ARENA_RESERVE], sizeof *census + 2 * count * sizeof *census->entries);
         if (census)
             census->capacity = 2 * count;
     }

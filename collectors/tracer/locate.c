@@ -34,6 +34,16 @@ static bool seek(struct shadow_frame **frame, const struct unwound_frame *real)
     return false;
 }
 
+/* Whether an entry begins its real frame. One that is inlined does not, even into a call of the same function. */
+static bool begins_frame(const struct shadow_frame *frame, const struct unwound_frame *real, struct event event)
+{
+    uintptr_t outermost_pc = event.pc;
+    for (; frame->sp < end_of(real); frame = frame->below)
+        if (frame->function == event.function && frame->call_site == real->return_address)
+            outermost_pc = frame->pc;
+    return outermost_pc == event.pc && function_start(real->pc) == event.function;
+}
+
 /*
  * An entry hook's real frame has shadow frames already. Either the function is inlined into them, or they were left
  * by a jump, and the same place has made the call again. Returns the first that may still be running.
@@ -41,13 +51,12 @@ static bool seek(struct shadow_frame **frame, const struct unwound_frame *real)
 static struct shadow_frame *skip_replaced(struct shadow_frame *top, const struct unwound_frame *real,
                                           struct event event)
 {
-    struct shadow_frame *frame = top, *outermost = top;
-    for (; frame->sp < end_of(real) && frame->call_site == real->return_address; frame = frame->below) {
-        if (frame->pc == event.pc && frame->function == event.function)
+    bool is_new = begins_frame(top, real, event);
+    struct shadow_frame *frame = top;
+    for (; frame->sp < end_of(real); frame = frame->below)
+        if (!is_new && frame->pc == event.pc && frame->function == event.function)
             return frame->below;
-        outermost = frame;
-    }
-    return outermost->function != event.function && function_start(real->pc) == event.function ? frame : top;
+    return is_new ? frame : top;
 }
 
 struct search {
@@ -70,7 +79,11 @@ static bool search_stack(struct search *search, struct shadow_frame **frame, con
         if (!seek(frame, real))
             return false;
     }
+    struct shadow_frame *host = *frame;
+    while (host->below->sp < end_of(real) && host->below->call_site == real->return_address)
+        host = host->below;
     search->found.live = *frame;
+    search->found.host = host;
     search->found.shares_frame = is_own;
     return true;
 }

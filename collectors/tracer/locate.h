@@ -5,6 +5,7 @@
 
 struct location {
     struct shadow_frame *live;  /* the innermost frame that is still running; NULL on a stack not seen before */
+    struct shadow_frame *host;  /* the function that `live` is inlined into, or else `live`; NULL if unknown */
     struct parked_stack *stack; /* that it is in; NULL for the current one */
     bool shares_frame;          /* `live` is in the real frame that called the hook */
 };

@@ -7,7 +7,9 @@
 /* A node's own probes outweigh what the whole trace suggests once it has more than this many. */
 #define PRIOR_PROBES 4
 
-#define EACH_NODE(node, trace) for (struct trace_node *node = (trace)->threads.newer; node; node = node->newer)
+/* The processor would overlap work as brief as this with the work around it, which a fenced reading prevents. */
+#define BRIEF_NS 10
+#define BRIEF_SHARE 0.1
 
 static double ticks_of_fine(int64_t fine)
 {
@@ -18,8 +20,7 @@ static double ticks_of_fine(int64_t fine)
 static double typical_rough_cost(const struct trace *trace)
 {
     double excess = ticks_of_fine(trace->watch.hook_fine) / 2, probes = 1;
-    EACH_NODE(node, trace)
-    {
+    for (struct trace_node *node = trace->threads.newer; node; node = node->newer) {
         double count = (double)node->probe_count, rough_count = (double)node->rough_count;
         if (rough_count > 0) {
             excess += count * (double)node->rough_ticks / rough_count - ticks_of_fine(node->probe_fine);
@@ -56,7 +57,7 @@ static void add(struct report *report, const struct trace_node *node, prof_metri
         return;
     struct raw_context context = {.thread = node->thread, .labels = node->key.labels, .waiting = waiting};
     report->sink->add(report->sink, node->sent, context, metric, value);
-    report->has_overflow = report->has_overflow || node->overflowed;
+    report->has_overflow = report->has_overflow || (node->overflowed && ledger_wants(report->ledger, node));
     report->has_silent_threads = report->has_silent_threads || node->key.code == CODE_UNSAMPLED;
 }
 
@@ -76,8 +77,7 @@ static void report_trace(struct report *report, const struct trace *trace)
 {
     double rough_cost = typical_rough_cost(trace);
     double overhead = ticks_of_fine(trace->watch.overhead_fine);
-    EACH_NODE(node, trace)
-    {
+    for (struct trace_node *node = trace->threads.newer; node; node = node->newer) {
         if (node->parent == &trace->functions) {
             struct histogram latency = *node->latency;
             report->sink->latency(report->sink, node->key.code, &latency, report->ns_per_tick);
@@ -93,6 +93,10 @@ static void report_trace(struct report *report, const struct trace *trace)
         double ticks = fmax(0, exact + estimate_rough_ticks(node, rough_cost));
         overhead += exact + (double)node->rough_ticks - ticks;
         add_time(report, node, ticks, node->waiting_ticks);
+        if (ledger_wants(report->ledger, node)) {
+            report->ticks += ticks;
+            report->brief_ticks += ticks < BRIEF_NS / report->ns_per_tick * (double)node->rough_count ? ticks : 0;
+        }
     }
     report->sink->overhead_ns += ns_of(report, overhead);
 }
@@ -124,6 +128,9 @@ void report_finish(const struct report *report)
     if (report->has_overflow)
         sink->note(sink, "There were more call paths than max_memory has room for. Calls under [overflow] are counted "
                          "and timed, but their callers are not kept. Raise max_memory, or trace fewer files.");
+    if (report->brief_ticks > BRIEF_SHARE * report->ticks)
+        sink->note(sink, "Much of the time is in calls of a few nanoseconds, which run faster without hooks between "
+                         "them. Mark them PROF_NO_TRACE, or sample a build without -finstrument-functions.");
     if (report->ledger->lacks_histograms)
         sink->note(sink, "Some functions have no latency, since max_memory ran out. Raise it.");
     if (report->has_silent_threads)

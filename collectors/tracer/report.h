@@ -7,6 +7,8 @@ struct report {
     const struct ledger *ledger;
     double ns_per_tick;
     uint64_t calls;
+    double ticks;
+    double brief_ticks; /* in functions that do next to nothing between two hooks */
     bool has_overflow;
     bool has_silent_threads;
 };

@@ -22,7 +22,7 @@
 
 static void (*thread_ending)(void);
 
-static void release_own_slots(void)
+OVERHEAD_CODE static void release_own_slots(void)
 {
     if (own_slot == &no_slot)
         return;

@@ -3,6 +3,7 @@
 #include "collectors/tracer/edges.h"
 #include "collectors/tracer/locate.h"
 #include "runtime/histogram.h"
+#include "runtime/random.h"
 #include "runtime/thread.h"
 #include "runtime/unwind/modules.h"
 
@@ -76,18 +77,34 @@ static void leave_root(struct trace *trace, struct event event)
         root->node = function_node(trace, root->node->parent, host);
 }
 
-/* The top frame is running. Inlined functions above the one that is left were skipped by an exception. */
-static void leave(struct trace *trace, struct event event, bool shares_frame)
+static uintptr_t *catcher_place(struct trace *trace, uintptr_t function)
 {
-    for (struct shadow_frame *frame = trace->top; frame->function; frame = frame->below) {
+    return &trace->catchers[mix_bits(function) % CATCHER_PLACES];
+}
+
+/*
+ * A jump has landed in the top frame's real frame, and the stack can't tell which of the functions inlined there it
+ * has left. longjmp leaves them all, since setjmp's caller is never inlined. An exception may be caught in one, which
+ * shows when that one's exit hook runs after all.
+ */
+static void land(struct trace *trace, const struct shadow_frame *host)
+{
+    while (trace->top != host && *catcher_place(trace, trace->top->function) != trace->top->function)
+        pop(trace);
+}
+
+/* The top frame is in the hook's real frame. Inlined functions above the one that is left were skipped by a jump. */
+static void leave(struct trace *trace, struct event event, const struct shadow_frame *host)
+{
+    for (struct shadow_frame *frame = trace->top; frame != host->below; frame = frame->below) {
         if (frame->function == event.function) {
             pop_down_to(trace, frame->below);
             return;
         }
-        if (frame->below->call_site != frame->call_site || !shares_frame)
-            return;
     }
-    if (shares_frame && !trace->top->function && !event_is_tail_call(event))
+    if (host->function)
+        *catcher_place(trace, event.function) = event.function;
+    else if (trace->top == host)
         leave_root(trace, event);
 }
 
@@ -140,15 +157,19 @@ static struct trace_node *follow_by_unwinding(struct trace *trace, struct event 
     if (gone && !top->function && !location.stack && event.kind != EVENT_EXIT)
         running = trace->top->node;
 
+    /* A call from the same place as the one that was jumped out of has the same caller. */
+    if (event.kind != EVENT_EXIT && gone && gone->function && gone->call_site != event.call_site && location.host)
+        land(trace, location.host);
+
     if (event.kind == EVENT_ENTER) {
         struct trace_node *node = function_node(trace, trace->top->node, event.function);
         if (trace->top == top && top->node->key.labels == node->key.labels)
             edges_add(trace, event, node);
         push(trace, event, node);
-    } else if (event.kind == EVENT_EXIT) {
-        bool is_done = event_is_tail_call(event) && gone && (!gone->function || gone->function == event.function);
-        if (!is_done)
-            leave(trace, event, location.shares_frame);
+    } else if (event.kind == EVENT_EXIT && location.shares_frame && !event_is_tail_call(event)) {
+        leave(trace, event, location.host);
+    } else if (event.kind == EVENT_EXIT && !gone && trace->top->function == event.function) {
+        pop(trace);
     }
     return running;
 }

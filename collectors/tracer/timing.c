@@ -1,6 +1,7 @@
 #include "collectors/tracer/timing.h"
 
 #include "collectors/tracer/calibration.h"
+#include "collectors/tracer/slots.h"
 #include "runtime/random.h"
 
 #define BLOCK_SEGMENTS 256
@@ -113,7 +114,8 @@ void stopwatch_recover(struct trace *trace)
     uint64_t cpu_ns = own_cpu_ns(), now = watch->last;
     watch->last = watch->hook_began;
     struct segment hook = stopwatch_split(watch, now, cpu_ns);
-    watch->overhead_fine += (int64_t)hook.ticks << FINE_BITS;
+    uint64_t stolen_ticks = trace->slot->stolen_at > watch->hook_began ? trace->slot->stolen_ticks : 0;
+    watch->overhead_fine += (int64_t)ticks_between(stolen_ticks, hook.ticks) << FINE_BITS;
     trace->top->node->waiting_ticks += hook.waiting_ticks;
     synchronize(watch, cpu_ns);
     watch->last = watch->synced;

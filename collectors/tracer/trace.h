@@ -42,9 +42,9 @@ struct trace_node {
     struct trace_node *siblings[2]; /* the branches */
     struct trace_node *_Atomic newer;
     struct histogram *latency; /* shared by all of the function's nodes; NULL if not wanted */
+    const struct trace_node *focus; /* the outermost call of the focus function on its path, or NULL */
     uint32_t thread;
     raw_node sent; /* the session's, during a snapshot */
-    bool in_focus;
     bool overflowed; /* a child of [overflow], where paths are not kept */
 };
 
@@ -102,6 +102,8 @@ struct stopwatch {
     struct calibration calibration;
 };
 
+#define CATCHER_PLACES 16
+
 struct trace {
     struct shadow_frame *top;
     struct edge *edges;
@@ -116,6 +118,7 @@ struct trace {
     size_t edge_count;
     struct parked_stack *parked;
     size_t parked_count;
+    uintptr_t catchers[CATCHER_PLACES]; /* inlined functions that were seen to go on after an exception */
     bool rearranging; /* the frames' links can't be trusted */
 
     struct trace_node *thread;   /* the current thread's top node */
@@ -141,10 +144,18 @@ struct census {
     struct census_entry entries[]; /* by tid */
 };
 
+/* All draw on max_memory, and run out in this order, so that what matters most has room the longest. */
+enum ledger_arena {
+    ARENA_UNFOCUSED, /* paths that have not reached the focus, if there is one */
+    ARENA_PATHS,
+    ARENA_FRAMES,
+    ARENA_RESERVE, /* threads, and the functions under [overflow] */
+    ARENA_COUNT,
+};
+
 struct ledger {
     struct collector_settings settings; /* a copy, as a stuck hook may outlast the recording */
-    struct arena *paths;                /* runs out first, */
-    struct arena *reserve;              /* so that threads, frames and the functions under [overflow] still have room */
+    struct arena *arenas[ARENA_COUNT];
     struct trace *_Atomic traces;
     _Atomic uint64_t pass; /* unique in the process */
     _Atomic uint64_t pass_began;
@@ -156,6 +167,11 @@ struct ledger {
 static inline bool ledger_is_timed(const struct ledger *ledger)
 {
     return ledger->settings.mode == PROF_MODE_TRACE;
+}
+
+static inline bool ledger_wants(const struct ledger *ledger, const struct trace_node *node)
+{
+    return node->focus || ledger->settings.focus_count == 0;
 }
 
 /* ---- tree.c. Signal-safe. ---- */

@@ -31,8 +31,10 @@ static bool is_wanted(const struct collector_settings *settings)
 
 static void end_thread(void)
 {
+    profiler_enter();
     hooks_part();
     thread_refresh_own_name();
+    profiler_leave();
 }
 
 static prof_status open_recording(const struct collector_settings *settings, void **opened)

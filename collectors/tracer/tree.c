@@ -12,8 +12,8 @@ static void publish(struct trace *trace, struct trace_node *node)
 
 static struct trace *create_trace(struct ledger *ledger, const struct slot *slot)
 {
-    struct trace *trace = arena_allocate(ledger->reserve, sizeof *trace);
-    if (!trace || !edges_create(trace, ledger->reserve))
+    struct trace *trace = arena_allocate(ledger->arenas[ARENA_RESERVE], sizeof *trace);
+    if (!trace || !edges_create(trace, ledger->arenas[ARENA_RESERVE]))
         return NULL;
     trace->ledger = ledger;
     trace->slot = slot;
@@ -55,7 +55,7 @@ static bool is_focus(const struct collector_settings *settings, code_id code)
     for (size_t index = 0; index < settings->focus_count; index++)
         if (code >= settings->focus[index].start && code < settings->focus[index].end)
             return true;
-    return settings->focus_count == 0;
+    return false;
 }
 
 static struct histogram *histogram_of(struct trace *trace, code_id function)
@@ -67,7 +67,7 @@ static struct histogram *histogram_of(struct trace *trace, code_id function)
     struct {
         struct trace_node node;
         struct histogram histogram;
-    } *owner = arena_allocate(trace->ledger->paths, sizeof *owner);
+    } *owner = arena_allocate(trace->ledger->arenas[ARENA_PATHS], sizeof *owner);
     if (!owner) {
         trace->ledger->lacks_histograms = true;
         return NULL;
@@ -91,9 +91,9 @@ static struct trace_node *find_or_add(struct trace *trace, struct trace_node *pa
     node->key = key;
     node->parent = parent;
     node->thread = key.kind == NODE_THREAD ? (uint32_t)key.code : parent->thread;
-    node->overflowed = parent->overflowed || key.code == CODE_OVERFLOW;
-    node->in_focus = parent->in_focus || is_focus(settings, key.code);
-    if (settings->latency && ledger_is_timed(trace->ledger) && node->in_focus && key.kind == NODE_FUNCTION)
+    node->focus = parent->focus ? parent->focus : is_focus(settings, key.code) ? node : NULL;
+    node->overflowed = key.code == CODE_OVERFLOW || (parent->overflowed && node->focus != node);
+    if (settings->latency && ledger_is_timed(trace->ledger) && ledger_wants(trace->ledger, node) && key.kind == NODE_FUNCTION)
         node->latency = histogram_of(trace, key.code);
     publish(trace, node);
     *link = node;
@@ -103,27 +103,41 @@ static struct trace_node *find_or_add(struct trace *trace, struct trace_node *pa
 void trace_set_thread(struct trace *trace, uint32_t identity)
 {
     struct node_key key = {.code = identity, .kind = NODE_THREAD};
-    struct trace_node *node = find_or_add(trace, &trace->threads, key, trace->ledger->reserve);
+    struct trace_node *node = find_or_add(trace, &trace->threads, key, trace->ledger->arenas[ARENA_RESERVE]);
     trace->thread = node ? node : &trace->threads;
 }
 
-/* Each function keeps its calls and its own time, but not its callers. */
-static struct trace_node *overflow_child(struct trace *trace, struct node_key key)
+/* The [overflow] node for a path that goes on from `parent`. One that is in focus stays in focus. */
+static struct trace_node *overflow_for(struct trace *trace, const struct trace_node *parent, uint32_t labels)
 {
-    struct node_key marker = {.code = CODE_OVERFLOW, .labels = key.labels, .kind = NODE_INSTRUCTION};
-    struct trace_node *overflow = find_or_add(trace, trace->thread, marker, trace->ledger->reserve);
+    struct arena *reserve = trace->ledger->arenas[ARENA_RESERVE];
+    struct node_key marker = {.code = CODE_OVERFLOW, .labels = labels, .kind = NODE_INSTRUCTION};
+    struct trace_node *overflow = find_or_add(trace, trace->thread, marker, reserve);
+    if (!overflow || !parent->focus)
+        return overflow;
+    struct trace_node *focus = find_or_add(trace, overflow, parent->focus->key, reserve);
+    return focus ? find_or_add(trace, focus, marker, reserve) : NULL;
+}
+
+/* Each function keeps its calls and its own time, but not its callers. */
+static struct trace_node *overflow_child(struct trace *trace, const struct trace_node *parent, struct node_key key)
+{
+    struct trace_node *overflow = overflow_for(trace, parent, key.labels);
     if (!overflow)
         return &trace->spill;
     if (key.code == CODE_OVERFLOW)
         return overflow;
-    struct trace_node *node = find_or_add(trace, overflow, key, trace->ledger->reserve);
+    struct trace_node *node = find_or_add(trace, overflow, key, trace->ledger->arenas[ARENA_RESERVE]);
     return node ? node : overflow;
 }
 
 struct trace_node *trace_child(struct trace *trace, struct trace_node *parent, struct node_key key)
 {
-    struct trace_node *node = parent->overflowed ? NULL : find_or_add(trace, parent, key, trace->ledger->paths);
-    return node ? node : overflow_child(trace, key);
+    struct ledger *ledger = trace->ledger;
+    bool is_wanted = ledger_wants(ledger, parent) || is_focus(&ledger->settings, key.code);
+    struct trace_node *node =
+        parent->overflowed ? NULL : find_or_add(trace, parent, key, ledger->arenas[is_wanted ? ARENA_PATHS : ARENA_UNFOCUSED]);
+    return node ? node : overflow_child(trace, parent, key);
 }
 
 struct census_entry *ledger_find_thread(const struct ledger *ledger, pid_t tid)
