@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "app/startup.h"
+#include "app/upload_settings.h"
 #include "options/config.h"
 
 const char *app_config_path(const char *given)
@@ -28,6 +30,8 @@ prof_status app_config_layer(const struct settings *environment, const struct se
     prof_status status = settings_add(settings, environment, GROUP_ALL);
     if (status == PROF_OK)
         status = settings_add(settings, file, GROUP_ALL);
+    if (status == PROF_OK)
+        status = upload_settings_add_datadog(settings);
     /* Timers are the cheapest for a long run, and need no descriptor that a daemon could close. */
     if (status == PROF_OK && settings->origins[OPTION_ENGINE].kind == ORIGIN_UNSET)
         status = settings_set(settings, &option_table[OPTION_ENGINE], "timer", (struct origin){.kind = ORIGIN_DEFAULT});
@@ -44,7 +48,9 @@ prof_status app_config_read(const char *path, struct settings *settings, bool *f
 {
     struct settings environment = {0}, file = {0};
     *found = false;
-    prof_status status = settings_add_environment(&environment, GROUP_ALL);
+    prof_status status = startup_remember();
+    if (status == PROF_OK)
+        status = settings_add_environment(&environment, GROUP_ALL);
     if (status == PROF_OK && path)
         status = config_read(path, &file, found);
     if (status == PROF_OK)
@@ -68,7 +74,8 @@ static prof_status anchor(struct settings *settings, enum option_id option, cons
     char *whole = path ? path_from(folder, path) : NULL;
     if (path && !whole)
         return fail_no_memory();
-    prof_status status = settings_set(settings, &option_table[option], path ? whole : folder, settings->origins[option]);
+    prof_status status =
+        settings_set(settings, &option_table[option], path ? whole : folder, settings->origins[option]);
     free(whole);
     return status;
 }

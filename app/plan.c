@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "app/config.h"
+#include "app/startup.h"
 #include "options/config.h"
 
 prof_status source_open(const char *config_path, struct source *source)
@@ -13,7 +14,8 @@ prof_status source_open(const char *config_path, struct source *source)
     family_find(path, &source->family);
     if (path && !(source->path = path_from(source->family.folder, path)))
         return fail_no_memory();
-    return settings_add_environment(&source->environment, GROUP_ALL);
+    prof_status status = startup_remember();
+    return status == PROF_OK ? settings_add_environment(&source->environment, GROUP_ALL) : status;
 }
 
 void source_close(struct source *source)

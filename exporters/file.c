@@ -184,10 +184,7 @@ prof_status file_target_add_pid(struct file_target *target)
     for (struct output_file *file = target->files; file < target->files + target->count; file++) {
         if (file->is_stream)
             continue;
-        struct buffer pattern = {0};
-        size_t stem = file_name_stem_length(file->pattern);
-        buffer_printf(&pattern, "%.*s.%%p%s", (int)stem, file->pattern, file->pattern + stem);
-        char *text = buffer_take(&pattern);
+        char *text = file_name_with(file->pattern, 'p');
         if (!text)
             return fail_no_memory();
         free(file->pattern);

@@ -8,6 +8,9 @@ prof_status file_name_check(const char *pattern);
 
 bool file_name_uses(const char *pattern, char letter);
 
+/* Whether it uses %p, %t or %n. */
+bool file_name_varies(const char *pattern);
+
 /* The path that a checked pattern stands for. The caller frees it. NULL if memory runs out. */
 char *file_name_expand(const char *pattern, struct file_stamp stamp);
 
@@ -22,3 +25,12 @@ void file_name_tidy(char *path);
 
 /* The length without the whole extension, such as ".pb.gz". An ending that holds a pattern is no extension. */
 size_t file_name_stem_length(const char *pattern);
+
+/* A copy with ".%`letter`" before its extension. The caller frees it. NULL if memory runs out. */
+char *file_name_with(const char *pattern, char letter);
+
+/* Whether the pattern can stand for `name`. If so, `stamp` receives the pid and the number, where it has them. */
+bool file_name_match(const char *pattern, const char *name, struct file_stamp *stamp);
+
+/* The path with "latest" for everything from the first pattern to the last. The caller frees it. May be NULL. */
+char *file_name_latest(const char *pattern);

@@ -233,17 +233,39 @@ static int write_new(struct buffer *path, const char *suffix, mode_t mode, const
     return error;
 }
 
-static int replace(const char *path, mode_t mode, const struct buffer *bytes)
+static int write_and_move(const char *path, mode_t mode, const struct buffer *bytes,
+                          int (*move)(const char *from, const char *to))
 {
     struct buffer temporary = {0};
     buffer_printf(&temporary, "%.*s/.prof-", folder_length(path), path);
     int error = write_new(&temporary, ".tmp", mode, bytes);
-    if (error == 0 && rename(temporary.data, path) != 0) {
+    if (error == 0 && move(temporary.data, path) != 0) {
         error = errno;
         unlink(temporary.data);
     }
     buffer_free(&temporary);
     return error;
+}
+
+static int replace(const char *path, mode_t mode, const struct buffer *bytes)
+{
+    return write_and_move(path, mode, bytes, rename);
+}
+
+/* NFS lacks the flag but has links. Some mounts of object stores have neither, and there we can only look first. */
+static int rename_unless_taken(const char *from, const char *to)
+{
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    if (errno != EEXIST && link(from, to) == 0) {
+        unlink(from);
+        return 0;
+    }
+    struct stat found;
+    if (errno != EEXIST && lstat(to, &found) != 0)
+        return rename(from, to);
+    errno = EEXIST;
+    return -1;
 }
 
 static int write_destination(const struct destination *to, enum file_policy policy, const struct buffer *bytes)
@@ -265,6 +287,36 @@ prof_status file_store(const char *path, enum file_policy policy, const struct b
     prof_status status = report(error ? error : write_destination(&to, policy, bytes), path, &to);
     buffer_free(&to.path);
     return status;
+}
+
+prof_status file_store_new(const char *path, const struct buffer *bytes, bool *is_taken)
+{
+    struct destination to = {.descriptor = -1};
+    buffer_append_text(&to.path, path);
+    int error = write_and_move(path, PRIVATE_MODE, bytes, rename_unless_taken);
+    *is_taken = error == EEXIST;
+    prof_status status = report(*is_taken ? 0 : error, path, &to);
+    buffer_free(&to.path);
+    return status;
+}
+
+prof_status file_store_link(const char *path, const char *target)
+{
+    struct stat found;
+    if (lstat(path, &found) == 0 && !S_ISLNK(found.st_mode))
+        return fail(PROF_ERR_IO, "Can't make \"%s\" a link to the latest profile: something else has that name", path);
+    struct buffer temporary = {0};
+    buffer_printf(&temporary, "%.*s/.prof-%010" PRIx64 ".tmp", folder_length(path), path, random_name());
+    int error = temporary.failed ? ENOMEM : symlink(target, temporary.data) != 0 ? errno : 0;
+    if (error == 0 && rename(temporary.data, path) != 0) {
+        error = errno;
+        unlink(temporary.data);
+    }
+    buffer_free(&temporary);
+    if (error == 0)
+        return PROF_OK;
+    return fail_errno(status_of(error), error, "Can't make \"%s\" a link to the latest profile, as user %u", path,
+                      geteuid());
 }
 
 /* The new name ends as the old did, so that it keeps its extension. */

@@ -11,6 +11,12 @@ prof_status file_store_check(const char *path, enum file_policy policy, bool *is
 
 prof_status file_store(const char *path, enum file_policy policy, const struct buffer *bytes);
 
+/* A private file where nothing is yet. If something is, it only sets `*is_taken`. */
+prof_status file_store_new(const char *path, const struct buffer *bytes, bool *is_taken);
+
+/* Points the symbolic link at `path` to `target`, in one step. It replaces only a link. */
+prof_status file_store_link(const char *path, const char *target);
+
 /*
  * Stores in the temporary folder what could not go to `path`, and adds the place to the last error. `*rescue` is
  * NULL at first, and then the file to use again, which the caller frees.

@@ -141,7 +141,7 @@ void settings_append_origin(struct buffer *out, const struct settings *settings,
     if (origin->kind == ORIGIN_FILE)
         buffer_printf(out, "%s:%u", origin->file, origin->line);
     else if (origin->kind == ORIGIN_ENVIRONMENT)
-        buffer_append_text(out, option->variable);
+        buffer_append_text(out, origin->file ? origin->file : option->variable);
     else
         buffer_append_text(out, origin->kind == ORIGIN_CODE ? "code" : "default");
 }

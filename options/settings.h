@@ -21,7 +21,7 @@ enum origin_kind {
 
 struct origin {
     enum origin_kind kind;
-    const char *file; /* for ORIGIN_FILE */
+    const char *file; /* for ORIGIN_FILE; for ORIGIN_ENVIRONMENT, a variable that is not the option's own */
     unsigned line;
 };
 

@@ -21,6 +21,10 @@ prof_status pprof_encode(const prof_profile *profile, struct pprof_options optio
 
 prof_status pprof_write(const prof_profile *profile, struct buffer *out);
 
+/* A label's key as Pyroscope takes it: [A-Za-z_][A-Za-z0-9_]*, and not with the two underscores that it keeps for
+ * itself. */
+void pprof_append_pyroscope_key(struct buffer *out, const char *key);
+
 /* Gzip, bare protocol buffers, and the older files of gperftools. */
 bool pprof_recognises(const void *bytes, size_t size);
 

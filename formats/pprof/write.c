@@ -119,8 +119,7 @@ static void put_label(struct writer *writer, struct buffer *out, const char *key
     wire_put_numbers(out, SAMPLE_LABEL, fields, LABEL_FIELDS);
 }
 
-/* [A-Za-z_][A-Za-z0-9_]*, and not with the two underscores that it keeps for itself. */
-static void append_pyroscope_key(struct buffer *out, const char *key)
+void pprof_append_pyroscope_key(struct buffer *out, const char *key)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
     if (!*key || !strchr(allowed, *key) || (*key >= '0' && *key <= '9'))
@@ -133,7 +132,7 @@ static const char *user_key(struct writer *writer, const char *key)
 {
     struct encoder *encoder = &writer->encoder;
     if (writer->options.dialect == PPROF_PYROSCOPE) {
-        append_pyroscope_key(&encoder->text, key);
+        pprof_append_pyroscope_key(&encoder->text, key);
         key = encoder_take_text(encoder);
     }
     if (!key_needs_escape(key))

@@ -1,0 +1,23 @@
+/* Takes profiles to a server from threads of its own, through a bounded queue. What can't be sent is handed back. */
+#pragma once
+#include "exporters/upload/upload.h"
+
+/* Saves a profile that was not sent. Any thread may call it. `place` receives its file's name. */
+typedef prof_status (*courier_keeper)(void *context, const prof_profile *profile, struct buffer *place);
+
+struct courier;
+
+/* Takes what `target` holds, even on failure. It starts no thread until the first profile. */
+prof_status courier_open(struct upload_target *target, courier_keeper keep, void *context, struct courier **opened);
+
+/* Queues a copy. It never waits for the server: if the queue is full, the oldest profile is kept instead. */
+prof_status courier_post(struct courier *courier, const prof_profile *profile);
+
+/* By `deadline_ns`, every profile has been sent or kept. */
+void courier_settle(struct courier *courier, uint64_t deadline_ns);
+
+/* Settles and frees. The keeper is not called afterwards. Accepts NULL. */
+void courier_close(struct courier *courier, uint64_t deadline_ns);
+
+/* Forgets the parent's threads and profiles. It allocates and frees nothing. */
+void courier_after_fork(struct courier *courier);

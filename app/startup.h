@@ -1,0 +1,15 @@
+/*
+ * What the process had when app-wide profiling was set up. An edit may turn it on much later, and by then a server such
+ * as nginx has written its title over its name and its environment.
+ */
+#pragma once
+#include "prof.h"
+
+/* Call it while no outlet is open. */
+prof_status startup_remember(void);
+
+/* Only the variables of uploads and of `prof run` are remembered. NULL if it was unset or empty. */
+const char *startup_variable(const char *name);
+
+/* Never empty. */
+const char *startup_program(void);

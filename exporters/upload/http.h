@@ -1,0 +1,33 @@
+/* One POST. */
+#pragma once
+#include "exporters/upload/endpoint.h"
+
+#define BYTES_TYPE "application/octet-stream"
+
+struct http_request {
+    struct buffer query; /* with its '?'; or empty */
+    char type[80];
+    struct buffer body;
+};
+
+enum http_outcome {
+    HTTP_ACCEPTED,
+    HTTP_FAILED,      /* for now: another try may work */
+    HTTP_REFUSED,     /* for good */
+    HTTP_INTERRUPTED, /* by `should_stop` */
+};
+
+struct http_result {
+    enum http_outcome outcome;
+    long cause; /* the same for the same kind of failure */
+};
+
+/* Loads libcurl. */
+prof_status http_prepare(void);
+
+/*
+ * Waits for the answer, polling `should_stop`. A failure sets the last error, which holds no secret. The calling thread
+ * must block SIGPIPE.
+ */
+struct http_result http_post(const struct endpoint *endpoint, const struct http_request *request,
+                             bool (*should_stop)(void));

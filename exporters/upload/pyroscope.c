@@ -1,0 +1,243 @@
+/* Pyroscope's /ingest. It names a whole request after one sample type, so each kind of metric is sent alone. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "exporters/upload/server.h"
+#include "formats/pprof/pprof.h"
+#include "model/copy.h"
+
+#define DEFAULT_URL "http://localhost:4040"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define DIGITS "0123456789"
+
+/* The server's default limits. The size is that of its rate limit's burst, which counts unpacked bytes. */
+#define MAX_UNPACKED_BYTES 1900000
+#define MAX_SAMPLES 16000
+#define MAX_VALUE_BYTES 2048
+#define MAX_TENANT_BYTES 150
+#define MAX_TAGS 20 /* of a series' 30 labels; the rest are for the server's own and the samples' */
+
+#define BIT(metric) (1u << PROF_METRIC_##metric)
+
+static const struct kind {
+    unsigned metrics;   /* a bit for each prof_metric */
+    const char *config; /* a sample_type_config, or NULL */
+} kinds[] = {
+    {BIT(TIME) | BIT(SAMPLES) | BIT(CALLS), NULL},
+    {BIT(ALLOC_BYTES) | BIT(ALLOC_COUNT) | BIT(LIVE_BYTES) | BIT(LIVE_COUNT), NULL},
+    {BIT(LOCK_WAIT) | BIT(LOCK_COUNT),
+     "{\"contentions\":{\"display-name\":\"mutex_count\",\"units\":\"lock_samples\"},"
+     "\"delay\":{\"display-name\":\"mutex_duration\",\"units\":\"lock_nanoseconds\"}}"},
+};
+
+/* ---- Settings ---- */
+
+static prof_status check_tags(const struct tags *tags)
+{
+    if (tags->count > MAX_TAGS)
+        return fail(PROF_ERR_INVALID, "There are %zu tags with service, env and version, and Pyroscope has room for %d",
+                    tags->count, MAX_TAGS);
+    for (const struct label *tag = tags->items; tag < tags->items + tags->count; tag++) {
+        if (!*tag->value)
+            return fail(PROF_ERR_INVALID, "The tag \"%s\" has no value, which Pyroscope needs: write key:value",
+                        tag->key);
+        if (strlen(tag->value) > MAX_VALUE_BYTES)
+            return fail(PROF_ERR_INVALID, "The value of \"%s\" is longer than the %d bytes that Pyroscope takes",
+                        tag->key, MAX_VALUE_BYTES);
+    }
+    return PROF_OK;
+}
+
+static prof_status add_tenant(struct endpoint *endpoint, const char *tenant)
+{
+    if (strlen(tenant) > MAX_TENANT_BYTES || tenant[strspn(tenant, LETTERS DIGITS "!-_.*'()")] != '\0')
+        return fail(PROF_ERR_INVALID, "PYROSCOPE_TENANT_ID is not valid: it has up to %d letters, digits and !-_.*'()",
+                    MAX_TENANT_BYTES);
+    endpoint_add_header(endpoint, "X-Scope-OrgID", tenant);
+    return PROF_OK;
+}
+
+static prof_status open_pyroscope(const struct upload_settings *settings, const char *credentials,
+                                  struct upload_target *target)
+{
+    tags_add(&target->tags, "service", settings->service);
+    tags_add(&target->tags, "service", settings->program);
+    tags_add(&target->tags, "env", settings->env);
+    tags_add(&target->tags, "version", settings->version);
+    tags_add_list(&target->tags, settings->tags, false);
+
+    struct endpoint *endpoint = &target->endpoint;
+    const char *tenant = settings->variable("PYROSCOPE_TENANT_ID");
+    prof_status status =
+        endpoint_set_url(endpoint, settings->url ? settings->url : DEFAULT_URL, "The url", "/ingest", NULL);
+    if (status == PROF_OK && (credentials || endpoint->login))
+        status = endpoint_authorize(endpoint, credentials ? credentials : endpoint->login);
+    if (status == PROF_OK && tenant)
+        status = add_tenant(endpoint, tenant);
+    return status == PROF_OK ? check_tags(&target->tags) : status;
+}
+
+/* ---- The query ---- */
+
+/* The syntax of a name has no quotes and no escapes. */
+static void append_replacing(struct buffer *out, const char *text, const char *set, bool set_is_allowed)
+{
+    for (; *text; text++)
+        buffer_append(out, (strchr(set, *text) != NULL) == set_is_allowed ? text : "_", 1);
+}
+
+/* service{key=value,key=value} */
+static void append_name(struct buffer *out, const struct tags *tags)
+{
+    append_replacing(out, tags->items[0].value, LETTERS DIGITS "_./-", true);
+    buffer_append_char(out, '{');
+    for (size_t index = 1; index < tags->count; index++) {
+        buffer_append_text(out, index > 1 ? "," : "");
+        pprof_append_pyroscope_key(out, tags->items[index].key);
+        buffer_append_char(out, '=');
+        append_replacing(out, tags->items[index].value, ",{}", false);
+    }
+    buffer_append_char(out, '}');
+}
+
+static prof_status put_query(struct buffer *query, const struct tags *tags, const struct heading *heading, bool is_form)
+{
+    struct buffer name = {0};
+    append_name(&name, tags);
+    buffer_append_text(query, "?name=");
+    for (const char *at = buffer_text(&name); *at; at++)
+        buffer_printf(query, strchr(LETTERS DIGITS "_.-", *at) ? "%c" : "%%%02X", (unsigned char)*at);
+    /* With format=pprof, the server would read the whole of a form as one profile. */
+    buffer_printf(query, "&from=%" PRIu64 "&until=%" PRIu64 "%s&spyName=libprof", heading->start_unix_ns,
+                  heading->start_unix_ns + heading->elapsed_ns, is_form ? "" : "&format=pprof");
+    query->failed |= name.failed;
+    buffer_free(&name);
+    return buffer_status(query);
+}
+
+/* ---- Requests ---- */
+
+/* One kind of one profile, on its way into requests. */
+struct job {
+    const struct upload_target *target;
+    const prof_profile *profile;
+    const struct kind *kind;
+    uint32_t metrics; /* a bit for each index into the profile's */
+    size_t *samples;  /* those with a value of this kind */
+    uint64_t pieces;
+    struct upload *upload;
+};
+
+static prof_status add_request(struct job *job, const struct heading *heading, const struct buffer *pprof)
+{
+    struct http_request *request = upload_add_request(job->upload);
+    if (!request)
+        return PROF_ERR_NOMEM;
+    job->pieces++;
+    if (job->kind->config) {
+        struct buffer config = {0};
+        buffer_append_text(&config, job->kind->config);
+        const struct form_part parts[] = {
+            {"profile", "profile.pprof", BYTES_TYPE, pprof},
+            {"sample_type_config", "sample_type_config.json", "application/json", &config},
+        };
+        upload_put_form(request, parts, ARRAY_LENGTH(parts));
+        buffer_free(&config);
+    } else {
+        memcpy(request->type, BYTES_TYPE, sizeof BYTES_TYPE);
+        buffer_append(&request->body, pprof->data, pprof->size);
+    }
+    prof_status status = put_query(&request->query, &job->target->tags, heading, job->kind->config != NULL);
+    return status == PROF_OK ? buffer_status(&request->body) : status;
+}
+
+/* The server takes profiles of one series and one millisecond for copies of each other, so each piece has its own. */
+static prof_status cut_piece(const struct job *job, size_t first, size_t count, prof_profile *piece)
+{
+    const uint64_t millisecond = 1000000;
+    struct copy copy;
+    bool *kept = calloc(job->profile->sample_count, sizeof *kept);
+    prof_status status = copy_open(&copy, piece, job->profile);
+    if (status == PROF_OK && !kept)
+        status = fail_no_memory();
+    if (status == PROF_OK) {
+        for (size_t index = first; index < first + count; index++)
+            kept[job->samples[index]] = true;
+        copy_heading(&copy);
+        copy_notes(&copy);
+        piece->heading.start_unix_ns += job->pieces * millisecond;
+        status = copy_samples(&copy, kept);
+    }
+    copy_close(&copy);
+    free(kept);
+    return status == PROF_OK ? profile_status(piece) : status;
+}
+
+static prof_status add_if_it_fits(struct job *job, size_t first, size_t count, bool *fits)
+{
+    prof_profile *piece = profile_create();
+    struct buffer pprof = {0};
+    size_t unpacked_size = 0;
+    prof_status status = cut_piece(job, first, count, piece);
+    if (status == PROF_OK)
+        status = pprof_encode(piece, (struct pprof_options){PPROF_PYROSCOPE, job->metrics}, &pprof, &unpacked_size);
+    *fits = unpacked_size <= MAX_UNPACKED_BYTES || count <= 1;
+    if (status == PROF_OK && *fits)
+        status = add_request(job, &piece->heading, &pprof);
+    buffer_free(&pprof);
+    prof_profile_free(piece);
+    return status;
+}
+
+/* A profile past the limits would be refused at every try, so it goes in pieces that add up to it. */
+static prof_status add_pieces(struct job *job, size_t sample_count)
+{
+    prof_status status = PROF_OK;
+    size_t sent = 0, size = MAX_SAMPLES;
+    while (status == PROF_OK && (sent < sample_count || job->pieces == 0)) {
+        bool fits;
+        size = size < sample_count - sent ? size : sample_count - sent;
+        status = add_if_it_fits(job, sent, size, &fits);
+        if (fits)
+            sent += size;
+        else
+            size = (size + 1) / 2;
+    }
+    return status;
+}
+
+static bool has_value(const struct job *job, size_t sample)
+{
+    for (size_t metric = 0; metric < job->profile->metric_count; metric++)
+        if (job->metrics >> metric & 1 && job->profile->metrics[metric].values[sample])
+            return true;
+    return false;
+}
+
+static prof_status add_kind(struct job *job)
+{
+    const prof_profile *profile = job->profile;
+    for (size_t metric = 0; metric < profile->metric_count; metric++)
+        job->metrics |= (job->kind->metrics >> profile->metrics[metric].id & 1) << metric;
+    size_t count = 0;
+    for (size_t sample = 1; sample < profile->sample_count; sample++)
+        if (has_value(job, sample))
+            job->samples[count++] = sample;
+    return job->metrics ? add_pieces(job, count) : PROF_OK;
+}
+
+static prof_status encode_pyroscope(const struct upload_target *target, const prof_profile *profile,
+                                    struct upload *upload)
+{
+    size_t *samples = calloc(profile->sample_count, sizeof *samples);
+    prof_status status = samples ? PROF_OK : fail_no_memory();
+    for (const struct kind *kind = kinds; kind < kinds + ARRAY_LENGTH(kinds) && status == PROF_OK; kind++)
+        status = add_kind(
+            &(struct job){.target = target, .profile = profile, .kind = kind, .samples = samples, .upload = upload});
+    free(samples);
+    return status;
+}
+
+const struct upload_server pyroscope_server = {open_pyroscope, encode_pyroscope};

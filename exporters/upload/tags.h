@@ -1,0 +1,24 @@
+/* What an upload says of its process. Keys and values are valid UTF-8 without control characters. Start from {0}. */
+#pragma once
+#include <stdbool.h>
+
+#include "model/pool.h"
+#include "model/profile.h"
+
+struct tags {
+    struct label *items; /* a value is "" for a tag that is only a word */
+    size_t count, capacity;
+    struct pool *strings;
+    bool failed; /* memory ran out */
+};
+
+/* Does nothing if `value` is NULL, or the key is there already: add the strongest first. */
+void tags_add(struct tags *tags, const char *key, const char *value);
+
+/*
+ * Adds "key:value" or "key=value" items, apart from keys that were there before. Commas divide them, or with
+ * `or_blanks` blanks do if there is no comma. `list` may be NULL.
+ */
+void tags_add_list(struct tags *tags, const char *list, bool or_blanks);
+
+void tags_free(struct tags *tags);
