@@ -88,6 +88,7 @@ prof_status arguments_parse(const struct command *command, int count, char **wor
     for (char **next = words, **end = words + count; next < end;) {
         if (flags_ended || (*next)[0] != '-' || strcmp(*next, "-") == 0) {
             arguments->operands[arguments->operand_count++] = *next++;
+            flags_ended |= command->operand_ends_flags;
         } else if (strcmp(*next, "--") == 0) {
             flags_ended = true;
             next++;
@@ -135,7 +136,10 @@ void command_append_help(struct buffer *out, const struct command *command)
 {
     buffer_printf(out, "usage: prof %s %s\n\n%s\nFlags:\n", command->name, command->usage, command->description);
     for (const struct flag *const *flag = command->flags; *flag; flag++)
-        append_flag_help(out, *flag);
+        if ((*flag)->help)
+            append_flag_help(out, *flag);
     append_flag_help(out, &(struct flag){.name = "help", .letter = 'h', .help = "show this help"});
+    if (command->append_more_help)
+        command->append_more_help(out);
     buffer_printf(out, "\nExamples:\n%s", command->examples);
 }

@@ -6,6 +6,8 @@ enum exit_status {
     EXIT_OK = 0,
     EXIT_CHECK_FAILED = 1,
     EXIT_BAD_USE = 2, /* or bad input, or output that can't be written */
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
 };
 
 /* Known by its address, so commands can share one. */
@@ -14,7 +16,7 @@ struct flag {
     const char *alias;       /* another name, which the help leaves out; or NULL */
     char letter;             /* or 0 */
     const char *placeholder; /* what stands for its value in the help; NULL if it takes none */
-    const char *help;
+    const char *help;        /* NULL if the command describes it in its own way */
 };
 
 struct given_flag {
@@ -37,12 +39,17 @@ struct command {
     const char *examples;
     const struct flag *const *flags; /* ends with NULL */
     size_t min_operands, max_operands;
+    bool operand_ends_flags; /* as "--" does, since the operands are a command line of their own */
+
+    /* For flags that come from a table; each may be NULL. */
+    void (*list_flags)(void);
+    void (*append_more_help)(struct buffer *out);
 
     /* Returns the exit status, having said why if it is a failure. */
     int (*run)(const struct arguments *arguments);
 };
 
-extern const struct command compare_command;
+extern const struct command compare_command, run_command;
 extern const struct command report_command, convert_command, merge_command, diff_command, doctor_command;
 
 /* Reads the words after the command's name. Flags and operands may mix until "--". Free it even on failure. */

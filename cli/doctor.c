@@ -1,10 +1,11 @@
 /* prof doctor: what works on this machine, and which settings are in force. */
-#include <stdlib.h>
 #include <sys/utsname.h>
 
+#include "app/config.h"
+#include "app/upload_settings.h"
 #include "cli/terminal.h"
 #include "collectors/sampler/engines.h"
-#include "options/config.h"
+#include "session/control.h"
 
 #define VALUE_WIDTH 24
 
@@ -75,33 +76,42 @@ static void append_settings(struct buffer *out, const struct settings *settings,
         buffer_printf(out, "\nApp-wide profiling is %s.\n", settings->enable == PROF_ON ? "on" : "off");
 }
 
+/* Without a file, the settings are those of a scope, which has other defaults than an app. */
 static prof_status load_settings(const char *config, struct settings *settings)
 {
-    struct settings file = {0};
-    bool found = true;
-    prof_status status = config ? config_read(config, &file, &found) : PROF_OK;
-    if (status == PROF_OK && !found)
-        status = fail(PROF_ERR_IO, "There is no file %s; a program that is given it runs unprofiled", config);
-    if (status == PROF_OK)
-        status = settings_add_environment(settings, GROUP_ALL);
-    if (status == PROF_OK)
-        status = settings_add(settings, &file, GROUP_ALL);
-    if (status == PROF_OK)
-        status = settings_add_defaults(settings);
-    settings_free(&file);
-    return status;
+    bool found;
+    prof_status status =
+        config ? app_config_read(config, settings, &found) : settings_add_environment(settings, GROUP_ALL);
+    if (status != PROF_OK || !config)
+        return status == PROF_OK ? settings_add_defaults(settings) : status;
+    if (!found)
+        return fail(PROF_ERR_IO, "There is no file %s; a program that is given it runs unprofiled", config);
+    return control_check_app(settings);
 }
 
-static const char *config_path(const struct arguments *arguments)
+static void append_tags(struct buffer *out, const struct tags *tags)
 {
-    const char *path = flag_value(arguments, &config_flag);
-    path = path ? path : getenv("PROF_CONFIG");
-    return path && *path ? path : NULL;
+    for (const struct label *tag = tags->items; tag < tags->items + tags->count; tag++)
+        buffer_printf(out, "  %s%s%s\n", tag->key, *tag->value ? ":" : "", tag->value);
+}
+
+/* It sends nothing. */
+static prof_status append_uploads(struct buffer *out, const struct settings *settings)
+{
+    struct upload_target target;
+    prof_status status = upload_settings_open(settings, &target);
+    if (status == PROF_OK) {
+        buffer_printf(out, "Uploads go to %s, %s credentials, and with these tags:\n", endpoint_name(&target.endpoint),
+                      target.endpoint.secret_count ? "with" : "without");
+        append_tags(out, &target.tags);
+    }
+    upload_target_close(&target);
+    return status;
 }
 
 static int run_doctor(const struct arguments *arguments)
 {
-    const char *config = config_path(arguments);
+    const char *config = app_config_path(flag_value(arguments, &config_flag));
     struct settings settings = {0};
     bool colour, can_sample = false;
     prof_status status = choose_colour(arguments, true, &colour);
@@ -115,7 +125,9 @@ static int run_doctor(const struct arguments *arguments)
                       system.machine);
         can_sample = append_engines(&out, settings.options.engine, colour);
         append_settings(&out, &settings, config != NULL);
+        prof_status uploads = config && settings.upload != UPLOAD_NONE ? append_uploads(&out, &settings) : PROF_OK;
         status = print_and_free(&out);
+        status = status == PROF_OK ? uploads : status;
     }
     settings_free(&settings);
     return status != PROF_OK || can_sample ? conclude(status) : EXIT_CHECK_FAILED;

@@ -8,7 +8,7 @@
 #include "cli/terminal.h"
 
 static const struct command *const commands[] = {
-    &report_command, &convert_command, &merge_command, &diff_command, &compare_command, &doctor_command,
+    &run_command, &report_command, &convert_command, &merge_command, &diff_command, &compare_command, &doctor_command,
 };
 
 static void append_overview(struct buffer *out)
@@ -20,6 +20,7 @@ static void append_overview(struct buffer *out)
     for (size_t i = 0; i < ARRAY_LENGTH(commands); i++)
         buffer_printf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     buffer_append_text(out, "\nExamples:\n"
+                            "  prof run --output app.pb.gz -- ./app\n"
                             "  prof report app.pb.gz\n"
                             "  prof convert app.pb.gz --output app.html\n"
                             "  prof diff before.pb.gz after.pb.gz\n"
@@ -70,7 +71,7 @@ static const struct command *find_command(const char *name)
     return NULL;
 }
 
-static int run_command(const struct command *command, int count, char **words)
+static int parse_and_run(const struct command *command, int count, char **words)
 {
     struct arguments arguments;
     int exit_status = EXIT_BAD_USE;
@@ -102,5 +103,7 @@ int main(int argc, char **argv)
     const struct command *command = find_command(name);
     if (!command)
         return refuse_unknown_command(name);
-    return wants_help ? print_help(command) : run_command(command, argc - 2, argv + 2);
+    if (command->list_flags)
+        command->list_flags();
+    return wants_help ? print_help(command) : parse_and_run(command, argc - 2, argv + 2);
 }

@@ -3,11 +3,24 @@ cli_sources = files(
   'convert.c', 'diff.c', 'doctor.c', 'merge.c', 'report.c',
   'compare.c', 'compare/blame.c', 'compare/comparison.c', 'compare/json_text.c', 'compare/program.c',
   'compare/rank_test.c', 'compare/report.c', 'compare/results.c', 'compare/turns.c',
+  'run.c', 'run_child.c', 'run_program.c', 'run_summary.c',
 )
 
+# `prof run` looks for the preload library relative to itself first, so that a prefix can be moved.
+preload_from_bin = get_option('libdir')
+foreach part : get_option('bindir').split('/')
+  preload_from_bin = '..' / preload_from_bin
+endforeach
+cli_arguments = [
+  '-DPRELOAD_NAME="lib@0@.so"'.format(preload_library.name()),
+  '-DPRELOAD_FOLDER="@0@"'.format(get_option('prefix') / get_option('libdir')),
+  '-DPRELOAD_FOLDER_FROM_BIN="@0@"'.format(preload_from_bin),
+]
+
 prof_command = executable('prof', cli_sources,
-  c_args: strict_warnings,
+  c_args: strict_warnings + cli_arguments,
   dependencies: [internal_dep, dependency('libcjson', include_type: 'system')],
+  link_depends: preload_library,
   install: true,
 )
 install_man('prof.1')

@@ -1,0 +1,9 @@
+/* The program that `prof run` is given. */
+#pragma once
+#include "cli/command.h"
+
+/* Searches PATH as a shell does. Returns EXIT_OK and a path to free, or a shell's exit status after saying why. */
+int program_find(const char *name, char **path);
+
+/* Refuses a program that the loader would not preload a library into. A script is judged by its interpreter. */
+prof_status program_check(const char *path);
