@@ -18,8 +18,6 @@
 #include "session/control.h"
 #include "session/roomy_stack.h"
 
-#define WRITER_PATIENCE_NS (5 * NS_PER_S)
-
 /* Under the writer's lock. While `is_active`, a forked child may rely on `source` and `plan` at any moment. */
 static struct {
     atomic_bool is_active; /* it profiles or watches */
@@ -30,7 +28,7 @@ static struct {
     bool is_watching;
     struct watch watch;
     uint64_t look_due_ns;
-    bool was_called;    /* by this very process, so that `children` has no say */
+    bool was_called; /* by this very process, so that `children` has no say */
     bool was_preloaded;
     bool is_ending;
 } app;
@@ -88,7 +86,8 @@ static prof_status adopt(struct plan *plan)
         log_failure(control_set_defaults(&plan->file));
         app.is_enabled = wants_profile(plan);
         /* Editors take a file away for a moment as they save it. */
-        app.is_watching = app.source.path && (plan->settings.watch == PROF_ON || (plan->is_file_missing && app.is_watching));
+        app.is_watching =
+            app.source.path && (plan->settings.watch == PROF_ON || (plan->is_file_missing && app.is_watching));
         plan_free(atomic_exchange(&app.plan, plan));
     }
     return status;
@@ -152,6 +151,8 @@ static uint64_t take_step(unsigned errands)
         return BACKGROUND_UNTIL_WOKEN;
     if (profiling_was_ended())
         profiling_stop();
+    if (errands & ERRAND_GIVE_UP_SIGNAL)
+        profiling_give_up_signal();
     if (errands & ERRAND_SAVE)
         profiling_save();
     uint64_t next_look_ns = app.is_watching ? follow_edits() : BACKGROUND_UNTIL_WOKEN;
@@ -164,8 +165,8 @@ static uint64_t take_step(unsigned errands)
 /* It waits, or a scope that runs again and again would never leave the flag free for long enough. */
 static void on_flag_released(void)
 {
-    if (!writer_lock_is_mine() && (app.waiting || profiling_is_started()))
-        writer_ask(0, WRITER_PATIENCE_NS, UINT64_MAX);
+    if (app.waiting || profiling_is_started())
+        writer_run_errands(0);
 }
 
 static void activate_if_needed(void)
@@ -178,7 +179,8 @@ static void activate_if_needed(void)
     app.look_due_ns = clock_ns(CLOCK_MONOTONIC) + WATCH_PERIOD_NS;
     control_on_release(on_flag_released);
     if (writer_start(take_step) != PROF_OK)
-        log_message(PROF_LOG_WARNING, "%s. So the profile is written only at its stop or at exit, and edits are ignored",
+        log_message(PROF_LOG_WARNING,
+                    "%s. So the profile is written only at its stop or at exit, and edits are ignored",
                     prof_last_error());
 }
 

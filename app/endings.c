@@ -1,10 +1,10 @@
 /* Programs call exit, _exit and exec from signal handlers too, so nothing here does the writing itself. */
 #include "app/endings.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "app/dispositions.h"
 #include "app/signals.h"
 #include "app/writer.h"
 #include "base/array.h"
@@ -12,52 +12,38 @@
 #include "collectors/patch/patch.h"
 #include "runtime/clock.h"
 #include "runtime/code.h"
-#include "runtime/thread.h"
 #include "session/control.h"
-
-/* Naming the code of a large program can take longer, so the wait ends only when the writer makes no headway. */
-#define STALL_NS (5 * NS_PER_S)
 
 /* Most programs that exec have only just been forked, and a search of PATH may try many times. */
 #define WORTH_SAVING_NS (5 * NS_PER_MS)
 
-static _Atomic pid_t catching_process; /* a child of vfork has our memory, but not our thread */
 static _Atomic clockid_t progress_clock;
 static _Atomic uint64_t saved_at_ns;
 
-static bool is_catching(void)
+static enum writer_outcome ask(unsigned errands)
 {
-    return catching_process != 0 && catching_process == getpid();
-}
-
-OVERHEAD_CODE __attribute__((noinline)) static enum writer_outcome ask(unsigned errands)
-{
-    int saved_errno = errno;
-    profiler_enter();
-    enum writer_outcome outcome = writer_lock_is_mine() ? WRITER_STALLED : writer_ask(errands, STALL_NS, UINT64_MAX);
+    enum writer_outcome outcome = writer_run_errands(errands);
     signals_die_if_caught();
-    profiler_leave();
-    errno = saved_errno;
     return outcome;
 }
 
 static void finish(void)
 {
-    if (is_catching())
+    if (dispositions_are_watched())
         ask(ERRAND_LAST_PROFILE | ERRAND_LAST_UPLOADS);
 }
 
 /* After the program's exit handlers, and just before the session's own destructor, which writes if no thread can. */
 __attribute__((destructor(102))) static void finish_at_exit(void)
 {
-    if (is_catching() && ask(ERRAND_LAST_PROFILE | ERRAND_LAST_UPLOADS) != WRITER_ABSENT)
+    if (dispositions_are_watched() && ask(ERRAND_LAST_PROFILE | ERRAND_LAST_UPLOADS) != WRITER_ABSENT)
         control_leave_app_at_exit();
 }
 
 static void save(void)
 {
     signals_die_if_caught();
-    if (!is_catching() || clock_ns(progress_clock) - saved_at_ns < WORTH_SAVING_NS)
+    if (!dispositions_are_watched() || clock_ns(progress_clock) - saved_at_ns < WORTH_SAVING_NS)
         return;
     ask(ERRAND_SAVE);
     saved_at_ns = clock_ns(progress_clock);
@@ -97,25 +83,22 @@ void endings_prepare(void)
     patch_install(patches, ARRAY_LENGTH(patches));
     exec_events_listen(&listener);
     at_quick_exit(finish);
-    signals_prepare();
+    dispositions_prepare();
 }
 
 void endings_catch(bool counts_waits)
 {
     progress_clock = counts_waits ? CLOCK_MONOTONIC : CLOCK_PROCESS_CPUTIME_ID;
     saved_at_ns = clock_ns(progress_clock);
-    catching_process = getpid();
-    signals_catch();
+    dispositions_watch();
 }
 
 void endings_release(void)
 {
-    catching_process = 0;
-    signals_release();
+    dispositions_release();
 }
 
 void endings_after_fork(void)
 {
-    catching_process = 0;
     signals_after_fork();
 }

@@ -90,7 +90,8 @@ bool family_has_used_output(const struct family *family, const struct settings *
     const prof_options *options = &settings->options;
     char *path = family->is_inherited && options->output ? path_from(options->dir, options->output) : NULL;
     struct stat file;
-    bool used = path && lstat(path, &file) == 0 && S_ISREG(file.st_mode) && timespec_ns(file.st_mtim) >= family->began_ns;
+    bool used =
+        path && lstat(path, &file) == 0 && S_ISREG(file.st_mode) && timespec_ns(file.st_mtim) >= family->began_ns;
     free(path);
     return used;
 }

@@ -10,7 +10,7 @@
 #define FAMILY_VARIABLE "PROF_FAMILY"
 
 struct family {
-    uint64_t key;      /* a program that is configured otherwise founds a family of its own */
+    uint64_t key; /* a program that is configured otherwise founds a family of its own */
     pid_t founder;
     uint64_t began_ns; /* on the clock that stamps files */
     char *folder;      /* the founder's working folder; NULL if it had none */

@@ -19,8 +19,8 @@ struct plan {
 prof_status source_open(const char *config_path, struct source *source);
 void source_close(struct source *source);
 
-/* `*plan` is NULL on failure. */
-prof_status plan_read(const struct source *source, struct plan **plan);
+/* `*read` is NULL on failure. */
+prof_status plan_read(const struct source *source, struct plan **read);
 
 /* Whether a profile that runs under one could go on under the other. */
 bool plans_profile_alike(const struct plan *one, const struct plan *other);

@@ -6,6 +6,7 @@
 #include "app/endings.h"
 #include "base/log.h"
 #include "collectors/patch/background.h"
+#include "collectors/sampler/sampler.h"
 #include "model/profile.h"
 #include "runtime/clock.h"
 #include "session/control.h"
@@ -122,6 +123,14 @@ uint64_t profiling_keep_interval(void)
             period_due_ns = now_ns + interval_ns;
     }
     return period_due_ns - now_ns;
+}
+
+void profiling_give_up_signal(void)
+{
+    if (!token || sampler_give_up_signal(sampler_signal()) == PROF_OK)
+        return;
+    log_message(PROF_LOG_WARNING, "The profile ends here. %s", prof_last_error());
+    log_failure(profiling_stop());
 }
 
 void profiling_save(void)

@@ -3,7 +3,7 @@
 #include "app/outlet.h"
 
 /* Takes the outlet, also on failure. */
-prof_status profiling_start(const struct settings *settings, struct outlet *outlet);
+prof_status profiling_start(const struct settings *settings, struct outlet *opened);
 
 /* Writes what is left, and waits for uploads. Does nothing if it has not been started. */
 prof_status profiling_stop(void);
@@ -16,6 +16,9 @@ bool profiling_was_ended(void);
 
 /* Delivers a period if one has passed. Returns the nanoseconds until the next. */
 uint64_t profiling_keep_interval(void);
+
+/* Leaves the sampler's signal to the program. If there is no other, it stops. */
+void profiling_give_up_signal(void);
 
 /* Before an exec: delivers everything so far, and goes on, since the exec may fail. */
 void profiling_save(void);

@@ -1,18 +1,11 @@
-/*
- * TERM, INT, HUP, QUIT and PIPE, where the program leaves them at their default: the last profile is written, and then the
- * process dies of its signal. To the program they still appear to be at their default, since some, such as Python,
- * set a handler of their own only then.
- */
+/* Death by a signal that the program has left at its default: the last profile is written first. */
 #pragma once
+#include <signal.h>
 
-/* Patches libc, which takes a moment: best done before a profile begins. */
-void signals_prepare(void);
+/* The handler. It wakes the writer, waits at most 5 s, and ends the process with the same signal. */
+void signals_handle(int number, siginfo_t *info, void *context);
 
-void signals_catch(void);
-void signals_release(void);
-
-/* In a forked child. The handlers stay, but only kill until signals_catch. */
-void signals_after_fork(void);
-
-/* Ends the process if it has been sent one of them. For a thread that would otherwise exit or exec first. */
+/* Ends the process if it has been sent such a signal. For a thread that would otherwise exit or exec first. */
 void signals_die_if_caught(void);
+
+void signals_after_fork(void);

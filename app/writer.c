@@ -1,5 +1,6 @@
 #include "app/writer.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
@@ -8,10 +9,12 @@
 
 #include "collectors/patch/background.h"
 #include "runtime/clock.h"
+#include "runtime/code.h"
 #include "runtime/gate.h"
 #include "runtime/thread.h"
 
 #define GLANCE_NS (5 * NS_PER_MS)
+#define STALL_PATIENCE_NS (5 * NS_PER_S)
 
 /* It is away for a moment whenever the program changes its user. */
 #define ABSENCE_PATIENCE_NS (200 * NS_PER_MS)
@@ -36,11 +39,6 @@ void writer_unlock(void)
 {
     pthread_mutex_unlock(&lock);
     has_lock = false;
-}
-
-bool writer_lock_is_mine(void)
-{
-    return has_lock;
 }
 
 /* ---- The thread ---- */
@@ -154,4 +152,16 @@ enum writer_outcome writer_ask(unsigned errands, uint64_t stall_ns, uint64_t dea
         syscall(SYS_futex, &tickets_served, FUTEX_WAIT_PRIVATE, served, &glance);
     }
     return WRITER_DONE;
+}
+
+OVERHEAD_CODE enum writer_outcome writer_run_errands(unsigned errands)
+{
+    if (has_lock)
+        return WRITER_STALLED;
+    int saved_errno = errno;
+    profiler_enter();
+    enum writer_outcome outcome = writer_ask(errands, STALL_PATIENCE_NS, UINT64_MAX);
+    profiler_leave();
+    errno = saved_errno;
+    return outcome;
 }

@@ -9,6 +9,7 @@ enum errand {
     ERRAND_SAVE = 1,         /* before an exec, which may fail */
     ERRAND_LAST_PROFILE = 2, /* the process is ending */
     ERRAND_LAST_UPLOADS = 4,
+    ERRAND_GIVE_UP_SIGNAL = 8, /* the program wants the sampler's */
 };
 
 /* Runs with the lock held, whenever it is due or asked. Returns the nanoseconds until it is due again. */
@@ -17,7 +18,6 @@ typedef uint64_t (*writer_step)(unsigned errands);
 /* The lock guards all of app/. */
 void writer_lock(void);
 void writer_unlock(void);
-bool writer_lock_is_mine(void);
 
 /* With the lock held. If the thread exists already, this only makes it take a step. */
 prof_status writer_start(writer_step step);
@@ -37,3 +37,6 @@ enum writer_outcome {
 
 /* Asks for a step with these errands, or none, and waits for its end. Sets errno. */
 enum writer_outcome writer_ask(unsigned errands, uint64_t stall_ns, uint64_t deadline_ns);
+
+/* The same for as long as the writer makes headway: naming a large program's code takes time. Keeps errno. */
+enum writer_outcome writer_run_errands(unsigned errands);

@@ -99,8 +99,9 @@ TRANSPARENT_FRAME static int wrap_sigwait(const sigset_t *set, int *number)
 
 TRANSPARENT_FRAME static int wrap_signalfd(int descriptor, const sigset_t *set, int flags)
 {
+    /* A program that picks our signal out, as PostgreSQL does SIGURG, depends on getting it. */
     int ours = our_signal(set, true);
-    if (!ours)
+    if (!ours || sigismember(set, SIGURG) != 1 || sigismember(set, SIGSTKFLT) != 1)
         return real_signalfd(descriptor, set, flags);
     sigset_t others = *set;
     sigdelset(&others, ours);

@@ -1,4 +1,6 @@
 /* The sampler, as the session sees it. */
+#include "collectors/sampler/sampler.h"
+
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -76,7 +78,7 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     if (status == PROF_OK)
         status = engine_choose(settings->engine, &recording->engine, &recording->engine_reason);
     if (status == PROF_OK)
-        status = signal_claim(recording->engine->id, &recording->signal);
+        status = signal_claim(recording->engine->id, 0, &recording->signal);
     if (status == PROF_OK)
         status = join_roster(recording);
     if (status != PROF_OK) {
@@ -102,6 +104,27 @@ static void pause_recording(void *opened)
     roster_lock();
     roster_pause(opened);
     roster_unlock();
+}
+
+prof_status sampler_give_up_signal(int number)
+{
+    roster_lock();
+    struct recording *recording = sampling_gate.target;
+    prof_status status = PROF_OK;
+    int other;
+    if (recording && recording->signal == number &&
+        (status = signal_claim(recording->engine->id, number, &other)) == PROF_OK) {
+        roster_pause(recording);
+        recording->signal = other;
+        roster_resume(recording, false);
+    }
+    roster_unlock();
+    return status;
+}
+
+int sampler_signal(void)
+{
+    return sampling_gate.target ? sampling_signal : 0;
 }
 
 static void send_notes(const struct recording *recording, unsigned troubles, struct raw_sink *sink)

@@ -1,6 +1,7 @@
 #include "collectors/sampler/signals.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -41,22 +42,33 @@ bool signal_is_masked(void)
     return is_blocked(sampling_signal);
 }
 
-prof_status signal_find_free(int *number)
+/* One that is blocked while others are not, or that was set to be ignored, is probably read with sigwait or signalfd. */
+static int signs_of_use(int number)
 {
-    /* One that is blocked while others are not is probably being read with sigwait or signalfd. */
+    struct sigaction action;
+    return is_blocked(number) + (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN);
+}
+
+static prof_status find_free_but(int unwanted, int *number)
+{
     *number = 0;
-    for (size_t index = 0; index < ARRAY_LENGTH(candidates); index++) {
-        if (!signal_is_free(candidates[index]))
-            continue;
-        if (!is_blocked(candidates[index])) {
-            *number = candidates[index];
-            break;
+    int fewest = INT_MAX;
+    for (size_t index = 0; index < ARRAY_LENGTH(candidates) && fewest > 0; index++) {
+        int candidate = candidates[index];
+        int signs = candidate != unwanted && signal_is_free(candidate) ? signs_of_use(candidate) : INT_MAX;
+        if (signs < fewest) {
+            fewest = signs;
+            *number = candidate;
         }
-        *number = *number ? *number : candidates[index];
     }
     return *number ? PROF_OK
                    : fail(PROF_ERR_UNAVAILABLE, "The program handles SIGURG, SIGSTKFLT and SIGPWR; leave one of them "
                                                 "at its default for the samples");
+}
+
+prof_status signal_find_free(int *number)
+{
+    return find_free_but(0, number);
 }
 
 /* A blocked signal stays pending across exec, where its default action might kill the new program. */
@@ -70,11 +82,13 @@ static void discard_pending(void)
         continue;
 }
 
-prof_status signal_claim(prof_engine engine, int *number)
+prof_status signal_claim(prof_engine engine, int unwanted, int *number)
 {
     static const struct exec_listener listener = {.before = discard_pending};
     *number = SIGPROF;
-    prof_status status = engine == PROF_ENGINE_ITIMER ? PROF_OK : signal_find_free(number);
+    if (engine == PROF_ENGINE_ITIMER && unwanted == SIGPROF)
+        return fail(PROF_ERR_UNAVAILABLE, "The program handles SIGPROF, which engine=itimer needs; use engine=timer");
+    prof_status status = engine == PROF_ENGINE_ITIMER ? PROF_OK : find_free_but(unwanted, number);
     if (status != PROF_OK || signal_is_ours(*number))
         return status;
     if (*number != SIGURG)

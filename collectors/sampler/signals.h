@@ -7,8 +7,8 @@ bool signal_is_free(int number);
 
 prof_status signal_find_free(int *number);
 
-/* Installs the handler for the signal that this engine will send. */
-prof_status signal_claim(prof_engine engine, int *number);
+/* Installs the handler for the signal that this engine will send, which is not `unwanted`. That may be 0. */
+prof_status signal_claim(prof_engine engine, int unwanted, int *number);
 
 /* Whether the handler is still ours: the program may have replaced it since. */
 bool signal_is_ours(int number);

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -32,13 +33,13 @@ static int number(const char *value)
 
 /* ---- Work ---- */
 
-#define DEFINE_WORK(name)                                                                         \
-    KEPT static void name(const char *ms)                                                         \
-    {                                                                                             \
-        uint64_t began = thread_cpu_ns(), used;                                                   \
-        while ((used = (thread_cpu_ns() - began) / 1000) < (uint64_t)number(ms) * 1000)           \
-            COMPUTE_STEPS(200000);                                                                \
-        SAY(#name " %lu", (unsigned long)used);                                                   \
+#define DEFINE_WORK(name)                                                               \
+    KEPT static void name(const char *ms)                                               \
+    {                                                                                   \
+        uint64_t began = thread_cpu_ns(), used;                                         \
+        while ((used = (thread_cpu_ns() - began) / 1000) < (uint64_t)number(ms) * 1000) \
+            COMPUTE_STEPS(200000);                                                      \
+        SAY(#name " %lu", (unsigned long)used);                                         \
     }
 
 DEFINE_WORK(first)
@@ -126,6 +127,50 @@ static void handle(const char *how)
     struct sigaction found;
     REQUIRE(sigaction(SIGTERM, NULL, &found) == 0 && found.sa_handler == SIG_DFL);
     REQUIRE(signal(SIGTERM, how ? on_term : SIG_IGN) == SIG_DFL);
+}
+
+static void raise_again(int number)
+{
+    raise(number);
+}
+
+static void handle_once(const char *unused)
+{
+    (void)unused;
+    REQUIRE(sigaction(SIGTERM, &(struct sigaction){.sa_handler = raise_again, .sa_flags = SA_RESETHAND}, NULL) == 0);
+}
+
+/* Nobody sends these, so the handler must never run. */
+static void claim(const char *signal_number)
+{
+    for (int each = 1; each < SIGSYS; each++)
+        if (!signal_number || each == number(signal_number))
+            signal(each, _exit);
+}
+
+static void reset_signals(const char *unused)
+{
+    (void)unused;
+    for (int each = 1; each < SIGSYS; each++)
+        signal(each, SIG_DFL);
+}
+
+/* As PostgreSQL's processes wake each other. */
+static void read_urgent(const char *unused)
+{
+    (void)unused;
+    sigset_t urgent;
+    sigemptyset(&urgent);
+    sigaddset(&urgent, SIGURG);
+    REQUIRE(sigprocmask(SIG_BLOCK, &urgent, NULL) == 0);
+    int descriptor = signalfd(-1, &urgent, SFD_NONBLOCK);
+    struct signalfd_siginfo taken;
+    REQUIRE(kill(getpid(), SIGURG) == 0 && read(descriptor, &taken, sizeof taken) == sizeof taken);
+}
+
+static void ignore(const char *signal_number)
+{
+    REQUIRE(signal(number(signal_number), SIG_IGN) != SIG_ERR);
 }
 
 static void miss_exec(const char *unused)
@@ -251,19 +296,26 @@ static void become(const char *unused, char **block)
     REQUIRE(execv(own_path, block - 1) == 0);
 }
 
-#define WORD(name) {#name, name, NULL}
-#define BLOCK(name) {#name, NULL, name}
+#define WORD(name)        \
+    {                     \
+#name, name, NULL \
+    }
+#define BLOCK(name)       \
+    {                     \
+#name, NULL, name \
+    }
 
 static const struct verb {
     const char *name;
     void (*act)(const char *value);
     void (*open)(const char *value, char **block);
 } verbs[] = {
-    WORD(first),  WORD(second),      WORD(third),           WORD(serve),   WORD(churn),
-    WORD(nap),    WORD(start),       WORD(steer),           WORD(state),   WORD(leave),
-    WORD(handle), WORD(miss_exec),   WORD(detach),          WORD(move),    WORD(forget_environment),
-    WORD(prompt), WORD(check_files), WORD(drop_privileges), WORD(reap),    WORD(tell_pid),
-    BLOCK(thread), BLOCK(child),     BLOCK(vchild),         BLOCK(scope),  BLOCK(repeat),
+    WORD(first),       WORD(second),      WORD(third),           WORD(serve),       WORD(churn),
+    WORD(nap),         WORD(start),       WORD(steer),           WORD(state),       WORD(leave),
+    WORD(handle),      WORD(miss_exec),   WORD(detach),          WORD(move),        WORD(forget_environment),
+    WORD(prompt),      WORD(check_files), WORD(drop_privileges), WORD(reap),        WORD(tell_pid),
+    WORD(handle_once), WORD(claim),       WORD(reset_signals),   WORD(read_urgent), WORD(ignore),
+    BLOCK(thread),     BLOCK(child),      BLOCK(vchild),         BLOCK(scope),      BLOCK(repeat),
     BLOCK(become),
 };
 

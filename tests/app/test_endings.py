@@ -58,9 +58,9 @@ class Endings(AppCase):
         self.assert_holds("app.folded", program, "first")
 
     def test_handlers_of_the_program(self):
-        for how, status in ("_exit", 7), ("raise", -signal.SIGTERM):
+        for how, status in ("handle=_exit", 7), ("handle=raise", -signal.SIGTERM), ("handle_once", -signal.SIGTERM):
             with self.subTest(how):
-                self.signalled(f"handle={how} serve", signal.SIGTERM, status)
+                self.signalled(f"{how} serve", signal.SIGTERM, status)
                 self.assertGreater(times("app.folded")["serve"], 25000)
 
     def test_ignored_signal_stays_ignored(self):
@@ -106,3 +106,31 @@ class Endings(AppCase):
         program = self.complete("start=app.conf first=40 repeat=100 miss_exec end second=40")
         self.assert_holds(files(), program, "first", "second")
         self.assertEqual(files(), ["app.folded"])
+
+
+class SamplingSignal(AppCase):
+    """A preloaded profile begins before the program sets up its signals."""
+
+    def setUp(self):
+        super().setUp()
+        configure("enable = true, output = app.folded")
+
+    def test_program_takes_or_resets_it(self):
+        urgent = int(signal.SIGURG)
+        for words in f"claim={urgent}", f"ignore={urgent} read_urgent", "reset_signals", f"ignore={urgent} reset_signals":
+            with self.subTest(words):
+                program = self.complete(f"start=app.conf first=30 {words} second=40")
+                self.assert_holds("app.folded", program, "first", "second")
+
+    def test_program_reads_it(self):
+        self.complete("start=app.conf read_urgent")
+
+    def test_child_of_a_program_that_reads_it(self):
+        program = self.complete(f"ignore={int(signal.SIGURG)} start=app.conf child read_urgent first=40 end reap")
+        self.assert_holds(files(), program, "first")
+
+    def test_program_takes_every_signal(self):
+        for engine in "timer", "itimer":
+            program = self.complete("start=app.conf first=40 claim second=40", errors="The profile ends here",
+                                    PROF_ENGINE=engine)
+            self.assert_holds("app.folded", program, "first")
