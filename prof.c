@@ -1,43 +1,12 @@
 /* The public functions. Each keeps errno, can't be cancelled, stays out of the profile, and logs its failure. */
 #include "prof.h"
 
-#include <errno.h>
-#include <pthread.h>
-
 #include "app/app.h"
 #include "base/log.h"
 #include "model/query.h"
 #include "options/options.h"
-#include "runtime/code.h"
-#include "runtime/thread.h"
 #include "session/control.h"
-
-/* Neither inlined nor, since leave() comes last, left by a tail call: the unwinder must find it on the stack. */
-#define ENTRY_POINT OVERHEAD_CODE __attribute__((noinline))
-#define IN_ENTRY_POINT static inline __attribute__((always_inline))
-
-struct visit {
-    int saved_errno;
-    int cancellation;
-};
-
-IN_ENTRY_POINT struct visit enter(void)
-{
-    profiler_enter();
-    struct visit visit = {.saved_errno = errno};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancellation);
-    return visit;
-}
-
-IN_ENTRY_POINT prof_status leave(struct visit visit, prof_status status)
-{
-    if (status != PROF_OK)
-        log_failure(status);
-    pthread_setcancelstate(visit.cancellation, NULL);
-    errno = visit.saved_errno;
-    profiler_leave();
-    return status;
-}
+#include "session/entry.h"
 
 static void report_start(const prof_options *options, prof_status status)
 {

@@ -31,7 +31,8 @@ typedef enum prof_status {
     PROF_ERR_INVALID,     /* a bad option, name or argument */
     PROF_ERR_IO,          /* a file or folder can't be used */
     PROF_ERR_UNAVAILABLE, /* this machine, build or profile can't give what was asked for */
-    PROF_ERR_NOMEM
+    PROF_ERR_NOMEM,
+    PROF_ERR_OVER_BUDGET /* only from the budgets of prof_test.h */
 } prof_status;
 
 typedef enum prof_mode {

@@ -10,7 +10,103 @@
 
 /* ==== Budgets ==== */
 
-/* (the budgets go here) */
+/*
+ *     prof_profile *profile;
+ *     PROFILE_CALL(NULL, sort(items, 1000), .result = &profile, .mode = PROF_MODE_COUNT);
+ *     ck_assert_prof_le(profile, "compare", PROF_METRIC_CALLS, 20000);
+ *     prof_profile_free(profile);
+ *
+ * The macros of this section need <check.h> where they are used. Other frameworks call the two functions.
+ */
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The library is not linked with Check, so the fixture's macro hands over what it needs. */
+struct TCase;
+typedef void prof_add_fixture_(struct TCase *tcase, void (*setup)(void), void (*teardown)(void));
+typedef const char *prof_test_name_(void);
+
+#ifndef PROF_DISABLE
+
+#pragma GCC visibility push(default)
+
+/*
+ * Whether `function`, with what it calls, spent at most `limit`. It is named as for prof_profile_total, so NULL is the
+ * whole profile. Check's own work is left out. Sampled time is over only if its whole 99% confidence interval is.
+ *
+ * PROF_ERR_OVER_BUDGET if it spent more, and another error if the profile can't show that it didn't. Nothing is
+ * logged: prof_last_error() has the budget, the value and the stacks that spent it, or else the cause and the cure.
+ */
+prof_status prof_budget_le(const prof_profile *profile, const char *function, prof_metric metric, uint64_t limit)
+    __attribute__((warn_unused_result));
+
+/* The same for a function's share of the whole profile. `percent` is at least 0, and less than 100. */
+prof_status prof_budget_percent_le(const prof_profile *profile, const char *function, prof_metric metric,
+                                   double percent) __attribute__((warn_unused_result));
+
+void prof_fixture_add_(struct TCase *tcase, const prof_options *options, prof_add_fixture_ *add_checked,
+                       prof_add_fixture_ *add_unchecked, prof_test_name_ *test_name);
+
+#pragma GCC visibility pop
+
+#else /* PROF_DISABLE: with nothing measured, no budget holds */
+
+/* clang-format off */
+PROF_INLINE_ prof_status prof_budget_le(PROF_UNUSED_ const prof_profile *profile, PROF_UNUSED_ const char *function,
+                                        PROF_UNUSED_ prof_metric metric, PROF_UNUSED_ uint64_t limit)
+{ return PROF_ERR_UNAVAILABLE; }
+PROF_INLINE_ prof_status prof_budget_percent_le(PROF_UNUSED_ const prof_profile *profile,
+                                                PROF_UNUSED_ const char *function, PROF_UNUSED_ prof_metric metric,
+                                                PROF_UNUSED_ double percent) { return PROF_ERR_UNAVAILABLE; }
+PROF_INLINE_ void prof_fixture_add_(PROF_UNUSED_ struct TCase *tcase, PROF_UNUSED_ const prof_options *options,
+                                    PROF_UNUSED_ prof_add_fixture_ *add_checked,
+                                    PROF_UNUSED_ prof_add_fixture_ *add_unchecked,
+                                    PROF_UNUSED_ prof_test_name_ *test_name) {}
+/* clang-format on */
+
+#endif /* PROF_DISABLE */
+
+/* C++ can't take the address of PROF_OPTIONS. */
+PROF_INLINE_ void prof_fixture_pass_(struct TCase *tcase, prof_options options, prof_add_fixture_ *add_checked,
+                                     prof_add_fixture_ *add_unchecked, prof_test_name_ *test_name)
+{
+    prof_fixture_add_(tcase, &options, add_checked, add_unchecked, test_name);
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#define ck_assert_prof_le(profile, function, metric, limit) \
+    PROF_ASSERT_(prof_budget_le(profile, function, metric, limit))
+
+#define ck_assert_prof_percent_le(profile, function, metric, percent) \
+    PROF_ASSERT_(prof_budget_percent_le(profile, function, metric, percent))
+
+/* These two need .collect = PROF_COLLECT_HEAP and .heap_interval = 1. A leak is a block that outlives the session. */
+#define ck_assert_prof_no_allocs(profile) ck_assert_prof_le(profile, NULL, PROF_METRIC_ALLOC_COUNT, 0)
+#define ck_assert_prof_no_leaks(profile) ck_assert_prof_le(profile, NULL, PROF_METRIC_LIVE_COUNT, 0)
+
+/*
+ * PROFILE_TCASE(tcase, options...) adds a fixture that profiles each test into <test name>.prof, however the test
+ * ends. A name's later runs, as in a loop test, go to <test name>.2.prof and so on. It steps aside for a session that
+ * the test starts. Add it after the case's other checked fixtures, to leave their work out.
+ */
+#define PROFILE_TCASE(...) PROF_TCASE_(__VA_ARGS__, )
+
+#define PROF_TCASE_(tcase, ...)                                                                                  \
+    prof_fixture_pass_(tcase, PROF_OPTIONS_(__VA_ARGS__), tcase_add_checked_fixture, tcase_add_unchecked_fixture, \
+                       tcase_name)
+
+/* Check gives up on a message of 4 KiB. */
+#define PROF_ASSERT_(budget)                            \
+    do {                                                \
+        if ((budget) != PROF_OK)                        \
+            ck_abort_msg("%.3500s", prof_last_error()); \
+        mark_point();                                   \
+    } while (0)
 
 /* ==== Benchmarks ==== */
 

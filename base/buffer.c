@@ -38,6 +38,15 @@ void buffer_append_text(struct buffer *buffer, const char *text)
     buffer_append(buffer, text, strlen(text));
 }
 
+void buffer_append_clipped(struct buffer *buffer, const char *text, size_t limit)
+{
+    size_t length = strnlen(text, limit);
+    while (length > 0 && (text[length] & 0xc0) == 0x80)
+        length--;
+    buffer_append(buffer, text, length);
+    buffer_append_text(buffer, text[length] ? "..." : "");
+}
+
 void buffer_append_char(struct buffer *buffer, char character)
 {
     buffer_append(buffer, &character, 1);

@@ -15,6 +15,9 @@ void buffer_append(struct buffer *buffer, const void *data, size_t size);
 void buffer_append_text(struct buffer *buffer, const char *text);
 void buffer_append_char(struct buffer *buffer, char character);
 
+/* Text of more than `limit` bytes is cut between two UTF-8 characters, and gets "..." after it. */
+void buffer_append_clipped(struct buffer *buffer, const char *text, size_t limit);
+
 /* Formats in the C locale, whichever the program has chosen. */
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments) __attribute__((format(printf, 2, 0)));

@@ -179,6 +179,28 @@ bool file_targets_overlap(const struct file_target *one, const struct file_targe
     return false;
 }
 
+prof_status file_target_rename(struct file_target *target, const char *stem)
+{
+    struct buffer patterns[FORMAT_COUNT] = {0};
+    bool has_failed = false;
+    for (size_t index = 0; index < target->count; index++) {
+        const struct output_file *file = &target->files[index];
+        const char *slash = strrchr(file->pattern, '/');
+        buffer_append(&patterns[index], file->pattern, slash ? (size_t)(slash + 1 - file->pattern) : 0);
+        file_name_append_literal(&patterns[index], stem);
+        buffer_append_text(&patterns[index], file->format->extensions[0]);
+        has_failed |= patterns[index].failed;
+    }
+    for (size_t index = 0; index < target->count; index++) {
+        if (!has_failed) {
+            free(target->files[index].pattern);
+            target->files[index].pattern = buffer_take(&patterns[index]);
+        }
+        buffer_free(&patterns[index]);
+    }
+    return has_failed ? fail_no_memory() : PROF_OK;
+}
+
 prof_status file_target_add_pid(struct file_target *target)
 {
     for (struct output_file *file = target->files; file < target->files + target->count; file++) {

@@ -61,5 +61,8 @@ bool file_target_uses(const struct file_target *target, char letter);
 /* Whether the two would replace each other's files. */
 bool file_targets_overlap(const struct file_target *one, const struct file_target *other);
 
+/* Gives each file this name, with its own folder and extension. A failure changes nothing. */
+prof_status file_target_rename(struct file_target *target, const char *stem);
+
 /* Puts ".%p" before each extension, so that no other process writes the same files. */
 prof_status file_target_add_pid(struct file_target *target);

@@ -129,14 +129,25 @@ static prof_status check_unambiguous(const prof_profile *profile, const char *wa
     return PROF_ERR_INVALID;
 }
 
-prof_status profile_find_function(const prof_profile *profile, const char *name, bool **chosen)
+static enum match best_match(const prof_profile *profile, const char *name)
 {
-    *chosen = NULL;
     enum match best = MATCH_NONE;
     for (uint32_t function = 1; function < profile->function_count; function++) {
         enum match match = match_function(profile, function, name);
         best = match > best ? match : best;
     }
+    return best;
+}
+
+bool profile_has_function(const prof_profile *profile, const char *name)
+{
+    return best_match(profile, name) != MATCH_NONE;
+}
+
+prof_status profile_find_function(const prof_profile *profile, const char *name, bool **chosen)
+{
+    *chosen = NULL;
+    enum match best = best_match(profile, name);
     if (best == MATCH_NONE)
         return fail_unknown(profile, name);
     bool *matching = calloc(profile->function_count, sizeof *matching);

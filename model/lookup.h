@@ -12,6 +12,9 @@
  */
 prof_status profile_find_function(const prof_profile *profile, const char *name, bool **chosen);
 
+/* Whether the name matches at all, even if ambiguously. */
+bool profile_has_function(const prof_profile *profile, const char *name);
+
 /* Its source file, or else its module's path, or "". */
 const char *function_origin(const prof_profile *profile, uint32_t function);
 

@@ -113,6 +113,14 @@ static void step_aside(struct session *session)
     aside.was_resumed = session->recorder.is_resumed;
     recorder_pause(&session->recorder);
     aside.since_ns = clock_ns(CLOCK_MONOTONIC);
+    session->gap_count++;
+}
+
+static void add_up_gap(struct session *session)
+{
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    session->gap_ns += now - aside.since_ns;
+    aside.since_ns = now;
 }
 
 /* Lets go of the flag, and of a session that will not run again. `session` may be NULL. */
@@ -125,8 +133,7 @@ static void release(struct session *session)
         registry_drop(session);
     if (!next)
         return;
-    next->gap_count++;
-    next->gap_ns += clock_ns(CLOCK_MONOTONIC) - aside.since_ns;
+    add_up_gap(next);
     if (aside.was_resumed)
         recorder_resume(&next->recorder, false);
 }
@@ -352,6 +359,21 @@ prof_status control_export(const prof_profile *profile, const char *output, cons
         drop_lock();
     }
     file_target_close(&target);
+    return status;
+}
+
+/* ---- For testing/ ---- */
+
+prof_status control_flush_fixture(uint64_t token)
+{
+    prof_status status = take_lock();
+    if (status != PROF_OK)
+        return status;
+    if (aside.session)
+        add_up_gap(aside.session);
+    struct session *session = aside.session ? aside.session : running();
+    status = session && session->token == token ? session_flush(session) : refuse_idle("flush");
+    drop_lock();
     return status;
 }
 

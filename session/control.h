@@ -23,6 +23,11 @@ bool control_is_running(void);
 /* The work of prof_profile_write. */
 prof_status control_export(const prof_profile *profile, const char *output, const char *format);
 
+/* ---- For testing/ ---- */
+
+/* Flushes the session with this token, even while it has stepped aside. PROF_ERR_NOT_RUNNING if it has ended. */
+prof_status control_flush_fixture(uint64_t token);
+
 /* ---- For app/. It starts with OWNER_APP, and control_end, prof_stop, prof_flush and exit call its writer. ---- */
 
 /* Refuses app-wide settings that contradict each other, as a start would. */

@@ -92,6 +92,12 @@ prof_status delivery_write(struct session *session, const prof_profile *profile,
         return PROF_OK;
     if (session->app_write)
         return session->app_write(profile, is_last);
+    if (session->late_name) {
+        prof_status status = file_target_rename(&session->target, session->late_name());
+        if (status != PROF_OK)
+            return status;
+        session->late_name = NULL;
+    }
     if (!session->is_numbered)
         session->stamp.sequence = file_target_next_stamp(&session->target).sequence;
     session->is_numbered = true;

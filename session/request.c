@@ -44,6 +44,8 @@ static prof_status add_layers(const struct request *request, const struct settin
     unsigned groups = GROUP_NAME | GROUP_WRITING | GROUP_MEASURING;
     if (request->options.result)
         groups = settings->options.output ? GROUP_WRITING : 0;
+    if (request->late_name)
+        groups &= ~(unsigned)GROUP_NAME;
     if (status == PROF_OK)
         status = settings_add_environment(settings, groups);
     if (status == PROF_OK && configured)

@@ -18,7 +18,10 @@ struct request {
     const prof_place_ *place; /* or NULL; its strings may vanish once the start has returned */
     const void *caller;       /* a return address in the code to profile; NULL makes mode=auto sample */
 
-    /* For OWNER_APP, in place of the three above. The settings have all their layers. */
+    /* For OWNER_FIXTURE, which learns its test's name only later. Gives the files' stem, at the first write. */
+    const char *(*late_name)(void);
+
+    /* For OWNER_APP, in place of those above. The settings have all their layers. */
     const struct settings *app_settings;
     app_writer app_write;
 };

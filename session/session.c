@@ -18,7 +18,7 @@ static prof_status word_refusal(struct session *session, const struct request *r
     struct buffer text = {0};
     buffer_append_text(&text, "Profiler is already running for ");
     request_describe(request, &text);
-    if (session->settings.options.output)
+    if (session->settings.options.output && !request->late_name)
         buffer_printf(&text, ", into \"%s\"", session->settings.options.output);
     buffer_append_text(&text, ". Only one session runs at a time");
     session->holder.refusal = buffer_take(&text);
@@ -56,6 +56,7 @@ prof_status session_create(const struct request *request, const struct settings 
     session->holder.yields = request->owner == OWNER_FIXTURE;
     session->owner = request->owner;
     session->app_write = request->app_write;
+    session->late_name = request->late_name;
     session->pid = getpid();
     session->place = place_key(request->place);
     session->stamp = (struct file_stamp){.pid = session->pid, .time = time(NULL)};
@@ -186,11 +187,17 @@ static void drop_pass(struct session *session)
     recorder_close(&session->recorder);
 }
 
+static bool has_run_long_enough(const struct session *session)
+{
+    const struct recorder *recorder = &session->recorder;
+    uint64_t open_ns = recorder->is_resumed ? clock_ns(CLOCK_MONOTONIC) - recorder->resumed_at_ns : 0;
+    return recorder->time.elapsed_ns + open_ns + session->gap_ns >= session->settings.options.min_duration;
+}
+
 prof_status session_end_pass(struct session *session, enum pass_ending ending, prof_profile **result)
 {
     recorder_end_pass(&session->recorder);
-    bool is_kept =
-        ending != END_DISCARDING && session->recorder.time.elapsed_ns >= session->settings.options.min_duration;
+    bool is_kept = ending != END_DISCARDING && has_run_long_enough(session);
     if (result && ending != END_DISCARDING)
         return on_roomy_stack(finish, &(struct job){session, is_kept, result});
     if (!is_kept) {
@@ -214,6 +221,9 @@ static prof_status take_snapshot(void *argument)
     prof_status status = !profile ? PROF_ERR_NOMEM : session->kept ? profile_merge(profile, session->kept) : PROF_OK;
     if (status == PROF_OK)
         status = recorder_snapshot(&session->recorder, profile, job->result != NULL);
+    if (status == PROF_OK && session->owner == OWNER_FIXTURE)
+        profile_note(profile, "The test was still running when this was written. If it has ended, it was killed, as "
+                              "Check does at a timeout, and its last moments are missing.");
     if (status == PROF_OK)
         status = delivery_prepare(session, profile, &shown);
     if (shown != profile)
@@ -230,6 +240,8 @@ static prof_status take_snapshot(void *argument)
 
 prof_status session_flush(struct session *session)
 {
+    if (session->owner != OWNER_APP && !has_run_long_enough(session))
+        return PROF_OK;
     return on_roomy_stack(take_snapshot, &(struct job){.session = session});
 }
 

@@ -12,6 +12,7 @@ struct session {
     struct flag_holder holder; /* first, so that the flag's holder is the session */
     enum session_owner owner;
     app_writer app_write;
+    const char *(*late_name)(void); /* NULL once the files have their name */
     pid_t pid;
     uint64_t place;
     struct settings settings;

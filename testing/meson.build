@@ -1,5 +1,6 @@
 # Budgets and the fixture.
-prof_sources += files()
+prof_sources += files('budget.c', 'doubts.c', 'explain.c', 'fixture.c', 'interval.c', 'spenders.c', 'spending.c',
+                      'sudden_end.c')
 
 # Benchmarks.
 prof_sources += files(

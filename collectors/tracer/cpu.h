@@ -72,6 +72,18 @@ static inline struct branch cpu_decode_call(const uint8_t *code)
     return (struct branch){.target = cpu_direct_call(code)};
 }
 
+/* The same for a jump, conditional or not. */
+static inline struct branch cpu_decode_jump(const uint8_t *code)
+{
+    if (code[0] == 0xff && code[1] == 0x25)
+        return (struct branch){.slot = cpu_displaced(code + 6)};
+    if (code[0] == 0x0f && (code[1] & 0xf0) == 0x80)
+        return (struct branch){.target = cpu_displaced(code + 6)};
+    if (code[0] == 0xeb)
+        return (struct branch){.target = (uintptr_t)code + 2 + (uintptr_t)(intptr_t)(int8_t)code[1]};
+    return (struct branch){.target = code[0] == 0xe9 ? cpu_displaced(code + 5) : 0};
+}
+
 /* The slot that a PLT entry jumps through, or 0. The jump may follow endbr64, a bnd prefix, or mold's index. */
 static inline uintptr_t cpu_decode_stub(const uint8_t *code)
 {
@@ -150,6 +162,12 @@ static inline uintptr_t cpu_direct_call(const uint8_t *code)
 static inline struct branch cpu_decode_call(const uint8_t *code)
 {
     return (struct branch){cpu_direct_call(code), cpu_decode_load(code, CPU_BRANCH_BYTES / 4 - 1)};
+}
+
+static inline struct branch cpu_decode_jump(const uint8_t *code)
+{
+    uint32_t b = cpu_instruction(code);
+    return (struct branch){.target = (b & 0xfc000000) == 0x14000000 ? (uintptr_t)code + cpu_sign_extended(b, 26) * 4 : 0};
 }
 
 static inline uintptr_t cpu_decode_stub(const uint8_t *code)

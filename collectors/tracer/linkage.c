@@ -14,12 +14,15 @@
 #include "runtime/unwind/memory.h"
 #include "runtime/unwind/unwind.h"
 
-/* Code to search for a call of a hook. */
+/* Code to search for an instruction. */
 struct search {
     uintptr_t start;
     uintptr_t end;
-    uintptr_t hooks[4]; /* ours, and those that the names are bound to */
-    bool is_found;
+    bool (*is_wanted)(struct search *search, const struct dl_phdr_info *module, const uint8_t *code);
+    uintptr_t hooks[4];  /* ours, and those that the names are bound to */
+    uintptr_t hook_slot; /* the module's for the entry hook, which is not bound until its first call */
+    uintptr_t callee;
+    uintptr_t found;
 };
 
 static bool module_holds(const struct dl_phdr_info *module, uintptr_t address, size_t size, Elf64_Word flags)
@@ -49,56 +52,90 @@ static bool can_decode(const struct dl_phdr_info *module, uintptr_t code)
            (code % PAGE_BYTES <= PAGE_BYTES - CPU_BRANCH_BYTES || module_holds(module, code, CPU_BRANCH_BYTES, PF_R));
 }
 
-/* What looks like a call may be the middle of another instruction, so the slot can be anywhere. */
-UNSANITIZED static bool leads_to_hook(const struct search *search, const struct dl_phdr_info *module,
-                                      struct branch call)
+/* What looks like a branch may be the middle of another instruction, so the slot can be anywhere. 0 if it has none. */
+static uintptr_t slot_of(const struct dl_phdr_info *module, struct branch branch)
+{
+    if (branch.target && can_decode(module, branch.target))
+        branch.slot = cpu_decode_stub((const uint8_t *)branch.target);
+    return branch.slot % sizeof(uintptr_t) == 0 && module_holds(module, branch.slot, sizeof(uintptr_t), PF_R) ? branch.slot
+                                                                                                              : 0;
+}
+
+UNSANITIZED static bool leads_to_hook(const struct search *search, const struct dl_phdr_info *module, struct branch call)
 {
     if (is_hook(search, call.target))
         return true;
-    if (call.target && can_decode(module, call.target))
-        call.slot = cpu_decode_stub((const uint8_t *)call.target);
-    return call.slot && call.slot % sizeof(uintptr_t) == 0 &&
-           module_holds(module, call.slot, sizeof(uintptr_t), PF_R) && is_hook(search, *(const uintptr_t *)call.slot);
+    uintptr_t slot = slot_of(module, call);
+    return slot && (slot == search->hook_slot || is_hook(search, *(const uintptr_t *)slot));
 }
 
-static bool calls_hook(const struct search *search, const struct dl_phdr_info *module)
+static bool is_hook_call(struct search *search, const struct dl_phdr_info *module, const uint8_t *code)
 {
-    for (uintptr_t code = search->start; code < search->end; code += CPU_INSTRUCTION_ALIGNMENT)
-        if (can_decode(module, code) && leads_to_hook(search, module, cpu_decode_call((const uint8_t *)code)))
-            return true;
-    return false;
+    return leads_to_hook(search, module, cpu_decode_call(code));
 }
 
-static int search_function(struct dl_phdr_info *module, size_t size, void *argument)
+static bool is_tail_call(struct search *search, const struct dl_phdr_info *module, const uint8_t *code)
+{
+    struct branch jump = cpu_decode_jump(code);
+    if ((!jump.target && !jump.slot) || (jump.target >= search->start && jump.target < search->end))
+        return false;
+    if (slot_of(module, jump))
+        return true;
+    uintptr_t end;
+    bool is_call = unwind_function_range(jump.target, &search->callee, &end) && search->callee == jump.target;
+    search->callee = is_call ? jump.target : 0;
+    return is_call;
+}
+
+static const Elf64_Rela *find_hook(const struct image *image, struct relocations relocations)
+{
+    for (size_t index = 0; index < relocations.count; index++) {
+        const Elf64_Sym *symbol = &image->symbols[ELF64_R_SYM(relocations.first[index].r_info)];
+        if (strcmp(image->strings + symbol->st_name, ENTER_HOOK_NAME) == 0)
+            return &relocations.first[index];
+    }
+    return NULL;
+}
+
+static int search_module(struct dl_phdr_info *module, size_t size, void *argument)
 {
     (void)size;
     struct search *search = argument;
     if (!module_holds(module, search->start, 1, PF_X))
         return 0;
-    search->is_found = calls_hook(search, module);
+    struct image image;
+    const Elf64_Rela *lazy = image_read(&image, module) ? find_hook(&image, image.calls) : NULL;
+    search->hook_slot = lazy ? module->dlpi_addr + lazy->r_offset : 0;
+    for (uintptr_t code = search->start; code < search->end && !search->found; code += CPU_INSTRUCTION_ALIGNMENT)
+        if (can_decode(module, code) && search->is_wanted(search, module, (const uint8_t *)code))
+            search->found = code;
     return 1;
 }
 
-/* Its entry hook has run, so even a lazy slot is bound by now. */
-bool tracer_finds_hooks_at(const void *return_address)
+uintptr_t tracer_next_hook_call(uintptr_t start, uintptr_t end)
 {
-    struct search search = {.hooks = {(uintptr_t)hook_enter, (uintptr_t)hook_exit,
+    struct search search = {start, end, is_hook_call,
+                            .hooks = {(uintptr_t)hook_enter, (uintptr_t)hook_exit,
                                       (uintptr_t)patch_find(ENTER_HOOK_NAME).address,
                                       (uintptr_t)patch_find(EXIT_HOOK_NAME).address}};
-    unwind_prepare();
-    if (unwind_function_range((uintptr_t)return_address - 1, &search.start, &search.end))
-        loader_for_each(search_function, &search);
-    return search.is_found;
+    loader_for_each(search_module, &search);
+    return search.found;
 }
 
-static bool names_hook(const struct image *image, struct relocations relocations)
+uintptr_t tracer_next_tail_call(uintptr_t start, uintptr_t end, uintptr_t *callee)
 {
-    for (size_t index = 0; index < relocations.count; index++) {
-        const Elf64_Sym *symbol = &image->symbols[ELF64_R_SYM(relocations.first[index].r_info)];
-        if (strcmp(image->strings + symbol->st_name, ENTER_HOOK_NAME) == 0)
-            return true;
-    }
-    return false;
+    struct search search = {start, end, .is_wanted = is_tail_call};
+    unwind_prepare();
+    loader_for_each(search_module, &search);
+    *callee = search.callee;
+    return search.found;
+}
+
+bool tracer_finds_hooks_at(const void *return_address)
+{
+    uintptr_t start, end;
+    unwind_prepare();
+    return unwind_function_range((uintptr_t)return_address - 1, &start, &end) && tracer_next_hook_call(start, end) != 0;
 }
 
 /* Code that is linked with the static library calls the hooks without a relocation. */
@@ -121,7 +158,7 @@ static int is_instrumented(struct dl_phdr_info *module, size_t size, void *unuse
 {
     (void)size, (void)unused;
     struct image image;
-    if (image_read(&image, module) && (names_hook(&image, image.calls) || names_hook(&image, image.data)))
+    if (image_read(&image, module) && (find_hook(&image, image.calls) || find_hook(&image, image.data)))
         return 1;
     return module_holds(module, (uintptr_t)hook_enter, 1, PF_X) && calls_own_hook(module);
 }

@@ -155,8 +155,8 @@ static void snapshot(void *opened, struct raw_sink *sink, bool reset)
 {
     struct recording *recording = opened;
     if (recording->settings->mode == PROF_MODE_TRACE)
-        sink->declare(sink, PROF_METRIC_TIME, true);
-    sink->declare(sink, PROF_METRIC_CALLS, true);
+        sink->declare(sink, PROF_METRIC_TIME, recording->ledger != NULL);
+    sink->declare(sink, PROF_METRIC_CALLS, recording->ledger != NULL);
     if (!recording->ledger) {
         sink->note(sink, "The tracer ran out of memory, and has missed calls.");
         recording->ledger = ledger_create(recording->settings);

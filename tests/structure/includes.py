@@ -20,7 +20,7 @@ USES = {
     "options": {"base", "model", "formats"} | RECORDING,
     "session": {"base", "options", "symbols"} | RECORDING | WRITING,
     "app": {"base", "session", "options"} | RECORDING | WRITING,
-    "testing": {"base", "options", "runtime", "session"} | WRITING,
+    "testing": {"base", "options", "session"} | RECORDING | WRITING,
 }
 
 

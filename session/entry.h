@@ -1,0 +1,35 @@
+/* How a public function keeps errno, can't be cancelled, stays out of the profile, and logs its failure. */
+#pragma once
+#include <errno.h>
+#include <pthread.h>
+
+#include "base/log.h"
+#include "runtime/code.h"
+#include "runtime/thread.h"
+
+/* Neither inlined nor, since leave() comes last, left by a tail call: the unwinder must find it on the stack. */
+#define ENTRY_POINT OVERHEAD_CODE __attribute__((noinline))
+#define IN_ENTRY_POINT static inline __attribute__((always_inline))
+
+struct visit {
+    int saved_errno;
+    int cancellation;
+};
+
+IN_ENTRY_POINT struct visit enter(void)
+{
+    profiler_enter();
+    struct visit visit = {.saved_errno = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancellation);
+    return visit;
+}
+
+IN_ENTRY_POINT prof_status leave(struct visit visit, prof_status status)
+{
+    if (status != PROF_OK)
+        log_failure(status);
+    pthread_setcancelstate(visit.cancellation, NULL);
+    errno = visit.saved_errno;
+    profiler_leave();
+    return status;
+}

@@ -1,0 +1,13 @@
+/* Whether a function of this process would show in a profile. A profile alone can't tell "free" from "not seen". */
+#pragma once
+#include "prof.h"
+
+struct visibility {
+    bool has_hooks;             /* its calls are counted */
+    bool has_uncounted_copies;  /* it was inlined, and no hook with it */
+    bool has_debug_information; /* so that its inlined copies have frames */
+    bool has_tail_call;         /* it leaves the stack before a callee runs */
+};
+
+/* `function` is as for a query. PROF_ERR_INVALID if no loaded code, or more than one function, has the name. */
+prof_status visibility_of(const char *function, struct visibility *visibility);

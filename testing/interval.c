@@ -1,0 +1,49 @@
+#include "testing/interval.h"
+
+#include <math.h>
+
+#include "model/metric.h"
+
+/* 99% of a normal distribution is within this many standard deviations. */
+#define Z 2.5758
+
+/* An end of Wilson's score interval, which unlike the normal one holds for shares near 0 and 1. */
+static double wilson(double share, double samples, double z)
+{
+    double spread = z * sqrt(fmax(0, share * (1 - share)) / samples + z * z / (4 * samples * samples));
+    return fmin(1, fmax(0, (share + z * z / (2 * samples) + spread) / (1 + z * z / samples)));
+}
+
+struct interval interval_of_exact_figure(const struct spending *spending)
+{
+    double spent = (double)spending->spent;
+    return (struct interval){.low = spent, .high = spent, .low_with_unknown = spent + (double)spending->unknown};
+}
+
+struct interval interval_of_sampled_time(const struct spending *spending)
+{
+    const prof_profile *profile = spending->profile;
+    const uint64_t *counts = profile->metrics[profile_metric_index(profile, PROF_METRIC_SAMPLES)].values;
+    double sampled = 0, squares = 0, unknown = 0;
+    for (size_t index = 0; index < profile->sample_count; index++) {
+        enum payer payer = spending->payers[profile->samples[index].node];
+        double time = (double)spending->metric->values[index];
+        if (payer == PAYER_FRAMEWORK || counts[index] == 0)
+            continue;
+        sampled += time;
+        squares += time * time / (double)counts[index];
+        unknown += payer == PAYER_UNKNOWN ? time : 0;
+    }
+    if (sampled == 0)
+        return (struct interval){.high = (double)spending->total, .is_estimate = true};
+    /* Kish's effective size: the rate adapts, so later samples weigh more. */
+    double samples = sampled * sampled / squares, spent = (double)spending->spent;
+    double unsampled = (double)spending->unknown - unknown;
+    return (struct interval){
+        .low = sampled * wilson(spent / sampled, samples, -Z),
+        .high = sampled * wilson(spent / sampled, samples, Z),
+        .low_with_unknown = sampled * wilson((spent + unknown) / sampled, samples, -Z) + unsampled,
+        .is_estimate = true,
+        .samples = samples,
+    };
+}

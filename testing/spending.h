@@ -1,0 +1,29 @@
+/* What a function spent of one metric, and how much more it may have spent unseen. */
+#pragma once
+#include "base/buffer.h"
+#include "model/profile.h"
+
+enum payer {
+    PAYER_OTHER,
+    PAYER_FUNCTION,
+    PAYER_UNKNOWN,   /* the stack is incomplete, and may have held the function */
+    PAYER_FRAMEWORK, /* Check's own work, which counts for nothing */
+};
+
+struct spending {
+    const prof_profile *profile;
+    const struct metric *metric;
+    enum payer *payers; /* for each node */
+    uint64_t spent, unknown, total;
+    uint64_t calls;     /* of the function, if the profile counts them */
+    bool is_on_a_stack; /* in any metric */
+};
+
+/* `chosen` is from profile_find_function; NULL stands for the whole profile. On success, free `payers`. */
+prof_status spending_add_up(const prof_profile *profile, const bool *chosen, size_t metric, struct spending *spending);
+
+/* Whether the function is a part of Check that runs tests. */
+bool is_test_runner(const prof_profile *profile, uint32_t function);
+
+/* Appends a line for each of the stacks that spent most. */
+void spenders_append(struct buffer *out, const struct spending *spending);
