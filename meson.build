@@ -92,6 +92,7 @@ subdir('cli')
 check_dep = dependency('check', required: get_option('tests').disable_auto_if(meson.is_subproject()))
 if check_dep.found()
   subdir('tests')
+  subdir('examples/budgets')
 endif
 if get_option('bench')
   subdir('bench')

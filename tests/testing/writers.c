@@ -1,0 +1,65 @@
+/* Budgets on the project's own writers and readers. */
+#include <stdio.h>
+#include "formats/format.h"
+#include "prof_test.h"
+#include "tests/model/sample.h"
+#include "tests/support/support.h"
+
+#define FEW_STACKS 100
+#define MANY_STACKS 5000
+
+static prof_profile *heap_of_writing(const struct format *format, const prof_profile *profile)
+{
+    prof_profile *heap;
+    {
+        PROFILE_SCOPE(NULL, .result = &heap, .collect = PROF_COLLECT_HEAP, .heap_interval = 1);
+        struct buffer bytes = {0};
+        ck_assert_int_eq(format->write(profile, &bytes), PROF_OK);
+        buffer_free(&bytes);
+    }
+    return heap;
+}
+
+/* Arrays that double, and nothing for each stack or frame: fifty times the stacks must stay within the same count. */
+START_TEST(a_writer_leaks_nothing_and_allocates_seldom)
+{
+    const struct format *format = &formats[_i / 2];
+    prof_profile *profile = sample_profile(1, _i % 2 ? MANY_STACKS : FEW_STACKS);
+    /* The C library keeps its time zone and locale from their first use. */
+    prof_profile_free(heap_of_writing(format, profile));
+    prof_profile *heap = heap_of_writing(format, profile);
+    uint64_t c, b; prof_profile_total(heap, NULL, PROF_METRIC_ALLOC_COUNT, &c); prof_profile_total(heap, NULL, PROF_METRIC_ALLOC_BYTES, &b); fprintf(stderr, "%s %lu %lu nodes %zu fn %zu fr %zu\n", format->name, c, b, profile->node_count, profile->function_count, profile->frame_count);
+    ck_assert_prof_no_leaks(heap);
+    ck_assert_prof_le(heap, NULL, PROF_METRIC_ALLOC_COUNT, 300);
+    prof_profile_free(heap);
+    prof_profile_free(profile);
+}
+END_TEST
+
+START_TEST(a_reader_leaks_nothing)
+{
+    const struct format *format;
+    ck_assert_int_eq(formats_find(_i ? "pprof" : "folded", &format), PROF_OK);
+    prof_profile *profile = sample_profile(1, FEW_STACKS), *heap, *copy;
+    struct buffer bytes = {0};
+    ck_assert_int_eq(format->write(profile, &bytes), PROF_OK);
+    {
+        PROFILE_SCOPE(NULL, .result = &heap, .collect = PROF_COLLECT_HEAP, .heap_interval = 1);
+        ck_assert_int_eq(formats_read(bytes.data, bytes.size, "sample", &copy), PROF_OK);
+        prof_profile_free(copy);
+    }
+    ck_assert_prof_no_leaks(heap);
+    prof_profile_free(heap);
+    prof_profile_free(profile);
+    buffer_free(&bytes);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("writers");
+    TCase *tests = add_case(suite, "writers");
+    tcase_add_loop_test(tests, a_writer_leaks_nothing_and_allocates_seldom, 0, 2 * FORMAT_COUNT);
+    tcase_add_loop_test(tests, a_reader_leaks_nothing, 0, 2);
+    return suite;
+}
