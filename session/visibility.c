@@ -2,6 +2,7 @@
 #include "session/visibility.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/buffer.h"
 #include "collectors/tracer/cpu.h"
@@ -95,12 +96,32 @@ static prof_status name_places(struct survey *survey, prof_profile *names)
     return status == PROF_OK ? buffer_status(&survey->places) : status;
 }
 
+static bool is_in_program(code_id code)
+{
+    const struct code_module *module = module_by_number(code_module(code));
+    if (!module || !*module->path)
+        return true;
+    return code_module(code) != code_module(code_at((uintptr_t)visibility_of)) &&
+           strncmp(module->path, "/lib", strlen("/lib")) != 0 && strncmp(module->path, "/usr/lib", strlen("/usr/lib")) != 0;
+}
+
+/* Our own static functions, and the system's, have common names too. */
+static void prefer_program(struct survey *survey)
+{
+    size_t kept = 0;
+    for (size_t index = 0; index < survey->range_count; index++)
+        if (is_in_program(survey->ranges[index].start))
+            survey->ranges[kept++] = survey->ranges[index];
+    survey->range_count = kept ? kept : survey->range_count;
+}
+
 static prof_status run_survey(void *argument)
 {
     struct survey *survey = argument;
     prof_status status = symbols_find_function(survey->function, &survey->ranges, &survey->range_count);
     if (status != PROF_OK)
         return status;
+    prefer_program(survey);
     prof_profile *names = profile_create();
     bool *chosen = NULL;
     status = names ? name_places(survey, names) : PROF_ERR_NOMEM;

@@ -92,7 +92,7 @@ static prof_status check_visible(const struct budget *budget, const char *functi
         return fail(PROF_ERR_UNAVAILABLE,
                     "The function ends in a tail call, whose cost no stack shows under it; build with "
                     "-fno-optimize-sibling-calls, or profile the call alone and budget the whole profile");
-    if (!budget->spending.is_on_a_stack && !seen.has_debug_information)
+    if (!budget->spending.function && !seen.has_debug_information)
         return fail(PROF_ERR_UNAVAILABLE, "The function is on no stack, but may have been inlined; build with -g, or "
                                           "profile the call alone and budget the whole profile");
     return PROF_OK;
@@ -103,9 +103,20 @@ static prof_status check_function(const struct budget *budget)
     const struct spending *spending = &budget->spending;
     bool could_hide_excess = spending->total > budget->limit;
     /* Looking at the code takes a pass over the debug information, so not where the profile is proof enough. */
-    if (spending->calls > 0 || (spending->is_on_a_stack && !comes_from_hooks(budget) && !could_hide_excess))
+    if (spending->calls > 0 || (spending->function && !comes_from_hooks(budget) && !could_hide_excess))
         return PROF_OK;
-    return check_visible(budget, budget->function, could_hide_excess);
+    /* The program may have namesakes that the profile doesn't. */
+    const struct function *known = &budget->profile->functions[spending->function];
+    struct buffer name = {0};
+    if (*known->file)
+        buffer_printf(&name, "%s:%s", known->file, known->name);
+    else
+        buffer_append_text(&name, budget->function);
+    prof_status status = buffer_status(&name);
+    if (status == PROF_OK)
+        status = check_visible(budget, buffer_text(&name), could_hide_excess);
+    buffer_free(&name);
+    return status;
 }
 
 static prof_status check_whole_profile(const struct budget *budget)
@@ -124,7 +135,7 @@ static prof_status check_whole_profile(const struct budget *budget)
 static prof_status check_focus(const struct budget *budget)
 {
     const char *focus = budget->profile->heading.focus;
-    prof_status status = *focus && budget->profile->sample_count == 0 ? check_visible(budget, focus, true) : PROF_OK;
+    prof_status status = *focus && budget->spending.total == 0 ? check_visible(budget, focus, true) : PROF_OK;
     if (status != PROF_OK)
         set_error("The focus \"%s\" left the profile empty. %s", focus, prof_last_error());
     return status;

@@ -72,7 +72,8 @@ prof_status spending_add_up(const prof_profile *profile, const bool *chosen, siz
         return fail_no_memory();
     for (uint32_t node = 1; node < profile->node_count; node++) {
         payers[node] = find_payer(spending, chosen, node);
-        spending->is_on_a_stack |= payers[node] == PAYER_FUNCTION;
+        if (chosen && chosen[node_function(profile, node)])
+            spending->function = node_function(profile, node);
     }
     size_t calls = profile_metric_index(profile, PROF_METRIC_CALLS);
     uint64_t sums[PAYER_FRAMEWORK + 1] = {0};

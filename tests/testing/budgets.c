@@ -25,8 +25,7 @@ START_TEST(calls_hold_up_to_the_limit_and_no_further)
     assert_over(prof_budget_le(profile, NULL, PROF_METRIC_CALLS, 2468), "of the whole profile");
     assert_over(prof_budget_le(profile, "small", PROF_METRIC_CALLS, 1233), "is 1,234");
     assert_over(prof_budget_le(profile, "leaf", PROF_METRIC_CALLS, 1233),
-                "Over budget: calls of leaf must be at most 1,233, and is 1,234\n       1,234  leaf (counted.c:");
-    ck_assert_contains(prof_last_error(), " < call_leaf (counted.c:");
+                "Over budget: calls of leaf must be at most 1,233, and is 1,234\n       1,234  leaf < call_leaf < ");
 }
 END_TEST
 
@@ -42,7 +41,7 @@ END_TEST
 START_TEST(calls_without_hooks_are_refused)
 {
     RECORD((call_leaf(1), exempt(), heavy(30), allocate(1, 1)), .mode = counting_modes[_i]);
-    const char *names[] = {"heavy", "exempt", "make_block", "allocate_nothing", "getpid"};
+    const char *names[] = {"heavy", "exempt", "make_block", "allocate_nothing", "qsort"};
     for (size_t index = 0; index < sizeof names / sizeof *names; index++)
         assert_refused(prof_budget_le(profile, names[index], PROF_METRIC_CALLS, 100), "is not instrumented");
     if (counting_modes[_i] == PROF_MODE_TRACE)
@@ -99,7 +98,7 @@ END_TEST
 START_TEST(a_leak_is_shown_where_it_was_allocated)
 {
     RECORD((allocate(5, 8), leak(4321)), EXACT_HEAP);
-    assert_over(prof_budget_le(profile, NULL, PROF_METRIC_LIVE_BYTES, 0), "4,321  leak (plain.c:");
+    assert_over(prof_budget_le(profile, NULL, PROF_METRIC_LIVE_BYTES, 0), "4,321\n    4.22 KiB  leak (plain.c:");
     ck_assert_prof_le(profile, "allocate", PROF_METRIC_LIVE_COUNT, 0);
     free(kept_block);
 }

@@ -10,6 +10,7 @@ endforeach
 
 budget_tests = {
   'budgets': executable('budgets', 'budgets.c', link_whole: subjects, dependencies: [support_dep, prof_dep]),
+  'min_duration': executable('min-duration', 'min_duration.c', link_whole: subjects, dependencies: [support_dep, prof_dep]),
   'verdicts': executable('verdicts', 'verdicts.c', dependencies: [support_dep, sample_dep]),
   'writers': executable('writers', 'writers.c', dependencies: [support_dep, sample_dep]),
 }

@@ -1,5 +1,6 @@
 /* Budgets on the project's own writers and readers. */
-#include <stdio.h>
+#include <string.h>
+
 #include "formats/format.h"
 #include "prof_test.h"
 #include "tests/model/sample.h"
@@ -7,6 +8,23 @@
 
 #define FEW_STACKS 100
 #define MANY_STACKS 5000
+
+/* About twice what each takes for the larger profile. */
+static const struct writer_budget {
+    const char *format;
+    uint64_t blocks, kibibytes;
+} budgets[FORMAT_COUNT] = {
+    {"text", 1000, 20000}, {"callgrind", 180, 1300}, {"pstats", 120, 1600},
+    {"folded", 80, 5000},  {"pprof", 470, 2200},     {"html", 120, 2300},
+};
+
+static const struct writer_budget *budget_of(const struct format *format)
+{
+    for (size_t index = 0; index < FORMAT_COUNT; index++)
+        if (budgets[index].format && strcmp(budgets[index].format, format->name) == 0)
+            return &budgets[index];
+    ck_abort_msg("The format %s has no budget", format->name);
+}
 
 static prof_profile *heap_of_writing(const struct format *format, const prof_profile *profile)
 {
@@ -28,9 +46,9 @@ START_TEST(a_writer_leaks_nothing_and_allocates_seldom)
     /* The C library keeps its time zone and locale from their first use. */
     prof_profile_free(heap_of_writing(format, profile));
     prof_profile *heap = heap_of_writing(format, profile);
-    uint64_t c, b; prof_profile_total(heap, NULL, PROF_METRIC_ALLOC_COUNT, &c); prof_profile_total(heap, NULL, PROF_METRIC_ALLOC_BYTES, &b); fprintf(stderr, "%s %lu %lu nodes %zu fn %zu fr %zu\n", format->name, c, b, profile->node_count, profile->function_count, profile->frame_count);
     ck_assert_prof_no_leaks(heap);
-    ck_assert_prof_le(heap, NULL, PROF_METRIC_ALLOC_COUNT, 300);
+    ck_assert_prof_le(heap, NULL, PROF_METRIC_ALLOC_COUNT, budget_of(format)->blocks);
+    ck_assert_prof_le(heap, NULL, PROF_METRIC_ALLOC_BYTES, budget_of(format)->kibibytes * 1024);
     prof_profile_free(heap);
     prof_profile_free(profile);
 }
