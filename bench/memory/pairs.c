@@ -94,21 +94,20 @@ static void nothing(long pairs)
 static KEPT double batch_ns(void (*work)(long), long pairs)
 {
     struct timespec began, ended;
-    clock_gettime(CLOCK_MONOTONIC, &began);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &began);
     work(pairs);
-    clock_gettime(CLOCK_MONOTONIC, &ended);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &ended);
     return (double)(ended.tv_sec - began.tv_sec) * 1e9 + (double)(ended.tv_nsec - began.tv_nsec);
+}
+
+static int compare(const void *left, const void *right)
+{
+    return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
 }
 
 static double median(double values[BATCHES])
 {
-    for (int sorted = 1; sorted < BATCHES; sorted++) {
-        for (double *value = values + sorted; value > values && value[-1] > value[0]; value--) {
-            double larger = value[-1];
-            value[-1] = value[0];
-            value[0] = larger;
-        }
-    }
+    qsort(values, BATCHES, sizeof *values, compare);
     return values[BATCHES / 2];
 }
 

@@ -16,7 +16,7 @@
 static inline __attribute__((always_inline)) void *count_block(void *block, size_t size, uint64_t mark_before)
 {
     if (block && sampling_mark() == mark_before && !sampling_skips(size) && sampling_takes(size))
-        heap_record(block, size);
+        return heap_record(block, size);
     return block;
 }
 

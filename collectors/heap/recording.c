@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "collectors/heap/sampling.h"
+#include "collectors/patch/caller_entry.h"
 
 struct gate heap_gate;
 _Atomic(struct heap_recording *) heap_recordings;
@@ -35,10 +36,10 @@ static inline __attribute__((always_inline)) void add_sample(struct heap_recordi
     live_table_add(recording->live, block, entry, size, weight.bytes >> WEIGHT_BYTE_BITS, &countdown.random);
 }
 
-OVERHEAD_CODE void heap_record(const void *block, size_t size)
+OVERHEAD_CODE void *heap_record(void *block, size_t size)
 {
-    if (!block || this_thread.profiler_depth)
-        return;
+    if (this_thread.profiler_depth)
+        return block;
     struct gate_visit visit = gate_enter(&heap_gate);
     struct heap_recording *recording = visit.target;
     if (recording && caller_log_covers(&recording->log)) {
@@ -49,6 +50,7 @@ OVERHEAD_CODE void heap_record(const void *block, size_t size)
         errno = saved_errno;
     }
     gate_leave(visit);
+    return block;
 }
 
 OVERHEAD_CODE static void retag(const void *block, uint8_t from, uint8_t to)

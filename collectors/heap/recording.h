@@ -26,7 +26,8 @@ struct heap_recording {
 extern struct gate heap_gate;
 extern _Atomic(struct heap_recording *) heap_recordings;
 
-void heap_record(const void *block, size_t size);
+/* Returns `block`, so that a hook can end in a jump here and leave one frame fewer to walk. */
+void *heap_record(void *block, size_t size);
 
 /* Call before the block is freed, after which another thread may be given its address. */
 void heap_forget(const void *block);

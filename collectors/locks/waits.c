@@ -6,6 +6,7 @@
 
 #include <errno.h>
 
+#include "collectors/patch/caller_entry.h"
 #include "runtime/clock.h"
 
 #define MAX_LISTED_WAITS 1024

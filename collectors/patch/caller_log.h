@@ -36,9 +36,6 @@ static inline bool caller_log_covers(const struct caller_log *log)
     return !this_thread.profiler_depth && (!only || only == thread_self());
 }
 
-/* The entry for the program's stack, thread and labels. Each of our frames above must be marked: see code.h. */
-struct stack_entry *caller_entry(struct stack_table *table);
-
 /* Adds a nonzero value of an entry to the sink. `*node` starts as RAW_ROOT, and saves sending the stack again. */
 void send_value(struct raw_sink *sink, const struct stack_entry *entry, raw_node *node, prof_metric metric,
                 uint64_t value);

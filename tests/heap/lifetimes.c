@@ -66,6 +66,37 @@ START_TEST(calls_inside_libc_are_seen)
     ck_assert_uint_eq(COST(profile, LIVE_COUNT, NULL), 0);
 }
 
+static KEPT void descend(int frames)
+{
+    if (frames > 1)
+        descend(frames - 1);
+    else
+        churn(1, 10);
+}
+
+START_TEST(stacks_are_whole_up_to_the_limit)
+{
+    start_session(PROF_OPTIONS(EXACT));
+    for (int frames = 1; frames <= 100; frames++) {
+        descend(frames);
+        descend(1);
+    }
+    descend(2000);
+    const prof_profile *profile = stop_session();
+    ck_assert_uint_eq(COST(profile, ALLOC_COUNT, .function = "main", .also = "churn"), 200);
+    ck_assert_uint_eq(COST(profile, ALLOC_COUNT, .function = TRUNCATED_NAME, .also = "churn"), 1);
+}
+
+START_TEST(a_free_that_bypasses_the_hooks_is_noticed_when_the_address_returns)
+{
+    void (*unhooked_free)(void *) = (void (*)(void *))patch_find("free").address;
+    start_session(PROF_OPTIONS(EXACT));
+    for (int round = 0; round < 100; round++)
+        unhooked_free(extend(NULL, 1, 40));
+    /* A sanitizer holds freed addresses back. */
+    ck_assert_uint_eq(COST(stop_session(), LIVE_COUNT, .function = "extend"), IS_SANITIZED ? 100 : 1);
+}
+
 START_TEST(errno_is_kept)
 {
     start_session(PROF_OPTIONS(.collect = PROF_COLLECT_HEAP, .heap_interval = _i ? 50 : 1));
@@ -181,6 +212,8 @@ void add_lifetime_tests(TCase *tests)
     tcase_add_test(tests, hooks_wait_for_the_first_session_that_wants_them);
     tcase_add_test(tests, our_own_allocations_never_show);
     tcase_add_test(tests, calls_inside_libc_are_seen);
+    tcase_add_test(tests, stacks_are_whole_up_to_the_limit);
+    tcase_add_test(tests, a_free_that_bypasses_the_hooks_is_noticed_when_the_address_returns);
     tcase_add_loop_test(tests, errno_is_kept, 0, 2);
     tcase_add_test(tests, a_pause_hides_allocations_but_not_frees);
     tcase_add_test(tests, sessions_share_no_blocks);
