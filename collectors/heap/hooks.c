@@ -34,8 +34,11 @@ TRANSPARENT_FRAME static void *wrap_malloc(size_t size)
     return sampling_skips(size) ? real_malloc(size) : malloc_and_count(size);
 }
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declarator */
+#define DECLARE_ALLOCATOR(function, parameters) static void *(*real_##function)parameters
+
 #define DEFINE_ALLOCATOR(function, parameters, arguments, bytes)  \
-    static void *(*real_##function)parameters;                    \
+    DECLARE_ALLOCATOR(function, parameters);                      \
     TRANSPARENT_FRAME static void *wrap_##function parameters     \
     {                                                             \
         uint64_t mark = sampling_mark();                          \
@@ -67,7 +70,7 @@ TRANSPARENT_FRAME static int wrap_posix_memalign(void **block, size_t alignment,
  */
 
 #define DEFINE_RESIZER(function, parameters, arguments, bytes)       \
-    static void *(*real_##function)parameters;                       \
+    DECLARE_ALLOCATOR(function, parameters);                         \
     TRANSPARENT_FRAME static void *wrap_##function parameters        \
     {                                                                \
         uint8_t tag = may_be_live(old) ? heap_begin_resize(old) : 0; \

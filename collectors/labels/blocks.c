@@ -139,8 +139,8 @@ static struct blocks *create_blocks(void)
     return blocks;
 }
 
-static uint64_t push_block(void *recording, struct blocks *blocks, const char *key, const char *value,
-                           struct place place)
+static uint64_t push_block(struct labels_recording *recording, struct blocks *blocks, const char *key,
+                           const char *value, struct place place)
 {
     bool overflowed = false;
     struct block *block = &blocks->open[blocks->count++];

@@ -60,9 +60,8 @@ static void *linked(struct labels_recording *recording, _Atomic(void *) *link, s
     return created && atomic_compare_exchange_strong(link, &found, created) ? created : found;
 }
 
-void labels_add_duration(void *argument, uint32_t single, uint64_t ns)
+void labels_add_duration(struct labels_recording *recording, uint32_t single, uint64_t ns)
 {
-    struct labels_recording *recording = argument;
     if (!recording->is_resumed || (recording->follows_one_thread && recording->only_thread != thread_self()))
         return;
     _Atomic(void *) *page = linked(recording, &recording->pages[single / PAGE_LABELS], PAGE_LABELS * sizeof *page);
@@ -76,16 +75,14 @@ void labels_add_duration(void *argument, uint32_t single, uint64_t ns)
     durations->counts[histogram_bucket(ns)]++;
 }
 
-void labels_note_overflow(void *argument)
+void labels_note_overflow(struct labels_recording *recording)
 {
-    struct labels_recording *recording = argument;
     if (!recording->overflowed)
         recording->overflowed = true;
 }
 
-void labels_note_no_memory(void *argument)
+void labels_note_no_memory(struct labels_recording *recording)
 {
-    struct labels_recording *recording = argument;
     recording->lacked_memory = true;
 }
 

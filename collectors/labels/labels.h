@@ -4,9 +4,11 @@
 
 #include "runtime/gate.h"
 
+struct labels_recording;
+
 /* Sets are made inside it. Its target is the recording that was resumed last, or NULL between passes. */
 extern struct gate labels_gate;
 
-void labels_note_overflow(void *recording);
-void labels_note_no_memory(void *recording);
-void labels_add_duration(void *recording, uint32_t single, uint64_t ns);
+void labels_note_overflow(struct labels_recording *recording);
+void labels_note_no_memory(struct labels_recording *recording);
+void labels_add_duration(struct labels_recording *recording, uint32_t single, uint64_t ns);

@@ -3,7 +3,10 @@
 #include "collectors/patch/caller_log.h"
 
 /* An entry's values. */
-enum { WAITED_NS, WAITS };
+enum {
+    WAITED_NS,
+    WAITS
+};
 
 struct locks_recording {
     struct caller_log log;

@@ -19,7 +19,8 @@ prof_status background_start(const char *name, background_step step, void *argum
 /* Cuts the sleep short, or the next one. Signal-safe. */
 void background_wake(struct background *thread);
 
-/* Waits for the step in progress, unless that is the caller, and frees. In a forked child it only frees. Accepts NULL. */
+/* Waits for the step in progress, unless that is the caller, and frees. In a forked child it only frees. Accepts NULL.
+ */
 void background_stop(struct background *thread);
 
 /* Whether the caller is one of these threads. */

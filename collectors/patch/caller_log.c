@@ -35,7 +35,8 @@ void send_value(struct raw_sink *sink, const struct stack_entry *entry, raw_node
         return;
     if (*node == RAW_ROOT)
         *node = send_stack(sink, entry);
-    sink->add(sink, *node, (struct raw_context){.thread = entry->key.thread, .labels = entry->key.labels}, metric, value);
+    sink->add(sink, *node, (struct raw_context){.thread = entry->key.thread, .labels = entry->key.labels}, metric,
+              value);
 }
 
 bool has_overflowed(struct stack_table *table, size_t value)

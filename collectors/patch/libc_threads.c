@@ -67,7 +67,10 @@ static void *exit_as_last_thread(void *unused)
 /* To the kernel, a main thread that has ended is a zombie, and still counts. */
 static bool are_only_ours_left(unsigned ours)
 {
-    enum { STATE_FIELD = 3, THREADS_FIELD = 20 };
+    enum {
+        STATE_FIELD = 3,
+        THREADS_FIELD = 20
+    };
     if (thread_count)
         return __atomic_load_n(thread_count, __ATOMIC_SEQ_CST) == ours;
     char stat[512];

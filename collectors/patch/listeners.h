@@ -22,9 +22,9 @@ static inline bool listeners_add(struct listeners *listeners, const void *listen
 }
 
 /* Calls one member of each `type`, where it is set. */
-#define LISTENERS_TELL(listeners, type, event)                       \
-    for (size_t index_ = 0; (listeners)->items[index_]; index_++) {  \
-        const type *listener_ = (listeners)->items[index_];          \
-        if (listener_->event)                                        \
-            listener_->event();                                      \
+#define LISTENERS_TELL(listeners, type, event)                      \
+    for (size_t index_ = 0; (listeners)->items[index_]; index_++) { \
+        const type *listener_ = (listeners)->items[index_];         \
+        if (listener_->event)                                       \
+            listener_->event();                                     \
     }

@@ -8,14 +8,21 @@
 struct patch {
     const char *name;
     void *replacement;
-    void **real;   /* receives the function to pass on to, before any call can reach the replacement */
-    bool optional; /* it is no failure if nothing defines the name, or if the executable does and so calls it directly */
+    void **real; /* receives the function to pass on to, before any call can reach the replacement */
+    bool
+        optional; /* it is no failure if nothing defines the name, or if the executable does and so calls it directly */
 };
 
 /* For a function that libc declares: these name real_FUNCTION, and wrap_FUNCTION as its replacement. */
 #define DECLARE_REAL(function) static __typeof__(function) *real_##function
-#define PATCH(function) {#function, (void *)wrap_##function, (void **)&real_##function, false}
-#define OPTIONAL_PATCH(function) {#function, (void *)wrap_##function, (void **)&real_##function, true}
+#define PATCH(function)                                                      \
+    {                                                                        \
+#function, (void *)wrap_##function, (void **)&real_##function, false \
+    }
+#define OPTIONAL_PATCH(function)                                            \
+    {                                                                       \
+#function, (void *)wrap_##function, (void **)&real_##function, true \
+    }
 
 /*
  * The table must be static. Installing it again costs almost nothing. PROF_ERR_UNAVAILABLE, with the cause, in a

@@ -16,6 +16,7 @@
 #include "collectors/patch/patch.h"
 #include "runtime/code.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `parameters` is part of a declarator */
 #define DEFINE_WRAPPER(function, parameters, arguments, condition) \
     static int(*real_##function) parameters;                       \
     TRANSPARENT_FRAME static int wrap_##function parameters        \
@@ -26,6 +27,7 @@
             background_unpark();                                   \
         return result;                                             \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 DEFINE_WRAPPER(setuid, (uid_t user), (user), true)
 DEFINE_WRAPPER(seteuid, (uid_t effective), (effective), true)

@@ -89,7 +89,7 @@ static void give_back(struct handover *handover)
 {
     profiler_enter();
     if (handover->on_heap)
-        free(handover);
+        free(handover); /* NOLINT(clang-analyzer-unix.Malloc): none in the pool is on_heap */
     else
         handover->taken = false;
     profiler_leave();

@@ -11,8 +11,8 @@
 /* Past a limit, a new value becomes LABEL_OVERFLOW; past that of keys, so does its key. Longer text is cut. */
 #define MAX_LABEL_KEYS 64
 #define MAX_VALUES_OF_KEY 1000
-#define MAX_LABELS 4000        /* pairs of a key and a value */
-#define MAX_NESTED_SETS 16000  /* combinations of two labels or more */
+#define MAX_LABELS 4000       /* pairs of a key and a value */
+#define MAX_NESTED_SETS 16000 /* combinations of two labels or more */
 #define MAX_KEY_BYTES 63
 #define MAX_VALUE_BYTES 255
 #define LABEL_OVERFLOW "[overflow]"

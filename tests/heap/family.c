@@ -21,10 +21,19 @@
 /* clang links a sanitizer's malloc into the executable. */
 #if defined(IS_STATIC)
 #define REFUSAL "without -static"
-#elif defined(__clang__) && IS_SANITIZED
+#elif defined(HAS_OWN_MALLOC) || (defined(__clang__) && IS_SANITIZED)
 #define REFUSAL "The executable has its own"
 #else
 #define REFUSAL NULL
+#endif
+
+#ifdef HAS_OWN_MALLOC
+void *__libc_malloc(size_t size);
+
+void *malloc(size_t size)
+{
+    return __libc_malloc(size);
+}
 #endif
 
 #define REQUIRE(condition) require(condition, #condition, __LINE__)
@@ -233,13 +242,17 @@ static void check_refusal(const char *reason)
     by_malloc();
     REQUIRE(prof_stop() == PROF_OK && total(NULL, PROF_METRIC_TIME) > 0);
     REQUIRE(strstr(log, "The heap collector was left out") && strstr(log, reason));
-    REQUIRE(strstr(log, "The locks collector was left out"));
     REQUIRE(prof_profile_total(profile, NULL, PROF_METRIC_ALLOC_BYTES, &(uint64_t){0}) == PROF_ERR_UNAVAILABLE);
 
     FILE *file = tmpfile();
     REQUIRE(file && dup2(fileno(file), STDOUT_FILENO) >= 0 && prof_profile_write(profile, "-", "text") == PROF_OK);
     REQUIRE(pread(STDOUT_FILENO, report, sizeof report - 1, 0) > 0 && strstr(report, "heap collector was left out"));
     prof_profile_free(profile);
+#ifdef HAS_OWN_MALLOC
+    check_locks();
+#else
+    REQUIRE(strstr(log, "The locks collector was left out"));
+#endif
 }
 
 /* The profiler's thread must not keep the process alive, though a static libc hides its count of threads. */

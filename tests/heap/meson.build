@@ -29,6 +29,7 @@ if not is_sanitized
   foreach name : ['libdw', 'libelf', 'zlib', 'inih']
     archives += dependency(name, static: true)
   endforeach
+  ways += {'own-malloc': [['-DHAS_OWN_MALLOC'], [], prof_dep]}
   ways += {'static': [['-DIS_STATIC'], ['-static', static_link_arguments],
                       declare_dependency(link_with: prof_archive, dependencies: archives)]}
 endif

@@ -13,7 +13,8 @@
 static const struct durations *durations_of(const prof_profile *profile, const char *key, const char *value)
 {
     static const struct durations none;
-    for (const struct durations *each = profile->durations; each < profile->durations + profile->durations_count; each++)
+    for (const struct durations *each = profile->durations; each < profile->durations + profile->durations_count;
+         each++)
         if (each->function == 0 && strcmp(each->label.key, key) == 0 && strcmp(each->label.value, value) == 0)
             return each;
     return &none;
@@ -109,7 +110,9 @@ static int compare_numbers(const void *left, const void *right)
 /* A block's duration lies between what is measured just inside it and just outside, and a bucket adds 6.25%. */
 START_TEST(each_value_gets_its_count_and_percentiles)
 {
-    enum { BLOCKS = 100 };
+    enum {
+        BLOCKS = 100
+    };
     uint64_t inside[BLOCKS], outside[BLOCKS];
     prof_start(&PROF_OPTIONS(.output = "routes.pb.gz", .mode = PROF_MODE_SAMPLE));
     for (int block = 0; block < BLOCKS; block++) {

@@ -117,6 +117,31 @@ START_TEST(nobody_holds_the_old_target_after_a_drain)
 }
 END_TEST
 
+static struct gate_visit last_visit;
+
+static void *leave_late(void *unused)
+{
+    usleep(20000);
+    stopping = true;
+    gate_leave(last_visit);
+    return unused;
+}
+
+START_TEST(a_drain_waits_for_a_visitor_who_found_no_seat)
+{
+    struct gate_visit seated[GATE_SEATS];
+    for (size_t seat = 0; seat < GATE_SEATS; seat++)
+        seated[seat] = gate_enter(&gate);
+    last_visit = gate_enter(&gate);
+    for (size_t seat = 0; seat < GATE_SEATS; seat++)
+        gate_leave(seated[seat]);
+    pthread_t visitor;
+    pthread_create(&visitor, NULL, leave_late, NULL);
+    ck_assert(gate_drain(&gate) && stopping);
+    pthread_join(visitor, NULL);
+}
+END_TEST
+
 START_TEST(threads_beyond_the_first_thousand_are_pooled_by_name)
 {
     uint32_t own = thread_identity();
@@ -169,6 +194,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, racing_threads_count_each_stack_in_one_entry, 0, 2);
     tcase_add_test(tests, stack_buffers_run_out_and_come_back);
     tcase_add_test(tests, nobody_holds_the_old_target_after_a_drain);
+    tcase_add_test(tests, a_drain_waits_for_a_visitor_who_found_no_seat);
     tcase_add_test(tests, threads_beyond_the_first_thousand_are_pooled_by_name);
     tcase_add_test(tests, a_thread_keeps_its_number_when_it_is_renamed);
     tcase_add_test(tests, a_buckets_middle_is_within_a_sixteenth_of_its_values);
