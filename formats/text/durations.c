@@ -48,8 +48,10 @@ void write_latencies(const struct report *report)
     size_t count = 0;
     for (size_t i = 0; rows && i < profile->durations_count; i++) {
         const struct durations *durations = &profile->durations[i];
+        /* A single call has no spread, and its time is in the table of functions, so those come last. */
+        uint64_t time = time_in_all(durations), key = durations_count(durations) > 1 ? time : 0;
         if (durations->function && durations->bucket_count)
-            rows[count++] = (struct ranked){time_in_all(durations), 0, profile->functions[durations->function].name, i};
+            rows[count++] = (struct ranked){key, time, profile->functions[durations->function].name, i};
     }
     if (count > 0) {
         rank(rows, count);
@@ -188,7 +190,7 @@ void write_labels(const struct report *report, size_t metric)
         }
         rank(order, count);
         size_t shown = report_rows(report, USUAL_ROWS, count);
-        report_title(report, "Labels by %s, and how long their blocks took",
+        report_title(report, "Labels by %s, and how long each use of them lasted",
                      metric_title(&report->profile->metrics[metric]));
         write_label_rows(report, metric, rows.items, order, shown);
         report_rest(report, count - shown);

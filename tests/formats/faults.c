@@ -124,6 +124,13 @@ START_TEST(so_does_each_job_of_the_command)
 }
 END_TEST
 
+static void write_until_killed(const prof_profile *profile)
+{
+    while (prof_profile_write(profile, "out.folded", NULL) == PROF_OK)
+        ;
+    _exit(EXIT_FAILURE);
+}
+
 START_TEST(a_killed_writer_leaves_a_whole_file)
 {
     prof_profile *profile = recursive_profile(1000, 1000);
@@ -131,11 +138,12 @@ START_TEST(a_killed_writer_leaves_a_whole_file)
     char *whole = read_file("out.folded");
     for (useconds_t delay = 0; delay < 30000; delay += 1500) {
         pid_t writer = fork();
-        while (writer == 0)
-            (void)prof_profile_write(profile, "out.folded", NULL);
+        if (writer == 0)
+            write_until_killed(profile);
         ck_assert_int_gt(writer, 0);
         usleep(delay);
-        ck_assert(kill(writer, SIGKILL) == 0 && waitpid(writer, NULL, 0) == writer);
+        int status;
+        ck_assert(kill(writer, SIGKILL) == 0 && waitpid(writer, &status, 0) == writer && WIFSIGNALED(status));
         char *found = read_file("out.folded");
         ck_assert(strcmp(found, whole) == 0);
         free(found);
