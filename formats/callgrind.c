@@ -175,7 +175,8 @@ static bool write_id(struct buffer *out, const char *key, struct table *named, c
 
 /*
  * callgrind_annotate strips its working folder from a function's file but not from a callee's, and then takes them
- * for two functions. With "/." in front, an absolute path names the same file and is never stripped.
+ * for two functions. With "/." in front, an absolute path names the same file and is never stripped. A module that
+ * stands in for a file gets a suffix, or it would be opened and annotated as source.
  */
 static void write_function(struct writer *writer, uint32_t function, bool is_callee)
 {
@@ -185,7 +186,8 @@ static void write_function(struct writer *writer, uint32_t function, bool is_cal
     if (write_id(writer->out, is_callee ? "cob" : "ob", &writer->objects, &object))
         buffer_printf(writer->out, "%s\n", *object ? object : "???");
     if (write_id(writer->out, is_callee ? "cfi" : "fl", &writer->files, &file))
-        buffer_printf(writer->out, "%s%s\n", *file == '/' ? "/." : "", *file ? file : "???");
+        buffer_printf(writer->out, "%s%s%s\n", *file == '/' ? "/." : "", *file ? file : "???",
+                      *file && file == object ? " (no source)" : "");
     if (write_id(writer->out, is_callee ? "cfn" : "fn", &writer->functions, &function))
         buffer_printf(writer->out, "%s\n", function ? profile->functions[function].name : "[root]");
 }

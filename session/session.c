@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "collectors/tracer/tracer.h"
 #include "model/merge.h"
 #include "runtime/clock.h"
 #include "session/delivery.h"
@@ -238,16 +239,23 @@ static prof_status take_snapshot(void *argument)
     return status;
 }
 
+static prof_status snapshot_and_go_on(struct job *job)
+{
+    prof_status status = on_roomy_stack(take_snapshot, job);
+    tracer_skip_own_work();
+    return status;
+}
+
 prof_status session_flush(struct session *session)
 {
     if (session->owner != OWNER_APP && !has_run_long_enough(session))
         return PROF_OK;
-    return on_roomy_stack(take_snapshot, &(struct job){.session = session});
+    return snapshot_and_go_on(&(struct job){.session = session});
 }
 
 prof_status session_cut_period(struct session *session, prof_profile **profile)
 {
-    return on_roomy_stack(take_snapshot, &(struct job){session, .result = profile});
+    return snapshot_and_go_on(&(struct job){session, .result = profile});
 }
 
 void session_free(struct session *session)

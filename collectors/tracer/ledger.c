@@ -117,7 +117,13 @@ static struct trace_node *unsampled_node(struct ledger *ledger, pid_t tid)
     return trace_child(trace, trace->thread, (struct node_key){.code = CODE_UNSAMPLED, .kind = NODE_INSTRUCTION});
 }
 
-static void each_silent_thread(struct ledger *ledger, uint64_t now, open_segment_visitor visit, void *argument)
+static uint64_t cpu_ns_at(struct cut cut, pid_t tid)
+{
+    const struct census_entry *counted = cut.successor ? ledger_find_thread(cut.successor, tid) : NULL;
+    return counted ? counted->cpu_ns : cpu_ns_of(tid);
+}
+
+static void each_silent_thread(struct ledger *ledger, struct cut cut, open_segment_visitor visit, void *argument)
 {
     size_t count;
     pid_t *tids = list_threads(&count), own_tid = gettid();
@@ -125,7 +131,7 @@ static void each_silent_thread(struct ledger *ledger, uint64_t now, open_segment
         const struct census_entry *counted = ledger_find_thread(ledger, tids[index]);
         if (tids[index] == own_tid || has_joined(ledger, counted, tids[index]))
             continue;
-        struct segment segment = segment_since_census(ledger, counted, now, cpu_ns_of(tids[index]));
+        struct segment segment = segment_since_census(ledger, counted, cut.ticks, cpu_ns_at(cut, tids[index]));
         struct trace_node *node = counted ? counted->resting : NULL;
         if (!node && segment.ticks > ticks_of_ns(NOTICEABLE_NS)) {
             node = unsampled_node(ledger, tids[index]);
@@ -137,7 +143,7 @@ static void each_silent_thread(struct ledger *ledger, uint64_t now, open_segment
     free(tids);
 }
 
-void ledger_each_open_segment(struct ledger *ledger, uint64_t now, bool census_is_exact, open_segment_visitor visit,
+void ledger_each_open_segment(struct ledger *ledger, struct cut cut, open_segment_visitor visit,
                               void *argument)
 {
     for (struct trace *trace = ledger->traces; trace; trace = trace->next) {
@@ -145,13 +151,13 @@ void ledger_each_open_segment(struct ledger *ledger, uint64_t now, bool census_i
         if (!is_open(ledger, trace) || (slot_is_busy(trace->slot) && trace->slot->pass == ledger->pass))
             continue;
         struct stopwatch watch = trace->watch;
-        struct segment segment = {.ticks = ticks_between(watch.last, now)};
+        struct segment segment = {.ticks = ticks_between(watch.last, cut.ticks)};
         if (segment.ticks > watch.gap_limit)
-            segment = stopwatch_split(&watch, now, cpu_ns_of(trace->slot->tid));
+            segment = stopwatch_split(&watch, cut.ticks, cpu_ns_at(cut, trace->slot->tid));
         visit(trace->top->node, segment, argument);
     }
-    if (census_is_exact && !__libc_single_threaded)
-        each_silent_thread(ledger, now, visit, argument);
+    if (cut.census_is_exact && !__libc_single_threaded)
+        each_silent_thread(ledger, cut, visit, argument);
 }
 
 /* The same path in the session's own trace, or NULL. */

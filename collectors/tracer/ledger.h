@@ -11,13 +11,19 @@ void ledger_destroy(struct ledger *ledger);
 /* Reads every thread's CPU clock, so that its time before its first hook can be known. */
 void ledger_take_census(struct ledger *ledger);
 
+/* The end of the time that is to be accounted for. */
+struct cut {
+    uint64_t ticks;
+    const struct ledger *successor; /* that began then, and has read the threads' CPU clocks; or NULL */
+    bool census_is_exact;           /* the ledger's own census was taken as its pass began */
+};
+
 /*
- * Shows the time that no hook has accounted for yet: each thread's since its last hook. With `census_is_exact`, which
- * says that the census was taken as the pass began, also that of the threads which have run none.
+ * Shows the time that no hook has accounted for yet: each thread's since its last hook, and with an exact census, that
+ * of the threads which have run none.
  */
 typedef void (*open_segment_visitor)(struct trace_node *node, struct segment segment, void *argument);
-void ledger_each_open_segment(struct ledger *ledger, uint64_t now, bool census_is_exact, open_segment_visitor visit,
-                              void *argument);
+void ledger_each_open_segment(struct ledger *ledger, struct cut cut, open_segment_visitor visit, void *argument);
 
 /* Tells a new ledger where the threads of the old one are, in case they stay there without a hook. */
 void ledger_carry_over(struct ledger *ledger, const struct ledger *old);

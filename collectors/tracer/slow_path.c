@@ -29,6 +29,13 @@ static struct {
 /* Outlasts the thread's slot, so that the time before a pass's first hook is counted only once. */
 static HOT_TLS uint64_t joined_pass;
 
+/* The slot's trace, or NULL if it has no part in the pass. The slot is busy. */
+static struct trace *joined_trace(const struct slot *slot)
+{
+    const struct ledger *ledger = control.ledger;
+    return ledger && slot->pass == ledger->pass ? slot->trace : NULL;
+}
+
 static void join(struct slot *slot, struct trace *trace, struct event event, uint64_t pass, uint64_t now)
 {
     trace_set_thread(trace, thread_identity());
@@ -160,7 +167,7 @@ static void handle_intrusion(const struct event *event, uint64_t now)
     struct trace *trace = intrusion == INTRUSION_SIGNAL ? handle(inner, event, now) : NULL;
     if (trace)
         stopwatch_open_segment(trace);
-    if (intrusion == INTRUSION_SIGNAL && control.ledger && inner->pass == control.ledger->pass)
+    if (intrusion == INTRUSION_SIGNAL && joined_trace(inner))
         end_handler(inner);
     slot_leave(inner);
     if (intrusion == INTRUSION_ABANDONED) {
@@ -219,15 +226,27 @@ void hooks_part(void)
     if (slot_is_busy(slot))
         return;
     slot_enter(slot);
-    struct ledger *ledger = control.ledger;
-    if (ledger && slot->pass == ledger->pass) {
-        struct trace *trace = slot->trace;
-        if (ledger_is_timed(ledger))
-            node_add_segment(trace->top->node, stopwatch_lap(&trace->watch, ticks_fenced(), 0));
+    struct trace *trace = joined_trace(slot);
+    if (trace && ledger_is_timed(trace->ledger))
+        node_add_segment(trace->top->node, stopwatch_lap(&trace->watch, ticks_fenced(), 0));
+    if (trace)
         trace->pass = 0;
-    }
     slot->pass = 0;
     slot->quick_gate = NO_GATE;
+    slot_leave(slot);
+}
+
+void tracer_skip_own_work(void)
+{
+    struct slot *slot = own_slot;
+    if (slot_is_busy(slot))
+        return;
+    slot_enter(slot);
+    struct trace *trace = joined_trace(slot);
+    if (trace && ledger_is_timed(trace->ledger)) {
+        trace->watch.overhead_fine += (int64_t)stopwatch_lap(&trace->watch, ticks_fenced(), 0).ticks << FINE_BITS;
+        stopwatch_open_segment(trace);
+    }
     slot_leave(slot);
 }
 

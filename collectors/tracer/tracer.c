@@ -96,10 +96,15 @@ static void add_for_good(struct trace_node *node, struct segment segment, void *
     node_add_segment(node, segment);
 }
 
-static void end_pass(struct ledger *ledger, uint64_t now, bool census_is_exact)
+static struct cut cut_now(const struct recording *recording)
+{
+    return (struct cut){.ticks = ticks_fenced(), .census_is_exact = recording->census_is_exact};
+}
+
+static void end_pass(struct ledger *ledger, struct cut cut)
 {
     if (ledger && ledger_is_timed(ledger))
-        ledger_each_open_segment(ledger, now, census_is_exact, add_for_good, NULL);
+        ledger_each_open_segment(ledger, cut, add_for_good, NULL);
 }
 
 static void pause_recording(void *opened)
@@ -108,15 +113,15 @@ static void pause_recording(void *opened)
     hooks_part();
     hooks_stop();
     recording->is_resumed = false;
-    end_pass(recording->ledger, ticks_fenced(), recording->census_is_exact);
+    end_pass(recording->ledger, cut_now(recording));
 }
 
 static void send(struct recording *recording, struct ledger *ledger, struct raw_sink *sink, bool is_running)
 {
-    uint64_t now = ticks_fenced();
+    struct cut cut = cut_now(recording);
     struct report report = report_ledger(ledger, sink);
     if (is_running && ledger_is_timed(ledger))
-        ledger_each_open_segment(ledger, now, recording->census_is_exact, report_open_segment, &report);
+        ledger_each_open_segment(ledger, cut, report_open_segment, &report);
     report_finish(&report);
     recording->has_seen_calls = recording->has_seen_calls || report.calls > 0;
 }
@@ -141,10 +146,12 @@ static void send_and_reset(struct recording *recording, struct raw_sink *sink)
         start_pass(recording);
     else if (recording->is_resumed)
         hooks_stop();
-    uint64_t now = ticks_fenced();
+    struct cut cut = {ticks_fenced(), recording->ledger, census_was_exact};
+    if (recording->is_resumed && recording->ledger)
+        cut.ticks = recording->ledger->pass_began;
     bool is_unused = slots_drain();
     if (recording->is_resumed)
-        end_pass(old, now, census_was_exact);
+        end_pass(old, cut);
     if (recording->is_resumed && recording->ledger)
         ledger_carry_over(recording->ledger, old);
     send(recording, old, sink, false);

@@ -1,0 +1,6 @@
+#pragma once
+
+static inline long twice(long value)
+{
+    return 2 * value;
+}
