@@ -78,6 +78,7 @@ class Readers(unittest.TestCase):
         whole = sum(own.values())
         for inclusive, expected in (("no", own), ("yes", total + Counter({"???:[root]": whole}))):
             text = self.annotate(f"--inclusive={inclusive}", f"--show={event}", f"--sort={event}", cwd=cwd)
+            text = text.replace(" (no source):", ":")
             rows = re.findall(r"^ *([\d,]+) +(.*:.*) \[[^][]*\]$", text, re.MULTILINE)
             self.assertEqual(+Counter({name: int(cost.replace(",", "")) for cost, name in rows}), +expected)
             self.assertRegex(text, rf"(?m)^ *{whole:,} +PROGRAM TOTALS")

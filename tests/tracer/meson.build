@@ -5,7 +5,7 @@ traced_dep = declare_dependency(
 
 # Where frames and hooks lie is up to the compiler, so each one builds these tests at two levels.
 hazard_sources = ['exceptions.cpp', 'jumps.c', 'random_trees.c', 'shapes.c', 'stacks.c']
-foreach name : ['gcc', 'clang']
+foreach name : meson.is_cross_build() ? [cc.cmd_array()[-1]] : ['gcc', 'clang']
   compiler = find_program(name, required: false)
   if not compiler.found()
     warning('Tracing will not be tested with @0@, which is missing'.format(name))
@@ -44,7 +44,7 @@ test('tracer',
 )
 
 # These link statically and run under valgrind, and a sanitizer allows neither.
-if get_option('b_sanitize') == 'none'
+if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
   test('tracer in whole programs', python,
     args: [files('programs.py'), prof_library, prof_archive],
     suite: 'tracer',

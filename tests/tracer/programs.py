@@ -65,7 +65,8 @@ class Programs(unittest.TestCase):
             self.assertIn(HOOKS, run("./program", mode=mode, expect=5).stderr)
 
     def test_each_way_of_linking(self):
-        archive = [STATIC, "-Wl,--eh-frame-hdr", "-lm", "-pthread"]
+        flags = run("pkg-config", "--static", "--libs", STATIC.parent / "meson-private/prof.pc").stdout.split()
+        archive = [STATIC if flag == "-lprof" else flag for flag in flags]
         ways = [LINKED, ["-fno-plt", *LINKED], ["-no-pie", *LINKED], ["-Wl,--no-as-needed", "-lc", *LINKED], archive,
                 ["-static", "-DSTATIC", *archive]]
         for way in ways:
