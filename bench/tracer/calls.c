@@ -1,5 +1,5 @@
 /*
- * usage: calls fibonacci|wide|stb ROUNDS THREADS [MODE]
+ * usage: calls fibonacci|wide|stb ROUNDS THREADS [MODE [LATENCY]]
  *
  * Prints a thread's nanoseconds, the calls that a session in MODE counted for it, and the peak resident KiB.
  */
@@ -83,7 +83,7 @@ int main(int argc, char **argv)
     workload = argv[1];
     rounds = strtol(argv[2], NULL, 10);
     prof_profile *profile = NULL;
-    prof_options options = PROF_OPTIONS(.result = &profile);
+    prof_options options = PROF_OPTIONS(.result = &profile, .latency = argc > 5 ? PROF_ON : PROF_OFF);
     if (argc > 4 && (prof_options_set(&options, "mode", argv[4]) != PROF_OK || prof_start(&options) != PROF_OK))
         return 1;
     pthread_t threads[MAX_THREADS];

@@ -42,12 +42,14 @@ def call_rows(folder: Path, workload: str) -> Iterator[Row]:
 
 
 def scaling_rows(program: Path) -> Iterator[Row]:
-    def traced_call(threads: int) -> float:
-        spent, calls, _ = figures(program, "fibonacci", "10", str(threads), "trace")
+    def traced_call(threads: int, *latency: str) -> float:
+        spent, calls, _ = figures(program, "fibonacci", "10", str(threads), "trace", *latency)
         return spent / calls
 
-    ns = interleaved({"one": lambda: traced_call(1), "two": lambda: traced_call(2)}, ROUNDS)
+    ns = interleaved({"one": lambda: traced_call(1), "two": lambda: traced_call(2),
+                      "latency": lambda: traced_call(1, "latency")}, ROUNDS)
     yield ratio_row("a traced call in each of two threads", ns["two"], "one thread", ns["one"], "ns", 1.1)
+    yield ratio_row("a traced call with latency", ns["latency"], "without", ns["one"], "ns", None)
     few, many = (figures(program, "fibonacci", rounds, "1", "trace")[2] for rounds in ("10", "100"))
     yield ratio_row("peak memory after 100 million calls", many, "10 million", few, "KiB", 1.05)
 

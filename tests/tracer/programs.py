@@ -111,7 +111,7 @@ class Programs(unittest.TestCase):
     def test_calls_in_stb_equal_those_that_callgrind_sees(self):
         build("-O0", "-c", HOOKS, HERE / "codecs.c", output="traced.o")
         build("-O0", HOOKS, HERE / "programs/codecs.c", "traced.o", *LINKED, "-lm")
-        build("-O0", "-gdwarf-4", "-DPROF_DISABLE", HERE / "programs/codecs.c", HERE / "codecs.c", "-lm", output="plain")
+        build("-O0", "-DPROF_DISABLE", HERE / "programs/codecs.c", HERE / "codecs.c", "-lm", output="plain")
         run("valgrind", "--tool=callgrind", "--compress-strings=no", "--callgrind-out-file=theirs", "./plain")
         own = set(re.findall(r" [tT] (\w+)", run("nm", "traced.o").stdout))
         expected = {name: count for name, count in callgrind_calls("theirs").items() if name in own}
