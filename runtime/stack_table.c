@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "runtime/arena.h"
+#include "runtime/race_checker.h"
 #include "runtime/random.h"
-#include "runtime/shared_bytes.h"
 #include "runtime/thread.h"
 
 struct stack_table {
@@ -57,7 +57,9 @@ static struct stack_entry *create_entry(struct stack_table *table, uint64_t hash
     entry->hash = hash;
     entry->key = key;
     entry->depth = (uint32_t)depth;
-    shared_copy_words(entry->frames, frames, depth);
+    race_checker_look_away();
+    memcpy(entry->frames, frames, depth * sizeof *frames);
+    race_checker_look_back();
     entry->older = table->newest;
     while (!atomic_compare_exchange_weak(&table->newest, &entry->older, entry))
         continue;

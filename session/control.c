@@ -11,6 +11,7 @@
 #include "runtime/random.h"
 #include "runtime/thread.h"
 #include "session/delivery.h"
+#include "session/entry.h"
 #include "session/pin.h"
 #include "session/registry.h"
 #include "symbols/symbols.h"
@@ -262,9 +263,7 @@ OVERHEAD_CODE __attribute__((destructor(101))) static void write_at_exit(void)
     /* A child of vfork shares our memory. A signal handler that calls exit may have interrupted us anywhere. */
     if (prepared_pid == 0 || prepared_pid != getpid() || has_lock)
         return;
-    int cancellation;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    profiler_enter();
+    struct visit visit = enter();
     struct timespec deadline = timespec_of(clock_ns(CLOCK_REALTIME) + (leaves_app_at_exit ? 0 : EXIT_PATIENCE_NS));
     if (pthread_mutex_timedlock(&lock, &deadline) == 0) {
         has_lock = true;
@@ -274,8 +273,7 @@ OVERHEAD_CODE __attribute__((destructor(101))) static void write_at_exit(void)
         registry_write_all();
         drop_lock();
     }
-    profiler_leave();
-    pthread_setcancelstate(cancellation, NULL);
+    leave(visit, PROF_OK);
 }
 
 /* ---- Steering the session that runs ---- */

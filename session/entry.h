@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "runtime/code.h"
+#include "runtime/race_checker.h"
 #include "runtime/thread.h"
 
 /* Neither inlined nor, since leave() comes last, left by a tail call: the unwinder must find it on the stack. */
@@ -19,6 +20,7 @@ struct visit {
 IN_ENTRY_POINT struct visit enter(void)
 {
     profiler_enter();
+    race_checker_look_away();
     struct visit visit = {.saved_errno = errno};
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancellation);
     return visit;
@@ -30,6 +32,7 @@ IN_ENTRY_POINT prof_status leave(struct visit visit, prof_status status)
         log_failure(status);
     pthread_setcancelstate(visit.cancellation, NULL);
     errno = visit.saved_errno;
+    race_checker_look_back();
     profiler_leave();
     return status;
 }

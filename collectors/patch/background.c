@@ -17,6 +17,7 @@
 #include "collectors/patch/libc_threads.h"
 #include "collectors/patch/privileges.h"
 #include "runtime/clock.h"
+#include "runtime/race_checker.h"
 #include "runtime/thread.h"
 
 /* How often a thread looks at the program's threads and capabilities. */
@@ -114,7 +115,9 @@ static void take_steps(struct background *thread)
             checked_ns = now_ns;
         }
         if (atomic_exchange(&thread->woken, false) || now_ns >= thread->due_ns) {
+            race_checker_look_away();
             uint64_t sleep_ns = thread->step(thread->argument);
+            race_checker_look_back();
             if (__builtin_add_overflow(clock_ns(CLOCK_MONOTONIC), sleep_ns, &thread->due_ns))
                 thread->due_ns = UINT64_MAX;
         } else {

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "runtime/clock.h"
+#include "runtime/race_checker.h"
 #include "runtime/random.h"
 #include "runtime/unwind/placement.h"
 
@@ -133,7 +134,9 @@ static uint32_t find_number(const struct record *record, uint64_t identity)
 /* Threads that race to add one module agree on the winner's number. The loser's is never used. */
 static uint32_t add_module(_Atomic(struct record *) *bucket, const struct sighting *seen)
 {
+    race_checker_look_away();
     struct record *record = create_record(seen);
+    race_checker_look_back();
     if (!record)
         return MODULE_NONE;
     uint32_t winner = MODULE_NONE;

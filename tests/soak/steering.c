@@ -102,11 +102,16 @@ static void run_scopes(void)
     REQUIRE(usleep(pick(100000)) == 0);
 }
 
+static void run_app_wide(void)
+{
+    expect_success_or_race(prof_app_start("soak.conf"));
+    REQUIRE(usleep(pick(300000)) == 0);
+    expect_success_or_race(prof_app_stop());
+    REQUIRE(usleep(pick(600000)) == 0);
+}
+
 const struct actor steering_actors[] = {
-    {"steering", steer},
-    {"more steering", steer},
-    {"scopes", run_scopes},
-    {0},
+    {"steering", steer}, {"more steering", steer}, {"scopes", run_scopes}, {"app-wide", run_app_wide}, {0},
 };
 
 static void ignore(prof_log_level level, const char *message, void *context)

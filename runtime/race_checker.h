@@ -1,0 +1,31 @@
+/*
+ * In a program built with ThreadSanitizer, our calls to libc are watched and our atomics are not, so it would report
+ * races that don't exist. It is told to look away from the controller's work, and from a hot path while that fills a
+ * record which an atomic will hand to other threads. The two calls nest.
+ */
+#pragma once
+
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+
+#if defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
+#define RACE_CHECKER_SEES_OUR_ATOMICS 1
+#else
+#define RACE_CHECKER_SEES_OUR_ATOMICS 0
+#endif
+
+__attribute__((weak, visibility("default"))) void __tsan_ignore_thread_begin(void);
+__attribute__((weak, visibility("default"))) void __tsan_ignore_thread_end(void);
+
+static inline void race_checker_look_away(void)
+{
+    if (!RACE_CHECKER_SEES_OUR_ATOMICS && __tsan_ignore_thread_begin)
+        __tsan_ignore_thread_begin();
+}
+
+static inline void race_checker_look_back(void)
+{
+    if (!RACE_CHECKER_SEES_OUR_ATOMICS && __tsan_ignore_thread_end)
+        __tsan_ignore_thread_end();
+}
