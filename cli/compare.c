@@ -12,7 +12,7 @@
 
 #define DEFAULT_THRESHOLD 0.05
 #define DEFAULT_REPETITIONS 10
-#define DEFAULT_MIN_TIME_NS (4 * NS_PER_MS)
+#define DEFAULT_MIN_TIME_NS (2 * NS_PER_MS)
 #define MOST_REPETITIONS 10000
 
 static const struct flag threshold_flag = {
@@ -39,7 +39,7 @@ static const struct flag repetitions_flag = {
 static const struct flag min_time_flag = {
     .name = "min-time",
     .placeholder = "DURATION",
-    .help = "for programs: of a benchmark in one turn (4ms)",
+    .help = "for programs: of a benchmark in one turn (2ms)",
 };
 
 static prof_status read_threshold(const char *text, double *threshold)

@@ -18,7 +18,7 @@ add_test_setup('quick', exclude_suites: ['readers', 'packaging'], is_default: tr
 add_test_setup('all')
 
 foreach folder : ['base', 'model', 'formats', 'pprof', 'html', 'runtime', 'unwind', 'symbols', 'patch', 'sampler',
-                  'tracer', 'heap', 'locks', 'labels', 'options', 'exporters', 'session', 'app', 'cli', 'testing',
+                  'tracer', 'heap', 'locks', 'labels', 'options', 'exporters', 'session', 'app', 'testing', 'cli',
                   'structure', 'hosts', 'soak', 'packaging']
   subdir(folder)
 endforeach

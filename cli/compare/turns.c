@@ -4,8 +4,11 @@
 
 #include "cli/compare/program.h"
 #include "cli/progress.h"
+#include "runtime/clock.h"
 
-#define PATIENCE 6 /* times the least repetitions */
+/* What benchmarks in doubt may get, as multiples of what the least repetitions came to. */
+#define MOST_ROUNDS 20
+#define MOST_TIME 10
 
 static void add_flag(struct buffer *flags, const char *flag)
 {
@@ -89,13 +92,26 @@ static prof_status profile(const struct turns *turns, struct comparison *compari
     return run_both(turns, 0, &flags, comparison->sides);
 }
 
+static prof_status run_rounds(const struct turns *turns, struct comparison *comparison)
+{
+    uint64_t began = clock_ns(CLOCK_MONOTONIC), allowed_ns = UINT64_MAX;
+    prof_status status = run_first_round(turns, comparison);
+    size_t count = 1;
+    for (uint64_t round = 1; round < MOST_ROUNDS * turns->repetitions && count > 0 && status == PROF_OK; round++) {
+        uint64_t spent_ns = clock_ns(CLOCK_MONOTONIC) - began;
+        if (round == turns->repetitions)
+            allowed_ns = MOST_TIME * spent_ns;
+        if (spent_ns > allowed_ns)
+            break;
+        status = run_round(turns, round, comparison, &count);
+    }
+    return status;
+}
+
 prof_status turns_run(const struct turns *turns, struct comparison *comparison)
 {
     comparison->is_in_turns = true;
-    prof_status status = run_first_round(turns, comparison);
-    size_t count = 1;
-    for (uint64_t round = 1; round < PATIENCE * turns->repetitions && count > 0 && status == PROF_OK; round++)
-        status = run_round(turns, round, comparison, &count);
+    prof_status status = run_rounds(turns, comparison);
     for (size_t i = 0; i < comparison->count && status == PROF_OK; i++) {
         if (comparison->changes[i].verdict == VERDICT_SLOWER)
             status = profile(turns, comparison, comparison->changes[i].name);

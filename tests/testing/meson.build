@@ -46,3 +46,4 @@ endif
 # ---
 
 # Benchmarks.
+subdir('bench')
