@@ -28,13 +28,22 @@ static bool take_number(const char **text, uint64_t *number)
     return *end == ':';
 }
 
+/* The variable as this program has set it. Seeing that again means a second start, and not an exec. */
+static const char *announced;
+
+static bool is_own(const char *text)
+{
+    return announced && strcmp(text, announced + strlen(FAMILY_VARIABLE "=")) == 0;
+}
+
 void family_find(const char *config_path, struct family *family)
 {
     *family = (struct family){.key = key_of(config_path)};
     const char *text = secure_getenv(FAMILY_VARIABLE);
+    bool was_own = text && is_own(text);
     uint64_t key, founder;
     family->is_inherited = text && take_number(&text, &key) && key == family->key && take_number(&text, &founder) &&
-                           take_number(&text, &family->began_ns);
+                           take_number(&text, &family->began_ns) && !(was_own && founder == (uint64_t)getpid());
     if (family->is_inherited) {
         family->founder = (pid_t)founder;
         family->folder = text[0] == '/' ? strdup(text) : NULL;
@@ -57,10 +66,8 @@ static prof_status put_variable(char *assignment)
         }
     }
     char **variables = calloc(count + 2, sizeof *variables);
-    if (!variables) {
-        free(assignment);
+    if (!variables)
         return fail_no_memory();
-    }
     for (size_t index = 0; index < count; index++)
         variables[index] = environ[index];
     variables[count] = assignment;
@@ -77,7 +84,12 @@ prof_status family_announce(const struct family *family)
     buffer_printf(&text, FAMILY_VARIABLE "=%" PRIx64 ":%x:%" PRIx64 ":%s", family->key, (unsigned)family->founder,
                   family->began_ns, family->folder ? family->folder : "");
     char *assignment = buffer_take(&text);
-    return assignment ? put_variable(assignment) : fail_no_memory();
+    prof_status status = assignment ? put_variable(assignment) : fail_no_memory();
+    if (status == PROF_OK)
+        announced = assignment;
+    else
+        free(assignment);
+    return status;
 }
 
 bool family_is_child(const struct family *family)

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "app/endings.h"
+#include "app/startup.h"
 #include "base/log.h"
 #include "collectors/patch/background.h"
 #include "collectors/sampler/sampler.h"
@@ -62,7 +63,8 @@ prof_status profiling_start(const struct settings *settings, struct outlet *open
     last_delivery_ns = 0;
     is_complete = false;
     outlet = opened;
-    struct request request = {.owner = OWNER_APP, .app_settings = settings, .app_write = write_for_session};
+    struct request request = {
+        .owner = OWNER_APP, .app_settings = settings, .app_write = write_for_session, .app_name = startup_program()};
     uint64_t given;
     prof_status status = control_start(&request, &given);
     if (status != PROF_OK) {

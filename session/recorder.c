@@ -164,7 +164,7 @@ void recorder_end_pass(struct recorder *recorder)
 static void add_heading(const struct recorder *recorder, prof_profile *profile)
 {
     struct heading *heading = &profile->heading;
-    heading->program = profile_string(profile, program_invocation_short_name);
+    heading->program = profile_string(profile, recorder->program ? recorder->program : program_invocation_short_name);
     heading->pid = (uint32_t)getpid();
     if (heading->start_unix_ns == 0)
         heading->start_unix_ns = recorder->time.start_unix_ns;

@@ -24,6 +24,7 @@ struct request {
     /* For OWNER_APP, in place of those above. The settings have all their layers. */
     const struct settings *app_settings;
     app_writer app_write;
+    const char *app_name; /* or NULL; it outlives the session. A server may have overwritten its own by now */
 };
 
 /* Layers the options over the environment and `configured`, chooses the mode, and refuses what makes no sense. */

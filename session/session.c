@@ -57,6 +57,7 @@ prof_status session_create(const struct request *request, const struct settings 
     session->holder.yields = request->owner == OWNER_FIXTURE;
     session->owner = request->owner;
     session->app_write = request->app_write;
+    session->recorder.program = request->app_name;
     session->late_name = request->late_name;
     session->pid = getpid();
     session->place = place_key(request->place);

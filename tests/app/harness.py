@@ -152,4 +152,5 @@ class AppCase(unittest.TestCase):
         for function in "first", "second", "third":
             truth = sum(map(int, program.said[function])) if function in functions else 0
             self.assertEqual(truth > 0, function in functions)
-            self.assertAlmostEqual(found[function], truth, delta=truth and 15000 + truth / 5, msg=f"{function} in {paths}")
+            allowed = 15000 + truth / 5 if truth else 0
+            self.assertAlmostEqual(found[function], truth, delta=allowed, msg=f"{function} in {paths}")

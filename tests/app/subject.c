@@ -33,13 +33,10 @@ static int number(const char *value)
 
 /* ---- Work ---- */
 
-#define DEFINE_WORK(name)                                                               \
-    KEPT static void name(const char *ms)                                               \
-    {                                                                                   \
-        uint64_t began = thread_cpu_ns(), used;                                         \
-        while ((used = (thread_cpu_ns() - began) / 1000) < (uint64_t)number(ms) * 1000) \
-            COMPUTE_STEPS(200000);                                                      \
-        SAY(#name " %lu", (unsigned long)used);                                         \
+#define DEFINE_WORK(name)                                                                  \
+    KEPT static void name(const char *ms)                                                  \
+    {                                                                                      \
+        SAY(#name " %lu", (unsigned long)CPU_NS_OF(COMPUTE_US(1000 * number(ms))) / 1000); \
     }
 
 DEFINE_WORK(first)
@@ -216,6 +213,12 @@ static void forget_environment(const char *unused)
     clearenv();
 }
 
+static void retitle(const char *unused)
+{
+    (void)unused;
+    memset(program_invocation_name, 'x', strlen(program_invocation_name));
+}
+
 static void tell_pid(const char *name)
 {
     SAY("%s %d", name, getpid());
@@ -315,8 +318,8 @@ static const struct verb {
     WORD(handle),      WORD(miss_exec),   WORD(detach),          WORD(move),        WORD(forget_environment),
     WORD(prompt),      WORD(check_files), WORD(drop_privileges), WORD(reap),        WORD(tell_pid),
     WORD(handle_once), WORD(claim),       WORD(reset_signals),   WORD(read_urgent), WORD(ignore),
-    BLOCK(thread),     BLOCK(child),      BLOCK(vchild),         BLOCK(scope),      BLOCK(repeat),
-    BLOCK(become),
+    WORD(retitle),     BLOCK(thread),     BLOCK(child),          BLOCK(vchild),     BLOCK(scope),
+    BLOCK(repeat),     BLOCK(become),
 };
 
 static const struct verb *verb_of(const char *word)

@@ -13,14 +13,15 @@ LOOKS = 0.5  # long enough for an edit to have been seen
 class Starting(AppCase):
     def test_defaults(self):
         configure("enable = true")
-        program = self.complete("start=app.conf state first=60 steer state second=10 steer")
+        program = self.complete("start=app.conf retitle state first=60 steer state second=10 steer")
         self.assertEqual(program.said["state"], ["enabled,running", "enabled,idle"])
         self.assertEqual(program.said["stop"], [OK, OK])
         name = f"shared.{program.pid}.pb.gz"
         self.assertEqual(files("*"), ["app.conf", name])
         self.assert_holds(name, program, "first")
         self.assertEqual(stat.S_IMODE(os.stat(name).st_mode), 0o600)
-        self.assertRegex("\n".join(self.complete(["report", name], PROF).said[""]), r"Engine +timer")
+        heading = "\n".join(self.complete(["report", name], PROF).said[""])
+        self.assertRegex(heading, r"(?s)Program +shared,.*Engine +timer")
 
     def test_disabled_costs_nothing(self):
         configure("enable = false")
@@ -40,7 +41,7 @@ class Starting(AppCase):
         self.assertEqual((status_of(program.pid, "Threads"), catches(program.pid)), ("1", False))
 
     def test_missing_file(self):
-        program = self.complete("start=none.conf state", errors=r"none\.conf.* does not exist, so profiling is disabled")
+        program = self.complete("start=none.conf state", errors="none.conf.* does not exist, so profiling is disabled")
         self.assertEqual((program.said["start"], program.said["state"]), ([OK], ["disabled,idle"]))
 
     def test_mistakes(self):
@@ -90,6 +91,12 @@ class Starting(AppCase):
         program.tell("start=app.conf third=10 steer=discard")
         self.assertEqual((program.finish(), program.said["start"], program.errors), (0, [OK, OK], ""))
         self.assert_holds("app.folded", program, "first", "second")
+
+    def test_second_start_replaces_a_named_file(self):
+        configure("enable = true, output = app.folded")
+        program = self.complete("start=app.conf first=10 steer start=app.conf second=40")
+        self.assertEqual(files(), ["app.folded"])
+        self.assert_holds("app.folded", program, "second")
 
     def test_min_duration(self):
         configure("enable = true, min_duration = 1h")

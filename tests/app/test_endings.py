@@ -6,7 +6,7 @@ import signal
 import time
 from pathlib import Path
 
-from harness import STATIC, AppCase, configure, files, needs_plain_build, times
+from harness import SHARED, STATIC, AppCase, configure, files, needs_plain_build, times
 
 
 class Endings(AppCase):
@@ -72,6 +72,15 @@ class Endings(AppCase):
         self.assert_holds("app.folded", program, "first", "second")
 
     @needs_plain_build
+    def test_first_process_of_a_container_survives_its_signal(self):
+        container = ["--user", "--map-root-user", "--pid", "--fork"]
+        if self.launch([*container, "true"], "unshare").finish() != 0:
+            self.skipTest("this machine allows no new namespaces")
+        words = "start=app.conf first=30 leave=raise second=30".split()
+        program = self.complete([*container, SHARED, *words], "unshare")
+        self.assert_holds("app.folded", program, "first", "second")
+
+    @needs_plain_build
     def test_signal_inside_malloc(self):
         for arenas in ["1", "8"] * 4:
             self.signalled("churn", signal.SIGTERM, -signal.SIGTERM, MALLOC_ARENA_MAX=arenas)
@@ -116,8 +125,8 @@ class SamplingSignal(AppCase):
         configure("enable = true, output = app.folded")
 
     def test_program_takes_or_resets_it(self):
-        urgent = int(signal.SIGURG)
-        for words in f"claim={urgent}", f"ignore={urgent} read_urgent", "reset_signals", f"ignore={urgent} reset_signals":
+        claim, ignore = (f"{verb}={int(signal.SIGURG)}" for verb in ("claim", "ignore"))
+        for words in claim, f"{ignore} read_urgent", "reset_signals", f"{ignore} reset_signals":
             with self.subTest(words):
                 program = self.complete(f"start=app.conf first=30 {words} second=40")
                 self.assert_holds("app.folded", program, "first", "second")

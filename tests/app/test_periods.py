@@ -16,7 +16,9 @@ def latest_number():
 class Periods(AppCase):
     def test_periods_add_up(self):
         configure("enable = true, interval = 40ms, keep = 10000, output = part-%n.folded")
-        program = self.complete("start=app.conf thread first=300 end second=300 steer=flush third=400 nap=1")
+        program = self.launch("start=app.conf thread first=300 end second=300 steer=flush third=400 prompt")
+        program.read_until("first")
+        self.assertEqual((program.finish(), program.errors), (0, ""))
         self.assertGreaterEqual(len(files()), 5)
         self.assertEqual(len(files()), latest_number())
         found = times(*files())
@@ -26,8 +28,8 @@ class Periods(AppCase):
 
     def test_exec_and_signal_end_a_period(self):
         configure("enable = true, interval = 1h, output = part-%n.folded")
-        program = self.complete("start=app.conf first=40 miss_exec second=40 become start=app.conf third=40 leave=raise "
-                                "end", status=-signal.SIGTERM)
+        program = self.complete("start=app.conf first=40 miss_exec second=40 become start=app.conf third=40 "
+                                "leave=raise end", status=-signal.SIGTERM)
         self.assertEqual(len(files()), 3)
         for name, function in zip(files(), ["first", "second", "third"]):
             self.assert_holds(name, program, function)
