@@ -132,9 +132,20 @@ static raw_node caller_of_new(const prof_profile *profile, raw_node node)
     return node;
 }
 
+/* The program reaches the tracer's hooks through stubs of its own, which the sampler can't tell from its other code. */
+static bool is_stub_of_hook(const prof_profile *profile, raw_node node)
+{
+    const char *name = profile->functions[node_function(profile, node)].name;
+    return strcmp(name, "__cyg_profile_func_enter@plt") == 0 || strcmp(name, "__cyg_profile_func_exit@plt") == 0;
+}
+
 static void add(struct raw_sink *raw, raw_node node, struct raw_context context, prof_metric metric, uint64_t value)
 {
     struct sink *sink = sink_of(raw);
+    if (is_stub_of_hook(sink->profile, node)) {
+        sink->profile->heading.overhead_ns += metric == PROF_METRIC_TIME ? value : 0;
+        return;
+    }
     if (metric >= PROF_METRIC_ALLOC_BYTES && metric <= PROF_METRIC_LIVE_COUNT)
         node = caller_of_new(sink->profile, node);
     profile_add(sink->profile, node, context_index(sink, context), metric_index(sink->profile, metric), value);

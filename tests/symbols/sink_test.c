@@ -80,6 +80,21 @@ START_TEST(passes_add_to_the_same_nodes_and_heading)
 }
 END_TEST
 
+START_TEST(time_in_the_stub_of_a_hook_is_overhead)
+{
+    prof_profile *profile = profile_create();
+    struct raw_sink *sink = open_sink(profile);
+    uint32_t stub = profile_function(profile, (struct function){.name = "__cyg_profile_func_exit@plt"});
+    raw_node node = profile_node(profile, RAW_ROOT, profile_frame(profile, (struct frame){.function = stub}));
+    sink->add(sink, node, NO_CONTEXT, PROF_METRIC_TIME, 700);
+    sink->add(sink, node, NO_CONTEXT, PROF_METRIC_SAMPLES, 1);
+    ck_assert_int_eq(symbols_close_sink(sink), PROF_OK);
+    ck_assert_uint_eq(profile->heading.overhead_ns, 700);
+    ck_assert_uint_eq(profile->sample_count, 1);
+    prof_profile_free(profile);
+}
+END_TEST
+
 START_TEST(contexts_keep_the_thread_and_its_state)
 {
     prctl(PR_SET_NAME, "worker");
@@ -216,6 +231,7 @@ void add_sink_tests(Suite *suite)
     tcase_add_test(tests, libc_has_its_public_names_and_no_note);
     tcase_add_test(tests, the_vdso_is_read_from_memory_and_told_from_libc);
     tcase_add_test(tests, passes_add_to_the_same_nodes_and_heading);
+    tcase_add_test(tests, time_in_the_stub_of_a_hook_is_overhead);
     tcase_add_test(tests, contexts_keep_the_thread_and_its_state);
     tcase_add_test(tests, durations_are_scaled_and_never_pass_their_maximum);
     tcase_add_test(tests, a_part_of_a_function_is_not_a_second_call);
