@@ -1,4 +1,4 @@
-/* Where a program allocated or locked. In C++ the innermost frame is nearly always operator new, or std::mutex's. */
+/* Where a program allocated or locked. In C++ the innermost frame is nearly always std::allocator's or std::mutex's. */
 #pragma once
 #include "model/profile.h"
 
