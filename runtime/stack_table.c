@@ -36,7 +36,11 @@ static bool holds(const struct stack_entry *entry, struct stack_key key, const c
     if (entry->depth != depth || entry->key.thread != key.thread || entry->key.labels != key.labels ||
         entry->key.kind != key.kind)
         return false;
-    return memcmp(entry->frames, frames, depth * sizeof *frames) == 0;
+    /* Not memcmp, which a sanitizer would replace: see collectors/sampler/direct.h. */
+    code_id differences = 0;
+    for (size_t index = 0; index < depth; index++)
+        differences |= entry->frames[index] ^ frames[index];
+    return differences == 0;
 }
 
 static struct stack_entry *allocate_entry(struct stack_table *table, const code_id *frames, size_t depth)

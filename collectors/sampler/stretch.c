@@ -9,7 +9,7 @@ static bool read_cpu_time(const struct sampled_thread *thread, uint64_t *ns)
     struct timespec now;
     if (clock_gettime(thread_cpu_clock(thread->tid == own_tid() ? 0 : thread->tid, CPU_CLOCK_EXACT), &now) != 0)
         return false;
-    *ns = (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+    *ns = timespec_ns(now);
     return true;
 }
 

@@ -4,6 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "collectors/sampler/direct.h"
+
 /* A timer's sample rides on a tick that comes anyway, and is so cheap that backing off further would gain nothing. */
 #define SPARSEST_ADAPTIVE_NS (4 * NS_PER_MS)
 
@@ -36,8 +38,8 @@ static void set_timer(const struct sampled_thread *thread, uint64_t first_ns, ui
 
 static struct ticks read_ticks(pid_t tid)
 {
-    return (struct ticks){.all_ns = clock_ns(thread_cpu_clock(tid, CPU_CLOCK_USER_AND_SYSTEM)),
-                          .user_ns = clock_ns(thread_cpu_clock(tid, CPU_CLOCK_USER))};
+    return (struct ticks){.all_ns = direct_clock_ns(thread_cpu_clock(tid, CPU_CLOCK_USER_AND_SYSTEM)),
+                          .user_ns = direct_clock_ns(thread_cpu_clock(tid, CPU_CLOCK_USER))};
 }
 
 void ticks_start_counting(struct sampled_thread *thread)
