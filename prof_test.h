@@ -96,7 +96,7 @@ PROF_INLINE_ void prof_fixture_pass_(struct TCase *tcase, prof_options options, 
  */
 #define PROFILE_TCASE(...) PROF_TCASE_(__VA_ARGS__, )
 
-#define PROF_TCASE_(tcase, ...)                                                                                  \
+#define PROF_TCASE_(tcase, ...)                                                                                   \
     prof_fixture_pass_(tcase, PROF_OPTIONS_(__VA_ARGS__), tcase_add_checked_fixture, tcase_add_unchecked_fixture, \
                        tcase_name)
 
@@ -160,19 +160,19 @@ PROF_INLINE_ void prof_fixture_pass_(struct TCase *tcase, prof_options options, 
 
 /* Fields are only ever appended. A figure that could not be measured is NaN, which passes no comparison. */
 typedef struct prof_bench_stats {
-    size_t size;            /* set by the loop: sizeof(prof_bench_stats) as the caller was compiled */
-    double wall_ns;         /* for one iteration: the median of the repetitions */
-    double wall_low_ns;     /* the median's 95% confidence interval; NaN under 6 repetitions */
+    size_t size;        /* set by the loop: sizeof(prof_bench_stats) as the caller was compiled */
+    double wall_ns;     /* for one iteration: the median of the repetitions */
+    double wall_low_ns; /* the median's 95% confidence interval; NaN under 6 repetitions */
     double wall_high_ns;
-    double cpu_ns;          /* of the calling thread */
-    double allocations;     /* for one iteration, in all threads */
+    double cpu_ns;      /* of the calling thread */
+    double allocations; /* for one iteration, in all threads */
     double allocated_bytes;
-    uint64_t iterations;    /* that were timed, in all repetitions */
+    uint64_t iterations; /* that were timed, in all repetitions */
     uint32_t repetitions;
-    uint32_t outliers;      /* among the repetitions */
-    prof_status status;     /* PROF_OK only if the loop ran to its end */
-    bool optimised_away;    /* the body took no longer than an empty one */
-    bool noisy;             /* the machine was too busy for the times to be trusted */
+    uint32_t outliers;   /* among the repetitions */
+    prof_status status;  /* PROF_OK only if the loop ran to its end */
+    bool optimised_away; /* the body took no longer than an empty one */
+    bool noisy;          /* the machine was too busy for the times to be trusted */
 } prof_bench_stats;
 
 /* What PROF_BENCH registers. */
@@ -257,26 +257,31 @@ PROF_INLINE_ void prof_bench_resume_(void) {}
 #endif /* PROF_DISABLE */
 
 /* A constructor, unlike a section of our own, survives --gc-sections and LTO. The first size is a placeholder. */
-#define PROF_BENCH_(name, ...)                                                                                   \
-    static void prof_benchmark_##name(void);                                                                     \
-    PROF_NO_TRACE __attribute__((constructor)) static void prof_register_##name##_(void)                         \
-    {                                                                                                            \
-        static const size_t prof_sizes_[] = {0, __VA_ARGS__};                                                    \
-        static prof_bench_definition_ prof_definition_ = {                                                       \
-            sizeof prof_definition_, #name, __FILE__, __LINE__, prof_benchmark_##name, prof_sizes_ + 1,          \
-            sizeof prof_sizes_ / sizeof *prof_sizes_ - 1, &prof_definition_};                                    \
-        prof_bench_register_(&prof_definition_);                                                                 \
-    }                                                                                                            \
+#define PROF_BENCH_(name, ...)                                                                          \
+    static void prof_benchmark_##name(void);                                                            \
+    PROF_NO_TRACE __attribute__((constructor)) static void prof_register_##name##_(void)                \
+    {                                                                                                   \
+        static const size_t prof_sizes_[] = {0, __VA_ARGS__};                                           \
+        static prof_bench_definition_ prof_definition_ = {sizeof prof_definition_,                      \
+                                                          #name,                                        \
+                                                          __FILE__,                                     \
+                                                          __LINE__,                                     \
+                                                          prof_benchmark_##name,                        \
+                                                          prof_sizes_ + 1,                              \
+                                                          sizeof prof_sizes_ / sizeof *prof_sizes_ - 1, \
+                                                          &prof_definition_};                           \
+        prof_bench_register_(&prof_definition_);                                                        \
+    }                                                                                                   \
     static void prof_benchmark_##name(void)
 
 /* The count stays in a register, and the library is called only between batches. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names being declared */
 #define PROF_BENCH_GOES_ON_(left) (__builtin_expect(left != 0, 1) || (left = prof_bench_next_()) != 0)
 #define PROF_BENCH_LOOP_(left) for (uint64_t left = prof_bench_begin_(); PROF_BENCH_GOES_ON_(left); left--)
-#define PROF_BENCH_LOOP_INTO_(stats, id, left)                                                  \
-    for (uint64_t PROF_NAME_(token, id) __attribute__((cleanup(prof_bench_close_), unused)) =   \
-             prof_bench_open_(stats, sizeof(prof_bench_stats), __FILE__, __LINE__),             \
-                                                       left = prof_bench_begin_();              \
+#define PROF_BENCH_LOOP_INTO_(stats, id, left)                                                                 \
+    for (uint64_t PROF_NAME_(token, id) __attribute__((cleanup(prof_bench_close_), unused)) =                  \
+             prof_bench_open_(stats, sizeof(prof_bench_stats), __FILE__, __LINE__),                            \
+                                                                                   left = prof_bench_begin_(); \
          PROF_BENCH_GOES_ON_(left); left--)
 #define PROF_BENCH_UNTIMED_(once) for (int once = (prof_bench_pause_(), 1); once; once = (prof_bench_resume_(), 0))
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -284,11 +289,11 @@ PROF_INLINE_ void prof_bench_resume_(void) {}
 #ifndef __cplusplus
 
 /* A void expression becomes 0. The comma makes a plain value of a bit-field. */
-#define PROF_KEEP_(value)                                                                                        \
-    __extension__({                                                                                              \
-        __auto_type prof_kept_ = __builtin_choose_expr(                                                          \
-            __builtin_types_compatible_p(__typeof__((void)0, value), void), ((void)value, 0), ((void)0, value)); \
-        __asm__ volatile("" : : "r,m"(prof_kept_) : "memory");                                                   \
+#define PROF_KEEP_(value)                                                                                              \
+    __extension__({                                                                                                    \
+        __auto_type prof_kept_ = __builtin_choose_expr(__builtin_types_compatible_p(__typeof__((void)0, value), void), \
+                                                       ((void)(value), 0), ((void)0, value));                          \
+        __asm__ volatile("" : : "r,m"(prof_kept_) : "memory");                                                         \
     })
 
 #else

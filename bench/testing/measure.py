@@ -53,7 +53,8 @@ def medians(folder: Path) -> Iterator[Row]:
         yield Row(f"median of `{name}`", f"{figure(median['ours'] / scale)} {unit}",
                   f"Google Benchmark: {figure(median['google'] / scale)} {unit}", f"{difference:+.1%}", "within 3%",
                   abs(difference) <= 0.03)
-    yield ratio_row("time for 10 repetitions of each", seconds["ours"], "Google Benchmark", seconds["google"], "s", 1 / 3)
+    yield ratio_row("time for 10 repetitions of each", seconds["ours"], "Google Benchmark", seconds["google"], "s",
+                    1 / 3)
 
 
 def compare(prof: Path, old: Path, new: Path) -> tuple[int, str]:

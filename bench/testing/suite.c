@@ -41,7 +41,8 @@ PROF_BENCH(search, 100, 100000)
         numbers[i] = (uint32_t)i;
     uint32_t wanted = 0;
     PROF_BENCH_LOOP {
-        wanted = (uint32_t)((wanted + 7919) % count);
+        wanted += 37;
+        wanted -= wanted >= count ? (uint32_t)count : 0;
         PROF_KEEP(bsearch(&wanted, numbers, count, sizeof *numbers, compare_numbers));
     }
 }

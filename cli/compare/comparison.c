@@ -43,13 +43,14 @@ static double ratio_of(double new_ns, double old_ns)
 /* The two of a pair ran one after the other, so their ratio is free of whatever slowed both. */
 static void test_pairs(struct change *change, double *room)
 {
-    size_t count = fewer_count(change);
-    for (size_t i = 0; i < count; i++)
+    size_t count = fewer_count(change), above = 0, below = 0;
+    for (size_t i = 0; i < count; i++) {
         room[i] = ratio_of(change->results[NEW]->times[i], change->results[OLD]->times[i]);
+        above += room[i] > 1;
+        below += room[i] < 1;
+    }
     change->ratio = estimate_median(room, count);
-    for (size_t i = 0; i < count; i++)
-        room[i] = log(room[i]);
-    change->chance = signed_rank_test(room, count);
+    change->chance = sign_test(above, below);
 }
 
 /* `room` holds the times of both sides. */

@@ -2,11 +2,11 @@
 
 #include <math.h>
 #include <stdint.h>
-#include <stdlib.h>
 
-/* Up to these, the counts of arrangements fit in 64 bits. */
+#include "testing/bench/statistics.h"
+
+/* Up to this, the count of arrangements fits in 64 bits. */
 #define MOST_EXACT_EACH 30
-#define MOST_EXACT_PAIRS 50
 
 static double normal_chance(double statistic, double mean, double variance)
 {
@@ -79,40 +79,7 @@ double rank_sum_least(size_t one_count, size_t other_count)
     return fmin(1, chance);
 }
 
-/* Each rank is in the sum or not. */
-static double exact_signed_rank(size_t count, size_t sum)
+double sign_test(size_t above, size_t below)
 {
-    uint64_t ways[MOST_EXACT_PAIRS * (MOST_EXACT_PAIRS + 1) / 2 + 1] = {1};
-    size_t most = count * (count + 1) / 2;
-    for (size_t rank = 1; rank <= count; rank++) {
-        for (size_t k = most; k >= rank; k--)
-            ways[k] += ways[k - rank];
-    }
-    return exact_chance(ways, most, sum);
-}
-
-static int compare_magnitudes(const void *one, const void *other)
-{
-    double a = fabs(*(const double *)one), b = fabs(*(const double *)other);
-    return (a > b) - (a < b);
-}
-
-double signed_rank_test(double *differences, size_t count)
-{
-    qsort(differences, count, sizeof *differences, compare_magnitudes);
-    size_t zeros = count_equal(differences, count, 0);
-    differences += zeros;
-    count -= zeros;
-    double sum = 0, ties = 0; /* of the ranks of those above zero */
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        size_t positive = 0;
-        for (; end < count && fabs(differences[end]) == fabs(differences[first]); end++)
-            positive += differences[end] > 0;
-        sum += (double)positive * (double)(first + 1 + end) / 2;
-        ties += tie_term(end - first);
-    }
-    if (ties == 0 && count <= MOST_EXACT_PAIRS)
-        return exact_signed_rank(count, (size_t)sum);
-    double n = (double)count;
-    return normal_chance(sum, n * (n + 1) / 4, n * (n + 1) * (2 * n + 1) / 24 - ties / 48);
+    return fmin(1, 2 * chance_of_at_most(above < below ? above : below, above + below));
 }

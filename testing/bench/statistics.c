@@ -22,19 +22,29 @@ static double quantile(const double *sorted, size_t count, double share)
                              : sorted[below];
 }
 
-/*
- * How many values lie under the true median is binomial. This is the largest rank, from 1, whose value is above the
- * median with a chance of at most TAIL; 0 if there is none. Logarithms, since 2^-count can underflow.
- */
+/* In logarithms, since 2^-tosses can underflow. */
+double chance_of_at_most(size_t heads, size_t tosses)
+{
+    double log_chance = -(double)tosses * M_LN2, sum = exp(log_chance);
+    for (size_t i = 0; i < heads; i++) {
+        log_chance += log((double)(tosses - i) / (double)(i + 1));
+        sum += exp(log_chance);
+    }
+    return sum;
+}
+
+/* The largest rank, from 1, whose value is above the true median with a chance of at most TAIL; 0 if there is none. */
 static size_t lower_rank(size_t count)
 {
-    double log_chance = -(double)count * M_LN2, tail = 0;
-    for (size_t rank = 0;; rank++) {
-        tail += exp(log_chance);
-        if (tail > TAIL)
-            return rank;
-        log_chance += log((double)(count - rank) / (double)(rank + 1));
+    size_t low = 0, high = count / 2;
+    while (low < high) {
+        size_t rank = (low + high + 1) / 2;
+        if (chance_of_at_most(rank - 1, count) <= TAIL)
+            low = rank;
+        else
+            high = rank - 1;
     }
+    return low;
 }
 
 static size_t count_outliers(const double *sorted, size_t count, double median)

@@ -14,5 +14,8 @@ struct estimate {
 /* Sorts the values. */
 struct estimate estimate_median(double *values, size_t count);
 
+/* Of a fair coin. */
+double chance_of_at_most(size_t heads, size_t tosses);
+
 /* For qsort. */
 int compare_reals(const void *one, const void *other);

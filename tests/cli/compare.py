@@ -120,8 +120,8 @@ class Functions(CompareCase):
     def blame(self, old, new, samples=10000, version=1):
         for path, costs in ("old.json", old), ("new.json", new):
             functions = [{"name": name, "self_ns": ns} for name, ns in costs]
-            write(path, rows("a", times(sum(ns for _, ns in costs))),
-                  libprof={"version": version, "benchmarks": [{"name": "a", "samples": samples, "functions": functions}]})
+            ours = {"version": version, "benchmarks": [{"name": "a", "samples": samples, "functions": functions}]}
+            write(path, rows("a", times(sum(ns for _, ns in costs))), libprof=ours)
         self.compare(1, "old.json", "new.json")
         return re.findall(r"(\+[\d.]+ ns)  (\w+)$", self.text, re.M)
 
@@ -141,7 +141,8 @@ class Functions(CompareCase):
 
 class StoredFiles(CompareCase):
     def test_ours(self):
-        self.assertEqual(self.compare(1, STORED / "libprof-1-old.json", STORED / "libprof-1-new.json")["stages"], "slower")
+        verdicts = self.compare(1, STORED / "libprof-1-old.json", STORED / "libprof-1-new.json")
+        self.assertEqual(verdicts["stages"], "slower")
         self.assertRegex(self.text, "stages got slower.*\n.*\n.*  render, called by prof_benchmark_stages\n")
         self.assertIn("warning: folded: The new body was optimised away", self.text)
 
@@ -174,7 +175,8 @@ class BadInput(CompareCase):
             ('its "json_schema_version" is over 1', '{"context": {"json_schema_version": 2}}'),
             ('libprof: it has no "version"', f'{{"benchmarks": [{row}], "libprof": {{}}}}'),
             ("libprof.benchmarks[0]: functions[0]: it needs",
-             f'{{"benchmarks": [{row}], "libprof": {{"version": 1, "benchmarks": [{{"name": "a", "functions": [1]}}]}}}}'),
+             f'{{"benchmarks": [{row}], "libprof": {{"version": 1, '
+             '"benchmarks": [{"name": "a", "functions": [1]}]}}'),
         ]:
             with self.subTest(text[:80]):
                 Path("bad.json").write_text(text)

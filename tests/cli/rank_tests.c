@@ -1,4 +1,4 @@
-/* The chances are those of SciPy 1.10's mannwhitneyu and wilcoxon, with the correction for continuity. */
+/* The chances are those of SciPy 1.10's mannwhitneyu and binomtest. */
 #include <stdlib.h>
 
 #include "tests/support/support.h"
@@ -35,17 +35,16 @@ static const struct {
 };
 
 static const struct {
-    struct series differences;
+    size_t above, below;
     double chance;
 } signs[] = {
-    {{6, 1, 1, 99}, 0.03125},
-    {{10, -20, 1, 99}, 0.001953125},
-    {{10, -7.25, 7, 31}, 0.16015625},
-    {{25, -30.25, 37, 101}, 0.0147220492363},
-    {{50, -35.25, 37, 101}, 0.00243993754699},
-    {{51, -35.25, 37, 101}, 0.00329717570398},
-    {{200, -400.25, 37, 1009}, 0.000139664744909},
-    {{20, -2, 1, 7}, 0.0766932923661},
+    {6, 0, 0.03125},
+    {0, 10, 0.001953125},
+    {9, 1, 0.021484375},
+    {5, 5, 1},
+    {7, 18, 0.0432852506638},
+    {130, 70, 2.65287555953e-05},
+    {2400, 2600, 0.00488364973752},
 };
 
 static double *fill(double *values, struct series series)
@@ -67,11 +66,9 @@ START_TEST(rank_sums_agree_with_scipy)
 }
 END_TEST
 
-START_TEST(signed_ranks_agree_with_scipy)
+START_TEST(signs_agree_with_scipy)
 {
-    double differences[LONGEST];
-    fill(differences, signs[_i].differences);
-    ck_assert_double_eq_tol(signed_rank_test(differences, signs[_i].differences.count) / signs[_i].chance, 1, 1e-9);
+    ck_assert_double_eq_tol(sign_test(signs[_i].above, signs[_i].below) / signs[_i].chance, 1, 1e-9);
 }
 END_TEST
 
@@ -79,7 +76,7 @@ START_TEST(equal_values_prove_nothing)
 {
     const double equal[] = {5, 5, 5, 5};
     ck_assert_double_eq(rank_sum_test(equal, 4, equal, 4), 1);
-    ck_assert_double_eq(signed_rank_test((double[]){0, 0, 0}, 3), 1);
+    ck_assert_double_eq(sign_test(0, 0), 1);
 }
 END_TEST
 
@@ -95,7 +92,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("rank tests");
     TCase *tests = add_case(suite, "chances");
     tcase_add_loop_test(tests, rank_sums_agree_with_scipy, 0, ARRAY_LENGTH(sums));
-    tcase_add_loop_test(tests, signed_ranks_agree_with_scipy, 0, ARRAY_LENGTH(signs));
+    tcase_add_loop_test(tests, signs_agree_with_scipy, 0, ARRAY_LENGTH(signs));
     tcase_add_test(tests, equal_values_prove_nothing);
     tcase_add_test(tests, the_least_chance_is_that_of_samples_far_apart);
     return suite;

@@ -16,7 +16,8 @@ os.environ |= {"PKG_CONFIG_PATH": str(BUILD / "meson-uninstalled"), "LD_LIBRARY_
 
 with tempfile.TemporaryDirectory() as folder:
     subprocess.run(["meson", "setup", "--werror", folder, EXAMPLE], check=True)
-    subprocess.run(["meson", "test", "-C", folder, "--benchmark", "--verbose", "--test-args=--min-time=2ms"], check=True)
+    subprocess.run(["meson", "test", "-C", folder, "--benchmark", "--verbose", "--test-args=--min-time=2ms"],
+                   check=True)
     path = Path(folder, "sort.json")
     results = json.loads(path.read_text())["libprof"]["benchmarks"]
     assert [result["name"] for result in results] == ["search_1000", "sort/100", "sort/10000"], results

@@ -39,8 +39,9 @@ START_TEST(a_loop_hands_back_its_statistics)
         }
         burn_us(100);
         allocate(48);
-        turns++;
-        continue;
+        if (++turns > 0)
+            continue;
+        abort();
     }
     ck_assert_int_eq(errno, EDOM);
     ck_assert_int_eq(stats.status, PROF_OK);
