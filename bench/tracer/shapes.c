@@ -14,10 +14,10 @@
 static uint64_t state = 1;
 static uint32_t *table;
 
-#define MIX(steps)                                                           \
-    for (long step = 0; step < (steps); step++) {                            \
+#define MIX(steps)                                                        \
+    for (long step = 0; step < (steps); step++) {                         \
         state = (state ^ state >> 29) * UINT64_C(0xbf58476d1ce4e5b9) + 1; \
-        __asm__ volatile("" : "+r"(state));                                  \
+        __asm__ volatile("" : "+r"(state));                               \
     }
 
 #define REPEAT(count) for (long call = 0; call < (count); call++)
@@ -51,14 +51,17 @@ static KEPT long fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibona
 static KEPT void empty_calls(void) { REPEAT(2) state += (uint64_t)fibonacci(28); }
 /* clang-format on */
 
-#define SHAPE(function) {#function, function}
+#define SHAPE(function)     \
+    {                       \
+#function, function \
+    }
 static const struct {
     const char *name;
     void (*run)(void);
 } shapes[] = {
-    SHAPE(calls_of_4_steps), SHAPE(calls_of_16_steps), SHAPE(calls_of_64_steps), SHAPE(rare_slow_calls),
-    SHAPE(nested_calls),     SHAPE(recursion),         SHAPE(dependent_loads),   SHAPE(independent_loads),
-    SHAPE(empty_calls),
+    SHAPE(calls_of_4_steps), SHAPE(calls_of_16_steps), SHAPE(calls_of_64_steps),
+    SHAPE(rare_slow_calls),  SHAPE(nested_calls),      SHAPE(recursion),
+    SHAPE(dependent_loads),  SHAPE(independent_loads), SHAPE(empty_calls),
 };
 
 static void measure(const char *name, void (*run)(void))

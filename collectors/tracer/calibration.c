@@ -60,6 +60,7 @@ static void finish_round(struct stopwatch *watch, uint64_t plain_ticks)
     round->due -= round->due > 0;
     if (round->is_spoilt)
         return;
+    round->is_spoilt = true; /* for a round that a signal handler has interrupted with this one */
     watch->hook_fine = known <= 0 ? found : known + (found - known) / MEMORY;
     atomic_store_explicit(&latest_hook_fine, watch->hook_fine, memory_order_relaxed);
 }

@@ -167,7 +167,8 @@ static inline struct branch cpu_decode_call(const uint8_t *code)
 static inline struct branch cpu_decode_jump(const uint8_t *code)
 {
     uint32_t b = cpu_instruction(code);
-    return (struct branch){.target = (b & 0xfc000000) == 0x14000000 ? (uintptr_t)code + cpu_sign_extended(b, 26) * 4 : 0};
+    return (struct branch){.target =
+                               (b & 0xfc000000) == 0x14000000 ? (uintptr_t)code + cpu_sign_extended(b, 26) * 4 : 0};
 }
 
 static inline uintptr_t cpu_decode_stub(const uint8_t *code)

@@ -143,8 +143,7 @@ static void each_silent_thread(struct ledger *ledger, struct cut cut, open_segme
     free(tids);
 }
 
-void ledger_each_open_segment(struct ledger *ledger, struct cut cut, open_segment_visitor visit,
-                              void *argument)
+void ledger_each_open_segment(struct ledger *ledger, struct cut cut, open_segment_visitor visit, void *argument)
 {
     for (struct trace *trace = ledger->traces; trace; trace = trace->next) {
         /* A thread that is inside a hook is accounting for itself. */

@@ -57,11 +57,13 @@ static uintptr_t slot_of(const struct dl_phdr_info *module, struct branch branch
 {
     if (branch.target && can_decode(module, branch.target))
         branch.slot = cpu_decode_stub((const uint8_t *)branch.target);
-    return branch.slot % sizeof(uintptr_t) == 0 && module_holds(module, branch.slot, sizeof(uintptr_t), PF_R) ? branch.slot
-                                                                                                              : 0;
+    return branch.slot % sizeof(uintptr_t) == 0 && module_holds(module, branch.slot, sizeof(uintptr_t), PF_R)
+               ? branch.slot
+               : 0;
 }
 
-UNSANITIZED static bool leads_to_hook(const struct search *search, const struct dl_phdr_info *module, struct branch call)
+UNSANITIZED static bool leads_to_hook(const struct search *search, const struct dl_phdr_info *module,
+                                      struct branch call)
 {
     if (is_hook(search, call.target))
         return true;

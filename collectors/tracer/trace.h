@@ -41,10 +41,10 @@ struct trace_node {
     struct trace_node *children;    /* a search tree, which branches on the bits of the key's hash */
     struct trace_node *siblings[2]; /* the branches */
     struct trace_node *_Atomic newer;
-    struct histogram *latency; /* shared by all of the function's nodes; NULL if not wanted */
+    struct histogram *latency;      /* shared by all of the function's nodes; NULL if not wanted */
     const struct trace_node *focus; /* the outermost call of the focus function on its path, or NULL */
     uint32_t thread;
-    raw_node sent; /* the session's, during a snapshot */
+    raw_node sent;   /* the session's, during a snapshot */
     bool overflowed; /* a child of [overflow], where paths are not kept */
 };
 
@@ -119,7 +119,7 @@ struct trace {
     struct parked_stack *parked;
     size_t parked_count;
     uintptr_t catchers[CATCHER_PLACES]; /* inlined functions that were seen to go on after an exception */
-    bool rearranging; /* the frames' links can't be trusted */
+    bool rearranging;                   /* the frames' links can't be trusted */
 
     struct trace_node *thread;   /* the current thread's top node */
     struct trace_node *newest;   /* the end of the list that starts at `threads` */

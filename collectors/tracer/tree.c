@@ -93,7 +93,8 @@ static struct trace_node *find_or_add(struct trace *trace, struct trace_node *pa
     node->thread = key.kind == NODE_THREAD ? (uint32_t)key.code : parent->thread;
     node->focus = parent->focus ? parent->focus : is_focus(settings, key.code) ? node : NULL;
     node->overflowed = key.code == CODE_OVERFLOW || (parent->overflowed && node->focus != node);
-    if (settings->latency && ledger_is_timed(trace->ledger) && ledger_wants(trace->ledger, node) && key.kind == NODE_FUNCTION)
+    if (settings->latency && ledger_is_timed(trace->ledger) && ledger_wants(trace->ledger, node) &&
+        key.kind == NODE_FUNCTION)
         node->latency = histogram_of(trace, key.code);
     publish(trace, node);
     *link = node;
@@ -136,7 +137,8 @@ struct trace_node *trace_child(struct trace *trace, struct trace_node *parent, s
     struct ledger *ledger = trace->ledger;
     bool is_wanted = ledger_wants(ledger, parent) || is_focus(&ledger->settings, key.code);
     struct trace_node *node =
-        parent->overflowed ? NULL : find_or_add(trace, parent, key, ledger->arenas[is_wanted ? ARENA_PATHS : ARENA_UNFOCUSED]);
+        parent->overflowed ? NULL
+                           : find_or_add(trace, parent, key, ledger->arenas[is_wanted ? ARENA_PATHS : ARENA_UNFOCUSED]);
     return node ? node : overflow_child(trace, parent, key);
 }
 

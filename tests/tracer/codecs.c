@@ -1,6 +1,8 @@
 /* stb's image codecs, as a real program with many short calls. */
+#ifndef __clang_analyzer__ /* which would report on stb itself */
 #define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_WRITE_IMPLEMENTATION
+#endif
 #define STBI_NO_SIMD /* gcc would trace each intrinsic as a function */
 #include <stb/stb_image.h>
 #include <stb/stb_image_write.h>

@@ -112,7 +112,8 @@ START_TEST(an_inlined_function_may_catch)
 {
     TRACE(catch_in_inlined());
     ck_assert_uint_ge(calls_at("catch_in_inlined;inlined_catcher;handle"), ROUNDS - 1);
-    ck_assert_uint_eq(calls_at("catch_in_inlined;inlined_catcher;handle") + calls_at("catch_in_inlined;handle"), ROUNDS);
+    ck_assert_uint_eq(calls_at("catch_in_inlined;inlined_catcher;handle") + calls_at("catch_in_inlined;handle"),
+                      ROUNDS);
     ck_assert_uint_eq(calls_at("catch_in_inlined;release"), ROUNDS);
 }
 END_TEST

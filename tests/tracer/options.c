@@ -58,7 +58,8 @@ START_TEST(count_takes_calls_from_the_hooks_and_time_from_samples)
     ck_assert_uint_eq(calls_at("wanted_and_others;tiny"), 2);
     ck_assert_uint_eq(calls_at("wanted_and_others;wanted;work"), 1);
     ck_assert_uint_gt(total_at("wanted;work", PROF_METRIC_SAMPLES), 0);
-    ck_assert_double_eq_tol((double)time_at("wanted_and_others;wanted;work"), (double)worked_ns, 0.3 * (double)worked_ns);
+    ck_assert_double_eq_tol((double)time_at("wanted_and_others;wanted;work"), (double)worked_ns,
+                            0.3 * (double)worked_ns);
 }
 END_TEST
 

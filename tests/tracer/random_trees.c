@@ -12,7 +12,15 @@
 #define MAX_PATHS (STEPS + 1)
 #define STRANDS 3
 
-enum kind { PLAIN, TWIN, LARGE, GROWING, CATCHING, INLINED, KINDS };
+enum kind {
+    PLAIN,
+    TWIN,
+    LARGE,
+    GROWING,
+    CATCHING,
+    INLINED,
+    KINDS
+};
 static const char *const names[KINDS] = {"plain", "twin", "large", "growing", "catching", "inlined"};
 
 struct path {
@@ -67,20 +75,20 @@ static void plain(struct call), twin(struct call), large(struct call), growing(s
 static void (*const callees[])(struct call) = {plain, twin, large, growing, catching};
 
 /* One place that calls through a pointer, and one that does not. */
-#define ACT(call, ...)                                                                 \
-    while ((call).depth < MAX_DEPTH && steps_left > 0 && pick(4) != 0) {               \
-        unsigned action = pick(INLINED + 4);                                           \
-        steps_left--;                                                                  \
-        if (action < INLINED)                                                          \
-            callees[action](model_call(call, action));                                 \
-        else if (action == INLINED + 1)                                                \
-            plain(model_call(call, PLAIN));                                            \
-        else if (action == INLINED + 2 && (call).landing)                              \
-            jump((call).landing);                                                      \
-        else if (action == INLINED + 3 && has_strands)                                 \
-            swapcontext(&strands[current_strand], &scheduler);                         \
-        else if (action == INLINED)                                                    \
-            __VA_ARGS__;                                                               \
+#define ACT(call, ...)                                                   \
+    while ((call).depth < MAX_DEPTH && steps_left > 0 && pick(4) != 0) { \
+        unsigned action = pick(INLINED + 4);                             \
+        steps_left--;                                                    \
+        if (action < INLINED)                                            \
+            callees[action](model_call(call, action));                   \
+        else if (action == INLINED + 1)                                  \
+            plain(model_call(call, PLAIN));                              \
+        else if (action == INLINED + 2 && (call).landing)                \
+            jump((call).landing);                                        \
+        else if (action == INLINED + 3 && has_strands)                   \
+            swapcontext(&strands[current_strand], &scheduler);           \
+        else if (action == INLINED)                                      \
+            __VA_ARGS__;                                                 \
     }
 
 /* It makes one call, since a function that can switch stacks can't be inlined. */

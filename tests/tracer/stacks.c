@@ -132,7 +132,11 @@ static KEPT void tick_until(int wanted)
     between_turns();
 }
 
-enum handler_stack { SAME_STACK, STACK_BELOW, STACK_ABOVE };
+enum handler_stack {
+    SAME_STACK,
+    STACK_BELOW,
+    STACK_ABOVE
+};
 
 static PROF_NO_TRACE void install_handler(enum handler_stack where, char *above)
 {

@@ -178,7 +178,8 @@ static const struct durations *latency_of(const char *function)
 
 static int compare_durations(const void *first, const void *second)
 {
-    return (*(const uint64_t *)first > *(const uint64_t *)second) - (*(const uint64_t *)first < *(const uint64_t *)second);
+    return (*(const uint64_t *)first > *(const uint64_t *)second) -
+           (*(const uint64_t *)first < *(const uint64_t *)second);
 }
 
 START_TEST(latency_has_the_percentiles_of_all_threads)
