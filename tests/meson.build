@@ -19,6 +19,6 @@ add_test_setup('all')
 
 foreach folder : ['base', 'model', 'formats', 'pprof', 'html', 'runtime', 'unwind', 'symbols', 'patch', 'sampler',
                   'tracer', 'heap', 'locks', 'labels', 'options', 'exporters', 'session', 'app', 'testing', 'cli',
-                  'structure', 'hosts', 'soak', 'packaging']
+                  'structure', 'hosts', 'soak', 'packaging', 'compatibility']
   subdir(folder)
 endforeach
