@@ -23,8 +23,12 @@ enum {
 
 #define RELOCATION_PATIENCE_NS (2 * NS_PER_S)
 
-/* An alias has the same address, so the name decides, where the slot has one. */
-static void swap_slot(struct installation *job, struct image *image, uintptr_t address, const Elf64_Sym *symbol)
+/*
+ * An alias has the same address, so the name decides, where the slot has one. AddressSanitizer takes some slots for
+ * the padding between variables.
+ */
+__attribute__((no_sanitize_address)) static void swap_slot(struct installation *job, struct image *image,
+                                                           uintptr_t address, const Elf64_Sym *symbol)
 {
     if (address % sizeof(uintptr_t) != 0)
         return;

@@ -43,7 +43,7 @@ START_TEST(our_own_allocations_never_show)
         prof_profile_total(earlier, "absent", PROF_METRIC_ALLOC_BYTES, &(uint64_t){0});
         prof_options_set(&(prof_options){.size = sizeof(prof_options)}, "colect", "heap");
     }
-    ck_assert_uint_eq(COST(stop_session(), ALLOC_COUNT, NULL), 0);
+    ck_assert_uint_eq(COST(stop_session(), ALLOC_COUNT, EVERYTHING), 0);
 }
 
 static KEPT void calls_libc(void)
@@ -63,7 +63,7 @@ START_TEST(calls_inside_libc_are_seen)
     const prof_profile *profile = stop_session();
     ck_assert_uint_ge(COST(profile, ALLOC_COUNT, .function = "calls_libc"), 4);
     ck_assert_uint_ge(COST(profile, ALLOC_BYTES, .function = "calls_libc"), 501 + sizeof(FILE) + 20);
-    ck_assert_uint_eq(COST(profile, LIVE_COUNT, NULL), 0);
+    ck_assert_uint_eq(COST(profile, LIVE_COUNT, EVERYTHING), 0);
 }
 
 static KEPT void descend(int frames)
@@ -155,7 +155,7 @@ START_TEST(each_pass_adds_what_it_left_live)
     }
     const prof_profile *profile = load_profile("passes.pb.gz");
     assert_blocks(profile, 1500, 500, 40);
-    ck_assert_uint_eq(COST(profile, ALLOC_COUNT, NULL), 1500);
+    ck_assert_uint_eq(COST(profile, ALLOC_COUNT, EVERYTHING), 1500);
     ck_assert(has_note(profile, "what each pass left"));
     release(left);
 }

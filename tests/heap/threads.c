@@ -80,7 +80,7 @@ START_TEST(a_child_is_forked_while_threads_trade)
         if (child == 0) {
             start_session(PROF_OPTIONS(EXACT));
             churn(7, 10);
-            _exit(COST(stop_session(), ALLOC_COUNT, NULL) != 7);
+            _exit(COST(stop_session(), ALLOC_COUNT, EVERYTHING) != 7);
         }
         assert_child_succeeds(child);
     }

@@ -102,7 +102,7 @@ START_TEST(a_wait_that_times_out_counts)
     ck_assert_int_eq(pthread_mutex_timedlock(&mutex, in_ms(CLOCK_REALTIME, 5)), ETIMEDOUT);
     ck_assert_int_eq(pthread_rwlock_clockwrlock(&rwlock, CLOCK_MONOTONIC, in_ms(CLOCK_MONOTONIC, 5)), ETIMEDOUT);
     ck_assert_int_eq(mtx_timedlock(&c11_mutex, in_ms(CLOCK_REALTIME, 5)), thrd_timedout);
-    ck_assert_uint_eq(COST(stop_session(), LOCK_COUNT, NULL), 3);
+    ck_assert_uint_eq(COST(stop_session(), LOCK_COUNT, EVERYTHING), 3);
 }
 
 static void make_mutex(int type, int robustness, int protocol)
@@ -172,7 +172,7 @@ START_TEST(every_kind_answers_as_it_does_unprofiled)
               includes(plain, EINVAL) && includes(plain, EPERM));
     start_session(PROF_OPTIONS(.collect = PROF_COLLECT_LOCKS));
     gather_answers(profiled, protocol);
-    ck_assert_uint_eq(COST(stop_session(), LOCK_COUNT, NULL), 0);
+    ck_assert_uint_eq(COST(stop_session(), LOCK_COUNT, EVERYTHING), 0);
     ck_assert_mem_eq(plain, profiled, sizeof plain);
 }
 

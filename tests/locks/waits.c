@@ -189,7 +189,7 @@ START_TEST(a_child_has_none_of_its_parents_waits)
     pid_t child = fork();
     if (child == 0) {
         start_session(PROF_OPTIONS(LOCKS));
-        _exit(COST(stop_session(), LOCK_WAIT, NULL) != 0);
+        _exit(COST(stop_session(), LOCK_WAIT, EVERYTHING) != 0);
     }
     assert_child_succeeds(child);
     uint64_t total_ns = release_waiters(2);
@@ -223,7 +223,7 @@ START_TEST(a_condition_wait_is_not_contention)
     usleep(10000);
     pthread_mutex_unlock(&mutex);
     pthread_join(thread, NULL);
-    ck_assert_uint_eq(COST(stop_session(), LOCK_COUNT, NULL), 0);
+    ck_assert_uint_eq(COST(stop_session(), LOCK_COUNT, EVERYTHING), 0);
 }
 
 static uint64_t guarded;

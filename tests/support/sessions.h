@@ -22,6 +22,8 @@ struct selection {
     struct label label, also_label; /* a NULL value asks that the key be absent */
 };
 
+#define EVERYTHING .function = NULL
+
 /* COST(profile, ALLOC_BYTES, .function = "parse") */
 #define COST(profile, metric, ...) cost_of(profile, PROF_METRIC_##metric, (struct selection){__VA_ARGS__})
 uint64_t cost_of(const prof_profile *profile, prof_metric id, struct selection selection);
