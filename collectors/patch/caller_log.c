@@ -1,11 +1,15 @@
 #include "collectors/patch/caller_log.h"
 
 #include "base/error.h"
+#include "collectors/patch/thread_events.h"
 #include "collectors/stacks.h"
 #include "runtime/unwind/unwind.h"
 
 prof_status caller_log_open(struct caller_log *log, const struct collector_settings *settings, size_t max_memory)
 {
+    /* Only so that a thread's name is taken again as it ends: it is often named after its first allocation. */
+    static const struct thread_listener nobody;
+    thread_events_listen(&nobody);
     unwind_prepare();
     log->follows_one_thread = settings->threads == PROF_THREADS_CURRENT;
     log->max_memory = max_memory;

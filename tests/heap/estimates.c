@@ -77,16 +77,24 @@ START_TEST(few_samples_are_called_rough)
 }
 
 /* Every `path` is a stack of its own. */
+static void branch(unsigned path, unsigned depth);
+
+static KEPT void go_left(unsigned path, unsigned depth)
+{
+    branch(path, depth);
+}
+
+static KEPT void go_right(unsigned path, unsigned depth)
+{
+    branch(path, depth);
+}
+
 static KEPT void branch(unsigned path, unsigned depth)
 {
-    if (depth == 0) {
+    if (depth == 0)
         churn(1, 10);
-    } else if (path & 1) {
-        branch(path >> 1, depth - 1);
-        __asm__ volatile("nop");
-    } else {
-        branch(path >> 1, depth - 1);
-    }
+    else
+        (path & 1 ? go_left : go_right)(path >> 1, depth - 1);
 }
 
 #define MAX_MEMORY ((size_t)2 << 20)
@@ -130,7 +138,7 @@ START_TEST(periods_reuse_their_memory)
         used[period] = arena_bytes_in_use();
     }
     prof_discard();
-    ck_assert_uint_le(used[49], used[1] + 256 * 1024); /* a fifth of what the stacks took in all */
+    ck_assert_uint_le(used[49], used[1] + 256 * 1024); /* a small part of what the stacks took in all */
 }
 
 void add_estimate_tests(TCase *tests)

@@ -258,6 +258,8 @@ static void check_refusal(const char *reason)
 /* The profiler's thread must not keep the process alive, though a static libc hides its count of threads. */
 static void end_main_thread_in_session(void)
 {
+    if (IS_SANITIZED) /* which may have a thread of its own that does so */
+        return;
     REQUIRE(prof_start(&PROF_OPTIONS(.clock = PROF_CLOCK_WALL, .result = &profile)) == PROF_OK);
     pthread_exit(NULL);
 }

@@ -51,9 +51,14 @@ foreach way, build : ways
 endforeach
 
 if not is_sanitized
+  chosen = []
+  if cc.get_id() == 'clang'
+    message('The heap is not tested under valgrind, which gives up on the debug information of clang')
+    chosen = ['Peers.test_jemalloc', 'Peers.test_tcmalloc']
+  endif
   test('heap-peers', python,
     args: [files('peers.py'), family['lazy'],
-           executable('sqlite', 'sqlite.c', dependencies: [prof_dep, dependency('sqlite3')])],
+           executable('sqlite', 'sqlite.c', dependencies: [prof_dep, dependency('sqlite3')]), chosen],
     depends: heap_plugin,
     suite: 'heap',
     timeout: 180,

@@ -90,9 +90,9 @@ START_TEST(a_child_is_forked_while_threads_trade)
 
 static void *free_and_allocate(void *chain)
 {
-    pthread_setname_np(pthread_self(), "other");
     release(chain);
     churn(5, 40);
+    pthread_setname_np(pthread_self(), "other");
     return NULL;
 }
 
