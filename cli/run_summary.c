@@ -180,7 +180,7 @@ void run_summary_print(struct run_summary *summary, int wait_status)
         complain("No profile was written: the command was ended by signal %d (%s). With --interval, it would have "
                  "left those up to then",
                  WTERMSIG(wait_status), strsignal(WTERMSIG(wait_status)));
-    } else {
+    } else if (WEXITSTATUS(wait_status) != EXIT_CANNOT_RUN && WEXITSTATUS(wait_status) != EXIT_NOT_FOUND) {
         complain("The command reported no profile. It may have gone on as another user, in the background, or as a "
                  "program that can't be profiled");
     }

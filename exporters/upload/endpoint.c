@@ -108,10 +108,12 @@ prof_status endpoint_set_url(struct endpoint *endpoint, const char *url, const c
         return fail(PROF_ERR_INVALID, "%s is not valid: %s", origin, fault_of(host));
 
     struct buffer whole = {0};
-    buffer_printf(&whole, "%s://%s", secure ? "https" : "http", host);
-    while (ends_with(&whole, "/"))
+    buffer_append_text(&whole, secure ? "https://" : "http://");
+    const size_t host_start = whole.size;
+    buffer_append_text(&whole, host);
+    while (whole.size > host_start && ends_with(&whole, "/"))
         buffer_truncate(&whole, whole.size - 1);
-    if (!strchr(host, '/') || !(ends_with(&whole, path) || ends_with(&whole, other_path)))
+    if (!strchr(buffer_text(&whole) + host_start, '/') || !(ends_with(&whole, path) || ends_with(&whole, other_path)))
         buffer_append_text(&whole, path);
     endpoint->url = take(endpoint, &whole);
     return socket ? set_socket(endpoint, socket, origin) : PROF_OK;

@@ -125,7 +125,7 @@ static struct http_result judge_error(const struct transfer *transfer)
         set_error_errno((int)errnum, "%s", summary);
     else
         set_error("%s%s", transfer->detail[0] ? transfer->detail : summary,
-                  is_untrusted ? " (SSL_CERT_FILE can name the authority to trust)" : "");
+                  is_untrusted ? " (CURL_CA_BUNDLE, or else SSL_CERT_FILE, can name the authority to trust)" : "");
     return (struct http_result){is_untrusted ? HTTP_REFUSED : HTTP_FAILED, -(long)transfer->code};
 }
 

@@ -13,7 +13,7 @@ from pathlib import Path
 PROF, PRELOAD, SHARED, STATIC, UNLINKED = (os.environ[f"APP_{name}"] for name in
                                            ("PROF", "PRELOAD", "SHARED", "STATIC", "UNLINKED"))
 IS_SANITIZED = os.environ["APP_SANITIZERS"] != "none"
-ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("PROF_")}
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("PROF_", "DD_"))}
 ENVIRONMENT["ASAN_OPTIONS"] = "verify_asan_link_order=0"
 PATIENCE = 60
 OK, ERR_RUNNING, ERR_INVALID, ERR_IO = "0", "1", "3", "4"

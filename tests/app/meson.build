@@ -10,17 +10,30 @@ subjects = {
 }
 
 app_environment = {'APP_SANITIZERS': get_option('b_sanitize'), 'PYTHONDONTWRITEBYTECODE': '1'}
+app_environment += {'APP_BINDIR': get_option('bindir'), 'APP_LIBDIR': get_option('libdir')}
 app_targets = []
 foreach name, target : subjects + {'PROF': prof_command, 'PRELOAD': preload_library}
   app_environment += {'APP_' + name: target.full_path()}
   app_targets += target
 endforeach
 
-foreach name, suite : {'config': 'app', 'endings': 'app', 'children': 'app', 'periods': 'app', 'servers': 'readers'}
+foreach name, suite : {'config': 'app', 'endings': 'app', 'children': 'app', 'periods': 'app', 'run': 'app',
+                       'servers': 'readers'}
   test('app ' + name, python,
     args: ['-m', 'unittest', '--verbose', 'test_' + name],
     depends: app_targets,
     env: app_environment,
+    suite: suite,
+    timeout: 300,
+    workdir: meson.current_source_dir(),
+  )
+endforeach
+
+foreach suite, variables : {'app': {}, 'readers': {'APP_GO': '1'}}
+  test('app uploads', python,
+    args: ['-m', 'unittest', '--verbose', 'test_uploads'],
+    depends: app_targets,
+    env: app_environment + variables,
     suite: suite,
     timeout: 300,
     workdir: meson.current_source_dir(),

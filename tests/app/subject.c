@@ -2,6 +2,7 @@
  * An application that does what its arguments say, one word at a time. A word may have a value after "=". Those that
  * open a block run the words up to the matching "end". It reports on standard output, a line at a time.
  */
+#include <dlfcn.h>
 #include <errno.h>
 #include <grp.h>
 #include <pthread.h>
@@ -60,6 +61,13 @@ KEPT static void churn(const char *unused)
         free(blocks[slot]);
         blocks[slot] = malloc(2000 + round * 31 % 30000);
     }
+}
+
+KEPT static void allocate(const char *unused)
+{
+    (void)unused;
+    void *volatile block = malloc(12345);
+    free(block);
 }
 
 static void nap(const char *ms)
@@ -178,13 +186,28 @@ static void miss_exec(const char *unused)
 
 /* ---- What daemons do ---- */
 
-static void detach(const char *unused)
+static void reuse_files(const char *unused)
 {
     (void)unused;
-    REQUIRE(daemon(0, 1) == 0);
     closefrom(3);
     for (int file = 3; file < 3 + OWN_FILES; file++)
         REQUIRE(memfd_create("own", 0) == file);
+}
+
+static void detach(const char *unused)
+{
+    REQUIRE(daemon(0, 1) == 0);
+    reuse_files(unused);
+}
+
+/* Starts libcurl and cleans it up, as a well-behaved user of it does. */
+static void use_curl(const char *unused)
+{
+    (void)unused;
+    void *library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_NODELETE);
+    REQUIRE(library && ((int (*)(long))dlsym(library, "curl_global_init"))(3) == 0);
+    ((void (*)(void))dlsym(library, "curl_global_cleanup"))();
+    dlclose(library);
 }
 
 static void check_files(const char *unused)
@@ -284,6 +307,12 @@ static void scope(const char *output, char **block)
     run(block);
 }
 
+static void label(const char *route, char **block)
+{
+    PROFILE_LABEL("route", route);
+    run(block);
+}
+
 static void repeat(const char *times, char **block)
 {
     for (int left = number(times); left > 0; left--)
@@ -319,7 +348,8 @@ static const struct verb {
     WORD(prompt),      WORD(check_files), WORD(drop_privileges), WORD(reap),        WORD(tell_pid),
     WORD(handle_once), WORD(claim),       WORD(reset_signals),   WORD(read_urgent), WORD(ignore),
     WORD(retitle),     BLOCK(thread),     BLOCK(child),          BLOCK(vchild),     BLOCK(scope),
-    BLOCK(repeat),     BLOCK(become),
+    BLOCK(repeat),     BLOCK(become),     BLOCK(label),          WORD(allocate),    WORD(reuse_files),
+    WORD(use_curl),
 };
 
 static const struct verb *verb_of(const char *word)

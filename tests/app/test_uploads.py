@@ -1,0 +1,277 @@
+"""Uploads from real processes. Every test names a server that it has started itself."""
+
+import base64
+import os
+import signal
+import socket
+import ssl
+import subprocess
+import time
+from pathlib import Path
+
+from harness import ERR_INVALID, ERR_IO, OK, PRELOAD, PROF, UNLINKED, AppCase, files, needs_plain_build, needs_root
+from mock import Mock
+
+SECRET = "s3cr3t/k#y"
+CPU_TYPES = {"pyroscope": "cpu", "datadog": "cpu-time"}
+
+
+class UploadCase(AppCase):
+    def mock(self, *answers, **options):
+        mock = Mock(*answers, **options)
+        self.addCleanup(mock.close)
+        return mock
+
+    @staticmethod
+    def settings(kind, url, **more):
+        return {"PROF_ENABLE": "1", "PROF_UPLOAD": kind, "PROF_URL": url, "PROF_FORMAT": "folded",
+                "PROF_OUTPUT": "kept.%p.folded", "CURL_CA_BUNDLE": ""} | more
+
+    def upload(self, kind, mock, words="start first=20", errors=None, **more):
+        return self.complete(words, errors=errors, **self.settings(kind, mock.url, **more))
+
+    def assert_time_arrived(self, kind, uploads, program, function="first", **labels):
+        truth = sum(map(int, program.said[function]))
+        found = sum(each.profile.total(CPU_TYPES[kind], function, **labels) for each in uploads) / 1000
+        self.assertAlmostEqual(found, truth, delta=15000 + truth / 5)
+
+
+class Content(UploadCase):
+    def test_periods_add_up_with_their_labels_and_leave_no_file(self):
+        for kind in CPU_TYPES:
+            mock = self.mock()
+            program = self.upload(kind, mock, "start label=/search first=150 end second=100 steer", PROF_INTERVAL="100ms",
+                                  PROF_SERVICE="shop", PROF_ENV="prod", PROF_VERSION="1.2", PROF_TAGS="region:eu, tier=web")
+            uploads = mock.uploads()
+            self.assertGreaterEqual(len(uploads), 2)
+            self.assert_time_arrived(kind, uploads, program, route="/search")
+            self.assert_time_arrived(kind, uploads, program, "second")
+            tags = {"service": "shop", "env": "prod", "version": "1.2", "region": "eu", "tier": "web"}
+            self.assertLessEqual(tags.items(), uploads[0].tags.items())
+            self.assertEqual(os.listdir(), [])
+
+    def test_pyroscope_gets_each_kind_under_its_name(self):
+        for clock, name in ("cpu", "process_cpu"), ("wall", "wall"):
+            mock = self.mock()
+            self.upload("pyroscope", mock, "start first=10 allocate", PROF_COLLECT="time,heap,locks", PROF_CLOCK=clock)
+            uploads = mock.uploads()
+            self.assertEqual([each.name for each in uploads if each.name != "memory"], [name, "mutex"])
+
+    @needs_plain_build
+    def test_the_heap_arrives(self):
+        for kind, bytes_type in ("pyroscope", "alloc_space"), ("datadog", "alloc-space"):
+            mock = self.mock()
+            self.upload(kind, mock, "start allocate", PROF_COLLECT="time,heap,locks", PROF_HEAP_INTERVAL="1")
+            self.assertEqual(sum(each.profile.total(bytes_type, "allocate") for each in mock.uploads()), 12345)
+
+    def test_text_stays_text(self):
+        odd = 'a "b"\\,{c=d}&e#\r\nX-Evil: 1\udcff'
+        for kind, service, env, key in (
+                ("pyroscope", "a__b____c_d__e___X-Evil__1___", 'a "b"\\__c=d_&e#  X-Evil: 1\ufffd', "label_9_x"),
+                ("datadog", *['a "b"\\_{c=d}&e#  X-Evil: 1\ufffd'] * 2, "tag_9 x")):
+            mock = self.mock()
+            self.upload(kind, mock, PROF_SERVICE=odd, PROF_ENV=odd, PROF_TAGS="9 x:y:,long:" + "é" * 300)
+            [upload] = mock.uploads()
+            self.assertEqual((upload.tags["service"], upload.tags["env"]), (service, env))
+            self.assertEqual(upload.tags[key], "y:" if kind == "pyroscope" else "y")
+            self.assertEqual(upload.tags["long"], "é" * (300 if kind == "pyroscope" else 97))
+            self.assertIsNone(upload.headers["X-Evil"])
+
+    def test_datadogs_variables_and_socket_outlast_the_environment(self):
+        mock = self.mock(path="apm.socket")
+        Path("app.conf").write_text("[prof]\nwatch = true\n")
+        program = self.launch("start=app.conf forget_environment prompt", DD_TRACE_AGENT_URL=mock.url, DD_SERVICE="cart",
+                              DD_TAGS="a:1 b:2", DD_PROFILING_UPLOAD_PERIOD="50ms", DD_API_KEY="for-others",
+                              PROF_URL=mock.url)
+        program.read_until("prompt")
+        Path("app.conf").write_text("[prof]\nwatch = true\nenable = true\nupload = datadog\n")
+        self.until(lambda: len(mock.bodies) >= 2)
+        self.assertEqual((program.finish(), program.errors), (0, ""))
+        one, two, *_ = mock.uploads()
+        self.assertLessEqual({"service": "cart", "a": "1", "b": "2", "profile_seq": "0"}.items(), one.tags.items())
+        self.assertEqual((two.tags["profile_seq"], two.tags["runtime-id"]), ("1", one.tags["runtime-id"]))
+        self.assertIsNone(one.headers["DD-API-KEY"])
+
+    def test_without_upload_nothing_is_sent_or_loaded(self):
+        mock = self.mock()
+        for more in {"PROF_UPLOAD": "", "DD_PROFILING_ENABLED": "true"}, {"DD_PROFILING_ENABLED": "false"}:
+            program = self.launch("start prompt", **self.settings("datadog", mock.url, **more))
+            program.read_until("prompt")
+            self.assertNotIn("libcurl", Path(f"/proc/{program.pid}/maps").read_text())
+            self.assertEqual(program.finish(), 0)
+            self.assertIn(f"kept.{program.pid}.folded", files())
+        self.assertEqual(mock.arrivals, [])
+
+    def test_a_flush_is_not_counted_twice(self):
+        mock = self.mock()
+        program = self.upload("pyroscope", mock, "start first=100 steer=flush first=20")
+        self.assertEqual(len(mock.uploads()), 1)
+        self.assert_time_arrived("pyroscope", mock.uploads(), program)
+
+
+class Secrets(UploadCase):
+    def test_credentials_arrive_and_are_never_shown(self):
+        Path("key").write_text(f"{SECRET}\n")
+        basic = "Basic " + base64.b64encode(f"me:{SECRET}".encode()).decode()
+        for kind, login, more, header, value in (
+                ("pyroscope", "", {"PROF_CREDENTIALS": f"me:{SECRET}"}, "Authorization", basic),
+                ("pyroscope", "me:s3cr3t%2Fk%23y@", {}, "Authorization", basic),
+                ("pyroscope", "", {"PROF_CREDENTIALS_FILE": "key"}, "Authorization", f"Bearer {SECRET}"),
+                ("datadog", "", {"PROF_CREDENTIALS_FILE": "key"}, "DD-API-KEY", SECRET),
+                ("datadog", "", {"DD_API_KEY": SECRET, "DD_PROFILING_AGENTLESS": "true"}, "DD-API-KEY", SECRET)):
+            mock = self.mock(200, 403)
+            variables = self.settings(kind, mock.url.replace("//", "//" + login), **more)
+            self.complete("start", **variables)
+            self.assertEqual(mock.uploads()[0].headers[header], value)
+            shown = self.complete("start", errors=r"403 \(check the credentials\): not for .*\(hidden\)", **variables).errors
+            doctor = self.complete("doctor --config /dev/null", PROF, **variables)
+            self.assertIn("with credentials", doctor.said["Uploads"][0])
+            self.assertNotRegex(shown + str(doctor.said), f"s3cr3t|{basic[6:14]}|\x1b")
+
+    def test_mistakes_are_refused_at_the_start(self):
+        mock = self.mock()
+        for more, status, message in (
+                ({"PROF_URL": mock.url.replace("//", f"//me:{SECRET}@")}, ERR_INVALID, "in a password"),
+                ({"PROF_CREDENTIALS": "s3cr3t\r\nX-Evil"}, ERR_INVALID, "one word"),
+                ({"PROF_CREDENTIALS_FILE": "none"}, ERR_IO, "/none.* No such file"),
+                ({"PROF_TAGS": "alone"}, ERR_INVALID, "alone.* key:value"),
+                ({"PROF_DIR": "/dev/null/x"}, ERR_IO, "/dev/null")):
+            program = self.complete("start", errors=message, **self.settings("pyroscope", mock.url, **more))
+            self.assertEqual(program.said["start"], [status])
+            self.assertNotIn("s3cr3t", program.errors)
+        self.assertEqual(mock.arrivals, [])
+
+    def tls_mock(self, name):
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+                        "-subj", "/CN=mock", "-addext", f"subjectAltName={name}", "-keyout", "key.pem", "-out", "cert.pem"],
+                       check=True, capture_output=True)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain("cert.pem", "key.pem")
+        return self.mock(tls=context)
+
+    def test_certificates_are_verified(self):
+        mock = self.tls_mock("IP:127.0.0.1")
+        self.upload("pyroscope", mock, errors="certificate.*SSL_CERT_FILE")
+        self.assertEqual((len(mock.arrivals), len(files())), (0, 1))
+        self.upload("pyroscope", mock, SSL_CERT_FILE="cert.pem")
+        self.assertEqual(len(mock.uploads()), 1)
+        misnamed = self.tls_mock("DNS:other.invalid")
+        self.upload("pyroscope", misnamed, errors="subject name", SSL_CERT_FILE="cert.pem")
+        self.assertEqual(misnamed.arrivals, [])
+
+    def test_a_program_with_a_libcurl_of_its_own(self):
+        mock = self.tls_mock("IP:127.0.0.1")
+        self.upload("pyroscope", mock, "start use_curl first=10", SSL_CERT_FILE="cert.pem")
+        self.upload("pyroscope", mock, "use_curl start use_curl steer use_curl", SSL_CERT_FILE="cert.pem")
+        self.assertEqual((len(mock.uploads()), files()), (2, []))
+        # It started OpenSSL first, so that is gone by the time of the last profile.
+        program = self.launch("use_curl start first=10", **self.settings("pyroscope", mock.url, SSL_CERT_FILE="cert.pem"))
+        self.assertEqual((program.finish(), len(mock.uploads()) + len(files())), (0, 3))
+
+    def test_no_redirect_is_followed_and_no_proxy_used_for_this_machine(self):
+        mock, proxy = self.mock(307), self.mock()
+        self.upload("pyroscope", mock, errors=r"307 \(check the url\)", http_proxy=proxy.url, no_proxy="")
+        self.assertEqual((len(mock.arrivals), proxy.arrivals), (1, []))
+
+
+class Failures(UploadCase):
+    def test_passing_failures_are_tried_again_with_backoff(self):
+        mock = self.mock(503, "reset", 429, 200)
+        self.upload("datadog", mock)
+        self.assertEqual((len(mock.arrivals), len(mock.uploads()), files()), (4, 1, []))
+        for tries, (before, after) in enumerate(zip(mock.arrivals, mock.arrivals[1:])):
+            self.assertGreater(after - before, 0.04 * 2 ** tries)
+
+    def test_what_cannot_be_sent_is_kept(self):
+        for answer, tries, message in (422, 1, "answered 422"), (500, 4, "answered 500"), ("reset", 4, "reset|Empty"):
+            mock = self.mock(answer)
+            program = self.upload("pyroscope", mock, "start first=60", errors=message)
+            self.assertEqual(len(mock.arrivals), tries)
+            self.assert_holds(f"kept.{program.pid}.1.folded", program, "first")
+
+    def test_a_refused_connection_keeps_files_within_keep(self):
+        with socket.socket() as unheard:
+            unheard.bind(("127.0.0.1", 0))
+            url = f"http://127.0.0.1:{unheard.getsockname()[1]}"
+            self.complete("start nap=400", errors="Connection refused",
+                          **self.settings("datadog", url, PROF_INTERVAL="10ms", PROF_KEEP="3"))
+        self.assertEqual(len(files()), 3)
+
+    def test_a_cause_is_logged_once_and_so_is_the_recovery(self):
+        mock = self.mock(400, 400, 400, 200)
+        program = self.launch("start prompt", **self.settings("datadog", mock.url, PROF_INTERVAL="30ms"))
+        self.until(lambda: mock.bodies)
+        self.assertEqual(program.finish(), 0)
+        self.assertRegex(program.errors, r"\Aprof: Can't upload .* 400.*\nprof: Uploads .* work again\n\Z")
+
+    def test_a_server_that_never_answers(self):
+        mocks = [self.mock("hold"), self.mock("hold")]
+        programs = [self.launch("start first=300 prompt", **self.settings("pyroscope", mock.url, PROF_INTERVAL="50ms",
+                                                                          PROF_KEEP="10000"))
+                    for mock in mocks]
+        for program in programs:
+            program.read_until("prompt")
+            self.until(lambda: files(f"kept.{program.pid}.*"))  # the queue is bounded
+        began = time.monotonic()
+        programs[0].process.terminate()
+        programs[1].tell("steer")
+        self.assertEqual([program.finish() for program in programs], [-signal.SIGTERM, 0])
+        self.assertLess(time.monotonic() - began, 5 + 2, "5 s, and room for a loaded machine")
+        self.assertEqual(programs[1].said["stop"], [OK])
+        for program in programs:
+            self.assert_holds(files(f"kept.{program.pid}.*"), program, "first")
+
+    def test_datadogs_timeout(self):
+        mock = self.mock("hold")
+        self.upload("datadog", mock, errors="timed out", DD_PROFILING_UPLOAD_TIMEOUT="50ms")
+        self.assertEqual(len(files()), 1)
+
+
+class Harmless(UploadCase):
+    def test_the_program_can_neither_see_nor_close_the_socket(self):
+        mock = self.mock("hold")
+        program = self.launch("start prompt", **self.settings("datadog", mock.url, PROF_INTERVAL="200ms"))
+        self.until(lambda: mock.arrivals)
+        self.assertEqual([link for link in Path(f"/proc/{program.pid}/fd").glob("*") if link.is_socket()], [])
+        program.tell("reuse_files")
+        mock.released.set()
+        program.tell("steer check_files")
+        self.assertEqual((program.finish(), program.errors, files()), (0, "", []))
+        numbers = [int(each.tags["profile_seq"]) for each in mock.uploads()]
+        self.assertEqual(numbers, list(range(len(numbers))))
+
+    def test_children_upload_their_own_and_not_their_parents_queue(self):
+        mock = self.mock("hold", 200)
+        program = self.launch("start first=60 prompt", **self.settings("datadog", mock.url, PROF_INTERVAL="150ms"))
+        self.until(lambda: mock.arrivals)
+        program.tell("repeat=3 child second=50 end end reap")
+        mock.released.set()
+        self.assertEqual((program.finish(), program.said["child"]), (0, ["0"] * 3))
+        uploads = mock.uploads()
+        self.assertEqual(len({each.tags["runtime-id"] for each in uploads}), 4)
+        children = [each for each in uploads if each.tags["process_id"] != str(program.pid)]
+        self.assertEqual(sum(each.profile.total("cpu-time", "first") for each in children), 0)
+        self.assertAlmostEqual(sum(each.profile.total("cpu-time") for each in children) / 1000,
+                               sum(map(int, program.said["second"])), delta=30000)
+
+    def test_an_exec_waits_for_the_queue(self):
+        mock = self.mock()
+        program = self.upload("datadog", mock, "start first=100 become end", PROF_INTERVAL="1h")
+        self.assert_time_arrived("datadog", mock.uploads(), program)
+
+    @needs_root
+    def test_after_dropping_privileges_with_nowhere_to_write(self):
+        mock = self.mock()
+        Path("key").write_text("key")
+        variables = self.settings("datadog", mock.url, PROF_OUTPUT="", PROF_CREDENTIALS_FILE="key", PROF_INTERVAL="20ms")
+        self.complete("start nap=50 drop_privileges first=30", **variables)
+        self.assertGreater(mock.uploads()[-1].tags["profile_seq"], "0")
+        self.complete("move=/ drop_privileges start", errors="will be lost, unless dir",
+                      **variables | {"PROF_CREDENTIALS_FILE": "", "PROF_SERVICE": "homeless"})
+        self.assertEqual(mock.uploads()[-1].tags["service"], "homeless")
+
+    @needs_plain_build
+    def test_from_the_preload_library(self):
+        mock = self.mock()
+        program = self.complete("first=100", UNLINKED, LD_PRELOAD=PRELOAD, **self.settings("pyroscope", mock.url))
+        self.assert_time_arrived("pyroscope", mock.uploads(), program)

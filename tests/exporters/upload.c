@@ -1,0 +1,198 @@
+/* Addresses, tags and requests, as values. Nothing here connects to anything, or loads libcurl. */
+#include "exporters/upload/upload.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "exporters/file_store.h"
+#include "exporters/upload/container.h"
+#include "formats/pprof/pprof.h"
+#include "model/metric.h"
+#include "tests/model/sample.h"
+#include "tests/support/support.h"
+
+#define HEX_32 "0123456789abcdef0123456789abcdef"
+
+static struct upload_target target;
+static const char *const *assignments;
+static char root[256];
+
+static const char *variable(const char *name)
+{
+    for (const char *const *each = assignments; each && *each; each++)
+        if (strncmp(*each, name, strlen(name)) == 0 && (*each)[strlen(name)] == '=')
+            return *each + strlen(name) + 1;
+    return NULL;
+}
+
+static prof_status open_target(struct upload_settings settings, const char *const *variables)
+{
+    assignments = variables;
+    settings.program = "program";
+    settings.variable = variable;
+    settings.root = root;
+    upload_target_close(&target);
+    return upload_target_open(&settings, &target);
+}
+
+static void set_up(void)
+{
+    ck_assert_ptr_nonnull(getcwd(root, sizeof root));
+}
+
+static void tear_down(void)
+{
+    upload_target_close(&target);
+}
+
+static const struct address {
+    const struct upload_server *server;
+    const char *url, *variables[4], *expected;
+} addresses[] = {
+    {&pyroscope_server, NULL, {NULL}, "http://localhost:4040/ingest"},
+    {&pyroscope_server, "HTTPS://me:pw@host/base/", {NULL}, "https://host/base/ingest"},
+    {&pyroscope_server, "http://[::1]:80/ingest", {NULL}, "http://[::1]:80/ingest"},
+    {&pyroscope_server, "http://ingest/", {NULL}, "http://ingest/ingest"},
+    {&datadog_server, NULL, {"DD_API_KEY=k", "DD_SITE=x"}, "http://localhost:8126/profiling/v1/input"},
+    {&datadog_server, NULL, {"DD_TRACE_AGENT_PORT=9"}, "http://localhost:9/profiling/v1/input"},
+    {&datadog_server, NULL, {"DD_AGENT_HOST=fd00::1"}, "http://[fd00::1]:8126/profiling/v1/input"},
+    {&datadog_server, NULL, {"DD_AGENT_HOST=no", "DD_TRACE_AGENT_URL=http://a:1"}, "http://a:1/profiling/v1/input"},
+    {&datadog_server, NULL, {"DD_TRACE_AGENT_URL=unix:///run/a"}, "/run/a"},
+    {&datadog_server, "http://b", {"DD_TRACE_AGENT_URL=http://no"}, "http://b/profiling/v1/input"},
+    {&datadog_server, "https://b/api/v2/profile", {NULL}, "https://b/api/v2/profile"},
+    {&datadog_server, NULL, {"DD_PROFILING_AGENTLESS=1", "DD_API_KEY=k"}, "https://intake.profile.datadoghq.com/api/v2/profile"},
+    {&datadog_server, NULL, {"DD_PROFILING_AGENTLESS=True", "DD_API_KEY=k", "DD_SITE=datadoghq.eu"}, "https://intake.profile.datadoghq.eu/api/v2/profile"},
+};
+
+START_TEST(the_address_is_chosen)
+{
+    const struct address *address = &addresses[_i];
+    prof_status status = open_target((struct upload_settings){.server = address->server, .url = address->url}, address->variables);
+    ck_assert_msg(status == PROF_OK, "%s", prof_last_error());
+    ck_assert_str_eq(endpoint_name(&target.endpoint), address->expected);
+}
+END_TEST
+
+START_TEST(the_agents_socket_comes_before_its_default_port)
+{
+    ck_assert_int_eq(file_store_make_folder("var/run/datadog"), PROF_OK);
+    write_file("var/run/datadog/apm.socket", "");
+    ck_assert_int_eq(open_target((struct upload_settings){.server = &datadog_server}, NULL), PROF_OK);
+    ck_assert_str_eq(target.endpoint.socket + strlen(root), "/var/run/datadog/apm.socket");
+    open_target((struct upload_settings){.server = &datadog_server}, (const char *[]){"DD_AGENT_HOST=a", NULL});
+    ck_assert_ptr_null(target.endpoint.socket);
+}
+END_TEST
+
+static const struct address mistakes[] = {
+    {&pyroscope_server, "me:secret@host:4040", {NULL}, "must start with"},
+    {&pyroscope_server, "file:///secret", {NULL}, "must start with"},
+    {&pyroscope_server, "http://me:secret@", {NULL}, "no host"},
+    {&pyroscope_server, "http://me:secret", {NULL}, "port"},
+    {&pyroscope_server, "http://host:65536", {NULL}, "port"},
+    {&pyroscope_server, "http://host/?token=secret", {NULL}, "query"},
+    {&pyroscope_server, "http://host/a\r\nsecret", {NULL}, "percent-encoded"},
+    {&pyroscope_server, "unix://secret", {NULL}, "absolute"},
+    {&pyroscope_server, "http://host", {"PYROSCOPE_TENANT_ID=a\nb"}, "PYROSCOPE_TENANT_ID"},
+    {&datadog_server, NULL, {"DD_TRACE_AGENT_PORT=x"}, "DD_TRACE_AGENT_PORT"},
+    {&datadog_server, NULL, {"DD_PROFILING_AGENTLESS=true"}, "DD_API_KEY"},
+};
+
+START_TEST(a_mistake_is_named_but_not_quoted)
+{
+    const struct address *mistake = &mistakes[_i];
+    ck_assert_int_eq(open_target((struct upload_settings){.server = mistake->server, .url = mistake->url}, mistake->variables),
+                     PROF_ERR_INVALID);
+    ck_assert_contains(prof_last_error(), mistake->expected);
+    ck_assert_ptr_null(strstr(prof_last_error(), "secret"));
+}
+END_TEST
+
+START_TEST(credentials_and_tenant_become_headers)
+{
+    static const char *const cases[][2] = {{"a:b", "YTpi"}, {"a:bc", "YTpiYw=="}, {"a:b \xff", "YTpiIP8="}};
+    open_target((struct upload_settings){.server = &pyroscope_server, .credentials = cases[_i][0]},
+                (const char *[]){"PYROSCOPE_TENANT_ID=team-1", NULL});
+    ck_assert_str_eq(target.endpoint.headers[0] + strlen("Authorization: Basic "), cases[_i][1]);
+    ck_assert_str_eq(target.endpoint.headers[1], "X-Scope-OrgID: team-1");
+}
+END_TEST
+
+START_TEST(settings_win_over_datadogs_variables)
+{
+    open_target((struct upload_settings){.server = &datadog_server, .env = "ours", .tags = "team:a,team:b"},
+                (const char *[]){"DD_ENV=no", "DD_VERSION=2", "DD_HOSTNAME=h", "DD_TAGS=team:no, version:no,service:a b,word", NULL});
+    struct buffer all = {0};
+    for (size_t index = 0; index < target.tags.count; index++)
+        buffer_printf(&all, "%s=%s|", target.tags.items[index].key, target.tags.items[index].value);
+    ck_assert_str_eq(all.data, "env=ours|language=native|profiler_version=" PROF_VERSION
+                               "|team=a|team=b|version=2|host=h|service=a b|word=|");
+    buffer_free(&all);
+}
+END_TEST
+
+START_TEST(the_container_is_found)
+{
+    static const char *const cases[][2] = {
+        {"1:cpu:/\n0::/system.slice/docker-" HEX_32 HEX_32 ".scope\n", HEX_32 HEX_32},
+        {"0::/ecs/" HEX_32 "/" HEX_32 "-123\n", HEX_32 "-123"},
+        {"0::/user.slice/" HEX_32 HEX_32 "0\n", ""},
+    };
+    ck_assert_int_eq(file_store_make_folder("proc/self"), PROF_OK);
+    write_file("proc/self/cgroup", cases[_i][0]);
+    struct container container = container_find(root);
+    ck_assert_str_eq(container.id, cases[_i][1]);
+    ck_assert_str_eq(container.entity + (container.id[0] ? strlen("ci-") : 0), cases[_i][1]);
+}
+END_TEST
+
+/* Too many samples, and too many bytes. */
+START_TEST(a_large_profile_goes_to_pyroscope_in_pieces)
+{
+    const int count = _i ? 6000 : 20000;
+    prof_profile *profile = profile_create();
+    profile->heading.clock = PROF_CLOCK_CPU;
+    for (int index = 0; index < count; index++) {
+        char stack[600];
+        snprintf(stack, sizeof stack, "main;f%0*d", _i ? 500 : 1, index);
+        sample_add(profile, stack, PROF_METRIC_TIME, 1000);
+    }
+    struct upload upload = {0};
+    ck_assert_int_eq(open_target((struct upload_settings){.server = &pyroscope_server}, NULL), PROF_OK);
+    ck_assert_int_eq(upload_encode(&target, profile, &upload), PROF_OK);
+    ck_assert_uint_eq(upload.count, 2);
+    uint64_t total = 0;
+    for (size_t index = 0; index < upload.count; index++) {
+        const struct buffer *body = &upload.requests[index].body;
+        prof_profile *piece;
+        uint32_t unpacked_size; /* gzip ends with it */
+        memcpy(&unpacked_size, body->data + body->size - sizeof unpacked_size, sizeof unpacked_size);
+        ck_assert_int_eq(pprof_read(body->data, body->size, "piece", &piece), PROF_OK);
+        ck_assert(unpacked_size < 2000000 && piece->sample_count - 1 <= 16000);
+        ck_assert_uint_eq(piece->heading.start_unix_ns, index * 1000000);
+        total += profile_sum(piece, profile_metric_index(piece, PROF_METRIC_TIME));
+        prof_profile_free(piece);
+    }
+    ck_assert_uint_eq(total, (uint64_t)count * 1000);
+    upload_free(&upload);
+    prof_profile_free(profile);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("upload");
+    TCase *cases = add_case(suite, "upload");
+    tcase_add_checked_fixture(cases, set_up, tear_down);
+    tcase_add_loop_test(cases, the_address_is_chosen, 0, ARRAY_LENGTH(addresses));
+    tcase_add_test(cases, the_agents_socket_comes_before_its_default_port);
+    tcase_add_loop_test(cases, a_mistake_is_named_but_not_quoted, 0, ARRAY_LENGTH(mistakes));
+    tcase_add_loop_test(cases, credentials_and_tenant_become_headers, 0, 3);
+    tcase_add_test(cases, settings_win_over_datadogs_variables);
+    tcase_add_loop_test(cases, the_container_is_found, 0, 3);
+    tcase_add_loop_test(cases, a_large_profile_goes_to_pyroscope_in_pieces, 0, 2);
+    return suite;
+}
