@@ -175,7 +175,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             mock.bodies.append((urllib.parse.urlsplit(self.path), self.headers, body))
         # Some gateways repeat what they refuse.
         text = f"not for {self.headers['DD-API-KEY'] or self.headers['Authorization']}\r\n\x1b[2J".encode()
-        self.wfile.write(b"HTTP/1.1 %d X\r\nLocation: /moved\r\nContent-Length: %d\r\n\r\n%s" % (answer, len(text), text))
+        self.wfile.write(b"HTTP/1.1 %d X\r\nLocation: /b\r\nContent-Length: %d\r\n\r\n%s" % (answer, len(text), text))
 
 
 class Mock:

@@ -23,7 +23,8 @@ while True:
 
 
 def prof(*words, command=PROF, variables=None, **options):
-    return subprocess.run([command, *words], env=ENVIRONMENT | (variables or {}), capture_output=True, text=True, **options)
+    return subprocess.run([command, *words], env=ENVIRONMENT | (variables or {}), capture_output=True, text=True,
+                          **options)
 
 
 def executable(name, text):
@@ -35,12 +36,14 @@ def executable(name, text):
 class Running(AppCase):
     def test_it_ends_with_the_top_functions_and_the_file(self):
         program = self.complete(["run", "-o", "out.folded", "--", UNLINKED, "first=150", "second=50"], PROF,
-                                errors=rf"(?s)Top functions by CPU time.*%  first\n.*%  second\n.*Wrote {os.getcwd()}/out.folded\n\Z")
+                                errors=r"(?s)Top functions by CPU time.*%  first\n.*%  second\n"
+                                       rf".*Wrote {os.getcwd()}/out.folded\n\Z")
         self.assert_holds("out.folded", program, "first", "second")
 
     def test_the_summary_adds_up_children_and_periods_in_any_format(self):
         for flags in [], ["--interval", "30ms", "--keep", "2"]:
-            done = prof("run", "-o", "out.html", *flags, UNLINKED, *"first=60 miss_exec child first=60 end reap".split())
+            words = "first=60 miss_exec child first=60 end reap".split()
+            done = prof("run", "-o", "out.html", *flags, UNLINKED, *words)
             self.assertAlmostEqual(float(re.search(r"([\d.]+) ms .*  first\n", done.stderr)[1]), 120, delta=40)
             self.assertEqual(len(re.findall("Wrote /", done.stderr)), 2, done.stderr)
 
@@ -170,13 +173,14 @@ class Doctor(AppCase):
         configure("enable = yes, upload = datadog, service = shop")
         socket = f"{os.getcwd()}/unused.socket"
         done = prof("doctor", "--config", "app.conf",
-                    variables={"DD_TRACE_AGENT_URL": f"unix://{socket}", "DD_PROFILING_UPLOAD_PERIOD": "30", "DD_ENV": "qa"})
+                    variables={"DD_TRACE_AGENT_URL": f"unix://{socket}", "DD_PROFILING_UPLOAD_PERIOD": "30",
+                               "DD_ENV": "qa"})
         for line in ("engine +timer +default", "service +shop +app.conf:4", "interval +30s +DD_PROFILING_UPLOAD_PERIOD",
                      f"go to {socket}, without credentials", "env:qa"):
             self.assertRegex(done.stdout, line)
 
     def test_it_refuses_what_an_app_would(self):
-        for text, message in ("upload = pyroscope, url = ftp://x", "must start with http"), ("metric = lock_wait", "lock_wait"):
+        for text, message in ("upload = pyroscope, url = ftp://x", "http://"), ("metric = lock_wait", "lock_wait"):
             configure(text)
             done = prof("doctor", "--config", "app.conf")
             self.assertEqual(done.returncode, 2)

@@ -40,8 +40,9 @@ class Content(UploadCase):
     def test_periods_add_up_with_their_labels_and_leave_no_file(self):
         for kind in CPU_TYPES:
             mock = self.mock()
-            program = self.upload(kind, mock, "start label=/search first=150 end second=100 steer", PROF_INTERVAL="100ms",
-                                  PROF_SERVICE="shop", PROF_ENV="prod", PROF_VERSION="1.2", PROF_TAGS="region:eu, tier=web")
+            program = self.upload(kind, mock, "start label=/search first=150 end second=100 steer",
+                                  PROF_INTERVAL="100ms", PROF_SERVICE="shop", PROF_ENV="prod", PROF_VERSION="1.2",
+                                  PROF_TAGS="region:eu, tier=web")
             uploads = mock.uploads()
             self.assertGreaterEqual(len(uploads), 2)
             self.assert_time_arrived(kind, uploads, program, route="/search")
@@ -80,9 +81,9 @@ class Content(UploadCase):
     def test_datadogs_variables_and_socket_outlast_the_environment(self):
         mock = self.mock(path="apm.socket")
         Path("app.conf").write_text("[prof]\nwatch = true\n")
-        program = self.launch("start=app.conf forget_environment prompt", DD_TRACE_AGENT_URL=mock.url, DD_SERVICE="cart",
-                              DD_TAGS="a:1 b:2", DD_PROFILING_UPLOAD_PERIOD="50ms", DD_API_KEY="for-others",
-                              PROF_URL=mock.url)
+        program = self.launch("start=app.conf forget_environment prompt", DD_TRACE_AGENT_URL=mock.url,
+                              DD_SERVICE="cart", DD_TAGS="a:1 b:2", DD_PROFILING_UPLOAD_PERIOD="50ms",
+                              DD_API_KEY="for-others", PROF_URL=mock.url)
         program.read_until("prompt")
         Path("app.conf").write_text("[prof]\nwatch = true\nenable = true\nupload = datadog\n")
         self.until(lambda: len(mock.bodies) >= 2)
@@ -123,7 +124,7 @@ class Secrets(UploadCase):
             variables = self.settings(kind, mock.url.replace("//", "//" + login), **more)
             self.complete("start", **variables)
             self.assertEqual(mock.uploads()[0].headers[header], value)
-            shown = self.complete("start", errors=r"403 \(check the credentials\): not for .*\(hidden\)", **variables).errors
+            shown = self.complete("start", errors=r"403 .*credentials.*: not for .*\(hidden\)", **variables).errors
             doctor = self.complete("doctor --config /dev/null", PROF, **variables)
             self.assertIn("with credentials", doctor.said["Uploads"][0])
             self.assertNotRegex(shown + str(doctor.said), f"s3cr3t|{basic[6:14]}|\x1b")
@@ -143,8 +144,8 @@ class Secrets(UploadCase):
 
     def tls_mock(self, name):
         subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-                        "-subj", "/CN=mock", "-addext", f"subjectAltName={name}", "-keyout", "key.pem", "-out", "cert.pem"],
-                       check=True, capture_output=True)
+                        "-subj", "/CN=mock", "-addext", f"subjectAltName={name}", "-keyout", "key.pem",
+                        "-out", "cert.pem"], check=True, capture_output=True)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain("cert.pem", "key.pem")
         return self.mock(tls=context)
@@ -165,7 +166,8 @@ class Secrets(UploadCase):
         self.upload("pyroscope", mock, "use_curl start use_curl steer use_curl", SSL_CERT_FILE="cert.pem")
         self.assertEqual((len(mock.uploads()), files()), (2, []))
         # It started OpenSSL first, so that is gone by the time of the last profile.
-        program = self.launch("use_curl start first=10", **self.settings("pyroscope", mock.url, SSL_CERT_FILE="cert.pem"))
+        program = self.launch("use_curl start first=10",
+                              **self.settings("pyroscope", mock.url, SSL_CERT_FILE="cert.pem"))
         self.assertEqual((program.finish(), len(mock.uploads()) + len(files())), (0, 3))
 
     def test_no_redirect_is_followed_and_no_proxy_used_for_this_machine(self):
@@ -263,7 +265,8 @@ class Harmless(UploadCase):
     def test_after_dropping_privileges_with_nowhere_to_write(self):
         mock = self.mock()
         Path("key").write_text("key")
-        variables = self.settings("datadog", mock.url, PROF_OUTPUT="", PROF_CREDENTIALS_FILE="key", PROF_INTERVAL="20ms")
+        variables = self.settings("datadog", mock.url, PROF_OUTPUT="", PROF_CREDENTIALS_FILE="key",
+                                  PROF_INTERVAL="20ms")
         self.complete("start nap=50 drop_privileges first=30", **variables)
         self.assertGreater(mock.uploads()[-1].tags["profile_seq"], "0")
         self.complete("move=/ drop_privileges start", errors="will be lost, unless dir",

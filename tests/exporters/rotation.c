@@ -42,7 +42,8 @@ static void tear_down(void)
 static void reopen(const char *output, const char *format, uint64_t keep)
 {
     rotation_close(&rotation);
-    prof_status status = rotation_open(&(struct file_request){output, NULL, format, FILE_PRIVATE}, keep, false, &rotation);
+    prof_status status =
+        rotation_open(&(struct file_request){output, NULL, format, FILE_PRIVATE}, keep, false, &rotation);
     ck_assert_msg(status == PROF_OK, "%s", prof_last_error());
 }
 
@@ -157,7 +158,8 @@ START_TEST(a_planted_link_is_not_followed)
 {
     reopen("p%n.folded", NULL, 9);
     write_periods(1);
-    ck_assert(symlink("victim", "p2.folded") == 0 && unlink("platest.folded") == 0 && symlink("victim", "platest.folded") == 0);
+    ck_assert(symlink("victim", "p2.folded") == 0 && unlink("platest.folded") == 0 &&
+              symlink("victim", "platest.folded") == 0);
     write_periods(1);
     assert_folder("p1.folded p2.folded p3.folded platest.folded");
 }

@@ -63,14 +63,21 @@ static const struct address {
     {&datadog_server, NULL, {"DD_TRACE_AGENT_URL=unix:///run/a"}, "/run/a"},
     {&datadog_server, "http://b", {"DD_TRACE_AGENT_URL=http://no"}, "http://b/profiling/v1/input"},
     {&datadog_server, "https://b/api/v2/profile", {NULL}, "https://b/api/v2/profile"},
-    {&datadog_server, NULL, {"DD_PROFILING_AGENTLESS=1", "DD_API_KEY=k"}, "https://intake.profile.datadoghq.com/api/v2/profile"},
-    {&datadog_server, NULL, {"DD_PROFILING_AGENTLESS=True", "DD_API_KEY=k", "DD_SITE=datadoghq.eu"}, "https://intake.profile.datadoghq.eu/api/v2/profile"},
+    {&datadog_server,
+     NULL,
+     {"DD_PROFILING_AGENTLESS=1", "DD_API_KEY=k"},
+     "https://intake.profile.datadoghq.com/api/v2/profile"},
+    {&datadog_server,
+     NULL,
+     {"DD_PROFILING_AGENTLESS=True", "DD_API_KEY=k", "DD_SITE=datadoghq.eu"},
+     "https://intake.profile.datadoghq.eu/api/v2/profile"},
 };
 
 START_TEST(the_address_is_chosen)
 {
     const struct address *address = &addresses[_i];
-    prof_status status = open_target((struct upload_settings){.server = address->server, .url = address->url}, address->variables);
+    prof_status status =
+        open_target((struct upload_settings){.server = address->server, .url = address->url}, address->variables);
     ck_assert_msg(status == PROF_OK, "%s", prof_last_error());
     ck_assert_str_eq(endpoint_name(&target.endpoint), address->expected);
 }
@@ -104,8 +111,9 @@ static const struct address mistakes[] = {
 START_TEST(a_mistake_is_named_but_not_quoted)
 {
     const struct address *mistake = &mistakes[_i];
-    ck_assert_int_eq(open_target((struct upload_settings){.server = mistake->server, .url = mistake->url}, mistake->variables),
-                     PROF_ERR_INVALID);
+    ck_assert_int_eq(
+        open_target((struct upload_settings){.server = mistake->server, .url = mistake->url}, mistake->variables),
+        PROF_ERR_INVALID);
     ck_assert_contains(prof_last_error(), mistake->expected);
     ck_assert_ptr_null(strstr(prof_last_error(), "secret"));
 }
@@ -124,7 +132,8 @@ END_TEST
 START_TEST(settings_win_over_datadogs_variables)
 {
     open_target((struct upload_settings){.server = &datadog_server, .env = "ours", .tags = "team:a,team:b"},
-                (const char *[]){"DD_ENV=no", "DD_VERSION=2", "DD_HOSTNAME=h", "DD_TAGS=team:no, version:no,service:a b,word", NULL});
+                (const char *[]){"DD_ENV=no", "DD_VERSION=2", "DD_HOSTNAME=h",
+                                 "DD_TAGS=team:no, version:no,service:a b,word", NULL});
     struct buffer all = {0};
     for (size_t index = 0; index < target.tags.count; index++)
         buffer_printf(&all, "%s=%s|", target.tags.items[index].key, target.tags.items[index].value);
