@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -135,6 +136,21 @@ static bool is_opened(const struct image *image, const uintptr_t *word)
     return (uintptr_t)word >= image->opened.start && (uintptr_t)word < image->opened.end;
 }
 
+/* On aarch64 the symbol table shares a segment with the code, whose branch targets the loader may have guarded. */
+static int protection_of_code(const struct dl_phdr_info *info)
+{
+#ifdef PROT_BTI
+    const Elf64_Phdr *note = find_segment(info, PT_GNU_PROPERTY, NULL);
+    const uint32_t *words = note ? (const uint32_t *)(info->dlpi_addr + note->p_vaddr) : NULL;
+    /* After the note's heading, each property is a type, a size, and data padded to eight bytes. */
+    for (size_t at = 4; words && (at + 3) * sizeof *words <= note->p_memsz; at += 2 + (words[at + 1] + 7UL) / 8 * 2)
+        if (words[at] == GNU_PROPERTY_AARCH64_FEATURE_1_AND && (words[at + 2] & GNU_PROPERTY_AARCH64_FEATURE_1_BTI))
+            return getauxval(AT_HWCAP2) & HWCAP2_BTI ? PROT_EXEC | PROT_BTI : PROT_EXEC;
+#endif
+    (void)info;
+    return PROT_EXEC;
+}
+
 /* Opens the whole segment, since its other words are likely to follow. Data that the program has locked stays so. */
 static int open_segment(struct image *image, const uintptr_t *word)
 {
@@ -147,7 +163,7 @@ static int open_segment(struct image *image, const uintptr_t *word)
     uintptr_t address = image->info->dlpi_addr + segment->p_vaddr;
     uintptr_t start = address & ~page_mask;
     uintptr_t end = (address + segment->p_memsz + (relro ? 0 : page_mask)) & ~page_mask;
-    int protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    int protection = PROT_READ | (segment->p_flags & PF_X ? protection_of_code(image->info) : 0);
     if (mprotect((void *)start, end - start, protection | PROT_WRITE) != 0)
         return errno;
     image->opened.start = start;

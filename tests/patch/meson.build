@@ -45,3 +45,16 @@ foreach way, flags : {
     timeout: 120,
   )
 endforeach
+
+if host_machine.cpu_family() == 'aarch64'
+  # The start files may lack the mark, and then the whole library would.
+  guarded = shared_library('guarded', 'guarded.c',
+    c_args: '-mbranch-protection=bti',
+    link_args: '-nostdlib',
+    override_options: ['b_sanitize=none'],
+  )
+  test('branch-targets',
+    executable('branch-targets', 'branch_targets.c', dependencies: [support_dep, internal_dep], link_with: guarded),
+    suite: 'patch',
+  )
+endif
