@@ -143,7 +143,7 @@ END_TEST
 enum {
     STACK_SIZE = 1 << 18,
     PAINT = 0xa5,
-    DOCUMENTED_HANDLER_STACK = 2048
+    DOCUMENTED_HANDLER_STACK = 3072
 };
 
 static void *take_one_empty_signal(void *unused)
