@@ -54,10 +54,12 @@ prof_library = shared_library('prof',
 )
 
 # The static library is one object whose inner names are local, so that none can clash with the program's.
+sysroot = meson.get_external_property('sys_root', '')
+sysroot_arguments = sysroot == '' ? [] : ['--sysroot=' + sysroot]
 combined_object = custom_target(
   input: internal_library,
   output: 'combined.o',
-  command: [cc.cmd_array(), '-r', '-nostdlib', '-o', '@OUTPUT@',
+  command: [cc.cmd_array(), sysroot_arguments, '-r', '-nostdlib', '-o', '@OUTPUT@',
             '-Wl,--whole-archive', '@INPUT@', '-Wl,--no-whole-archive', bundled_archives],
 )
 sealed_object = custom_target(
