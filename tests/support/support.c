@@ -54,6 +54,24 @@ TCase *add_ordinary_user_case(Suite *suite, const char *name)
     return tests;
 }
 
+static bool is_left_out(const char *name)
+{
+    const char *list = getenv("TESTS_LEFT_OUT");
+    for (const char *at = list; at && (at = strstr(at, name)); at++)
+        if ((at == list || at[-1] == ' ') && strcspn(at, " ") == strlen(name))
+            return true;
+    return false;
+}
+
+#undef _tcase_add_test
+void add_unless_left_out(TCase *tests, const TTest *test, int signal_number, int exit_value, int first, int end)
+{
+    if (is_left_out(test->name))
+        fprintf(stderr, "LEFT OUT: %s\n", test->name);
+    else
+        _tcase_add_test(tests, test, signal_number, exit_value, first, end);
+}
+
 char *read_file(const char *path)
 {
     FILE *file = fopen(path, "rbe");

@@ -18,6 +18,10 @@ TCase *add_case(Suite *suite, const char *name);
 /* The same, but root first becomes nobody. */
 TCase *add_ordinary_user_case(Suite *suite, const char *name);
 
+/* Check's macros add every test through this. $TESTS_LEFT_OUT lists, with spaces between, those that must not run. */
+void add_unless_left_out(TCase *tests, const TTest *test, int signal_number, int exit_value, int first, int end);
+#define _tcase_add_test add_unless_left_out // NOLINT(bugprone-reserved-identifier)
+
 /* The caller frees the text. Fails the test if the file can't be read. */
 char *read_file(const char *path);
 void write_file(const char *path, const char *text);
