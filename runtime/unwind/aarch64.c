@@ -87,6 +87,25 @@ bool cpu_recognize_stub(const struct code_window *code, struct rule *rule)
     return true;
 }
 
+static bool reserves_stack(uint32_t instruction)
+{
+    return (instruction & 0xff8003ff) == 0xd10003ff; /* sub sp, sp, #n */
+}
+
+/* The clock functions come first, and are usually leaves with no frame. Nothing is known past the first push. */
+bool cpu_recognize_vdso_leaf(struct cursor before, struct rule *rule)
+{
+    while (before.end - before.at >= INSTRUCTION_SIZE) {
+        uint32_t instruction = (uint32_t)cursor_unsigned(&before, INSTRUCTION_SIZE);
+        bool pushes_pair = (instruction & 0x3bc003e0) == 0x298003e0; /* stp a, b, [sp, #n]! */
+        bool pushes_one = (instruction & 0x3b200fe0) == 0x38000fe0;  /* str a, [sp, #n]! */
+        if (pushes_pair || pushes_one || reserves_stack(instruction) || before.failed)
+            return false;
+    }
+    *rule = (struct rule){.kind = RULE_FROM_SP};
+    return true;
+}
+
 uintptr_t cpu_find_stub_slot(const struct code_window *code)
 {
     int first = is_hint(instruction_at(code, 0));
@@ -157,8 +176,8 @@ struct frame_size cpu_measure_frame(struct cursor function, uintptr_t saved_byte
     struct frame_size size = {0};
     while (function.at < function.end) {
         uint32_t instruction = (uint32_t)cursor_unsigned(&function, INSTRUCTION_SIZE);
-        bool sets_fp = (instruction & 0xff8003ff) == 0x910003fd;  /* add x29, sp, #n */
-        bool reserves = (instruction & 0xff8003ff) == 0xd10003ff; /* sub sp, sp, #n */
+        bool sets_fp = (instruction & 0xff8003ff) == 0x910003fd; /* add x29, sp, #n */
+        bool reserves = reserves_stack(instruction);
         bool is_branch = (instruction & 0x1c000000) == 0x14000000 && instruction >> 24 != 0xd5;
         size.is_variable |= moves_stack_freely(instruction);
         size.is_rough |= reserves && part == IN_BODY;

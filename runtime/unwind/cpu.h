@@ -77,6 +77,9 @@ struct code_window {
 bool cpu_recognize_sigreturn(const struct code_window *code, struct rule *rule);
 bool cpu_recognize_stub(const struct code_window *code, struct rule *rule);
 
+/* For a vDSO without unwind data. `before` is all of it up to the place in question. */
+bool cpu_recognize_vdso_leaf(struct cursor before, struct rule *rule);
+
 /* The rest reads a function's code, to find its frame when the frame pointer is unknown. */
 
 /* False if no call ends at the window's address. The target is 0 for a call through a pointer. */

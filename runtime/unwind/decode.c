@@ -76,8 +76,12 @@ static struct rule find_rule(const struct module_view *module, uintptr_t address
     if (cpu_recognize_sigreturn(&code, &rule))
         return rule;
     rule = rule_from_unwind_data(module, address);
-    if (rule.kind == RULE_MISSING)
+    if (rule.kind == RULE_MISSING && module->layout->is_vdso) {
+        struct cursor vdso = cursor_at(module, module->bias + module->layout->segments[0].start);
+        cpu_recognize_vdso_leaf(cursor_take(&vdso, address - vdso.at), &rule);
+    } else if (rule.kind == RULE_MISSING) {
         cpu_recognize_stub(&code, &rule);
+    }
     return rule;
 }
 

@@ -22,6 +22,7 @@ struct layout {
         uintptr_t end;
         bool is_code;
     } segments[LAYOUT_SEGMENTS];
+    bool is_vdso;
 };
 
 /* The executable's headers are given by the kernel, a library's by the ELF header at the start of its mapping. */

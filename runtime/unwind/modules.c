@@ -101,7 +101,8 @@ static void describe(struct record *record, const struct sighting *seen)
     hash_name(seen->image.memory, seen->name, record->names);
 
     char *directory = record->names + PATH_MAX;
-    if (seen->start == getauxval(AT_SYSINFO_EHDR))
+    record->layout.is_vdso = seen->start == getauxval(AT_SYSINFO_EHDR);
+    if (record->layout.is_vdso)
         module->vdso_image = (const void *)seen->start;
     else if (module->path[0] != '\0' && module->path[0] != '/' && syscall(SYS_getcwd, directory, PATH_MAX) > 0)
         module->directory = directory;

@@ -84,6 +84,13 @@ bool cpu_recognize_stub(const struct code_window *code, struct rule *rule)
     return true;
 }
 
+/* This CPU's has unwind data. */
+bool cpu_recognize_vdso_leaf(struct cursor before, struct rule *rule)
+{
+    (void)before, (void)rule;
+    return false;
+}
+
 static int32_t int32_at(const uint8_t *code)
 {
     int32_t value = 0;

@@ -32,7 +32,8 @@ enum {
 };
 #define MODULE_SIZE (CODE_AT + CODE_SIZE)
 static uint8_t image[MODULE_SIZE];
-static const struct layout layout = {HEADER_AT, 1, {{0, MODULE_SIZE, true}}};
+static const struct layout layout = {
+    .eh_frame_hdr = HEADER_AT, .segment_count = 1, .segments = {{0, MODULE_SIZE, true}}};
 
 static struct module_view build_module(struct bytes instructions)
 {
@@ -176,6 +177,21 @@ START_TEST(jumps_are_not_found_inside_other_instructions)
     ck_assert_uint_eq(jump.to - (uintptr_t)code, size + 7);
 }
 END_TEST
+#else
+START_TEST(a_vdso_without_unwind_data_is_left_until_its_first_push)
+{
+    const uint32_t nop = 0xd503201f;
+    const uint32_t pushes[] = {0xa9bf7bfd, 0xf81f0ffe, 0xd10043ff}; /* stp, str, sub */
+    const uint32_t code[] = {nop, nop, pushes[_i], nop};
+    struct layout vdso = {.segment_count = 1, .segments = {{0, sizeof code, true}}, .is_vdso = true};
+    struct module_view module = {.layout = &vdso, .bias = (uintptr_t)code};
+    struct rule rule = decode_rule(&module, (uintptr_t)&code[2]);
+    ck_assert(rule.kind == RULE_FROM_SP && rule.cfa_offset == 0 && rule.return_slot == 0);
+    ck_assert_int_eq(decode_rule(&module, (uintptr_t)&code[3]).kind, RULE_MISSING);
+    vdso.is_vdso = false;
+    ck_assert_int_eq(decode_rule(&module, (uintptr_t)&code[2]).kind, RULE_MISSING);
+}
+END_TEST
 #endif
 
 /* The copy ends at the end of its block, where a sanitizer sees any read beyond it. */
@@ -221,6 +237,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, expressions_give_their_value, 0, COUNT(expressions));
 #ifdef __x86_64__
     tcase_add_loop_test(tests, jumps_are_not_found_inside_other_instructions, 0, COUNT(instructions));
+#else
+    tcase_add_loop_test(tests, a_vdso_without_unwind_data_is_left_until_its_first_push, 0, 3);
 #endif
     tcase_add_test(tests, damaged_data_is_read_within_bounds);
     tcase_add_test(tests, cache_never_gives_anothers_rule);
