@@ -116,16 +116,17 @@ static KEPT void tick(void)
     ticks++;
 }
 
+/* siglongjmp unblocks the signal before it leaves, so on a slow machine a repeating one would nest. */
 static PROF_NO_TRACE void set_alarm(long us)
 {
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, us}, {0, us}}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, jumps_out ? 0 : us}, {0, us}}, NULL);
 }
 
 /* Most of its time is in the hooks, and so that is where most signals land. */
 static KEPT void tick_until(int wanted)
 {
-    if (sigsetjmp(landing, true) == 0)
-        set_alarm(150 + 4 * (long)work_us);
+    (void)sigsetjmp(landing, true);
+    set_alarm(150 + 4 * (long)work_us);
     while (signals < wanted)
         tick();
     set_alarm(0);
