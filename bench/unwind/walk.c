@@ -62,7 +62,7 @@ __attribute__((noinline)) static void measure(void)
 #define FIVE_LEVELS(name, next) \
     LEVEL(name##4, next) LEVEL(name##3, name##4) LEVEL(name##2, name##3) LEVEL(name##1, name##2) LEVEL(name, name##1)
 
-FIVE_LEVELS(fifth, measure)
+FIVE_LEVELS(fifth, measure) // NOLINT(bugprone-branch-clone)
 FIVE_LEVELS(fourth, fifth)
 FIVE_LEVELS(third, fourth)
 FIVE_LEVELS(second, third)
