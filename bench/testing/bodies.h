@@ -14,4 +14,4 @@ uint64_t chain(uint64_t value, uint64_t steps);
 #endif
 
 /* For bodies from about 2 ns to about 10 ms. */
-#define STEPS 1, 16, 200, 3000, 40000, 500000, 5000000
+#define STEPS 1, 50, 2500, 100000, 5000000

@@ -18,6 +18,7 @@ from typing import Iterator
 from table import Row, figure, ratio_row, run
 
 TRIALS = int(os.environ.get("BENCH_TRIALS", "50"))
+ORDER = ["ours", "ours", "google", "ours", "ours"]
 
 
 def timed_run(*command: str | Path) -> tuple[float, list[float]]:
@@ -35,7 +36,7 @@ def duration(ns: float) -> tuple[float, str]:
 
 
 def medians(folder: Path) -> Iterator[Row]:
-    """One body at a time, so that the two tools meet the machine in much the same state."""
+    """One body at a time. Our far shorter runs stand on both sides of Google's, to meet the machine in its state."""
     seconds: dict[str, float] = defaultdict(float)
     for name in run(folder / "medians", "--list").split():
         commands: dict[str, list[str | Path]] = {
@@ -43,11 +44,12 @@ def medians(folder: Path) -> Iterator[Row]:
                        "--benchmark_out=results.json"],
             "ours": [folder / "medians", f"--filter=^{name}$", "--json=results.json"],
         }
-        median = {}
-        for tool, command in commands.items():
-            taken, times = timed_run(*command)
-            seconds[tool] += taken
-            median[tool] = statistics.median(times)
+        times: dict[str, list[float]] = defaultdict(list)
+        for tool in ORDER:
+            taken, repetitions = timed_run(*commands[tool])
+            seconds[tool] += taken / ORDER.count(tool)
+            times[tool] += repetitions
+        median = {tool: statistics.median(values) for tool, values in times.items()}
         scale, unit = duration(median["google"])
         difference = median["ours"] / median["google"] - 1
         yield Row(f"median of `{name}`", f"{figure(median['ours'] / scale)} {unit}",

@@ -138,6 +138,20 @@ START_TEST(stats_of_another_release_get_only_their_own_size)
 }
 END_TEST
 
+START_TEST(a_fixture_steps_aside_for_the_allocations)
+{
+    prof_bench_stats stats;
+    PROF_BENCH_LOOP_INTO(&stats) {
+        PROF_BENCH_UNTIMED {
+            allocate(1);
+        }
+        allocate(1);
+    }
+    ck_assert_double_eq(stats.allocations, 1);
+    ck_assert(prof_is_running());
+}
+END_TEST
+
 START_TEST(misuse_is_logged)
 {
     unsigned turns = 0;
@@ -170,6 +184,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_slow_body_stays_within_checks_timeout);
     tcase_add_test(tests, stats_of_another_release_get_only_their_own_size);
     tcase_add_test(tests, misuse_is_logged);
+    TCase *profiled = add_case(suite, "profiled");
+    PROFILE_TCASE(profiled);
+    tcase_add_test(profiled, a_fixture_steps_aside_for_the_allocations);
     add_statistics_tests(suite);
     return suite;
 }
