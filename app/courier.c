@@ -8,38 +8,19 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 #include <utlist.h>
 
+#include "app/parcel.h"
 #include "base/log.h"
-#include "base/tally.h"
 #include "collectors/patch/background.h"
-#include "model/merge.h"
 #include "runtime/clock.h"
 
 #define QUEUE_LENGTH 8
-#define TRIES 4
-
-/* Doubled after each try. A stop can't wait as long. */
-#define BACKOFF_NS NS_PER_S
-#define HURRIED_BACKOFF_NS (100 * NS_PER_MS)
 
 /* The end of a settling's time, for the sender to stop and for the disk. */
 #define KEEPING_NS (500 * NS_PER_MS)
 #define SENDER_STOP_NS (150 * NS_PER_MS)
-
-struct parcel {
-    struct parcel *prev, *next;
-    prof_profile *profile; /* NULL once it has been kept in the sender's despite */
-    struct upload upload;
-    size_t answered; /* requests that are over */
-    unsigned tries;  /* of the next one */
-    uint64_t tried_ns;
-    bool is_in_flight, is_over, is_incomplete;
-    long cause;
-    struct buffer trouble; /* the last failure */
-};
 
 struct queue {
     pthread_mutex_t lock;
@@ -61,37 +42,7 @@ struct courier {
     struct queue queue;
 };
 
-/* Causes of our own. Those of http_post are HTTP statuses, and negative. */
-enum {
-    CAUSE_QUEUE_FULL = 1,
-    CAUSE_NO_TIME,
-    CAUSE_NO_THREAD,
-};
-
-/* ---- Parcels ---- */
-
-static void parcel_free(struct parcel *parcel)
-{
-    prof_profile_free(parcel->profile);
-    upload_free(&parcel->upload);
-    buffer_free(&parcel->trouble);
-    free(parcel);
-}
-
-static void set_trouble(struct parcel *parcel, long cause, const char *text)
-{
-    parcel->cause = cause;
-    buffer_free(&parcel->trouble);
-    buffer_append_text(&parcel->trouble, text);
-}
-
-/* What the server did says more than `reason`. */
-static void give_up(struct parcel *parcel, long cause, const char *reason)
-{
-    if (!parcel->cause)
-        set_trouble(parcel, cause, reason);
-    parcel->is_over = parcel->is_incomplete = true;
-}
+/* ---- The clerk ---- */
 
 /* A cause is logged once, until another comes or an upload works. A profile that is lost is always logged. */
 static void keep_and_log(struct courier *courier, const struct parcel *parcel)
@@ -166,32 +117,6 @@ static bool sender_should_stop(void)
     return senders_queue->is_halted || background_should_yield();
 }
 
-/* From half of the backoff to all of it, so that processes that failed together don't try again together. */
-static uint64_t due_ns(const struct queue *queue, const struct parcel *parcel)
-{
-    if (parcel->tries == 0)
-        return 0;
-    uint64_t half_ns = ((queue->is_hurried ? HURRIED_BACKOFF_NS : BACKOFF_NS) << (parcel->tries - 1)) / 2;
-    return parcel->tried_ns + half_ns + tally_key(0, &parcel->tried_ns, sizeof parcel->tried_ns) % half_ns;
-}
-
-static void record(struct queue *queue, struct parcel *parcel, struct http_result result)
-{
-    parcel->tried_ns = clock_ns(CLOCK_MONOTONIC);
-    if (result.cause)
-        set_trouble(parcel, result.cause, prof_last_error());
-    if (result.outcome == HTTP_ACCEPTED || result.outcome == HTTP_REFUSED) {
-        parcel->tries = 0;
-        parcel->is_incomplete |= result.outcome == HTTP_REFUSED;
-        parcel->is_over |= ++parcel->answered == parcel->upload.count;
-    } else if (++parcel->tries == TRIES) {
-        give_up(parcel, CAUSE_NO_TIME, "The server had not answered in time");
-        /* A stop doesn't wait for each of the others to fail in the same way. */
-        for (struct parcel *other = parcel->next; other && queue->is_hurried; other = other->next)
-            give_up(other, parcel->cause, buffer_text(&parcel->trouble));
-    }
-}
-
 static void try_to_send(struct courier *courier, struct parcel *parcel)
 {
     struct queue *queue = &courier->queue;
@@ -201,7 +126,10 @@ static void try_to_send(struct courier *courier, struct parcel *parcel)
         http_post(&courier->target.endpoint, &parcel->upload.requests[parcel->answered], sender_should_stop);
     pthread_mutex_lock(&queue->lock);
     parcel->is_in_flight = false;
-    record(queue, parcel, result);
+    /* A stop doesn't wait for each of the others to fail in the same way. */
+    if (!parcel_record(parcel, result) && queue->is_hurried)
+        for (struct parcel *other = parcel->next; other; other = other->next)
+            parcel_give_up(other, parcel->cause, buffer_text(&parcel->trouble));
     if (parcel->is_over && queue->clerk)
         background_wake(queue->clerk);
     pthread_cond_broadcast(&queue->changed);
@@ -224,9 +152,8 @@ static uint64_t sender_step(void *argument)
     pthread_mutex_lock(&queue->lock);
     struct parcel *parcel;
     DL_SEARCH_SCALAR(queue->parcels, parcel, is_over, false);
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), sleep_ns = BACKGROUND_UNTIL_WOKEN;
-    if (parcel && !queue->is_halted)
-        sleep_ns = due_ns(queue, parcel) > now_ns ? due_ns(queue, parcel) - now_ns : 0;
+    uint64_t sleep_ns =
+        parcel && !queue->is_halted ? parcel_wait_ns(parcel, queue->is_hurried) : BACKGROUND_UNTIL_WOKEN;
     if (sleep_ns == 0)
         try_to_send(courier, parcel);
     bool is_abandoned = queue->is_abandoned;
@@ -255,16 +182,6 @@ prof_status courier_open(struct upload_target *target, courier_keeper keep, void
     return PROF_OK;
 }
 
-static prof_status pack(const struct courier *courier, const prof_profile *profile, struct parcel *parcel)
-{
-    parcel->profile = profile_create();
-    prof_status status = parcel->profile ? profile_merge(parcel->profile, profile) : PROF_ERR_NOMEM;
-    if (status == PROF_OK)
-        status = upload_encode(&courier->target, profile, &parcel->upload);
-    parcel->is_over = parcel->upload.count == 0;
-    return status;
-}
-
 static prof_status start_threads(struct courier *courier)
 {
     struct queue *queue = &courier->queue;
@@ -279,21 +196,17 @@ static prof_status start_threads(struct courier *courier)
 prof_status courier_post(struct courier *courier, const prof_profile *profile)
 {
     struct queue *queue = &courier->queue;
-    struct parcel *parcel = calloc(1, sizeof *parcel), *oldest;
-    if (!parcel)
-        return fail_no_memory();
-    prof_status status = pack(courier, profile, parcel);
-    if (status != PROF_OK) {
-        parcel_free(parcel);
+    struct parcel *parcel, *oldest;
+    prof_status status = parcel_pack(&courier->target, profile, &parcel);
+    if (status != PROF_OK)
         return status;
-    }
     pthread_mutex_lock(&queue->lock);
     DL_APPEND(queue->parcels, parcel);
     DL_SEARCH_SCALAR(queue->parcels, oldest, is_in_flight, false);
-    if (++queue->length > QUEUE_LENGTH && !oldest->is_over)
-        give_up(oldest, CAUSE_QUEUE_FULL, "It takes profiles more slowly than they come");
+    if (++queue->length > QUEUE_LENGTH)
+        parcel_give_up(oldest, CAUSE_QUEUE_FULL, "It takes profiles more slowly than they come");
     if (start_threads(courier) != PROF_OK)
-        give_up(parcel, CAUSE_NO_THREAD, prof_last_error());
+        parcel_give_up(parcel, CAUSE_NO_THREAD, prof_last_error());
     clear_finished(courier);
     pthread_mutex_unlock(&queue->lock);
     return PROF_OK;
@@ -321,8 +234,7 @@ static void keep_the_rest(struct courier *courier)
         if (!await_change(queue, deadline_ns))
             break;
     for (struct parcel *parcel = queue->parcels; parcel; parcel = parcel->next)
-        if (!parcel->is_over)
-            give_up(parcel, CAUSE_NO_TIME, "The server had not answered in time");
+        parcel_give_up(parcel, CAUSE_NO_TIME, NO_TIME_TEXT);
     struct parcel *stuck = in_flight(queue);
     if (stuck && stuck->profile) {
         keep_and_log(courier, stuck);
