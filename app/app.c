@@ -1,9 +1,6 @@
 /* Decides when the application is profiled: at the start, after an edit, and in a forked child. */
 #include "app/app.h"
 
-#include <errno.h>
-#include <pthread.h>
-
 #include "app/endings.h"
 #include "app/plan.h"
 #include "app/profiling.h"
@@ -13,9 +10,8 @@
 #include "base/log.h"
 #include "collectors/patch/background.h"
 #include "collectors/patch/patch.h"
-#include "runtime/code.h"
-#include "runtime/thread.h"
 #include "session/control.h"
+#include "session/entry.h"
 #include "session/roomy_stack.h"
 
 /* Under the writer's lock. While `is_active`, a forked child may rely on `source` and `plan` at any moment. */
@@ -30,6 +26,8 @@ static struct {
     uint64_t look_due_ns;
     bool was_called; /* by this very process, so that `children` has no say */
     bool was_preloaded;
+    bool includes_children; /* known even if the start has failed, and kept while the file is missing */
+    bool is_barred;
     bool is_ending;
 } app;
 
@@ -85,6 +83,8 @@ static prof_status adopt(struct plan *plan)
         log_if_missing(plan);
         log_failure(control_set_defaults(&plan->file));
         app.is_enabled = wants_profile(plan);
+        if (!plan->is_file_missing)
+            app.includes_children = plan->settings.children == PROF_ON;
         /* Editors take a file away for a moment as they save it. */
         app.is_watching =
             app.source.path && (plan->settings.watch == PROF_ON || (plan->is_file_missing && app.is_watching));
@@ -190,8 +190,13 @@ static prof_status continue_in_child(void *inherited)
 {
     struct outlet *outlet = inherited;
     const struct plan *plan = app.plan;
-    app.is_watching &= !plan || plan->settings.children == PROF_ON;
-    app.is_enabled = plan && wants_profile(plan);
+    /* It ends a child that starts a thread, if the parent had several; and ours was one. */
+    app.is_barred = race_checker_is_present();
+    if (app.is_barred && app.includes_children)
+        log_message(PROF_LOG_WARNING, "This forked child is not profiled, since ThreadSanitizer allows it no thread. "
+                                      "Set children=false to silence this");
+    app.is_watching &= app.includes_children && !app.is_barred;
+    app.is_enabled = plan && wants_profile(plan) && !app.is_barred;
     if (outlet && app.is_enabled)
         log_failure(profiling_start(&plan->settings, outlet));
     else if (outlet)
@@ -202,11 +207,9 @@ static prof_status continue_in_child(void *inherited)
     return PROF_OK;
 }
 
-OVERHEAD_CODE static void after_fork_in_child(void)
+ENTRY_POINT static void after_fork_in_child(void)
 {
-    int saved_errno = errno, cancellation;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    profiler_enter();
+    struct visit visit = enter();
     /* What another thread was changing can't even be freed. A watch that has seen nothing reads the file again. */
     if (writer_after_fork() || app.waiting) {
         app.watch = (struct watch){0};
@@ -222,9 +225,7 @@ OVERHEAD_CODE static void after_fork_in_child(void)
         log_failure(on_roomy_stack(continue_in_child, outlet));
         writer_unlock();
     }
-    profiler_leave();
-    pthread_setcancelstate(cancellation, NULL);
-    errno = saved_errno;
+    leave(visit, PROF_OK);
 }
 
 /* ---- The public functions ---- */
@@ -263,7 +264,8 @@ static prof_status start_afresh(void *config_path)
         log_failure(family_announce(&app.source.family));
     /* Also if the start fails, so that an edit can put it right. */
     app.is_watching = app.source.path && plan->settings.watch == PROF_ON;
-    bool is_left_out = plan->settings.children != PROF_ON && !app.was_called && family_is_child(&app.source.family);
+    app.includes_children = plan->settings.children == PROF_ON;
+    bool is_left_out = !app.includes_children && !app.was_called && family_is_child(&app.source.family);
     status = adopt(plan);
     app.is_watching &= !is_left_out;
     activate_if_needed();
@@ -275,7 +277,7 @@ static prof_status start(const char *config_path, struct preload *preload)
     bool is_preloading = preload && preload->is_starting;
     if (profiling_was_ended())
         profiling_stop();
-    if (app.is_active && !app.was_called)
+    if (app.is_barred || (app.is_active && !app.was_called))
         return PROF_OK;
     if (profiling_is_started() && family_is_child(&app.source.family))
         return PROF_OK;

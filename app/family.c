@@ -54,10 +54,16 @@ void family_find(const char *config_path, struct family *family)
     }
 }
 
+/* What has been in the environment is never freed. Remembering it tells leak checkers so. */
+static void keep_for_good(void *block)
+{
+    static struct buffer kept;
+    buffer_append(&kept, &block, sizeof block);
+}
+
 /* Not putenv: bash has one of its own, which must not run before its main. Other threads may be reading, too. */
 static prof_status put_variable(char *assignment)
 {
-    static char **extended; /* for leak checkers: it is never freed, and the program may put another in its place */
     size_t count = 0;
     for (; environ && environ[count]; count++) {
         if (strncmp(environ[count], FAMILY_VARIABLE "=", strlen(FAMILY_VARIABLE "=")) == 0) {
@@ -71,7 +77,7 @@ static prof_status put_variable(char *assignment)
     for (size_t index = 0; index < count; index++)
         variables[index] = environ[index];
     variables[count] = assignment;
-    __atomic_store_n(&extended, variables, __ATOMIC_RELAXED);
+    keep_for_good(variables);
     __atomic_store_n(&environ, variables, __ATOMIC_RELEASE);
     return PROF_OK;
 }
@@ -85,11 +91,13 @@ prof_status family_announce(const struct family *family)
                   family->began_ns, family->folder ? family->folder : "");
     char *assignment = buffer_take(&text);
     prof_status status = assignment ? put_variable(assignment) : fail_no_memory();
-    if (status == PROF_OK)
-        announced = assignment;
-    else
+    if (status != PROF_OK) {
         free(assignment);
-    return status;
+        return status;
+    }
+    announced = assignment;
+    keep_for_good(assignment);
+    return PROF_OK;
 }
 
 bool family_is_child(const struct family *family)

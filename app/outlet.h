@@ -27,6 +27,6 @@ void outlet_close(struct outlet *outlet, uint64_t deadline_ns);
 
 /*
  * In a forked child, wherever the parent's threads were: it becomes the child's, with the same folder and server, and
- * none of the parent's profiles. It allocates nothing and takes no lock. Call it before any other use, closing too.
+ * none of the parent's profiles. It can't fail, and takes no lock. Call it before any other use, closing too.
  */
 void outlet_after_fork(struct outlet *outlet);

@@ -1,6 +1,5 @@
 #include "app/writer.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
@@ -9,9 +8,8 @@
 
 #include "collectors/patch/background.h"
 #include "runtime/clock.h"
-#include "runtime/code.h"
 #include "runtime/gate.h"
-#include "runtime/thread.h"
+#include "session/entry.h"
 
 #define GLANCE_NS (5 * NS_PER_MS)
 #define STALL_PATIENCE_NS (5 * NS_PER_S)
@@ -154,14 +152,12 @@ enum writer_outcome writer_ask(unsigned errands, uint64_t stall_ns, uint64_t dea
     return WRITER_DONE;
 }
 
-OVERHEAD_CODE enum writer_outcome writer_run_errands(unsigned errands)
+ENTRY_POINT enum writer_outcome writer_run_errands(unsigned errands)
 {
     if (has_lock)
         return WRITER_STALLED;
-    int saved_errno = errno;
-    profiler_enter();
+    struct visit visit = enter();
     enum writer_outcome outcome = writer_ask(errands, STALL_PATIENCE_NS, UINT64_MAX);
-    profiler_leave();
-    errno = saved_errno;
+    leave(visit, PROF_OK);
     return outcome;
 }

@@ -4,6 +4,7 @@
  * record which an atomic will hand to other threads. The two calls nest.
  */
 #pragma once
+#include <stdbool.h>
 
 #ifndef __has_feature
 #define __has_feature(name) 0
@@ -17,6 +18,11 @@
 
 __attribute__((weak, visibility("default"))) void __tsan_ignore_thread_begin(void);
 __attribute__((weak, visibility("default"))) void __tsan_ignore_thread_end(void);
+
+static inline bool race_checker_is_present(void)
+{
+    return __tsan_ignore_thread_begin != 0;
+}
 
 static inline void race_checker_look_away(void)
 {

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -80,7 +81,8 @@ class Program:
 
     @property
     def errors(self):
-        return Path(self.log.name).read_text()
+        """Without LeakSanitizer's remark, in any forked child, on the parent's threads."""
+        return re.sub(r"==\d+==Running thread \d+ was not suspended.*\n", "", Path(self.log.name).read_text())
 
     def read_until(self, wanted):
         while line := self.process.stdout.readline():

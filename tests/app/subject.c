@@ -47,7 +47,8 @@ DEFINE_WORK(third)
 KEPT static void serve(const char *unused)
 {
     SAY("serving %d", getpid());
-    while (!unused)
+    (void)unused;
+    for (;;)
         COMPUTE_STEPS(200000);
 }
 
@@ -56,7 +57,8 @@ KEPT static void churn(const char *unused)
 {
     static void *volatile blocks[512];
     SAY("serving %d", getpid());
-    for (size_t round = 0; !unused; round++) {
+    (void)unused;
+    for (size_t round = 0;; round++) {
         size_t slot = round * 7919 % 512;
         free(blocks[slot]);
         blocks[slot] = malloc(2000 + round * 31 % 30000);

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from harness import (ERR_RUNNING, OK, PRELOAD, SHARED, STATIC, UNLINKED, AppCase, catches, configure, files,
-                     needs_plain_build, needs_root, times)
+                     needs_plain_build, needs_root, status_of, times)
 
 PRELOADED = {"LD_PRELOAD": PRELOAD, "PROF_CONFIG": "app.conf"}
 
@@ -39,6 +39,22 @@ class Children(AppCase):
                                 **PRELOADED)
         self.assertEqual((program.said["state"], files()), (["disabled,idle"] * 2, ["app.folded"]))
         self.assert_holds("app.folded", program, "first")
+
+    def test_children_left_out_while_a_start_waits(self):
+        configure("enable = true, watch = true, children = false")
+        program = self.launch("scope=scope.folded start=app.conf child prompt end reap end")
+        self.assertEqual(status_of(program.read_until("prompt"), "Threads"), "1")
+        self.assertEqual(program.finish(), 0)
+
+    @needs_plain_build
+    def test_thread_sanitizer_does_not_end_a_child(self):
+        tests = Path(__file__).resolve().parents[1]
+        library = Path(PRELOAD).parents[2]
+        self.complete(["-fsanitize=thread", "-D_GNU_SOURCE", f"-I{tests.parent}", tests / "app/subject.c",
+                       tests / "support/work.c", f"-L{library}", f"-Wl,-rpath,{library}", "-lprof", "-oraced"], "gcc")
+        program = self.complete("-R ./raced start=app.conf child start=app.conf end reap first=40", "setarch",
+                                errors=r"\Aprof: This forked child is not profiled.*\n\Z")
+        self.assertEqual((program.said["child"], files()), (["0"], ["app.folded"]))
 
     def test_child_dies_of_its_signal(self):
         program = self.launch("start=app.conf child serve end reap")
