@@ -8,7 +8,7 @@
 
 /* The list ends at the first NULL. */
 static _Atomic(const struct fork_handlers *) listed[MAX_HANDLERS + 1];
-static bool is_registered;
+static atomic_bool is_registered, needs_another_try;
 
 /* One that is added during a fork has missed its `before`, and so must not get its `in_parent`. */
 static __thread size_t prepared;
@@ -50,12 +50,15 @@ static void in_child(void)
 static void register_with_libc(void)
 {
     is_registered = is_registered || pthread_atfork(before, in_parent, in_child) == 0;
+    needs_another_try = !is_registered;
 }
 
 bool fork_listen(const struct fork_handlers *handlers)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, register_with_libc);
+    if (atomic_exchange(&needs_another_try, false))
+        register_with_libc();
     for (size_t index = 0; is_registered && index < MAX_HANDLERS; index++) {
         const struct fork_handlers *found = NULL;
         if (atomic_compare_exchange_strong(&listed[index], &found, handlers) || found == handlers)

@@ -16,10 +16,11 @@ cli_arguments = [
   '-DPRELOAD_FOLDER="@0@"'.format(get_option('prefix') / get_option('libdir')),
   '-DPRELOAD_FOLDER_FROM_BIN="@0@"'.format(preload_from_bin),
 ]
+cli_dependencies = [internal_dep, dependency('libcjson', include_type: 'system')]
 
 prof_command = executable('prof', cli_sources,
   c_args: strict_warnings + cli_arguments,
-  dependencies: [internal_dep, dependency('libcjson', include_type: 'system')],
+  dependencies: cli_dependencies,
   link_depends: preload_library,
   install: true,
 )

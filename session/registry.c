@@ -55,10 +55,11 @@ static void make_key(struct buffer *key, const struct request *request, uint64_t
             append_string(key, *variable);
 }
 
+/* If that can't be told, going on loses nothing, while a fresh start would write over the earlier passes. */
 static bool is_in_folder(const char *folder)
 {
     static char working[PATH_MAX];
-    return !folder || (getcwd(working, sizeof working) && strcmp(working, folder) == 0);
+    return !folder || !getcwd(working, sizeof working) || strcmp(working, folder) == 0;
 }
 
 struct session *registry_find(const struct request *request, uint64_t generation)

@@ -34,6 +34,9 @@ static prof_status check_exact(const struct budget *budget)
     /* Every wait that is counted is timed too. */
     size_t index = profile_metric_index(profile, budget->metric == PROF_METRIC_LOCK_WAIT ? PROF_METRIC_LOCK_COUNT
                                                                                          : budget->metric);
+    if (budget->is_sampled && !budget->is_share && *profile->heading.focus)
+        return fail(PROF_ERR_UNAVAILABLE, "With a focus, the samples that would say how sure its time is are gone; "
+                                          "leave the focus out, and name the function in the budget");
     if (budget->is_sampled || (index != NO_METRIC && profile->metrics[index].exact))
         return PROF_OK;
     bool is_heap = budget->metric >= PROF_METRIC_ALLOC_BYTES && budget->metric <= PROF_METRIC_LIVE_COUNT;
@@ -124,10 +127,17 @@ static prof_status check_whole_profile(const struct budget *budget)
     const struct heading *heading = &budget->profile->heading;
     if (budget->metric == PROF_METRIC_CALLS && budget->spending.total == 0)
         return fail(PROF_ERR_UNAVAILABLE, "No instrumented function was called; build with -finstrument-functions");
-    if (budget->metric == PROF_METRIC_TIME && budget->spending.total == 0 && !*heading->focus &&
-        heading->cpu_ns > heading->overhead_ns + budget->limit)
-        return fail(PROF_ERR_UNAVAILABLE, "The profile holds no time, though the session used %s of CPU",
-                    format_duration(heading->cpu_ns).text);
+    if (!budget->is_sampled)
+        return PROF_OK;
+    /* The clocks give the session's time, but only samples say how much of it was the profiler's own. */
+    uint64_t samples = profile_sum(budget->profile, profile_metric_index(budget->profile, PROF_METRIC_SAMPLES));
+    uint64_t most = add_capped(budget->spending.total, heading->overhead_ns);
+    most = heading->cpu_ns > most ? heading->cpu_ns : most;
+    if (samples < MIN_SAMPLES && most > budget->limit)
+        return fail(PROF_ERR_UNAVAILABLE,
+                    "There are too few samples to tell how much of the session's %s was the profiler's own; run the "
+                    "code for longer, or raise hz",
+                    format_duration(most).text);
     return PROF_OK;
 }
 

@@ -12,6 +12,15 @@ support_dep = declare_dependency(
   include_directories: root_include,
 )
 
+# Makes calls fail. It replaces malloc, as a sanitizer does.
+inject_dep = get_option('b_sanitize') != 'none' ? disabler() : declare_dependency(
+  link_with: shared_library('inject', 'faults/blocks.c', 'faults/inject.c',
+    c_args: ['-fno-builtin', '-fno-optimize-sibling-calls'],
+    include_directories: root_include,
+    link_args: '-Wl,-z,now',
+  ),
+)
+
 # A plain `meson test` leaves two suites to CI. "readers" needs Go, Node, a browser or a server, and "packaging" builds
 # the project again in several ways.
 add_test_setup('quick', exclude_suites: ['readers', 'packaging'], is_default: true)
@@ -19,6 +28,6 @@ add_test_setup('all')
 
 foreach folder : ['base', 'model', 'formats', 'pprof', 'html', 'runtime', 'unwind', 'symbols', 'patch', 'sampler',
                   'tracer', 'heap', 'locks', 'labels', 'options', 'exporters', 'session', 'app', 'testing', 'cli',
-                  'structure', 'hosts', 'soak', 'packaging', 'compatibility']
+                  'structure', 'faults', 'hosts', 'soak', 'packaging', 'compatibility']
   subdir(folder)
 endforeach

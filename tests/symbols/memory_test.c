@@ -1,52 +1,18 @@
-/* Makes allocations fail, libelf's and libdw's too. It replaces malloc, so it is not built with a sanitizer. */
-#include <errno.h>
+/* Makes allocations fail, libelf's and libdw's too. */
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tests/faults/inject.h"
 #include "tests/symbols/helpers.h"
-
-void *__libc_malloc(size_t size);
-void *__libc_calloc(size_t count, size_t size);
-void *__libc_realloc(void *block, size_t size);
 
 enum outcome {
     SURVIVED,
     WRONG_ANSWER,
     NOTHING_FAILED
 };
-
-/* Two ways to run short: one allocation fails, or each that would take the heap past a limit. */
-static long allocations_left = -1;
-static size_t heap_limit;
-static bool has_failed;
-
-static bool should_fail(size_t size)
-{
-    bool is_chosen = allocations_left >= 0 && allocations_left-- == 0;
-    if (!is_chosen && (!heap_limit || mallinfo2().uordblks + size <= heap_limit))
-        return false;
-    has_failed = true;
-    errno = ENOMEM;
-    return true;
-}
-
-void *malloc(size_t size)
-{
-    return should_fail(size) ? NULL : __libc_malloc(size);
-}
-
-void *calloc(size_t count, size_t size)
-{
-    return should_fail(count * size) ? NULL : __libc_calloc(count, size);
-}
-
-void *realloc(void *block, size_t size)
-{
-    return should_fail(size) ? NULL : __libc_realloc(block, size);
-}
 
 enum answer {
     RIGHT,
@@ -74,12 +40,11 @@ static bool try_short_of_memory(code_id code, const char *name, long allocation,
 {
     pid_t child = fork();
     if (child == 0) {
-        allocations_left = allocation;
-        heap_limit = room ? mallinfo2().uordblks + room : 0;
+        struct fault_plan plan = {FAULT_MEMORY, .number = allocation, .heap_room = room};
+        faults_follow(&plan);
         enum answer first = look_up(code, name);
-        allocations_left = -1;
-        heap_limit = 0;
-        _exit(first == WRONG || look_up(code, name) != RIGHT ? WRONG_ANSWER : has_failed ? SURVIVED : NOTHING_FAILED);
+        faults_follow(NULL);
+        _exit(first == WRONG || look_up(code, name) != RIGHT ? WRONG_ANSWER : plan.failed_call ? SURVIVED : NOTHING_FAILED);
     }
     int status;
     ck_assert_int_eq(waitpid(child, &status, 0), child);

@@ -36,7 +36,7 @@ foreach name, sources : symbol_tests
   test(name,
     executable(name, sources, 'helpers.c',
       c_args: ['-g', '-DFIXTURE_FOLDER="@0@"'.format(meson.current_build_dir())],
-      dependencies: [support_dep, internal_dep],
+      dependencies: (name == 'symbols-memory' ? [inject_dep] : []) + [support_dep, internal_dep],
     ),
     depends: symbol_fixtures,
     suite: 'symbols',

@@ -130,7 +130,10 @@ START_TEST(lost_figures_are_refused_with_the_note_that_explains_them)
     assert_refused(prof_budget_le(profile, NULL, PROF_METRIC_LIVE_COUNT, 0), "raise max_memory");
     add_samples("main", 0, 0);
     profile->heading.cpu_ns = 5000000;
-    assert_refused(prof_budget_le(profile, NULL, PROF_METRIC_TIME, 1000000), "holds no time");
+    assert_refused(prof_budget_le(profile, NULL, PROF_METRIC_TIME, 1000000), "how much of the session's 5.00 ms");
+    profile->heading.focus = profile_string(profile, "parse");
+    assert_refused(prof_budget_le(profile, NULL, PROF_METRIC_TIME, 9000000), "leave the focus out");
+    profile->heading.focus = profile_string(profile, "");
     profile_metric(profile, PROF_METRIC_ALLOC_BYTES, true);
     assert_refused(prof_budget_percent_le(profile, "parse", PROF_METRIC_ALLOC_BYTES, 10), "total is 0");
 }
