@@ -52,8 +52,7 @@ void buffer_append_char(struct buffer *buffer, char character)
     buffer_append(buffer, &character, 1);
 }
 
-__attribute__((format(printf, 3, 0))) static int format_in_c_locale(char *to, size_t room, const char *format,
-                                                                    va_list arguments)
+int format_in_c_locale(char *to, size_t room, const char *format, va_list arguments)
 {
     /* glibc returns its built-in object for "C", so this neither allocates nor fails. */
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);

@@ -22,6 +22,10 @@ void buffer_append_clipped(struct buffer *buffer, const char *text, size_t limit
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments) __attribute__((format(printf, 2, 0)));
 
+/* vsnprintf in that locale, for text that must not depend on memory. */
+int format_in_c_locale(char *to, size_t room, const char *format, va_list arguments)
+    __attribute__((format(printf, 3, 0)));
+
 /* Room for `size` more bytes, or NULL. buffer_commit then says how many were filled. */
 char *buffer_reserve(struct buffer *buffer, size_t size);
 void buffer_commit(struct buffer *buffer, size_t size);

@@ -25,6 +25,7 @@ struct survey {
     size_t range_count;
     struct raw_sink *sink;
     struct buffer places;
+    bool takes_own_address;
 };
 
 static void add_place(struct survey *survey, code_id code, struct place place)
@@ -53,6 +54,7 @@ static void survey_range(struct survey *survey, struct code_range range)
         survey->visibility->has_tail_call = true;
         return;
     }
+    survey->takes_own_address |= tracer_takes_own_address(start, end);
     for (uintptr_t at = start; (at = tracer_next_hook_call(at, end)) != 0; at += CPU_INSTRUCTION_ALIGNMENT)
         add_place(survey, code_at(at), (struct place){.calls_hook = true});
     for (uintptr_t at = start; (at = tracer_next_tail_call(at, end, &callee)) != 0; at += CPU_INSTRUCTION_ALIGNMENT)
@@ -80,6 +82,8 @@ static void conclude(const struct survey *survey, const prof_profile *names, con
             has_inlined_hooks |= frame.inlined && is_own_hook;
         }
     }
+    /* Without debug information, all of its code has its name. */
+    visibility->has_hooks &= visibility->has_debug_information || survey->takes_own_address;
     visibility->has_uncounted_copies = is_inlined && !has_inlined_hooks;
     /* The exit hook comes last in such a function, and is all that it jumps to. */
     visibility->has_tail_call &= !visibility->has_hooks;
@@ -102,7 +106,8 @@ static bool is_in_program(code_id code)
     if (!module || !*module->path)
         return true;
     return code_module(code) != code_module(code_at((uintptr_t)visibility_of)) &&
-           strncmp(module->path, "/lib", strlen("/lib")) != 0 && strncmp(module->path, "/usr/lib", strlen("/usr/lib")) != 0;
+           strncmp(module->path, "/lib", strlen("/lib")) != 0 &&
+           strncmp(module->path, "/usr/lib", strlen("/usr/lib")) != 0;
 }
 
 /* Our own static functions, and the system's, have common names too. */

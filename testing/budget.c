@@ -27,8 +27,11 @@ static prof_status measure(struct budget *budget)
 
 static prof_status judge(struct budget *budget)
 {
-    budget->is_sampled = budget->metric == PROF_METRIC_TIME && budget->profile &&
-                         profile_metric_index(budget->profile, PROF_METRIC_SAMPLES) != NO_METRIC;
+    if (!budget->profile)
+        return fail(PROF_ERR_INVALID,
+                    "The profile is NULL: its session was refused or failed, or its scope is still open");
+    budget->is_sampled =
+        budget->metric == PROF_METRIC_TIME && profile_metric_index(budget->profile, PROF_METRIC_SAMPLES) != NO_METRIC;
     prof_status status = doubt_request(budget);
     if (status != PROF_OK || (status = measure(budget)) != PROF_OK)
         return status;

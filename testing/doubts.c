@@ -41,8 +41,10 @@ static prof_status check_exact(const struct budget *budget)
         return PROF_OK;
     bool is_heap = budget->metric >= PROF_METRIC_ALLOC_BYTES && budget->metric <= PROF_METRIC_LIVE_COUNT;
     if (is_heap && profile->heading.heap_interval != 1)
-        return fail(PROF_ERR_UNAVAILABLE, "The heap was sampled, and a budget needs exact figures; set heap_interval=1");
-    return fail(PROF_ERR_UNAVAILABLE, "The figure is not exact, because the recording ran out of memory; raise max_memory");
+        return fail(PROF_ERR_UNAVAILABLE,
+                    "The heap was sampled, and a budget needs exact figures; set heap_interval=1");
+    return fail(PROF_ERR_UNAVAILABLE,
+                "The figure is not exact, because the recording ran out of memory; raise max_memory");
 }
 
 prof_status doubt_request(const struct budget *budget)
@@ -85,7 +87,7 @@ static prof_status check_visible(const struct budget *budget, const char *functi
         return status;
     if (comes_from_hooks(budget) && !seen.has_hooks)
         return fail(PROF_ERR_UNAVAILABLE, "The function is not instrumented, so its calls go unseen; build its file "
-                                          "with -finstrument-functions, and don't mark it PROF_NO_TRACE");
+                                          "with -g -finstrument-functions, and don't mark it PROF_NO_TRACE");
     if (comes_from_hooks(budget) && seen.has_uncounted_copies)
         return fail(PROF_ERR_UNAVAILABLE, "The function was inlined without its hooks, so those calls go unseen; "
                                           "build with -finstrument-functions itself, or with -fno-inline");
@@ -155,12 +157,15 @@ static prof_status check_samples(const struct budget *budget)
 {
     const struct interval *interval = &budget->interval;
     if (interval->samples < MIN_SAMPLES)
-        return fail(PROF_ERR_UNAVAILABLE, "There are too few samples: %.0f, of the %d needed; run the code for longer, "
-                    "or raise hz", interval->samples, MIN_SAMPLES);
+        return fail(PROF_ERR_UNAVAILABLE,
+                    "There are too few samples: %.0f, of the %d needed; run the code for longer, "
+                    "or raise hz",
+                    interval->samples, MIN_SAMPLES);
     if (interval->high > TOLERATED_EXCESS * (double)budget->limit)
-        return fail(PROF_ERR_UNAVAILABLE, "There are too few samples for so small a budget: with %.0f, the function may "
-                    "have taken %s; run the code for longer, raise hz, or count calls", interval->samples,
-                    format_duration((uint64_t)interval->high).text);
+        return fail(PROF_ERR_UNAVAILABLE,
+                    "There are too few samples for so small a budget: with %.0f, the function may "
+                    "have taken %s; run the code for longer, raise hz, or count calls",
+                    interval->samples, format_duration((uint64_t)interval->high).text);
     return PROF_OK;
 }
 

@@ -50,7 +50,7 @@ static void make_stem(const char *name, char *stem)
         length--;
     for (size_t index = 0; index < length; index++) {
         unsigned char byte = (unsigned char)name[index];
-        stem[index] = byte >= 0x80 || isalnum(byte) || byte == '-' ? name[index] : '_';
+        stem[index] = (char)(byte >= 0x80 || isalnum(byte) || byte == '-' ? byte : '_');
     }
     stem[length] = '\0';
 }
@@ -124,8 +124,10 @@ ENTRY_POINT static void set_up(void)
     test.token = 0;
     if (sudden_end_watch(&will) != PROF_OK)
         log_message(PROF_LOG_WARNING, "A test that fails may leave no profile. %s", prof_last_error());
-    struct request request = {
-        .owner = OWNER_FIXTURE, .options = fixture->settings.options, .caller = fixture->caller, .late_name = find_stem};
+    struct request request = {.owner = OWNER_FIXTURE,
+                              .options = fixture->settings.options,
+                              .caller = fixture->caller,
+                              .late_name = find_stem};
     uint64_t token;
     if (control_start(&request, &token) == PROF_OK) {
         test.token = token;

@@ -7,7 +7,7 @@ struct interval {
     double low, high;
     double low_with_unknown; /* if what is of unknown origin was the function's too */
     bool is_estimate;
-    double samples;          /* as many of equal weight would tell as much */
+    double samples; /* as many of equal weight would tell as much */
 };
 
 struct interval interval_of_exact_figure(const struct spending *spending);

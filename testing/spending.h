@@ -15,8 +15,8 @@ struct spending {
     const struct metric *metric;
     enum payer *payers; /* for each node */
     uint64_t spent, unknown, total;
-    uint64_t calls;     /* of the function, if the profile counts them */
-    uint32_t function;  /* 0 if it is on no stack, in any metric */
+    uint64_t calls;    /* of the function, if the profile counts them */
+    uint32_t function; /* 0 if it is on no stack, in any metric */
 };
 
 /* `chosen` is from profile_find_function; NULL stands for the whole profile. On success, free `payers`. */

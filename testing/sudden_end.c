@@ -74,12 +74,12 @@ OVERHEAD_CODE static void have_it_finished(void)
     profiler_leave();
 }
 
-#define DEFINE_EXIT(function)                              \
-    static void (*real_##function)(int status);            \
-    OVERHEAD_CODE static void wrap_##function(int status)  \
-    {                                                      \
-        have_it_finished();                                \
-        real_##function(status);                           \
+#define DEFINE_EXIT(function)                             \
+    static void (*real_##function)(int status);           \
+    OVERHEAD_CODE static void wrap_##function(int status) \
+    {                                                     \
+        have_it_finished();                               \
+        real_##function(status);                          \
     }
 
 DEFINE_EXIT(_exit)

@@ -89,6 +89,17 @@ static bool is_tail_call(struct search *search, const struct dl_phdr_info *modul
     return is_call;
 }
 
+/* As an address relative to the code, from a slot, or in a program that is not relocated as a constant. */
+UNSANITIZED static bool is_own_address(struct search *search, const struct dl_phdr_info *module, const uint8_t *code)
+{
+    struct branch load = cpu_decode_call(code);
+    uintptr_t slot = slot_of(module, (struct branch){.slot = load.slot});
+    uint32_t constant;
+    memcpy(&constant, code, sizeof constant);
+    return (load.target == search->start && !cpu_direct_call(code)) || constant == search->start ||
+           (slot && *(const uintptr_t *)slot == search->start);
+}
+
 static const Elf64_Rela *find_hook(const struct image *image, struct relocations relocations)
 {
     for (size_t index = 0; index < relocations.count; index++) {
@@ -131,6 +142,13 @@ uintptr_t tracer_next_tail_call(uintptr_t start, uintptr_t end, uintptr_t *calle
     loader_for_each(search_module, &search);
     *callee = search.callee;
     return search.found;
+}
+
+bool tracer_takes_own_address(uintptr_t start, uintptr_t end)
+{
+    struct search search = {start, end, .is_wanted = is_own_address};
+    loader_for_each(search_module, &search);
+    return search.found != 0;
 }
 
 bool tracer_finds_hooks_at(const void *return_address)

@@ -12,7 +12,10 @@
 
 #include "words.h"
 
-enum { WORD_COUNT = 1000, WORD_BYTES = 6 };
+enum {
+    WORD_COUNT = 1000,
+    WORD_BYTES = 6
+};
 
 static char text[WORD_COUNT * WORD_BYTES + 1];
 static struct words words;

@@ -13,14 +13,11 @@ static const struct value_text unknown = {"-"};
 
 struct value_text format_figure(const char *format, ...)
 {
-    struct buffer text = {0};
+    struct value_text figure;
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
+    format_in_c_locale(figure.text, sizeof figure.text, format, arguments);
     va_end(arguments);
-    struct value_text figure;
-    snprintf(figure.text, sizeof figure.text, "%s", text.failed ? "?" : buffer_text(&text));
-    buffer_free(&text);
     return figure;
 }
 

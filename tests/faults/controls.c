@@ -54,14 +54,10 @@ static const struct {
     void (*blunder)(void);
     const char *complaint;
 } blunders[] = {
-    {leak_block, "one of 77 bytes"},
-    {leak_mapping, "one of 8192 bytes"},
-    {leak_descriptor, "descriptors"},
-    {leave_temporary_file, "temporary file"},
-    {tear_file, "half written"},
-    {leave_session, "running flag"},
-    {keep_silent, "no error or note"},
-    {abort, "Aborted"},
+    {leak_block, "one of 77 bytes"},   {leak_mapping, "one of 8192 bytes"},
+    {leak_descriptor, "descriptors"},  {leave_temporary_file, "temporary file"},
+    {tear_file, "half written"},       {leave_session, "running flag"},
+    {keep_silent, "no error or note"}, {abort, "Aborted"},
 };
 static void (*blunder)(void);
 

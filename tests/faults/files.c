@@ -114,7 +114,7 @@ END_TEST
 
 /* ---- The command. Each line's result is the file "out", or what it prints. ---- */
 
-#define STORED(name) SAMPLES_FOLDER "/" name
+#define STORED(name) (SAMPLES_FOLDER "/" name)
 
 static const char *const command_lines[][8] = {
     {"report", STORED("libprof-1.pb.gz")},

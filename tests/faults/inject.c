@@ -31,7 +31,9 @@ __attribute__((constructor)) static void prepare(void)
 
 void faults_follow(struct fault_plan *next)
 {
-    calls = persisting_kind = has_chosen = 0;
+    calls = 0;
+    persisting_kind = 0;
+    has_chosen = false;
     heap_limit = next && next->heap_room ? mallinfo2().uordblks + next->heap_room : 0;
     plan = next;
 }
@@ -73,10 +75,10 @@ void *malloc(size_t size)
     return note_block(should_fail("malloc", FAULT_MEMORY, size) ? NULL : __libc_malloc(size), size, CALLER);
 }
 
-void *calloc(size_t count, size_t size)
+void *calloc(size_t nmemb, size_t size)
 {
     size_t bytes;
-    bool fails = __builtin_mul_overflow(count, size, &bytes) || should_fail("calloc", FAULT_MEMORY, bytes);
+    bool fails = __builtin_mul_overflow(nmemb, size, &bytes) || should_fail("calloc", FAULT_MEMORY, bytes);
     return note_block(fails ? NULL : __libc_malloc(bytes), bytes, CALLER);
 }
 
@@ -86,28 +88,28 @@ void *aligned_alloc(size_t alignment, size_t size)
     return note_block(fails ? NULL : __libc_memalign(alignment, size), size, CALLER);
 }
 
-int posix_memalign(void **block, size_t alignment, size_t size)
+int posix_memalign(void **memptr, size_t alignment, size_t size)
 {
     bool fails = should_fail("posix_memalign", FAULT_MEMORY, size);
-    *block = note_block(fails ? NULL : __libc_memalign(alignment, size), size, CALLER);
-    return *block ? 0 : ENOMEM;
+    *memptr = note_block(fails ? NULL : __libc_memalign(alignment, size), size, CALLER);
+    return *memptr ? 0 : ENOMEM;
 }
 
-void free(void *block)
+void free(void *ptr)
 {
-    blocks_remove(block);
-    __libc_free(block);
+    blocks_remove(ptr);
+    __libc_free(ptr);
 }
 
 /* It always moves, which shows up a pointer that is kept into the old block. */
-void *realloc(void *old, size_t size)
+void *realloc(void *ptr, size_t size)
 {
     void *block = note_block(should_fail("realloc", FAULT_MEMORY, size) ? NULL : __libc_malloc(size), size, CALLER);
-    if (block && old) {
-        size_t old_size = malloc_usable_size(old);
-        memcpy(block, old, old_size < size ? old_size : size);
-        blocks_remove(old);
-        __libc_free(old);
+    if (block && ptr) {
+        size_t old_size = malloc_usable_size(ptr);
+        memcpy(block, ptr, old_size < size ? old_size : size);
+        blocks_remove(ptr);
+        __libc_free(ptr);
     }
     return block;
 }
@@ -117,15 +119,15 @@ void *realloc(void *old, size_t size)
 typedef long any_function(long a, long b, long c, long d, long e, long f, long g);
 #define ARGUMENTS a, b, c, d, e, f, g
 
-#define INTERPOSE(name)                                                                    \
-    static any_function *real_##name;                                                      \
-    static long pass_##name(long a, long b, long c, long d, long e, long f, long g)        \
-    {                                                                                      \
-        if (!real_##name)                                                                  \
-            real_##name = (any_function *)dlsym(RTLD_NEXT, #name);                         \
-        return real_##name(ARGUMENTS);                                                     \
-    }                                                                                      \
-    any_function interposed_##name __asm__(#name);                                         \
+#define INTERPOSE(name)                                                             \
+    static any_function *real_##name;                                               \
+    static long pass_##name(long a, long b, long c, long d, long e, long f, long g) \
+    {                                                                               \
+        if (!real_##name)                                                           \
+            real_##name = (any_function *)dlsym(RTLD_NEXT, #name);                  \
+        return real_##name(ARGUMENTS);                                              \
+    }                                                                               \
+    any_function interposed_##name __asm__(#name);                                  \
     long interposed_##name(long a, long b, long c, long d, long e, long f, long g)
 
 static long failure(long result, int error)
@@ -134,9 +136,9 @@ static long failure(long result, int error)
     return result;
 }
 
-#define FAILS(name, kind, result, error)                                                   \
-    INTERPOSE(name)                                                                        \
-    {                                                                                      \
+#define FAILS(name, kind, result, error)                                                      \
+    INTERPOSE(name)                                                                           \
+    {                                                                                         \
         return should_fail(#name, kind, 0) ? failure(result, error) : pass_##name(ARGUMENTS); \
     }
 
@@ -208,12 +210,12 @@ static long note_mapping(long start, long size, long protection, long flags, voi
     return start;
 }
 
-#define MAPS(name)                                                      \
-    INTERPOSE(name)                                                     \
-    {                                                                   \
-        if (should_fail("mmap", FAULT_MEMORY, 0))                       \
-            return failure((long)MAP_FAILED, ENOMEM);                   \
-        return note_mapping(pass_##name(ARGUMENTS), b, c, d, CALLER);   \
+#define MAPS(name)                                                    \
+    INTERPOSE(name)                                                   \
+    {                                                                 \
+        if (should_fail("mmap", FAULT_MEMORY, 0))                     \
+            return failure((long)MAP_FAILED, ENOMEM);                 \
+        return note_mapping(pass_##name(ARGUMENTS), b, c, d, CALLER); \
     }
 
 MAPS(mmap)

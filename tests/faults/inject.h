@@ -22,7 +22,8 @@ enum fault_kind {
 struct fault_plan {
     unsigned kinds;
 
-    /* Which call fails: the one with this number, from 0, or none with -1; or else the first that `is_wanted` picks by its stack. */
+    /* Which call fails: the one with this number, from 0, or none with -1; or else the first that `is_wanted` picks by
+     * its stack. */
     long number;
     bool (*is_wanted)(void *const frames[FAULT_FRAMES]);
     bool persists; /* every later call of its kind fails too */
@@ -35,7 +36,7 @@ struct fault_plan {
 };
 
 /* NULL ends the faults. */
-void faults_follow(struct fault_plan *plan);
+void faults_follow(struct fault_plan *next);
 
 /* Blocks and mappings that were made under a plan, and that nothing but the caller's stack points to. */
 struct leaks {

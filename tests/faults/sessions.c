@@ -37,7 +37,7 @@ KEPT static void take_block(void)
     kept_block = NULL;
 }
 
-KEPT static void work(void)
+KEPT static void do_work(void)
 {
     PROFILE_LABEL("phase", "work");
     pthread_t helper;
@@ -69,12 +69,13 @@ static bool holds_work(prof_profile *profile, uint64_t calls)
     if (!profile)
         return false;
     observe_notes(profile);
-    uint64_t found_blocks = total(profile, "sessions.c:take_block", PROF_METRIC_ALLOC_COUNT),
-             found_calls = total(profile, "counted.c:leaf", PROF_METRIC_CALLS);
+    uint64_t found_blocks = total(profile, "take_block", PROF_METRIC_ALLOC_COUNT),
+             found_calls = total(profile, "leaf", PROF_METRIC_CALLS);
     bool has_time = profile_metric_index(profile, PROF_METRIC_TIME) != NO_METRIC;
     bool is_right = found_blocks == blocks && found_calls == calls && has_time;
     if (!is_right)
-        set_error("%" PRIu64 " of %" PRIu64 " blocks, %" PRIu64 " of %" PRIu64 " calls", found_blocks, blocks, found_calls, calls);
+        set_error("%" PRIu64 " of %" PRIu64 " blocks, %" PRIu64 " of %" PRIu64 " calls", found_blocks, blocks,
+                  found_calls, calls);
     prof_profile_free(profile);
     return is_right;
 }
@@ -86,7 +87,7 @@ static const prof_options measurements[] = {
     {.mode = PROF_MODE_SAMPLE, .clock = PROF_CLOCK_WALL, .engine = PROF_ENGINE_TIMER},
     {.mode = PROF_MODE_SAMPLE, .engine = PROF_ENGINE_ITIMER, .threads = PROF_THREADS_CURRENT},
     {.mode = PROF_MODE_TRACE, .latency = PROF_ON, .clock = PROF_CLOCK_WALL},
-    {.mode = PROF_MODE_SAMPLE, .focus = "sessions.c:work"},
+    {.mode = PROF_MODE_SAMPLE, .focus = "do_work"},
 };
 static prof_options measurement;
 
@@ -98,12 +99,12 @@ static void run_session(void)
                      .threads = measurement.threads, .latency = measurement.latency, .focus = measurement.focus);
     if (observe(prof_start(&options)) != PROF_OK)
         return;
-    work();
+    do_work();
     if (!measurement.format)
         observe(prof_flush());
     observe(prof_pause());
     observe(prof_resume());
-    work();
+    do_work();
     observe(prof_stop());
 }
 
@@ -144,8 +145,7 @@ static void run_passes(void)
 {
     for (int pass = 0; pass < 3; pass++) {
         prof_status status;
-        PROFILE_CALL(scope_output, work(), EVERYTHING,
-                     .mode = PROF_MODE_COUNT, .status = &status);
+        PROFILE_CALL(scope_output, do_work(), EVERYTHING, .mode = PROF_MODE_COUNT, .status = &status);
         observe(status);
     }
 }
@@ -176,7 +176,7 @@ static void write_config(void)
 static void run_app(void)
 {
     observe(prof_app_start("app.conf"));
-    work();
+    do_work();
     if (prof_is_running())
         observe(prof_flush());
     observe(prof_app_stop());
@@ -195,7 +195,7 @@ static bool has_app_periods(void)
     for (size_t index = 0; has_any && index < found.gl_pathc; index++) {
         prof_profile *profile = load_if_present(found.gl_pathv[index]);
         observe_notes(profile);
-        sum += total(profile, "sessions.c:take_block", PROF_METRIC_ALLOC_COUNT);
+        sum += total(profile, "take_block", PROF_METRIC_ALLOC_COUNT);
         prof_profile_free(profile);
     }
     set_error("%" PRIu64 " of %" PRIu64 " blocks, in %zu files", sum, blocks, has_any ? found.gl_pathc : 0);
@@ -226,7 +226,7 @@ static void judge(prof_status verdict, prof_status expected)
 static void run_budgets(void)
 {
     verdicts_are_right = true;
-    PROFILE_CALL(NULL, work(), .result = &result, .mode = PROF_MODE_COUNT, EVERYTHING);
+    PROFILE_CALL(NULL, do_work(), .result = &result, .mode = PROF_MODE_COUNT, EVERYTHING);
     judge(prof_budget_le(result, "leaf", PROF_METRIC_CALLS, CALLS), PROF_OK);
     judge(prof_budget_le(result, "leaf", PROF_METRIC_CALLS, CALLS - 1), PROF_ERR_OVER_BUDGET);
     judge(prof_budget_percent_le(result, "leaf", PROF_METRIC_CALLS, 10), PROF_ERR_OVER_BUDGET);
@@ -272,7 +272,7 @@ static void run_fixture(void)
     *strchr(scope_output, '.') = '\0';
     prof_fixture_add_((struct TCase *)&checked_teardown, &PROF_OPTIONS(.dir = "out", .format = "pprof", EVERYTHING),
                       run_checked, run_unchecked, name_test);
-    work();
+    do_work();
     PROFILE_CALL("inner.folded", heavy(1));
     if (checked_teardown)
         checked_teardown();

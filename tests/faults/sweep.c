@@ -22,7 +22,7 @@
 /* By all tests so far. */
 static struct {
     struct tally sites[TALLIES], calls;
-} *seen;
+} * seen;
 
 static unsigned excused;
 

@@ -19,7 +19,7 @@ extern struct trial {
     char complaint[400];
     size_t leak_count;
     void *culprit;
-} *trial;
+} * trial;
 
 /* In a new process, which exits with 0 if all is well. */
 _Noreturn void run_trial(const struct scenario *scenario);

@@ -44,7 +44,9 @@ static bool try_short_of_memory(code_id code, const char *name, long allocation,
         faults_follow(&plan);
         enum answer first = look_up(code, name);
         faults_follow(NULL);
-        _exit(first == WRONG || look_up(code, name) != RIGHT ? WRONG_ANSWER : plan.failed_call ? SURVIVED : NOTHING_FAILED);
+        _exit(first == WRONG || look_up(code, name) != RIGHT ? WRONG_ANSWER
+              : plan.failed_call                             ? SURVIVED
+                                                             : NOTHING_FAILED);
     }
     int status;
     ck_assert_int_eq(waitpid(child, &status, 0), child);

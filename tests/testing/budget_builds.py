@@ -17,10 +17,12 @@ CHECK = subprocess.check_output(["pkg-config", "--cflags", "--libs", "check"], t
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Wundef", "-Werror"]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("PROF_", "CK_"))}
 
-COUNTED = {"calls": "Passed", "inlined_calls": "must be at most 0, and is 1", "heap": "Passed"}
+COUNTED = {"calls": "Passed", "inlined_calls": "must be at most 0, and is 1", "heap": "Passed",
+           "exempt_calls": "is not instrumented"}
 DISABLED = dict.fromkeys(COUNTED, "compiled out with PROF_DISABLE")
 BUILDS = [
     ("gcc", "-O0 -finstrument-functions", COUNTED),
+    ("gcc", "-O2 -fno-pie -no-pie -finstrument-functions", COUNTED),
     ("g++", "-O2 -g -finstrument-functions -fno-plt", COUNTED),
     ("clang++", "-O2 -g -finstrument-functions", COUNTED),
     ("clang", "-O2 -g -finstrument-functions-after-inlining", {**COUNTED, "inlined_calls": "is not instrumented"}),

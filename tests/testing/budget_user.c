@@ -21,6 +21,18 @@ __attribute__((noinline, used)) static void uncalled(void)
     block = malloc(1);
 }
 
+PROF_NO_TRACE __attribute__((noinline)) static void exempt(void)
+{
+    inlined();
+}
+
+START_TEST(exempt_calls)
+{
+    PROFILE_CALL(NULL, exempt(), .result = &profile, .mode = PROF_MODE_COUNT);
+    ck_assert_prof_le(profile, "exempt", PROF_METRIC_CALLS, 0);
+}
+END_TEST
+
 START_TEST(calls)
 {
     PROFILE_CALL(NULL, called(), .result = &profile, .mode = PROF_MODE_COUNT);
@@ -55,6 +67,7 @@ int main(void)
     tcase_set_timeout(more, 60);
     tcase_add_test(tests, calls);
     tcase_add_test(tests, inlined_calls);
+    tcase_add_test(tests, exempt_calls);
     tcase_add_test(more, heap);
     PROFILE_TCASE(tests);
     PROFILE_TCASE(more, .format = "folded", .dir = "profiles");

@@ -217,7 +217,8 @@ START_TEST(a_budget_keeps_errno_and_stays_out_of_a_running_session)
     prof_profile *outer;
     RECORD(call_leaf(2), .mode = PROF_MODE_COUNT);
     errno = EDOM;
-    prof_status status = PROFILE_CALL(NULL, prof_budget_le(profile, "heavy", PROF_METRIC_CALLS, 1), .result = &outer, EXACT_HEAP);
+    prof_status status =
+        PROFILE_CALL(NULL, prof_budget_le(profile, "heavy", PROF_METRIC_CALLS, 1), .result = &outer, EXACT_HEAP);
     ck_assert(status == PROF_ERR_UNAVAILABLE && errno == EDOM);
     ck_assert_prof_no_allocs(outer);
     prof_profile_free(outer);

@@ -109,7 +109,7 @@ static void add_odd_names(void)
 {
     static char long_name[1000];
     while (strlen(long_name) < 900)
-        memcpy(long_name + strlen(long_name), "\u20ac", 3);
+        memcpy(long_name + strlen(long_name), "\u20ac", sizeof "\u20ac");
     const char *names[] = {"../up/100%n", "a.b", "a b", "", "-", "gr\u00fc\u00dfe", long_name};
     static TTest tests[sizeof names / sizeof *names];
     TCase *tcase = CASE("names", NULL);

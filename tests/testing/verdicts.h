@@ -3,11 +3,11 @@
 #include "prof_test.h"
 #include "tests/support/support.h"
 
-#define assert_verdict(budget, expected, part)                                                   \
-    do {                                                                                         \
-        prof_status verdict_ = (budget);                                                         \
+#define assert_verdict(budget, expected, part)                                                    \
+    do {                                                                                          \
+        prof_status verdict_ = (budget);                                                          \
         ck_assert_msg(verdict_ == (expected), "status %d: %.3000s", verdict_, prof_last_error()); \
-        ck_assert_contains(prof_last_error(), part);                                             \
+        ck_assert_contains(prof_last_error(), part);                                              \
     } while (0)
 
 #define assert_over(budget, part) assert_verdict(budget, PROF_ERR_OVER_BUDGET, part)

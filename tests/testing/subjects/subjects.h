@@ -3,10 +3,10 @@
 #include <stddef.h>
 
 /* counted.c, with -finstrument-functions */
-void call_leaf(int times);     /* calls `leaf`, and the inlined `small`, so often */
-void recurse(int depth);       /* calls `leaf` at each level, by two paths */
-void never_called(void);       /* has `small_and_never_called` inlined */
-void exempt(void);             /* PROF_NO_TRACE, with `small` inlined */
+void call_leaf(int times); /* calls `leaf`, and the inlined `small`, so often */
+void recurse(int depth);   /* calls `leaf` at each level, by two paths */
+void never_called(void);   /* has `small_and_never_called` inlined */
+void exempt(void);         /* PROF_NO_TRACE, with `small` inlined */
 void counted_work(unsigned ms);
 
 /* plain.c, optimised, with -g */
