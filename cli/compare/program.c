@@ -82,7 +82,7 @@ static prof_status fail_with_errors(const char *path, int ending, int errors)
     else if (WEXITSTATUS(ending) > 1)
         set_error("%s ended with status %d", path, WEXITSTATUS(ending));
     else
-        set_error("%s wrote no results; only a program with PROF_BENCH_MAIN can take turns", path);
+        set_error("%s wrote no results: it failed, or was not built with PROF_BENCH_MAIN", path);
     if (said.length > 0)
         set_error("%s. It said:\n%.*s", prof_last_error(), (int)said.length, said.start);
     return PROF_ERR_INVALID;
