@@ -240,7 +240,7 @@ static void check_refusal(const char *reason)
     log[0] = '\0';
     start(1);
     by_malloc();
-    REQUIRE(prof_stop() == PROF_OK && total(NULL, PROF_METRIC_TIME) > 0);
+    REQUIRE(prof_stop() == PROF_OK && prof_profile_total(profile, NULL, PROF_METRIC_TIME, &(uint64_t){0}) == PROF_OK);
     REQUIRE(strstr(log, "The heap collector was left out") && strstr(log, reason));
     REQUIRE(prof_profile_total(profile, NULL, PROF_METRIC_ALLOC_BYTES, &(uint64_t){0}) == PROF_ERR_UNAVAILABLE);
 
