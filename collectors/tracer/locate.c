@@ -7,6 +7,9 @@
 /* Code without unwind data is taken to be called by a frame this near above it. Another stack would be further. */
 #define BLIND_REACH ((uintptr_t)4096)
 
+/* How many traced calls deep a signal handler is followed down to the stack that it interrupted. */
+#define HANDLER_DEPTH 256
+
 uintptr_t function_start(uintptr_t pc)
 {
     uintptr_t start, end;
@@ -66,6 +69,7 @@ struct search {
     size_t depth;
     uintptr_t last_sp;
     struct shadow_frame *candidate;
+    struct shadow_frame *interrupted; /* a second candidate, or NULL */
     struct location found;
 };
 
@@ -102,13 +106,21 @@ static bool search_parked(struct search *search, const struct unwound_frame *rea
     return false;
 }
 
-/* A signal's own stack may lie above the one that it interrupted. Returns the top frame on the latter. */
-static struct shadow_frame *below_signal_stack(struct shadow_frame *top)
+/* A signal's own stack may lie above the one that it interrupted. Returns the top frame on the latter, or NULL. */
+static struct shadow_frame *below_signal_stack(struct shadow_frame *frame)
 {
-    for (struct shadow_frame *frame = top; frame->sp != UINTPTR_MAX; frame = frame->below)
-        if (frame->below->sp + BLIND_REACH < frame->sp)
+    for (int depth = 0; depth < HANDLER_DEPTH && frame->sp != UINTPTR_MAX; depth++, frame = frame->below)
+        if (frame->below->sp < frame->sp - BLIND_REACH)
             return frame->below;
-    return top;
+    return NULL;
+}
+
+/* A handler on such a stack may have jumped back, and its frames then hide those that are running. */
+static bool search_interrupted(struct search *search, const struct unwound_frame *real)
+{
+    if (search->depth == 0 && search->candidate->sp > end_of(real) + BLIND_REACH)
+        search->interrupted = below_signal_stack(search->candidate);
+    return search->interrupted && search_stack(search, &search->interrupted, real);
 }
 
 static bool search_frame(const struct unwound_frame *real, void *argument)
@@ -116,10 +128,13 @@ static bool search_frame(const struct unwound_frame *real, void *argument)
     struct search *search = argument;
     if (!has_reached(&search->reached, real, search->event))
         return true;
-    if (real->sp < search->last_sp)
-        search->candidate = below_signal_stack(search->trace->top);
+    if (real->sp < search->last_sp) {
+        struct shadow_frame *interrupted = below_signal_stack(search->trace->top);
+        search->candidate = interrupted ? interrupted : search->trace->top;
+    }
     search->last_sp = real->sp;
-    if (search_stack(search, &search->candidate, real) || search_parked(search, real))
+    if (search_stack(search, &search->candidate, real) || search_interrupted(search, real) ||
+        search_parked(search, real))
         return false;
     search->depth++;
     return true;

@@ -194,6 +194,25 @@ START_TEST(a_handler_may_jump_out_of_a_hook)
 }
 END_TEST
 
+static KEPT void raise_and_tick(void)
+{
+    if (sigsetjmp(landing, true) == 0)
+        raise(SIGALRM);
+    tick();
+}
+
+START_TEST(a_handler_may_jump_back_from_any_stack)
+{
+    char above[2 * STACK_BYTES];
+    jumps_out = true;
+    install_handler(_i, above);
+    TRACE(raise_and_tick());
+    remove_signal_stack();
+    ck_assert_uint_eq(calls_at("raise_and_tick;handler;in_handler"), 1);
+    ck_assert_uint_eq(calls_at("raise_and_tick;tick"), 1);
+}
+END_TEST
+
 static KEPT int errno_after_calls(void)
 {
     errno = EDOM;
@@ -218,5 +237,6 @@ void add_stack_tests(Suite *suite)
     tcase_add_loop_test(tests, signal_handlers_are_counted_exactly, 0, 2 * (STACK_ABOVE + 1));
     tcase_add_test(tests, a_handler_keeps_its_own_time);
     tcase_add_loop_test(tests, a_handler_may_jump_out_of_a_hook, SAME_STACK, STACK_ABOVE + 1);
+    tcase_add_loop_test(tests, a_handler_may_jump_back_from_any_stack, SAME_STACK, STACK_ABOVE + 1);
     tcase_add_test(tests, hooks_keep_errno);
 }
