@@ -59,7 +59,7 @@ class Nginx(ServerCase):
         }}"""
 
     def start(self):
-        os.chmod(".", 0o1777)
+        os.chown(".", os.geteuid() or NOBODY, -1)
         port = free_port()
         self.url = f"http://127.0.0.1:{port}/page"
         Path("page").write_text(self.PAGE)
