@@ -97,11 +97,18 @@ static bool is_timing(const struct loop *loop)
     return loop->stage == LOOP_IN_PASS && loop->pass.kind == PASS_TIMED;
 }
 
+/* A timed batch goes by the timer's own readings, or a wait just outside them could use up its pass. */
+static uint64_t mark_time(struct loop *loop, void (*switch_timer)(struct loop_timer *))
+{
+    if (!is_timing(loop))
+        return clock_ns(CLOCK_MONOTONIC);
+    switch_timer(&loop->pass.timer);
+    return loop->pass.timer.switched_at;
+}
+
 static void end_batch(struct loop *loop)
 {
-    if (is_timing(loop))
-        loop_timer_stop(&loop->pass.timer);
-    uint64_t length = clock_ns(CLOCK_MONOTONIC) - loop->batch_began;
+    uint64_t length = mark_time(loop, loop_timer_stop) - loop->batch_began;
     loop->spent_ns += length;
     loop->total_ns += length;
     loop->iteration_ns = fmax((double)length, 1) / (double)loop->batch;
@@ -120,9 +127,7 @@ static uint64_t next_batch(struct loop *loop)
         return 0;
     }
     loop->batch = batch_size(loop);
-    loop->batch_began = clock_ns(CLOCK_MONOTONIC);
-    if (is_timing(loop))
-        loop_timer_start(&loop->pass.timer);
+    loop->batch_began = mark_time(loop, loop_timer_start);
     return loop->batch;
 }
 

@@ -29,10 +29,11 @@ static void end_stretch(struct loop_timer *timer)
         timer->off_cpu_ns += move_anchor(timer, now);
 }
 
+/* The kernel often preempts a thread as it reads its CPU clock, so that read stays outside the wall time. */
 void loop_timer_start(struct loop_timer *timer)
 {
-    move_anchor(timer, clock_ns(CLOCK_MONOTONIC));
-    timer->switched_at = clock_ns(CLOCK_MONOTONIC);
+    timer->anchor_cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    timer->anchor_wall = timer->switched_at = clock_ns(CLOCK_MONOTONIC);
 }
 
 void loop_timer_stop(struct loop_timer *timer)

@@ -6,7 +6,7 @@ struct loop_timer {
     uint64_t wall_ns;   /* while it ran */
     int64_t off_cpu_ns; /* the part of that in which the thread did not */
     uint64_t pauses;
-    uint64_t switched_at;
+    uint64_t switched_at;             /* the last start, stop, pause or resume */
     uint64_t anchor_wall, anchor_cpu; /* both clocks, when the CPU's was last read */
 };
 

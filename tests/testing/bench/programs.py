@@ -74,7 +74,7 @@ class Times(ProgramCase):
     def test_iterations_fill_the_time(self):
         self.measure("^tiny", "--min-time=8ms")
         for row in self.rows("tiny"):
-            self.assertGreater(row["iterations"] * row["real_time"], 4e6)
+            self.assertGreater(row["iterations"] * row["real_time"], 7.99e6)
         self.assertLess(statistics.median(row["iterations"] * row["cpu_time"] for row in self.rows("tiny")), 16e6)
 
     def test_waiting_is_wall_time_but_not_cpu_time(self):
