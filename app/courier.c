@@ -62,6 +62,7 @@ static void keep_and_log(struct courier *courier, const struct parcel *parcel)
     buffer_free(&place);
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc,clang-analyzer-core.NullDereference): it can't follow utlist's links */
 static struct parcel *take_finished(struct queue *queue)
 {
     struct parcel *parcel = queue->parcels;
@@ -73,6 +74,7 @@ static struct parcel *take_finished(struct queue *queue)
     }
     return parcel;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc,clang-analyzer-core.NullDereference) */
 
 /* With the lock held, which it lets go of meanwhile. */
 static void clear_finished(struct courier *courier)

@@ -129,7 +129,7 @@ static prof_status look(struct shelf *shelf, struct series series, DIR *folder, 
 static prof_status trim(struct shelf *shelf, DIR *folder, uint64_t keep)
 {
     prof_status status = PROF_OK;
-    for (; shelf->count > keep; forget_oldest(shelf))
+    for (; shelf->files && shelf->count > keep; forget_oldest(shelf))
         if (unlinkat(dirfd(folder), shelf->files->name, 0) != 0 && errno != ENOENT)
             status = fail_errno(PROF_ERR_IO, errno, "Can't remove the old profile \"%s\"", shelf->files->name);
     return status;

@@ -2,6 +2,7 @@
 
 The contenders run on one CPU and pass a baton every few milliseconds, so a noisy spell falls on all of them alike.
 What remains is the luck of each process's memory layout, which many rounds average out.
+A profiler's threads wake by the wall clock, so their cost comes from a run that has the CPU to itself.
 """
 
 from __future__ import annotations
@@ -29,8 +30,9 @@ class Contender:
 
 @dataclass
 class CpuTime:
-    """In seconds, of all threads."""
+    """In seconds."""
     turns: float
+    other_threads: float
     start_and_exit: float
 
 
@@ -49,8 +51,8 @@ def finish(process: subprocess.Popen[bytes]) -> CpuTime:
     _, process.returncode, usage = os.wait4(process.pid, 0)
     if process.returncode != 0 or not said[:1].isdigit():
         raise RuntimeError(f"orders ended with {process.returncode}: {said!r}")
-    turns = int(said.split()[0]) / 1e9
-    return CpuTime(turns, usage.ru_utime + usage.ru_stime - turns)
+    own, everyone = (int(word) / 1e9 for word in said.split()[:2])
+    return CpuTime(own, everyone - own, usage.ru_utime + usage.ru_stime - everyone)
 
 
 def relay(program: Path, turns: int, contenders: Mapping[str, Contender]) -> dict[str, CpuTime]:
@@ -93,10 +95,13 @@ def measure(build: Path) -> Iterator[Row]:
               f"{1000 * (ours.start_and_exit - unprofiled):.1f} ms",
               f"gperftools, without names: {1000 * (peer.start_and_exit - unprofiled):.1f} ms",
               f"{ends_percent(ours):.2f}%", "", None)
+    threads_percent = 100 * ours.other_threads / ours.turns
+    yield Row("the profiler's own threads", f"{1000 * ours.other_threads:.1f} ms", "", f"{threads_percent:.2f}%", "",
+              None)
     peer_added, peer_error = added_percent(rounds, "gperftools", "plain")
     for what, base in ("a program that has threads", "threaded"), ("a program with one thread", "plain"):
         added, error = added_percent(rounds, "libprof", base)
-        total = added + ends_percent(ours)
+        total = added + threads_percent + ends_percent(ours)
         yield Row(f"CPU time added to SQLite in {what}, with start and final write", f"{total:.2f} ± {error:.2f}%",
                   f"gperftools: {peer_added + ends_percent(peer):.2f} ± {peer_error:.2f}%", f"{total:.2f}%",
                   f"≤ {GOAL_PERCENT}%", total <= GOAL_PERCENT)

@@ -1,7 +1,7 @@
 /*
  * A busy SQLite that knows nothing of profilers. It does the same piece of work in each of its turns: one starts with a
  * byte on standard input, and ends with a byte on standard output. On standard error it prints the nanoseconds of CPU
- * time that the whole process took for the turns.
+ * time that the turns took: in the main thread, and in all threads.
  *
  * usage: orders TURNS [threaded]
  */
@@ -42,12 +42,14 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     if (argc < 2 || sqlite3_open(":memory:", &database) != SQLITE_OK)
         return EXIT_FAILURE;
-    uint64_t began_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    uint64_t own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), all_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     char baton;
     for (long turns = strtol(argv[1], NULL, 10); turns > 0; turns--)
         if (read(STDIN_FILENO, &baton, 1) != 1 || sqlite3_exec(database, work, NULL, NULL, NULL) != SQLITE_OK ||
             write(STDOUT_FILENO, &baton, 1) != 1)
             return EXIT_FAILURE;
-    fprintf(stderr, "%lu\n", (unsigned long)(clock_ns(CLOCK_PROCESS_CPUTIME_ID) - began_ns));
+    own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - own_ns;
+    all_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - all_ns;
+    fprintf(stderr, "%lu %lu\n", (unsigned long)own_ns, (unsigned long)all_ns);
     return sqlite3_close(database) == SQLITE_OK ? EXIT_SUCCESS : EXIT_FAILURE;
 }

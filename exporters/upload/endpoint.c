@@ -197,7 +197,7 @@ prof_status endpoint_authorize(struct endpoint *endpoint, const char *credential
     add_secret(endpoint, colon[1] ? colon + 1 : credentials);
     prof_status status = buffer_status(&encoded);
     if (status == PROF_OK)
-        status = endpoint_add_secret_header(endpoint, "Authorization", "Basic ", encoded.data);
+        status = endpoint_add_secret_header(endpoint, "Authorization", "Basic ", buffer_text(&encoded));
     buffer_free(&encoded);
     return status;
 }
