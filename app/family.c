@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "app/config.h"
+#include "base/array.h"
 #include "base/tally.h"
 #include "runtime/clock.h"
 
@@ -55,10 +56,13 @@ void family_find(const char *config_path, struct family *family)
 }
 
 /* What has been in the environment is never freed. Remembering it tells leak checkers so. */
+static void **kept;
+static size_t kept_count, kept_capacity;
+
+/* family_announce has made room. */
 static void keep_for_good(void *block)
 {
-    static struct buffer kept;
-    buffer_append(&kept, &block, sizeof block);
+    kept[kept_count++] = block;
 }
 
 /* Not putenv: bash has one of its own, which must not run before its main. Other threads may be reading, too. */
@@ -86,6 +90,8 @@ prof_status family_announce(const struct family *family)
 {
     if (family->is_inherited)
         return PROF_OK;
+    if (!ARRAY_RESERVE(kept, kept_capacity, kept_count + 2))
+        return fail_no_memory();
     struct buffer text = {0};
     buffer_printf(&text, FAMILY_VARIABLE "=%" PRIx64 ":%x:%" PRIx64 ":%s", family->key, (unsigned)family->founder,
                   family->began_ns, family->folder ? family->folder : "");
