@@ -42,7 +42,7 @@ void copy_notes(const struct copy *copy)
         profile_note(copy->to, copy->from->notes[i]);
 }
 
-uint32_t copy_function(struct copy *copy, uint32_t function)
+static uint32_t copy_function(struct copy *copy, uint32_t function)
 {
     if (function && !copy->functions[function]) {
         struct function known = copy->from->functions[function];
@@ -87,14 +87,19 @@ static prof_status copy_nodes(struct copy *copy, const bool *kept)
     return PROF_OK;
 }
 
-prof_status copy_samples(struct copy *copy, const bool *kept)
+static void copy_metrics(struct copy *copy)
 {
-    const prof_profile *from = copy->from;
-    for (size_t i = 0; i < from->metric_count; i++) {
-        const struct metric *metric = &from->metrics[i];
+    for (size_t i = 0; i < copy->from->metric_count; i++) {
+        const struct metric *metric = &copy->from->metrics[i];
         copy->metrics[i] = metric->id ? profile_metric(copy->to, metric->id, metric->exact)
                                       : profile_foreign_metric(copy->to, metric->name, metric->unit);
     }
+}
+
+prof_status copy_samples(struct copy *copy, const bool *kept)
+{
+    const prof_profile *from = copy->from;
+    copy_metrics(copy);
     prof_status status = copy_nodes(copy, kept);
     for (size_t i = 0; status == PROF_OK && i < from->sample_count; i++) {
         if (kept && !kept[i])
@@ -110,4 +115,15 @@ void copy_durations(struct copy *copy, struct durations durations)
 {
     durations.function = copy_function(copy, durations.function);
     profile_add_durations(copy->to, &durations);
+}
+
+prof_profile *profile_without_samples(const prof_profile *from)
+{
+    struct copy copy = {.to = profile_create(), .from = from};
+    if (copy.to) {
+        copy_heading(&copy);
+        copy_metrics(&copy);
+        copy_notes(&copy);
+    }
+    return copy.to;
 }

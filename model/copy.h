@@ -18,9 +18,10 @@ void copy_close(struct copy *copy);
 void copy_heading(const struct copy *copy);
 void copy_notes(const struct copy *copy);
 
-uint32_t copy_function(struct copy *copy, uint32_t function);
-
 /* Every metric, with the samples that are marked in `kept` and only what they refer to. NULL keeps all. */
 prof_status copy_samples(struct copy *copy, const bool *kept);
 
 void copy_durations(struct copy *copy, struct durations durations);
+
+/* A new profile with only the heading, metrics and notes. NULL as from profile_create. */
+prof_profile *profile_without_samples(const prof_profile *from);

@@ -117,10 +117,10 @@ static bool passes(const struct context *context, const struct filter *filter)
     return !filter->thread || is_thread(context, filter->thread);
 }
 
-static prof_status drop_unfocused(const prof_profile *profile, const char *focus, bool *kept)
+static prof_status drop_unfocused(const prof_profile *profile, const struct filter *filter, bool *kept)
 {
     bool *chosen;
-    prof_status status = profile_find_function(profile, focus, &chosen);
+    prof_status status = filter->focus_may_be_several ? profile_match_functions(profile, filter->focus, &chosen) : profile_find_function(profile, filter->focus, &chosen);
     if (status != PROF_OK)
         return status;
     bool *under = nodes_under(profile, chosen);
@@ -143,7 +143,7 @@ static prof_status choose_samples(const prof_profile *profile, const struct filt
     for (size_t i = 0; i < profile->sample_count; i++)
         kept[i] = passing[profile->samples[i].context];
     free(passing);
-    return filter->focus ? drop_unfocused(profile, filter->focus, kept) : PROF_OK;
+    return filter->focus ? drop_unfocused(profile, filter, kept) : PROF_OK;
 }
 
 static bool contradicts(const struct filter *filter, struct label label)

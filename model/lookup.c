@@ -144,21 +144,26 @@ bool profile_has_function(const prof_profile *profile, const char *name)
     return best_match(profile, name) != MATCH_NONE;
 }
 
-prof_status profile_find_function(const prof_profile *profile, const char *name, bool **chosen)
+prof_status profile_match_functions(const prof_profile *profile, const char *name, bool **chosen)
 {
     *chosen = NULL;
     enum match best = best_match(profile, name);
     if (best == MATCH_NONE)
         return fail_unknown(profile, name);
-    bool *matching = calloc(profile->function_count, sizeof *matching);
-    if (!matching)
+    *chosen = calloc(profile->function_count, sizeof **chosen);
+    if (!*chosen)
         return fail_no_memory();
     for (uint32_t function = 1; function < profile->function_count; function++)
-        matching[function] = match_function(profile, function, name) == best;
-    prof_status status = check_unambiguous(profile, name, matching);
-    if (status == PROF_OK)
-        *chosen = matching;
-    else
-        free(matching);
+        (*chosen)[function] = match_function(profile, function, name) == best;
+    return PROF_OK;
+}
+
+prof_status profile_find_function(const prof_profile *profile, const char *name, bool **chosen)
+{
+    prof_status status = profile_match_functions(profile, name, chosen);
+    if (status == PROF_OK && (status = check_unambiguous(profile, name, *chosen)) != PROF_OK) {
+        free(*chosen);
+        *chosen = NULL;
+    }
     return status;
 }

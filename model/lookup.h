@@ -12,6 +12,9 @@
  */
 prof_status profile_find_function(const prof_profile *profile, const char *name, bool **chosen);
 
+/* The same, but an ambiguous name chooses all of its functions. */
+prof_status profile_match_functions(const prof_profile *profile, const char *name, bool **chosen);
+
 /* Whether the name matches at all, even if ambiguously. */
 bool profile_has_function(const prof_profile *profile, const char *name);
 

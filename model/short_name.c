@@ -23,6 +23,14 @@ static bool take(struct scan *scan, const char *word)
     return found;
 }
 
+static bool take_abi_tag(struct scan *scan)
+{
+    if (*scan->at != '[' || !strchr(scan->at, ']') || !take(scan, "[abi:"))
+        return false;
+    scan->at = strchr(scan->at, ']') + 1;
+    return true;
+}
+
 static void keep(struct scan *scan, size_t length)
 {
     if (scan->length + length < sizeof scan->room->text)
@@ -87,7 +95,7 @@ static bool scan_brackets(struct scan *scan)
 /* False if this is no C++ name after all. */
 static bool scan_piece(struct scan *scan)
 {
-    if (take(scan, "(anonymous namespace)::") || take(scan, "[abi:cxx11]") || scan_operator(scan))
+    if (take(scan, "(anonymous namespace)::") || take_abi_tag(scan) || scan_operator(scan))
         return true;
     if (strncmp(scan->at, "{unnamed type", strlen("{unnamed type")) == 0) {
         keep(scan, strlen("{unnamed type"));

@@ -4,27 +4,12 @@
 #include <unistd.h>
 
 #include "formats/values.h"
+#include "model/copy.h"
 #include "model/filter.h"
 #include "model/metric.h"
 #include "session/registry.h"
 #include "session/roomy_stack.h"
-
-/* The heading, metrics and notes, and no sample. */
-static prof_profile *copy_without_samples(const prof_profile *from)
-{
-    prof_profile *profile = profile_create();
-    if (!profile)
-        return NULL;
-    profile->heading = from->heading;
-    profile->heading.program = profile_string(profile, from->heading.program);
-    profile->heading.engine = profile_string(profile, from->heading.engine);
-    profile->heading.engine_reason = profile_string(profile, from->heading.engine_reason);
-    for (size_t index = 0; index < from->metric_count; index++)
-        profile_metric(profile, from->metrics[index].id, from->metrics[index].exact);
-    for (size_t index = 0; index < from->note_count; index++)
-        profile_note(profile, from->notes[index]);
-    return profile;
-}
+#include "symbols/names.h"
 
 static prof_status add_note(prof_profile *profile, struct buffer *note)
 {
@@ -35,14 +20,26 @@ static prof_status add_note(prof_profile *profile, struct buffer *note)
     return status;
 }
 
+/* It takes what the start took: a mangled name, or one that several functions share. Refusing now would lose the run. */
+static prof_status filter_by_focus(const char *focus, const prof_profile *recorded, prof_profile **shown)
+{
+    struct buffer demangled = {0};
+    if (is_mangled(focus))
+        append_function_name(&demangled, focus, true);
+    struct filter filter = {.focus = demangled.size ? demangled.data : focus, .focus_may_be_several = true};
+    prof_status status = demangled.failed ? fail_no_memory() : profile_filter(recorded, &filter, shown);
+    buffer_free(&demangled);
+    return status;
+}
+
 static prof_status apply_focus(const char *focus, const prof_profile *recorded, prof_profile **shown)
 {
-    prof_status status = profile_filter(recorded, &(struct filter){.focus = focus}, shown);
+    prof_status status = filter_by_focus(focus, recorded, shown);
     if (status == PROF_ERR_INVALID) {
         struct buffer note = {0};
         buffer_printf(&note, "The focus \"%s\" was never seen on a stack, so the profile is empty. %s", focus,
                       prof_last_error());
-        *shown = copy_without_samples(recorded);
+        *shown = profile_without_samples(recorded);
         status = *shown ? add_note(*shown, &note) : PROF_ERR_NOMEM;
         buffer_free(&note);
     }

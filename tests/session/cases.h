@@ -24,6 +24,9 @@ bool has_note(const prof_profile *profile, const char *part);
 void first_work(unsigned ms);
 void second_work(unsigned ms);
 
+/* Calls first_work from scale(int), and second_work from scale(double) and from tagged(). */
+void run_overloads(void);
+
 /* Runs `body` in a forked child, which then calls exit, and requires that it ends with status 0. */
 pid_t run_child(void (*body)(void));
 

@@ -126,6 +126,26 @@ START_TEST(focus_keeps_one_function)
 }
 END_TEST
 
+static const struct {
+    const char *focus;
+    bool has_first, has_second;
+} cxx_focuses[] = {
+    {"scale", true, true},
+    {"scale(double)", false, true},
+    {"_ZL5scalei", true, false},
+    {"tagged", false, true},
+};
+
+START_TEST(a_focus_that_the_start_finds_is_found_at_the_end)
+{
+    prof_profile *profile;
+    PROFILE_CALL(NULL, run_overloads(), .result = &profile, .focus = cxx_focuses[_i].focus);
+    ck_assert_int_eq(time_in(profile, "first_work") > 0, cxx_focuses[_i].has_first);
+    ck_assert_int_eq(time_in(profile, "second_work") > 0, cxx_focuses[_i].has_second);
+    prof_profile_free(profile);
+}
+END_TEST
+
 START_TEST(an_unknown_focus_is_reported_at_both_ends)
 {
     capture_log();
@@ -162,6 +182,7 @@ void add_setting_tests(Suite *suite)
     tcase_add_test(tests, the_config_gives_scopes_their_defaults_but_not_their_name);
     tcase_add_test(tests, the_metric_option_chooses_the_default);
     tcase_add_test(tests, focus_keeps_one_function);
+    tcase_add_loop_test(tests, a_focus_that_the_start_finds_is_found_at_the_end, 0, ARRAY_LENGTH(cxx_focuses));
     tcase_add_test(tests, an_unknown_focus_is_reported_at_both_ends);
     tcase_add_test(tests, a_named_engine_that_cannot_work_fails_the_start);
 }
