@@ -6,28 +6,24 @@
 #include "formats/format.h"
 #include "formats/html/html.h"
 
-static prof_status append_table(const struct arguments *arguments, prof_profile *const *sides, const char *path,
-                                struct buffer *out)
+static prof_status append_table(prof_profile *const *sides, const struct text_options *options, struct buffer *out)
 {
-    struct text_options options = {0};
     struct diff diff;
-    prof_status status = tables_read_flags(arguments, output_is_standard(path), &options);
-    if (status == PROF_OK)
-        status = diff_build(sides[DIFF_OLD], sides[DIFF_NEW], NULL, &diff);
+    prof_status status = diff_build(sides[DIFF_OLD], sides[DIFF_NEW], NULL, &diff);
     if (status != PROF_OK)
         return status;
-    status = text_diff(&diff, &options, out);
+    status = text_diff(&diff, options, out);
     diff_free(&diff);
     return status;
 }
 
-static prof_status write_diff(const struct arguments *arguments, prof_profile *const *sides,
+static prof_status write_diff(prof_profile *const *sides, const struct text_options *options,
                               const struct format *format, const char *path)
 {
     progress_step("comparing");
     struct buffer bytes = {0};
     prof_status status = format->write == html_write ? html_write_diff(sides[DIFF_OLD], sides[DIFF_NEW], &bytes)
-                                                     : append_table(arguments, sides, path, &bytes);
+                                                     : append_table(sides, options, &bytes);
     if (status == PROF_OK)
         status = output_store(path, &bytes);
     buffer_free(&bytes);
@@ -44,17 +40,28 @@ static prof_status check_formats(const struct file_target *target)
     return PROF_OK;
 }
 
+static prof_status read_flags(const struct arguments *arguments, const struct output *output, struct text_options *options)
+{
+    prof_status status = tables_read_flags(arguments, output_is_standard(output->paths[0]), options);
+    if (status == PROF_OK && options->sort == SORT_CALLS)
+        return fail(PROF_ERR_INVALID, "A diff sorts by self, total or name; to compare calls, use --metric calls");
+    return status;
+}
+
 static int run_diff(const struct arguments *arguments)
 {
     struct output output;
+    struct text_options options = {0};
     prof_profile *sides[2] = {NULL, NULL};
     prof_status status = output_open(arguments, &output);
     if (status == PROF_OK)
         status = check_formats(&output.target);
+    if (status == PROF_OK)
+        status = read_flags(arguments, &output, &options);
     for (size_t side = DIFF_OLD; side <= DIFF_NEW && status == PROF_OK; side++)
         status = input_load(arguments, arguments->operands + side, 1, &sides[side]);
     for (size_t i = 0; i < output.target.count && status == PROF_OK; i++)
-        status = write_diff(arguments, sides, output.target.files[i].format, output.paths[i]);
+        status = write_diff(sides, &options, output.target.files[i].format, output.paths[i]);
     prof_profile_free(sides[DIFF_OLD]);
     prof_profile_free(sides[DIFF_NEW]);
     output_close(&output);

@@ -65,6 +65,12 @@ class Use(CommandCase):
     def test_version(self):
         self.assertRegex(self.prof("--version"), r"^prof \d+\.\d+\.\d+\n$")
 
+    def test_diff_refuses_bad_flags_before_it_writes(self):
+        diff = ("diff", "old.folded", "new.folded")
+        self.refused("--metric calls", *diff, "--sort", "calls")
+        self.refused("--limit is a whole number", *diff, "--limit", "x", "-o", "a.html", "-f", "html,text")
+        self.assertFalse(Path("a.html").exists())
+
     def test_each_command_has_help_with_examples(self):
         self.assertLessEqual({"report", "convert", "merge", "diff", "doctor"}, set(self.commands()))
         for command in self.commands():
