@@ -97,7 +97,7 @@ typedef struct prof_options {
     const char *dir;        /* where relative outputs go; created if missing */
     const char *format;     /* such as "text" or "pprof,html"; by default the output's extension decides */
     const char *focus;      /* record only while this function is on the stack */
-    prof_status *status;    /* out: the result of the start, and then of the stop */
+    prof_status *status;    /* out: the result of the start; for a scope or prof_call, then of its end */
     prof_profile **result;  /* out: NULL at the start, the profile at the end; the caller frees it */
     uint64_t heap_interval; /* mean bytes between heap samples; 1 records every allocation */
     uint64_t max_memory;    /* cap on recorded bytes */
