@@ -9,6 +9,7 @@
 #include "app/config.h"
 #include "base/array.h"
 #include "base/tally.h"
+#include "base/text.h"
 #include "runtime/clock.h"
 
 static uint64_t key_of(const char *config_path)
@@ -70,7 +71,7 @@ static prof_status put_variable(char *assignment)
 {
     size_t count = 0;
     for (; environ && environ[count]; count++) {
-        if (strncmp(environ[count], FAMILY_VARIABLE "=", strlen(FAMILY_VARIABLE "=")) == 0) {
+        if (starts_with(environ[count], FAMILY_VARIABLE "=")) {
             environ[count] = assignment;
             return PROF_OK;
         }

@@ -8,6 +8,7 @@
 
 #include "app/receipt.h"
 #include "base/array.h"
+#include "base/text.h"
 
 static struct buffer variables; /* each is "NAME=value" and a zero byte */
 static char program[128];
@@ -16,7 +17,7 @@ static bool is_wanted(const char *assignment)
 {
     static const char *const prefixes[] = {"DD_", "PYROSCOPE_", "SSL_CERT_", "CURL_CA_BUNDLE", RECEIPT_VARIABLE};
     for (size_t index = 0; index < ARRAY_LENGTH(prefixes); index++)
-        if (strncmp(assignment, prefixes[index], strlen(prefixes[index])) == 0)
+        if (starts_with(assignment, prefixes[index]))
             return true;
     return false;
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 
 char *buffer_reserve(struct buffer *buffer, size_t size)
 {
@@ -40,9 +41,7 @@ void buffer_append_text(struct buffer *buffer, const char *text)
 
 void buffer_append_clipped(struct buffer *buffer, const char *text, size_t limit)
 {
-    size_t length = strnlen(text, limit);
-    while (length > 0 && (text[length] & 0xc0) == 0x80)
-        length--;
+    size_t length = utf8_cut(text, strnlen(text, limit));
     buffer_append(buffer, text, length);
     buffer_append_text(buffer, text[length] ? "..." : "");
 }

@@ -3,17 +3,13 @@
 #include <stdbool.h>
 #include <string.h>
 
-#define LONGEST_WORD 127
+#include "base/text.h"
 
-/* Not tolower, which follows the program's locale. */
-static int lower(char letter)
-{
-    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
-}
+#define LONGEST_WORD 127
 
 static bool same(char a, char b)
 {
-    return lower(a) == lower(b);
+    return ascii_lower(a) == ascii_lower(b);
 }
 
 static size_t least(size_t a, size_t b)

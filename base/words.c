@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 static bool is_blank(char character)
 {
     return character != '\0' && strchr(BLANKS, character);
@@ -31,7 +33,7 @@ struct word word_next(const char **list)
 
 static int folded(char character)
 {
-    return character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character == '-' ? '_' : character;
+    return character == '-' ? '_' : ascii_lower(character);
 }
 
 bool words_match(struct word one, struct word other)
@@ -47,4 +49,9 @@ bool words_match(struct word one, struct word other)
 bool word_is(struct word word, const char *text)
 {
     return words_match(word, (struct word){text, strlen(text)});
+}
+
+bool word_starts_with(struct word text, const char *prefix)
+{
+    return text.length >= strlen(prefix) && memcmp(text.start, prefix, strlen(prefix)) == 0;
 }

@@ -18,6 +18,8 @@ struct word word_of(const char *text);
 /* The next item of a list with commas, trimmed. `*list` becomes NULL after the last. */
 struct word word_next(const char **list);
 
+bool word_starts_with(struct word text, const char *prefix);
+
 /* In any case, and with "-" the same as "_". */
 bool words_match(struct word one, struct word other);
 bool word_is(struct word word, const char *text);

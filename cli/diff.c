@@ -40,7 +40,8 @@ static prof_status check_formats(const struct file_target *target)
     return PROF_OK;
 }
 
-static prof_status read_flags(const struct arguments *arguments, const struct output *output, struct text_options *options)
+static prof_status read_flags(const struct arguments *arguments, const struct output *output,
+                              struct text_options *options)
 {
     prof_status status = tables_read_flags(arguments, output_is_standard(output->paths[0]), options);
     if (status == PROF_OK && options->sort == SORT_CALLS)

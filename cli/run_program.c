@@ -9,6 +9,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "cli/terminal.h"
 
 /* As in the kernel: how much of a script's first line counts, and how many scripts may lead to a program. */
@@ -73,7 +74,7 @@ static void read_loader(int file, const ElfW(Ehdr) * header, char loader[HEAD_BY
 
 static bool is_loader_itself(const char *path)
 {
-    return strncmp(basename(path), "ld-linux", strlen("ld-linux")) == 0 || strcmp(basename(path), "ld.so") == 0;
+    return starts_with(basename(path), "ld-linux") || strcmp(basename(path), "ld.so") == 0;
 }
 
 static prof_status check_linking(const char *path, int file, const ElfW(Ehdr) * header)

@@ -6,13 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 /* What %t becomes, with a zero for each digit. */
 #define TIME_SHAPE "00000000T000000Z"
-
-static bool is_digit(char character)
-{
-    return character >= '0' && character <= '9';
-}
 
 prof_status file_name_check(const char *pattern)
 {

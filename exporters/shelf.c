@@ -9,6 +9,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "base/text.h"
 #include "exporters/file_name.h"
 
 /* A small folder is read at each addition. A larger one is read less often, so that this is the mean cost of one. */
@@ -21,11 +22,6 @@ struct shelved_file {
     struct timespec written;
     char name[];
 };
-
-static const char *name_of(const char *path)
-{
-    return strrchr(path, '/') + 1;
-}
 
 static DIR *open_folder_of(const char *pattern)
 {
@@ -47,7 +43,8 @@ uint64_t shelf_highest_number(const char *pattern)
     uint64_t highest = 0;
     for (struct dirent *entry; (entry = readdir(folder));) {
         struct file_stamp stamp = {.pid = pid};
-        if (file_name_match(name_of(pattern), entry->d_name, &stamp) && stamp.pid == pid && stamp.sequence > highest)
+        if (file_name_match(path_file_name(pattern), entry->d_name, &stamp) && stamp.pid == pid &&
+            stamp.sequence > highest)
             highest = stamp.sequence;
     }
     closedir(folder);
@@ -93,8 +90,8 @@ static void sort_by_age(struct shelf *shelf)
 static bool is_named_as(struct series series, const char *name)
 {
     struct file_stamp unused;
-    return file_name_match(name_of(series.patterns[0]), name, &unused) ||
-           file_name_match(name_of(series.patterns[1]), name, &unused);
+    return file_name_match(path_file_name(series.patterns[0]), name, &unused) ||
+           file_name_match(path_file_name(series.patterns[1]), name, &unused);
 }
 
 /* A file from well after our newest was written before the clock was set back, and must not outlive the new ones. */
@@ -144,9 +141,9 @@ prof_status shelf_add(struct shelf *shelf, struct series series, const char *pat
     prof_status status;
     if (shelf->additions_until_look > 0) {
         shelf->additions_until_look--;
-        status = append(shelf, name_of(path), (struct timespec){0});
+        status = append(shelf, path_file_name(path), (struct timespec){0});
     } else {
-        status = look(shelf, series, folder, name_of(path));
+        status = look(shelf, series, folder, path_file_name(path));
     }
     if (status == PROF_OK)
         status = trim(shelf, folder, keep);

@@ -8,12 +8,12 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "base/units.h"
 #include "formats/values.h"
 #include "model/metric.h"
 #include "model/nodes.h"
 #include "model/table.h"
 
-#define NS_PER_SECOND 1000000000u
 #define ENOUGH_SAMPLES 100
 #define NOTICEABLE_WAIT_NS 1000000u
 #define NOTICEABLE_SHARE 0.01
@@ -49,7 +49,7 @@ static void describe_program(const prof_profile *profile, struct buffer *text)
 
 static void describe_start(const prof_profile *profile, struct buffer *text)
 {
-    time_t seconds = (time_t)(profile->heading.start_unix_ns / NS_PER_SECOND);
+    time_t seconds = (time_t)(profile->heading.start_unix_ns / NS_PER_S);
     struct tm at;
     if (seconds && gmtime_r(&seconds, &at))
         buffer_printf(text, "%d-%02d-%02d %02d:%02d:%02d UTC", at.tm_year + 1900, at.tm_mon + 1, at.tm_mday, at.tm_hour,
@@ -103,7 +103,7 @@ static void describe_samples(const prof_profile *profile, struct buffer *text)
         add_part(text, "%s", format_count(samples).text);
     if (samples && ns >= samples)
         add_part(text, "at %s Hz on average",
-                 format_count((uint64_t)((double)samples * NS_PER_SECOND / (double)ns + 0.5)).text);
+                 format_count((uint64_t)((double)samples * NS_PER_S / (double)ns + 0.5)).text);
 }
 
 static void describe_overhead(const prof_profile *profile, struct buffer *text)

@@ -3,8 +3,8 @@
 #include "model/profile.h"
 
 struct heading_line {
-    const char *name; /* "Elapsed" */
-    char *text;       /* "1.20 s, of which ..." */
+    const char *name; /* "Time" */
+    char *text;       /* "1.20 s elapsed, 1.18 s CPU" */
 };
 
 #define MAX_HEADING_LINES 16

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+#include "base/words.h"
 #include "formats/values.h"
 #include "model/profile.h"
 
@@ -23,11 +25,6 @@ static size_t length_of(struct span text)
 static bool is_blank(char character)
 {
     return character == ' ' || character == '\t' || character == '\r';
-}
-
-static bool is_digit(char character)
-{
-    return character >= '0' && character <= '9';
 }
 
 static struct span trim(struct span text)
@@ -136,13 +133,18 @@ static prof_status read_line(struct reader *reader, struct span line)
     return profile_status(reader->profile);
 }
 
+/* A byte-order mark may start any line, where files were joined. */
+static struct span without_mark(struct span line)
+{
+    if (word_starts_with((struct word){line.start, length_of(line)}, BYTE_ORDER_MARK))
+        line.start += strlen(BYTE_ORDER_MARK);
+    return line;
+}
+
 static prof_status read_lines(struct reader *reader, struct span rest, const char *name)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (length_of(rest) >= 3 && memcmp(rest.start, byte_order_mark, 3) == 0)
-        rest.start += 3;
     for (size_t number = 1; rest.start < rest.end; number++) {
-        prof_status status = read_line(reader, trim(split(&rest, '\n')));
+        prof_status status = read_line(reader, trim(without_mark(split(&rest, '\n'))));
         if (status != PROF_OK)
             return fail(status, "%s:%zu: %s", name, number, prof_last_error());
     }

@@ -5,13 +5,14 @@
 
 #include "base/array.h"
 #include "base/nearest.h"
+#include "base/text.h"
+#include "base/words.h"
 #include "formats/callgrind.h"
 #include "formats/folded.h"
 #include "formats/html/html.h"
 #include "formats/pprof/pprof.h"
 #include "formats/pstats.h"
 #include "formats/text/text.h"
-#include "model/lookup.h"
 
 static bool is_html(const void *bytes, size_t size)
 {
@@ -42,7 +43,7 @@ const struct format formats[FORMAT_COUNT] = {
     {.name = "html", .extensions = {".html"}, .write = html_write, .recognises = is_html},
 };
 
-void formats_append_names(struct buffer *out)
+static void append_names(struct buffer *out)
 {
     for (size_t i = 0; i < FORMAT_COUNT; i++)
         buffer_printf(out, "%s%s", i ? ", " : "", formats[i].name);
@@ -52,13 +53,13 @@ prof_status formats_find(const char *name, const struct format **format)
 {
     struct nearest nearest = {.word = name};
     for (*format = formats; *format < formats + FORMAT_COUNT; ++*format) {
-        if (strcasecmp((*format)->name, name) == 0 || ((*format)->alias && strcasecmp((*format)->alias, name) == 0))
+        if (word_is(word_of(name), (*format)->name) || ((*format)->alias && word_is(word_of(name), (*format)->alias)))
             return PROF_OK;
         nearest_offer(&nearest, (*format)->name);
     }
     *format = NULL;
     struct buffer names = {0};
-    formats_append_names(&names);
+    append_names(&names);
     if (nearest.best)
         buffer_printf(&names, ". Did you mean \"%s\"?", nearest.best);
     set_error("\"%s\" is not a format; the formats are %s", name, buffer_text(&names));
@@ -75,7 +76,7 @@ static const struct format *by_extension(const char *path, const char **start)
             if (strlen(format->extensions[i]) > length)
                 continue;
             *start = path + length - strlen(format->extensions[i]);
-            if (strcasecmp(*start, format->extensions[i]) == 0)
+            if (word_is(word_of(*start), format->extensions[i]))
                 return format;
         }
     }
@@ -88,7 +89,7 @@ const struct format *formats_for_path(const char *path)
     const struct format *format = by_extension(path, &extension);
     for (size_t i = 0; !format && i < FORMAT_COUNT; i++) {
         const char *prefix = formats[i].file_prefix;
-        if (prefix && strncmp(path_file_name(path), prefix, strlen(prefix)) == 0)
+        if (prefix && starts_with(path_file_name(path), prefix))
             format = &formats[i];
     }
     return format ? format : &formats[0];

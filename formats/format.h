@@ -1,12 +1,6 @@
 /*
  * The one table of formats. A writer appends a whole file to `out`, and returns buffer_status(out) or its own failure.
  * One that holds a single metric shows the profile's default_metric.
- *
- *     formats/pprof/pprof.h   prof_status pprof_write(const prof_profile *profile, struct buffer *out);
- *                             bool pprof_recognises(const void *bytes, size_t size);
- *                             prof_status pprof_read(const void *bytes, size_t size, const char *name,
- *                                                    prof_profile **profile);
- *     formats/html/html.h     prof_status html_write(const prof_profile *profile, struct buffer *out);
  */
 #pragma once
 #include "base/buffer.h"
@@ -35,9 +29,6 @@ const struct format *formats_for_path(const char *path);
 
 /* Where the path's whole extension starts (".pb.gz" is one), or its end if it has none. */
 const char *formats_extension_of(const char *path);
-
-/* "text, callgrind, ..." */
-void formats_append_names(struct buffer *out);
 
 /* Reads whichever format the bytes are in. `name` is for errors. `*profile` is NULL on failure. */
 prof_status formats_read(const void *bytes, size_t size, const char *name, prof_profile **profile);

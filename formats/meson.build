@@ -1,5 +1,6 @@
 prof_sources += files(
-  'callgrind.c', 'description.c', 'folded_read.c', 'folded_write.c', 'format.c', 'list.c', 'pstats.c', 'values.c',
+  'callgrind.c', 'description.c', 'folded_read.c', 'folded_write.c', 'format.c', 'json.c', 'list.c', 'pstats.c',
+  'values.c',
 )
 subdir('pprof')
 subdir('html')

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "model/lookup.h"
 #include "model/merge.h"
 #include "model/metric.h"

@@ -120,7 +120,8 @@ static bool passes(const struct context *context, const struct filter *filter)
 static prof_status drop_unfocused(const prof_profile *profile, const struct filter *filter, bool *kept)
 {
     bool *chosen;
-    prof_status status = filter->focus_may_be_several ? profile_match_functions(profile, filter->focus, &chosen) : profile_find_function(profile, filter->focus, &chosen);
+    prof_status status = filter->focus_may_be_several ? profile_match_functions(profile, filter->focus, &chosen)
+                                                      : profile_find_function(profile, filter->focus, &chosen);
     if (status != PROF_OK)
         return status;
     bool *under = nodes_under(profile, chosen);

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/nearest.h"
+#include "base/text.h"
 #include "model/short_name.h"
 
 #define MAX_CANDIDATES 8
@@ -24,12 +25,6 @@ const char *function_origin(const prof_profile *profile, uint32_t function)
     return *known->file ? known->file : profile->modules[known->module].path;
 }
 
-const char *path_file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static enum match match_name(const char *name, const char *wanted)
 {
     size_t length = strlen(wanted);
@@ -43,14 +38,6 @@ static enum match match_name(const char *name, const char *wanted)
     if (strncmp(name, wanted, length) == 0 && name[length] == '(' && !strstr(name + length, ")::"))
         return MATCH_WITHOUT_PARAMETERS;
     return strcmp(name_bare(name, &room), wanted) == 0 ? MATCH_BARE : MATCH_NONE;
-}
-
-static bool path_ends_with(const char *path, const char *end, size_t end_length)
-{
-    size_t length = strlen(path);
-    if (end_length == 0 || end_length > length || memcmp(path + length - end_length, end, end_length) != 0)
-        return length == 0 && end_length == 0;
-    return length == end_length || path[length - end_length - 1] == '/';
 }
 
 /* Both paths and C++ names may hold colons, so each colon is tried as the separator. */

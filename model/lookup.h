@@ -20,6 +20,3 @@ bool profile_has_function(const prof_profile *profile, const char *name);
 
 /* Its source file, or else its module's path, or "". */
 const char *function_origin(const prof_profile *profile, uint32_t function);
-
-/* What follows the last slash. */
-const char *path_file_name(const char *path);

@@ -33,7 +33,8 @@ enum unit metric_unit(prof_metric id)
     return metric_kinds[is_valid(id) ? id : 0].unit;
 }
 
-prof_metric metric_by_name(const char *name)
+/* 0 if no metric has the name. */
+static prof_metric metric_by_name(const char *name)
 {
     for (prof_metric id = PROF_METRIC_TIME; id <= LAST_METRIC; id++)
         if (strcmp(metric_kinds[id].name, name) == 0)

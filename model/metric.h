@@ -16,9 +16,6 @@ extern const struct metric_kind metric_kinds[LAST_METRIC + 1];
 const char *metric_name(prof_metric id);
 enum unit metric_unit(prof_metric id);
 
-/* 0 if no metric has the name. */
-prof_metric metric_by_name(const char *name);
-
 /* "allocated bytes"; a foreign metric's is its name. */
 const char *metric_title(const struct metric *metric);
 

@@ -5,9 +5,9 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/pool.h"
 #include "model/durations.h"
 #include "model/metric.h"
-#include "model/pool.h"
 #include "model/table.h"
 
 struct profile_storage {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 
 #define SHORT_LENGTH 48
 
@@ -57,7 +58,7 @@ static size_t operator_length(const char *text)
 {
     static const char *const bracket_like[] = {"()", "<=>", "<<=", "<<", "<=", "<"};
     for (size_t i = 0; i < ARRAY_LENGTH(bracket_like); i++)
-        if (strncmp(text, bracket_like[i], strlen(bracket_like[i])) == 0)
+        if (starts_with(text, bracket_like[i]))
             return strlen(bracket_like[i]);
     return *text == ' ' || *text == '"' ? strcspn(text, "<(") : strspn(text, ">=!+-*/%^&|~,[]");
 }
@@ -97,7 +98,7 @@ static bool scan_piece(struct scan *scan)
 {
     if (take(scan, "(anonymous namespace)::") || take_abi_tag(scan) || scan_operator(scan))
         return true;
-    if (strncmp(scan->at, "{unnamed type", strlen("{unnamed type")) == 0) {
+    if (starts_with(scan->at, "{unnamed type")) {
         keep(scan, strlen("{unnamed type"));
     } else if (take(scan, "decltype ")) {
         scan->at += bracketed_length(scan->at);

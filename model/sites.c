@@ -5,21 +5,13 @@
 
 #include "base/array.h"
 #include "base/error.h"
-#include "model/lookup.h"
+#include "base/text.h"
 #include "model/short_name.h"
 
 bool metric_has_sites(const struct metric *metric)
 {
     return metric->id && metric->id != PROF_METRIC_TIME && metric->id != PROF_METRIC_SAMPLES &&
            metric->id != PROF_METRIC_CALLS;
-}
-
-static bool starts_with_any(const char *text, const char *const *starts, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strncmp(text, starts[i], strlen(starts[i])) == 0)
-            return true;
-    return false;
 }
 
 /* Templates and inline functions are compiled into the program, so their module says nothing. */

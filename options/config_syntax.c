@@ -11,11 +11,11 @@
 #include "base/array.h"
 #include "base/log.h"
 #include "base/nearest.h"
+#include "base/text.h"
 #include "base/words.h"
 #include "options/config.h"
 
 #define SECTION "prof"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct parser {
     const char *name;
@@ -27,11 +27,6 @@ struct parser {
     bool has_settings;
     unsigned stray_line; /* the first that looks like ours, but is outside our section */
 };
-
-static bool starts_with(struct word text, const char *prefix)
-{
-    return text.length >= strlen(prefix) && memcmp(text.start, prefix, strlen(prefix)) == 0;
-}
 
 static struct word after(struct word text, size_t count)
 {
@@ -49,20 +44,20 @@ static size_t index_of_any(struct word text, const char *characters)
 
 static bool is_comment(struct word text)
 {
-    return starts_with(text, ";") || starts_with(text, "#");
+    return word_starts_with(text, ";") || word_starts_with(text, "#");
 }
 
 /* A byte-order mark may start any line, where files were joined. */
 static void next_line(struct parser *parser)
 {
-    if (starts_with(parser->rest, BYTE_ORDER_MARK))
+    if (word_starts_with(parser->rest, BYTE_ORDER_MARK))
         parser->rest = after(parser->rest, strlen(BYTE_ORDER_MARK));
     size_t length = index_of_any(parser->rest, "\r\n");
     parser->line = word_trimmed(parser->rest.start, length);
     parser->line_number++;
     parser->rest = after(parser->rest, length);
     if (parser->rest.length > 0)
-        parser->rest = after(parser->rest, starts_with(parser->rest, "\r\n") ? 2 : 1);
+        parser->rest = after(parser->rest, word_starts_with(parser->rest, "\r\n") ? 2 : 1);
 }
 
 static char *feed_line(char *out, int size, void *stream)
@@ -72,7 +67,7 @@ static char *feed_line(char *out, int size, void *stream)
         return NULL;
     next_line(parser);
     struct word line = parser->line;
-    bool is_header = starts_with(line, "[");
+    bool is_header = word_starts_with(line, "[");
     size_t length = index_of_any(line, is_header ? "]" : "=:;");
     const char *ending = !is_header ? "=" : length < line.length ? "]" : "";
     if (line.length == 0 || is_comment(line))
@@ -110,7 +105,7 @@ static prof_status take_value(struct word text, struct word *value)
     static const char *const quotes[][2] = {{"\"", "\""}, {"'", "'"}, {"\u201c", "\u201d"}, {"\u2018", "\u2019"}};
     struct word trimmed = word_trimmed(text.start, text.length);
     for (size_t index = 0; index < ARRAY_LENGTH(quotes); index++)
-        if (starts_with(trimmed, quotes[index][0]))
+        if (word_starts_with(trimmed, quotes[index][0]))
             return take_quoted(after(trimmed, strlen(quotes[index][0])), quotes[index][1], value);
     *value = without_comment(text);
     return PROF_OK;

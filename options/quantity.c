@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define SECOND UINT64_C(1000000000)
+#include "base/text.h"
+#include "base/units.h"
+
 #define MAX_DECIMALS 18
 
 __extension__ typedef unsigned __int128 wide;
@@ -27,10 +29,10 @@ static const struct quantity_unit sizes[] = {
     {0},
 };
 static const struct quantity_unit durations[] = {
-    {86400 * SECOND, "d,day,days"},
-    {3600 * SECOND, "h,hr,hour,hours"},
-    {60 * SECOND, "m,min,mins,minute,minutes"},
-    {SECOND, "s,sec,secs,second,seconds"},
+    {86400 * NS_PER_S, "d,day,days"},
+    {3600 * NS_PER_S, "h,hr,hour,hours"},
+    {60 * NS_PER_S, "m,min,mins,minute,minutes"},
+    {NS_PER_S, "s,sec,secs,second,seconds"},
     {1000000, "ms,msec,millisecond,milliseconds"},
     {1000, "us,usec,\u00b5s,\u03bcs"},
     {1, "ns,nsec"},
@@ -50,7 +52,7 @@ static uint64_t saturated(wide value)
 
 static bool starts_with_digit(struct word text)
 {
-    return text.length > 0 && text.start[0] >= '0' && text.start[0] <= '9';
+    return text.length > 0 && is_digit(text.start[0]);
 }
 
 static char take(struct word *text)

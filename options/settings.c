@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/nearest.h"
 #include "base/tally.h"
+#include "base/text.h"
 #include "options/value.h"
 
 static const struct origin *origin_of(const struct settings *settings, const struct option_row *option)
@@ -88,7 +89,7 @@ prof_status settings_add_environment(struct settings *settings, unsigned groups)
     if (groups == 0 || getauxval(AT_SECURE))
         return PROF_OK;
     for (char **variable = environ; variable && *variable; variable++)
-        if (strncmp(*variable, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) == 0)
+        if (starts_with(*variable, VARIABLE_PREFIX))
             warn_if_misspelt(*variable);
     FOR_EACH_OPTION(option) {
         const char *text = is_open(settings, option, groups) ? secure_getenv(option->variable) : NULL;

@@ -3,14 +3,14 @@
 #include <string.h>
 
 #include "base/nearest.h"
+#include "base/units.h"
 #include "base/words.h"
 #include "model/metric.h"
 #include "options/settings.h"
 
 #define KIB UINT64_C(1024)
 #define TIB (KIB * KIB * KIB * KIB)
-#define MILLISECOND UINT64_C(1000000)
-#define YEAR (MILLISECOND * 1000 * 3600 * 24 * 365)
+#define YEAR (NS_PER_S * 3600 * 24 * 365)
 
 #define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
 #define ROW(key, KEY, field, ...) \
@@ -50,7 +50,7 @@ const struct option_row option_table[OPTION_COUNT] = {
     PUBLIC(latency, LATENCY, GROUP_MEASURING, TYPE_SWITCH, "false",
            .help = "When tracing, keep each function's median, percentiles and maximum"),
     APP_ONLY(enable, ENABLE, TYPE_SWITCH, "false", .help = "Profile the whole application"),
-    APP_ONLY(interval, INTERVAL, TYPE_DURATION, "none", .min = MILLISECOND, .max = YEAR,
+    APP_ONLY(interval, INTERVAL, TYPE_DURATION, "none", .min = NS_PER_MS, .max = YEAR,
              .help = "Write a profile this often"),
     APP_ONLY(watch, WATCH, TYPE_SWITCH, "false", .help = "Follow edits to the config file while the program runs"),
     APP_ONLY(children, CHILDREN, TYPE_SWITCH, "true", .help = "Each child process writes a profile of its own"),

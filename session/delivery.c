@@ -20,7 +20,8 @@ static prof_status add_note(prof_profile *profile, struct buffer *note)
     return status;
 }
 
-/* It takes what the start took: a mangled name, or one that several functions share. Refusing now would lose the run. */
+/* It takes what the start took: a mangled name, or one that several functions share. Refusing now would lose the run.
+ */
 static prof_status filter_by_focus(const char *focus, const prof_profile *recorded, prof_profile **shown)
 {
     struct buffer demangled = {0};

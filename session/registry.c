@@ -5,8 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/log.h"
 #include "base/tally.h"
+#include "base/text.h"
 #include "model/profile.h"
 
 #define MAX_SESSIONS 256
@@ -39,7 +41,7 @@ static void make_key(struct buffer *key, const struct request *request, uint64_t
     const prof_options *options = &request->options;
     const char *texts[] = {options->output, options->dir, options->format, options->focus};
     uint64_t head[] = {(uint64_t)request->place->line, (uint64_t)request->place->names_output, generation, 0};
-    for (size_t index = 0; index < sizeof texts / sizeof *texts; index++)
+    for (size_t index = 0; index < ARRAY_LENGTH(texts); index++)
         head[3] |= (uint64_t)(texts[index] != NULL) << index;
     if (key->failed)
         buffer_free(key);
@@ -48,10 +50,10 @@ static void make_key(struct buffer *key, const struct request *request, uint64_t
     buffer_append(key, &options->heap_interval, sizeof *options - offsetof(prof_options, heap_interval));
     append_string(key, request->place->file);
     append_string(key, request->place->function);
-    for (size_t index = 0; index < sizeof texts / sizeof *texts; index++)
+    for (size_t index = 0; index < ARRAY_LENGTH(texts); index++)
         append_string(key, texts[index]);
     for (char **variable = environ; variable && *variable; variable++)
-        if (**variable == VARIABLE_PREFIX[0] && strncmp(*variable, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) == 0)
+        if (**variable == VARIABLE_PREFIX[0] && starts_with(*variable, VARIABLE_PREFIX))
             append_string(key, *variable);
 }
 
@@ -90,8 +92,8 @@ static struct session *longest_unused(bool with_open_recorder)
 
 static void write_unwritten(struct session *session)
 {
-    if (session->has_unwritten && session_write(session) != PROF_OK)
-        log_message(PROF_LOG_ERROR, "%s", prof_last_error());
+    if (session->has_unwritten)
+        log_failure(session_write(session));
 }
 
 static uint64_t hash_of_key(const struct session *session)
@@ -171,8 +173,8 @@ void registry_drop(struct session *session)
 
 void registry_limit_open_recorders(void)
 {
-    if (recorders_open() >= MAX_OPEN_RECORDERS && session_fold(longest_unused(true)) != PROF_OK)
-        log_message(PROF_LOG_ERROR, "%s", prof_last_error());
+    if (recorders_open() >= MAX_OPEN_RECORDERS)
+        log_failure(session_fold(longest_unused(true)));
 }
 
 void registry_supersede(const struct file_target *target, const struct session *writer)

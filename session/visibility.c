@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
 #include "collectors/tracer/cpu.h"
 #include "collectors/tracer/tracer.h"
 #include "model/lookup.h"
@@ -105,9 +106,7 @@ static bool is_in_program(code_id code)
     const struct code_module *module = module_by_number(code_module(code));
     if (!module || !*module->path)
         return true;
-    return code_module(code) != code_module(code_at((uintptr_t)visibility_of)) &&
-           strncmp(module->path, "/lib", strlen("/lib")) != 0 &&
-           strncmp(module->path, "/usr/lib", strlen("/usr/lib")) != 0;
+    return code_module(code) != code_module(code_at((uintptr_t)visibility_of)) && !path_is_system_library(module->path);
 }
 
 /* Our own static functions, and the system's, have common names too. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "symbols/loaded.h"
 #include "symbols/plt.h"
 #include "symbols/search.h"
@@ -81,10 +82,7 @@ const struct symbol_table *binary_symbols(struct binary *binary)
 static bool is_part_of_glibc(const char *path)
 {
     static const char *const prefixes[] = {"libc.so.", "libm.so.", "ld-linux"};
-    for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++)
-        if (strncmp(path_last_step(path), prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    return false;
+    return starts_with_any(path_file_name(path), prefixes, ARRAY_LENGTH(prefixes));
 }
 
 const struct elf_file *binary_dwarf_file(struct binary *binary)
@@ -135,7 +133,7 @@ static void name_by_symbol(struct binary *binary, uint64_t address, struct sourc
     }
     struct symbol symbol = symbol_table_find_whole(&binary->symbols, address);
     function->name = symbol.name ? name_pool_function_name(pool, symbol.name)
-                                 : name_pool_printf(pool, "%s+0x%" PRIx64, path_last_step(binary->path), symbol.start);
+                                 : name_pool_printf(pool, "%s+0x%" PRIx64, path_file_name(binary->path), symbol.start);
     if (!*function->file)
         function->file = symbol.file;
 }

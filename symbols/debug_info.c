@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "symbols/search.h"
 #include "symbols/source_function.h"
 
@@ -204,7 +205,7 @@ bool debug_info_locate(struct debug_info *info, uint64_t address, struct locatio
 static bool is_wanted_call(struct debug_info *info, Dwarf_Die *die, const struct function_filter *filter)
 {
     const char *own_name = dwarf_tag(die) == DW_TAG_inlined_subroutine ? dwarf_diename(die) : NULL;
-    if (!own_name || strncmp(own_name, filter->own_name, strlen(filter->own_name)) != 0)
+    if (!own_name || !starts_with(own_name, filter->own_name))
         return false;
     struct source_function function = source_function_of(&info->functions, die);
     struct buffer *short_name = &info->functions.draft;

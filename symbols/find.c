@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "symbols/cache.h"
 #include "symbols/loaded.h"
 
@@ -70,9 +71,9 @@ static bool names_match(const char *wanted, const char *name)
     static const char anonymous[] = "(anonymous namespace)::", tag[] = "[abi:";
     bool is_operator = strstr(name, "operator<");
     for (;;) {
-        if (strncmp(name, anonymous, strlen(anonymous)) == 0 && strncmp(wanted, anonymous, strlen(anonymous)) != 0)
+        if (starts_with(name, anonymous) && !starts_with(wanted, anonymous))
             name += strlen(anonymous);
-        else if (*wanted != *name && (strncmp(name, tag, strlen(tag)) == 0 || (*name == '<' && !is_operator)))
+        else if (*wanted != *name && (starts_with(name, tag) || (*name == '<' && !is_operator)))
             name = skip_brackets(name);
         else if (*wanted && *wanted == *name)
             wanted++, name++;
@@ -81,18 +82,11 @@ static bool names_match(const char *wanted, const char *name)
     }
 }
 
-static bool file_matches(const char *wanted, const char *path)
-{
-    size_t length = strlen(wanted), path_length = strlen(path);
-    return length <= path_length && strcmp(path + path_length - length, wanted) == 0 &&
-           (length == path_length || path[path_length - length - 1] == '/');
-}
-
 static bool accepts(const struct function_filter *filter, const char *name, const char *short_name, const char *file)
 {
     const struct query *query = (const struct query *)filter;
     return (names_match(query->name, name) || names_match(query->name, short_name)) &&
-           (!query->file || file_matches(query->file, file));
+           (!query->file || path_ends_with(file, query->file, strlen(query->file)));
 }
 
 static bool symbol_matches(struct query *query, const char *symbol)
@@ -114,7 +108,7 @@ static bool is_in_wanted_file(const struct query *query, struct binary *binary, 
         return true;
     struct location location;
     binary_locate(binary, address, &location);
-    return file_matches(query->file, location.frames[location.count - 1].function.file);
+    return path_ends_with(location.frames[location.count - 1].function.file, query->file, strlen(query->file));
 }
 
 static void add_found(struct query *query, const struct binary *binary, const struct range *range)

@@ -11,13 +11,13 @@ static const char *marker_name(code_id code)
 {
     switch (code) {
     case CODE_TRUNCATED:
-        return "[truncated]";
+        return TRUNCATED_NAME;
     case CODE_UNSAMPLED:
-        return "[unsampled]";
+        return UNSAMPLED_NAME;
     case CODE_OVERFLOW:
-        return "[overflow]";
+        return OVERFLOW_NAME;
     default:
-        return code_module(code) == MODULE_NONE ? "[jit]" : "[unknown]";
+        return code_module(code) == MODULE_NONE ? "[jit]" : UNKNOWN_NAME;
     }
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "symbols/search.h"
 
 #define SHARE_THAT_MATTERS 0.05
@@ -47,11 +48,6 @@ bool note_unread_files(prof_profile *profile, const struct binary *binary)
                 binary->file_error ? "" : " in full", strerrordesc_np(error), cure_for(error));
 }
 
-static bool is_system_library(const char *path)
-{
-    return strncmp(path, "/usr/lib", strlen("/usr/lib")) == 0 || strncmp(path, "/lib", strlen("/lib")) == 0;
-}
-
 /* So that a module gets one note, and not a second that names the wrong cause. */
 static bool has_note_on(const prof_profile *profile, const char *path)
 {
@@ -69,10 +65,10 @@ static bool note_module(prof_profile *profile, const char *path, struct module_c
         return true;
     if (cost.without_name > threshold)
         return note(profile, "%s is stripped, so its functions show as offsets. %s", path,
-                    is_system_library(path)
+                    path_is_system_library(path)
                         ? "Install its debug package."
                         : "Build it with -g, and don't strip it, or keep its debug file beside it.");
-    if (cost.without_line > threshold && !is_system_library(path))
+    if (cost.without_line > threshold && !path_is_system_library(path))
         return note(profile,
                     "%s has code without debug information, so lines and inlined functions are missing. "
                     "Build it with -g, which does not slow it down.",

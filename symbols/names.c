@@ -6,15 +6,11 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "base/hash.h"
+#include "base/pool.h"
+#include "base/text.h"
 
 /* The demangler refuses longer names, to bound its use of the stack. */
 #define MANGLED_LENGTH_MAX (DEMANGLE_RECURSION_LIMIT / 2)
-
-struct pooled_name {
-    UT_hash_handle hh;
-    char text[];
-};
 
 static bool is_clone_suffix(const char *dot)
 {
@@ -61,37 +57,13 @@ void append_function_name(struct buffer *out, const char *symbol, bool with_para
     buffer_append(out, symbol, length);
 }
 
-const char *path_last_step(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-static struct pooled_name *add_name(struct name_pool *pool, const char *text, size_t length)
-{
-    struct pooled_name *name = malloc(sizeof *name + length + 1);
-    if (!name)
-        return NULL;
-    memcpy(name->text, text, length + 1);
-    HASH_ADD_KEYPTR(hh, pool->table, name->text, length, name);
-    if (HASH_WAS_ADDED(name))
-        return name;
-    free(name);
-    return NULL;
-}
-
 static const char *keep_draft(struct name_pool *pool)
 {
-    const char *text = buffer_text(&pool->draft);
-    struct pooled_name *name = NULL;
-    if (!pool->draft.failed) {
-        HASH_FIND(hh, pool->table, text, pool->draft.size, name);
-        if (!name)
-            name = add_name(pool, text, pool->draft.size);
-    }
-    buffer_truncate(&pool->draft, 0);
+    struct buffer *draft = &pool->draft;
+    const char *name = draft->failed ? NULL : pool_bytes(&pool->names, buffer_text(draft), draft->size);
+    buffer_truncate(draft, 0);
     pool->failed |= !name;
-    return name ? name->text : "";
+    return name ? name : "";
 }
 
 const char *name_pool_printf(struct name_pool *pool, const char *format, ...)
@@ -111,7 +83,7 @@ const char *name_pool_function_name(struct name_pool *pool, const char *symbol)
 
 static bool drop_last_step(struct buffer *path)
 {
-    const char *text = buffer_text(path), *step = path_last_step(text);
+    const char *text = buffer_text(path), *step = path_file_name(text);
     if (!*step || strcmp(step, "..") == 0)
         return false;
     size_t start = (size_t)(step - text);
@@ -145,11 +117,6 @@ const char *name_pool_path(struct name_pool *pool, const char *folder, const cha
 
 void name_pool_free(struct name_pool *pool)
 {
-    struct pooled_name *name = pool->table;
-    HASH_CLEAR(hh, pool->table);
-    for (struct pooled_name *next; name; name = next) {
-        next = name->hh.next;
-        free(name);
-    }
+    pool_free(&pool->names);
     buffer_free(&pool->draft);
 }

@@ -4,7 +4,7 @@
 
 /* Start from {0}. When memory runs out, the pool's functions return "" and `failed` is set for good. */
 struct name_pool {
-    struct pooled_name *table;
+    struct pool *names;
     struct buffer draft;
     bool failed;
 };
@@ -26,5 +26,3 @@ bool is_mangled(const char *symbol);
 
 /* Appends the symbol's stem, demangled if it can be. */
 void append_function_name(struct buffer *out, const char *symbol, bool with_parameters);
-
-const char *path_last_step(const char *path);

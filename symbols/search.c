@@ -8,6 +8,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/text.h"
+#include "runtime/clock.h"
 #include "symbols/loaded.h"
 #include "symbols/names.h"
 
@@ -61,9 +63,7 @@ static bool is_file_of_module(const struct elf_file *file, uint32_t module)
     struct comparison comparison = {.file = file};
     if (loaded_visit(module, compare_with_image, &comparison))
         return comparison.equal;
-    const struct timespec *changed = &file->status.st_ctim;
-    uint64_t changed_ns = (uint64_t)changed->tv_sec * 1000000000 + (uint64_t)changed->tv_nsec;
-    return changed_ns <= module_by_number(module)->first_seen_unix_ns;
+    return timespec_ns(file->status.st_ctim) <= module_by_number(module)->first_seen_unix_ns;
 }
 
 static bool is_wanted(const struct search *search)
@@ -113,10 +113,9 @@ static bool try_build_id(struct search *search)
 /* Takes off the mark that the kernel adds to the path of a deleted or replaced file. */
 static bool drop_deleted_mark(struct buffer *path)
 {
-    size_t length = strlen(DELETED_MARK);
-    if (path->size < length || strcmp(path->data + path->size - length, DELETED_MARK) != 0)
+    if (!ends_with(buffer_text(path), DELETED_MARK))
         return false;
-    buffer_truncate(path, path->size - length);
+    buffer_truncate(path, path->size - strlen(DELETED_MARK));
     return true;
 }
 
@@ -177,7 +176,7 @@ int search_module_file(uint32_t module, struct elf_file *file, struct buffer *pa
 
 static bool try_debug_link(struct search *search, const char *path, const char *link)
 {
-    int folder = (int)(path_last_step(path) - path);
+    int folder = (int)(path_file_name(path) - path);
     return (strcmp(link, path + folder) != 0 && try_path(search, "%.*s%s", folder, path, link)) ||
            try_path(search, "%.*s.debug/%s", folder, path, link) ||
            try_path(search, DEBUG_ROOT "/%.*s%s", folder, path, link);

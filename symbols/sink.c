@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
+#include "model/metric.h"
 #include "runtime/histogram.h"
 #include "runtime/labels/labels.h"
 #include "runtime/thread.h"
@@ -116,18 +118,15 @@ static uint32_t context_index(struct sink *sink, struct raw_context raw)
 /* A metric that was never declared is not known to be exact. */
 static size_t metric_index(prof_profile *profile, prof_metric metric)
 {
-    for (size_t i = 0; i < profile->metric_count; i++)
-        if (profile->metrics[i].id == metric)
-            return i;
-    return profile_metric(profile, metric, false);
+    size_t index = profile_metric_index(profile, metric);
+    return index != NO_METRIC ? index : profile_metric(profile, metric, false);
 }
 
 /* C++'s new is to its caller what malloc is: the block is the caller's own, whichever allocator is behind it. */
 static raw_node caller_of_new(const prof_profile *profile, raw_node node)
 {
-    const char prefix[] = "operator new";
     while (profile->nodes[node].parent != ROOT_NODE &&
-           strncmp(profile->functions[node_function(profile, node)].name, prefix, sizeof prefix - 1) == 0)
+           starts_with(profile->functions[node_function(profile, node)].name, "operator new"))
         node = profile->nodes[node].parent;
     return node;
 }

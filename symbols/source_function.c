@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+
 #define QUALIFIERS_MAX 32
 
 struct known_function {
@@ -69,7 +71,7 @@ static void append_qualifiers(struct source_functions *functions, Dwarf_Die *inn
     Dwarf_Die scope = declaration_of(*enclosing);
     append_qualifiers(functions, &scope, out, depth + 1);
     const char *name = text_attribute(inner, DW_AT_name);
-    buffer_append_text(out, name_of_scope(&scope, name && strncmp(name, "operator()", strlen("operator()")) == 0));
+    buffer_append_text(out, name_of_scope(&scope, name && starts_with(name, "operator()")));
     buffer_append_text(out, "::");
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "symbols/loaded.h"
 #include "symbols/names.h"
 #include "symbols/outlines.h"
@@ -101,7 +102,7 @@ static uint64_t obscurity(const struct symbol_table *table, uint32_t index)
     const char *name = symbol_table_name(table, index);
     uint64_t is_local = binding_of(table, index) == STB_LOCAL, is_weak = binding_of(table, index) == STB_WEAK;
     /* The vDSO's weak "clock_gettime" would pass for libc's, which calls it. */
-    if (strncmp(name, "__vdso_", strlen("__vdso_")) == 0)
+    if (starts_with(name, "__vdso_"))
         return 0;
     uint64_t underscores = (uint8_t)strspn(name, "_"), length = (uint32_t)strcspn(name, "@");
     return is_local << 48 | underscores << 40 | is_weak << 32 | length;

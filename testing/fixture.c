@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/tally.h"
+#include "base/text.h"
 #include "options/options.h"
 #include "prof_test.h"
 #include "session/control.h"
@@ -45,9 +46,7 @@ static struct {
 
 static void make_stem(const char *name, char *stem)
 {
-    size_t length = strnlen(name, STEM_BYTES);
-    while (length > 0 && (name[length] & 0xc0) == 0x80)
-        length--;
+    size_t length = utf8_cut(name, strnlen(name, STEM_BYTES));
     for (size_t index = 0; index < length; index++) {
         unsigned char byte = (unsigned char)name[index];
         stem[index] = (char)(byte >= 0x80 || isalnum(byte) || byte == '-' ? byte : '_');

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "formats/values.h"
 #include "model/lookup.h"
 #include "testing/spending.h"

@@ -4,13 +4,9 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "model/lookup.h"
 #include "model/metric.h"
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static bool is_in_shared_check(const prof_profile *profile, uint32_t function)
 {

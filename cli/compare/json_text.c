@@ -4,13 +4,14 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "base/text.h"
 #include "base/words.h"
 
 static size_t non_number_length(const char *text)
 {
     static const char *const words[] = {"NaN", "-NaN", "Infinity", "-Infinity"};
     for (size_t i = 0; i < ARRAY_LENGTH(words); i++) {
-        if (strncmp(text, words[i], strlen(words[i])) == 0)
+        if (starts_with(text, words[i]))
             return strlen(words[i]);
     }
     return 0;

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/pool.h"
 #include "cli/compare/json_text.h"
-#include "model/pool.h"
 #include "testing/bench/suite.h"
 
 #define LONGEST_NS 1e18

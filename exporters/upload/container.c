@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "base/text.h"
 
 #define MAX_CGROUP_BYTES 65536
 
@@ -19,7 +20,7 @@ static void find_id(const char *groups, struct container *container)
         size_t digits = strspn(at, "0123456789abcdef"), length = digits;
         if (digits == 32 && at[digits] == '-')
             length += 1 + strspn(at + digits + 1, "0123456789");
-        bool ends_line = at[length] == '\n' || strncmp(at + length, ".scope\n", strlen(".scope\n")) == 0;
+        bool ends_line = at[length] == '\n' || starts_with(at + length, ".scope\n");
         if (ends_line && (digits == 64 || length > digits) && length < sizeof container->id)
             memcpy(container->id, at, length);
         at += digits ? digits : 1;

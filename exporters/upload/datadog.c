@@ -12,7 +12,7 @@
 #include "base/words.h"
 #include "exporters/upload/container.h"
 #include "exporters/upload/server.h"
-#include "formats/html/json.h"
+#include "formats/json.h"
 #include "formats/pprof/pprof.h"
 
 #define AGENT_PATH "/profiling/v1/input"

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/un.h>
 
+#include "base/text.h"
 #include "base/words.h"
 
 #define QUOTED_BYTES 300
@@ -43,9 +44,9 @@ static const char *after_scheme(const char *url, const char *scheme)
     return strlen(url) >= length && word_is((struct word){url, length}, scheme) ? url + length : NULL;
 }
 
-static bool ends_with(const struct buffer *text, const char *end)
+static bool buffer_ends_with(const struct buffer *text, const char *end)
 {
-    return end && text->size >= strlen(end) && strcmp(buffer_text(text) + text->size - strlen(end), end) == 0;
+    return end && ends_with(buffer_text(text), end);
 }
 
 static void set_login(struct endpoint *endpoint, const char *start, const char *end)
@@ -111,9 +112,10 @@ prof_status endpoint_set_url(struct endpoint *endpoint, const char *url, const c
     buffer_append_text(&whole, secure ? "https://" : "http://");
     const size_t host_start = whole.size;
     buffer_append_text(&whole, host);
-    while (whole.size > host_start && ends_with(&whole, "/"))
+    while (whole.size > host_start && buffer_ends_with(&whole, "/"))
         buffer_truncate(&whole, whole.size - 1);
-    if (!strchr(buffer_text(&whole) + host_start, '/') || !(ends_with(&whole, path) || ends_with(&whole, other_path)))
+    if (!strchr(buffer_text(&whole) + host_start, '/') ||
+        !(buffer_ends_with(&whole, path) || buffer_ends_with(&whole, other_path)))
         buffer_append_text(&whole, path);
     endpoint->url = take(endpoint, &whole);
     return socket ? set_socket(endpoint, socket, origin) : PROF_OK;
@@ -133,8 +135,8 @@ bool endpoint_is_local(const struct endpoint *endpoint)
 {
     const char *host = strstr(endpoint->url, "://") + strlen("://");
     struct word name = {host, strcspn(host, ":/")};
-    return word_is(name, "localhost") || strncmp(host, "[::1]", strlen("[::1]")) == 0 ||
-           (strncmp(host, "127.", strlen("127.")) == 0 && strspn(host, "0123456789.") == name.length);
+    return word_is(name, "localhost") || starts_with(host, "[::1]") ||
+           (starts_with(host, "127.") && strspn(host, "0123456789.") == name.length);
 }
 
 void endpoint_trust(struct endpoint *endpoint, const char *file, const char *folder)
@@ -205,7 +207,7 @@ prof_status endpoint_authorize(struct endpoint *endpoint, const char *credential
 static size_t secret_length_at(const struct endpoint *endpoint, const char *text)
 {
     for (size_t index = 0; index < endpoint->secret_count; index++)
-        if (strncmp(text, endpoint->secrets[index], strlen(endpoint->secrets[index])) == 0)
+        if (starts_with(text, endpoint->secrets[index]))
             return strlen(endpoint->secrets[index]);
     return 0;
 }

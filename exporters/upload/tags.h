@@ -2,7 +2,7 @@
 #pragma once
 #include <stdbool.h>
 
-#include "model/pool.h"
+#include "base/pool.h"
 #include "model/profile.h"
 
 struct tags {

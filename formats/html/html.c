@@ -2,9 +2,9 @@
 #include "formats/html/html.h"
 
 #include "formats/description.h"
-#include "formats/html/json.h"
 #include "formats/html/page.h"
 #include "formats/html/sources.h"
+#include "formats/json.h"
 #include "model/diff.h"
 #include "model/durations.h"
 #include "model/metric.h"

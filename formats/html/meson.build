@@ -5,7 +5,7 @@ page_files = files(
   'page/units.js',
 )
 
-prof_sources += files('html.c', 'json.c', 'sources.c')
+prof_sources += files('html.c', 'sources.c')
 prof_sources += custom_target(
   input: page_files,
   output: 'page.c',

@@ -11,7 +11,9 @@
 
 #include "base/array.h"
 #include "base/io.h"
-#include "formats/html/json.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "formats/json.h"
 #include "model/summary.h"
 
 #define MAX_FUNCTIONS 200
@@ -19,7 +21,6 @@
 #define MAX_LINE_BYTES 240
 #define MAX_EMBEDDED_BYTES (1u << 20)
 #define LINES_AROUND 6
-#define NS_PER_SECOND 1000000000u
 
 struct ranked_function {
     uint32_t index;
@@ -64,7 +65,7 @@ static bool read_source(const prof_profile *profile, struct source_file *file)
     int error = read_all(descriptor, MAX_FILE_BYTES, &file->text);
     close(descriptor);
     uint64_t start = profile->heading.start_unix_ns;
-    file->changed = start != 0 && status.st_mtime > (time_t)(start / NS_PER_SECOND);
+    file->changed = start != 0 && status.st_mtime > (time_t)(start / NS_PER_S);
     return error == 0 && file->text.size > 0;
 }
 
@@ -139,11 +140,8 @@ static void write_line(struct buffer *out, size_t number, const char *text, size
 {
     if (length > 0 && text[length - 1] == '\r')
         length--;
-    if (length > MAX_LINE_BYTES) {
-        length = MAX_LINE_BYTES;
-        while (length > 0 && ((unsigned char)text[length] & 0xc0) == 0x80) /* inside a UTF-8 character */
-            length--;
-    }
+    if (length > MAX_LINE_BYTES)
+        length = utf8_cut(text, MAX_LINE_BYTES);
     char key[sizeof "18446744073709551615"];
     (void)snprintf(key, sizeof key, "%zu", number);
     json_bytes(out, key, text, length);

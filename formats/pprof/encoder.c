@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/pool.h"
 #include "formats/pprof/schema.h"
 #include "formats/pprof/wire.h"
-#include "model/pool.h"
 
 /*
  * Functions and mappings have the model's indices as their ids. That leaves the one after the last function for

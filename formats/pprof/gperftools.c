@@ -17,6 +17,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "formats/pprof/read_limits.h"
 #include "formats/pprof/vocabulary.h"
 #include "model/table.h"
@@ -42,21 +43,22 @@ struct reader {
     size_t symbol_capacity, frame_count, frame_capacity;
 };
 
-static bool starts_with(struct span bytes, const void *prefix, size_t size)
+static bool starts_with_bytes(struct span bytes, const void *prefix, size_t size)
 {
     return (size_t)(bytes.end - bytes.at) >= size && memcmp(bytes.at, prefix, size) == 0;
 }
 
 static bool starts_with_text(struct span bytes, const char *prefix)
 {
-    return starts_with(bytes, prefix, strlen(prefix));
+    return starts_with_bytes(bytes, prefix, strlen(prefix));
 }
 
 bool gperftools_recognises(const uint8_t *data, size_t size)
 {
     struct span whole = {data, data + size};
     return starts_with_text(whole, SYMBOLS_MARK) || starts_with_text(whole, "heap profile:") ||
-           starts_with(whole, header_64, sizeof header_64) || starts_with(whole, header_32, sizeof header_32);
+           starts_with_bytes(whole, header_64, sizeof header_64) ||
+           starts_with_bytes(whole, header_32, sizeof header_32);
 }
 
 /* Cuts the next name off the list. The "--" of a decrement operator separates nothing. */
@@ -201,7 +203,7 @@ prof_status gperftools_read(struct span whole, prof_profile *profile)
         .addresses.item_size = sizeof(uint64_t),
     };
     read_symbols(&reader);
-    if (words_left(&reader) < HEADER_WORDS || !starts_with(reader.rest, header_64, sizeof header_64))
+    if (words_left(&reader) < HEADER_WORDS || !starts_with_bytes(reader.rest, header_64, sizeof header_64))
         source_fail(&reader.source, reader.rest.at, "this is not the header of a 64-bit little-endian CPU profile");
     else
         reader.rest.at += HEADER_WORDS * WORD_SIZE;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "formats/pprof/read_limits.h"
 #include "formats/pprof/vocabulary.h"
 

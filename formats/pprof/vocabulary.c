@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 
 /* The first row that fits is written; every row is read. Stored files depend on these names. */
 static const struct known_type {
@@ -111,10 +112,4 @@ bool key_needs_escape(const char *key)
 {
     return is_thread_name_key(key) || is_thread_id_key(key) || strcmp(key, STATE_KEY) == 0 ||
            after_prefix(key, "pprof::") || after_prefix(key, KEY_ESCAPE);
-}
-
-const char *after_prefix(const char *text, const char *prefix)
-{
-    size_t length = strlen(prefix);
-    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }

@@ -34,6 +34,3 @@ struct meaning meaning_of(struct value_type type);
 bool is_thread_name_key(const char *key);
 bool is_thread_id_key(const char *key);
 bool key_needs_escape(const char *key);
-
-/* What follows `prefix` in `text`, or NULL if it starts otherwise. */
-const char *after_prefix(const char *text, const char *prefix);

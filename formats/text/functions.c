@@ -3,11 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/units.h"
 #include "formats/text/report.h"
 #include "model/metric.h"
 #include "model/sites.h"
-
-#define NS_PER_SECOND 1000000000u
 
 struct function_table {
     const struct report *report;
@@ -29,8 +28,8 @@ static struct value_text seconds(uint64_t ns, int decimals)
 {
     uint64_t step = decimals == 3 ? 1000000 : decimals == 6 ? 1000 : 1, rounded = ns + step / 2;
     struct value_text value;
-    (void)snprintf(value.text, sizeof value.text, "%" PRIu64 ".%0*" PRIu32, rounded / NS_PER_SECOND, decimals % 10,
-                   (uint32_t)(rounded % NS_PER_SECOND / step));
+    (void)snprintf(value.text, sizeof value.text, "%" PRIu64 ".%0*" PRIu32, rounded / NS_PER_S, decimals % 10,
+                   (uint32_t)(rounded % NS_PER_S / step));
     return value;
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "model/lookup.h"
 #include "model/metric.h"
 #include "model/short_name.h"
@@ -45,7 +46,7 @@ static const char *origin_to_show(const prof_profile *profile, uint32_t function
 {
     const char *origin = function_origin(profile, function), *file = path_file_name(origin);
     const char *name = profile->functions[function].name;
-    return strncmp(name, file, strlen(file)) == 0 && name[strlen(file)] == '+' ? "" : origin;
+    return starts_with(name, file) && name[strlen(file)] == '+' ? "" : origin;
 }
 
 static void shorten_files(const struct report *report, struct ranked *by_name)

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/pool.h"
 #include "model/metric.h"
-#include "model/pool.h"
 #include "model/summary.h"
 
 /* A benchmark is noisy if its median is unsure by more than this share, or it lost more of its time to others. */

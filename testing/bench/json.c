@@ -1,5 +1,5 @@
 /* A suite's results for programs. What Google Benchmark's layout has no place for stands under "libprof". */
-#include "formats/html/json.h"
+#include "formats/json.h"
 
 #include <math.h>
 

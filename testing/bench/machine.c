@@ -8,8 +8,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "formats/html/json.h"
-#include "model/pool.h"
+#include "base/pool.h"
+#include "base/text.h"
+#include "formats/json.h"
 
 #define FIRST_CPU "/sys/devices/system/cpu/cpu0/"
 #define FACT_SIZE 256
@@ -28,7 +29,7 @@ static struct fact read_fact(const char *path, const char *key)
         return fact;
     char line[FACT_SIZE];
     while (fgets(line, sizeof line, file)) {
-        if (strncmp(line, key, strlen(key)) == 0) {
+        if (starts_with(line, key)) {
             const char *value = line + strlen(key);
             value += strspn(value, " \t:");
             memcpy(fact.text, value, strcspn(value, "\n"));

@@ -12,6 +12,7 @@
 #include "base/array.h"
 #include "base/io.h"
 #include "base/log.h"
+#include "base/text.h"
 
 START_TEST(a_buffer_grows_to_fit_any_formatted_text)
 {
@@ -123,6 +124,14 @@ START_TEST(a_read_stops_at_its_limit)
 }
 END_TEST
 
+START_TEST(paths_are_compared_by_whole_steps)
+{
+    ck_assert(path_ends_with("/a/b/c.h", "b/c.h:f", 5) && !path_ends_with("/ab/c.h", "b/c.h", 5));
+    ck_assert(path_is_system_library("/lib/libz.so") && path_is_system_library("/usr/lib64/libz.so"));
+    ck_assert(!path_is_system_library("/library/app") && !path_is_system_library("/usr/libexec/app"));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("base");
@@ -134,5 +143,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, the_logger_can_be_replaced_and_brought_back);
     tcase_add_test(tests, a_failed_write_raises_no_signal);
     tcase_add_test(tests, a_read_stops_at_its_limit);
+    tcase_add_test(tests, paths_are_compared_by_whole_steps);
     return suite;
 }

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "model/lookup.h"
 #include "runtime/unwind/modules.h"
 #include "symbols/symbols.h"

@@ -48,6 +48,7 @@ static const char *const accepted[][2] = {
     {"", ""},
     {"a;b 1\na;b 2", "a;b 3\n"},
     {"\xef\xbb\xbf# comment\r\n\r\n  a b;c\t 2.5 \r\n", "a b;c 3\n"},
+    {"\xef\xbb\xbfmain 1\n\xef\xbb\xbfmain 2\n", "main 3\n"},
     {"a;;b 1\n 4\n", "[unknown] 4\na;[unknown];b 1\n"},
     {"a;pass 2 7\n", "a;pass_2 7\n"},
 };

@@ -166,7 +166,8 @@ START_TEST(a_named_engine_that_cannot_work_fails_the_start)
 {
     capture_log();
     signal(SIGPROF, on_own_signal);
-    prof_options options = PROF_OPTIONS(.engine = PROF_ENGINE_ITIMER, .collect = PROF_COLLECT_TIME | PROF_COLLECT_LOCKS);
+    prof_options options =
+        PROF_OPTIONS(.engine = PROF_ENGINE_ITIMER, .collect = PROF_COLLECT_TIME | PROF_COLLECT_LOCKS);
     ck_assert_int_eq(prof_start(&options), PROF_ERR_UNAVAILABLE);
     ck_assert(log_count == 1 && !prof_is_running());
 }

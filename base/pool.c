@@ -1,4 +1,4 @@
-#include "model/pool.h"
+#include "base/pool.h"
 
 #include <stdalign.h>
 #include <stdint.h>

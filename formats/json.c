@@ -1,4 +1,4 @@
-#include "formats/html/json.h"
+#include "formats/json.h"
 
 #include <math.h>
 #include <string.h>

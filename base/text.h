@@ -1,0 +1,42 @@
+/* Small questions about strings and paths. None depends on the locale. */
+#pragma once
+#include <stdbool.h>
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static inline bool is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
+
+static inline int ascii_lower(char character)
+{
+    return character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character;
+}
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* What follows `prefix` in `text`, or NULL if it starts otherwise. */
+static inline const char *after_prefix(const char *text, const char *prefix)
+{
+    return starts_with(text, prefix) ? text + strlen(prefix) : NULL;
+}
+
+bool starts_with_any(const char *text, const char *const *prefixes, size_t count);
+bool ends_with(const char *text, const char *suffix);
+
+/* The most bytes, up to `length`, that end between two UTF-8 characters. `text[length]` must be readable. */
+size_t utf8_cut(const char *text, size_t length);
+
+/* What follows the last slash. */
+const char *path_file_name(const char *path);
+
+/* Whether `end` is the path's last steps, whole: "b/c.h" ends "/a/b/c.h", and not "/ab/c.h". */
+bool path_ends_with(const char *path, const char *end, size_t end_length);
+
+/* Whether it is where distributions keep their libraries. */
+bool path_is_system_library(const char *path);

@@ -1,0 +1,6 @@
+/* For the folders that don't use runtime/, whose clock.h defines these alike. */
+#pragma once
+#include <stdint.h>
+
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_S UINT64_C(1000000000)
