@@ -46,8 +46,8 @@ static void log_once(const prof_place_ *place, prof_status status)
 static void refuse_silently(const prof_options *given)
 {
     prof_options options = {0};
-    if (given && given->size == sizeof options)
-        options = *given;
+    if (given && given->size >= offsetof(prof_options, result) + sizeof(void *))
+        options = (prof_options){.status = given->status, .result = given->result};
     if (options.result)
         *options.result = NULL;
     report_start(&options, PROF_ERR_RUNNING);

@@ -1,5 +1,4 @@
-/* Every session that exists: the one that runs, and the scopes that may run again. The caller holds control.c's lock.
- */
+/* Every session that exists: the one that runs, and the scopes that may run again. The caller holds the lock. */
 #pragma once
 #include "session/session.h"
 

@@ -9,7 +9,6 @@
 #include "formats/list.h"
 #include "model/metric.h"
 
-
 /* A C++ function may be called "operator/" or "operator%". */
 static prof_status name_output(struct settings *settings, const char *name, const char *extension,
                                enum origin_kind origin)
@@ -59,9 +58,7 @@ static prof_mode choose_mode(const struct request *request, const prof_options *
 {
     bool may_trace =
         request->caller && (options->collect & PROF_COLLECT_TIME) && options->metric != PROF_METRIC_SAMPLES;
-    return may_trace && tracer_finds_hooks_at(request->caller)
-               ? PROF_MODE_TRACE
-               : PROF_MODE_SAMPLE;
+    return may_trace && tracer_finds_hooks_at(request->caller) ? PROF_MODE_TRACE : PROF_MODE_SAMPLE;
 }
 
 static bool is_collected(prof_metric metric, uint32_t collect, prof_mode mode)

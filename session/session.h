@@ -1,6 +1,6 @@
 /*
  * One profile in the making. A session runs in passes: one, unless it is a scope that runs again. Passes gather in the
- * recorder, and each write folds them into `kept` and closes it. The caller holds the lock of control.c.
+ * recorder, and each write folds them into `kept` and closes it. The caller holds the lock of lock.h.
  */
 #pragma once
 #include "exporters/file.h"
