@@ -319,6 +319,35 @@ PROF_INLINE_ void prof_label_leave_(PROF_UNUSED_ const uint64_t *token) {}
 
 #else /* g++ refuses designators out of order, so each becomes an assignment. An empty one is just the struct. */
 
+/*
+ * Names the options that an expression is making. A lambda could too, but can't capture outside a function. Unless it
+ * were hidden, gcc would make its variable a unique symbol, which keeps a plugin from being unloaded.
+ */
+struct __attribute__((visibility("hidden"))) prof_maker_ {
+    prof_options made;
+    prof_maker_ *outer;
+
+    PROF_NO_TRACE static prof_maker_ *&current()
+    {
+        static thread_local prof_maker_ *maker;
+        return maker;
+    }
+    PROF_NO_TRACE prof_maker_() : made(), outer(current())
+    {
+        current() = this;
+    }
+    PROF_NO_TRACE ~prof_maker_()
+    {
+        current() = outer;
+    }
+    PROF_NO_TRACE static prof_options take()
+    {
+        const prof_maker_ *maker = current();
+        current() = maker->outer;
+        return maker->made;
+    }
+};
+
 /* clang-format off */
 #define PROF_ASSIGN_(to, ...) PROF_ASSIGN_EACH_(to, __VA_ARGS__, , , , , , , , , , , , , , , , , , , , , , , , )
 #define PROF_ASSIGN_EACH_(to, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, ...) \
@@ -329,12 +358,8 @@ PROF_INLINE_ void prof_label_leave_(PROF_UNUSED_ const uint64_t *token) {}
     static_cast<void>(to a), static_cast<void>(to b), static_cast<void>(to c), static_cast<void>(to d),      \
     static_cast<void>(to e), static_cast<void>(to f), static_cast<void>(to g), static_cast<void>(to h)
 /* NOLINTEND(bugprone-macro-parentheses) */
-#define PROF_OPTIONS_(...)                    \
-    ([&]() PROF_NO_TRACE {                    \
-        prof_options prof_made_{};            \
-        PROF_ASSIGN_(prof_made_, __VA_ARGS__); \
-        return prof_made_;                    \
-    }())
+#define PROF_OPTIONS_(...) \
+    (static_cast<void>(prof_maker_()), PROF_ASSIGN_(prof_maker_::current()->made, __VA_ARGS__), prof_maker_::take())
 /* One full expression, so that temporaries such as std::string last until the strings are copied. */
 #define PROF_SCOPE_IN_(id, function, named, ...)                                  \
     prof_options PROF_NAME_(options, id){};                                       \

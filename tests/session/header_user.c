@@ -120,8 +120,12 @@ static void use_cpp(void)
 {
     Counter counter;
     REQUIRE(&counter.profiled() == &counter.count && counter / 1 == 0 && was_written("operator_.prof"));
-    REQUIRE(&PROFILE_CALL("variable.folded", counter.count) == &counter.count);
-    REQUIRE(&PROFILE_CALL("variable.folded", counter) == &counter && global_options.hz == 5);
+    /* A reference to a temporary's member would dangle. */
+    auto member = []() -> decltype(auto) { return PROFILE_CALL("value.folded", Counter().count); };
+    static_assert(std::is_same_v<decltype(member()), int>);
+    REQUIRE(member() == 0 && global_options.hz == 5);
+    prof_options outer = PROF_OPTIONS(.dir = "d", .hz = PROF_OPTIONS(.hz = 7, .focus = "f").hz, .format = "text");
+    REQUIRE(outer.dir && outer.hz == 7 && outer.format && !outer.focus);
     REQUIRE(*PROFILE_CALL((std::string("tempor") + "ary.folded").c_str(), std::make_unique<int>(4)) == 4);
     REQUIRE(was_written("temporary.folded"));
 
