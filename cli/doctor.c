@@ -28,22 +28,21 @@ static void append_verdict(struct buffer *out, bool works, bool colour)
 /* Whether the `engine` setting leads to one that works. */
 static bool append_engines(struct buffer *out, prof_engine wanted, bool colour)
 {
-    const struct option_row *option = &option_table[OPTION_ENGINE];
-    const char *chosen = NULL, *name;
+    const char *chosen = NULL;
     buffer_append_text(out, "Sampling engines, best first:\n");
-    for (prof_engine engine = PROF_ENGINE_AUTO + 1; (name = option_word(option, engine - 1)); engine++) {
+    for (size_t rank = 0; engine_of_rank(rank); rank++) {
+        prof_engine engine = engine_of_rank(rank);
         bool works = engine_check(engine) == PROF_OK;
-        buffer_printf(out, "  %-7s ", name);
+        buffer_printf(out, "  %-7s ", engine_name(engine));
         append_verdict(out, works, colour);
         buffer_printf(out, "%s%s\n", works ? "" : ": ", works ? "" : prof_last_error());
         if (works && !chosen && (wanted == PROF_ENGINE_AUTO || wanted == engine))
-            chosen = name;
+            chosen = engine_name(engine);
     }
     if (chosen)
-        buffer_printf(out, "\nWith engine=%s, a session here samples with %s.\n", option_word(option, wanted - 1),
-                      chosen);
+        buffer_printf(out, "\nWith engine=%s, a session here samples with %s.\n", engine_name(wanted), chosen);
     else
-        buffer_printf(out, "\nWith engine=%s, a session here can't sample.\n", option_word(option, wanted - 1));
+        buffer_printf(out, "\nWith engine=%s, a session here can't sample.\n", engine_name(wanted));
     buffer_append_text(out, "Another user, container or service may be allowed less or more: run this as it would.\n");
     return chosen != NULL;
 }

@@ -5,6 +5,7 @@
 #include "base/nearest.h"
 #include "base/units.h"
 #include "base/words.h"
+#include "collectors/sampler/engines.h"
 #include "model/metric.h"
 #include "options/settings.h"
 
@@ -33,7 +34,7 @@ const struct option_row option_table[OPTION_COUNT] = {
            .help = "The wall clock includes time spent waiting"),
     PUBLIC(hz, HZ, GROUP_MEASURING, TYPE_RATE, "adaptive", .min = 1, .max = 100000,
            .help = "Samples a second in each thread; adaptive starts dense and backs off"),
-    PUBLIC(engine, ENGINE, GROUP_MEASURING, TYPE_CHOICE, "auto", WORDS("auto", "perf", "timer", "itimer"),
+    PUBLIC(engine, ENGINE, GROUP_MEASURING, TYPE_CHOICE, "auto",
            .help = "What interrupts the threads; auto takes the best that works, and a named one works or fails"),
     PUBLIC(threads, THREADS, GROUP_MEASURING, TYPE_CHOICE, "all", WORDS("all", "current"),
            .help = "Every thread, or only the one that starts the session"),
@@ -103,6 +104,8 @@ const char *option_word(const struct option_row *option, size_t index)
 {
     if (option->type == TYPE_METRIC)
         return index < LAST_METRIC ? metric_name((prof_metric)(index + 1)) : NULL;
+    if (option_id_of(option) == OPTION_ENGINE)
+        return engine_name((prof_engine)(index + 1));
     for (size_t at = 0; option->words && option->words[at]; at++)
         if (at == index)
             return option->words[at];
@@ -115,10 +118,11 @@ void option_append_placeholder(struct buffer *out, const struct option_row *opti
         [TYPE_METRIC] = "METRIC", [TYPE_SWITCH] = "true|false", [TYPE_RATE] = "NUMBER",
         [TYPE_COUNT] = "NUMBER",  [TYPE_BYTES] = "SIZE",        [TYPE_DURATION] = "DURATION",
     };
-    if (!option->words)
+    bool lists_words = option->type == TYPE_CHOICE || option->type == TYPE_SET;
+    if (!lists_words)
         buffer_append_text(out, option_is_text(option) ? option->placeholder : by_type[option->type]);
-    for (size_t index = 0; option->words && option->words[index]; index++)
-        buffer_printf(out, "%s%s", index == 0 ? "" : option->type == TYPE_SET ? "," : "|", option->words[index]);
+    for (size_t index = 0; lists_words && option_word(option, index); index++)
+        buffer_printf(out, "%s%s", index == 0 ? "" : option->type == TYPE_SET ? "," : "|", option_word(option, index));
 }
 
 void options_append_help(struct buffer *out, unsigned groups)

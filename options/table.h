@@ -73,7 +73,7 @@ struct option_row {
     const char *fallback; /* the default, as text; NULL if there is none, or it depends on other options */
     const char *help;
     const char *placeholder;  /* for a string: "PATH" */
-    const char *const *words; /* for a choice or set; ends with NULL */
+    const char *const *words; /* for a choice or set that has no table of its own; ends with NULL */
     uint64_t min, max;        /* for a number */
 };
 

@@ -61,6 +61,17 @@ static const struct engine *engine_by_id(prof_engine id)
     return NULL;
 }
 
+prof_engine engine_of_rank(size_t rank)
+{
+    return rank < ARRAY_LENGTH(engines) ? engines[rank].id : 0;
+}
+
+const char *engine_name(prof_engine engine)
+{
+    const struct engine *found = engine_by_id(engine);
+    return found ? found->name : engine == PROF_ENGINE_AUTO ? "auto" : NULL;
+}
+
 prof_status engine_check(prof_engine engine)
 {
     const struct engine *found = engine_by_id(engine);

@@ -17,7 +17,7 @@ USES = {
     "symbols": {"base", "runtime", "model"},
     "formats": {"base", "model"},
     "exporters": {"base", "model", "formats"},
-    "options": {"base", "model", "formats"},
+    "options": {"base", "model", "formats", "collectors"},
     "session": {"base", "options", "symbols"} | RECORDING | WRITING,
     "app": {"base", "session", "options"} | RECORDING | WRITING,
     "testing": {"base", "options", "session"} | RECORDING | WRITING,
