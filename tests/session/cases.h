@@ -2,6 +2,7 @@
 #include <sys/types.h>
 
 #include "model/profile.h"
+#include "tests/support/sessions.h"
 #include "tests/support/support.h"
 #include "tests/support/work.h"
 
@@ -13,12 +14,8 @@ void add_owner_tests(Suite *suite);
 
 #define assert_ok(status) ck_assert_msg((status) == PROF_OK, "%s: %s", #status, prof_last_error())
 
-/* A pprof file's profile. It lasts until the next call. */
-const prof_profile *load(const char *path);
-
 /* 0 for a function that the profile doesn't have. */
 uint64_t time_in(const prof_profile *profile, const char *function);
-bool has_note(const prof_profile *profile, const char *part);
 
 /* Two functions to tell apart in a profile. */
 void first_work(unsigned ms);

@@ -1,37 +1,14 @@
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/io.h"
-#include "formats/format.h"
 #include "model/query.h"
 #include "tests/session/cases.h"
-
-const prof_profile *load(const char *path)
-{
-    static prof_profile *loaded;
-    prof_profile_free(loaded);
-    struct buffer bytes = {0};
-    ck_assert_msg(read_path(path, SIZE_MAX, &bytes) == 0, "%s can't be read", path);
-    assert_ok(formats_read(bytes.data, bytes.size, path, &loaded));
-    buffer_free(&bytes);
-    return loaded;
-}
 
 uint64_t time_in(const prof_profile *profile, const char *function)
 {
     uint64_t ns;
     return profile_total(profile, function, PROF_METRIC_TIME, &ns) == PROF_OK ? ns : 0;
-}
-
-bool has_note(const prof_profile *profile, const char *part)
-{
-    for (size_t index = 0; index < profile->note_count; index++)
-        if (strstr(profile->notes[index], part))
-            return true;
-    return false;
 }
 
 KEPT void first_work(unsigned ms)
@@ -52,9 +29,7 @@ pid_t run_child(void (*body)(void))
         body();
         exit(0);
     }
-    int status;
-    ck_assert_int_eq(waitpid(child, &status, 0), child);
-    ck_assert_int_eq(status, 0);
+    assert_child_succeeds(child);
     return child;
 }
 

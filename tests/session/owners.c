@@ -34,7 +34,8 @@ START_TEST(an_app_wide_session_refuses_scopes_and_hands_over_each_period_once)
     capture_log();
     struct settings settings = {0};
     assert_ok(settings_add_defaults(&settings));
-    uint64_t token = start(&(struct request){.owner = OWNER_APP, .app_settings = &settings, .app_write = write_for_app});
+    uint64_t token =
+        start(&(struct request){.owner = OWNER_APP, .app_settings = &settings, .app_write = write_for_app});
     settings_free(&settings);
     PROFILE_CALL("refused.prof", first_work(30));
     ck_assert_contains(logged, "already running for the app-wide session");
@@ -83,8 +84,8 @@ START_TEST(a_fixture_steps_aside_and_notes_the_gap)
     PROFILE_CALL("no/such/folder.prof", (void)0);
     first_work(30);
     prof_scope_end_(&token);
-    ck_assert(!prof_is_running() && time_in(load("inner.pb.gz"), "second_work") > 0);
-    const prof_profile *profile = load("fixture.pb.gz");
+    ck_assert(!prof_is_running() && time_in(load_profile("inner.pb.gz"), "second_work") > 0);
+    const prof_profile *profile = load_profile("fixture.pb.gz");
     ck_assert(time_in(profile, "first_work") > 0 && !time_in(profile, "second_work"));
     ck_assert(has_note(profile, "stepped aside"));
 }

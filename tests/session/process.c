@@ -49,7 +49,7 @@ START_TEST(exit_writes_the_session)
 {
     void (*const endings[])(void) = {exit_in_a_scope, exit_from_another_thread, stop_in_an_exit_handler};
     run_child(endings[_i]);
-    ck_assert_uint_gt(time_in(load("a.pb.gz"), "first_work"), 0);
+    ck_assert_uint_gt(time_in(load_profile("a.pb.gz"), "first_work"), 0);
 }
 END_TEST
 
@@ -72,7 +72,7 @@ START_TEST(a_child_that_runs_its_parents_scope_gets_a_file_of_its_own)
     ck_assert_int_eq(unlink("a.pb.gz"), 0);
     char path[32];
     snprintf(path, sizeof path, "a.%d.pb.gz", run_child(run_the_parents_scope));
-    const prof_profile *profile = load(path);
+    const prof_profile *profile = load_profile(path);
     ck_assert(profile->heading.passes == 1 && time_in(profile, "second_work") > 0 && !time_in(profile, "first_work"));
     ck_assert(!file_exists("a.pb.gz"));
 }
@@ -93,7 +93,7 @@ START_TEST(a_child_leaves_the_scope_without_writing)
     }
     if (child == 0)
         exit(0);
-    ck_assert_uint_gt(time_in(load("a.pb.gz"), "first_work"), 0);
+    ck_assert_uint_gt(time_in(load_profile("a.pb.gz"), "first_work"), 0);
 }
 END_TEST
 
@@ -134,7 +134,7 @@ START_TEST(nobody_waits_for_a_thread_that_is_inside_the_profiler)
     run_child(profile_in_child);
     pthread_barrier_wait(&meeting);
     pthread_join(thread, NULL);
-    ck_assert(time_in(load("child.pb.gz"), "second_work") > 0 && file_exists("parent.pb.gz"));
+    ck_assert(time_in(load_profile("child.pb.gz"), "second_work") > 0 && file_exists("parent.pb.gz"));
 }
 END_TEST
 
@@ -154,7 +154,7 @@ START_TEST(the_smallest_stack_is_enough)
     ck_assert_int_eq(pthread_attr_setstacksize(&attributes, (size_t)PTHREAD_STACK_MIN), 0);
     ck_assert_int_eq(pthread_create(&thread, &attributes, profile_on_a_small_stack, &status), 0);
     pthread_join(thread, NULL);
-    ck_assert(status == PROF_OK && time_in(load("a.pb.gz"), "first_work") > 0);
+    ck_assert(status == PROF_OK && time_in(load_profile("a.pb.gz"), "first_work") > 0);
 }
 END_TEST
 
@@ -181,7 +181,7 @@ static void run_shared_plugin(void)
 START_TEST(a_closed_plugins_scope_is_still_written_at_exit)
 {
     run_child(_i ? run_static_plugin : run_shared_plugin);
-    ck_assert_uint_eq(load("plugin_run.prof")->heading.passes, 20);
+    ck_assert_uint_eq(load_profile("plugin_run.prof")->heading.passes, 20);
 }
 END_TEST
 

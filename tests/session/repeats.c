@@ -17,7 +17,7 @@ static void passes(const char *output, int count)
 
 static uint64_t passes_in(const char *path)
 {
-    return load(path)->heading.passes;
+    return load_profile(path)->heading.passes;
 }
 
 START_TEST(ten_passes_write_at_once_and_later_ones_each_second)
@@ -33,7 +33,7 @@ START_TEST(ten_passes_write_at_once_and_later_ones_each_second)
     usleep(1000 * 1000);
     passes("a.pb.gz", 1);
     ck_assert_uint_eq(passes_in("a.pb.gz"), 61);
-    ck_assert_uint_lt(load("a.pb.gz")->heading.elapsed_ns, wall_ns() - began - 500 * MS);
+    ck_assert_uint_lt(load_profile("a.pb.gz")->heading.elapsed_ns, wall_ns() - began - 500 * MS);
 }
 END_TEST
 
@@ -48,9 +48,9 @@ static void alternate(void)
 START_TEST(scopes_that_alternate_keep_apart_and_are_whole_at_exit)
 {
     run_child(alternate);
-    const prof_profile *first = load("first.pb.gz");
+    const prof_profile *first = load_profile("first.pb.gz");
     ck_assert(first->heading.passes == 100 && time_in(first, "first_work") > 0 && time_in(first, "second_work") == 0);
-    const prof_profile *second = load("second.pb.gz");
+    const prof_profile *second = load_profile("second.pb.gz");
     ck_assert(second->heading.passes == 100 && time_in(second, "second_work") > 0 && !time_in(second, "first_work"));
 }
 END_TEST
@@ -128,7 +128,8 @@ START_TEST(a_short_pass_is_not_kept)
     ck_assert(!file_exists("a.pb.gz") && !file_exists("part-1.pb.gz"));
     run_unless_short("a.pb.gz", first_work, 300);
     run_unless_short("part-%n.pb.gz", first_work, 300);
-    ck_assert(file_exists("part-1.pb.gz") && passes_in("a.pb.gz") == 1 && !time_in(load("a.pb.gz"), "second_work"));
+    ck_assert(file_exists("part-1.pb.gz") && passes_in("a.pb.gz") == 1 &&
+              !time_in(load_profile("a.pb.gz"), "second_work"));
 
     prof_profile *profile;
     PROFILE_CALL("result.pb.gz", (void)0, .result = &profile, .min_duration = 100000 * MS);
@@ -178,7 +179,7 @@ START_TEST(past_the_caps_passes_are_written_and_a_fresh_start_says_so)
     run_child(use_many_outputs);
     ck_assert(passes_in("open-1.pb.gz") == 13 && passes_in("open-39.pb.gz") == 13);
     ck_assert_uint_eq(passes_in("forgotten.pb.gz"), 12);
-    ck_assert(has_note(load("open-0.pb.gz"), "Earlier passes are missing"));
+    ck_assert(has_note(load_profile("open-0.pb.gz"), "Earlier passes are missing"));
 }
 END_TEST
 

@@ -165,10 +165,10 @@ START_TEST(a_flush_writes_everything_so_far_and_goes_on)
     assert_ok(prof_start(&PROF_OPTIONS(.output = "run-%n.pb.gz")));
     uint64_t worked = CPU_NS_OF(first_work(30));
     assert_ok(prof_flush());
-    ck_assert_uint_ge(load("run-1.pb.gz")->heading.cpu_ns, worked);
+    ck_assert_uint_ge(load_profile("run-1.pb.gz")->heading.cpu_ns, worked);
     second_work(30);
     assert_ok(prof_stop());
-    const prof_profile *profile = load("run-1.pb.gz");
+    const prof_profile *profile = load_profile("run-1.pb.gz");
     ck_assert(time_in(profile, "first_work") > worked / 2 && time_in(profile, "second_work") > 0);
     ck_assert(profile->heading.passes == 1 && !file_exists("run-2.pb.gz"));
 }
@@ -189,7 +189,7 @@ START_TEST(the_path_is_fixed_at_the_start_and_a_lost_folder_loses_no_profile)
     char rescue[256];
     ck_assert_contains(logged, "The profile is in \"");
     ck_assert_int_eq(sscanf(strstr(logged, "The profile is in"), "%*[^\"]\"%255[^\"]", rescue), 1);
-    ck_assert_uint_eq(load(rescue)->heading.passes, 1);
+    ck_assert_uint_eq(load_profile(rescue)->heading.passes, 1);
 
     ck_assert_int_eq(mkdir("inner", 0777), 0);
     ck_assert_int_eq(PROFILE_CALL("b.pb.gz", chdir("inner")), 0);
@@ -262,7 +262,7 @@ START_TEST(a_result_can_be_queried_and_written)
     ck_assert_int_eq(prof_call(NULL, NULL, NULL), PROF_ERR_INVALID);
     ck_assert_int_eq(log_count, 4);
     assert_ok(prof_profile_write(profile, "copy", "pprof"));
-    ck_assert_uint_eq(time_in(load("copy"), NULL), whole);
+    ck_assert_uint_eq(time_in(load_profile("copy"), NULL), whole);
     prof_profile_free(profile);
 }
 END_TEST

@@ -43,7 +43,7 @@ START_TEST(strings_are_copied_at_the_start)
     assert_ok(prof_start(&PROF_OPTIONS(.output = output, .format = format)));
     output[0] = format[0] = 'x';
     assert_ok(prof_stop());
-    ck_assert_uint_eq(load("a.out")->heading.passes, 1);
+    ck_assert_uint_eq(load_profile("a.out")->heading.passes, 1);
 }
 END_TEST
 
@@ -80,7 +80,7 @@ START_TEST(with_a_result_only_code_decides_what_is_measured)
     ck_assert(!file_exists("out") && !file_exists("unwanted"));
     prof_profile_free(profile);
     PROFILE_CALL("a.pb.gz", (void)0, .result = &profile);
-    ck_assert(profile && load("out/a.pb.gz")->heading.clock == PROF_CLOCK_CPU);
+    ck_assert(profile && load_profile("out/a.pb.gz")->heading.clock == PROF_CLOCK_CPU);
     prof_profile_free(profile);
 }
 END_TEST
@@ -88,7 +88,7 @@ END_TEST
 static const struct heading *heading_of_a_pass(void)
 {
     PROFILE_CALL(NULL, (void)0);
-    return &load("session.pb.gz")->heading;
+    return &load_profile("session.pb.gz")->heading;
 }
 
 START_TEST(the_config_gives_scopes_their_defaults_but_not_their_name)
