@@ -8,6 +8,7 @@
 
 #include "base/io.h"
 #include "cli/progress.h"
+#include "cli/terminal.h"
 #include "formats/format.h"
 #include "model/filter.h"
 #include "model/merge.h"
@@ -61,8 +62,18 @@ prof_status input_read(const char *path, struct buffer *bytes)
     return error ? fail_errno(PROF_ERR_IO, error, "Can't read %s", input_name(path)) : PROF_OK;
 }
 
+/* The merge leaves a note too, but the formats that hold one metric hold no notes. */
+static void warn_if_left_out(const struct arguments *arguments, const char *path, const prof_profile *profile,
+                             const prof_profile *sum)
+{
+    const struct metric *shown = &sum->metrics[sum->default_metric];
+    if (profile->sample_count > 1 && !profile_holds_metric(profile, shown) && !flag_value(arguments, &metric_flag))
+        complain("%s lacks the metric %s, so a format that holds one metric leaves it out; --metric chooses which",
+                 input_name(path), shown->name);
+}
+
 /* The first becomes the sum. */
-static prof_status add_file(const char *path, prof_profile **sum)
+static prof_status add_file(const struct arguments *arguments, const char *path, prof_profile **sum)
 {
     struct buffer bytes = {0};
     prof_profile *profile = NULL;
@@ -75,6 +86,8 @@ static prof_status add_file(const char *path, prof_profile **sum)
         return status;
     }
     status = profile_merge(*sum, profile);
+    if (status == PROF_OK)
+        warn_if_left_out(arguments, path, profile, *sum);
     prof_profile_free(profile);
     return status == PROF_OK ? PROF_OK : fail(status, "%s: %s", input_name(path), prof_last_error());
 }
@@ -94,6 +107,13 @@ static prof_status read_labels(const struct arguments *arguments, struct label *
     return PROF_OK;
 }
 
+bool input_is_filtered(const struct arguments *arguments)
+{
+    return flag_value(arguments, &focus_flag) || flag_value(arguments, &thread_flag) ||
+           flag_value(arguments, &label_flag) || flag_value(arguments, &running_flag) ||
+           flag_value(arguments, &waiting_flag);
+}
+
 static prof_status apply_filter(const struct arguments *arguments, prof_profile **profile)
 {
     struct label *labels = calloc(arguments->flag_count + 1, sizeof *labels);
@@ -106,7 +126,7 @@ static prof_status apply_filter(const struct arguments *arguments, prof_profile 
                                                         : STATE_ANY,
     };
     prof_status status = labels ? read_labels(arguments, labels, &filter.label_count) : fail_no_memory();
-    if (status == PROF_OK && (filter.focus || filter.thread || filter.label_count > 0 || filter.state != STATE_ANY)) {
+    if (status == PROF_OK && input_is_filtered(arguments)) {
         prof_profile *whole = *profile;
         status = profile_filter(whole, &filter, profile);
         prof_profile_free(whole);
@@ -135,7 +155,7 @@ prof_status input_load(const struct arguments *arguments, char *const *paths, si
             progress_step("reading %zu of %zu, %s", i + 1, count, input_name(paths[i]));
         else
             progress_step("reading %s", input_name(paths[i]));
-        status = add_file(paths[i], profile);
+        status = add_file(arguments, paths[i], profile);
     }
     if (status == PROF_OK) {
         status = apply_selection(arguments, profile);

@@ -12,5 +12,8 @@ const char *input_name(const char *path);
 /* Free `bytes` even on failure. */
 prof_status input_read(const char *path, struct buffer *bytes);
 
+/* Whether the flags keep only some of the samples. */
+bool input_is_filtered(const struct arguments *arguments);
+
 /* The sum of the files, cut down by the selection flags, with --metric as its default. NULL on failure. */
 prof_status input_load(const struct arguments *arguments, char *const *paths, size_t count, prof_profile **profile);

@@ -27,6 +27,8 @@ static int run_report(const struct arguments *arguments)
     if (status == PROF_OK) {
         progress_step("adding up");
         status = text_report(profile, &options, &report);
+        if (status == PROF_ERR_INVALID && input_is_filtered(arguments))
+            set_error("In the part that the flags keep: %s", prof_last_error());
     }
     if (status == PROF_OK)
         status = print_bytes(&report);

@@ -51,10 +51,10 @@ void profile_merge_heading(prof_profile *into, const struct heading *other)
 
 static bool hold_the_same_metrics(const prof_profile *a, const prof_profile *b)
 {
-    for (prof_metric id = PROF_METRIC_TIME; id <= LAST_METRIC; id++)
-        if ((profile_metric_index(a, id) == NO_METRIC) != (profile_metric_index(b, id) == NO_METRIC))
+    for (size_t i = 0; i < b->metric_count; i++)
+        if (!profile_holds_metric(a, &b->metrics[i]))
             return false;
-    return true;
+    return a->metric_count == b->metric_count;
 }
 
 static prof_status merge(struct copy *copy)
@@ -62,6 +62,7 @@ static prof_status merge(struct copy *copy)
     prof_profile *into = copy->to;
     const prof_profile *from = copy->from;
     bool is_fresh = into->metric_count == 0 && into->heading.elapsed_ns == 0;
+    bool was_empty = into->sample_count <= 1;
     if (is_fresh)
         copy_heading(copy);
     else
@@ -71,6 +72,8 @@ static prof_status merge(struct copy *copy)
         profile_note(into, "The merged profiles did not all hold the same metrics, so some figures cover only part "
                            "of them. Record each with the same mode and collect settings.");
     prof_status status = copy_samples(copy, NULL);
+    if (was_empty && from->sample_count > 1)
+        into->default_metric = copy->metrics[from->default_metric];
     for (size_t i = 0; i < from->durations_count; i++)
         copy_durations(copy, from->durations[i]);
     return status == PROF_OK ? profile_status(into) : status;

@@ -55,6 +55,14 @@ size_t profile_metric_index(const prof_profile *profile, prof_metric id)
     return NO_METRIC;
 }
 
+bool profile_holds_metric(const prof_profile *profile, const struct metric *metric)
+{
+    for (const struct metric *own = profile->metrics; own < profile->metrics + profile->metric_count; own++)
+        if (own->id == metric->id && own->unit == metric->unit && strcmp(own->name, metric->name) == 0)
+            return true;
+    return false;
+}
+
 static void add_what_it_holds_to_error(const prof_profile *profile)
 {
     struct buffer names = {0};

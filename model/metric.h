@@ -27,5 +27,8 @@ size_t profile_metric_index(const prof_profile *profile, prof_metric id);
 prof_status profile_require_metric(const prof_profile *profile, prof_metric id, size_t *index);
 prof_status profile_find_metric(const prof_profile *profile, const char *name, size_t *index);
 
+/* Whether it has the same metric as another profile's, be that a foreign one. */
+bool profile_holds_metric(const prof_profile *profile, const struct metric *metric);
+
 /* The sum over all samples. 0 for an index that the profile lacks, such as NO_METRIC. */
 uint64_t profile_sum(const prof_profile *profile, size_t metric);

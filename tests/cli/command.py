@@ -71,6 +71,16 @@ class Use(CommandCase):
         self.refused("--limit is a whole number", *diff, "--limit", "x", "-o", "a.html", "-f", "html,text")
         self.assertFalse(Path("a.html").exists())
 
+    def test_merge_leaves_no_file_out_in_silence(self):
+        Path("empty.folded").touch()
+        self.assertEqual(self.total("merge", "empty.folded", "app.pb.gz"), self.total("convert", "app.pb.gz"))
+        status, _, errors = self.finish("merge", "old.folded", "app.pb.gz", "--format", "folded")
+        self.assertEqual(status, 0)
+        self.assertIn("app.pb.gz lacks the metric weight", errors)
+
+    def test_an_error_says_when_the_flags_may_have_removed_the_function(self):
+        self.refused("In the part that the flags keep", "report", "old.folded", "--focus", "draw", "--callers", "parse")
+
     def test_each_command_has_help_with_examples(self):
         self.assertLessEqual({"report", "convert", "merge", "diff", "doctor"}, set(self.commands()))
         for command in self.commands():
