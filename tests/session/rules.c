@@ -209,7 +209,8 @@ START_TEST(errno_is_the_programs)
 }
 END_TEST
 
-static void *profile_while_cancelled(void *status)
+/* AddressSanitizer leaves a cancelled frame poisoned, and then trips over it as the thread ends. */
+__attribute__((no_sanitize_address)) static void *profile_while_cancelled(void *status)
 {
     pthread_cancel(pthread_self());
     PROFILE_CALL("a.folded", (void)0, .status = status);

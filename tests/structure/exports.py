@@ -22,7 +22,8 @@ def main():
     public = "".join(re.findall(r"visibility push\(default\)(.*?)visibility pop", text, re.S))
     public = re.sub(r"/\*.*?\*/", "", public, flags=re.S)
     declared = set(re.findall(r"\b(prof_\w+)\(", public) + re.findall(r"extern [^;(]*\b(prof_\w+);", public))
-    exported = {line.split()[0] for line in output("nm", "-D", "--defined-only", "--format=posix", library).splitlines()}
+    listing = output("nm", "-D", "--defined-only", "--format=posix", library)
+    exported = {line.split()[0] for line in listing.splitlines()}
     exported = {name for name in exported if not re.match(r"PROF_\d|__odr_asan|__(start|stop)_asan", name)}
     expected = {f"{name}@@PROF_1" for name in declared} | HOOKS
     assert exported == expected, f"not declared: {exported - expected}; not exported: {expected - exported}"

@@ -28,7 +28,8 @@ TOOLCHAIN = re.compile(r"_GLOBAL_OFFSET_TABLE_|__(start|stop)_prof_|__stack_chk_
 
 def symbols(archive, *flags):
     """Pairs of an object's file name and a symbol."""
-    listing = subprocess.run(["nm", "-A", "--format=posix", *flags, archive], check=True, capture_output=True, text=True)
+    listing = subprocess.run(["nm", "-A", "--format=posix", *flags, archive],
+                             check=True, capture_output=True, text=True)
     return re.findall(r"([^/\[]+\.o)\]?: (\S+)", listing.stdout)
 
 
