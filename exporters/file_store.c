@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,49 +12,12 @@
 
 #include "base/io.h"
 #include "base/tally.h"
+#include "exporters/destination.h"
 
-#define MAX_LINKS 40
 #define NAME_TRIES 100
 #define READER_PATIENCE_MS 2000
 #define PRIVATE_MODE 0600
 #define SHARED_MODE 0666
-
-/* Where a path leads. */
-struct destination {
-    struct buffer path; /* after links */
-    int descriptor;     /* one of this process's own, or -1 */
-    mode_t mode;        /* of what is there; 0 if nothing is */
-};
-
-static int folder_length(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return !slash ? 0 : slash == path ? 1 : (int)(slash - path);
-}
-
-static prof_status status_of(int error)
-{
-    return error == ENOMEM ? PROF_ERR_NOMEM : PROF_ERR_IO;
-}
-
-/* The user goes by number, since looking up a name may load libraries and ask the network. */
-static prof_status report(int error, const char *path, const struct destination *to)
-{
-    const char *real = to->path.failed ? path : buffer_text(&to->path);
-    if (error == 0)
-        return PROF_OK;
-    if (to->descriptor >= 0)
-        return fail_errno(status_of(error), error, "Can't write \"%s\", which is descriptor %d", path, to->descriptor);
-    if (error == ENXIO && S_ISFIFO(to->mode))
-        return fail(PROF_ERR_IO, "Can't write \"%s\": it is a pipe that nothing reads", path);
-    if (error == ENOENT)
-        return fail(PROF_ERR_IO,
-                    "Can't write \"%s\" as user %u: the folder \"%.*s\" does not exist. Create it, or name it in the "
-                    "option dir, which does so",
-                    path, geteuid(), folder_length(real), real);
-    return fail_errno(status_of(error), error, "Can't write \"%s\" as user %u, in the folder \"%.*s\"", path, geteuid(),
-                      folder_length(real), real);
-}
 
 prof_status file_store_make_folder(const char *path)
 {
@@ -78,99 +40,12 @@ prof_status file_store_make_folder(const char *path)
     return status;
 }
 
-static int number_after(const char *text, const char *prefix)
-{
-    if (strncmp(text, prefix, strlen(prefix)) != 0)
-        return -1;
-    const char *digits = text + strlen(prefix);
-    size_t count = strspn(digits, "0123456789");
-    return count > 0 && count < 10 && digits[count] == '\0' ? (int)strtol(digits, NULL, 10) : -1;
-}
-
-/* Opened afresh, such a path would get an offset of its own, and the program's output would overwrite ours. */
-static int descriptor_named(const char *path)
-{
-    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
-        return STDOUT_FILENO;
-    if (strcmp(path, "/dev/stderr") == 0)
-        return STDERR_FILENO;
-    int number = number_after(path, "/dev/fd/");
-    return number >= 0 ? number : number_after(path, "/proc/self/fd/");
-}
-
-static int follow_link(struct buffer *path)
-{
-    char *text = malloc(PATH_MAX);
-    if (!text)
-        return ENOMEM;
-    ssize_t length = readlink(path->data, text, PATH_MAX);
-    int error = length < 0 ? errno : 0;
-    if (length > 0) {
-        buffer_truncate(path, text[0] == '/' ? 0 : (size_t)(strrchr(path->data, '/') + 1 - path->data));
-        buffer_append(path, text, (size_t)length);
-    }
-    free(text);
-    return error;
-}
-
-static int locate(const char *path, enum file_policy policy, struct destination *to)
-{
-    *to = (struct destination){.descriptor = -1};
-    buffer_append_text(&to->path, path);
-    for (int links = 0; links < MAX_LINKS; links++) {
-        if (to->path.failed)
-            return ENOMEM;
-        to->descriptor = descriptor_named(to->path.data);
-        struct stat found;
-        if (to->descriptor >= 0)
-            return 0;
-        if (lstat(to->path.data, &found) != 0)
-            return errno == ENOENT ? 0 : errno;
-        if (!S_ISLNK(found.st_mode) || policy == FILE_PRIVATE) {
-            to->mode = S_ISLNK(found.st_mode) ? 0 : found.st_mode;
-            return S_ISDIR(found.st_mode) ? EISDIR : 0;
-        }
-        /* The kernel gets its say first: fs.protected_symlinks forbids following a stranger's link in /tmp. */
-        int error = stat(to->path.data, &found) != 0 && errno != ENOENT ? errno : follow_link(&to->path);
-        if (error != 0)
-            return error;
-    }
-    return ELOOP;
-}
-
-static bool is_device_or_pipe(const struct destination *to)
-{
-    return to->mode != 0 && !S_ISREG(to->mode);
-}
-
-static int check_access(const char *path, int wanted)
-{
-    if (faccessat(AT_FDCWD, path, wanted, AT_EACCESS) == 0)
-        return 0;
-    /* Some seccomp filters answer faccessat2 with EPERM, which says nothing about the file. */
-    return errno == EPERM ? 0 : errno;
-}
-
-static int check_destination(const struct destination *to)
-{
-    if (to->descriptor >= 0) {
-        int flags = fcntl(to->descriptor, F_GETFL);
-        return flags < 0 || (flags & O_ACCMODE) == O_RDONLY ? EBADF : 0;
-    }
-    if (is_device_or_pipe(to))
-        return check_access(to->path.data, W_OK);
-    char *folder = strndup(to->path.data, (size_t)folder_length(to->path.data));
-    int error = folder ? check_access(folder, W_OK | X_OK) : ENOMEM;
-    free(folder);
-    return error;
-}
-
 prof_status file_store_check(const char *path, enum file_policy policy, bool *is_stream)
 {
     struct destination to;
-    int error = locate(path, policy, &to);
-    *is_stream = to.descriptor >= 0 || is_device_or_pipe(&to);
-    prof_status status = report(error ? error : check_destination(&to), path, &to);
+    int error = destination_locate(path, policy, &to);
+    *is_stream = to.descriptor >= 0 || destination_is_device_or_pipe(&to);
+    prof_status status = destination_report(error ? error : destination_check(&to), path, &to);
     buffer_free(&to.path);
     return status;
 }
@@ -217,19 +92,18 @@ static uint64_t random_name(void)
 static int write_new(struct buffer *path, const char *suffix, mode_t mode, const struct buffer *bytes)
 {
     size_t prefix_length = path->size;
-    int descriptor = -1;
-    for (int tries = 1; descriptor < 0; tries++) {
+    int error = EEXIST;
+    /* EBADF: the program has closed every descriptor meanwhile, as daemons do. */
+    for (int tries = 0; (error == EEXIST || error == EBADF) && tries < NAME_TRIES; tries++) {
         buffer_truncate(path, prefix_length);
         buffer_printf(path, "%010" PRIx64 "%s", random_name(), suffix);
         if (path->failed)
             return ENOMEM;
-        descriptor = open(path->data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-        if (descriptor < 0 && (errno != EEXIST || tries == NAME_TRIES))
-            return errno;
+        int descriptor = open(path->data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        error = descriptor < 0 ? errno : write_and_close(descriptor, bytes);
+        if (error != 0 && descriptor >= 0)
+            unlink(path->data);
     }
-    int error = write_and_close(descriptor, bytes);
-    if (error != 0)
-        unlink(path->data);
     return error;
 }
 
@@ -272,7 +146,7 @@ static int write_destination(const struct destination *to, enum file_policy poli
 {
     if (to->descriptor >= 0)
         return write_descriptor(to->descriptor, bytes);
-    if (is_device_or_pipe(to))
+    if (destination_is_device_or_pipe(to))
         return write_through(to, bytes);
     if (policy == FILE_PRIVATE)
         return replace(to->path.data, PRIVATE_MODE, bytes);
@@ -283,8 +157,8 @@ static int write_destination(const struct destination *to, enum file_policy poli
 prof_status file_store(const char *path, enum file_policy policy, const struct buffer *bytes)
 {
     struct destination to;
-    int error = locate(path, policy, &to);
-    prof_status status = report(error ? error : write_destination(&to, policy, bytes), path, &to);
+    int error = destination_locate(path, policy, &to);
+    prof_status status = destination_report(error ? error : write_destination(&to, policy, bytes), path, &to);
     buffer_free(&to.path);
     return status;
 }
@@ -295,7 +169,7 @@ prof_status file_store_new(const char *path, const struct buffer *bytes, bool *i
     buffer_append_text(&to.path, path);
     int error = write_and_move(path, PRIVATE_MODE, bytes, rename_unless_taken);
     *is_taken = error == EEXIST;
-    prof_status status = report(*is_taken ? 0 : error, path, &to);
+    prof_status status = destination_report(*is_taken ? 0 : error, path, &to);
     buffer_free(&to.path);
     return status;
 }
@@ -315,7 +189,7 @@ prof_status file_store_link(const char *path, const char *target)
     buffer_free(&temporary);
     if (error == 0)
         return PROF_OK;
-    return fail_errno(status_of(error), error, "Can't make \"%s\" a link to the latest profile, as user %u", path,
+    return fail_errno(status_of_error(error), error, "Can't make \"%s\" a link to the latest profile, as user %u", path,
                       geteuid());
 }
 
