@@ -2,6 +2,7 @@
 #include "prof.h"
 
 #include "app/app.h"
+#include "app/other_copy.h"
 #include "base/log.h"
 #include "model/query.h"
 #include "options/options.h"
@@ -146,7 +147,7 @@ bool prof_is_running(void)
 /* Another copy of the library does its own logging. */
 ENTRY_POINT prof_status prof_app_start(const char *config_path)
 {
-    const struct preload *other = app_other_copy();
+    const struct preload *other = other_copy_in_charge();
     if (other)
         return other->start(config_path);
     struct visit visit = enter();
@@ -155,7 +156,7 @@ ENTRY_POINT prof_status prof_app_start(const char *config_path)
 
 ENTRY_POINT prof_status prof_app_stop(void)
 {
-    const struct preload *other = app_other_copy();
+    const struct preload *other = other_copy_in_charge();
     if (other)
         return other->stop();
     struct visit visit = enter();
@@ -164,7 +165,7 @@ ENTRY_POINT prof_status prof_app_stop(void)
 
 bool prof_is_enabled(void)
 {
-    const struct preload *other = app_other_copy();
+    const struct preload *other = other_copy_in_charge();
     return other ? other->is_enabled() : app_is_enabled();
 }
 

@@ -2,14 +2,15 @@
 #include "app/app.h"
 
 #include "app/endings.h"
+#include "app/other_copy.h"
 #include "app/plan.h"
 #include "app/profiling.h"
+#include "app/sweeps.h"
 #include "app/watch.h"
 #include "app/writer.h"
 #include "base/fork.h"
 #include "base/log.h"
 #include "collectors/patch/background.h"
-#include "collectors/patch/patch.h"
 #include "session/control.h"
 #include "session/entry.h"
 #include "session/roomy_stack.h"
@@ -24,11 +25,10 @@ static struct {
     bool is_watching;
     struct watch watch;
     uint64_t look_due_ns;
-    bool was_called; /* by this very process, so that `children` has no say */
-    bool was_preloaded;
+    bool was_called;        /* by this very process, so that `children` has no say */
     bool includes_children; /* known even if the start has failed, and kept while the file is missing */
-    bool is_barred;
-    bool is_ending;
+    bool is_barred;         /* a forked child that may start no thread */
+    bool is_ending;         /* the process is, so nothing more begins */
 } app;
 
 /* ---- Putting a plan in force ---- */
@@ -44,9 +44,12 @@ static prof_status start_profile(const struct plan *plan, bool spares_file)
 {
     const struct family *family = &app.source.family;
     bool adds_pid = spares_file || family_is_child(family) || family_has_used_output(family, &plan->settings);
+    struct settings borrowed = plan->settings;
+    if (family_is_child(family) && plan_writes_to_descriptor(plan))
+        borrowed.options.output = borrowed.options.format = NULL;
     struct outlet *outlet;
     prof_status status = control_check_app(&plan->settings);
-    if (status != PROF_OK || (status = outlet_open(&plan->settings, adds_pid, &outlet)) != PROF_OK)
+    if (status != PROF_OK || (status = outlet_open(&borrowed, adds_pid, &outlet)) != PROF_OK)
         return status;
     log_failure(profiling_stop());
     return profiling_start(&plan->settings, outlet);
@@ -162,7 +165,7 @@ static uint64_t take_step(unsigned errands)
     return next_look_ns < next_period_ns ? next_look_ns : next_period_ns;
 }
 
-/* It waits, or a scope that runs again and again would never leave the flag free for long enough. */
+/* The scope's thread waits for the writer, or one that runs again and again would never leave the flag free. */
 static void on_flag_released(void)
 {
     if (app.waiting || profiling_is_started())
@@ -178,6 +181,7 @@ static void activate_if_needed(void)
     app.is_active = true;
     app.look_due_ns = clock_ns(CLOCK_MONOTONIC) + WATCH_PERIOD_NS;
     control_on_release(on_flag_released);
+    sweeps_watch();
     if (writer_start(take_step) != PROF_OK)
         log_message(PROF_LOG_WARNING,
                     "%s. So the profile is written only at its stop or at exit, and edits are ignored",
@@ -190,17 +194,20 @@ static prof_status continue_in_child(void *inherited)
 {
     struct outlet *outlet = inherited;
     const struct plan *plan = app.plan;
-    /* It ends a child that starts a thread, if the parent had several; and ours was one. */
+    /* ThreadSanitizer kills a child that starts a thread if the parent had several, and ours counts. */
     app.is_barred = race_checker_is_present();
     if (app.is_barred && app.includes_children)
         log_message(PROF_LOG_WARNING, "This forked child is not profiled, since ThreadSanitizer allows it no thread. "
                                       "Set children=false to silence this");
     app.is_watching &= app.includes_children && !app.is_barred;
     app.is_enabled = plan && wants_profile(plan) && !app.is_barred;
-    if (outlet && app.is_enabled)
+    if (outlet && app.is_enabled && !plan_writes_to_descriptor(plan)) {
         log_failure(profiling_start(&plan->settings, outlet));
-    else if (outlet)
+    } else if (outlet) {
         outlet_close(outlet, 0);
+        if (app.is_enabled)
+            log_failure(start_profile(plan, false));
+    }
     if (outlet && !profiling_is_started())
         endings_release();
     activate_if_needed();
@@ -230,23 +237,6 @@ ENTRY_POINT static void after_fork_in_child(void)
 
 /* ---- The public functions ---- */
 
-static struct preload *find_preload(void)
-{
-    static _Atomic(struct preload *) found;
-    static atomic_bool has_searched;
-    if (!has_searched) {
-        found = patch_find(PRELOAD_SYMBOL).address;
-        has_searched = true;
-    }
-    return found;
-}
-
-const struct preload *app_other_copy(void)
-{
-    const struct preload *preload = find_preload();
-    return preload && preload->is_in_charge && !app.was_preloaded ? preload : NULL;
-}
-
 static prof_status start_afresh(void *config_path)
 {
     deactivate();
@@ -272,9 +262,9 @@ static prof_status start_afresh(void *config_path)
     return status;
 }
 
-static prof_status start(const char *config_path, struct preload *preload)
+static prof_status start(const char *config_path)
 {
-    bool is_preloading = preload && preload->is_starting;
+    bool is_preloading = preload_is_starting();
     if (profiling_was_ended())
         profiling_stop();
     if (app.is_barred || (app.is_active && !app.was_called))
@@ -284,10 +274,9 @@ static prof_status start(const char *config_path, struct preload *preload)
     if (profiling_is_started())
         return fail(PROF_ERR_RUNNING, "Profiler is already running for the app-wide session. Call prof_app_stop first");
     app.was_called = !is_preloading;
-    app.was_preloaded |= is_preloading;
     prof_status status = on_roomy_stack(start_afresh, (void *)config_path);
     if (is_preloading)
-        preload->is_in_charge = app.is_active;
+        preload_has_started(app.is_active);
     return status;
 }
 
@@ -308,7 +297,7 @@ prof_status app_start(const char *config_path)
     if (!fork_listen(&handlers))
         return fail_no_memory();
     writer_lock();
-    status = start(config_path, find_preload());
+    status = start(config_path);
     writer_unlock();
     return status;
 }

@@ -16,6 +16,7 @@ static _Atomic pid_t watching_process;
 
 DECLARE_REAL(sigaction);
 DECLARE_REAL(raise);
+DECLARE_REAL(kill);
 
 static int set_action(int number, const struct sigaction *action, struct sigaction *former)
 {
@@ -113,18 +114,24 @@ DEFINE_WRAPPER(sysv_signal)
 DEFINE_WRAPPER(bsd_signal)
 DEFINE_WRAPPER(sigset)
 
-/* With SA_RESETHAND the kernel brings the default back, and the handler then raises its signal again. */
+/* With SA_RESETHAND the kernel brings the default back, and the handler then sends itself its signal again. */
 TRANSPARENT_FRAME static int wrap_raise(int number)
 {
     catch_if_default(number);
     return real_raise(number);
 }
 
+TRANSPARENT_FRAME static int wrap_kill(pid_t process, int number)
+{
+    catch_if_default(number);
+    return real_kill(process, number);
+}
+
 void dispositions_prepare(void)
 {
     static const struct patch patches[] = {
         OPTIONAL_PATCH(sigaction),  OPTIONAL_PATCH(signal), OPTIONAL_PATCH(__sysv_signal), OPTIONAL_PATCH(sysv_signal),
-        OPTIONAL_PATCH(bsd_signal), OPTIONAL_PATCH(sigset), OPTIONAL_PATCH(raise),
+        OPTIONAL_PATCH(bsd_signal), OPTIONAL_PATCH(sigset), OPTIONAL_PATCH(raise),         OPTIONAL_PATCH(kill),
     };
     patch_install(patches, ARRAY_LENGTH(patches));
 }

@@ -1,5 +1,20 @@
-prof_sources += files('courier.c', 'outlet.c', 'parcel.c', 'receipt.c', 'startup.c', 'upload_settings.c')
 prof_sources += files(
-  'app.c', 'config.c', 'dispositions.c', 'endings.c', 'family.c', 'plan.c', 'profiling.c', 'signals.c',
-  'watch.c', 'writer.c',
+  'app.c',
+  'config.c',
+  'courier.c',
+  'dispositions.c',
+  'endings.c',
+  'family.c',
+  'other_copy.c',
+  'outlet.c',
+  'parcel.c',
+  'plan.c',
+  'profiling.c',
+  'receipt.c',
+  'signals.c',
+  'startup.c',
+  'sweeps.c',
+  'upload_settings.c',
+  'watch.c',
+  'writer.c',
 )

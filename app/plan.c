@@ -5,6 +5,7 @@
 
 #include "app/config.h"
 #include "app/startup.h"
+#include "exporters/destination.h"
 #include "options/config.h"
 
 prof_status source_open(const char *config_path, struct source *source)
@@ -64,6 +65,12 @@ bool plans_share_file(const struct plan *one, const struct plan *other)
     const prof_options *first = &one->settings.options, *second = &other->settings.options;
     return first->output && !strchr(first->output, '%') && !one->settings.interval && !other->settings.interval &&
            is_same_text(first->output, second->output) && is_same_text(first->dir, second->dir);
+}
+
+bool plan_writes_to_descriptor(const struct plan *plan)
+{
+    const char *output = plan->settings.options.output;
+    return output && destination_descriptor(output) >= 0;
 }
 
 void plan_free(struct plan *plan)

@@ -28,5 +28,8 @@ bool plans_profile_alike(const struct plan *one, const struct plan *other);
 /* Whether the second's profile would replace the first's. */
 bool plans_share_file(const struct plan *one, const struct plan *other);
 
+/* Such as standard output. A child can't: by then that may be a pipe whose reader expects something else. */
+bool plan_writes_to_descriptor(const struct plan *plan);
+
 /* Accepts NULL. */
 void plan_free(struct plan *plan);

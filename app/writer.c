@@ -13,6 +13,8 @@
 
 #define GLANCE_NS (5 * NS_PER_MS)
 #define STALL_PATIENCE_NS (5 * NS_PER_S)
+#define STEP_PATIENCE_NS NS_PER_S
+#define STEP_GLANCE_NS (100 * NS_PER_US)
 
 /* It is away for a moment whenever the program changes its user. */
 #define ABSENCE_PATIENCE_NS (200 * NS_PER_MS)
@@ -22,6 +24,9 @@ static HOT_TLS bool has_lock;
 
 static struct gate thread;
 static writer_step step;
+
+static _Atomic pid_t process;
+static _Atomic uint64_t step_began_ns; /* 0 between steps */
 
 static atomic_uint errands_wanted;
 static atomic_uint tickets_given;
@@ -71,7 +76,9 @@ static uint64_t take_step(void *unused)
     if (!lock_unless_yielding())
         return 0;
     unsigned ticket = tickets_given;
+    step_began_ns = clock_ns(CLOCK_MONOTONIC);
     uint64_t sleep_ns = step(atomic_exchange(&errands_wanted, 0));
+    step_began_ns = 0;
     serve(ticket);
     writer_unlock();
     return sleep_ns;
@@ -85,6 +92,8 @@ prof_status writer_start(writer_step each_step)
         return PROF_OK;
     }
     step = each_step;
+    step_began_ns = 0;
+    process = getpid();
     errands_wanted = 0;
     prof_status status = background_start("prof-writer", take_step, NULL, &started);
     thread.target = started;
@@ -160,4 +169,17 @@ ENTRY_POINT enum writer_outcome writer_run_errands(unsigned errands)
     enum writer_outcome outcome = writer_ask(errands, STALL_PATIENCE_NS, UINT64_MAX);
     leave(visit, PROF_OK);
     return outcome;
+}
+
+/* Patience counts from the step's start, so that a loop of calls waits only once for a step that is stuck. */
+ENTRY_POINT void writer_await_step(void)
+{
+    const uint64_t began_ns = step_began_ns;
+    if (began_ns == 0 || this_thread.profiler_depth > 0 || process != getpid())
+        return;
+    struct visit visit = enter();
+    const struct timespec glance = timespec_of(STEP_GLANCE_NS);
+    while (step_began_ns == began_ns && clock_ns(CLOCK_MONOTONIC) - began_ns < STEP_PATIENCE_NS)
+        nanosleep(&glance, NULL);
+    leave(visit, PROF_OK);
 }

@@ -40,3 +40,6 @@ enum writer_outcome writer_ask(unsigned errands, uint64_t stall_ns, uint64_t dea
 
 /* The same for as long as the writer makes headway: naming a large program's code takes time. Keeps errno. */
 enum writer_outcome writer_run_errands(unsigned errands);
+
+/* Waits for the step in progress, if there is one, until that is a second old. Keeps errno. */
+void writer_await_step(void);

@@ -141,10 +141,16 @@ static void raise_again(int number)
     raise(number);
 }
 
-static void handle_once(const char *unused)
+static void kill_again(int number)
 {
-    (void)unused;
-    REQUIRE(sigaction(SIGTERM, &(struct sigaction){.sa_handler = raise_again, .sa_flags = SA_RESETHAND}, NULL) == 0);
+    kill(getpid(), number);
+}
+
+static void handle_once(const char *how)
+{
+    struct sigaction action = {.sa_flags = SA_RESETHAND};
+    action.sa_handler = strcmp(how, "kill") == 0 ? kill_again : raise_again;
+    REQUIRE(sigaction(SIGTERM, &action, NULL) == 0);
 }
 
 /* Nobody sends these, so the handler must never run. */
@@ -196,6 +202,22 @@ static void reuse_files(const char *unused)
         REQUIRE(memfd_create("own", 0) == file);
 }
 
+/* Closes every descriptor, and works with a file of its own in the place of the first. */
+static void sweep(const char *how)
+{
+    if (strcmp(how, "closefrom") == 0)
+        closefrom(3);
+    else if (strcmp(how, "close_range") == 0)
+        close_range(3, ~0u, 0);
+    else
+        for (int file = 3; file < 3 + OWN_FILES; file++)
+            close(file);
+    int file = memfd_create("own", 0);
+    COMPUTE_US(50);
+    struct stat found;
+    REQUIRE(fstat(file, &found) == 0 && found.st_nlink == 0 && found.st_size == 0 && close(file) == 0);
+}
+
 static void detach(const char *unused)
 {
     REQUIRE(daemon(0, 1) == 0);
@@ -225,6 +247,11 @@ static void drop_privileges(const char *unused)
 {
     (void)unused;
     REQUIRE(setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0);
+}
+
+static void confine(const char *root)
+{
+    REQUIRE(chroot(root) == 0 && chdir("/") == 0);
 }
 
 static void move(const char *folder)
@@ -351,7 +378,7 @@ static const struct verb {
     WORD(handle_once), WORD(claim),       WORD(reset_signals),   WORD(read_urgent), WORD(ignore),
     WORD(retitle),     BLOCK(thread),     BLOCK(child),          BLOCK(vchild),     BLOCK(scope),
     BLOCK(repeat),     BLOCK(become),     BLOCK(label),          WORD(allocate),    WORD(reuse_files),
-    WORD(use_curl),
+    WORD(use_curl),    WORD(sweep),       WORD(confine),
 };
 
 static const struct verb *verb_of(const char *word)

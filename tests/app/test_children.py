@@ -1,6 +1,7 @@
 """Forks, execs and daemons, and the preload library."""
 
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -91,6 +92,34 @@ class Children(AppCase):
         self.assertEqual(program.said["files"], ["intact"])
         self.assert_holds("out/app.folded", program, "first")
         self.assert_holds(f"out/app.{program.said['daemon'][0]}.folded", program, "second")
+
+    def test_descriptors_are_swept_while_periods_are_written(self):
+        for how in "closefrom", "close_range", "loop":
+            with self.subTest(how):
+                configure(f"enable = true, interval = 1ms, keep = 100000, output = {how}.%n.folded")
+                program = self.launch(f"start=app.conf repeat=2000 sweep={how} end")
+                self.assertEqual(program.finish(), 0, program.said)
+                self.assertNotIn("Can't write", program.errors)
+                numbers = sorted(int(name.split(".")[1]) for name in files(f"{how}.*"))
+                self.assertEqual(numbers, list(range(1, numbers[-1] + 1)))
+
+    def test_only_the_first_process_writes_to_standard_output(self):
+        configure("enable = true, output = -, format = folded")
+        program = self.complete("start=app.conf child second=40 become start=app.conf third=40 end end reap first=40")
+        stacks = " ".join(stack for stack in program.said if ";" in stack)
+        self.assertIn(";first", stacks)
+        self.assertNotRegex(stacks, ";second|;third")
+        self.assert_holds(files("shared.*.pb.gz"), program, "second", "third")
+
+    @needs_root
+    @needs_plain_build
+    def test_chroot(self):
+        inside = Path("root" + os.getcwd())
+        inside.mkdir(parents=True)
+        program = self.complete("start=app.conf first=40 confine=root second=40")
+        self.assert_holds(str(inside / "app.folded"), program, "first", "second")
+        shutil.rmtree("root/" + Path.cwd().parts[1])
+        self.complete("start=app.conf confine=root", errors=f'as user 0: the folder "{os.getcwd()}" does not exist')
 
     @needs_root
     def test_dropped_privileges(self):

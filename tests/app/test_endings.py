@@ -58,9 +58,9 @@ class Endings(AppCase):
         self.assert_holds("app.folded", program, "first")
 
     def test_handlers_of_the_program(self):
-        for how, status in ("handle=_exit", 7), ("handle=raise", -signal.SIGTERM), ("handle_once", -signal.SIGTERM):
+        for how in "handle=_exit", "handle=raise", "handle_once=raise", "handle_once=kill":
             with self.subTest(how):
-                self.signalled(f"{how} serve", signal.SIGTERM, status)
+                self.signalled(f"{how} serve", signal.SIGTERM, 7 if how == "handle=_exit" else -signal.SIGTERM)
                 self.assertGreater(times("app.folded")["serve"], 25000)
 
     def test_ignored_signal_stays_ignored(self):
