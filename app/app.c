@@ -190,6 +190,14 @@ static void activate_if_needed(void)
 
 /* ---- Children ---- */
 
+static prof_status start_in_child(const struct plan *plan, struct outlet *inherited)
+{
+    if (!plan_writes_to_descriptor(plan))
+        return profiling_start(&plan->settings, inherited);
+    outlet_close(inherited, 0);
+    return start_profile(plan, false);
+}
+
 static prof_status continue_in_child(void *inherited)
 {
     struct outlet *outlet = inherited;
@@ -201,13 +209,10 @@ static prof_status continue_in_child(void *inherited)
                                       "Set children=false to silence this");
     app.is_watching &= app.includes_children && !app.is_barred;
     app.is_enabled = plan && wants_profile(plan) && !app.is_barred;
-    if (outlet && app.is_enabled && !plan_writes_to_descriptor(plan)) {
-        log_failure(profiling_start(&plan->settings, outlet));
-    } else if (outlet) {
+    if (outlet && plan && app.is_enabled)
+        log_failure(start_in_child(plan, outlet));
+    else
         outlet_close(outlet, 0);
-        if (app.is_enabled)
-            log_failure(start_profile(plan, false));
-    }
     if (outlet && !profiling_is_started())
         endings_release();
     activate_if_needed();

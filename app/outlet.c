@@ -10,10 +10,12 @@
 #include "app/upload_settings.h"
 #include "base/log.h"
 #include "exporters/file_name.h"
+#include "exporters/file_store.h"
 
 struct outlet {
     pthread_mutex_t lock; /* of the rotation, which the courier's clerk uses too */
     struct rotation rotation;
+    char *dir;          /* NULL unless the settings name one, and the files go there */
     char *why_no_files; /* or NULL */
     struct written_files draft;
     struct courier *courier; /* NULL without uploads */
@@ -23,8 +25,12 @@ static prof_status write_files(struct outlet *outlet, const prof_profile *profil
 {
     if (outlet->why_no_files)
         return fail(PROF_ERR_IO, "%s", outlet->why_no_files);
+    /* A clean-up may have removed it since the start. */
+    prof_status status = outlet->dir ? file_store_make_folder(outlet->dir) : PROF_OK;
+    if (status != PROF_OK)
+        return status;
     pthread_mutex_lock(&outlet->lock);
-    prof_status status = rotation_write(&outlet->rotation, profile, files);
+    status = rotation_write(&outlet->rotation, profile, files);
     pthread_mutex_unlock(&outlet->lock);
     return status;
 }
@@ -39,6 +45,19 @@ static prof_status keep_unsent(void *outlet, const prof_profile *profile, struct
     return status;
 }
 
+static bool names_dir(const struct settings *settings)
+{
+    return settings->origins[OPTION_DIR].kind > ORIGIN_DEFAULT;
+}
+
+static prof_status remember_dir(struct outlet *outlet, const char *dir, const char *output)
+{
+    if (!dir || output[0] == '/' || strcmp(output, "-") == 0)
+        return PROF_OK;
+    outlet->dir = strdup(dir);
+    return outlet->dir ? PROF_OK : fail_no_memory();
+}
+
 static prof_status open_files(struct outlet *outlet, const struct settings *settings, bool is_child)
 {
     struct buffer name = {0};
@@ -49,6 +68,8 @@ static prof_status open_files(struct outlet *outlet, const struct settings *sett
     /* Unsent profiles pile up over restarts, even without an interval. */
     bool is_series = settings->interval || (settings->upload != UPLOAD_NONE && file_name_varies(output));
     prof_status status = buffer_status(&name);
+    if (status == PROF_OK && names_dir(settings))
+        status = remember_dir(outlet, options->dir, output);
     if (status == PROF_OK)
         status = rotation_open(&(struct file_request){output, options->dir, options->format, FILE_PRIVATE},
                                is_series ? settings->keep : 0, is_child, &outlet->rotation);
@@ -59,8 +80,7 @@ static prof_status open_files(struct outlet *outlet, const struct settings *sett
 /* A container may have nowhere to write. That must not stop its uploads, unless it was told where to. */
 static prof_status do_without_files(struct outlet *outlet, const struct settings *settings, bool is_child)
 {
-    if (settings->upload == UPLOAD_NONE || settings->options.output ||
-        settings->origins[OPTION_DIR].kind > ORIGIN_DEFAULT)
+    if (settings->upload == UPLOAD_NONE || settings->options.output || names_dir(settings))
         return PROF_ERR_IO;
     outlet->why_no_files = strdup(prof_last_error());
     if (!outlet->why_no_files)
@@ -140,6 +160,7 @@ void outlet_close(struct outlet *outlet, uint64_t deadline_ns)
     courier_close(outlet->courier, deadline_ns);
     rotation_close(&outlet->rotation);
     written_files_free(&outlet->draft);
+    free(outlet->dir);
     free(outlet->why_no_files);
     free(outlet);
 }

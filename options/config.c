@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/io.h"
 
@@ -15,6 +16,11 @@ static prof_status refuse_path(int error, const char *what, const char *path)
 
 static prof_status read_one(const char *path, struct settings *settings, bool *found)
 {
+    /* Opening one may wait for ever, and only its first reader would get the text. */
+    struct stat file;
+    *found = stat(path, &file) == 0;
+    if (*found && S_ISFIFO(file.st_mode))
+        return fail(PROF_ERR_IO, "Can't read the config file \"%s\": it is a pipe, and must be a file", path);
     struct buffer bytes = {0};
     int error = read_path(path, LARGEST_FILE, &bytes);
     *found = error != ENOENT;

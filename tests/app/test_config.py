@@ -1,6 +1,7 @@
 """Starting and stopping, and following edits."""
 
 import os
+import shutil
 import stat
 import time
 from pathlib import Path
@@ -109,6 +110,14 @@ class Starting(AppCase):
         os.symlink("precious", "app.folded")
         self.complete("start=app.conf")
         self.assertEqual((Path("precious").read_text(), files()), ("kept", ["app.folded"]))
+
+    def test_removed_folder_is_made_again(self):
+        configure("enable = true, dir = gone/deep, output = app.folded")
+        program = self.launch("start=app.conf prompt")
+        program.tell("first=30")
+        shutil.rmtree("gone")
+        self.assertEqual((program.finish(), program.errors), (0, ""))
+        self.assert_holds("gone/deep/app.folded", program, "first")
 
     def test_nothing_goes_to_the_temporary_folder(self):
         configure("enable = true, dir = gone")

@@ -119,6 +119,9 @@ START_TEST(a_missing_file_is_no_failure_but_an_unreadable_one_is)
     ck_assert_int_eq(config_read("app.conf", &settings, &found), PROF_ERR_IO);
     ck_assert_contains(prof_last_error(), "\"app.conf\": Permission denied");
     ck_assert_int_eq(config_read(".", &settings, &found), PROF_ERR_IO);
+    ck_assert_int_eq(mkfifo("pipe.conf", 0600), 0);
+    ck_assert_int_eq(config_read("pipe.conf", &settings, &found), PROF_ERR_IO);
+    ck_assert_contains(prof_last_error(), "it is a pipe");
 }
 END_TEST
 
