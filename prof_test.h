@@ -211,8 +211,8 @@ void prof_bench_set_bytes(uint64_t count);
 void prof_bench_fail(const char *reason);
 
 void prof_bench_register_(prof_bench_definition_ *definition);
-uint64_t prof_bench_begin_(void);
-uint64_t prof_bench_next_(void); /* how many iterations to run next; 0 at the end */
+uint64_t prof_bench_begin_(void); /* these two say how many iterations to run next; 0 at the end */
+uint64_t prof_bench_next_(void);
 uint64_t prof_bench_open_(prof_bench_stats *stats, size_t size, const char *file, int line);
 void prof_bench_close_(const uint64_t *token);
 void prof_bench_pause_(void);
@@ -274,15 +274,19 @@ PROF_INLINE_ void prof_bench_resume_(void) {}
     }                                                                                                   \
     static void prof_benchmark_##name(void)
 
-/* The count stays in a register, and the library is called only between batches. */
+/*
+ * The outer loop asks the library for a batch, and the inner one counts it down in a register. Compilers make a bare
+ * subtraction and branch only of a loop that plain. Iterations are left after it only if the body used `break`.
+ */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names being declared */
-#define PROF_BENCH_GOES_ON_(left) (__builtin_expect(left != 0, 1) || (left = prof_bench_next_()) != 0)
-#define PROF_BENCH_LOOP_(left) for (uint64_t left = prof_bench_begin_(); PROF_BENCH_GOES_ON_(left); left--)
-#define PROF_BENCH_LOOP_INTO_(stats, id, left)                                                                 \
-    for (uint64_t PROF_NAME_(token, id) __attribute__((cleanup(prof_bench_close_), unused)) =                  \
-             prof_bench_open_(stats, sizeof(prof_bench_stats), __FILE__, __LINE__),                            \
-                                                                                   left = prof_bench_begin_(); \
-         PROF_BENCH_GOES_ON_(left); left--)
+#define PROF_BENCH_BATCHES_(left, ...)                                                                          \
+    for (uint64_t __VA_ARGS__ left = prof_bench_begin_(); left != 0; left = left == 0 ? prof_bench_next_() : 0) \
+        for (; left != 0; left--)
+#define PROF_BENCH_LOOP_(left) PROF_BENCH_BATCHES_(left, )
+#define PROF_BENCH_LOOP_INTO_(stats, id, left)                                                      \
+    PROF_BENCH_BATCHES_(left,                                                                       \
+                        PROF_NAME_(token, id) __attribute__((cleanup(prof_bench_close_), unused)) = \
+                            prof_bench_open_(stats, sizeof(prof_bench_stats), __FILE__, __LINE__), )
 #define PROF_BENCH_UNTIMED_(once) for (int once = (prof_bench_pause_(), 1); once; once = (prof_bench_resume_(), 0))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -309,7 +313,7 @@ struct prof_keeper_ {
 
 template <typename Value> PROF_INLINE_ void operator,(const Value &value, const prof_keeper_ &)
 {
-    if constexpr (__is_class(Value) || __is_union(Value) || sizeof(Value) > sizeof(void *))
+    if (__is_class(Value) || __is_union(Value) || sizeof(Value) > sizeof(void *))
         __asm__ volatile("" : : "r"(__builtin_addressof(value)) : "memory");
     else
         __asm__ volatile("" : : "r,m"(value) : "memory");

@@ -144,7 +144,7 @@ uint64_t prof_bench_begin_(void)
         current->stage = LOOP_BEGUN;
     else
         benchmark_fail(current->benchmark, "It has more than one loop; give each a PROF_BENCH of its own");
-    return 0;
+    return prof_bench_next_();
 }
 
 uint64_t prof_bench_next_(void)
