@@ -21,16 +21,17 @@ struct thread_state {
 
 extern HOT_TLS struct thread_state this_thread;
 
+/* The stores are atomic for the sake of the sampler's watcher, which reads other threads' depths. */
 static inline void profiler_enter(void)
 {
-    this_thread.profiler_depth++;
+    __atomic_store_n(&this_thread.profiler_depth, this_thread.profiler_depth + 1, __ATOMIC_RELAXED);
     atomic_signal_fence(memory_order_seq_cst);
 }
 
 static inline void profiler_leave(void)
 {
     atomic_signal_fence(memory_order_seq_cst);
-    this_thread.profiler_depth--;
+    __atomic_store_n(&this_thread.profiler_depth, this_thread.profiler_depth - 1, __ATOMIC_RELAXED);
 }
 
 /* Stands for the calling thread in a comparison, as for threads=current. */

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runtime/race_checker.h"
 #include "tests/soak/soak.h"
 #include "tests/support/work.h"
 
@@ -76,7 +77,7 @@ static void make_children(void)
     char name[] = "true";
     pid_t child = 0;
     if (pick(3) == 0)
-        REQUIRE(posix_spawn(&child, "/bin/true", NULL, NULL, (char *[]){name, NULL}, environ) == 0);
+        REQUIRE(posix_spawn(&child, "/bin/true", NULL, NULL, (char *[]){name, NULL}, (char *[]){NULL}) == 0);
     else if ((child = fork()) == 0)
         live_as_child();
     int status;
@@ -123,7 +124,8 @@ static void take_signals(void)
     REQUIRE(signals_handled == 0);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     rest(500);
-    REQUIRE(signals_handled == 1);
+    /* ThreadSanitizer may leave every signal blocked: see collectors/sampler/direct.h. */
+    REQUIRE(signals_handled == 1 || RACE_CHECKER_SEES_OUR_ATOMICS);
 }
 
 /* Blocks pass from thread to thread, under a lock that is often held. */

@@ -18,4 +18,9 @@ soak = executable('soak', 'main.c', 'steering.c',
   link_language: 'cpp',
   dependencies: [prof_dep, dependency('threads')],
 )
-test('soak', soak, args: '8', suite: 'soak', timeout: 120)
+test('soak', soak,
+  args: '8',
+  env: {'TSAN_OPTIONS': 'halt_on_error=1 suppressions=' + meson.current_source_dir() / 'races.txt'},
+  suite: 'soak',
+  timeout: 120,
+)
