@@ -49,7 +49,7 @@ OVERHEAD_CODE static void end_blocks(struct blocks *blocks, size_t count, bool a
     int saved_errno = errno;
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     profiler_enter();
-    __atomic_store_n(&this_thread.labels, count ? blocks->open[count - 1].labels : LABELS_NONE, __ATOMIC_RELAXED);
+    __atomic_store_n(&this_thread.labels, count ? blocks->open[count - 1].labels : LABELS_NONE, __ATOMIC_RELEASE);
     struct gate_visit visit = gate_enter(&labels_gate);
     while (blocks->count > count) {
         const struct block *block = &blocks->open[--blocks->count];

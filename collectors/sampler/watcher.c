@@ -52,7 +52,7 @@ static enum thread_activity read_activity(pid_t tid, uintptr_t *pc, uintptr_t *s
 
 static struct stack_key waiting_key(const struct sampled_thread *thread)
 {
-    uint32_t labels = thread->state ? __atomic_load_n(&thread->state->labels, __ATOMIC_RELAXED) : 0;
+    uint32_t labels = thread->state ? __atomic_load_n(&thread->state->labels, __ATOMIC_ACQUIRE) : 0;
     return (struct stack_key){thread->identity, labels, SAMPLE_WAITING};
 }
 

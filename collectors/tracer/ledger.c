@@ -147,7 +147,7 @@ void ledger_each_open_segment(struct ledger *ledger, struct cut cut, open_segmen
 {
     for (struct trace *trace = ledger->traces; trace; trace = trace->next) {
         /* A thread that is inside a hook is accounting for itself. */
-        if (!is_open(ledger, trace) || (slot_is_busy(trace->slot) && trace->slot->pass == ledger->pass))
+        if (!is_open(ledger, trace) || (trace->slot->busy && trace->slot->pass == ledger->pass))
             continue;
         struct stopwatch watch = trace->watch;
         struct segment segment = {.ticks = ticks_between(watch.last, cut.ticks)};

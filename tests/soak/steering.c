@@ -88,17 +88,18 @@ static void steer(void)
     REQUIRE(usleep(pick(30000)) == 0);
 }
 
+static prof_status run_repeated_scope(void)
+{
+    prof_status status;
+    PROFILE_CALL("repeated.prof", compute(), .status = &status, .mode = PROF_MODE_COUNT,
+                 .collect = PROF_COLLECT_TIME | PROF_COLLECT_HEAP);
+    return status;
+}
+
 static void run_scopes(void)
 {
-    for (uint32_t passes = pick(20); passes > 0; passes--) {
-        prof_status status;
-        {
-            PROFILE_SCOPE("repeated.prof", .status = &status, .mode = PROF_MODE_COUNT,
-                          .collect = PROF_COLLECT_TIME | PROF_COLLECT_HEAP);
-            compute();
-        }
-        expect_success_or_race(status);
-    }
+    for (uint32_t passes = pick(20); passes > 0; passes--)
+        expect_success_or_race(run_repeated_scope());
     REQUIRE(usleep(pick(100000)) == 0);
 }
 
@@ -133,4 +134,6 @@ void stop_steering(void)
 {
     expect_success_or_race(prof_stop());
     REQUIRE(!prof_is_running());
+    /* Between passes it may hold descriptors for threads that have ended unannounced. */
+    REQUIRE(run_repeated_scope() == PROF_OK);
 }
