@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "collectors/sampler/seccomp.h"
 #include "collectors/sampler/timer.h"
+#include "runtime/race_checker.h"
 
 /* Events take at most an eighth of the descriptors, and never many of the 1,024 that select can use. */
 #define MAX_EVENTS 256u
@@ -71,6 +72,9 @@ static prof_status explain_refusal(int error)
 
 prof_status perf_check(void)
 {
+    /* clang 14's deadlocks if a signal comes while pthread_join frees a stack. */
+    if (__tsan_ignore_thread_begin)
+        return fail(PROF_ERR_UNAVAILABLE, "ThreadSanitizer is not safe under frequent signals; use engine=timer");
     if (!seccomp_survives(try_an_event))
         return fail(PROF_ERR_UNAVAILABLE, "A seccomp filter kills the process on perf_event_open, or keeps that from "
                                           "being tried safely; let it allow the call");

@@ -49,10 +49,8 @@ static void start_threads(void)
     pthread_t threads[3];
     for (size_t index = 0; index < 3; index++)
         REQUIRE(pthread_create(&threads[index], NULL, live_briefly, index ? threads : NULL) == 0);
-    for (size_t index = 0; index < 3; index++) {
-        void *ending;
-        REQUIRE(pthread_join(threads[index], &ending) == 0 && ending == (index ? threads : NULL));
-    }
+    for (size_t index = 0; index < 3; index++)
+        REQUIRE(join(threads[index], "a brief thread") == (index ? threads : NULL));
     rest(4000);
 }
 

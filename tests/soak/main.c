@@ -10,12 +10,14 @@
 #include <malloc.h>
 #include <prof.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/race_checker.h"
 #include "runtime/random.h"
 #include "tests/soak/soak.h"
 #include "tests/support/work.h"
@@ -50,6 +52,22 @@ void give_up(const char *file, int line, const char *what)
     abort();
 }
 
+void *join(pthread_t thread, const char *name)
+{
+    /* clang 14's ThreadSanitizer deadlocks if a signal comes while a join frees a stack. */
+    sigset_t blocked, previous;
+    (RACE_CHECKER_SEES_OUR_ATOMICS ? sigfillset : sigemptyset)(&blocked);
+    pthread_sigmask(SIG_BLOCK, &blocked, &previous);
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += HANG_SECONDS;
+    void *ending = NULL;
+    if (pthread_timedjoin_np(thread, &ending, &deadline) != 0)
+        give_up("hung", 0, name);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return ending;
+}
+
 static void *play(void *argument)
 {
     struct player *player = argument;
@@ -79,13 +97,8 @@ static void play_round(double seconds)
         REQUIRE(pthread_create(&players[index].thread, NULL, play, &players[index]) == 0);
     REQUIRE(usleep((useconds_t)(seconds * 1e6)) == 0);
     is_playing = false;
-
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += HANG_SECONDS;
     for (size_t index = 0; index < player_count; index++)
-        if (pthread_timedjoin_np(players[index].thread, NULL, &deadline) != 0)
-            give_up("hung", 0, players[index].actor->name);
+        join(players[index].thread, players[index].actor->name);
     stop_steering();
 }
 

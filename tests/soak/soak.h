@@ -1,5 +1,6 @@
 /* The soak's parts: threads that steer the profiler at random, and threads that make its life hard. */
 #pragma once
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -26,6 +27,9 @@ void stop_steering(void);
 
 /* From the calling thread's own seeded sequence. */
 uint32_t pick(uint32_t choices);
+
+/* Returns what the thread returned. A thread that takes a minute has hung. */
+void *join(pthread_t thread, const char *name);
 
 /* A few microseconds of calls, in one of a bounded number of shapes. */
 void compute(void);
