@@ -15,6 +15,8 @@
 
 struct place {
     raw_node node;
+    size_t range;
+    bool starts_copy;
     bool calls_hook;
     bool is_tail_call;
 };
@@ -45,9 +47,10 @@ static bool is_own_code(const struct survey *survey, uintptr_t address)
     return false;
 }
 
-static void survey_range(struct survey *survey, struct code_range range)
+static void survey_range(struct survey *survey, size_t index)
 {
-    add_place(survey, range.start, (struct place){0});
+    struct code_range range = survey->ranges[index];
+    add_place(survey, range.start, (struct place){.range = index, .starts_copy = !symbols_is_split_off(range.start)});
     const struct code_module *module = module_by_number(code_module(range.start));
     uintptr_t start = module ? module->load_bias + code_address(range.start) : 0;
     uintptr_t end = start + (range.end - range.start), callee;
@@ -57,17 +60,38 @@ static void survey_range(struct survey *survey, struct code_range range)
     }
     survey->takes_own_address |= tracer_takes_own_address(start, end);
     for (uintptr_t at = start; (at = tracer_next_hook_call(at, end)) != 0; at += CPU_INSTRUCTION_ALIGNMENT)
-        add_place(survey, code_at(at), (struct place){.calls_hook = true});
+        add_place(survey, code_at(at), (struct place){.range = index, .calls_hook = true});
     for (uintptr_t at = start; (at = tracer_next_tail_call(at, end, &callee)) != 0; at += CPU_INSTRUCTION_ALIGNMENT)
         if (!callee || !is_own_code(survey, callee))
-            add_place(survey, code_at(at), (struct place){.is_tail_call = true});
+            add_place(survey, code_at(at), (struct place){.range = index, .is_tail_call = true});
+}
+
+/* The function that the place is in, once inlining is done. */
+static uint32_t host_of(const prof_profile *names, uint32_t node)
+{
+    while (names->nodes[node].parent != ROOT_NODE)
+        node = names->nodes[node].parent;
+    return node_function(names, node);
+}
+
+/* An inlined copy lies in scraps, and may share a hook with the next, so a hook anywhere in the same host will do. */
+static bool copy_has_hook(const struct survey *survey, const prof_profile *names, const bool *chosen,
+                          struct place start)
+{
+    uint32_t host = host_of(names, start.node);
+    const struct place *places = (const void *)survey->places.data;
+    for (size_t index = 0; index < survey->places.size / sizeof *places; index++) {
+        struct place place = places[index];
+        if (place.calls_hook && (chosen[host] ? place.range == start.range : host_of(names, place.node) == host))
+            return true;
+    }
+    return false;
 }
 
 /* A hook counts only if the function is the innermost there: else it belongs to another that was inlined in it. */
 static void conclude(const struct survey *survey, const prof_profile *names, const bool *chosen)
 {
     struct visibility *visibility = survey->visibility;
-    bool is_inlined = false, has_inlined_hooks = false;
     const struct place *places = (const void *)survey->places.data;
     for (size_t index = 0; index < survey->places.size / sizeof *places; index++) {
         struct place place = places[index];
@@ -79,13 +103,13 @@ static void conclude(const struct survey *survey, const prof_profile *names, con
             bool is_own_hook = place.calls_hook && node == place.node;
             visibility->has_hooks |= is_own_hook;
             visibility->has_debug_information |= frame.line != 0;
-            is_inlined |= frame.inlined;
-            has_inlined_hooks |= frame.inlined && is_own_hook;
+            /* Without debug information, it could be a namesake. */
+            if (place.starts_copy && frame.line != 0 && !copy_has_hook(survey, names, chosen, place))
+                visibility->has_uncounted_copies = true;
         }
     }
     /* Without debug information, all of its code has its name. */
     visibility->has_hooks &= visibility->has_debug_information || survey->takes_own_address;
-    visibility->has_uncounted_copies = is_inlined && !has_inlined_hooks;
     /* The exit hook comes last in such a function, and is all that it jumps to. */
     visibility->has_tail_call &= !visibility->has_hooks;
 }
@@ -96,7 +120,7 @@ static prof_status name_places(struct survey *survey, prof_profile *names)
     if (status != PROF_OK)
         return status;
     for (size_t index = 0; index < survey->range_count; index++)
-        survey_range(survey, survey->ranges[index]);
+        survey_range(survey, index);
     status = symbols_close_sink(survey->sink);
     return status == PROF_OK ? buffer_status(&survey->places) : status;
 }

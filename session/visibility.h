@@ -4,7 +4,7 @@
 
 struct visibility {
     bool has_hooks;             /* its calls are counted */
-    bool has_uncounted_copies;  /* it was inlined, and no hook with it */
+    bool has_uncounted_copies;  /* some of its code, inlined or in another file, has no hook */
     bool has_debug_information; /* so that its inlined copies have frames */
     bool has_tail_call;         /* it leaves the stack before a callee runs */
 };

@@ -222,3 +222,13 @@ prof_status symbols_find_function(const char *name, struct code_range **ranges, 
     name_pool_free(&query.pool);
     return status;
 }
+
+bool symbols_is_split_off(code_id code)
+{
+    cache_lock();
+    struct binary *binary = cache_binary(code_module(code));
+    const char *name = binary ? symbol_table_find(binary_symbols(binary), code_address(code)).name : NULL;
+    bool is_split_off = name && (strstr(name, ".cold") || strstr(name, ".part."));
+    cache_unlock();
+    return is_split_off;
+}

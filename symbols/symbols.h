@@ -25,5 +25,8 @@ prof_status symbols_close_sink(struct raw_sink *sink);
  */
 prof_status symbols_find_function(const char *name, struct code_range **ranges, size_t *count);
 
+/* Whether the compiler split this code off its function, as "parse.cold" or "parse.part.0". False if unknown. */
+bool symbols_is_split_off(code_id code);
+
 /* In a forked child, before any other call: another thread may have been in the middle of one. */
 void symbols_after_fork(void);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "formats/values.h"
 #include "model/lookup.h"
 #include "model/metric.h"
@@ -14,6 +15,21 @@
 /* The samples must rule out that the function took this many times its budget. */
 #define TOLERATED_EXCESS 2
 
+static bool is_on_heap(const struct budget *budget)
+{
+    return budget->metric >= PROF_METRIC_ALLOC_BYTES && budget->metric <= PROF_METRIC_LIVE_COUNT;
+}
+
+static bool is_allocator(const char *function)
+{
+    static const char *const names[] = {"malloc",         "calloc",   "realloc", "reallocarray", "aligned_alloc",
+                                        "posix_memalign", "memalign", "valloc",  "pvalloc",      "free"};
+    for (size_t index = 0; index < ARRAY_LENGTH(names); index++)
+        if (strcmp(function, names[index]) == 0)
+            return true;
+    return false;
+}
+
 static prof_status check_arguments(const struct budget *budget)
 {
     if (budget->is_share && !budget->function)
@@ -24,6 +40,9 @@ static prof_status check_arguments(const struct budget *budget)
         return fail(PROF_ERR_INVALID, "The limit is negative, or too large ever to be exceeded");
     if (budget->metric == PROF_METRIC_SAMPLES)
         return fail(PROF_ERR_INVALID, "The number of samples depends on the rate; use PROF_METRIC_TIME");
+    if (is_on_heap(budget) && budget->function && is_allocator(budget->function))
+        return fail(PROF_ERR_INVALID, "A block is charged to the function that asked for it, not to the allocator; "
+                                      "name that function, or NULL for the whole profile");
     uint64_t total;
     return profile_total(budget->profile, NULL, budget->metric, &total);
 }
@@ -39,8 +58,7 @@ static prof_status check_exact(const struct budget *budget)
                                           "leave the focus out, and name the function in the budget");
     if (budget->is_sampled || (index != NO_METRIC && profile->metrics[index].exact))
         return PROF_OK;
-    bool is_heap = budget->metric >= PROF_METRIC_ALLOC_BYTES && budget->metric <= PROF_METRIC_LIVE_COUNT;
-    if (is_heap && profile->heading.heap_interval != 1)
+    if (is_on_heap(budget) && profile->heading.heap_interval != 1)
         return fail(PROF_ERR_UNAVAILABLE,
                     "The heap was sampled, and a budget needs exact figures; set heap_interval=1");
     return fail(PROF_ERR_UNAVAILABLE,
@@ -78,6 +96,23 @@ static prof_status look_at_code(const struct budget *budget, const char *functio
     return status;
 }
 
+static prof_status fail_for_uncounted_copies(void)
+{
+    return fail(PROF_ERR_UNAVAILABLE,
+                "The function has a copy without hooks, whose calls go unseen; build every file that uses it with "
+                "-finstrument-functions itself, rather than a variant that comes after inlining");
+}
+
+/* Its calls show that it has hooks, even if it is no longer loaded. But a header's function has a copy in each file. */
+static prof_status check_every_copy(const char *function)
+{
+    struct visibility seen;
+    prof_status status = visibility_of(function, &seen);
+    if (status == PROF_OK && seen.has_hooks && seen.has_uncounted_copies)
+        return fail_for_uncounted_copies();
+    return status == PROF_ERR_INVALID ? PROF_OK : status;
+}
+
 /* For a function that is within its budget as far as the stacks show. */
 static prof_status check_visible(const struct budget *budget, const char *function, bool could_hide_excess)
 {
@@ -89,8 +124,7 @@ static prof_status check_visible(const struct budget *budget, const char *functi
         return fail(PROF_ERR_UNAVAILABLE, "The function is not instrumented, so its calls go unseen; build its file "
                                           "with -g -finstrument-functions, and don't mark it PROF_NO_TRACE");
     if (comes_from_hooks(budget) && seen.has_uncounted_copies)
-        return fail(PROF_ERR_UNAVAILABLE, "The function was inlined without its hooks, so those calls go unseen; "
-                                          "build with -finstrument-functions itself, or with -fno-inline");
+        return fail_for_uncounted_copies();
     if (comes_from_hooks(budget) || !could_hide_excess)
         return PROF_OK;
     if (seen.has_tail_call)
@@ -108,7 +142,7 @@ static prof_status check_function(const struct budget *budget)
     const struct spending *spending = &budget->spending;
     bool could_hide_excess = spending->total > budget->limit;
     /* Looking at the code takes a pass over the debug information, so not where the profile is proof enough. */
-    if (spending->calls > 0 || (spending->function && !comes_from_hooks(budget) && !could_hide_excess))
+    if (!comes_from_hooks(budget) && (spending->calls > 0 || (spending->function && !could_hide_excess)))
         return PROF_OK;
     /* The program may have namesakes that the profile doesn't. */
     const struct function *known = &budget->profile->functions[spending->function];
@@ -119,7 +153,8 @@ static prof_status check_function(const struct budget *budget)
         buffer_append_text(&name, budget->function);
     prof_status status = buffer_status(&name);
     if (status == PROF_OK)
-        status = check_visible(budget, buffer_text(&name), could_hide_excess);
+        status = spending->calls > 0 ? check_every_copy(buffer_text(&name))
+                                     : check_visible(budget, buffer_text(&name), could_hide_excess);
     buffer_free(&name);
     return status;
 }

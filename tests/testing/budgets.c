@@ -52,6 +52,15 @@ START_TEST(calls_without_hooks_are_refused)
 }
 END_TEST
 
+START_TEST(a_function_with_hooks_in_only_some_files_is_refused)
+{
+    RECORD((counted_use_header(), plain_use_header()), .mode = counting_modes[_i]);
+    assert_refused(prof_budget_le(profile, "inlined_from_header", PROF_METRIC_CALLS, 1), "a copy without hooks");
+    assert_refused(prof_budget_le(profile, "called_from_header", PROF_METRIC_CALLS, 1), "a copy without hooks");
+    assert_over(prof_budget_le(profile, "called_from_header", PROF_METRIC_CALLS, 0), "and is 1\n");
+}
+END_TEST
+
 START_TEST(a_bad_request_is_refused)
 {
     assert_invalid(prof_budget_le(NULL, "leaf", PROF_METRIC_CALLS, 1), "The profile is NULL");
@@ -92,6 +101,7 @@ START_TEST(allocations_are_held_to_the_block_and_the_byte)
     assert_over(prof_budget_le(profile, "make_block", PROF_METRIC_ALLOC_BYTES, 699), "at most 699, and is 700");
     assert_over(prof_budget_le(profile, NULL, PROF_METRIC_ALLOC_COUNT, 0), "7  make_block (plain.c:");
     assert_invalid(prof_budget_le(profile, "alocate_nothing", PROF_METRIC_ALLOC_COUNT, 100), "No function named");
+    assert_invalid(prof_budget_le(profile, "malloc", PROF_METRIC_ALLOC_COUNT, 0), "not to the allocator");
 }
 END_TEST
 
@@ -238,6 +248,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(calls, calls_hold_up_to_the_limit_and_no_further, 0, 2);
     tcase_add_loop_test(calls, a_function_with_hooks_that_never_ran_has_no_calls, 0, 2);
     tcase_add_loop_test(calls, calls_without_hooks_are_refused, 0, 2);
+    tcase_add_loop_test(calls, a_function_with_hooks_in_only_some_files_is_refused, 0, 2);
     tcase_add_test(calls, a_bad_request_is_refused);
     tcase_add_test(calls, calls_stay_right_past_max_memory_or_are_refused);
     tcase_add_checked_fixture(heap, NULL, free_profile);

@@ -18,6 +18,7 @@ budget_tests = {
 check_archive = check_dep.get_variable(pkgconfig: 'libdir', default_value: '') / 'libcheck_pic.a'
 if import('fs').exists(check_archive)
   shared_check = shared_library('check',
+    configure_file(output: 'no_code.c', configuration: {}), # meson wants a source
     link_args: ['-s', '-Wl,--whole-archive,' + check_archive + ',--no-whole-archive',
                 '-Wl,--version-script=' + meson.current_source_dir() / 'shared_check.map'],
     dependencies: check_dep,
@@ -43,7 +44,16 @@ if get_option('b_sanitize') == 'none'
   test('budgets in each build', python, args: [files('budget_builds.py'), prof_library], suite: 'budgets', timeout: 300)
 endif
 
-# ---
+foreach name : ['gcc', 'g++', 'clang', 'clang++']
+  compiler = find_program(name, required: false)
+  if compiler.found()
+    test('prof_test.h in each standard of ' + name, python,
+      args: [files('header_standards.py'), compiler.full_path()],
+      suite: 'budgets',
+      timeout: 120,
+    )
+  endif
+endforeach
 
 # Benchmarks.
 subdir('bench')

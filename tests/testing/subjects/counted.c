@@ -55,3 +55,9 @@ KEPT void counted_work(unsigned ms)
 {
     COMPUTE_US(ms * 1000);
 }
+
+KEPT void counted_use_header(void)
+{
+    inlined_from_header();
+    called_from_header();
+}

@@ -47,3 +47,9 @@ KEPT void light(unsigned ms)
 {
     COMPUTE_US(ms * 1000);
 }
+
+KEPT void plain_use_header(void)
+{
+    inlined_from_header();
+    called_from_header();
+}

@@ -2,6 +2,20 @@
 #pragma once
 #include <stddef.h>
 
+/* Both counted.c and plain.c have a copy of each, and call them from `*_use_header`. */
+static inline __attribute__((always_inline)) void inlined_from_header(void)
+{
+    __asm__ volatile("nop");
+}
+
+static __attribute__((noinline, unused)) void called_from_header(void)
+{
+    __asm__ volatile("nop");
+}
+
+void counted_use_header(void);
+void plain_use_header(void);
+
 /* counted.c, with -finstrument-functions */
 void call_leaf(int times); /* calls `leaf`, and the inlined `small`, so often */
 void recurse(int depth);   /* calls `leaf` at each level, by two paths */
