@@ -129,7 +129,9 @@ static uint64_t open_loop(prof_bench_stats *stats, size_t size, const char *file
         return 0;
     }
     *self = (struct inline_loop){
-        .loop = {&self->benchmark, {PASS_TIMED, REPETITION_NS, REPETITION_NS}, plan_next_step},
+        .loop.benchmark = &self->benchmark,
+        .loop.step = {.kind = PASS_TIMED, .warm_up_ns = REPETITION_NS, .duration_ns = REPETITION_NS},
+        .loop.plan_next_step = plan_next_step,
         .benchmark = benchmark_named(name),
         .token = ++last_token,
         .began = clock_ns(CLOCK_MONOTONIC),

@@ -18,7 +18,7 @@ budget_tests = {
 check_archive = check_dep.get_variable(pkgconfig: 'libdir', default_value: '') / 'libcheck_pic.a'
 if import('fs').exists(check_archive)
   shared_check = shared_library('check',
-    configure_file(output: 'no_code.c', configuration: {}), # meson wants a source
+    configure_file(output: 'no_code.c', command: ['true'], capture: true), # meson wants a source
     link_args: ['-s', '-Wl,--whole-archive,' + check_archive + ',--no-whole-archive',
                 '-Wl,--version-script=' + meson.current_source_dir() / 'shared_check.map'],
     dependencies: check_dep,
