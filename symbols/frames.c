@@ -59,7 +59,7 @@ static uint32_t locate(struct frame_table *table, code_id code, struct location 
 {
     struct binary *binary = binary_of(table, code_module(code));
     if (!binary) {
-        location->frames[0] = (struct source_frame){.function = {marker_name(code), ""}};
+        location->frames[0] = (struct source_frame){.function = {.name = marker_name(code), .file = ""}};
         location->count = 1;
         location->continues_caller = false;
         return 0;
