@@ -1,8 +1,10 @@
 #include "session/session.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/log.h"
 #include "collectors/tracer/tracer.h"
 #include "model/merge.h"
@@ -13,6 +15,9 @@
 
 #define PASSES_WRITTEN_AT_ONCE 10
 #define WRITE_INTERVAL_NS NS_PER_S
+
+/* A session reserves addresses for up to ten times max_memory, and those count against the process's limits. */
+#define LIMIT_PER_DEFAULT_MEMORY 64
 
 static prof_status word_refusal(struct session *session, const struct request *request)
 {
@@ -26,8 +31,23 @@ static prof_status word_refusal(struct session *session, const struct request *r
     return session->holder.refusal ? PROF_OK : fail_no_memory();
 }
 
-static void set_up_recorder(struct recorder *recorder, const prof_options *options, prof_mode mode)
+static uint64_t affordable_memory(const struct settings *settings)
 {
+    static const int resources[] = {RLIMIT_AS, RLIMIT_DATA};
+    uint64_t bytes = settings->options.max_memory;
+    if (settings->origins[OPTION_MAX_MEMORY].kind != ORIGIN_DEFAULT)
+        return bytes;
+    for (size_t index = 0; index < ARRAY_LENGTH(resources); index++) {
+        struct rlimit limit;
+        if (getrlimit(resources[index], &limit) == 0 && limit.rlim_cur / LIMIT_PER_DEFAULT_MEMORY < bytes)
+            bytes = limit.rlim_cur / LIMIT_PER_DEFAULT_MEMORY;
+    }
+    return bytes;
+}
+
+static void set_up_recorder(struct recorder *recorder, const struct settings *settings, prof_mode mode)
+{
+    const prof_options *options = &settings->options;
     recorder->mode_was_named = options->mode != PROF_MODE_AUTO;
     recorder->settings = (struct collector_settings){
         .mode = mode,
@@ -37,7 +57,7 @@ static void set_up_recorder(struct recorder *recorder, const prof_options *optio
         .hz = options->hz,
         .collect = options->collect,
         .heap_interval = options->heap_interval,
-        .max_memory = options->max_memory,
+        .max_memory = affordable_memory(settings),
         .latency = options->latency == PROF_ON,
     };
 }
@@ -53,7 +73,7 @@ prof_status session_create(const struct request *request, const struct settings 
         session_free(session);
         return status;
     }
-    set_up_recorder(&session->recorder, &session->settings.options, mode);
+    set_up_recorder(&session->recorder, &session->settings, mode);
     session->holder.yields = request->owner == OWNER_FIXTURE;
     session->owner = request->owner;
     session->app_write = request->app_write;

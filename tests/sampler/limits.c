@@ -1,6 +1,7 @@
 /* Deep stacks, many stacks, many threads, and few descriptors. */
 #include <semaphore.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "collectors/sampler/sampled_thread.h"
@@ -128,11 +129,26 @@ START_TEST(without_timers_the_start_fails_with_the_cure)
 }
 END_TEST
 
+START_TEST(the_program_keeps_address_space_to_spare)
+{
+    const size_t limit = (size_t)512 << 20;
+    ck_assert_int_eq(setrlimit(_i ? RLIMIT_DATA : RLIMIT_AS, &(struct rlimit){limit, limit}), 0);
+    START(.collect = PROF_COLLECT_TIME | PROF_COLLECT_HEAP | PROF_COLLECT_LOCKS);
+    void *most = mmap(NULL, limit / 4 * 3, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    first_job(20000);
+    ck_assert_ptr_ne(most, MAP_FAILED);
+    munmap(most, limit / 4 * 3);
+    ck_assert_uint_gt(samples_in(stop_session(), "first_job"), 0);
+}
+END_TEST
+
 void add_limit_tests(TCase *tests)
 {
     tcase_add_test(tests, a_deep_stack_keeps_its_innermost_frames);
     tcase_add_test(tests, past_max_memory_totals_stay_right);
     tcase_add_test(tests, the_records_of_ended_threads_are_reclaimed);
     tcase_add_test(tests, the_program_keeps_descriptors_to_spare);
+    /* A sanitizer's shadow memory is past any such limit already. */
+    tcase_add_loop_test(tests, the_program_keeps_address_space_to_spare, 0, IS_SANITIZED ? 0 : 2);
     tcase_add_test(tests, without_timers_the_start_fails_with_the_cure);
 }
