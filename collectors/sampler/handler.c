@@ -74,10 +74,19 @@ static void take_sample(struct recording *recording, const siginfo_t *signal, co
     }
 }
 
+/* If the stack is about to overflow, it does so here, where the program may jump out and leave nothing of ours held. */
+__attribute__((noinline, no_sanitize("address"))) static void probe_stack(void)
+{
+    char room[HANDLER_STACK_BYTES - 256];
+    __asm__ volatile("" : "=m"(room));
+    (void)*(volatile char *)room;
+}
+
 void handle_sampling_signal(int number, siginfo_t *signal, void *context)
 {
     if (number != sampling_signal)
         return;
+    probe_stack();
     int saved_errno = errno;
     struct gate_visit visit = gate_enter(&sampling_gate);
     take_sample(visit.target, signal, context);

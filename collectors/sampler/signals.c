@@ -94,9 +94,14 @@ prof_status signal_claim(prof_engine engine, int unwanted, int *number)
     if (*number != SIGURG)
         exec_events_listen(&listener);
 
-    /* Every signal is blocked meanwhile, so that no handler of the program's can jump out of ours. */
+    /*
+     * Signals are blocked meanwhile, so that no handler of the program's can jump out of ours. Not those of a stack
+     * overflow, which would be fatal if blocked, even in a program that handles them.
+     */
     struct sigaction action = {.sa_sigaction = handle_sampling_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
     sigfillset(&action.sa_mask);
+    sigdelset(&action.sa_mask, SIGSEGV);
+    sigdelset(&action.sa_mask, SIGBUS);
     if (sigaction(*number, &action, NULL) != 0)
         return fail_errno(PROF_ERR_UNAVAILABLE, errno, "The handler for signal %d can't be installed", *number);
     return PROF_OK;

@@ -3,11 +3,15 @@
 #include <errno.h>
 #include <execinfo.h>
 #include <poll.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 
+#include "collectors/sampler/handler.h"
+#include "runtime/arena.h"
 #include "tests/sampler/sampling.h"
 
 void throw_and_catch(void);
@@ -138,12 +142,29 @@ START_TEST(a_thread_that_waits_for_every_signal_never_gets_ours)
 }
 END_TEST
 
+/* Queued signals would use up the limit, and the kernel would then send SIGIO, which kills. */
+START_TEST(signals_do_not_pile_up_on_a_masked_thread)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    START(.engine = engines[_i], .hz = 10000);
+    struct rlimit usual;
+    ck_assert_int_eq(getrlimit(RLIMIT_SIGPENDING, &usual), 0);
+    ck_assert_int_eq(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){0, usual.rlim_max}), 0);
+    sigaddset(&only, SIGURG);
+    pthread_sigmask(SIG_BLOCK, &only, NULL);
+    uint64_t spent = first_job(40000);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    setrlimit(RLIMIT_SIGPENDING, &usual);
+    ck_assert_uint_gt(time_in(stop_session(), "[unsampled]"), spent / 2);
+}
+END_TEST
+
 /* ---- The handler's stack ---- */
 
 enum {
     STACK_SIZE = 1 << 18,
-    PAINT = 0xa5,
-    DOCUMENTED_HANDLER_STACK = 3072
+    PAINT = 0xa5
 };
 
 static void *take_one_empty_signal(void *unused)
@@ -197,7 +218,80 @@ START_TEST(the_handler_needs_little_stack)
     START(.engine = engines[_i]);
     size_t ours = stack_used_by(take_samples);
     ck_assert_uint_gt(samples_in(stop_session(), "first_job"), 0);
-    ck_assert_uint_le(ours, empty_handler + DOCUMENTED_HANDLER_STACK * (IS_SANITIZED ? 8 : 1));
+    ck_assert_uint_le(ours, empty_handler + HANDLER_STACK_BYTES * (IS_SANITIZED ? 8 : 1));
+}
+END_TEST
+
+/* The page below it is a guard. */
+static void handle_on_own_stack(int number, void (*handler)(int), size_t size)
+{
+    size_t page = (size_t)getpagesize();
+    char *mapping = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ck_assert_int_eq(mprotect(mapping, page, PROT_NONE), 0);
+    ck_assert_int_eq(sigaltstack(&(stack_t){.ss_sp = mapping + page, .ss_size = size}, NULL), 0);
+    ck_assert_int_eq(sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL), 0);
+}
+
+KEPT static void work_in_handler(int number)
+{
+    (void)number;
+    first_job(40000);
+}
+
+START_TEST(samples_fit_on_a_tiny_alternate_stack)
+{
+    first_job(1); /* binds the names */
+    size_t signal_frames = 2 * (size_t)sysconf(_SC_MINSIGSTKSZ);
+    handle_on_own_stack(SIGUSR1, work_in_handler, signal_frames + (HANDLER_STACK_BYTES + 512) * (IS_SANITIZED ? 8 : 1));
+    START(.engine = engines[_i]);
+    uint64_t spent = CPU_NS_OF(raise(SIGUSR1));
+    ck_assert_uint_gt(time_in_both(stop_session(), "raise", "first_job"), spent / 2);
+}
+END_TEST
+
+static sigjmp_buf before_overflow;
+
+static void recover(int number)
+{
+    siglongjmp(before_overflow, number);
+}
+
+/* Lingers near the end, so that a sample finds room for the kernel's frame and not for the handler's. */
+KEPT static void creep_towards(const char *end)
+{
+    volatile char step[256];
+    if ((const char *)__builtin_frame_address(0) - end < sysconf(_SC_MINSIGSTKSZ) + HANDLER_STACK_BYTES)
+        first_job(5000);
+    step[0] = 1;
+    if (step[0])
+        creep_towards(end);
+    step[0] = 0;
+}
+
+static void *overflow_and_recover(void *stack)
+{
+    handle_on_own_stack(SIGSEGV, recover, STACK_SIZE);
+    if (sigsetjmp(before_overflow, 1) == 0)
+        creep_towards(stack);
+    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    second_job(40000);
+    return NULL;
+}
+
+START_TEST(a_program_may_recover_from_a_stack_overflow)
+{
+    size_t page = (size_t)getpagesize();
+    char *guard = mmap(NULL, page + STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ck_assert_int_eq(mprotect(guard, page, PROT_NONE), 0);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, guard + page, STACK_SIZE);
+    pthread_t thread;
+    START(.engine = engines[_i], .hz = 1000);
+    ck_assert_int_eq(pthread_create(&thread, &attributes, overflow_and_recover, guard + page), 0);
+    pthread_join(thread, NULL);
+    ck_assert_uint_gt(samples_in(stop_session(), "second_job"), 0);
+    ck_assert_uint_eq(arena_bytes_in_use(), 0); /* a handler that never left would keep them */
 }
 END_TEST
 
@@ -212,4 +306,8 @@ void add_signal_tests(TCase *tests)
     tcase_add_test(tests, a_handler_replaced_during_the_session_is_noted);
     tcase_add_test(tests, a_thread_that_waits_for_every_signal_never_gets_ours);
     tcase_add_loop_test(tests, the_handler_needs_little_stack, 0, THREAD_ENGINES);
+    tcase_add_loop_test(tests, signals_do_not_pile_up_on_a_masked_thread, 0, THREAD_ENGINES);
+    tcase_add_loop_test(tests, samples_fit_on_a_tiny_alternate_stack, 0, THREAD_ENGINES);
+    /* AddressSanitizer's frames are several times larger than the handler allows for. */
+    tcase_add_loop_test(tests, a_program_may_recover_from_a_stack_overflow, 0, IS_SANITIZED ? 0 : THREAD_ENGINES);
 }
