@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -42,7 +43,8 @@ bool signal_is_masked(void)
     return is_blocked(sampling_signal);
 }
 
-/* One that is blocked while others are not, or that was set to be ignored, is probably read with sigwait or signalfd. */
+/* One that is blocked while others are not, or that was set to be ignored, is probably read with sigwait or signalfd.
+ */
 static int signs_of_use(int number)
 {
     struct sigaction action;
@@ -99,7 +101,7 @@ prof_status signal_claim(prof_engine engine, int unwanted, int *number)
      * overflow, which would be fatal if blocked, even in a program that handles them.
      */
     struct sigaction action = {.sa_sigaction = handle_sampling_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
-    sigfillset(&action.sa_mask);
+    memset(&action.sa_mask, 0xff, sizeof action.sa_mask); /* sigfillset would let libc's cancellation in */
     sigdelset(&action.sa_mask, SIGSEGV);
     sigdelset(&action.sa_mask, SIGBUS);
     if (sigaction(*number, &action, NULL) != 0)

@@ -26,6 +26,39 @@ START_TEST(a_deep_stack_keeps_its_innermost_frames)
 }
 END_TEST
 
+KEPT static void spin_deeply(int levels)
+{
+    if (levels > 0)
+        spin_deeply(levels - 1);
+    sem_post(&ready);
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL); /* NOLINT(cert-pos47-c): as libc does around a wait */
+    while (*(volatile int *)&levels == 0)
+        continue;
+}
+
+static void *spin_until_cancelled(void *unused)
+{
+    spin_deeply(1000);
+    return unused;
+}
+
+/* The deep stack keeps the thread in the handler for much of its time. */
+START_TEST(a_cancellation_waits_for_the_handler)
+{
+    sem_init(&ready, 0, 0);
+    START(.hz = 10000);
+    for (unsigned round = 0; round < 150; round++) {
+        pthread_t thread = start_thread(spin_until_cancelled, NULL);
+        sem_wait(&ready);
+        usleep(200 + round);
+        pthread_cancel(thread);
+        pthread_join(thread, NULL);
+    }
+    stop_session();
+    ck_assert_uint_eq(arena_bytes_in_use(), 0); /* a handler that never left would keep them */
+}
+END_TEST
+
 /* Two call sites at each level, so that the bits of `path` choose the stack. */
 KEPT static void wander(uint64_t path, int levels)
 {
@@ -145,6 +178,8 @@ END_TEST
 void add_limit_tests(TCase *tests)
 {
     tcase_add_test(tests, a_deep_stack_keeps_its_innermost_frames);
+    /* AddressSanitizer takes the frames that a cancellation skips for live ones. */
+    tcase_add_loop_test(tests, a_cancellation_waits_for_the_handler, 0, IS_SANITIZED ? 0 : 1);
     tcase_add_test(tests, past_max_memory_totals_stay_right);
     tcase_add_test(tests, the_records_of_ended_threads_are_reclaimed);
     tcase_add_test(tests, the_program_keeps_descriptors_to_spare);
