@@ -1,5 +1,6 @@
 /* Clocks in nanoseconds. Signal-safe. */
 #pragma once
+#include <errno.h>
 #include <stdint.h>
 #include <sys/types.h>
 #include <time.h>
@@ -23,6 +24,14 @@ static inline uint64_t clock_ns(clockid_t clock)
 static inline struct timespec timespec_of(uint64_t ns)
 {
     return (struct timespec){.tv_sec = (time_t)(ns / NS_PER_S), .tv_nsec = (long)(ns % NS_PER_S)};
+}
+
+/* For the controlling side. A signal does not shorten it. */
+static inline void nap_ns(uint64_t ns)
+{
+    struct timespec length = timespec_of(ns);
+    while (nanosleep(&length, &length) != 0 && errno == EINTR)
+        continue;
 }
 
 /* The kernel keeps three CPU clocks for a thread. The first two may move only on a tick. */

@@ -25,8 +25,7 @@ static bool wait_until_left(const atomic_uint *place, unsigned seat_number)
     while (!is_left(place, seat_number)) {
         if (clock_ns(CLOCK_MONOTONIC) > deadline)
             return false;
-        struct timespec nap = timespec_of(20 * NS_PER_US);
-        nanosleep(&nap, NULL);
+        nap_ns(20 * NS_PER_US);
     }
     return true;
 }

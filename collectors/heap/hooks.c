@@ -66,9 +66,9 @@ TRANSPARENT_FRAME static int wrap_posix_memalign(void **block, size_t alignment,
     return error;
 }
 
-/* ---- Resizing frees one block and allocates another. NULL for no bytes means that it freed, else that it failed. ----
- */
+/* ---- Resizing ---- */
 
+/* It frees one block and allocates another. A NULL result is a failure, unless no bytes were asked for. */
 #define DEFINE_RESIZER(function, parameters, arguments, bytes)       \
     DECLARE_ALLOCATOR(function, parameters);                         \
     TRANSPARENT_FRAME static void *wrap_##function parameters        \
@@ -91,9 +91,9 @@ DEFINE_RESIZER(realloc, (void *old, size_t size), (old, size), size)
 DEFINE_RESIZER(reallocarray, (void *old, size_t count, size_t size), (old, count, size), saturated_product(count, size))
 DEFINE_RESIZER(rallocx, (void *old, size_t size, int flags), (old, size, flags), size)
 
-/* ---- Freeing. The forms differ only in up to two more words, which stay in their registers whether used or not. ----
- */
+/* ---- Freeing ---- */
 
+/* The forms differ only in up to two more words, which stay in their registers whether used or not. */
 typedef void releaser(void *block, uintptr_t second, uintptr_t third);
 
 TRANSPARENT_FRAME __attribute__((noinline)) static void forget_and_release(void *block, uintptr_t second,

@@ -40,8 +40,7 @@ static bool has_cleanup_key;
 
 /* ---- Ending ---- */
 
-/* Ends the innermost blocks, until `count` are left. Signal-safe but for the durations' first arena, which is a mmap.
- */
+/* Ends the innermost blocks, until `count` are left. May run in a signal handler that jumps. */
 OVERHEAD_CODE static void end_blocks(struct blocks *blocks, size_t count, bool are_timed)
 {
     if (count >= blocks->count)

@@ -1,5 +1,4 @@
 /* The session's side of the slots. */
-#include <errno.h>
 #include <linux/membarrier.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -92,18 +91,11 @@ prof_status slots_prepare(void (*ending)(void))
     return PROF_OK;
 }
 
-static void nap(uint64_t ns)
-{
-    struct timespec length = timespec_of(ns);
-    while (nanosleep(&length, &length) != 0 && errno == EINTR)
-        continue;
-}
-
 /* Where the kernel won't do it, the nap is far longer than any processor keeps a store to itself. */
 static void fence_all_threads(void)
 {
     if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
-        nap(10 * NAP_NS);
+        nap_ns(10 * NAP_NS);
 }
 
 static bool is_held_by_another(const struct slot *slot, pid_t own_tid)
@@ -117,7 +109,7 @@ static bool wait_for(const struct slot *slot, uint64_t deadline)
     while (slot->busy && clock_ns(thread_cpu_clock(slot->tid, CPU_CLOCK_EXACT)) != 0) {
         if (clock_ns(CLOCK_MONOTONIC) > deadline)
             return false;
-        nap(NAP_NS);
+        nap_ns(NAP_NS);
     }
     return true;
 }
