@@ -21,17 +21,17 @@ __attribute__((weak, visibility("default"))) void __tsan_ignore_thread_end(void)
 
 static inline bool race_checker_is_present(void)
 {
-    return __tsan_ignore_thread_begin != 0;
+    return __tsan_ignore_thread_begin && __tsan_ignore_thread_end;
 }
 
 static inline void race_checker_look_away(void)
 {
-    if (!RACE_CHECKER_SEES_OUR_ATOMICS && __tsan_ignore_thread_begin)
+    if (!RACE_CHECKER_SEES_OUR_ATOMICS && race_checker_is_present())
         __tsan_ignore_thread_begin();
 }
 
 static inline void race_checker_look_back(void)
 {
-    if (!RACE_CHECKER_SEES_OUR_ATOMICS && __tsan_ignore_thread_end)
+    if (!RACE_CHECKER_SEES_OUR_ATOMICS && race_checker_is_present())
         __tsan_ignore_thread_end();
 }

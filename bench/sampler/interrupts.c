@@ -1,5 +1,5 @@
 /*
- * What one sample costs. Spins on the clock 30 frames deep, and prints the median of the gaps that interrupts leave,
+ * What one sample costs. Spins on the clock 30 frames deep, and prints the median of the gaps that signals leave,
  * in nanoseconds, then the share of the run that all short gaps took.
  *
  * usage: interrupts CONTENDER SECONDS
@@ -24,8 +24,26 @@
 #define SHORTEST_GAP_NS 700
 #define LONGEST_GAP_NS (300 * NS_PER_US)
 
-static uint64_t gaps[MAX_GAPS];
-static size_t gap_count;
+/* A signal's frame lands in this stretch below the stack pointer, and the loop's own calls don't. */
+#define TRIPWIRE_BELOW 768
+#define TRIPWIRE_WORDS 2048
+
+static uint64_t signal_gaps[MAX_GAPS], all_gaps_ns;
+static size_t signal_count;
+
+/* Tells a contender's interrupts from the machine's own, and sets the tripwire again. */
+static inline __attribute__((always_inline)) bool signal_came(void)
+{
+    volatile uint64_t *wire = (uint64_t *)((char *)__builtin_frame_address(0) - TRIPWIRE_BELOW) - TRIPWIRE_WORDS;
+    bool came = false;
+    for (size_t index = 0; index < TRIPWIRE_WORDS; index += 8) {
+        if (wire[index] != UINT64_MAX - 1) {
+            wire[index] = UINT64_MAX - 1;
+            came = true;
+        }
+    }
+    return came;
+}
 
 __attribute__((noinline)) static void spin(int depth, uint64_t duration_ns)
 {
@@ -34,11 +52,17 @@ __attribute__((noinline)) static void spin(int depth, uint64_t duration_ns)
         __asm__ volatile("");
         return;
     }
+    signal_came();
     for (uint64_t last = clock_ns(CLOCK_MONOTONIC), end = last + duration_ns; last < end;) {
-        uint64_t now = clock_ns(CLOCK_MONOTONIC);
-        if (now - last >= SHORTEST_GAP_NS && now - last <= LONGEST_GAP_NS && gap_count < MAX_GAPS)
-            gaps[gap_count++] = now - last;
+        uint64_t now = clock_ns(CLOCK_MONOTONIC), gap = now - last;
         last = now;
+        if (gap < SHORTEST_GAP_NS)
+            continue;
+        bool is_contenders = signal_came();
+        all_gaps_ns += gap <= LONGEST_GAP_NS ? gap : 0;
+        if (is_contenders && gap <= LONGEST_GAP_NS && signal_count < MAX_GAPS)
+            signal_gaps[signal_count++] = gap;
+        last = clock_ns(CLOCK_MONOTONIC);
     }
 }
 
@@ -102,7 +126,7 @@ int main(int argc, char **argv)
     if (argc != 3)
         return 2;
     uint64_t duration_ns = (uint64_t)(strtod(argv[2], NULL) * 1e9);
-    memset(gaps, 1, sizeof gaps);
+    memset(signal_gaps, 1, sizeof signal_gaps);
 
     uint64_t lost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     if (!start(argv[1]))
@@ -114,13 +138,8 @@ int main(int argc, char **argv)
         return 1;
     lost_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - stop_began;
 
-    /* The machine has small interruptions of its own. The contender's are the largest of the frequent ones. */
-    qsort(gaps, gap_count, sizeof *gaps, ascending);
-    const char *rate = getenv("INTERRUPTS_A_SECOND");
-    size_t own = rate ? (size_t)(strtod(rate, NULL) * (double)duration_ns / 1e9) : gap_count;
-    own = own < gap_count ? own : gap_count;
-    for (size_t index = 0; index < gap_count; index++)
-        lost_ns += gaps[index];
-    printf("%lu %f\n", (unsigned long)gaps[gap_count - 1 - own / 2], (double)lost_ns / (double)duration_ns);
+    qsort(signal_gaps, signal_count, sizeof *signal_gaps, ascending);
+    printf("%lu %f\n", (unsigned long)(signal_count ? signal_gaps[signal_count / 2] : 0),
+           (double)(lost_ns + all_gaps_ns) / (double)duration_ns);
     return 0;
 }

@@ -9,26 +9,23 @@ from typing import Callable, Iterator
 
 from table import Row, figure, interleaved, ratio_row, run
 
-CLOCK_MONOTONIC_COARSE = 6
-
 
 def numbers(*command: str | Path, **variables: str) -> list[float]:
     return [float(word) for word in run(*command, **variables).split()]
 
 
-def median_gap_us(program: Path, contender: str, rate: float, **variables: str) -> Callable[[], float]:
-    return lambda: numbers(program, contender, "0.5", INTERRUPTS_A_SECOND=str(rate), **variables)[0] / 1000
+def median_gap_us(program: Path, contender: str, **variables: str) -> Callable[[], float]:
+    return lambda: numbers(program, contender, "0.25", **variables)[0] / 1000
 
 
 def sample_costs(program: Path) -> Iterator[Row]:
-    ticks = min(1000, 1 / time.clock_getres(CLOCK_MONOTONIC_COARSE))
     gaps = interleaved({
-        "empty timer": median_gap_us(program, "empty-timer", ticks),
-        "timer": median_gap_us(program, "libprof", ticks, PROF_ENGINE="timer", PROF_HZ="1000"),
-        "gperftools": median_gap_us(program, "gperftools", ticks),
-        "empty perf": median_gap_us(program, "empty-perf", 1000),
-        "perf": median_gap_us(program, "libprof", 1000, PROF_ENGINE="perf", PROF_HZ="1000"),
-    }, rounds=7)
+        "empty timer": median_gap_us(program, "empty-timer"),
+        "timer": median_gap_us(program, "libprof", PROF_ENGINE="timer", PROF_HZ="1000"),
+        "gperftools": median_gap_us(program, "gperftools"),
+        "empty perf": median_gap_us(program, "empty-perf"),
+        "perf": median_gap_us(program, "libprof", PROF_ENGINE="perf", PROF_HZ="1000"),
+    }, rounds=21)
     yield ratio_row("a `timer` sample, over an empty handler's", gaps["timer"] - gaps["empty timer"], "gperftools",
                     gaps["gperftools"] - gaps["empty timer"], "µs", 1 / 3)
     yield ratio_row("a `perf` sample at 1,000 Hz", gaps["perf"], "empty handler", gaps["empty perf"], "µs", 1.25)

@@ -7,7 +7,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
+#include <string.h>
 
 #include "runtime/clock.h"
 #include "runtime/random.h"
@@ -41,11 +41,17 @@ static void *work(void *number)
     return NULL;
 }
 
+/* Not getrusage, whose peak carries over from the program that started this one. */
 static long peak_kib(void)
 {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    return usage.ru_maxrss;
+    long kib = 0;
+    FILE *status = fopen("/proc/self/status", "re");
+    for (char line[256]; status && fgets(line, sizeof line, status);)
+        if (strncmp(line, "VmHWM:", strlen("VmHWM:")) == 0)
+            kib = strtol(line + strlen("VmHWM:"), NULL, 10);
+    if (status)
+        fclose(status);
+    return kib;
 }
 
 int main(int argc, char **argv)

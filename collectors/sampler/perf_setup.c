@@ -73,7 +73,7 @@ static prof_status explain_refusal(int error)
 prof_status perf_check(void)
 {
     /* clang 14's deadlocks if a signal comes while pthread_join frees a stack. */
-    if (__tsan_ignore_thread_begin)
+    if (race_checker_is_present())
         return fail(PROF_ERR_UNAVAILABLE, "ThreadSanitizer is not safe under frequent signals; use engine=timer");
     if (!seccomp_survives(try_an_event))
         return fail(PROF_ERR_UNAVAILABLE, "A seccomp filter kills the process on perf_event_open, or keeps that from "
