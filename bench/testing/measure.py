@@ -18,16 +18,13 @@ from typing import Iterator
 from table import Row, figure, ratio_row, run
 
 TRIALS = int(os.environ.get("BENCH_TRIALS", "50"))
-ORDER = ["ours", "ours", "google", "ours", "ours"]
+TURNS = 10
 
 
-def timed_run(*command: str | Path) -> tuple[float, list[float]]:
-    """How long it took, and the wall time of each repetition."""
-    began = time.perf_counter()
+def repetitions(*command: str | Path) -> list[dict[str, float]]:
     run(*command)
-    seconds = time.perf_counter() - began
     rows = json.loads(Path("results.json").read_text())["benchmarks"]
-    return seconds, [row["real_time"] for row in rows if row["run_type"] == "iteration"]
+    return [row for row in rows if row["run_type"] == "iteration"]
 
 
 def duration(ns: float) -> tuple[float, str]:
@@ -36,19 +33,22 @@ def duration(ns: float) -> tuple[float, str]:
 
 
 def medians(folder: Path) -> Iterator[Row]:
-    """One body at a time. Our far shorter runs stand on both sides of Google's, to meet the machine in its state."""
+    """The machine's speed drifts, so a whole run of ours stands before each of Google's repetitions.
+
+    Our time is that of one run, from start to exit. Google's is only what it timed, without its start-up.
+    """
     seconds: dict[str, float] = defaultdict(float)
     for name in run(folder / "medians", "--list").split():
-        commands: dict[str, list[str | Path]] = {
-            "google": [folder / "medians-google", f"--benchmark_filter=^{name}$", "--benchmark_repetitions=10",
-                       "--benchmark_out=results.json"],
-            "ours": [folder / "medians", f"--filter=^{name}$", "--json=results.json"],
-        }
         times: dict[str, list[float]] = defaultdict(list)
-        for tool in ORDER:
-            taken, repetitions = timed_run(*commands[tool])
-            seconds[tool] += taken / ORDER.count(tool)
-            times[tool] += repetitions
+        for _ in range(TURNS):
+            began = time.perf_counter()
+            ours = repetitions(folder / "medians", f"--filter=^{name}$", "--json=results.json")
+            seconds["ours"] += (time.perf_counter() - began) / TURNS
+            times["ours"] += [row["real_time"] for row in ours]
+            [google] = repetitions(folder / "medians-google", f"--benchmark_filter=^{name}$",
+                                   "--benchmark_out=results.json")
+            seconds["google"] += google["real_time"] * google["iterations"] / 1e9
+            times["google"].append(google["real_time"])
         median = {tool: statistics.median(values) for tool, values in times.items()}
         scale, unit = duration(median["google"])
         difference = median["ours"] / median["google"] - 1
