@@ -132,7 +132,7 @@ unsigned perf_attach(struct sampled_thread *thread)
 void perf_close_event(struct sampled_thread *thread)
 {
     if (perf_event_is_ours(thread))
-        close(thread->event);
+        syscall(SYS_close, thread->event); /* not close, which would make fork a cancellation point */
     thread->event = NO_DESCRIPTOR;
     if (atomic_exchange(&thread->event_id, 0) != 0)
         open_events--;

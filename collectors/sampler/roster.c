@@ -19,19 +19,26 @@
 #define TIME_BETWEEN_SEARCHES_NS (20 * NS_PER_MS)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int holder_cancel_state;
 static atomic_uint open_recordings;
 static atomic_uint openings;
 static uint64_t next_search_ns;
 static uint64_t earlier_threads_cpu_ns; /* of those that ended before an exec or a fork made the process single */
 
+/* The program's threads hold it across close, where a pending cancellation would leave it locked. */
 void roster_lock(void)
 {
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&lock);
+    holder_cancel_state = cancel_state;
 }
 
 void roster_unlock(void)
 {
+    int cancel_state = holder_cancel_state;
     pthread_mutex_unlock(&lock);
+    pthread_setcancelstate(cancel_state, NULL);
 }
 
 /* ---- Records ---- */

@@ -169,6 +169,31 @@ START_TEST(a_masked_spell_is_not_charged_to_its_neighbours)
 }
 END_TEST
 
+/* It passes no cancellation point, and so must run to its end. */
+static void *return_though_cancelled(void *result)
+{
+    pthread_cancel(pthread_self());
+    return result;
+}
+
+START_TEST(a_threads_start_and_end_are_no_cancellation_points)
+{
+    static int returned;
+    int cut_short = 0;
+    START(.engine = engines[_i]);
+    for (int round = 0; round < 50; round++) {
+        void *result = NULL;
+        pthread_t thread = start_thread(return_though_cancelled, &returned);
+        if (round % 2)
+            pthread_cancel(thread);
+        pthread_join(thread, &result);
+        cut_short += result != &returned;
+    }
+    stop_session();
+    ck_assert_int_eq(cut_short, 0);
+}
+END_TEST
+
 void add_thread_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, busy_threads_are_each_charged_their_own_time, 0, ENGINES);
@@ -180,4 +205,5 @@ void add_thread_tests(TCase *tests)
     tcase_add_loop_test(tests, a_cpu_scope_starts_no_thread, 0, ENGINES);
     tcase_add_loop_test(tests, a_masked_thread_is_unsampled_and_named_and_not_waited_for, 0, THREAD_ENGINES);
     tcase_add_loop_test(tests, a_masked_spell_is_not_charged_to_its_neighbours, 0, THREAD_ENGINES);
+    tcase_add_loop_test(tests, a_threads_start_and_end_are_no_cancellation_points, 0, THREAD_ENGINES);
 }
