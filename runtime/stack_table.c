@@ -36,7 +36,7 @@ static bool holds(const struct stack_entry *entry, struct stack_key key, const c
     if (entry->depth != depth || entry->key.thread != key.thread || entry->key.labels != key.labels ||
         entry->key.kind != key.kind)
         return false;
-    /* Not memcmp, which a sanitizer would replace: see collectors/sampler/direct.h. */
+    /* Not memcmp, which a sanitizer would replace: see collectors/sampler/timer.c. */
     code_id differences = 0;
     for (size_t index = 0; index < depth; index++)
         differences |= entry->frames[index] ^ frames[index];

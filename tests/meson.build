@@ -28,6 +28,6 @@ add_test_setup('all')
 
 foreach folder : ['base', 'model', 'formats', 'pprof', 'html', 'runtime', 'unwind', 'symbols', 'patch', 'sampler',
                   'tracer', 'heap', 'locks', 'labels', 'options', 'exporters', 'session', 'app', 'testing', 'cli',
-                  'structure', 'faults', 'hosts', 'soak', 'packaging', 'compatibility']
+                  'structure', 'faults', 'hosts', 'soak', 'packaging', 'compatibility', 'docs']
   subdir(folder)
 endforeach

@@ -1,8 +1,8 @@
 #include "collectors/sampler/perf.h"
 
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 
-#include "collectors/sampler/direct.h"
 #include "collectors/sampler/timer.h"
 
 /*
@@ -19,20 +19,20 @@ atomic_bool perf_limits_are_safe;
 bool perf_event_is_ours(const struct sampled_thread *thread)
 {
     uint64_t id = 0;
-    return thread->event != NO_DESCRIPTOR && direct_ioctl(thread->event, PERF_EVENT_IOC_ID, (uintptr_t)&id) == 0 &&
+    return thread->event != NO_DESCRIPTOR && ioctl(thread->event, PERF_EVENT_IOC_ID, &id) == 0 &&
            id == thread->event_id;
 }
 
 static void start_event(struct sampled_thread *thread, uint64_t period_ns)
 {
     thread->event_silence_ns = 0;
-    direct_ioctl(thread->event, PERF_EVENT_IOC_PERIOD, (uintptr_t)&period_ns);
+    ioctl(thread->event, PERF_EVENT_IOC_PERIOD, &period_ns);
     /* One extra, for the overflow that now and then merges with the timer's signal and is not counted. */
     unsigned top_up = OVERFLOW_BUDGET - atomic_exchange(&thread->event_budget, OVERFLOW_BUDGET) + 1;
     if (perf_limits_are_safe)
-        direct_ioctl(thread->event, PERF_EVENT_IOC_REFRESH, top_up);
+        ioctl(thread->event, PERF_EVENT_IOC_REFRESH, top_up);
     else
-        direct_ioctl(thread->event, PERF_EVENT_IOC_ENABLE, 0);
+        ioctl(thread->event, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 void perf_arm(struct sampled_thread *thread, uint64_t period_ns)
@@ -54,7 +54,7 @@ void perf_arm(struct sampled_thread *thread, uint64_t period_ns)
 void perf_disarm(struct sampled_thread *thread)
 {
     if (perf_event_is_ours(thread))
-        direct_ioctl(thread->event, PERF_EVENT_IOC_DISABLE, 0);
+        ioctl(thread->event, PERF_EVENT_IOC_DISABLE, 0);
     timer_disarm(thread);
 }
 
@@ -62,7 +62,7 @@ static void change_period(struct sampled_thread *thread, uint64_t wanted_ns)
 {
     thread->awaits_first_sample = false;
     uint64_t period = choose_new_period(thread, wanted_ns ? wanted_ns : thread->period_ns);
-    thread->event_not_before_ns = direct_clock_ns(CLOCK_MONOTONIC) + period / 2;
+    thread->event_not_before_ns = clock_ns(CLOCK_MONOTONIC) + period / 2;
     if (perf_event_is_ours(thread))
         start_event(thread, period);
 }
@@ -72,7 +72,7 @@ static bool is_left_over(struct sampled_thread *thread)
 {
     if (thread->event_not_before_ns == 0 || thread->awaits_first_sample)
         return false;
-    if (direct_clock_ns(CLOCK_MONOTONIC) < thread->event_not_before_ns)
+    if (clock_ns(CLOCK_MONOTONIC) < thread->event_not_before_ns)
         return true;
     thread->event_not_before_ns = 0;
     return false;
@@ -102,7 +102,7 @@ static struct sample revive_or_replace(struct sampled_thread *thread, struct sam
             change_period(thread, wanted_ns);
         } else if (perf_limits_are_safe) {
             /* More likely its overflows all fell in the kernel. Starting the period afresh would bias the samples. */
-            direct_ioctl(thread->event, PERF_EVENT_IOC_REFRESH, 1);
+            ioctl(thread->event, PERF_EVENT_IOC_REFRESH, 1);
         }
         return sample;
     }

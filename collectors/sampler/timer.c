@@ -4,8 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "collectors/sampler/direct.h"
-
 /* A timer's sample rides on a tick that comes anyway, and is so cheap that backing off further would gain nothing. */
 #define SPARSEST_ADAPTIVE_NS (4 * NS_PER_MS)
 
@@ -34,6 +32,16 @@ static void set_timer(const struct sampled_thread *thread, uint64_t first_ns, ui
     struct itimerspec times = {.it_value = timespec_of(first_ns), .it_interval = timespec_of(interval_ns)};
     if (thread->timer != NO_TIMER)
         syscall(SYS_timer_settime, thread->timer, 0, &times, NULL);
+}
+
+/*
+ * Not through libc, whose function ThreadSanitizer replaces. If that is called in a handler just as another signal
+ * comes, gcc 12's leaves the thread with every signal blocked.
+ */
+static uint64_t direct_clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    return syscall(SYS_clock_gettime, clock, &now) == 0 ? timespec_ns(now) : 0;
 }
 
 static struct ticks read_ticks(pid_t tid)

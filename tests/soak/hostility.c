@@ -122,7 +122,7 @@ static void take_signals(void)
     REQUIRE(signals_handled == 0);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     rest(500);
-    /* ThreadSanitizer may leave every signal blocked: see collectors/sampler/direct.h. */
+    /* ThreadSanitizer may leave every signal blocked: see collectors/sampler/timer.c. */
     REQUIRE(signals_handled == 1 || RACE_CHECKER_SEES_OUR_ATOMICS);
 }
 
