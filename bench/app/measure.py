@@ -1,8 +1,7 @@
 """What the app-wide defaults cost a busy SQLite, beside gperftools.
 
-The contenders run on one CPU and pass a baton every few milliseconds, so a noisy spell falls on all of them alike.
-What remains is the luck of each process's memory layout, which many rounds average out.
-A profiler's threads wake by the wall clock, so their cost comes from a run that has the CPU to itself.
+Two runs of one program differ by more than the goal, through the luck of their memory layouts. So one process is
+compared with itself: it blocks the profiler's signal for half of its stretches of work.
 """
 
 from __future__ import annotations
@@ -16,95 +15,99 @@ from typing import Iterator, Mapping
 
 from table import Row
 
-ROUNDS = 32
-TURNS = 300
-LONG_TURNS = 4000
+RUNS = 3
+PAIRS = 600
 GOAL_PERCENT = 0.5
 
-
-@dataclass
-class Contender:
-    variables: Mapping[str, str]
-    threaded: bool = False
+# A pair that differs by more has met something other than the profiler.
+LARGEST_DIFFERENCE = 0.1
 
 
 @dataclass
-class CpuTime:
-    """In seconds."""
-    turns: float
-    other_threads: float
-    start_and_exit: float
+class Output:
+    lines: list[list[float]]
+    cpu_ns: float
 
 
-def start(program: Path, turns: int, contender: Contender, baton_in: int, baton_out: int) -> subprocess.Popen[bytes]:
+def start(program: Path, *arguments: str, variables: Mapping[str, str] | None = None, baton_in: int | None = None,
+          baton_out: int | None = None) -> subprocess.Popen[bytes]:
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PROF_")}
-    return subprocess.Popen([str(program), str(turns), *(["threaded"] if contender.threaded else [])],
-                            env={**inherited, **contender.variables}, stdin=baton_in, stdout=baton_out,
-                            stderr=subprocess.PIPE,
+    return subprocess.Popen([str(program), *arguments], env={**inherited, **(variables or {})}, stdin=baton_in,
+                            stdout=baton_out, stderr=subprocess.PIPE,
                             preexec_fn=lambda: os.sched_setaffinity(0, {max(os.sched_getaffinity(0))}))
 
 
-def finish(process: subprocess.Popen[bytes]) -> CpuTime:
+def finish(process: subprocess.Popen[bytes]) -> Output:
     assert process.stderr
     with process.stderr:
         said = process.stderr.read()
     _, process.returncode, usage = os.wait4(process.pid, 0)
-    if process.returncode != 0 or not said[:1].isdigit():
-        raise RuntimeError(f"orders ended with {process.returncode}: {said!r}")
-    own, everyone = (int(word) / 1e9 for word in said.split()[:2])
-    return CpuTime(own, everyone - own, usage.ru_utime + usage.ru_stime - everyone)
+    if process.returncode != 0:
+        raise RuntimeError(f"orders ended with {process.returncode}: {said[-2000:]!r}")
+    lines = [[float(word) for word in line.split()] for line in said.splitlines() if not line.startswith(b"PROFILE")]
+    return Output(lines, 1e9 * (usage.ru_utime + usage.ru_stime))
 
 
-def relay(program: Path, turns: int, contenders: Mapping[str, Contender]) -> dict[str, CpuTime]:
-    pipes = [os.pipe() for _ in contenders]
-    processes = {name: start(program, turns, contender, pipes[index - 1][0], pipes[index][1])
-                 for index, (name, contender) in enumerate(contenders.items())}
+@dataclass
+class Cost:
+    """In percent."""
+    sampling: float
+    error: float
+    threads: float
+    ends: float
+
+    def total(self) -> float:
+        return self.sampling + self.threads + self.ends
+
+    def __str__(self) -> str:
+        return f"{self.total():.2f} ± {self.error:.2f}%"
+
+
+def ends_ns(run: Output) -> float:
+    return run.cpu_ns - run.lines[-1][1]
+
+
+def cost_of(runs: list[Output], unprofiled_ends_ns: float) -> Cost:
+    pairs = [pair for run in runs for pair in run.lines[:-1]]
+    added = [100 * max(-LARGEST_DIFFERENCE, min(2 * (let_in - blocked) / (let_in + blocked), LARGEST_DIFFERENCE))
+             for let_in, blocked in pairs]
+    profiled_ns = sum(let_in for let_in, _ in pairs)
+    return Cost(sampling=statistics.mean(added), error=statistics.stdev(added) / len(added) ** 0.5,
+                threads=100 * sum(run.lines[-1][0] for run in runs) / sum(run.lines[-1][1] for run in runs),
+                ends=100 * sum(ends_ns(run) - unprofiled_ends_ns for run in runs) / profiled_ns)
+
+
+def second_thread_percent(program: Path) -> float:
+    """This can't be turned off again, so two processes on one CPU pass a baton every few milliseconds."""
+    pipes = [os.pipe(), os.pipe()]
+    processes = [start(program, kind, "200", baton_in=pipes[index - 1][0], baton_out=pipes[index][1])
+                 for index, kind in enumerate(["plain", "threaded"])]
     os.write(pipes[-1][1], b"!")
-    for _, writing_end in pipes:
-        os.close(writing_end)
-    times = {name: finish(process) for name, process in processes.items()}
-    for reading_end, _ in pipes:
-        os.close(reading_end)
-    return times
-
-
-def added_percent(rounds: list[dict[str, CpuTime]], name: str, base: str) -> tuple[float, float]:
-    """The mean, and its standard error."""
-    added = [100 * (times[name].turns / times[base].turns - 1) for times in rounds]
-    return statistics.mean(added), statistics.stdev(added) / len(added) ** 0.5
+    plain, threaded = (finish(process).lines[0][0] for process in processes)
+    for end in (*pipes[0], *pipes[1]):
+        os.close(end)
+    return 100 * (threaded / plain - 1)
 
 
 def measure(build: Path) -> Iterator[Row]:
     program = build / "bench/app/orders"
-    contenders = {
-        "plain": Contender({}),
-        "threaded": Contender({}, threaded=True),
-        "libprof": Contender({"LD_PRELOAD": str(build / "app/preload/libprof-preload.so"), "PROF_ENABLE": "1"}),
-        "gperftools": Contender({"LD_PRELOAD": "libprofiler.so.0", "CPUPROFILE": "gperftools.out"}),
-    }
-    rounds = [relay(program, TURNS, contenders) for _ in range(ROUNDS)]
-    unprofiled = statistics.median(times["plain"].start_and_exit for times in rounds)
-    ours, peer = (relay(program, LONG_TURNS, {name: contenders[name]})[name] for name in ("libprof", "gperftools"))
+    contenders = [{"LD_PRELOAD": str(build / "app/preload/libprof-preload.so"), "PROF_ENABLE": "1"},
+                  {"LD_PRELOAD": "libprofiler.so.0", "CPUPROFILE": "gperftools.out"}]
+    rounds = [[finish(start(program, "pairs", str(PAIRS), variables=variables)) for variables in contenders]
+              for _ in range(RUNS)]
     if not list(Path().glob("orders.*.pb.gz")) or not Path("gperftools.out").exists():
         raise RuntimeError("a profiler wrote no file")
+    unprofiled = statistics.median(ends_ns(finish(start(program, "pairs", "1"))) for _ in range(5))
+    ours, peer = (cost_of(list(runs), unprofiled) for runs in zip(*rounds))
 
-    def ends_percent(times: CpuTime) -> float:
-        return 100 * (times.start_and_exit - unprofiled) / times.turns
-
-    yield Row(f"start and final write, in a run of {ours.turns:.0f} s",
-              f"{1000 * (ours.start_and_exit - unprofiled):.1f} ms",
-              f"gperftools, without names: {1000 * (peer.start_and_exit - unprofiled):.1f} ms",
-              f"{ends_percent(ours):.2f}%", "", None)
-    threads_percent = 100 * ours.other_threads / ours.turns
-    yield Row("the profiler's own threads", f"{1000 * ours.other_threads:.1f} ms", "", f"{threads_percent:.2f}%", "",
-              None)
-    peer_added, peer_error = added_percent(rounds, "gperftools", "plain")
-    for what, base in ("a program that has threads", "threaded"), ("a program with one thread", "plain"):
-        added, error = added_percent(rounds, "libprof", base)
-        total = added + threads_percent + ends_percent(ours)
-        yield Row(f"CPU time added to SQLite in {what}, with start and final write", f"{total:.2f} ± {error:.2f}%",
-                  f"gperftools: {peer_added + ends_percent(peer):.2f} ± {peer_error:.2f}%", f"{total:.2f}%",
-                  f"≤ {GOAL_PERCENT}%", total <= GOAL_PERCENT)
-    added, error = added_percent(rounds, "threaded", "plain")
-    yield Row("of that, glibc's atomic locks once any second thread has existed", f"{added:.2f} ± {error:.2f}%", "",
-              f"{added:.2f}%", "", None)
+    seconds = sum(let_in for let_in, _ in rounds[0][0].lines[:-1]) / 1e9
+    yield Row(f"CPU time added to {seconds:.0f} s of SQLite, in a program that has threads", str(ours),
+              f"gperftools: {peer}", f"{ours.total():.2f}%", f"≤ {GOAL_PERCENT}%", ours.total() <= GOAL_PERCENT)
+    yield Row("of that, the start and the final write", f"{ours.ends:.2f}%",
+              f"gperftools, without names: {peer.ends:.2f}%", "", "", None)
+    locks = [second_thread_percent(program) for _ in range(16)]
+    total = ours.total() + statistics.mean(locks)
+    error = (ours.error ** 2 + statistics.variance(locks) / len(locks)) ** 0.5
+    yield Row("the same in a program with one thread, where ours makes glibc's locks atomic",
+              f"{total:.2f} ± {error:.2f}%", f"gperftools: {peer}", f"{total:.2f}%", f"≤ {GOAL_PERCENT}%",
+              total <= GOAL_PERCENT)

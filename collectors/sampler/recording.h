@@ -42,6 +42,7 @@ struct recording {
     const struct engine *engine;
     char *engine_reason;
     int signal;
+    unsigned adaptive_share;
     _Atomic(struct stack_table *) table;
     _Atomic uint64_t sampled_ns; /* the weight of all CPU samples so far */
     atomic_uint troubles;
@@ -64,25 +65,27 @@ extern struct gate sampling_gate;
  * number of samples grows only with the logarithm of the time until the slowest rate is reached.
  */
 #define ADAPTIVE_SHARE 200
+#define ADAPTIVE_SHARE_ON_TICKS 400 /* timers have no dense start to build on, so they back off later */
 #define DENSEST_PERIOD_NS (250 * NS_PER_US)
 #define SPARSEST_PERIOD_NS (10 * NS_PER_MS)
 
 /* Any faster, and a thread would do little but take samples. */
 #define SHORTEST_PERIOD_NS (50 * NS_PER_US)
 
-static inline uint64_t period_after(const struct collector_settings *settings, uint64_t recorded_ns)
+static inline uint64_t period_after(const struct recording *recording, uint64_t recorded_ns)
 {
+    const struct collector_settings *settings = recording->settings;
     if (settings->hz > 0) {
         uint64_t period = NS_PER_S / (uint64_t)settings->hz;
         return period < SHORTEST_PERIOD_NS ? SHORTEST_PERIOD_NS : period;
     }
-    uint64_t period = (settings->earlier_ns + recorded_ns) / ADAPTIVE_SHARE;
+    uint64_t period = (settings->earlier_ns + recorded_ns) / recording->adaptive_share;
     return period < DENSEST_PERIOD_NS ? DENSEST_PERIOD_NS : period > SPARSEST_PERIOD_NS ? SPARSEST_PERIOD_NS : period;
 }
 
 static inline uint64_t recording_period(const struct recording *recording)
 {
-    return period_after(recording->settings, recording->sampled_ns);
+    return period_after(recording, recording->sampled_ns);
 }
 
 static inline struct stack_entry *recording_totals(struct recording *recording, uint32_t identity)

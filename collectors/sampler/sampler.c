@@ -77,8 +77,11 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     prof_status status = recording->table ? PROF_OK : fail_no_memory();
     if (status == PROF_OK)
         status = engine_choose(settings->engine, &recording->engine, &recording->engine_reason);
-    if (status == PROF_OK)
+    if (status == PROF_OK) {
+        bool is_dense = recording->engine->id == PROF_ENGINE_PERF;
+        recording->adaptive_share = is_dense ? ADAPTIVE_SHARE : ADAPTIVE_SHARE_ON_TICKS;
         status = signal_claim(recording->engine->id, 0, &recording->signal);
+    }
     if (status == PROF_OK)
         status = join_roster(recording);
     if (status != PROF_OK) {

@@ -4,9 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A timer's sample rides on a tick that comes anyway, and is so cheap that backing off further would gain nothing. */
-#define SPARSEST_ADAPTIVE_NS (4 * NS_PER_MS)
-
 unsigned timer_attach(struct sampled_thread *thread)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = sampling_signal};
@@ -77,16 +74,8 @@ void timer_fire_on_every_tick(struct sampled_thread *thread)
     set_timer(thread, NS_PER_US, tick_ns / 2);
 }
 
-static uint64_t timer_period(uint64_t wanted_ns)
-{
-    const struct recording *recording = sampling_gate.target;
-    bool adaptive = recording && recording->settings->hz <= 0;
-    return adaptive && wanted_ns > SPARSEST_ADAPTIVE_NS ? SPARSEST_ADAPTIVE_NS : wanted_ns;
-}
-
 void timer_arm(struct sampled_thread *thread, uint64_t period_ns)
 {
-    period_ns = timer_period(period_ns);
     thread->period_ns = period_ns;
     thread->awaits_first_sample = true;
     ticks_start_counting(thread);
@@ -120,6 +109,6 @@ struct sample timer_take(struct sampled_thread *thread, const siginfo_t *signal,
     if (ticks_show_masking(ticks, thread->period_ns))
         return (struct sample){.was_masked = true};
     struct sample sample = {.weight_ns = ticks_weight(thread, ticks), .kind = SAMPLE_RUNNING, .on_tick = true};
-    follow_period(thread, timer_period(period_ns));
+    follow_period(thread, period_ns);
     return sample;
 }

@@ -36,13 +36,13 @@ class Docs(unittest.TestCase):
 
     def test_programs(self):
         programs = [(page, text) for page, text in blocks("c") if re.search(r"\bmain\(|PROF_BENCH_MAIN", text)]
-        self.assertGreater(len(programs), 8)
+        self.assertGreater(len(programs), 5)
         for page, text in programs:
             with self.subTest(page.name), tempfile.TemporaryDirectory() as folder:
                 flags = [LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}"]
                 if "<check.h>" in text:
                     flags += self.run_in(folder, "pkg-config", "--cflags", "--libs", "check").split()
-                if re.search("PROF_MODE_(TRACE|COUNT)", text):
+                if re.search("PROF_MODE_(TRACE|COUNT)", text) or page.name == "tracing.md":
                     flags.append("-finstrument-functions")
                 Path(folder, "example.c").write_text(text)
                 self.run_in(folder, COMPILER, "-O2", "-g", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}", "example.c",

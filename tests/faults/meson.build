@@ -10,6 +10,7 @@ test('faults',
     link_with: [command_library, subjects],
     dependencies: [inject_dep, support_dep, sample_dep],
   ),
+  priority: 1, # the longest test goes first
   suite: 'faults',
   timeout: 600,
 )
