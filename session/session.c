@@ -33,7 +33,7 @@ static prof_status word_refusal(struct session *session, const struct request *r
 
 static uint64_t affordable_memory(const struct settings *settings)
 {
-    static const int resources[] = {RLIMIT_AS, RLIMIT_DATA};
+    static const unsigned resources[] = {RLIMIT_AS, RLIMIT_DATA};
     uint64_t bytes = settings->options.max_memory;
     if (settings->origins[OPTION_MAX_MEMORY].kind != ORIGIN_DEFAULT)
         return bytes;

@@ -125,8 +125,7 @@ static bool begin_round(uint64_t weight_ns)
         roster_find_threads(recording);
         recording->watched_ns += weight_ns;
         bool samples_waits = recording->settings->clock == PROF_CLOCK_WALL;
-        rounds.period_ns =
-            samples_waits ? period_after(recording, recording->watched_ns) : SPARSEST_PERIOD_NS;
+        rounds.period_ns = samples_waits ? period_after(recording, recording->watched_ns) : SPARSEST_PERIOD_NS;
     }
     roster_unlock();
     return recording != NULL;

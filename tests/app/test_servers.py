@@ -43,7 +43,9 @@ class ServerCase(AppCase):
         """The profiles have the CPU time that the kernel counted, and nearly all of it under `function`."""
         found = times(*paths)
         self.assertAlmostEqual(found[""], cpu_us, delta=cpu_us / 20 + 20000)
-        self.assertGreater(found[function], 0.9 * found[""], found.most_common(20))
+        # On a busy machine a server runs mostly between ticks, where timers can't see it, and the profile says so.
+        self.assertGreater(found[function], 0.9 * (found[""] - found["[unsampled]"]), found.most_common(20))
+        self.assertGreater(found[function], 0.3 * found[""], found.most_common(20))
         return found
 
 

@@ -89,12 +89,9 @@ START_TEST(each_output_has_its_own_sequence)
 END_TEST
 
 static const char *const companions[][3] = {
-    {"a.pb.gz", "pprof,folded", "a.folded"},
-    {"v1.2.out", "pstat, Folded,pstats", "v1.2.folded"},
-    {"plain", "pstats,folded", "plain.folded"},
-    {"callgrind.out.1", "callgrind,folded", "callgrind.out.1.folded"},
-    {"run.%n", "pstats,folded", "run.1.folded"},
-    {".hidden", "pstats,folded", ".hidden.folded"},
+    {"a.pb.gz", "pprof,folded", "a.folded"},     {"v1.2.out", "pstat, Folded,pstats", "v1.2.folded"},
+    {"plain", "pstats,folded", "plain.folded"},  {"callgrind.out.1", "callgrind,folded", "callgrind.out.1.folded"},
+    {"run.%n", "pstats,folded", "run.1.folded"}, {".hidden", "pstats,folded", ".hidden.folded"},
 };
 
 START_TEST(further_formats_replace_the_whole_extension)

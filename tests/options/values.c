@@ -98,10 +98,10 @@ START_TEST(each_key_sets_its_own_field)
 {
     const char *output = "a.prof", *dir = "out", *format = "html", *focus = "parse";
     const char *pairs[][2] = {
-        {"output", output},     {"dir", dir},          {"format", format},      {"focus", focus},
-        {"heap_interval", "2"}, {"max_memory", "8K"},  {"min_duration", "3ns"}, {"mode", "trace"},
-        {"clock", "wall"},      {"engine", "timer"},   {"threads", "all"},      {"metric", "calls"},
-        {"collect", "heap"},    {"hz", "adaptive"},    {"latency", "on"},
+        {"output", output},     {"dir", dir},         {"format", format},      {"focus", focus},
+        {"heap_interval", "2"}, {"max_memory", "8K"}, {"min_duration", "3ns"}, {"mode", "trace"},
+        {"clock", "wall"},      {"engine", "timer"},  {"threads", "all"},      {"metric", "calls"},
+        {"collect", "heap"},    {"hz", "adaptive"},   {"latency", "on"},
     };
     prof_options options = PROF_OPTIONS();
     for (size_t index = 0; index < ARRAY_LENGTH(pairs); index++)
@@ -155,14 +155,10 @@ static const struct {
     prof_options options;
     const char *advice;
 } bad_fields[] = {
-    {{.mode = 5}, ".mode can't be 5"},
-    {{.clock = (prof_clock)-1}, ".clock can't be -1"},
-    {{.hz = -2}, ".hz can't be -2"},
-    {{.hz = 100001}, "to 100000"},
-    {{.collect = 9}, "any of time"},
-    {{.metric = 10}, "lock_count"},
-    {{.latency = 3}, ".latency"},
-    {{.max_memory = 64}, "4KiB"},
+    {{.mode = 5}, ".mode can't be 5"}, {{.clock = (prof_clock)-1}, ".clock can't be -1"},
+    {{.hz = -2}, ".hz can't be -2"},   {{.hz = 100001}, "to 100000"},
+    {{.collect = 9}, "any of time"},   {{.metric = 10}, "lock_count"},
+    {{.latency = 3}, ".latency"},      {{.max_memory = 64}, "4KiB"},
     {{.format = ""}, "empty"},
 };
 

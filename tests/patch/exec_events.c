@@ -38,7 +38,10 @@ static void listen_for_exec(void)
 static char *const arguments[] = {"sh", "-c", SCRIPT, NULL};
 
 /* The forms that take an environment come first, and the shell then ends with 8 in place of 7. */
-enum { FORMS_WITH_ENVIRONMENT = 5, FORMS = 9 };
+enum {
+    FORMS_WITH_ENVIRONMENT = 5,
+    FORMS = 9
+};
 
 static int exec_in_form(int form, const char *path, const char *file)
 {

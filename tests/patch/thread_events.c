@@ -92,7 +92,9 @@ END_TEST
 
 START_TEST(a_burst_of_threads_each_get_their_argument)
 {
-    enum { THREADS = 400 };
+    enum {
+        THREADS = 400
+    };
     static pthread_t threads[THREADS];
     static char arguments[THREADS];
     listen_twice();
