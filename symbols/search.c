@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "runtime/clock.h"
+#include "runtime/unwind/memory.h"
 #include "symbols/loaded.h"
 #include "symbols/names.h"
 
@@ -38,6 +39,15 @@ void append_hex(struct buffer *out, const void *bytes, size_t size)
         buffer_printf(out, "%02x", *byte);
 }
 
+/* Not memcmp: in a program built with AddressSanitizer, that ends the program at the padding between its constants. */
+UNSANITIZED static bool is_same_in_memory(const uint8_t *bytes, const volatile uint8_t *memory, size_t size)
+{
+    size_t same = 0;
+    while (same < size && bytes[same] == memory[same])
+        same++;
+    return same == size;
+}
+
 /* Code may hold breakpoints, and data is relocated. The other segments are in memory as they are in the file. */
 static void compare_with_image(const struct dl_phdr_info *image, void *argument)
 {
@@ -52,7 +62,7 @@ static void compare_with_image(const struct dl_phdr_info *image, void *argument)
         if (comparison->equal && is_constant && loaded->p_offset) { /* strip rewrites the ELF header, at offset 0 */
             const uint8_t *bytes = elf_file_bytes(comparison->file, stored.p_offset, loaded->p_filesz);
             const void *memory = (const void *)(image->dlpi_addr + loaded->p_vaddr);
-            comparison->equal = bytes && memcmp(bytes, memory, loaded->p_filesz) == 0;
+            comparison->equal = bytes && is_same_in_memory(bytes, memory, loaded->p_filesz);
         }
     }
 }

@@ -21,11 +21,21 @@ struct memory {
     bool (*refresh)(struct memory *memory);
 };
 
+/* Not memcpy, which a sanitizer replaces, and which would then object to the padding between variables. */
+UNSANITIZED static inline void copy_unwatched(uint8_t *to, const volatile uint8_t *from, size_t size)
+{
+    for (size_t index = 0; index < size; index++)
+        to[index] = from[index];
+}
+
 /* In place, the caller answers for the address. */
 static inline bool memory_read(struct memory *memory, uintptr_t address, void *to, size_t size)
 {
     if (memory)
         return memory->copy(memory, address, to, size);
-    __builtin_memcpy(to, (const void *)address, size);
+    if (__builtin_constant_p(size) && size <= sizeof(uintptr_t))
+        __builtin_memcpy(to, (const void *)address, size);
+    else
+        copy_unwatched(to, (const uint8_t *)address, size);
     return true;
 }

@@ -58,7 +58,7 @@ class Sanitizers(Host):
     def test_address_and_undefined(self):
         for compiler, least in self.COMPILERS.items():
             self.build(compiler, "-fsanitize=address,undefined", "-fno-sanitize-recover", "-finstrument-functions",
-                       *SHARED)
+                       "-Wl,--build-id=none", *SHARED)  # its file is then compared with its memory
             self.check_every_mode("./program", least=least)
 
     def test_thread(self):

@@ -162,6 +162,8 @@ static void use_worker_at_exit(void)
     background_stop(worker);
     if (file_exists("last thread"))
         write_file("exit handler", "");
+    if (IS_SANITIZED) /* what Check allocated was reachable only from the main thread, and now looks leaked */
+        _exit(0);
 }
 
 START_TEST(the_process_ends_with_the_programs_last_thread)

@@ -45,6 +45,13 @@ KEPT void check_as_blocked(void)
     expect_same(&actual, &expected, 1);
 }
 
+static bool leaves_out_alloca(void)
+{
+    if (IS_SANITIZED)
+        puts("Left out: a sanitizer's prologues hide the size of frames that use alloca");
+    return IS_SANITIZED;
+}
+
 static void check_shapes(void)
 {
     call_through_every_shape(check_as_blocked);
@@ -58,6 +65,8 @@ static void *check_shapes_in_thread(void *unused)
 
 TEST(blocked_frames_of_every_shape_are_found)
 {
+    if (leaves_out_alloca())
+        return;
     int free_descriptor = dup(0);
     close(free_descriptor);
     check_shapes();
@@ -97,6 +106,8 @@ KEPT static void leave_stale_frames(int depth)
 
 TEST(blocked_walk_ignores_stale_frames)
 {
+    if (leaves_out_alloca())
+        return;
     for (size_t size = 16; size < 4096; size += 80) {
         leave_stale_frames((int)size % 23);
         block_under_buffer(true);
@@ -124,6 +135,8 @@ KEPT static void wipe_stale_frames(void)
 /* With alloca, and calls through pointers on both sides, a stale frame could not be told from a live one. */
 TEST(blocked_walk_keeps_recursion)
 {
+    if (leaves_out_alloca())
+        return;
     wipe_stale_frames();
     recur_through_pointer = recur_with_alloca;
     recur_with_alloca(5);

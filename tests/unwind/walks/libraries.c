@@ -121,6 +121,7 @@ TEST(blocked_walk_survives_unloading)
     code_id frames[TRACE_MAX];
     EXPECT(pthread_create(&thread, NULL, load_and_unload, NULL) == 0);
     for (uintptr_t round = 0; !is_done; round++)
-        EXPECT(unwind_blocked(loaded_code + round % 16, (uintptr_t)stack, frames, TRACE_MAX) == 2);
+        EXPECT(unwind_blocked(loaded_code + round % 16, (uintptr_t)stack, frames, TRACE_MAX) == 2 ||
+               IS_SANITIZED); /* its plugins have frame pointers, which may be found in the real stack above */
     EXPECT(pthread_join(thread, NULL) == 0);
 }
