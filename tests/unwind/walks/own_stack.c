@@ -1,4 +1,5 @@
 /* Sound stacks of the calling thread. */
+#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -176,6 +177,16 @@ static void use_libc(void)
     EXPECT(is_whole(&trace));
 }
 
+static bool has_gaps_in_unwind_data(void)
+{
+#ifdef __aarch64__
+    /* Before version 15, clang does not describe prologues and epilogues here. */
+    if (strstr(program_invocation_short_name, "clang"))
+        return true;
+#endif
+    return IS_SANITIZED;
+}
+
 TEST(samples_in_libc_and_in_other_walks_are_whole)
 {
     handle_signal(SIGALRM, count_sample, SA_RESTART);
@@ -183,7 +194,7 @@ TEST(samples_in_libc_and_in_other_walks_are_whole)
     EXPECT(setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL) == 0);
     while (samples < 500)
         call_through_every_shape(use_libc);
-    EXPECT(cut_samples == 0 || (IS_SANITIZED && cut_samples < samples / 10));
+    EXPECT(cut_samples == 0 || (has_gaps_in_unwind_data() && cut_samples < samples / 10));
 }
 
 #define PAINT 0x5a
