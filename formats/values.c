@@ -75,7 +75,7 @@ struct value_text format_value(uint64_t value, enum unit unit)
 struct value_text format_percent(uint64_t part, uint64_t whole)
 {
     double share = whole ? (double)part / (double)whole : 0;
-    if (share >= 1000)
+    if (whole > 0 && share >= 1000)
         return text_of("%sx", format_count(part / whole).text);
     uint64_t tenths = (uint64_t)(share * 1000 + 0.5);
     return text_of("%" PRIu64 ".%" PRIu64 "%%", tenths / 10, tenths % 10);

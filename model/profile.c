@@ -173,6 +173,7 @@ uint32_t profile_node(prof_profile *profile, uint32_t parent, uint32_t frame)
 static uint32_t insert_label(struct label *labels, uint32_t count, struct label label)
 {
     uint32_t at = count;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): the first `count` labels have keys */
     while (at > 0 && strcmp(labels[at - 1].key, label.key) >= 0)
         at--;
     if (at == count || labels[at].key != label.key)

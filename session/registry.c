@@ -27,7 +27,7 @@ static struct tally forgotten;
 
 #define FOR_EACH_SESSION(session)                       \
     for (size_t slot_ = 0; slot_ < slots_used; slot_++) \
-        for (struct session *session = sessions[slot_]; (session); (session) = NULL)
+        for (struct session * (session) = sessions[slot_]; (session); (session) = NULL)
 
 static void append_string(struct buffer *key, const char *text)
 {

@@ -17,7 +17,7 @@ uint64_t debug_info_size(const struct elf_file *file);
 
 /* Returns 0 or an errno value. It borrows its arguments. */
 int debug_info_open(const struct elf_file *file, const struct symbol_table *symbols, struct name_pool *pool,
-                    struct debug_info **info);
+                    struct debug_info **result);
 
 /*
  * Each is false if memory ran out, and the information is then only fit to be closed. The first leaves the location

@@ -13,10 +13,10 @@
 void symbols_prepare(void);
 
 /* A sink that adds to `profile`, which may already hold earlier passes. */
-prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **sink);
+prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **result);
 
 /* Frees the sink. PROF_ERR_NOMEM if anything sent to it was lost. */
-prof_status symbols_close_sink(struct raw_sink *sink);
+prof_status symbols_close_sink(struct raw_sink *raw);
 
 /*
  * The code of the functions with this name, or "file.c:name", in the modules loaded now, with the places where they

@@ -41,7 +41,7 @@ struct unit_indexes {
 bool libdw_has_room(void);
 
 /* NULL if the unit is damaged or memory runs out. */
-struct unit_index *unit_index_of(struct unit_indexes *indexes, Dwarf_CU *unit);
+struct unit_index *unit_index_of(struct unit_indexes *indexes, Dwarf_CU *key);
 
 /* Adds the addresses that an entry covers. */
 void unit_add_ranges(struct unit_indexes *indexes, Dwarf_Die *die, struct range_map *map, uint32_t value);

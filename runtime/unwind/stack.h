@@ -28,7 +28,7 @@ static inline bool stack_covers(const struct stack *stack, uintptr_t address)
 
 UNSANITIZED static inline uintptr_t stack_load(uintptr_t covered_address)
 {
-    return *(const any_word *)covered_address;
+    return *(const any_word *)covered_address; /* NOLINT(clang-analyzer-core.NullDereference): no stack covers 0 */
 }
 
 static inline bool stack_read(struct stack *stack, uintptr_t address, uintptr_t *word)

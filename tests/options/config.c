@@ -27,8 +27,8 @@ static const char *const spellings[] = {
     "  [ PROF ] ; ours\n\tenable: 1\n\t\toutput :\ta b.prof\t#tab\n",
     "# top\n[prof]\n; enable = false\n\n  # output = x\nenable = \"true\";c\noutput = \u201ca b.prof\u201d\n",
     "[prof]\nenable = false\noutput = a b.prof\n[other]\noutput = no\n[prof]\nenable = true\n",
-    "top\n[db]\nskip-grant-tables\n= 1\nq = \"open\n a ;b\n[[list]]\n[prof]\nenable = true\noutput = a "
-    "b.prof\n[z]\n}\n",
+    ("top\n[db]\nskip-grant-tables\n= 1\nq = \"open\n a ;b\n[[list]]\n"
+     "[prof]\nenable = true\noutput = a b.prof\n[z]\n}\n"),
     "[app]\nx = 1\n\xef\xbb\xbf[prof]\nenable = true\noutput = a b.prof\n",
 };
 

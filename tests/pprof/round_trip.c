@@ -27,7 +27,7 @@ static void assert_survives(prof_profile *profile)
 
 START_TEST(the_whole_model_survives)
 {
-    prof_profile *profile = sample_profile((uint64_t)_i, (size_t)(_i * _i * 20));
+    prof_profile *profile = sample_profile((uint64_t)_i, (size_t)_i * (size_t)_i * 20);
     profile->default_metric = (size_t)_i % profile->metric_count;
     profile->heading.clock = (prof_clock)(_i % 3);
     assert_survives(profile);
