@@ -11,6 +11,7 @@
 #include "base/fork.h"
 #include "base/log.h"
 #include "collectors/patch/background.h"
+#include "runtime/race_checker.h"
 #include "session/control.h"
 #include "session/entry.h"
 #include "session/roomy_stack.h"
@@ -256,7 +257,7 @@ static prof_status start_afresh(void *config_path)
     if ((status = plan_read(&app.source, &plan)) != PROF_OK)
         return status;
     if (plan->settings.enable == PROF_ON || plan->settings.watch == PROF_ON)
-        log_failure(family_announce(&app.source.family));
+        RACING(log_failure(family_announce(&app.source.family))); /* as setenv does, but it frees nothing */
     /* Also if the start fails, so that an edit can put it right. */
     app.is_watching = app.source.path && plan->settings.watch == PROF_ON;
     app.includes_children = plan->settings.children == PROF_ON;

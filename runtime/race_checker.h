@@ -35,3 +35,14 @@ static inline void race_checker_look_back(void)
     if (!RACE_CHECKER_SEES_OUR_ATOMICS && race_checker_is_present())
         __tsan_ignore_thread_end();
 }
+
+/* For a race that is meant, which is hidden even where the library is instrumented. Say beside it why it is harmless.
+ */
+#define RACING(statement)                 \
+    do {                                  \
+        if (race_checker_is_present())    \
+            __tsan_ignore_thread_begin(); \
+        statement;                        \
+        if (race_checker_is_present())    \
+            __tsan_ignore_thread_end();   \
+    } while (0)

@@ -59,7 +59,9 @@ static void forget_parent(void)
     pid_t process = getpid();
     if (crew.process == process)
         return;
-    crew = (struct crew){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER, .process = process};
+    /* The threads that it seems to race with are the parent's. */
+    struct crew fresh = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER, .process = process};
+    RACING(crew = fresh);
     own_thread = NULL;
 }
 

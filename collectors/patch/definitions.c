@@ -6,6 +6,7 @@
 #include "base/loader.h"
 #include "collectors/patch/image.h"
 #include "collectors/patch/installation.h"
+#include "runtime/race_checker.h"
 
 /* ---- Indirect functions. The loader calls such a symbol to learn the address, so it must point at a resolver. ---- */
 
@@ -46,8 +47,8 @@ static void *resolver_for(void *function)
 static int redefine(struct image *image, const Elf64_Sym *definition, const struct patch *patch)
 {
     void *real = address_of(image, definition);
-    if (!*patch->real)
-        __atomic_store_n(patch->real, real, __ATOMIC_SEQ_CST);
+    if (!*patch->real) /* wrappers read it only after a call through a slot that is patched later */
+        RACING(__atomic_store_n(patch->real, real, __ATOMIC_SEQ_CST));
     if (real != *patch->real)
         return 0;
     void *target = is_indirect(definition) ? resolver_for(patch->replacement) : patch->replacement;

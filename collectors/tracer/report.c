@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "runtime/histogram.h"
+#include "runtime/race_checker.h"
 
 /* A node's own probes outweigh what the whole trace suggests once it has more than this many. */
 #define PRIOR_PROBES 4
@@ -104,8 +105,9 @@ static void report_trace(struct report *report, const struct trace *trace)
 struct report report_ledger(const struct ledger *ledger, struct raw_sink *sink)
 {
     struct report report = {.sink = sink, .ledger = ledger, .ns_per_tick = ns_per_tick()};
+    /* Threads may be running. Each counter is an aligned word with one writer, and hooks can't afford a fence. */
     for (const struct trace *trace = ledger->traces; trace; trace = trace->next)
-        report_trace(&report, trace);
+        RACING(report_trace(&report, trace));
     struct trace_node untraced = {.calls = ledger->untraced_calls, .overflowed = true};
     if (untraced.calls > 0) {
         untraced.sent = sink->instruction(sink, RAW_ROOT, CODE_OVERFLOW);

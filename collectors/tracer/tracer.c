@@ -8,6 +8,7 @@
 #include "collectors/tracer/linkage.h"
 #include "collectors/tracer/report.h"
 #include "collectors/tracer/slots.h"
+#include "runtime/race_checker.h"
 #include "runtime/unwind/unwind.h"
 
 /* A census waits this many times what the last one took, so that brief passes stay cheap. */
@@ -63,7 +64,8 @@ static void start_pass(struct recording *recording)
     recording->census_is_exact =
         ledger_is_timed(recording->ledger) && !recording->only_thread && began >= recording->next_census;
     if (recording->census_is_exact) {
-        ledger_take_census(recording->ledger);
+        /* A hook of the last pass may still be looking itself up. A census is never freed, and that pass is over. */
+        RACING(ledger_take_census(recording->ledger));
         recording->next_census = began + (ticks_fenced() - began) * CENSUS_SPACING;
     }
     hooks_start(recording->ledger, recording->only_thread);
@@ -103,8 +105,9 @@ static struct cut cut_now(const struct recording *recording)
 
 static void end_pass(struct ledger *ledger, struct cut cut)
 {
+    /* Waiting for hooks would cost more than a pass. If one begins at this instant, its segment may count twice. */
     if (ledger && ledger_is_timed(ledger))
-        ledger_each_open_segment(ledger, cut, add_for_good, NULL);
+        RACING(ledger_each_open_segment(ledger, cut, add_for_good, NULL));
 }
 
 static void pause_recording(void *opened)
@@ -121,7 +124,7 @@ static void send(struct recording *recording, struct ledger *ledger, struct raw_
     struct cut cut = cut_now(recording);
     struct report report = report_ledger(ledger, sink);
     if (is_running && ledger_is_timed(ledger))
-        ledger_each_open_segment(ledger, cut, report_open_segment, &report);
+        RACING(ledger_each_open_segment(ledger, cut, report_open_segment, &report));
     report_finish(&report);
     recording->has_seen_calls = recording->has_seen_calls || report.calls > 0;
 }

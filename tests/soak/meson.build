@@ -20,7 +20,7 @@ soak = executable('soak', 'main.c', 'steering.c',
 )
 test('soak', soak,
   args: '8',
-  env: {'TSAN_OPTIONS': 'halt_on_error=1 suppressions=' + meson.current_source_dir() / 'races.txt'},
+  env: {'TSAN_OPTIONS': 'halt_on_error=1'},
   suite: 'soak',
   timeout: 120,
 )
