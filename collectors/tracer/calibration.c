@@ -77,7 +77,7 @@ void calibration_record(struct trace *trace, struct event event, uint64_t now)
         return;
     }
     /* An interrupt takes longer than this. So may a clock that needs a system call, which has a wider limit. */
-    round->is_spoilt |= segment.ticks > (tick_source.is_counter ? watch->rough_limit : watch->gap_limit / 4);
+    round->is_spoilt |= segment.ticks > (ticks_come_from_counter() ? watch->rough_limit : watch->gap_limit / 4);
     if (event.function == CALIBRATION_ENDS)
         finish_round(watch, segment.ticks);
     else

@@ -8,7 +8,7 @@
 #define TICK_RATE_BITS 32
 
 struct tick_source {
-    bool is_counter;
+    atomic_bool is_counter;
     _Atomic uint64_t per_ns; /* with TICK_RATE_BITS binary places */
 };
 
@@ -16,6 +16,11 @@ extern struct tick_source tick_source __attribute__((visibility("hidden")));
 
 /* Chooses the clock and measures its rate; later calls make the rate more exact. Not for hooks. */
 void ticks_measure_rate(void);
+
+static inline bool ticks_come_from_counter(void)
+{
+    return atomic_load_explicit(&tick_source.is_counter, memory_order_relaxed);
+}
 
 static __attribute__((noinline, cold, unused)) uint64_t ticks_of_clock(void)
 {
@@ -28,7 +33,7 @@ static __attribute__((noinline, cold, unused)) uint64_t ticks_of_clock(void)
 /* Everything before the reading has finished, and nothing after it has begun. */
 static inline uint64_t ticks_fenced(void)
 {
-    if (__builtin_expect(!tick_source.is_counter, 0))
+    if (__builtin_expect(!ticks_come_from_counter(), 0))
         return ticks_of_clock();
     cpu_fence();
     uint64_t ticks = cpu_counter();

@@ -82,7 +82,7 @@ static void begin_block(struct stopwatch *watch, bool may_be_rough)
         synchronize(watch, own_cpu_ns());
     if (watch->pace != PACE_ROUGH && watch->calibration.due == 0) /* while the slow path is warm */
         watch->calibration.due = 1;
-    if (++watch->blocks < EXACT_BLOCKS_AT_FIRST || !is_dense || !may_be_rough || !tick_source.is_counter)
+    if (++watch->blocks < EXACT_BLOCKS_AT_FIRST || !is_dense || !may_be_rough || !ticks_come_from_counter())
         watch->pace = PACE_EXACT;
     else
         watch->pace = random_below(&watch->random, PROBE_ODDS) == 0 ? PACE_PROBE : PACE_ROUGH;

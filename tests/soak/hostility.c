@@ -157,5 +157,10 @@ const struct actor hostile_actors[] = {
 
 void prepare_hostility(void)
 {
+    /* It would wake sleepers even though it is ignored, which is not the profiler's doing. */
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    REQUIRE(pthread_sigmask(SIG_BLOCK, &child, NULL) == 0);
     REQUIRE(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL) == 0);
 }
