@@ -36,7 +36,7 @@ static KEPT void computes_and_sleeps(void)
 static void choose_tick_source(bool is_counter)
 {
     if (!is_counter) {
-        ticks_come_from_counter() = false;
+        tick_source.is_counter = false;
         tick_source.per_ns = UINT64_C(1) << TICK_RATE_BITS;
     }
 }
