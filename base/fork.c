@@ -24,6 +24,9 @@ static size_t count_listed(void)
 static void before(void)
 {
     prepared = count_listed();
+    for (size_t index = 0; index < prepared; index++)
+        if (listed[index]->first)
+            listed[index]->first();
     for (size_t index = prepared; index-- > 0;)
         if (listed[index]->before)
             listed[index]->before();

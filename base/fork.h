@@ -7,6 +7,7 @@
 
 /* Any may be NULL. They run in the order that pthread_atfork would give them. */
 struct fork_handlers {
+    void (*first)(void); /* ahead of every `before`, and so of the locks that those take */
     void (*before)(void);
     void (*in_parent)(void);
     void (*in_child)(void);

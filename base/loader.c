@@ -73,7 +73,8 @@ static void allow_walks_in_child(void)
 
 int loader_for_each(int (*visit)(struct dl_phdr_info *image, size_t size, void *argument), void *argument)
 {
-    static const struct fork_handlers handlers = {wait_for_walk, allow_walks, allow_walks_in_child, NULL};
+    static const struct fork_handlers handlers = {
+        .before = wait_for_walk, .in_parent = allow_walks, .in_child = allow_walks_in_child};
     if (loader_is_stuck())
         return 0;
     fork_listen(&handlers);

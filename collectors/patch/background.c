@@ -178,11 +178,33 @@ static int spawn(struct background *thread)
     return 0;
 }
 
+/* ---- Forks ---- */
+
+/*
+ * The allocator of AddressSanitizer and LeakSanitizer takes no care of forks. If one of our threads were inside it, as
+ * even a starting thread is, the child would hang in its next malloc.
+ */
+__attribute__((weak, visibility("default"))) void __lsan_do_leak_check(void);
+
+static __thread bool has_parked_for_fork;
+
+static void before_fork(void)
+{
+    has_parked_for_fork = __lsan_do_leak_check && background_park();
+}
+
+static void after_fork_in_parent(void)
+{
+    if (has_parked_for_fork)
+        background_unpark();
+}
+
 /* ---- Control ---- */
 
 static void prepare(void)
 {
-    static const struct fork_handlers handlers = {.in_child = forget_parent};
+    static const struct fork_handlers handlers = {
+        .first = before_fork, .in_parent = after_fork_in_parent, .in_child = forget_parent};
     forget_parent();
     fork_listen(&handlers);
     libc_threads_prepare();

@@ -301,7 +301,8 @@ static prof_status prepare_once(void)
     void *records = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (records == MAP_FAILED)
         return fail_no_memory();
-    static const struct fork_handlers handlers = {before_fork, signal_release_after_fork, after_fork_in_child, NULL};
+    static const struct fork_handlers handlers = {
+        .before = before_fork, .in_parent = signal_release_after_fork, .in_child = after_fork_in_child};
     if (!fork_listen(&handlers)) {
         munmap(records, size);
         return fail_no_memory();

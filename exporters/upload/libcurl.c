@@ -113,7 +113,8 @@ static prof_status load(void)
 
 prof_status libcurl_load(void)
 {
-    static const struct fork_handlers handlers = {before_fork, after_fork_in_parent, after_fork_in_child, NULL};
+    static const struct fork_handlers handlers = {
+        .before = before_fork, .in_parent = after_fork_in_parent, .in_child = after_fork_in_child};
     if (is_loaded)
         return PROF_OK;
     if (!fork_listen(&handlers))

@@ -86,6 +86,13 @@ class Children(AppCase):
         self.assertGreaterEqual(len(program.said["son"]), 40)
         self.assertLessEqual(set(program.said["son"]), {name.split(".")[1] for name in files()})
 
+    def test_forks_while_only_the_writer_allocates(self):
+        """It has a point under AddressSanitizer, whose allocator a fork leaves locked."""
+        configure("enable = true, interval = 1ms, keep = 100000, output = app.%p.%n.folded")
+        program = self.complete("start=app.conf repeat=30 child tell_pid=son end reap end")
+        self.assertEqual((set(program.said["child"]), len(program.said["son"])), ({"0"}, 30))
+        self.assertLessEqual(set(program.said["son"]), {name.split(".")[1] for name in files()})
+
     def test_daemon(self):
         configure("enable = true, watch = true, dir = out, output = app.folded")
         program = self.complete("start=app.conf first=40 detach tell_pid=daemon second=40 check_files")

@@ -145,7 +145,7 @@ TEST(blocked_walk_keeps_recursion)
 TEST(blocked_walk_survives_an_unmapped_stack)
 {
     void *stack = map_stack(STACK_SIZE);
-    run_in_coroutine(check_shapes, stack, STACK_SIZE);
+    run_in_coroutine(check_as_blocked, stack, STACK_SIZE);
     EXPECT(munmap(stack, STACK_SIZE) == 0);
     code_id frames[TRACE_MAX];
     EXPECT(unwind_blocked(last_blocked.frame.pc, last_blocked.frame.sp, frames, TRACE_MAX) == 2);
