@@ -142,10 +142,15 @@ TEST(blocked_walk_keeps_recursion)
     recur_with_alloca(5);
 }
 
+KEPT static void block_in_coroutine(void)
+{
+    block_under_buffer(true);
+}
+
 TEST(blocked_walk_survives_an_unmapped_stack)
 {
     void *stack = map_stack(STACK_SIZE);
-    run_in_coroutine(check_as_blocked, stack, STACK_SIZE);
+    run_in_coroutine(block_in_coroutine, stack, STACK_SIZE);
     EXPECT(munmap(stack, STACK_SIZE) == 0);
     code_id frames[TRACE_MAX];
     EXPECT(unwind_blocked(last_blocked.frame.pc, last_blocked.frame.sp, frames, TRACE_MAX) == 2);
