@@ -114,8 +114,8 @@ bool writer_after_fork(void)
 {
     bool was_held = pthread_mutex_trylock(&lock) != 0;
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    background_stop(thread.target);
     gate_reset(&thread);
-    background_stop(atomic_exchange(&thread.target, NULL));
     return was_held;
 }
 

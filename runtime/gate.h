@@ -58,5 +58,5 @@ static inline __attribute__((always_inline)) void gate_leave(struct gate_visit v
 /* Waits for the visits that began before the call. False if one is stuck: then what it holds must never be freed. */
 bool gate_drain(struct gate *gate);
 
-/* In a forked child, where the other visitors don't exist. */
+/* In a forked child, where the other visitors don't exist. It clears the target too. */
 void gate_reset(struct gate *gate);
