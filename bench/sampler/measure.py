@@ -15,7 +15,7 @@ def numbers(*command: str | Path, **variables: str) -> list[float]:
 
 
 def median_gap_us(program: Path, contender: str, **variables: str) -> Callable[[], float]:
-    return lambda: numbers(program, contender, "0.25", **variables)[0] / 1000
+    return lambda: numbers(program, contender, "0.1", **variables)[0] / 1000
 
 
 def sample_costs(program: Path) -> Iterator[Row]:
@@ -25,7 +25,7 @@ def sample_costs(program: Path) -> Iterator[Row]:
         "gperftools": median_gap_us(program, "gperftools"),
         "empty perf": median_gap_us(program, "empty-perf"),
         "perf": median_gap_us(program, "libprof", PROF_ENGINE="perf", PROF_HZ="1000"),
-    }, rounds=21)
+    }, rounds=75)
     yield ratio_row("a `timer` sample, over an empty handler's", gaps["timer"] - gaps["empty timer"], "gperftools",
                     gaps["gperftools"] - gaps["empty timer"], "µs", 1 / 3)
     yield ratio_row("a `perf` sample at 1,000 Hz", gaps["perf"], "empty handler", gaps["empty perf"], "µs", 1.25)
