@@ -26,8 +26,9 @@ static const code_id overflow_frame = CODE_OVERFLOW;
 static uint64_t hash_stack(struct stack_key key, const code_id *frames, size_t depth)
 {
     uint64_t hash = ((uint64_t)key.labels << 32 | key.thread) * STACK_KINDS + key.kind;
+    /* No product waits for an earlier one. */
     for (size_t index = 0; index < depth; index++)
-        hash = (hash << 5 | hash >> 59) * UINT64_C(0x9e3779b97f4a7c15) ^ frames[index];
+        hash = (hash << 7 | hash >> 57) + frames[index] * UINT64_C(0x9e3779b97f4a7c15);
     return mix_bits(hash);
 }
 

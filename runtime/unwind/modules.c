@@ -20,7 +20,6 @@
 #include "runtime/unwind/placement.h"
 
 #define BUCKETS 256
-#define PERMANENT_MAX 16
 
 struct record {
     struct record *next; /* in its bucket */
@@ -45,12 +44,7 @@ static _Atomic(struct record *) buckets[BUCKETS];
 static _Atomic(struct record *) by_number[MODULE_MARKER];
 static atomic_uint last_number;
 
-/* Modules that are never unloaded, in the order first met. Storing a size publishes the entry. */
-static struct {
-    _Atomic uintptr_t size;
-    _Atomic uintptr_t start;
-    _Atomic uint64_t to_code;
-} permanent[PERMANENT_MAX] __attribute__((aligned(64)));
+_Alignas(64) struct permanent_placement permanent_placements[PERMANENT_PLACEMENTS];
 
 /* Also copies the name to `copy`, if that is not NULL. */
 UNSANITIZED static uint64_t hash_name(struct memory *memory, uintptr_t name, char *copy)
@@ -80,7 +74,7 @@ static const struct link_map *link_map_at(uintptr_t address)
 /* dlopen appends to the loader's list, so all up to the loader's own entry came with the program, and stays. */
 static bool is_permanent(const struct link_map *map)
 {
-    if (map == link_map_at((uintptr_t)permanent) || map == link_map_at(getauxval(AT_PHDR)))
+    if (map == link_map_at((uintptr_t)permanent_placements) || map == link_map_at(getauxval(AT_PHDR)))
         return true;
     const struct link_map *earlier = link_map_at(getauxval(AT_BASE));
     while (earlier && earlier != map)
@@ -160,11 +154,11 @@ static uint32_t number_of(const struct sighting *seen)
 
 static void remember_permanent(struct placement placement)
 {
-    for (size_t i = 0; i < PERMANENT_MAX; i++) {
+    for (size_t i = 0; i < PERMANENT_PLACEMENTS; i++) {
         uintptr_t start = 0;
-        if (atomic_compare_exchange_strong(&permanent[i].start, &start, placement.start)) {
-            permanent[i].to_code = placement.to_code;
-            permanent[i].size = placement.size;
+        if (atomic_compare_exchange_strong(&permanent_placements[i].start, &start, placement.start)) {
+            permanent_placements[i].to_code = placement.to_code;
+            permanent_placements[i].size = placement.size;
             return;
         }
         if (start == placement.start)
@@ -188,7 +182,7 @@ UNSANITIZED static bool sight(const struct dl_find_object *found, struct memory 
     return true;
 }
 
-__attribute__((noinline)) static struct placement ask_loader(uintptr_t address, struct memory *memory)
+struct placement placement_from_loader(uintptr_t address, struct memory *memory)
 {
     struct dl_find_object found;
     struct sighting seen;
@@ -208,19 +202,6 @@ __attribute__((noinline)) static struct placement ask_loader(uintptr_t address, 
     if (record->is_permanent && record->module.load_bias == seen.image.bias)
         remember_permanent(placement);
     return placement;
-}
-
-struct placement placement_of(uintptr_t address, struct memory *memory)
-{
-    for (size_t i = 0; i < PERMANENT_MAX; i++) {
-        uintptr_t size = permanent[i].size;
-        if (size == 0)
-            break;
-        uintptr_t start = permanent[i].start;
-        if (address - start < size)
-            return (struct placement){start, size, permanent[i].to_code};
-    }
-    return ask_loader(address, memory);
 }
 
 code_id code_at(uintptr_t address)

@@ -10,8 +10,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "runtime/thread.h"
-
 /* Memcheck would report a probe of memory that has not been written yet. */
 #if __has_include(<valgrind/valgrind.h>)
 #include <valgrind/valgrind.h>
@@ -23,11 +21,7 @@
 /* The most that one walk adds to the known stack. Linux maps nothing else this close below the main thread's. */
 #define LEARNING_LIMIT ((uintptr_t)64 << 20)
 
-static HOT_TLS struct {
-    _Atomic uintptr_t low; /* readable from here to `high`, which is 0 until the first lesson */
-    _Atomic uintptr_t high;
-    _Atomic uintptr_t hole; /* an unreadable page below: what lies under it is some other stack */
-} known;
+HOT_TLS struct known_stack known_stack;
 
 static uintptr_t page_of(uintptr_t address)
 {
@@ -68,41 +62,30 @@ UNSANITIZED static bool copy_probed(struct memory *memory, uintptr_t address, vo
 
 struct memory probed_memory = {.copy = copy_probed};
 
-static struct stack stack_between(uintptr_t low, uintptr_t high)
-{
-    return (struct stack){.start = low, .size = high > low ? high - low - (sizeof(uintptr_t) - 1) : 0};
-}
-
-struct stack stack_of_this_thread(void)
-{
-    uintptr_t high = known.high;
-    return stack_between(known.low, high);
-}
-
 /* The kernel puts AT_RANDOM's bytes above the main thread's frames, and glibc puts TLS above any other's. */
 static uintptr_t top_of_stack(void)
 {
-    uintptr_t above = gettid() == getpid() ? getauxval(AT_RANDOM) : (uintptr_t)&known;
+    uintptr_t above = gettid() == getpid() ? getauxval(AT_RANDOM) : (uintptr_t)&known_stack;
     return page_of(above) + PAGE_BYTES;
 }
 
 void stack_learn(uintptr_t sp)
 {
-    if (known.high == 0) {
+    if (known_stack.high == 0) {
         uintptr_t top = top_of_stack();
-        known.low = top - PAGE_BYTES;
-        known.high = top;
+        known_stack.low = top - PAGE_BYTES;
+        known_stack.high = top;
     }
-    uintptr_t low = known.low;
-    if (sp >= low || low - sp > LEARNING_LIMIT || sp <= known.hole)
+    uintptr_t low = known_stack.low;
+    if (sp >= low || low - sp > LEARNING_LIMIT || sp <= known_stack.hole)
         return;
     for (uintptr_t page = page_of(sp); page < low; page += PAGE_BYTES) {
         if (!is_readable(page < sp ? sp : page)) {
-            known.hole = page;
+            known_stack.hole = page;
             return;
         }
     }
-    known.low = page_of(sp);
+    known_stack.low = page_of(sp);
 }
 
 bool stack_check_and_read(struct stack *stack, uintptr_t address, uintptr_t *word)

@@ -1,5 +1,6 @@
 /* Checked reads of a stack. A wrong address makes a read fail, never fault. Signal-safe; keeps errno. */
 #pragma once
+#include "runtime/thread.h"
 #include "runtime/unwind/memory.h"
 
 struct stack {
@@ -9,8 +10,24 @@ struct stack {
     uintptr_t size;
 };
 
+struct known_stack {
+    _Atomic uintptr_t low; /* readable from here to `high`, which is 0 until the first lesson */
+    _Atomic uintptr_t high;
+    _Atomic uintptr_t hole; /* an unreadable page below: what lies under it is some other stack */
+};
+extern HOT_TLS struct known_stack known_stack;
+
+static inline struct stack stack_between(uintptr_t low, uintptr_t high)
+{
+    return (struct stack){.start = low, .size = high > low ? high - low - (sizeof(uintptr_t) - 1) : 0};
+}
+
 /* The caller's own. What earlier walks learnt of it needs no further check. */
-struct stack stack_of_this_thread(void);
+static inline struct stack stack_of_this_thread(void)
+{
+    uintptr_t high = known_stack.high;
+    return stack_between(known_stack.low, high);
+}
 
 /* Says that frames ran unbroken from `sp` towards the thread's first function, so later walks may be spared checks. */
 void stack_learn(uintptr_t sp);

@@ -23,9 +23,10 @@ static inline uintptr_t frame_address(const struct frame *frame)
 static inline bool reader_enter(struct reader *reader, uintptr_t address)
 {
     if (address - reader->placement.start >= reader->placement.size) {
-        reader->placement = placement_of(address, reader->modules);
-        reader->to_set = reader->placement.to_code + rule_cache_shift(address + reader->placement.to_code);
-        return reader->placement.size > 0;
+        const struct placement found = placement_of(address, reader->modules);
+        reader->placement = found;
+        reader->to_set = found.to_code + rule_cache_shift(address + found.to_code);
+        return found.size > 0;
     }
     return true;
 }
