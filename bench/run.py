@@ -8,6 +8,7 @@ A topic is a folder here whose measure.py has `measure(build: Path) -> Iterator[
 from __future__ import annotations
 
 import importlib
+import multiprocessing
 import os
 import sys
 import tempfile
@@ -32,7 +33,12 @@ def main() -> None:
         sys.exit(f"{__doc__}\nTopics: {', '.join(topics)}")
     build = Path(sys.argv[1]).resolve()
     for topic in sys.argv[2:] or topics:
-        print_topic(topic, build)
+        # In its own process: a child's peak memory starts at its parent's size, which another topic may have swollen.
+        process = multiprocessing.Process(target=print_topic, args=(topic, build))
+        process.start()
+        process.join()
+        if process.exitcode != 0:
+            sys.exit(f"The topic {topic} failed")
 
 
 if __name__ == "__main__":

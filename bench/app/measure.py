@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import statistics
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Iterator, Mapping
 
@@ -89,6 +89,16 @@ def second_thread_percent(program: Path) -> float:
     return 100 * (threaded / plain - 1)
 
 
+def settled_row(ours: list[Output], peer: list[Output], unprofiled_ends_ns: float) -> Row:
+    """What a service that runs for long pays: the second half of each run, when the rate has backed off."""
+    def settled(runs: list[Output]) -> Cost:
+        halves = [Output(run.lines[PAIRS // 2:], run.cpu_ns) for run in runs]
+        return replace(cost_of(halves, unprofiled_ends_ns), ends=0)
+
+    return Row("the run's second half, without start and write", str(settled(ours)),
+               f"gperftools: {settled(peer)}", "", "", None)
+
+
 def measure(build: Path) -> Iterator[Row]:
     program = build / "bench/app/orders"
     contenders = [{"LD_PRELOAD": str(build / "app/preload/libprof-preload.so"), "PROF_ENABLE": "1"},
@@ -105,9 +115,10 @@ def measure(build: Path) -> Iterator[Row]:
               f"gperftools: {peer}", f"{ours.total():.2f}%", f"≤ {GOAL_PERCENT}%", ours.total() <= GOAL_PERCENT)
     yield Row("of that, the start and the final write", f"{ours.ends:.2f}%",
               f"gperftools, without names: {peer.ends:.2f}%", "", "", None)
+    yield settled_row([runs[0] for runs in rounds], [runs[1] for runs in rounds], unprofiled)
     locks = [second_thread_percent(program) for _ in range(16)]
     total = ours.total() + statistics.mean(locks)
     error = (ours.error ** 2 + statistics.variance(locks) / len(locks)) ** 0.5
-    yield Row("the same in a program with one thread, where ours makes glibc's locks atomic",
+    yield Row("the whole run in a program with one thread, where ours makes glibc's locks atomic",
               f"{total:.2f} ± {error:.2f}%", f"gperftools: {peer}", f"{total:.2f}%", f"≤ {GOAL_PERCENT}%",
               total <= GOAL_PERCENT)
