@@ -160,6 +160,22 @@ pageTest("the table sorts, and callers lead on", "shop", async (page) => {
   assert.match(await page.textContent("#functions [aria-current]"), /^render/);
 });
 
+pageTest("a table whose sorting column has gone is back in its usual order", "shop", async (page) => {
+  await page.click("#functions th >> text=Waiting");
+  await page.selectOption("#state", "Running");
+  assert.match(await page.textContent("#functions [aria-sort=descending]"), /Self/);
+});
+
+pageTest("the Tab key comes back to the row that it left", "shop", async (page) => {
+  await page.focus("#functions tbody button");
+  await press(page, "ArrowDown", "ArrowDown", "Tab", "Shift+Tab", "Enter");
+  assert.equal(await page.textContent("#detail-name"), (await names(page))[2]);
+});
+
+pageTest("no control keeps a value that a page loaded again would not know of", "diff", async (page) => {
+  assert.equal(await page.locator(":is(input, select):not([autocomplete=off])").count(), 0);
+});
+
 pageTest("it works by keyboard", "shop", async (page) => {
   assert.match(await press(page, "/", "Tab", "ArrowDown", "ArrowRight"), /^work/);
   assert.match(await press(page, "ArrowDown", "Enter", "ArrowRight"), /^sleep/);

@@ -27,9 +27,12 @@ function shadeOf(name) {
 /** A C++ name gives up its outer scopes first, since they are what its neighbours share.
  * @param {string} name @param {number} room in letters @returns {string} */
 function fit(name, room) {
-  if (name.length <= room) return name;
-  const scope = /^[^(<: ]*::(?=.)/.exec(name);
-  return scope ? fit(name.slice(scope[0].length), room) : `${name.slice(0, room - 1)}…`;
+  while (name.length > room) {
+    const scope = /^[^(<: ]*::(?=.)/.exec(name);
+    if (!scope) return `${name.slice(0, room - 1)}…`;
+    name = name.slice(scope[0].length);
+  }
+  return name;
 }
 
 class Painter {

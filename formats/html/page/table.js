@@ -23,6 +23,7 @@ export class Table {
   #shown = 0;
   #reversed = false;
   #firstRows;
+  #usualOrder;
   #sortedBy;
   #table;
 
@@ -31,12 +32,17 @@ export class Table {
   constructor(table, sortedBy, firstRows = 100) {
     this.#firstRows = firstRows;
     this.#table = table;
-    this.#sortedBy = sortedBy;
+    this.#usualOrder = this.#sortedBy = sortedBy;
+    table.addEventListener("focusin", (event) => this.#moveTabStop(event.target));
     table.addEventListener("keydown", (event) => this.#keyPressed(event));
   }
 
   /** @param {Column<Row>[]} columns @param {Row[]} rows */
   show(columns, rows) {
+    if (!columns.some(({ title }) => title === this.#sortedBy)) {
+      this.#sortedBy = this.#usualOrder;
+      this.#reversed = false;
+    }
     this.#columns = columns;
     this.#rows = rows;
     this.#shown = this.#firstRows;
@@ -83,6 +89,13 @@ export class Table {
     const more = element("button", { onclick, className: "link" }, [`Show more (${formatValue(left, "count")} left)`]);
     const cell = element("td", { colSpan: this.#columns.length }, [left > 0 ? more : span("muted", "None")]);
     return element("tfoot", {}, [element("tr", {}, [cell])]);
+  }
+
+  /** So that the Tab key comes back to the row that it left. @param {EventTarget | null} focused */
+  #moveTabStop(focused) {
+    if (!(focused instanceof HTMLElement) || !focused.closest("tbody")) return;
+    this.#table.querySelector("tbody button:not([tabindex])")?.setAttribute("tabindex", "-1");
+    focused.removeAttribute("tabindex");
   }
 
   /** @param {KeyboardEvent} event */
