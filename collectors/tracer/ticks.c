@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #define FIRST_MEASUREMENT_NS (50 * NS_PER_US)
+#define MOST_READINGS 10000 /* they take far longer than that, unless a test has frozen the clock */
 
 struct reading {
     uint64_t ticks;
@@ -42,13 +43,16 @@ static struct reading read_both_clocks(void)
     return best;
 }
 
+/* 0 if the clock does not move on. */
 static uint64_t rate_since(struct reading origin)
 {
-    struct reading now = read_both_clocks();
-    while (now.ns - origin.ns < FIRST_MEASUREMENT_NS)
-        now = read_both_clocks();
-    return (uint64_t)ldexp((double)ticks_between(origin.ticks, now.ticks) / (double)(now.ns - origin.ns),
-                           TICK_RATE_BITS);
+    for (int count = 0; count < MOST_READINGS; count++) {
+        struct reading now = read_both_clocks();
+        if (now.ns >= origin.ns + FIRST_MEASUREMENT_NS)
+            return (uint64_t)ldexp((double)ticks_between(origin.ticks, now.ticks) / (double)(now.ns - origin.ns),
+                                   TICK_RATE_BITS);
+    }
+    return 0;
 }
 
 void ticks_measure_rate(void)
@@ -66,5 +70,7 @@ void ticks_measure_rate(void)
         uint64_t rate = rate_since(origin);
         if (rate > known - known / 32 && rate < known + known / 32)
             tick_source.per_ns = rate;
+        else
+            origin = read_both_clocks();
     }
 }

@@ -64,6 +64,18 @@ class Programs(unittest.TestCase):
         for mode in ["trace", "count"]:
             self.assertIn(HOOKS, run("./program", mode=mode, expect=5).stderr)
 
+    def test_a_frozen_clock_leaves_counts_exact(self):
+        build(HOOKS, HOST, HERE / "programs/frozen_clock.c", *LINKED)
+        for mode in ["trace", "count"]:
+            self.assertEqual(calls(mode=mode), {"descend": 10, "twice": 9})
+
+    def test_a_suspend_leaves_the_rate_alone(self):
+        build("-D_GNU_SOURCE", HERE / "programs/suspend.c", HERE.parents[1] / "collectors/tracer/ticks.c", "-lm")
+        source, error = run("./program").stdout.split()
+        if source != "counter":
+            self.skipTest("the kernel does not trust this processor's counter")
+        self.assertLess(float(error), 0.01)
+
     def test_each_way_of_linking(self):
         flags = run("pkg-config", "--static", "--libs", STATIC.parent / "meson-private/prof.pc").stdout.split()
         archive = [STATIC if flag == "-lprof" else flag for flag in flags]

@@ -1,0 +1,10 @@
+/* Time stands still, as under a unit test's fake clock. */
+#include <prof.h>
+#include <time.h>
+
+PROF_NO_TRACE int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    (void)clock;
+    *now = (struct timespec){.tv_sec = 1000};
+    return 0;
+}
