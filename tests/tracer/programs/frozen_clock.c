@@ -2,9 +2,9 @@
 #include <prof.h>
 #include <time.h>
 
-PROF_NO_TRACE int clock_gettime(clockid_t clock, struct timespec *now)
+PROF_NO_TRACE int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
-    (void)clock;
-    *now = (struct timespec){.tv_sec = 1000};
+    (void)clock_id;
+    *tp = (struct timespec){.tv_sec = 1000};
     return 0;
 }

@@ -9,10 +9,10 @@
 struct tick_source tick_source;
 static uint64_t suspended_ns;
 
-int clock_gettime(clockid_t clock, struct timespec *now)
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
-    int result = (int)syscall(SYS_clock_gettime, clock, now);
-    *now = timespec_of(timespec_ns(*now) - suspended_ns);
+    int result = (int)syscall(SYS_clock_gettime, clock_id, tp);
+    *tp = timespec_of(timespec_ns(*tp) - suspended_ns);
     return result;
 }
 
