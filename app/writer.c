@@ -178,8 +178,7 @@ ENTRY_POINT void writer_await_step(void)
     if (began_ns == 0 || this_thread.profiler_depth > 0 || process != getpid())
         return;
     struct visit visit = enter();
-    const struct timespec glance = timespec_of(STEP_GLANCE_NS);
     while (step_began_ns == began_ns && clock_ns(CLOCK_MONOTONIC) - began_ns < STEP_PATIENCE_NS)
-        nanosleep(&glance, NULL);
+        nap_ns(STEP_GLANCE_NS);
     leave(visit, PROF_OK);
 }

@@ -26,7 +26,7 @@ static inline struct timespec timespec_of(uint64_t ns)
     return (struct timespec){.tv_sec = (time_t)(ns / NS_PER_S), .tv_nsec = (long)(ns % NS_PER_S)};
 }
 
-/* For the controlling side. A signal does not shorten it. */
+/* Not for hot paths. A signal does not shorten it. */
 static inline void nap_ns(uint64_t ns)
 {
     struct timespec length = timespec_of(ns);

@@ -69,7 +69,7 @@ OVERHEAD_CODE static void have_it_finished(void)
         last_cpu = cpu;
         if (now - last_progress > PATIENCE_WHEN_STUCK_NS || now - began > PATIENCE_NS)
             break;
-        nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
+        nap_ns(NS_PER_MS);
     }
     profiler_leave();
 }

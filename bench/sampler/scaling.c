@@ -7,8 +7,8 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "bench/peak.h"
 #include "runtime/clock.h"
 #include "runtime/random.h"
 
@@ -39,19 +39,6 @@ static void *work(void *number)
         for (int batch = 0; batch < 50; batch++)
             walk(mix_bits((uintptr_t)number * stacks_each + random_below(&random, stacks_each)), LEVELS);
     return NULL;
-}
-
-/* Not getrusage, whose peak carries over from the program that started this one. */
-static long peak_kib(void)
-{
-    long kib = 0;
-    FILE *status = fopen("/proc/self/status", "re");
-    for (char line[256]; status && fgets(line, sizeof line, status);)
-        if (strncmp(line, "VmHWM:", strlen("VmHWM:")) == 0)
-            kib = strtol(line + strlen("VmHWM:"), NULL, 10);
-    if (status)
-        fclose(status);
-    return kib;
 }
 
 int main(int argc, char **argv)

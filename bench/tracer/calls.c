@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/peak.h"
 #include "tests/support/work.h"
 #include "tests/tracer/codecs.h"
 
@@ -59,20 +60,6 @@ static void *work(void *unused)
             abort();
     spent_ns += thread_cpu_ns() - began;
     return unused;
-}
-
-/* getrusage would give the parent's peak, if that is higher. */
-static long peak_kib(void)
-{
-    char line[256];
-    long peak = 0;
-    FILE *status = fopen("/proc/self/status", "re");
-    while (status && fgets(line, sizeof line, status))
-        if (strncmp(line, "VmHWM:", 6) == 0)
-            peak = strtol(line + 6, NULL, 10);
-    if (status)
-        fclose(status);
-    return peak;
 }
 
 int main(int argc, char **argv)

@@ -17,8 +17,7 @@ struct installation {
 
 static inline void nap(void)
 {
-    struct timespec time = timespec_of(NAP_NS);
-    nanosleep(&time, NULL);
+    nap_ns(NAP_NS);
 }
 
 /* Points each name's first definition at its replacement. Sets `defined`, and `error` on failure. */

@@ -52,10 +52,8 @@ int libc_threads_create(void *(*function)(void *), void *argument, pid_t *tid)
 void libc_threads_await_exit(pid_t tid)
 {
     uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + EXIT_PATIENCE_NS;
-    while (tid && tgkill(getpid(), tid, 0) == 0 && clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
-        struct timespec nap = timespec_of(5 * NS_PER_US);
-        nanosleep(&nap, NULL);
-    }
+    while (tid && tgkill(getpid(), tid, 0) == 0 && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
+        nap_ns(5 * NS_PER_US);
 }
 
 static void *exit_as_last_thread(void *unused)

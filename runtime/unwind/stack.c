@@ -55,8 +55,7 @@ UNSANITIZED static bool copy_probed(struct memory *memory, uintptr_t address, vo
     (void)memory;
     if (!is_range_readable(address, size))
         return false;
-    for (size_t i = 0; i < size; i++)
-        ((uint8_t *)to)[i] = ((const volatile uint8_t *)address)[i];
+    copy_unwatched(to, (const uint8_t *)address, size);
     return true;
 }
 
