@@ -21,6 +21,10 @@ inject_dep = get_option('b_sanitize') != 'none' ? disabler() : declare_dependenc
   ),
 )
 
+# For tests of what the timer engines sample. Those see a thread only at the kernel's tick, and a neighbour that wakes in
+# step with the tick, as one that writes a profile each millisecond does, can take every tick of their CPU.
+run_alone = {'is_parallel': false, 'priority': -1}
+
 # A plain `meson test` leaves two suites to CI. "readers" needs Go, Node, a browser or a server, and "packaging" builds
 # the project again in several ways.
 add_test_setup('quick', exclude_suites: ['readers', 'packaging'], is_default: true)

@@ -44,7 +44,9 @@ class Running(AppCase):
         for flags in [], ["--interval", "30ms", "--keep", "2"]:
             words = "first=60 miss_exec child first=60 end reap".split()
             done = prof("run", "-o", "out.html", *flags, UNLINKED, *words)
-            self.assertAlmostEqual(float(re.search(r"([\d.]+) ms .*  first\n", done.stderr)[1]), 120, delta=40)
+            parent, child = (int(us) / 1000 for us in re.findall(r"first (\d+)", done.stdout))
+            found = float(re.search(r"([\d.]+) ms .*  first\n", done.stderr)[1])
+            self.assertAlmostEqual(found, parent + child, delta=(parent + child) / 3, msg=done.stderr)
             self.assertEqual(len(re.findall("Wrote /", done.stderr)), 2, done.stderr)
 
     def test_input_output_arguments_and_status_pass_through(self):

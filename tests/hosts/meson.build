@@ -3,6 +3,7 @@ if get_option('b_sanitize') == 'none'
   foreach group : ['Sanitizers', 'Debuggers', 'Builds']
     test('hosts-' + group.to_lower(), python,
       args: [files('hosts.py'), prof_library, prof_archive, group],
+      kwargs: run_alone,
       suite: 'hosts',
       timeout: 300,
     )

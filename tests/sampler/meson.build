@@ -8,6 +8,7 @@ sampler_tests = executable('sampler',
 test('sampler-estimate', sampler_tests, env: {'CK_RUN_CASE': 'estimate'}, suite: 'sampler')
 foreach topic : ['accuracy', 'threads', 'wall', 'signals', 'processes', 'limits']
   foreach name : [topic, topic + '-ordinary']
-    test('sampler-' + name, sampler_tests, env: {'CK_RUN_CASE': name}, suite: 'sampler', timeout: 180)
+    test('sampler-' + name, sampler_tests, env: {'CK_RUN_CASE': name}, suite: 'sampler', timeout: 180,
+         kwargs: run_alone)
   endforeach
 endforeach
