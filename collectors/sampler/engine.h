@@ -17,6 +17,7 @@ struct sample {
 struct engine {
     const char *name;
     prof_engine id;
+    bool is_dense; /* it samples between the kernel's ticks too */
 
     /* Whether it works in this process. A failure's message gives the cause and the cure. */
     prof_status (*check)(void);

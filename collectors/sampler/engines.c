@@ -48,9 +48,10 @@ static prof_status itimer_check(void)
 }
 
 static const struct engine engines[] = {
-    {"perf", PROF_ENGINE_PERF, perf_and_timer_check, perf_attach, perf_detach, perf_arm, perf_disarm, perf_take},
-    {"timer", PROF_ENGINE_TIMER, timer_check, timer_attach, timer_detach, timer_arm, timer_disarm, timer_take},
-    {"itimer", PROF_ENGINE_ITIMER, itimer_check, itimer_attach, itimer_detach, itimer_arm, itimer_disarm, itimer_take},
+    {"perf", PROF_ENGINE_PERF, true, perf_and_timer_check, perf_attach, perf_detach, perf_arm, perf_disarm, perf_take},
+    {"timer", PROF_ENGINE_TIMER, false, timer_check, timer_attach, timer_detach, timer_arm, timer_disarm, timer_take},
+    {"itimer", PROF_ENGINE_ITIMER, false, itimer_check, itimer_attach, itimer_detach, itimer_arm, itimer_disarm,
+     itimer_take},
 };
 
 static const struct engine *engine_by_id(prof_engine id)

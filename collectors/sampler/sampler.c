@@ -78,8 +78,7 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     if (status == PROF_OK)
         status = engine_choose(settings->engine, &recording->engine, &recording->engine_reason);
     if (status == PROF_OK) {
-        bool is_dense = recording->engine->id == PROF_ENGINE_PERF;
-        recording->adaptive_share = is_dense ? ADAPTIVE_SHARE : ADAPTIVE_SHARE_ON_TICKS;
+        recording->adaptive_share = recording->engine->is_dense ? ADAPTIVE_SHARE : ADAPTIVE_SHARE_ON_TICKS;
         status = signal_claim(recording->engine->id, 0, &recording->signal);
     }
     if (status == PROF_OK)

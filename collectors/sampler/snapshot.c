@@ -203,6 +203,17 @@ static void note_missed_threads(const struct snapshot *snapshot, int signal)
     buffer_free(&text);
 }
 
+static void note_missed_ticks(const struct snapshot *snapshot)
+{
+    double missed = 0;
+    for (const struct thread_sums *sums = snapshot->threads; sums < snapshot->threads + snapshot->count; sums++)
+        missed += sums->account.masked ? 0 : sums->account.cpu * sums->cpu.unsampled_share;
+    if (missed > BRIEF_PERIODS * snapshot->period && missed > NOTEWORTHY_SHARE * snapshot->total_cpu)
+        snapshot->sink->note(snapshot->sink, "This engine samples only at the kernel's tick. A thread is [unsampled] "
+                                             "if it runs between ticks, as it may when it or another task wakes in "
+                                             "step with them. A higher hz can't help, but engine=perf does.");
+}
+
 static void send_unseen(const struct snapshot *snapshot, double unseen)
 {
     /* The process's clock and the threads' are read a moment apart, so a little is always left over. */
@@ -219,7 +230,7 @@ void send_samples(const struct recording *recording, struct stack_table *table, 
     struct snapshot snapshot = {.sink = sink, .tick = (double)tick_ns};
     snapshot.wall = recording->settings->clock == PROF_CLOCK_WALL;
     snapshot.period = (double)recording_period(recording);
-    if (recording->engine->id != PROF_ENGINE_PERF)
+    if (!recording->engine->is_dense)
         snapshot.period = fmax(snapshot.period, snapshot.tick);
 
     /* Entries that are added from now on come before this one, and wait for the next snapshot. */
@@ -230,6 +241,8 @@ void send_samples(const struct recording *recording, struct stack_table *table, 
             send_entry(&snapshot, entry);
         send_gaps(&snapshot);
         note_missed_threads(&snapshot, recording->signal);
+        if (!recording->engine->is_dense)
+            note_missed_ticks(&snapshot);
         send_unseen(&snapshot, (double)unseen_cpu_ns);
     } else {
         sink->note(sink, "The samples were lost, because memory ran out.");

@@ -1,5 +1,7 @@
 /* One thread's time lands where it was spent. */
 #include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
 #include "tests/sampler/sampling.h"
@@ -12,6 +14,7 @@ START_TEST(time_is_split_as_it_was_spent)
     assert_near(time_in(profile, "first_job"), first, first + second, 10);
     assert_near(time_in_both(profile, "main", "second_job"), second, first + second, 10);
     assert_near(time_in(profile, NULL), first + second, first + second, 2);
+    ck_assert(!has_note(profile, "only at the kernel's tick"));
 }
 END_TEST
 
@@ -117,6 +120,51 @@ START_TEST(periodic_work_does_not_fall_into_step)
 }
 END_TEST
 
+static uint64_t ticked_ns(void)
+{
+    return clock_ns(thread_cpu_clock(0, CPU_CLOCK_USER_AND_SYSTEM));
+}
+
+/* Stays on this CPU from now on, since each may tick at a moment of its own. */
+static uint64_t await_tick(void)
+{
+    cpu_set_t here = {0};
+    CPU_SET((size_t)sched_getcpu(), &here);
+    sched_setaffinity(0, sizeof here, &here);
+    for (uint64_t before = ticked_ns(); ticked_ns() == before;)
+        continue;
+    return wall_ns();
+}
+
+KEPT static uint64_t dodge_ticks(uint64_t last_tick)
+{
+    struct timespec resolution;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+    const uint64_t tick = timespec_ns(resolution), began = thread_cpu_ns();
+    for (; thread_cpu_ns() - began < 150 * NS_PER_MS; last_tick += tick) {
+        struct timespec start = timespec_of(last_tick + tick / 8);
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &start, NULL);
+        early_in_the_beat(last_tick + tick * 3 / 4);
+    }
+    return thread_cpu_ns() - began;
+}
+
+START_TEST(work_between_ticks_is_seen_or_else_noted)
+{
+    const uint64_t last_tick = await_tick(), ticked_before = ticked_ns();
+    START(.engine = engines[_i]);
+    uint64_t spent = dodge_ticks(last_tick), ticked = ticked_ns() - ticked_before;
+    const prof_profile *profile = stop_session();
+    if (ticked > spent / 4) {
+        fprintf(stderr, "LEFT OUT: work between ticks, since this kernel's ticks could not be dodged\n");
+        return;
+    }
+    bool is_dense = _i == 0 && has_perf_events();
+    ck_assert_uint_gt(time_in(profile, is_dense ? "dodge_ticks" : "[unsampled]"), spent * 2 / 3);
+    ck_assert(has_note(profile, "only at the kernel's tick") == !is_dense);
+}
+END_TEST
+
 START_TEST(passes_shorter_than_a_period_are_sampled_fairly)
 {
     uint64_t first = 0, second = 0;
@@ -153,6 +201,7 @@ void add_accuracy_tests(TCase *tests)
     tcase_add_test(tests, a_sample_weighs_its_time_and_not_the_rate_asked_for);
     tcase_add_loop_test(tests, an_empty_scope_has_no_frames_of_ours, 0, ENGINES);
     tcase_add_test(tests, system_time_lands_on_its_cause);
+    tcase_add_loop_test(tests, work_between_ticks_is_seen_or_else_noted, 0, ENGINES);
     tcase_add_loop_test(tests, sampling_comes_back_after_a_long_pause, 0, ENGINES);
     if (!has_perf_events())
         return;
