@@ -23,11 +23,6 @@ static bool holds(const prof_profile *profile, prof_metric id)
     return profile_metric_index(profile, id) != NO_METRIC;
 }
 
-static uint64_t sum_of(const prof_profile *profile, prof_metric id)
-{
-    return profile_sum(profile, profile_metric_index(profile, id));
-}
-
 /* ---- The heading. Each function writes one line's text, or nothing if that is unknown. ---- */
 
 /* Adds to a list that is separated by commas. */
@@ -98,7 +93,8 @@ static void describe_focus(const prof_profile *profile, struct buffer *text)
 
 static void describe_samples(const prof_profile *profile, struct buffer *text)
 {
-    uint64_t samples = sum_of(profile, PROF_METRIC_SAMPLES), ns = sum_of(profile, PROF_METRIC_TIME);
+    uint64_t samples = profile_sum_by_id(profile, PROF_METRIC_SAMPLES),
+             ns = profile_sum_by_id(profile, PROF_METRIC_TIME);
     if (holds(profile, PROF_METRIC_SAMPLES))
         add_part(text, "%s", format_count(samples).text);
     if (samples && ns >= samples)
@@ -136,8 +132,8 @@ static void describe_blocks(const prof_profile *profile, prof_metric bytes, prof
 {
     if (!holds(profile, bytes))
         return;
-    add_part(text, "%s %s", format_bytes(sum_of(profile, bytes)).text, state);
-    uint64_t blocks = sum_of(profile, count);
+    add_part(text, "%s %s", format_bytes(profile_sum_by_id(profile, bytes)).text, state);
+    uint64_t blocks = profile_sum_by_id(profile, count);
     if (holds(profile, count))
         buffer_printf(text, " in %s block%s", format_count(blocks).text, plural(blocks));
 }
@@ -152,9 +148,9 @@ static void describe_heap(const prof_profile *profile, struct buffer *text)
 
 static void describe_locks(const prof_profile *profile, struct buffer *text)
 {
-    uint64_t waits = sum_of(profile, PROF_METRIC_LOCK_COUNT);
+    uint64_t waits = profile_sum_by_id(profile, PROF_METRIC_LOCK_COUNT);
     if (holds(profile, PROF_METRIC_LOCK_WAIT))
-        add_part(text, "%s of waiting", format_duration(sum_of(profile, PROF_METRIC_LOCK_WAIT)).text);
+        add_part(text, "%s of waiting", format_duration(profile_sum_by_id(profile, PROF_METRIC_LOCK_WAIT)).text);
     if (holds(profile, PROF_METRIC_LOCK_COUNT))
         add_part(text, "%s wait%s", format_count(waits).text, plural(waits));
 }
@@ -194,7 +190,7 @@ static void warn_empty(const prof_profile *profile, struct buffer *text)
 
 static void warn_few_samples(const prof_profile *profile, struct buffer *text)
 {
-    uint64_t samples = sum_of(profile, PROF_METRIC_SAMPLES);
+    uint64_t samples = profile_sum_by_id(profile, PROF_METRIC_SAMPLES);
     if (is_empty(profile) || !holds(profile, PROF_METRIC_SAMPLES) || samples >= ENOUGH_SAMPLES)
         return;
     /* Two standard errors of a share of one half, which is the least certain. */

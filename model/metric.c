@@ -104,3 +104,8 @@ uint64_t profile_sum(const prof_profile *profile, size_t metric)
         sum = add_capped(sum, profile->metrics[metric].values[i]);
     return sum;
 }
+
+uint64_t profile_sum_by_id(const prof_profile *profile, prof_metric id)
+{
+    return profile_sum(profile, profile_metric_index(profile, id));
+}

@@ -32,3 +32,4 @@ bool profile_holds_metric(const prof_profile *profile, const struct metric *metr
 
 /* The sum over all samples. 0 for an index that the profile lacks, such as NO_METRIC. */
 uint64_t profile_sum(const prof_profile *profile, size_t metric);
+uint64_t profile_sum_by_id(const prof_profile *profile, prof_metric id);

@@ -167,7 +167,7 @@ static prof_status check_whole_profile(const struct budget *budget)
     if (!budget->is_sampled)
         return PROF_OK;
     /* The clocks give the session's time, but only samples say how much of it was the profiler's own. */
-    uint64_t samples = profile_sum(budget->profile, profile_metric_index(budget->profile, PROF_METRIC_SAMPLES));
+    uint64_t samples = profile_sum_by_id(budget->profile, PROF_METRIC_SAMPLES);
     uint64_t most = add_capped(budget->spending.total, heading->overhead_ns);
     most = heading->cpu_ns > most ? heading->cpu_ns : most;
     if (samples < MIN_SAMPLES && most > budget->limit)

@@ -85,10 +85,10 @@ static uint64_t mean_period(const prof_profile *profile, struct value_type type)
 {
     if (strcmp(type.unit, "bytes") == 0)
         return profile->heading.heap_interval;
-    uint64_t samples = profile_sum(profile, profile_metric_index(profile, PROF_METRIC_SAMPLES));
+    uint64_t samples = profile_sum_by_id(profile, PROF_METRIC_SAMPLES);
     if (strcmp(type.unit, "nanoseconds") != 0 || samples == 0)
         return 1;
-    return profile_sum(profile, profile_metric_index(profile, PROF_METRIC_TIME)) / samples;
+    return profile_sum_by_id(profile, PROF_METRIC_TIME) / samples;
 }
 
 static void put_sample_types(struct writer *writer)

@@ -29,7 +29,7 @@ static void write_side(const struct comparison *comparison, enum diff_side side)
                   format_value(comparison->diff->totals[side], comparison->metric->unit).text);
     if (*profile->heading.program)
         buffer_printf(out, " in %s", profile->heading.program);
-    uint64_t samples = profile_sum(profile, profile_metric_index(profile, PROF_METRIC_SAMPLES));
+    uint64_t samples = profile_sum_by_id(profile, PROF_METRIC_SAMPLES);
     if (samples && comparison->metric->id == PROF_METRIC_TIME)
         buffer_printf(out, ", from %s sample%s", format_count(samples).text, plural(samples));
     if (profile->heading.passes > 1)

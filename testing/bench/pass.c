@@ -94,20 +94,17 @@ static void keep_times(const struct pass *pass, struct benchmark *benchmark)
     benchmark_add_repetition(benchmark, repetition);
 }
 
-static uint64_t total(const prof_profile *profile, prof_metric metric)
-{
-    return profile_sum(profile, profile_metric_index(profile, metric));
-}
-
 static void keep_allocations(const struct pass *pass, struct benchmark *benchmark)
 {
-    benchmark->allocations = (double)total(pass->profile, PROF_METRIC_ALLOC_COUNT) / (double)pass->iterations;
-    benchmark->allocated_bytes = (double)total(pass->profile, PROF_METRIC_ALLOC_BYTES) / (double)pass->iterations;
+    benchmark->allocations =
+        (double)profile_sum_by_id(pass->profile, PROF_METRIC_ALLOC_COUNT) / (double)pass->iterations;
+    benchmark->allocated_bytes =
+        (double)profile_sum_by_id(pass->profile, PROF_METRIC_ALLOC_BYTES) / (double)pass->iterations;
 }
 
 static void keep_profile(struct pass *pass, struct benchmark *benchmark)
 {
-    benchmark->sample_count += total(pass->profile, PROF_METRIC_SAMPLES);
+    benchmark->sample_count += profile_sum_by_id(pass->profile, PROF_METRIC_SAMPLES);
     if (!benchmark->profile) {
         benchmark->profile = pass->profile;
         pass->profile = NULL;

@@ -182,7 +182,7 @@ START_TEST(a_large_profile_goes_to_pyroscope_in_pieces)
         ck_assert_int_eq(pprof_read(body->data, body->size, "piece", &piece), PROF_OK);
         ck_assert(unpacked_size < 2000000 && piece->sample_count - 1 <= 16000);
         ck_assert_uint_eq(piece->heading.start_unix_ns, index * 1000000);
-        total += profile_sum(piece, profile_metric_index(piece, PROF_METRIC_TIME));
+        total += profile_sum_by_id(piece, PROF_METRIC_TIME);
         prof_profile_free(piece);
     }
     ck_assert_uint_eq(total, (uint64_t)count * 1000);

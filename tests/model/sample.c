@@ -109,7 +109,7 @@ static void add_random_durations(prof_profile *profile, struct durations duratio
 
 static void fill_heading(prof_profile *profile)
 {
-    uint64_t time = profile_sum(profile, profile_metric_index(profile, PROF_METRIC_TIME));
+    uint64_t time = profile_sum_by_id(profile, PROF_METRIC_TIME);
     profile->heading = (struct heading){
         .program = profile_string(profile, "/opt/app/my server"),
         .pid = 4100,
