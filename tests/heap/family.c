@@ -258,7 +258,7 @@ static void check_refusal(const char *reason)
 /* The profiler's thread must not keep the process alive, though a static libc hides its count of threads. */
 static void end_main_thread_in_session(void)
 {
-    if (IS_SANITIZED) /* which may have a thread of its own that does so */
+    if (sanitizer_rules_out("the end of the main thread, since it may have a thread of its own"))
         return;
     REQUIRE(prof_start(&PROF_OPTIONS(.clock = PROF_CLOCK_WALL, .result = &profile)) == PROF_OK);
     pthread_exit(NULL);

@@ -72,10 +72,10 @@ START_TEST(sessions_come_and_go_while_threads_trade)
 
 START_TEST(a_child_is_forked_while_threads_trade)
 {
+    const int rounds = sanitizer_rules_out("forks while threads allocate, which its allocator can't survive") ? 0 : 5;
     start_session(PROF_OPTIONS(EXACT));
     start_traders();
-    /* A sanitizer's allocator does not survive such a fork by itself. */
-    for (int round = 0; round < (IS_SANITIZED ? 0 : 5); round++) {
+    for (int round = 0; round < rounds; round++) {
         pid_t child = fork();
         if (child == 0) {
             start_session(PROF_OPTIONS(EXACT));

@@ -178,12 +178,12 @@ END_TEST
 void add_limit_tests(TCase *tests)
 {
     tcase_add_test(tests, a_deep_stack_keeps_its_innermost_frames);
-    /* AddressSanitizer takes the frames that a cancellation skips for live ones. */
-    tcase_add_loop_test(tests, a_cancellation_waits_for_the_handler, 0, IS_SANITIZED ? 0 : 1);
+    if (!sanitizer_rules_out("cancellation, since it takes the frames that are skipped for live ones"))
+        tcase_add_test(tests, a_cancellation_waits_for_the_handler);
     tcase_add_test(tests, past_max_memory_totals_stay_right);
     tcase_add_test(tests, the_records_of_ended_threads_are_reclaimed);
     tcase_add_test(tests, the_program_keeps_descriptors_to_spare);
-    /* A sanitizer's shadow memory is past any such limit already. */
-    tcase_add_loop_test(tests, the_program_keeps_address_space_to_spare, 0, IS_SANITIZED ? 0 : 2);
+    if (!sanitizer_rules_out("limits on address space, which its shadow memory is past already"))
+        tcase_add_loop_test(tests, the_program_keeps_address_space_to_spare, 0, 2);
     tcase_add_test(tests, without_timers_the_start_fails_with_the_cure);
 }

@@ -308,6 +308,6 @@ void add_signal_tests(TCase *tests)
     tcase_add_loop_test(tests, the_handler_needs_little_stack, 0, THREAD_ENGINES);
     tcase_add_loop_test(tests, signals_do_not_pile_up_on_a_masked_thread, 0, THREAD_ENGINES);
     tcase_add_loop_test(tests, samples_fit_on_a_tiny_alternate_stack, 0, THREAD_ENGINES);
-    /* AddressSanitizer's frames are several times larger than the handler allows for. */
-    tcase_add_loop_test(tests, a_program_may_recover_from_a_stack_overflow, 0, IS_SANITIZED ? 0 : THREAD_ENGINES);
+    if (!sanitizer_rules_out("stack overflows, since its frames are larger than the handler allows for"))
+        tcase_add_loop_test(tests, a_program_may_recover_from_a_stack_overflow, 0, THREAD_ENGINES);
 }

@@ -1,6 +1,8 @@
 /* Work for tests to profile, and the clocks by which it measures itself. */
 #pragma once
+#include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -22,6 +24,14 @@ extern "C" {
 #else
 #define IS_SANITIZED 0
 #endif
+
+/* True under a sanitizer, and then it prints what is left out, and why. */
+static inline bool sanitizer_rules_out(const char *what_and_why)
+{
+    if (IS_SANITIZED)
+        fprintf(stderr, "LEFT OUT under a sanitizer: %s\n", what_and_why);
+    return IS_SANITIZED;
+}
 
 uint64_t thread_cpu_ns(void);
 uint64_t wall_ns(void);

@@ -47,9 +47,7 @@ KEPT void check_as_blocked(void)
 
 static bool leaves_out_alloca(void)
 {
-    if (IS_SANITIZED)
-        puts("Left out: a sanitizer's prologues hide the size of frames that use alloca");
-    return IS_SANITIZED;
+    return sanitizer_rules_out("frames that use alloca, whose size its prologues hide");
 }
 
 static void check_shapes(void)

@@ -120,8 +120,10 @@ TEST(blocked_walk_survives_unloading)
     uintptr_t stack[64] = {0};
     code_id frames[TRACE_MAX];
     EXPECT(pthread_create(&thread, NULL, load_and_unload, NULL) == 0);
-    for (uintptr_t round = 0; !is_done; round++)
-        EXPECT(unwind_blocked(loaded_code + round % 16, (uintptr_t)stack, frames, TRACE_MAX) == 2 ||
-               IS_SANITIZED); /* its plugins have frame pointers, which may be found in the real stack above */
+    for (uintptr_t round = 0; !is_done; round++) {
+        size_t depth = unwind_blocked(loaded_code + round % 16, (uintptr_t)stack, frames, TRACE_MAX);
+        /* A sanitizer's plugins have frame pointers, which may be found in the real stack above. */
+        EXPECT(depth == 2 || (IS_SANITIZED && depth > 2));
+    }
     EXPECT(pthread_join(thread, NULL) == 0);
 }

@@ -4,7 +4,6 @@
  */
 #include "tests/unwind/walks/walks.h"
 
-/* Only x86-64 has the flag, and a sanitizer's own code is too long to step through. */
 #if defined(__x86_64__) && !IS_SANITIZED
 #include <pthread.h>
 #include <setjmp.h>
@@ -122,5 +121,10 @@ static void jump_back(void)
 TEST(stepping_through_longjmp)
 {
     step_through(jump_back, false);
+}
+#else
+__attribute__((constructor)) static void say_left_out(void)
+{
+    fputs("LEFT OUT: stepping, which needs x86-64's trap flag, and is too slow under a sanitizer\n", stderr);
 }
 #endif
