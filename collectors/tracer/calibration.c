@@ -69,7 +69,7 @@ void calibration_record(struct trace *trace, struct event event, uint64_t now)
 {
     struct stopwatch *watch = &trace->watch;
     struct calibration *round = &watch->calibration;
-    struct segment segment = stopwatch_lap(watch, now, 0);
+    struct segment segment = stopwatch_lap(trace, now);
     watch->overhead_fine += (int64_t)segment.ticks << FINE_BITS;
     trace->top->node->waiting_ticks += segment.waiting_ticks;
     if (event.function == CALIBRATION_BEGINS) {
@@ -77,7 +77,8 @@ void calibration_record(struct trace *trace, struct event event, uint64_t now)
         return;
     }
     /* An interrupt takes longer than this. So may a clock that needs a system call, which has a wider limit. */
-    round->is_spoilt |= segment.ticks > (ticks_come_from_counter() ? watch->rough_limit : watch->gap_limit / 4);
+    uint64_t limit = ticks_come_from_counter() ? watch->rough_limit : watch->gap_limit / 4;
+    round->is_spoilt |= ticks_between(watch->last, now) > limit;
     if (event.function == CALIBRATION_ENDS)
         finish_round(watch, segment.ticks);
     else

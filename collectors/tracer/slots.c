@@ -42,7 +42,7 @@ static struct slot *claim(bool is_inner)
     struct slot *slot = find_free(gettid());
     if (slot) {
         slot->quick_gate = NO_GATE;
-        slot->pass = slot->stolen_ticks = 0;
+        slot->pass = 0;
         slot->trace = NULL;
         slot->inner = NULL;
         slot->is_inner = is_inner;

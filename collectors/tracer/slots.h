@@ -17,9 +17,8 @@ struct slot {
 
     /* Signal handlers that interrupt a hook are traced apart, as if by another thread. */
     struct slot *inner;
-    uint64_t stolen_ticks;  /* their time in the open segment, */
-    uint64_t stolen_at;     /* and when the last one ended */
-    uint64_t handler_began; /* in an inner slot */
+    struct segment stolen; /* the time of all of them so far, */
+    uint64_t stolen_at;    /* and when the last one ended */
     bool is_inner;
 };
 

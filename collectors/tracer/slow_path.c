@@ -44,8 +44,7 @@ static void join(struct slot *slot, struct trace *trace, struct event event, uin
         return;
     if (!slot->trace) /* the last reading of a CPU clock may have been another thread's */
         trace->watch.synced = 0;
-    stopwatch_start(&trace->watch, now);
-    slot->handler_began = now;
+    stopwatch_start(trace, now);
     if (slot->is_inner || joined_pass == pass)
         return;
     joined_pass = pass;
@@ -63,13 +62,10 @@ static void follow(struct slot *slot, struct trace *trace, struct event event, u
         stack_follow(trace, event);
         return;
     }
-    bool was_interrupted = slot->stolen_at > watch->last && slot->stolen_at <= now;
-    struct segment segment = stopwatch_lap(watch, now, was_interrupted ? slot->stolen_ticks : 0);
-    if (slot->stolen_at <= now)
-        slot->stolen_ticks = 0;
+    struct segment segment = stopwatch_lap(trace, now);
     watch->program_fine += stopwatch_program_fine(watch, segment, trace->ledger->settings.clock);
     struct trace_node *running = stack_follow(trace, event);
-    stopwatch_charge(watch, running, segment, !slot->is_inner && !trace->ledger->settings.latency);
+    stopwatch_charge(trace, running, segment, !slot->is_inner && !trace->ledger->settings.latency);
 }
 
 /* Returns the slot's trace, or NULL if nothing was recorded. */
@@ -134,14 +130,16 @@ static ALWAYS_INLINE unsigned handle_in(struct slot *slot, const struct event *e
 }
 
 /* Once a handler's outermost function has returned, its time is taken off the segment that it interrupted. */
-static void end_handler(struct slot *inner)
+static void end_handler(struct slot *outer)
 {
-    struct trace *trace = inner->trace;
+    struct trace *trace = outer->inner->trace;
+    const struct stopwatch *watch = &trace->watch;
     if (trace->top->function)
         return;
     trace->pass = 0;
-    own_slot->stolen_ticks += ticks_between(inner->handler_began, trace->watch.last);
-    own_slot->stolen_at = trace->watch.last;
+    outer->stolen.ticks += ticks_between(watch->began + watch->waited, watch->last);
+    outer->stolen.waiting_ticks += watch->waited;
+    outer->stolen_at = watch->last;
 }
 
 /* The hooks that a handler jumped out of will never finish, and what they were doing is half done. */
@@ -157,9 +155,11 @@ static void give_up_hooks(void)
 /* The thread's slot is busy. */
 static void handle_intrusion(const struct event *event, uint64_t now)
 {
-    struct slot *inner = own_slot;
-    for (int depth = 0; inner && slot_is_busy(inner); depth++)
-        inner = depth < MAX_NESTING ? slot_inside(inner) : NULL;
+    struct slot *outer = own_slot, *inner = slot_inside(outer);
+    for (int depth = 1; inner && slot_is_busy(inner); depth++) {
+        outer = inner;
+        inner = depth < MAX_NESTING ? slot_inside(outer) : NULL;
+    }
     if (!inner)
         return;
     slot_enter(inner);
@@ -168,7 +168,7 @@ static void handle_intrusion(const struct event *event, uint64_t now)
     if (trace)
         stopwatch_open_segment(trace);
     if (intrusion == INTRUSION_SIGNAL && joined_trace(inner))
-        end_handler(inner);
+        end_handler(outer);
     slot_leave(inner);
     if (intrusion == INTRUSION_ABANDONED) {
         give_up_hooks();
@@ -228,7 +228,7 @@ void hooks_part(void)
     slot_enter(slot);
     struct trace *trace = joined_trace(slot);
     if (trace && ledger_is_timed(trace->ledger))
-        node_add_segment(trace->top->node, stopwatch_lap(&trace->watch, ticks_fenced(), 0));
+        node_add_segment(trace->top->node, stopwatch_lap(trace, ticks_fenced()));
     if (trace)
         trace->pass = 0;
     slot->pass = 0;
@@ -244,7 +244,7 @@ void tracer_skip_own_work(void)
     slot_enter(slot);
     struct trace *trace = joined_trace(slot);
     if (trace && ledger_is_timed(trace->ledger)) {
-        trace->watch.overhead_fine += (int64_t)stopwatch_lap(&trace->watch, ticks_fenced(), 0).ticks << FINE_BITS;
+        trace->watch.overhead_fine += (int64_t)stopwatch_lap(trace, ticks_fenced()).ticks << FINE_BITS;
         stopwatch_open_segment(trace);
     }
     slot_leave(slot);

@@ -14,14 +14,42 @@
 
 struct tick_source tick_source;
 
-static void synchronize(struct stopwatch *watch, uint64_t cpu_ns)
+/*
+ * Returns the CPU clock's first reading. A thread is apt to lose the CPU as that system call returns, and so to run a
+ * signal handler before it reads the counter. The two readings would not belong together then.
+ */
+static uint64_t synchronize(struct trace *trace)
 {
-    watch->synced_cpu_ns = cpu_ns;
-    watch->synced = ticks_fenced();
+    struct stopwatch *watch = &trace->watch;
+    uint64_t stolen_at = trace->slot->stolen_at, first_ns = own_cpu_ns();
+    for (watch->synced_cpu_ns = first_ns;; watch->synced_cpu_ns = own_cpu_ns()) {
+        watch->synced = ticks_fenced();
+        if (trace->slot->stolen_at == stolen_at)
+            return first_ns;
+        stolen_at = trace->slot->stolen_at;
+    }
 }
 
-void stopwatch_start(struct stopwatch *watch, uint64_t now)
+/* What handlers have stolen since the last call. */
+static struct segment take_stolen(struct trace *trace)
 {
+    struct segment repaid = trace->watch.repaid, stolen = trace->slot->stolen;
+    trace->watch.repaid = stolen;
+    return (struct segment){stolen.ticks - repaid.ticks, stolen.waiting_ticks - repaid.waiting_ticks};
+}
+
+/* The lengths are surer than how either is split. */
+static struct segment without(struct segment whole, struct segment part)
+{
+    uint64_t left = ticks_between(part.ticks + part.waiting_ticks, whole.ticks + whole.waiting_ticks);
+    uint64_t running = ticks_between(part.ticks, whole.ticks);
+    return running < left ? (struct segment){running, left - running} : (struct segment){left, 0};
+}
+
+void stopwatch_start(struct trace *trace, uint64_t now)
+{
+    struct stopwatch *watch = &trace->watch;
+    take_stolen(trace);
     if (watch->gap_limit == 0) {
         watch->gap_limit = ticks_of_ns(GAP_LIMIT_NS);
         watch->rough_limit = ticks_of_ns(ROUGH_LIMIT_NS);
@@ -32,9 +60,10 @@ void stopwatch_start(struct stopwatch *watch, uint64_t now)
     /* Passes that follow each other closely share a reading. */
     if (watch->synced == 0 || now - watch->last > watch->gap_limit ||
         now - watch->synced > ticks_of_ns(SYNC_INTERVAL_NS))
-        synchronize(watch, own_cpu_ns());
+        synchronize(trace);
     watch->pace = PACE_EXACT;
-    watch->last = watch->hook_began = now;
+    watch->last = watch->hook_began = watch->began = now;
+    watch->waited = 0;
 }
 
 /* Between the CPU clock's last reading and the segment there was no gap, so the thread was on the CPU. */
@@ -59,27 +88,36 @@ struct segment segment_since_census(const struct ledger *ledger, const struct ce
     return segment;
 }
 
-struct segment stopwatch_lap(struct stopwatch *watch, uint64_t now, uint64_t stolen_ticks)
+/* For a stretch from `since` to `now` that is long enough to hold time off the CPU. */
+static struct segment split_and_synchronize(struct trace *trace, uint64_t since, uint64_t now)
 {
-    struct segment segment = {.ticks = ticks_between(watch->last, now)};
-    watch->hook_began = watch->last + segment.ticks; /* a signal handler may have run hooks since `now` */
-    if (segment.ticks > watch->gap_limit) {
-        uint64_t cpu_ns = own_cpu_ns();
-        segment = stopwatch_split(watch, now, cpu_ns);
-        synchronize(watch, cpu_ns);
-    }
-    segment.ticks = ticks_between(stolen_ticks, segment.ticks);
+    const struct stopwatch *watch = &trace->watch;
+    struct stopwatch before = {.last = since, .synced = watch->synced, .synced_cpu_ns = watch->synced_cpu_ns};
+    struct segment segment = stopwatch_split(&before, now, synchronize(trace));
+    trace->watch.waited += segment.waiting_ticks;
     return segment;
 }
 
-static void begin_block(struct stopwatch *watch, bool may_be_rough)
+struct segment stopwatch_lap(struct trace *trace, uint64_t now)
 {
+    struct stopwatch *watch = &trace->watch;
+    struct segment segment = {.ticks = ticks_between(watch->last, now)};
+    watch->hook_began = watch->last + segment.ticks; /* a signal handler may have run hooks since `now` */
+    struct segment stolen = trace->slot->stolen_at <= now ? take_stolen(trace) : (struct segment){0};
+    if (segment.ticks > watch->gap_limit)
+        segment = split_and_synchronize(trace, watch->last, now);
+    return without(segment, stolen);
+}
+
+static void begin_block(struct trace *trace, bool may_be_rough)
+{
+    struct stopwatch *watch = &trace->watch;
     uint64_t now = watch->last;
     bool is_dense = now - watch->block_began < ticks_of_ns(BLOCK_SEGMENTS * DENSE_SEGMENT_NS);
     watch->block_began = now;
     watch->countdown = BLOCK_SEGMENTS;
     if (now > watch->synced + ticks_of_ns(SYNC_INTERVAL_NS))
-        synchronize(watch, own_cpu_ns());
+        synchronize(trace);
     if (watch->pace != PACE_ROUGH && watch->calibration.due == 0) /* while the slow path is warm */
         watch->calibration.due = 1;
     if (++watch->blocks < EXACT_BLOCKS_AT_FIRST || !is_dense || !may_be_rough || !ticks_come_from_counter())
@@ -88,8 +126,9 @@ static void begin_block(struct stopwatch *watch, bool may_be_rough)
         watch->pace = random_below(&watch->random, PROBE_ODDS) == 0 ? PACE_PROBE : PACE_ROUGH;
 }
 
-void stopwatch_charge(struct stopwatch *watch, struct trace_node *node, struct segment segment, bool may_be_rough)
+void stopwatch_charge(struct trace *trace, struct trace_node *node, struct segment segment, bool may_be_rough)
 {
+    struct stopwatch *watch = &trace->watch;
     bool is_short = segment.ticks <= watch->rough_limit;
     int64_t fine = ((int64_t)segment.ticks << FINE_BITS) - watch->hook_fine;
     node->waiting_ticks += segment.waiting_ticks;
@@ -105,18 +144,21 @@ void stopwatch_charge(struct stopwatch *watch, struct trace_node *node, struct s
         node->probe_fine += fine;
     }
     if (--watch->countdown == 0)
-        begin_block(watch, may_be_rough);
+        begin_block(trace, may_be_rough);
 }
 
 void stopwatch_recover(struct trace *trace)
 {
     struct stopwatch *watch = &trace->watch;
-    uint64_t cpu_ns = own_cpu_ns(), now = watch->last;
-    watch->last = watch->hook_began;
-    struct segment hook = stopwatch_split(watch, now, cpu_ns);
-    uint64_t stolen_ticks = trace->slot->stolen_at > watch->hook_began ? trace->slot->stolen_ticks : 0;
-    watch->overhead_fine += (int64_t)ticks_between(stolen_ticks, hook.ticks) << FINE_BITS;
+    struct segment stolen = take_stolen(trace);
+    struct segment hook = without(split_and_synchronize(trace, watch->hook_began, watch->last), stolen);
+    watch->overhead_fine += (int64_t)hook.ticks << FINE_BITS;
     trace->top->node->waiting_ticks += hook.waiting_ticks;
-    synchronize(watch, cpu_ns);
+    /* The reading itself is brief, unless the thread has lost the CPU there too. */
+    struct segment reading = {.waiting_ticks = ticks_between(watch->last, watch->synced)};
+    watch->waited += reading.waiting_ticks;
+    reading = without(reading, take_stolen(trace));
+    if (reading.waiting_ticks > watch->gap_limit)
+        trace->top->node->waiting_ticks += reading.waiting_ticks;
     watch->last = watch->synced;
 }

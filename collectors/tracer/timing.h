@@ -14,13 +14,8 @@
 #include "collectors/tracer/ticks.h"
 #include "collectors/tracer/trace.h"
 
-struct segment {
-    uint64_t ticks; /* on the CPU, with the hooks' cost */
-    uint64_t waiting_ticks;
-};
-
 /* Gets ready for a pass, on the thread itself. */
-void stopwatch_start(struct stopwatch *watch, uint64_t now);
+void stopwatch_start(struct trace *trace, uint64_t now);
 
 /* The open segment, up to `now`, if the thread's CPU clock reads `cpu_ns`. Any thread may ask. */
 struct segment stopwatch_split(const struct stopwatch *watch, uint64_t now, uint64_t cpu_ns);
@@ -29,11 +24,11 @@ struct segment stopwatch_split(const struct stopwatch *watch, uint64_t now, uint
 struct segment segment_since_census(const struct ledger *ledger, const struct census_entry *counted, uint64_t now,
                                     uint64_t cpu_ns);
 
-/* Ends the open segment. Of its time, `stolen_ticks` went to signal handlers that were timed apart. */
-struct segment stopwatch_lap(struct stopwatch *watch, uint64_t now, uint64_t stolen_ticks);
+/* Ends the open segment. Signal handlers that were timed apart are left out of it. */
+struct segment stopwatch_lap(struct trace *trace, uint64_t now);
 
 /* Gives the segment that just ended to a node, and sets the pace of the next. */
-void stopwatch_charge(struct stopwatch *watch, struct trace_node *node, struct segment segment, bool may_be_rough);
+void stopwatch_charge(struct trace *trace, struct trace_node *node, struct segment segment, bool may_be_rough);
 
 /* The hook took so long that the thread may have lost the CPU in it. */
 void stopwatch_recover(struct trace *trace);

@@ -72,6 +72,11 @@ struct edge {
     int32_t distance; /* from the callee's frame up to the caller's */
 };
 
+struct segment {
+    uint64_t ticks; /* on the CPU, with the hooks' cost */
+    uint64_t waiting_ticks;
+};
+
 enum pace {
     PACE_EXACT,
     PACE_PROBE,
@@ -99,6 +104,9 @@ struct stopwatch {
     int64_t hook_fine;      /* what the hooks add to a fenced segment */
     int64_t overhead_fine;  /* taken out so far, apart from rough segments' */
     int64_t program_fine;   /* the current stack's own clock, for latency */
+    uint64_t began;         /* the pass, */
+    uint64_t waited;        /* and the time off the CPU since */
+    struct segment repaid;  /* as much of the slot's `stolen` as has been taken off segments */
     struct calibration calibration;
 };
 

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/time.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include "traced.h"
 
@@ -75,7 +76,8 @@ START_TEST(each_coroutine_keeps_its_parents_and_time)
     TRACE(schedule(2));
     assert_time(self_at("producer;produce", PROF_METRIC_TIME), produced_ns);
     assert_time(self_at("consumer;consume", PROF_METRIC_TIME), consumed_ns);
-    assert_time(time_at("schedule"), 0);
+    /* Its own time, the first touch of the stacks included, is within what the coroutines did not use. */
+    ck_assert_uint_le(time_at("schedule"), profile->heading.cpu_ns - (produced_ns + consumed_ns) / 20 * 19);
 }
 END_TEST
 
@@ -92,15 +94,22 @@ START_TEST(many_coroutines_are_counted_exactly)
 }
 END_TEST
 
-static volatile sig_atomic_t signals, jumps_out;
+static volatile sig_atomic_t signals, signals_wanted, jumps_out, nap_us;
 static volatile uint64_t handler_ns, ticks;
 static sigjmp_buf landing;
+
+/* One at a time: on a slow machine a repeating alarm would leave no time between its handlers. */
+static PROF_NO_TRACE void set_alarm(void)
+{
+    if (signals < signals_wanted)
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 150}}, NULL);
+}
 
 static KEPT void in_handler(void)
 {
     signals++;
     if (work_us)
-        handler_ns += CPU_NS_OF(COMPUTE_US(work_us));
+        handler_ns += CPU_NS_OF(COMPUTE_US(work_us); if (nap_us) usleep((useconds_t)nap_us));
 }
 
 static KEPT void handler(int number)
@@ -109,6 +118,7 @@ static KEPT void handler(int number)
     in_handler();
     if (jumps_out)
         siglongjmp(landing, 1);
+    set_alarm();
 }
 
 static KEPT void tick(void)
@@ -116,20 +126,14 @@ static KEPT void tick(void)
     ticks++;
 }
 
-/* siglongjmp unblocks the signal before it leaves, so on a slow machine a repeating one would nest. */
-static PROF_NO_TRACE void set_alarm(long us)
-{
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, jumps_out ? 0 : us}, {0, us}}, NULL);
-}
-
 /* Most of its time is in the hooks, and so that is where most signals land. */
 static KEPT void tick_until(int wanted)
 {
+    signals_wanted = wanted;
     (void)sigsetjmp(landing, true);
-    set_alarm(150 + 4 * (long)work_us);
-    while (signals < wanted)
+    set_alarm();
+    while (signals < signals_wanted)
         tick();
-    set_alarm(0);
     between_turns();
 }
 
@@ -175,6 +179,17 @@ START_TEST(a_handler_keeps_its_own_time)
     assert_time(time_at("handler;in_handler"), handler_ns);
     /* Counted twice, it would push the sum past what the thread has used. */
     assert_time(sum_of(PROF_METRIC_TIME) + profile->heading.overhead_ns, profile->heading.cpu_ns);
+}
+END_TEST
+
+START_TEST(a_handler_that_waits_is_counted_once)
+{
+    work_us = 300;
+    nap_us = 2000;
+    install_handler(SAME_STACK, NULL);
+    TRACE(tick_until(30), .clock = PROF_CLOCK_WALL);
+    ck_assert_uint_ge(time_at("handler;in_handler"), (uint64_t)signals * (uint64_t)nap_us * 1000);
+    ck_assert_uint_le(sum_of(PROF_METRIC_TIME), profile->heading.elapsed_ns / 20 * 21);
 }
 END_TEST
 
@@ -236,6 +251,7 @@ void add_stack_tests(Suite *suite)
     tcase_add_loop_test(tests, many_coroutines_are_counted_exactly, PROF_MODE_TRACE, PROF_MODE_COUNT + 1);
     tcase_add_loop_test(tests, signal_handlers_are_counted_exactly, 0, 2 * (STACK_ABOVE + 1));
     tcase_add_test(tests, a_handler_keeps_its_own_time);
+    tcase_add_test(tests, a_handler_that_waits_is_counted_once);
     tcase_add_loop_test(tests, a_handler_may_jump_out_of_a_hook, SAME_STACK, STACK_ABOVE + 1);
     tcase_add_loop_test(tests, a_handler_may_jump_back_from_any_stack, SAME_STACK, STACK_ABOVE + 1);
     tcase_add_test(tests, hooks_keep_errno);
