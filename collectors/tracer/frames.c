@@ -5,8 +5,13 @@
 #include "runtime/arena.h"
 #include "runtime/random.h"
 
-/* A stack that loses its place here is found again by unwinding, but its open calls then have no latency. */
-#define PARKING_PLACES ((size_t)1024)
+/*
+ * A stack may take any place in one row. If the row is full, another loses its place. That one is found again by
+ * unwinding, but its open calls are then roots, and have no latency.
+ */
+#define PARKING_ROWS ((size_t)128)
+#define ROW_PLACES ((size_t)8)
+#define PARKING_PLACES (PARKING_ROWS * ROW_PLACES)
 
 static void link_above(struct shadow_frame *below, struct shadow_frame *above)
 {
@@ -23,15 +28,29 @@ struct shadow_frame *frames_next(struct trace *trace)
     return trace->top->above;
 }
 
-static struct parked_stack *place_for(const struct trace *trace, uintptr_t sp)
+static struct parked_stack *row_for(const struct trace *trace, uintptr_t sp)
 {
-    return &trace->parked[mix_bits(sp / PARKING_BYTES) % PARKING_PLACES];
+    return &trace->parked[mix_bits(sp / PARKING_BYTES) % PARKING_ROWS * ROW_PLACES];
 }
 
 struct parked_stack *frames_parked_at(const struct trace *trace, uintptr_t sp)
 {
-    struct parked_stack *place = trace->parked_count ? place_for(trace, sp) : NULL;
-    return place && place->top && place->top->sp / PARKING_BYTES == sp / PARKING_BYTES ? place : NULL;
+    if (trace->parked_count == 0)
+        return NULL;
+    struct parked_stack *row = row_for(trace, sp);
+    for (struct parked_stack *place = row; place < row + ROW_PLACES; place++)
+        if (place->top && place->top->sp / PARKING_BYTES == sp / PARKING_BYTES)
+            return place;
+    return NULL;
+}
+
+/* That of an earlier stack at this address, or else a free one, or else another's. */
+static struct parked_stack *place_for(const struct trace *trace, uintptr_t sp)
+{
+    struct parked_stack *row = row_for(trace, sp), *place = frames_parked_at(trace, sp);
+    for (size_t index = 0; !place && index < ROW_PLACES; index++)
+        place = row[index].top ? NULL : &row[index];
+    return place ? place : &row[mix_bits(sp) / PARKING_ROWS % ROW_PLACES];
 }
 
 /* Puts a stack back on the ground, under the spare frames. The current stack must be empty. */

@@ -10,7 +10,7 @@
 #define STEPS 20000
 #define MAX_DEPTH 7
 #define MAX_PATHS (STEPS + 1)
-#define STRANDS 3
+#define STRANDS 48 /* enough that some are bound to hash alike, wherever their stacks lie */
 
 enum kind {
     PLAIN,
