@@ -81,9 +81,11 @@ class Children(AppCase):
     def test_forks_while_the_writer_is_busy(self):
         configure("enable = true, watch = true, interval = 1ms, keep = 100000, output = app.%p.%n.folded")
         forks = "repeat=40 child tell_pid=son end end"
-        program = self.complete(f"start=app.conf thread churn end thread {forks} end {forks} prompt reap")
-        self.assertEqual(set(program.said["child"]), {"0"})
-        self.assertGreaterEqual(len(program.said["son"]), 40)
+        program = self.launch(f"start=app.conf thread churn end thread {forks} end {forks} prompt reap")
+        for _ in range(80):  # or the main thread might exit while the other still forks
+            program.read_until("son")
+        self.assertEqual((program.finish(), program.errors), (0, ""))
+        self.assertEqual(program.said["child"], ["0"] * 80)
         self.assertLessEqual(set(program.said["son"]), {name.split(".")[1] for name in files()})
 
     def test_forks_while_only_the_writer_allocates(self):
