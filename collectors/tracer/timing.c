@@ -30,10 +30,13 @@ static uint64_t synchronize(struct trace *trace)
     }
 }
 
-/* What handlers have stolen since the last call. */
-static struct segment take_stolen(struct trace *trace)
+/* What handlers have stolen since the last call. If one came after `until`, even during this call, it is left. */
+static struct segment take_stolen(struct trace *trace, uint64_t until)
 {
     struct segment repaid = trace->watch.repaid, stolen = trace->slot->stolen;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (trace->slot->stolen_at > until)
+        return (struct segment){0};
     trace->watch.repaid = stolen;
     return (struct segment){stolen.ticks - repaid.ticks, stolen.waiting_ticks - repaid.waiting_ticks};
 }
@@ -49,7 +52,7 @@ static struct segment without(struct segment whole, struct segment part)
 void stopwatch_start(struct trace *trace, uint64_t now)
 {
     struct stopwatch *watch = &trace->watch;
-    take_stolen(trace);
+    take_stolen(trace, now);
     if (watch->gap_limit == 0) {
         watch->gap_limit = ticks_of_ns(GAP_LIMIT_NS);
         watch->rough_limit = ticks_of_ns(ROUGH_LIMIT_NS);
@@ -103,7 +106,7 @@ struct segment stopwatch_lap(struct trace *trace, uint64_t now)
     struct stopwatch *watch = &trace->watch;
     struct segment segment = {.ticks = ticks_between(watch->last, now)};
     watch->hook_began = watch->last + segment.ticks; /* a signal handler may have run hooks since `now` */
-    struct segment stolen = trace->slot->stolen_at <= now ? take_stolen(trace) : (struct segment){0};
+    struct segment stolen = take_stolen(trace, now);
     if (segment.ticks > watch->gap_limit)
         segment = split_and_synchronize(trace, watch->last, now);
     return without(segment, stolen);
@@ -150,14 +153,14 @@ void stopwatch_charge(struct trace *trace, struct trace_node *node, struct segme
 void stopwatch_recover(struct trace *trace)
 {
     struct stopwatch *watch = &trace->watch;
-    struct segment stolen = take_stolen(trace);
+    struct segment stolen = take_stolen(trace, watch->last);
     struct segment hook = without(split_and_synchronize(trace, watch->hook_began, watch->last), stolen);
     watch->overhead_fine += (int64_t)hook.ticks << FINE_BITS;
     trace->top->node->waiting_ticks += hook.waiting_ticks;
     /* The reading itself is brief, unless the thread has lost the CPU there too. */
     struct segment reading = {.waiting_ticks = ticks_between(watch->last, watch->synced)};
     watch->waited += reading.waiting_ticks;
-    reading = without(reading, take_stolen(trace));
+    reading = without(reading, take_stolen(trace, watch->synced));
     if (reading.waiting_ticks > watch->gap_limit)
         trace->top->node->waiting_ticks += reading.waiting_ticks;
     watch->last = watch->synced;
