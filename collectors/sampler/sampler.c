@@ -195,11 +195,10 @@ static void close_recording(void *opened)
         free_recording(recording);
 }
 
-/* The roster's own fork handler lets go of the threads. */
+/* The fork handlers of the roster and the watcher let go of the threads. */
 static void abandon_recording(void *opened)
 {
     sampling_gate.target = NULL;
-    watcher_abandon();
     free_recording(opened);
 }
 

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
+#include "base/fork.h"
 #include "collectors/patch/background.h"
 #include "collectors/sampler/roster.h"
 #include "runtime/task_file.h"
@@ -173,8 +175,18 @@ static uint64_t watch(void *unused)
     return sleep_ns > least_ns ? sleep_ns : least_ns;
 }
 
+/* A child may be forked at any point of this, and then runs it again. So nothing points at what is being freed. */
+static void dismiss(void)
+{
+    background_stop(__atomic_exchange_n(&watcher, NULL, __ATOMIC_SEQ_CST));
+    users = 0;
+}
+
 prof_status watcher_acquire(void)
 {
+    static const struct fork_handlers handlers = {.in_child = dismiss};
+    if (!fork_listen(&handlers))
+        return fail_no_memory();
     if (users == 0) {
         rounds.last_ns = 0;
         rounds.period_ns = DENSEST_PERIOD_NS;
@@ -191,18 +203,11 @@ prof_status watcher_acquire(void)
 void watcher_release(void)
 {
     if (--users == 0)
-        watcher_abandon();
+        dismiss();
 }
 
 void watcher_wake(void)
 {
     if (resting && atomic_exchange(&resting, false))
         background_wake(watcher);
-}
-
-void watcher_abandon(void)
-{
-    background_stop(watcher);
-    watcher = NULL;
-    users = 0;
 }

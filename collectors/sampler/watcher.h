@@ -11,6 +11,3 @@ void watcher_release(void);
 
 /* After a resume. It costs nothing unless the watcher had gone to rest. */
 void watcher_wake(void);
-
-/* In a forked child. */
-void watcher_abandon(void);

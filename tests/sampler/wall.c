@@ -1,5 +1,6 @@
 /* clock=wall shows where threads wait. */
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <sys/prctl.h>
 
 #include "tests/sampler/sampling.h"
@@ -78,6 +79,34 @@ START_TEST(a_thread_that_waits_throughout_is_seen)
 }
 END_TEST
 
+static atomic_bool has_forked_all;
+
+static void *start_and_discard(void *unused)
+{
+    prof_profile *profile;
+    while (!has_forked_all)
+        if (prof_start(&PROF_OPTIONS(.clock = PROF_CLOCK_WALL, .result = &profile)) == PROF_OK)
+            prof_discard();
+    return unused;
+}
+
+START_TEST(a_child_forked_as_a_session_opens_or_closes_has_its_own_watcher)
+{
+    pthread_t other = start_thread(start_and_discard, NULL);
+    for (unsigned round = 0; round < 60; round++) {
+        usleep(300 + 7 * round);
+        pid_t child = fork();
+        if (child == 0) {
+            START(.clock = PROF_CLOCK_WALL);
+            _exit(count_entries("/proc/self/task") != 2 || prof_discard() != PROF_OK);
+        }
+        assert_child_succeeds(child);
+    }
+    has_forked_all = true;
+    pthread_join(other, NULL);
+}
+END_TEST
+
 START_TEST(brief_waits_between_pauses_add_up)
 {
     uint64_t slept = 0;
@@ -127,6 +156,8 @@ void add_wall_tests(TCase *tests)
     tcase_add_test(tests, the_cpu_clock_leaves_waits_out);
     tcase_add_test(tests, a_thread_that_waits_throughout_is_seen);
     tcase_add_test(tests, brief_waits_between_pauses_add_up);
+    if (!sanitizer_rules_out("forks while a thread allocates, which its allocator can't survive"))
+        tcase_add_test(tests, a_child_forked_as_a_session_opens_or_closes_has_its_own_watcher);
     tcase_add_test(tests, the_watcher_ends_with_the_session);
     tcase_add_test(tests, waits_that_proc_hides_are_unsampled_with_the_cause);
 }
