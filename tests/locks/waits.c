@@ -73,6 +73,19 @@ static KEPT void *queue(void *argument)
     return NULL;
 }
 
+/* Returns the CPU time that they have used. */
+static uint64_t await_sleep_of_all(size_t count)
+{
+    uint64_t used_ns = 0;
+    for (struct waiter *waiter = waiters; waiter < waiters + count; waiter++) {
+        while (!waiter->tid)
+            usleep(100);
+        await_sleep(waiter->tid);
+        used_ns += clock_ns(thread_cpu_clock(waiter->tid, CPU_CLOCK_EXACT));
+    }
+    return used_ns;
+}
+
 static void block_waiters(size_t count)
 {
     pthread_mutex_lock(&mutex);
@@ -80,11 +93,9 @@ static void block_waiters(size_t count)
         waiter->tid = 0;
         waiter->thread = start_thread(queue, waiter);
     }
-    for (struct waiter *waiter = waiters; waiter < waiters + count; waiter++) {
-        while (!waiter->tid)
-            usleep(100);
-        await_sleep(waiter->tid);
-    }
+    /* On its way, one may sleep on some other lock that a second holds. So all must be asleep, and stay so. */
+    for (uint64_t earlier_ns = UINT64_MAX, used_ns; (used_ns = await_sleep_of_all(count)) != earlier_ns;)
+        earlier_ns = used_ns;
 }
 
 /* Returns their own measure of the waits, which is a little more than the truth. */
