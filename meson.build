@@ -10,19 +10,20 @@ strict_warnings = [
   '-Wconversion', '-Wformat=2', '-Wmissing-prototypes', '-Wshadow', '-Wstrict-prototypes', '-Wundef', '-Wvla',
   '-Wwrite-strings',
 ]
-root_include = include_directories('.')
+source_include = include_directories('.', 'src')
 
 cc.has_header('uthash.h', required: true)
 prof_dependencies = [dependency('threads'), dependency('zlib'), cc.find_library('m')]
 
 # Each folder adds its files. Hot-path sources run in signal handlers and hooks, and a test limits what they call.
-prof_sources = []
+prof_sources = files('prof.c')
 hot_path_sources = []
 bundled_archives = [] # -l flags of archives that become part of the static library
 public_headers = files('prof.h', 'prof_test.h')
-foreach folder : ['base', 'model', 'formats', 'runtime', 'collectors', 'symbols', 'options', 'exporters', 'session',
-                  'app', 'testing']
-  subdir(folder)
+subdir('formats')
+foreach folder : ['base', 'model', 'runtime', 'unwind', 'interpose', 'process', 'collectors', 'symbols', 'options',
+                  'exporters', 'session', 'app', 'testing']
+  subdir('src' / folder)
 endforeach
 
 # Compiled once, for the libraries, the command and the tests. A parent project's hooks must not reach our own code.
@@ -38,12 +39,12 @@ internal_library = static_library('prof-internal', prof_sources, hot_path_source
 )
 internal_dep = declare_dependency(
   link_with: internal_library,
-  include_directories: root_include,
+  include_directories: source_include,
   dependencies: prof_dependencies,
 )
 
 # nodelete: handlers and patches point into the library for good. now: a handler must never enter the lazy binder.
-version_script = meson.current_source_dir() / 'libprof.map'
+version_script = meson.current_source_dir() / 'src/libprof.map'
 prof_library = shared_library('prof',
   link_whole: internal_library,
   dependencies: prof_dependencies,
@@ -72,11 +73,11 @@ prof_archive = static_library('prof', sealed_object, install: true)
 
 # Without this flag, gcc leaves the index of the unwind data out of a program built with -static.
 static_link_arguments = ['-Wl,--eh-frame-hdr']
-prof_dep = declare_dependency(link_with: prof_library, include_directories: root_include)
+prof_dep = declare_dependency(link_with: prof_library, include_directories: source_include)
 prof_static_dep = declare_dependency(
   link_with: prof_archive,
   link_args: static_link_arguments,
-  include_directories: root_include,
+  include_directories: source_include,
   dependencies: prof_dependencies,
 )
 meson.override_dependency('prof', get_option('default_library') == 'static' ? prof_static_dep : prof_dep)
@@ -88,7 +89,7 @@ import('pkgconfig').generate(prof_library,
   libraries_private: ['-pthread', '-lm', static_link_arguments],
 )
 
-subdir('app/preload')
+subdir('src/app/preload')
 subdir('cli')
 
 check_dep = dependency('check', required: get_option('tests').disable_auto_if(meson.is_subproject()))

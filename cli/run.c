@@ -114,7 +114,7 @@ static prof_status check_and_enable(const struct arguments *arguments)
 /* Relative to this program first, so that a build tree and a prefix that was moved each find their own. */
 static prof_status find_preload(char library[PATH_MAX])
 {
-    static const char *const places[] = {"../app/preload", PRELOAD_FOLDER_FROM_BIN, PRELOAD_FOLDER};
+    static const char *const places[] = {"../src/app/preload", PRELOAD_FOLDER_FROM_BIN, PRELOAD_FOLDER};
     char self[PATH_MAX] = "";
     if (realpath("/proc/self/exe", self))
         *strrchr(self, '/') = '\0';

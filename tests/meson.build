@@ -6,17 +6,17 @@ support_dep = declare_dependency(
   link_with: static_library('test-support',
     'support/internals.c', 'support/sessions.c', 'support/support.c', 'support/work.c',
     dependencies: check_dep,
-    include_directories: root_include,
+    include_directories: source_include,
   ),
   dependencies: [check_dep, dependency('threads')],
-  include_directories: root_include,
+  include_directories: source_include,
 )
 
 # Makes calls fail. It replaces malloc, as a sanitizer does.
 inject_dep = get_option('b_sanitize') != 'none' ? disabler() : declare_dependency(
   link_with: shared_library('inject', 'faults/blocks.c', 'faults/inject.c',
     c_args: ['-fno-builtin', '-fno-optimize-sibling-calls'],
-    include_directories: root_include,
+    include_directories: source_include,
     link_args: '-Wl,-z,now',
   ),
 )

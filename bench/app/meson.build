@@ -1,4 +1,4 @@
 executable('orders', 'orders.c',
   dependencies: [dependency('sqlite3'), dependency('threads')],
-  include_directories: root_include,
+  include_directories: source_include,
 )

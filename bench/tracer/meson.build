@@ -1,5 +1,5 @@
 # Each program is built with libprof's hooks, and for comparison with glibc's empty ones or with none.
-clocks = static_library('tracer-clocks', '../../tests/support/work.c', include_directories: root_include)
+clocks = static_library('tracer-clocks', '../../tests/support/work.c', include_directories: source_include)
 traced = ['-O2', '-finstrument-functions']
 calls_sources = files('calls.c', '../../tests/tracer/codecs.c')
 programs = [
@@ -13,7 +13,7 @@ foreach program : programs
   executable(program[0], program[1],
     c_args: program[2],
     dependencies: program[3] + [dependency('threads'), cc.find_library('m')],
-    include_directories: root_include,
+    include_directories: source_include,
     link_with: clocks,
   )
 endforeach

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "runtime/clock.h"
-#include "runtime/unwind/unwind.h"
+#include "unwind/unwind.h"
 
 #define FRAMES_MAX 128
 #define ROUNDS 101

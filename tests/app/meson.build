@@ -5,7 +5,7 @@ subjects = {
   'UNLINKED': executable('unlinked', subject_sources,
     c_args: '-DPROF_DISABLE',
     dependencies: dependency('threads'),
-    include_directories: root_include,
+    include_directories: source_include,
   ),
 }
 

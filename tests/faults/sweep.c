@@ -10,7 +10,7 @@
 
 #include "base/text.h"
 #include "model/lookup.h"
-#include "runtime/unwind/modules.h"
+#include "unwind/modules.h"
 #include "symbols/symbols.h"
 #include "tests/faults/trial.h"
 #include "tests/support/support.h"

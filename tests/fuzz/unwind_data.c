@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/unwind/decode.h"
-#include "runtime/unwind/step.h"
+#include "unwind/decode.h"
+#include "unwind/step.h"
 
 #define HEADER_OFFSET 4
 #define STACK_START ((uintptr_t)0x10000)

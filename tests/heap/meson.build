@@ -40,7 +40,7 @@ foreach way, build : ways
     c_args: [as_written, build[0]],
     cpp_args: [as_written, build[0], '-fsized-deallocation'],
     dependencies: [build[2], dependency('threads')],
-    include_directories: root_include,
+    include_directories: source_include,
     build_rpath: way == 'static' ? '' : meson.current_build_dir(), # nothing else leads to the plugin
     link_args: [build[1], '-Wl,--enable-new-dtags'],
     pie: way not in ['fixed-address', 'static'],

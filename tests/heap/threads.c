@@ -143,7 +143,7 @@ START_TEST(samples_may_land_in_the_hooks)
     ck_assert_uint_gt(profile->heading.overhead_ns, 0);
     for (size_t index = 0; index < profile->function_count; index++) {
         const struct function *function = &profile->functions[index];
-        ck_assert_msg(!strstr(function->file, "collectors/") && !strstr(function->file, "runtime/unwind"), "%s shows",
+        ck_assert_msg(!strstr(function->file, "collectors/") && !strstr(function->file, "src/unwind"), "%s shows",
                       function->name);
     }
 }

@@ -1,6 +1,6 @@
 traced_work = static_library('traced-work', 'traced.c',
   c_args: '-finstrument-functions',
-  include_directories: root_include,
+  include_directories: source_include,
 )
 test('labels',
   executable('labels', 'blocks.c', 'reach.c', 'throws.cpp', link_with: traced_work,

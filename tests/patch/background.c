@@ -1,4 +1,4 @@
-#include "collectors/patch/background.h"
+#include "process/background.h"
 
 #include <linux/capability.h>
 #include <pthread.h>

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 
 #include "base/array.h"
-#include "collectors/patch/patch.h"
+#include "interpose/patch.h"
 #include "tests/patch/fixtures.h"
 #include "tests/support/support.h"
 

@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <sys/auxv.h>
 
-#include "collectors/patch/patch.h"
+#include "interpose/patch.h"
 #include "tests/support/support.h"
 
 #ifndef HWCAP2_BTI /* for a linter on another CPU */

@@ -1,4 +1,4 @@
-#include "collectors/patch/exec_events.h"
+#include "process/exec_events.h"
 
 #include <errno.h>
 #include <fcntl.h>

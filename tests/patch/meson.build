@@ -9,19 +9,19 @@ test('patch',
 # One library has only the old kind of hash table, and one plugin only read-only slots.
 eager = ['-Wl,-z,now', '-Wl,-z,relro']
 defines = shared_library('defines', 'defines.c',
-  include_directories: root_include,
+  include_directories: source_include,
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'defines.map',
   link_depends: 'defines.map',
 )
 interposes = shared_library('interposes', 'interposes.c',
-  include_directories: root_include,
+  include_directories: source_include,
   link_args: '-Wl,--hash-style=sysv',
 )
-calls = shared_library('calls', 'calls.c', include_directories: root_include, link_with: defines)
-calls_plugin = shared_module('calls-plugin', 'calls.c', include_directories: root_include, link_with: defines)
+calls = shared_library('calls', 'calls.c', include_directories: source_include, link_with: defines)
+calls_plugin = shared_module('calls-plugin', 'calls.c', include_directories: source_include, link_with: defines)
 slow_plugin = shared_module('slow-relocation', 'slow_relocation.c',
   c_args: '-fno-plt',
-  include_directories: root_include,
+  include_directories: source_include,
   link_args: eager,
 )
 

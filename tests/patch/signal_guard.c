@@ -1,4 +1,4 @@
-#include "collectors/patch/signal_guard.h"
+#include "process/signal_guard.h"
 
 #include <errno.h>
 #include <poll.h>

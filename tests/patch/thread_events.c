@@ -1,4 +1,4 @@
-#include "collectors/patch/thread_events.h"
+#include "process/thread_events.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -10,7 +10,7 @@ soak_hostility = static_library('hostility', 'hostility.c', 'exceptions.cpp',
     '-DSECOND_PLUGIN="@0@"'.format(soak_plugins[1].full_path()),
   ],
   cpp_args: '-finstrument-functions',
-  include_directories: root_include,
+  include_directories: source_include,
 )
 soak = executable('soak', 'main.c', 'steering.c',
   link_with: soak_hostility,

@@ -7,20 +7,24 @@ import re
 import sys
 from pathlib import Path
 
-RECORDING = {"runtime", "collectors"}
+HOST = {"runtime", "unwind", "interpose", "process"}
+RECORDING = HOST | {"collectors"}
 WRITING = {"model", "formats", "exporters"}
 USES = {
     "base": set(),
     "runtime": set(),
     "model": {"base"},
-    "collectors": {"base", "runtime"},
-    "symbols": {"base", "runtime", "model"},
+    "unwind": {"runtime"},
+    "interpose": {"base", "runtime"},
+    "process": {"base", "runtime", "interpose"},
+    "collectors": {"base"} | HOST,
+    "symbols": {"base", "runtime", "unwind", "model"},
     "formats": {"base", "model"},
-    "exporters": {"base", "model", "formats"},
+    "exporters": {"base", "runtime", "process", "model", "formats"},
     "options": {"base", "model", "formats", "collectors"},
     "session": {"base", "options", "symbols"} | RECORDING | WRITING,
     "app": {"base", "session", "options"} | RECORDING | WRITING,
-    "testing": {"base", "options", "session"} | RECORDING | WRITING,
+    "testing": {"base", "options", "session", "symbols"} | RECORDING | WRITING,
 }
 
 
@@ -28,7 +32,7 @@ def main():
     root = Path(sys.argv[1])
     checked, wrong = 0, []
     for folder, allowed in USES.items():
-        for source in (root / folder).rglob("*.[ch]"):
+        for source in (root / ("." if folder == "formats" else "src") / folder).rglob("*.[ch]"):
             for used in re.findall(r'^#\s*include "(\w+)/', source.read_text(), re.M):
                 checked += 1
                 if used != folder and used not in allowed:

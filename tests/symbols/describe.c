@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "model/profile.h"
-#include "runtime/unwind/modules.h"
+#include "unwind/modules.h"
 #include "symbols/elf_file.h"
 #include "symbols/symbols.h"
 

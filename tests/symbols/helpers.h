@@ -1,6 +1,6 @@
 #pragma once
 #include "model/profile.h"
-#include "runtime/unwind/modules.h"
+#include "unwind/modules.h"
 #include "symbols/symbols.h"
 #include "tests/support/support.h"
 

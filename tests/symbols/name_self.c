@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "model/profile.h"
-#include "runtime/unwind/modules.h"
+#include "unwind/modules.h"
 #include "symbols/symbols.h"
 
 static const struct function *function_at(const prof_profile *profile, raw_node node)

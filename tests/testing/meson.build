@@ -3,7 +3,7 @@ subjects = []
 foreach name, flags : {'bare': ['-g0'], 'counted': ['-g', '-finstrument-functions'], 'plain': ['-g']}
   subjects += static_library('subject-' + name, 'subjects' / name + '.c',
     c_args: flags,
-    include_directories: root_include,
+    include_directories: source_include,
     override_options: ['optimization=2', 'b_sanitize=none'],
   )
 endforeach

@@ -70,7 +70,8 @@ class Programs(unittest.TestCase):
             self.assertEqual(calls(mode=mode), {"descend": 10, "twice": 9})
 
     def test_a_suspend_leaves_the_rate_alone(self):
-        build("-D_GNU_SOURCE", HERE / "programs/suspend.c", HERE.parents[1] / "collectors/tracer/ticks.c", "-lm")
+        build("-D_GNU_SOURCE", f"-I{HERE.parents[1]}/src", HERE / "programs/suspend.c",
+              HERE.parents[1] / "src/collectors/tracer/ticks.c", "-lm")
         source, error = run("./program").stdout.split()
         if source != "counter":
             self.skipTest("the kernel does not trust this processor's counter")

@@ -18,7 +18,7 @@ walks_common = static_library('walks-common', 'walks/main.c', 'walks/own_stack.c
   c_args: '-DIS_LIBRARY_OPTIMIZED=@0@'.format(get_option('optimization') in ['0', 'g', 'plain'] ? 0 : 1),
   dependencies: support_dep.partial_dependency(compile_args: true, includes: true),
 )
-walks_libraries = static_library('walks-libraries', 'walks/libraries.c', include_directories: root_include)
+walks_libraries = static_library('walks-libraries', 'walks/libraries.c', include_directories: source_include)
 
 is_x86 = host_machine.cpu_family() == 'x86_64'
 hardening = ['-O2', '-fno-omit-frame-pointer', '-fstack-protector-all']
@@ -65,7 +65,7 @@ foreach name, build : walks_builds
     link_args: link_arguments + ['-Wl,-z,lazy', internal_library.full_path()],
     link_depends: internal_library,
     link_whole: is_static ? walks_common : [walks_common, walks_libraries],
-    include_directories: root_include,
+    include_directories: source_include,
     dependencies: is_static ? dependency('check', static: true) : support_dep,
   ), depends: plugins, suite: 'unwind', timeout: 120)
 endforeach

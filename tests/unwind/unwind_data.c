@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "runtime/random.h"
-#include "runtime/unwind/decode.h"
-#include "runtime/unwind/expression.h"
-#include "runtime/unwind/rule_cache.h"
-#include "runtime/unwind/step.h"
+#include "unwind/decode.h"
+#include "unwind/expression.h"
+#include "unwind/rule_cache.h"
+#include "unwind/step.h"
 #include "tests/support/support.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

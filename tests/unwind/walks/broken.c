@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "runtime/random.h"
-#include "runtime/unwind/cpu.h"
+#include "unwind/cpu.h"
 #include "tests/unwind/walks/walks.h"
 
 #define STACK_SIZE ((size_t)64 * 1024)

@@ -2,8 +2,8 @@
 #pragma once
 #include <signal.h>
 
-#include "runtime/unwind/modules.h"
-#include "runtime/unwind/unwind.h"
+#include "unwind/modules.h"
+#include "unwind/unwind.h"
 #include "tests/support/support.h"
 #include "tests/support/work.h"
 

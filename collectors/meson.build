@@ -1,6 +1,0 @@
-subdir('patch')
-subdir('sampler')
-subdir('tracer')
-subdir('heap')
-subdir('locks')
-subdir('labels')

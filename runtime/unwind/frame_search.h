@@ -1,6 +1,0 @@
-/* Finds the frame pointer of a blocked thread, which /proc does not give, from its code and its stack. */
-#pragma once
-#include "runtime/unwind/step.h"
-
-/* On success the frame's fp is known. The reader must be one that copies. */
-bool find_frame_pointer(struct reader *reader, struct frame *frame);

@@ -1,2 +1,0 @@
-prof_sources += files('../prof.c', 'control.c', 'delivery.c', 'flag.c', 'lock.c', 'pin.c', 'recorder.c',
-                      'registry.c', 'request.c', 'roomy_stack.c', 'session.c', 'steering.c', 'turn.c', 'visibility.c')

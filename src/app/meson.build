@@ -1,0 +1,18 @@
+prof_sources += files(
+  'app.c',
+  'config.c',
+  'dispositions.c',
+  'endings.c',
+  'family.c',
+  'other_copy.c',
+  'outlet.c',
+  'plan.c',
+  'profiling.c',
+  'receipt.c',
+  'signals.c',
+  'startup.c',
+  'sweeps.c',
+  'upload_settings.c',
+  'watch.c',
+  'writer.c',
+)

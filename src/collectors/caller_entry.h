@@ -1,0 +1,23 @@
+/* The stack of the program's call into a hook. */
+#pragma once
+#include "runtime/stack_table.h"
+#include "runtime/thread.h"
+#include "unwind/unwind.h"
+
+/* A stack under this depth is walked into the hook's own frame, which saves claiming a buffer. */
+#define SHALLOW_FRAMES 64
+
+extern HOT_TLS bool caller_was_deep;
+struct stack_entry *deep_caller_entry(struct stack_table *table, struct stack_key key);
+
+/*
+ * The entry for the program's stack, thread and labels. Each of our frames above must be marked: see code.h. It is
+ * inlined because those frames must be walked too.
+ */
+static inline __attribute__((always_inline)) struct stack_entry *caller_entry(struct stack_table *table)
+{
+    struct stack_key key = {.thread = thread_identity(), .labels = this_thread.labels};
+    code_id frames[SHALLOW_FRAMES];
+    size_t depth = caller_was_deep ? SHALLOW_FRAMES : unwind_here(frames, SHALLOW_FRAMES);
+    return depth < SHALLOW_FRAMES ? stack_table_find(table, key, frames, depth) : deep_caller_entry(table, key);
+}

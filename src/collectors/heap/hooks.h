@@ -1,0 +1,11 @@
+/* The replacements for the allocator's functions. */
+#pragma once
+#include "interpose/patch.h"
+
+/* The malloc family. */
+#define STANDARD_HOOKS 12
+extern const struct patch standard_hooks[STANDARD_HOOKS];
+
+/* Other ways into an allocator that is not libc's, which may bypass its malloc and free. */
+#define SIDE_DOOR_HOOKS 29
+extern const struct patch side_door_hooks[SIDE_DOOR_HOOKS];

@@ -1,0 +1,8 @@
+prof_sources += files('caller_log.c')
+hot_path_sources += files('caller_entry.c')
+
+subdir('sampler')
+subdir('tracer')
+subdir('heap')
+subdir('locks')
+subdir('labels')

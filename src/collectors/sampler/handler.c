@@ -1,0 +1,95 @@
+#include "collectors/sampler/handler.h"
+
+#include <errno.h>
+
+#include "collectors/sampler/engine.h"
+#include "unwind/unwind.h"
+
+/*
+ * Between the passes of a scope the engines run on, and their samples are dropped: that is what makes a pass shorter
+ * than a period as likely to be sampled as any other time. After this many such signals in a row, a thread rests.
+ */
+#define IDLE_SIGNALS_BEFORE_REST 64
+
+struct gate sampling_gate;
+_Atomic(const struct engine *) current_engine;
+atomic_int sampling_signal;
+_Atomic uint64_t tick_ns;
+
+static struct stack_entry *find_interrupted_stack(struct stack_table *table, struct stack_key key,
+                                                  const ucontext_t *context)
+{
+    code_id *frames = this_thread.profiler_depth ? NULL : stack_buffer_claim();
+    if (!frames) {
+        code_id marker = this_thread.profiler_depth ? CODE_OVERHEAD : CODE_TRUNCATED;
+        return stack_table_find(table, key, &marker, 1);
+    }
+    struct stack_entry *entry = stack_table_find(table, key, frames, unwind_signal(context, frames, STACK_MAX_FRAMES));
+    stack_buffer_release(frames);
+    return entry;
+}
+
+static void record(struct recording *recording, struct sampled_thread *thread, struct sample sample,
+                   const ucontext_t *context)
+{
+    if (sample.troubles)
+        recording->troubles |= sample.troubles;
+    if (sample.was_masked)
+        recording_totals(recording, thread->identity)->values[TOTAL_STRETCHES] |= STRETCH_MASKED;
+    if (sample.weight_ns == 0)
+        return;
+    struct stack_key key = {thread->identity, this_thread.labels, sample.kind};
+    struct stack_entry *entry = find_interrupted_stack(recording->table, key, context);
+    entry->values[VALUE_WEIGHT_NS] += sample.weight_ns;
+    entry->values[VALUE_SAMPLES]++;
+    if (sample.on_tick)
+        entry->values[VALUE_TICK_SAMPLES]++;
+    thread->stretch_weight_ns += sample.weight_ns;
+    recording->sampled_ns += sample.weight_ns;
+}
+
+static void rest(const struct engine *engine, struct sampled_thread *thread)
+{
+    thread->idle_signals = 0;
+    engine->disarm(thread);
+    thread->armed = false;
+    /* A resume that came meanwhile took the thread for armed. */
+    if (thread->recorded && !atomic_exchange(&thread->armed, true))
+        engine->arm(thread, thread->period_ns);
+}
+
+static void take_sample(struct recording *recording, const siginfo_t *signal, const ucontext_t *context)
+{
+    struct sampled_thread *thread = sampled_thread_own();
+    if (!thread || !thread->attached)
+        return;
+    const struct engine *engine = current_engine;
+    if (recording && thread->recorded) {
+        atomic_store_explicit(&thread->idle_signals, 0, memory_order_relaxed);
+        record(recording, thread, engine->take(thread, signal, recording_period(recording)), context);
+    } else if (thread->armed) {
+        engine->take(thread, signal, 0);
+        if (++thread->idle_signals >= IDLE_SIGNALS_BEFORE_REST)
+            rest(engine, thread);
+    }
+}
+
+/* If the stack is about to overflow, it does so here, where the program may jump out and leave nothing of ours held. */
+__attribute__((noinline, no_sanitize("address"))) static void probe_stack(void)
+{
+    char room[HANDLER_STACK_BYTES - 256];
+    __asm__ volatile("" : "=m"(room));
+    (void)*(volatile char *)room;
+}
+
+void handle_sampling_signal(int number, siginfo_t *signal, void *context)
+{
+    if (number != sampling_signal)
+        return;
+    probe_stack();
+    int saved_errno = errno;
+    struct gate_visit visit = gate_enter(&sampling_gate);
+    take_sample(visit.target, signal, context);
+    gate_leave(visit);
+    errno = saved_errno;
+}

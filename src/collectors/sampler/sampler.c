@@ -1,0 +1,214 @@
+/* The sampler, as the session sees it. */
+#include "collectors/sampler/sampler.h"
+
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/error.h"
+#include "collectors/sampler/engines.h"
+#include "collectors/sampler/roster.h"
+#include "collectors/sampler/signals.h"
+#include "collectors/sampler/snapshot.h"
+#include "collectors/sampler/watcher.h"
+#include "unwind/unwind.h"
+
+static const struct {
+    enum sampler_trouble trouble;
+    const char *note;
+} trouble_notes[] = {
+    {TROUBLE_FEW_DESCRIPTORS, "Timers sampled some threads, at a lower rate, so that perf events would leave the "
+                              "program descriptors to spare. Raise ulimit -n if it is low."},
+    {TROUBLE_EVENT_REFUSED, "Timers sampled some threads, at a lower rate, because perf events were refused for them."},
+    {TROUBLE_EVENT_CLOSED, "The program closed the descriptors of perf events, so timers took over, at a lower rate."},
+    {TROUBLE_NO_TIMER, "Some threads could get no timer, and their time is under [unsampled]. Raise ulimit -i."},
+    {TROUBLE_NO_THREAD_LIST, "/proc/self/task could not be read, so threads that were already running are missing. "
+                             "Mount /proc, and leave a descriptor free."},
+    {TROUBLE_WAITS_HIDDEN, "Waits are under [unsampled], because /proc/self/task/*/syscall could not be read. The "
+                           "kernel closes it to a process that has changed its user, and chroot hides it. Start the "
+                           "program as the user that it runs as."},
+};
+
+/* Tells tables apart even when one takes the address of another. */
+static unsigned tables_created;
+
+static bool is_wanted(const struct collector_settings *settings)
+{
+    return (settings->collect & PROF_COLLECT_TIME) && settings->mode != PROF_MODE_TRACE;
+}
+
+static void free_recording(struct recording *recording)
+{
+    stack_table_destroy(recording->table);
+    free(recording->engine_reason);
+    free(recording);
+}
+
+static void leave_roster(void)
+{
+    roster_lock();
+    roster_close();
+    roster_unlock();
+}
+
+static prof_status join_roster(struct recording *recording)
+{
+    bool sees_new_threads = false;
+    prof_status status = roster_open(&sees_new_threads);
+    if (status != PROF_OK)
+        return status;
+    const struct collector_settings *settings = recording->settings;
+    recording->is_watched =
+        settings->clock == PROF_CLOCK_WALL || (!sees_new_threads && settings->threads == PROF_THREADS_ALL);
+    status = recording->is_watched ? watcher_acquire() : PROF_OK;
+    if (status != PROF_OK)
+        leave_roster();
+    return status;
+}
+
+static prof_status open_recording(const struct collector_settings *settings, void **opened)
+{
+    struct recording *recording = calloc(1, sizeof *recording);
+    if (!recording)
+        return fail_no_memory();
+    unwind_prepare();
+    recording->settings = settings;
+    recording->table = stack_table_create(settings->max_memory);
+    recording->table_number = ++tables_created;
+    prof_status status = recording->table ? PROF_OK : fail_no_memory();
+    if (status == PROF_OK)
+        status = engine_choose(settings->engine, &recording->engine, &recording->engine_reason);
+    if (status == PROF_OK) {
+        recording->adaptive_share = recording->engine->is_dense ? ADAPTIVE_SHARE : ADAPTIVE_SHARE_ON_TICKS;
+        status = signal_claim(recording->engine->id, 0, &recording->signal);
+    }
+    if (status == PROF_OK)
+        status = join_roster(recording);
+    if (status != PROF_OK) {
+        free_recording(recording);
+        return status;
+    }
+    *opened = recording;
+    return PROF_OK;
+}
+
+static void resume_recording(void *opened, bool new_pass)
+{
+    struct recording *recording = opened;
+    roster_lock();
+    roster_resume(recording, new_pass);
+    roster_unlock();
+    if (recording->is_watched)
+        watcher_wake();
+}
+
+static void pause_recording(void *opened)
+{
+    roster_lock();
+    roster_pause(opened);
+    roster_unlock();
+}
+
+prof_status sampler_give_up_signal(int number)
+{
+    roster_lock();
+    struct recording *recording = sampling_gate.target;
+    prof_status status = PROF_OK;
+    int other;
+    if (recording && recording->signal == number &&
+        (status = signal_claim(recording->engine->id, number, &other)) == PROF_OK) {
+        roster_pause(recording);
+        recording->signal = other;
+        roster_resume(recording, false);
+    }
+    roster_unlock();
+    return status;
+}
+
+int sampler_signal(void)
+{
+    return sampling_gate.target ? sampling_signal : 0;
+}
+
+static void send_notes(const struct recording *recording, unsigned troubles, struct raw_sink *sink)
+{
+    for (size_t index = 0; index < ARRAY_LENGTH(trouble_notes); index++)
+        if (troubles & trouble_notes[index].trouble)
+            sink->note(sink, trouble_notes[index].note);
+    if (!signal_is_ours(recording->signal))
+        sink->note(sink, "The program replaced the handler of the sampling signal, and the time since is under "
+                         "[unsampled]. Start the session after the program has set up its signals.");
+    if (recording->engine->id == PROF_ENGINE_ITIMER)
+        sink->note(sink, "The itimer engine has one signal for the whole process. While a busy thread blocks SIGPROF, "
+                         "the signal interrupts a sleeping one, and the busy one's time is misplaced. Prefer "
+                         "engine=timer.");
+}
+
+/* Without room for a new table, the old one is emptied in place, and keeps its stacks. */
+static void empty_table(struct stack_table *table)
+{
+    for (struct stack_entry *entry = stack_table_newest(table); entry; entry = entry->older)
+        for (size_t index = 0; index < STACK_VALUES; index++)
+            entry->values[index] = 0;
+}
+
+static void snapshot_recording(void *opened, struct raw_sink *sink, bool reset)
+{
+    struct recording *recording = opened;
+    struct stack_table *table = recording->table;
+    struct stack_table *fresh = reset ? stack_table_create(recording->settings->max_memory) : NULL;
+
+    roster_lock();
+    if (sampling_gate.target == recording) {
+        roster_settle(recording);
+        roster_find_threads(recording);
+    }
+    int64_t unseen_cpu_ns = recording->unseen_cpu_ns;
+    unsigned troubles = recording->troubles;
+    if (reset)
+        recording->unseen_cpu_ns = 0;
+    if (fresh) {
+        recording->table = fresh;
+        recording->table_number = ++tables_created;
+    }
+    roster_unlock();
+    bool unused = fresh && gate_drain(&sampling_gate);
+
+    sink->engine = recording->engine->name;
+    sink->engine_reason = recording->engine_reason;
+    sink->declare(sink, PROF_METRIC_TIME, false);
+    sink->declare(sink, PROF_METRIC_SAMPLES, false);
+    send_samples(recording, table, unseen_cpu_ns, sink);
+    send_notes(recording, troubles, sink);
+    if (unused)
+        stack_table_destroy(table);
+    else if (reset && !fresh)
+        empty_table(table);
+}
+
+static void close_recording(void *opened)
+{
+    struct recording *recording = opened;
+    if (recording->is_watched)
+        watcher_release();
+    leave_roster();
+    if (gate_drain(&sampling_gate))
+        free_recording(recording);
+}
+
+/* The fork handlers of the roster and the watcher let go of the threads. */
+static void abandon_recording(void *opened)
+{
+    sampling_gate.target = NULL;
+    free_recording(opened);
+}
+
+const struct collector sampler_collector = {
+    .name = "sampler",
+    .is_wanted = is_wanted,
+    .open = open_recording,
+    .resume = resume_recording,
+    .pause = pause_recording,
+    .snapshot = snapshot_recording,
+    .close = close_recording,
+    .abandon = abandon_recording,
+};

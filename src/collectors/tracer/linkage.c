@@ -1,0 +1,233 @@
+/* Looks for the compiler's hooks in the program's relocations and machine code. */
+#include "collectors/tracer/linkage.h"
+
+#include <dlfcn.h>
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/loader.h"
+#include "interpose/image.h"
+#include "interpose/patch.h"
+#include "collectors/tracer/cpu.h"
+#include "collectors/tracer/hooks.h"
+#include "collectors/tracer/tracer.h"
+#include "unwind/memory.h"
+#include "unwind/unwind.h"
+
+/* Code to search for an instruction. */
+struct search {
+    uintptr_t start;
+    uintptr_t end;
+    bool (*is_wanted)(struct search *search, const struct dl_phdr_info *module, const uint8_t *code);
+    uintptr_t hooks[4];  /* ours, and those that the names are bound to */
+    uintptr_t hook_slot; /* the module's for the entry hook, which is not bound until its first call */
+    uintptr_t callee;
+    uintptr_t found;
+};
+
+static bool module_holds(const struct dl_phdr_info *module, uintptr_t address, size_t size, Elf64_Word flags)
+{
+    for (size_t index = 0; index < module->dlpi_phnum; index++) {
+        const Elf64_Phdr *header = &module->dlpi_phdr[index];
+        uintptr_t offset = address - module->dlpi_addr - header->p_vaddr;
+        if (header->p_type == PT_LOAD && (header->p_flags & flags) == flags && offset < header->p_memsz &&
+            size <= header->p_memsz - offset)
+            return true;
+    }
+    return false;
+}
+
+static bool is_hook(const struct search *search, uintptr_t address)
+{
+    for (size_t index = 0; index < ARRAY_LENGTH(search->hooks); index++)
+        if (address != 0 && address == search->hooks[index])
+            return true;
+    return false;
+}
+
+/* The decoders read a little too far, which at the end of a segment is harmless only within its last page. */
+static bool can_decode(const struct dl_phdr_info *module, uintptr_t code)
+{
+    return code % CPU_INSTRUCTION_ALIGNMENT == 0 && module_holds(module, code, 1, PF_R | PF_X) &&
+           (code % PAGE_BYTES <= PAGE_BYTES - CPU_BRANCH_BYTES || module_holds(module, code, CPU_BRANCH_BYTES, PF_R));
+}
+
+/* What looks like a branch may be the middle of another instruction, so the slot can be anywhere. 0 if it has none. */
+static uintptr_t slot_of(const struct dl_phdr_info *module, struct branch branch)
+{
+    if (branch.target && can_decode(module, branch.target))
+        branch.slot = cpu_decode_stub((const uint8_t *)branch.target);
+    return branch.slot % sizeof(uintptr_t) == 0 && module_holds(module, branch.slot, sizeof(uintptr_t), PF_R)
+               ? branch.slot
+               : 0;
+}
+
+UNSANITIZED static bool leads_to_hook(const struct search *search, const struct dl_phdr_info *module,
+                                      struct branch call)
+{
+    if (is_hook(search, call.target))
+        return true;
+    uintptr_t slot = slot_of(module, call);
+    return slot && (slot == search->hook_slot || is_hook(search, *(const uintptr_t *)slot));
+}
+
+static bool is_hook_call(struct search *search, const struct dl_phdr_info *module, const uint8_t *code)
+{
+    return leads_to_hook(search, module, cpu_decode_call(code));
+}
+
+static bool is_tail_call(struct search *search, const struct dl_phdr_info *module, const uint8_t *code)
+{
+    struct branch jump = cpu_decode_jump(code);
+    if ((!jump.target && !jump.slot) || (jump.target >= search->start && jump.target < search->end))
+        return false;
+    if (slot_of(module, jump))
+        return true;
+    uintptr_t end;
+    bool is_call = unwind_function_range(jump.target, &search->callee, &end) && search->callee == jump.target;
+    search->callee = is_call ? jump.target : 0;
+    return is_call;
+}
+
+/* As an address relative to the code, from a slot, or in a program that is not relocated as a constant. */
+UNSANITIZED static bool is_own_address(struct search *search, const struct dl_phdr_info *module, const uint8_t *code)
+{
+    struct branch load = cpu_decode_call(code);
+    uintptr_t slot = slot_of(module, (struct branch){.slot = load.slot});
+    uint32_t constant;
+    memcpy(&constant, code, sizeof constant);
+    return (load.target == search->start && !cpu_direct_call(code)) || constant == search->start ||
+           (slot && *(const uintptr_t *)slot == search->start);
+}
+
+static const Elf64_Rela *find_hook(const struct image *image, struct relocations relocations)
+{
+    for (size_t index = 0; index < relocations.count; index++) {
+        const Elf64_Sym *symbol = &image->symbols[ELF64_R_SYM(relocations.first[index].r_info)];
+        if (strcmp(image->strings + symbol->st_name, ENTER_HOOK_NAME) == 0)
+            return &relocations.first[index];
+    }
+    return NULL;
+}
+
+static int search_module(struct dl_phdr_info *module, size_t size, void *argument)
+{
+    (void)size;
+    struct search *search = argument;
+    if (!module_holds(module, search->start, 1, PF_X))
+        return 0;
+    struct image image;
+    const Elf64_Rela *lazy = image_read(&image, module) ? find_hook(&image, image.calls) : NULL;
+    search->hook_slot = lazy ? module->dlpi_addr + lazy->r_offset : 0;
+    for (uintptr_t code = search->start; code < search->end && !search->found; code += CPU_INSTRUCTION_ALIGNMENT)
+        if (can_decode(module, code) && search->is_wanted(search, module, (const uint8_t *)code))
+            search->found = code;
+    return 1;
+}
+
+uintptr_t tracer_next_hook_call(uintptr_t start, uintptr_t end)
+{
+    struct search search = {start, end, is_hook_call,
+                            .hooks = {(uintptr_t)hook_enter, (uintptr_t)hook_exit,
+                                      (uintptr_t)patch_find(ENTER_HOOK_NAME).address,
+                                      (uintptr_t)patch_find(EXIT_HOOK_NAME).address}};
+    loader_for_each(search_module, &search);
+    return search.found;
+}
+
+uintptr_t tracer_next_tail_call(uintptr_t start, uintptr_t end, uintptr_t *callee)
+{
+    struct search search = {start, end, .is_wanted = is_tail_call};
+    unwind_prepare();
+    loader_for_each(search_module, &search);
+    *callee = search.callee;
+    return search.found;
+}
+
+bool tracer_takes_own_address(uintptr_t start, uintptr_t end)
+{
+    struct search search = {start, end, .is_wanted = is_own_address};
+    loader_for_each(search_module, &search);
+    return search.found != 0;
+}
+
+bool tracer_finds_hooks_at(const void *return_address)
+{
+    uintptr_t start, end;
+    unwind_prepare();
+    return unwind_function_range((uintptr_t)return_address - 1, &start, &end) && tracer_next_hook_call(start, end) != 0;
+}
+
+/* Code that is linked with the static library calls the hooks without a relocation. */
+static bool calls_own_hook(const struct dl_phdr_info *module)
+{
+    for (size_t index = 0; index < module->dlpi_phnum; index++) {
+        const Elf64_Phdr *header = &module->dlpi_phdr[index];
+        if (header->p_type != PT_LOAD || (header->p_flags & (PF_R | PF_X)) != (PF_R | PF_X))
+            continue;
+        uintptr_t start = module->dlpi_addr + header->p_vaddr;
+        for (uintptr_t code = start; code + CPU_BRANCH_BYTES <= start + header->p_memsz;
+             code += CPU_INSTRUCTION_ALIGNMENT)
+            if (cpu_direct_call((const uint8_t *)code) == (uintptr_t)hook_enter)
+                return true;
+    }
+    return false;
+}
+
+static int is_instrumented(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    struct image image;
+    if (image_read(&image, module) && (find_hook(&image, image.calls) || find_hook(&image, image.data)))
+        return 1;
+    return module_holds(module, (uintptr_t)hook_enter, 1, PF_X) && calls_own_hook(module);
+}
+
+/* glibc has empty hooks of its own. They win if it comes first in the link, or if we were loaded with dlopen. */
+static prof_status take_over_hooks(void)
+{
+    static void *replaced[2];
+    static const struct patch patches[] = {
+        {ENTER_HOOK_NAME, (void *)hook_enter, &replaced[0], false},
+        {EXIT_HOOK_NAME, (void *)hook_exit, &replaced[1], false},
+    };
+    struct definition bound = patch_find(ENTER_HOOK_NAME);
+    if (!bound.address || bound.address == (void *)hook_enter)
+        return PROF_OK;
+    if (bound.module != patch_find("gnu_get_libc_version").module)
+        return fail(PROF_ERR_UNAVAILABLE, "Can't trace, since the program or another library defines " ENTER_HOOK_NAME
+                                          ". Remove that definition, or use mode=sample");
+    prof_status status = patch_install(patches, ARRAY_LENGTH(patches));
+    if (status != PROF_OK)
+        set_error("Can't trace, since glibc's empty hooks come first. Link with -lprof before -lc. %s",
+                  prof_last_error());
+    return status;
+}
+
+DECLARE_REAL(dlclose);
+
+TRANSPARENT_FRAME static int wrap_dlclose(void *library)
+{
+    int result = real_dlclose(library);
+    hooks_forget_addresses();
+    return result;
+}
+
+prof_status linkage_prepare(const char *mode)
+{
+    static const struct patch unloading[] = {OPTIONAL_PATCH(dlclose)};
+    static bool is_prepared;
+    if (is_prepared)
+        return PROF_OK;
+    if (!loader_for_each(is_instrumented, NULL))
+        return fail(PROF_ERR_UNAVAILABLE,
+                    "mode=%s needs code built with -finstrument-functions, and none is loaded. Add that flag (and load "
+                    "a plugin that has it before the session starts), or use mode=sample",
+                    mode);
+    prof_status status = take_over_hooks();
+    if (status != PROF_OK)
+        return status;
+    /* This fails in a static link, which has no libraries that could call our hooks. */
+    is_prepared = patch_install(unloading, ARRAY_LENGTH(unloading)) != PROF_ERR_NOMEM;
+    return is_prepared ? PROF_OK : PROF_ERR_NOMEM;
+}

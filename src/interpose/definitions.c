@@ -1,0 +1,114 @@
+/* Finds and changes the definitions in the modules' dynamic symbol tables. */
+#include <errno.h>
+#include <sys/auxv.h>
+
+#include "base/array.h"
+#include "base/loader.h"
+#include "interpose/image.h"
+#include "interpose/installation.h"
+#include "runtime/race_checker.h"
+
+/* ---- Indirect functions. The loader calls such a symbol to learn the address, so it must point at a resolver. ---- */
+
+static void *resolved[16];
+static size_t resolved_count;
+
+/* clang-format off */
+#define EACH_RESOLVER(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15)
+#define DEFINE_RESOLVER(index) static void *resolver_##index(void) { return resolved[index]; }
+#define LIST_RESOLVER(index) resolver_##index,
+EACH_RESOLVER(DEFINE_RESOLVER)
+static void *(*const resolvers[ARRAY_LENGTH(resolved)])(void) = {EACH_RESOLVER(LIST_RESOLVER)};
+/* clang-format on */
+
+static bool is_indirect(const Elf64_Sym *symbol)
+{
+    return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
+}
+
+static void *address_of(const struct image *image, const Elf64_Sym *symbol)
+{
+    void *address = (void *)(image->info->dlpi_addr + symbol->st_value);
+    return is_indirect(symbol) ? ((void *(*)(unsigned long, void *))address)(getauxval(AT_HWCAP), NULL) : address;
+}
+
+/* NULL when the resolvers have run out. */
+static void *resolver_for(void *function)
+{
+    if (resolved_count == ARRAY_LENGTH(resolved))
+        return NULL;
+    resolved[resolved_count] = function;
+    return (void *)resolvers[resolved_count++];
+}
+
+/* ---- Changing ---- */
+
+/* Versions that are the same code change together. One that is other code may behave otherwise, and is left alone. */
+static int redefine(struct image *image, const Elf64_Sym *definition, const struct patch *patch)
+{
+    void *real = address_of(image, definition);
+    if (!*patch->real) /* wrappers read it only after a call through a slot that is patched later */
+        RACING(__atomic_store_n(patch->real, real, __ATOMIC_SEQ_CST));
+    if (real != *patch->real)
+        return 0;
+    void *target = is_indirect(definition) ? resolver_for(patch->replacement) : patch->replacement;
+    if (!target)
+        return ENOSPC;
+    uintptr_t old_value = definition->st_value;
+    int error = 0;
+    for (Elf64_Sym *version = NULL; !error && (version = image_next_definition(image, patch->name, version));)
+        error = image_swap(image, &version->st_value, old_value, (uintptr_t)target - image->info->dlpi_addr);
+    return error;
+}
+
+/* Modules come in the order of loading, which up to libc is the order of search. */
+static int redefine_in_module(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)size;
+    struct installation *job = argument;
+    struct image image;
+    if (!image_read(&image, info) || !image_is_relocated(&image))
+        return 0;
+    for (size_t index = 0; index < job->count && !job->error; index++) {
+        const struct patch *patch = &job->patches[index];
+        const Elf64_Sym *definition = job->defined >> index & 1 ? NULL : image_default_definition(&image, patch->name);
+        if (definition) {
+            job->defined |= UINT64_C(1) << index;
+            job->error = redefine(&image, definition, patch);
+        }
+    }
+    image_seal(&image);
+    return job->error || (size_t)__builtin_popcountll(job->defined) == job->count;
+}
+
+void redefine_everywhere(struct installation *job)
+{
+    loader_for_each(redefine_in_module, job);
+}
+
+/* ---- Finding ---- */
+
+struct search {
+    const char *name;
+    struct definition found;
+};
+
+static int search_module(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)size;
+    struct search *search = argument;
+    struct image image;
+    if (!image_read(&image, info) || !image_is_relocated(&image))
+        return 0;
+    const Elf64_Sym *symbol = image_default_definition(&image, search->name);
+    if (symbol)
+        search->found = (struct definition){address_of(&image, symbol), image.dynamic};
+    return symbol != NULL;
+}
+
+struct definition patch_find(const char *name)
+{
+    struct search search = {.name = name};
+    loader_for_each(search_module, &search);
+    return search.found;
+}

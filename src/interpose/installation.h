@@ -1,0 +1,27 @@
+/* One table of patches on its way in, and the two halves of the work: see patch.c. */
+#pragma once
+#include "interpose/patch.h"
+#include "runtime/clock.h"
+
+#define NAP_NS (100 * NS_PER_US)
+
+struct installation {
+    const struct patch *patches;
+    size_t count;
+    uint64_t defined; /* a bit for each patch */
+    bool met_unrelocated;
+    const char *unloadable_self; /* the path of the library that holds this code, if dlclose could unmap it */
+    const char *own_definition;  /* a name that the executable defines */
+    int error;
+};
+
+static inline void nap(void)
+{
+    nap_ns(NAP_NS);
+}
+
+/* Points each name's first definition at its replacement. Sets `defined`, and `error` on failure. */
+void redefine_everywhere(struct installation *job);
+
+/* Swaps the slots that were bound before that. Sets `error` on failure. */
+void swap_everywhere(struct installation *job);

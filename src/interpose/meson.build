@@ -1,0 +1,1 @@
+prof_sources += files('definitions.c', 'image.c', 'patch.c', 'slots.c')

@@ -1,0 +1,154 @@
+#include "process/thread_events.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <threads.h>
+
+#include "base/array.h"
+#include "process/listeners.h"
+#include "interpose/patch.h"
+#include "runtime/code.h"
+#include "runtime/thread.h"
+
+DECLARE_REAL(pthread_create);
+DECLARE_REAL(thrd_create);
+
+static struct listeners listeners;
+
+/* ---- Endings: a key's destructor runs however a thread ends ---- */
+
+static pthread_key_t ending_key;
+static atomic_bool has_ending_key;
+static char first_round, second_round;
+
+/* Waits one round, so that the work of the program's own destructors is still recorded. */
+static void on_thread_end(void *round)
+{
+    profiler_enter();
+    if (round != &first_round || pthread_setspecific(ending_key, &second_round) != 0) {
+        thread_refresh_own_name();
+        LISTENERS_TELL(&listeners, struct thread_listener, ending)
+    }
+    profiler_leave();
+}
+
+static void create_ending_key(void)
+{
+    has_ending_key = pthread_key_create(&ending_key, on_thread_end) == 0;
+}
+
+void thread_events_adopt(void)
+{
+    if (!has_ending_key || pthread_getspecific(ending_key))
+        return;
+    int saved_errno = errno;
+    profiler_enter();
+    pthread_setspecific(ending_key, &first_round);
+    profiler_leave();
+    errno = saved_errno;
+}
+
+/* ---- Starts ---- */
+
+struct start {
+    void *function;
+    void *argument;
+};
+
+/* These come from a pool, because a thread's first free makes glibc map an arena that it may never have needed. */
+static struct handover {
+    struct start start;
+    atomic_bool taken;
+    bool on_heap;
+} pool[128];
+
+/* NULL if the thread is to start unseen. */
+static struct handover *hand_over(void *function, void *argument)
+{
+    if (this_thread.profiler_depth || !listeners.items[0])
+        return NULL;
+    struct start start = {function, argument};
+    for (struct handover *handover = pool; handover < pool + ARRAY_LENGTH(pool); handover++) {
+        if (!atomic_exchange(&handover->taken, true)) {
+            handover->start = start;
+            return handover;
+        }
+    }
+    int saved_errno = errno;
+    profiler_enter();
+    struct handover *handover = malloc(sizeof *handover);
+    if (handover)
+        *handover = (struct handover){.start = start, .on_heap = true};
+    profiler_leave();
+    errno = saved_errno;
+    return handover;
+}
+
+static void give_back(struct handover *handover)
+{
+    profiler_enter();
+    if (handover->on_heap)
+        free(handover); /* NOLINT(clang-analyzer-unix.Malloc): none in the pool is on_heap */
+    else
+        handover->taken = false;
+    profiler_leave();
+}
+
+static struct start begin_thread(struct handover *handover)
+{
+    struct start start = handover->start;
+    int saved_errno = errno;
+    profiler_enter();
+    give_back(handover);
+    thread_events_adopt();
+    LISTENERS_TELL(&listeners, struct thread_listener, started)
+    profiler_leave();
+    errno = saved_errno;
+    return start;
+}
+
+TRANSPARENT_FRAME static void *run_posix_thread(void *handover)
+{
+    struct start start = begin_thread(handover);
+    return ((void *(*)(void *))start.function)(start.argument);
+}
+
+TRANSPARENT_FRAME static int run_c11_thread(void *handover)
+{
+    struct start start = begin_thread(handover);
+    return ((thrd_start_t)start.function)(start.argument);
+}
+
+TRANSPARENT_FRAME static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                                                 void *(*function)(void *), void *argument)
+{
+    struct handover *handover = hand_over((void *)function, argument);
+    if (!handover)
+        return real_pthread_create(thread, attributes, function, argument);
+    int error = real_pthread_create(thread, attributes, run_posix_thread, handover);
+    if (error)
+        give_back(handover);
+    return error;
+}
+
+TRANSPARENT_FRAME static int wrap_thrd_create(thrd_t *thread, thrd_start_t function, void *argument)
+{
+    struct handover *handover = hand_over((void *)function, argument);
+    if (!handover)
+        return real_thrd_create(thread, function, argument);
+    int result = real_thrd_create(thread, run_c11_thread, handover);
+    if (result != thrd_success)
+        give_back(handover);
+    return result;
+}
+
+bool thread_events_listen(const struct thread_listener *listener)
+{
+    static const struct patch patches[] = {PATCH(pthread_create), OPTIONAL_PATCH(thrd_create)};
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_ending_key);
+    /* Without the key, a thread would start and never be heard to end. */
+    return has_ending_key && listeners_add(&listeners, listener) &&
+           patch_install(patches, ARRAY_LENGTH(patches)) == PROF_OK;
+}

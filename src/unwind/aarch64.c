@@ -1,0 +1,193 @@
+#include "unwind/cpu.h"
+
+#include <signal.h>
+
+#define INSTRUCTION_SIZE 4
+
+size_t cpu_context_offset(unsigned number)
+{
+    if (number == CPU_SP)
+        return offsetof(ucontext_t, uc_mcontext.sp);
+    return offsetof(ucontext_t, uc_mcontext.regs) + number * sizeof(uint64_t);
+}
+
+size_t cpu_context_pc_offset(void)
+{
+    return offsetof(ucontext_t, uc_mcontext.pc);
+}
+
+uintptr_t cpu_context_return_address(const ucontext_t *context)
+{
+    return context->uc_mcontext.regs[CPU_RETURN];
+}
+
+/* The instruction `index` places after the one that holds the window's address. */
+static uint32_t instruction_at(const struct code_window *code, int index)
+{
+    uint32_t instruction = 0;
+    const uint8_t *here = code->bytes + CODE_WINDOW_REACH - code->address % INSTRUCTION_SIZE;
+    __builtin_memcpy(&instruction, here + index * INSTRUCTION_SIZE, sizeof instruction);
+    return instruction;
+}
+
+static bool is_sigreturn_at(const struct code_window *code, int index)
+{
+    /* mov x8, #SYS_rt_sigreturn; svc #0 */
+    return instruction_at(code, index) == 0xd2801168 && instruction_at(code, index + 1) == 0xd4000001;
+}
+
+/* The vDSO's trampoline has no unwind data. The kernel's frame is a siginfo_t, then the context. */
+bool cpu_recognize_sigreturn(const struct code_window *code, struct rule *rule)
+{
+    bool is_entry = code->address % INSTRUCTION_SIZE != 0;
+    if (is_entry ? !is_sigreturn_at(code, 1) : !is_sigreturn_at(code, 0) && !is_sigreturn_at(code, -1))
+        return false;
+    *rule = (struct rule){.kind = RULE_SIGNAL, .is_entry = is_entry, .cfa_offset = sizeof(siginfo_t)};
+    return true;
+}
+
+#define PUSH_X16_AND_LINK 0xa9bf7bf0 /* stp x16, x30, [sp, #-16]!, for the lazy binder */
+
+/* PLT entries and a linker's long branches use only x16 and x17. */
+static bool is_stub_page(uint32_t instruction)
+{
+    return (instruction & 0x9f00001f) == 0x90000010; /* adrp x16, page */
+}
+
+static bool is_stub_load(uint32_t instruction)
+{
+    return (instruction & 0xffc003ff) == 0xf9400211; /* ldr x17, [x16, #n] */
+}
+
+static bool is_hint(uint32_t instruction)
+{
+    return (instruction & 0xfffff01f) == 0xd503201f; /* bti, autia1716, nop */
+}
+
+static bool is_stub_work(uint32_t instruction)
+{
+    bool is_add = (instruction & 0xffc003ff) == 0x91000210;
+    return is_hint(instruction) || is_stub_page(instruction) || is_stub_load(instruction) || is_add;
+}
+
+bool cpu_recognize_stub(const struct code_window *code, struct rule *rule)
+{
+    const int reach = CODE_WINDOW_REACH / INSTRUCTION_SIZE - 1;
+    int ahead = 0;
+    while (ahead < reach &&
+           (is_stub_work(instruction_at(code, ahead)) || instruction_at(code, ahead) == PUSH_X16_AND_LINK))
+        ahead++;
+    if ((instruction_at(code, ahead) & ~0x20u) != 0xd61f0200) /* br x16, br x17 */
+        return false;
+    int behind = -1;
+    while (behind > -reach && is_stub_work(instruction_at(code, behind)))
+        behind--;
+    bool has_pushed = instruction_at(code, behind) == PUSH_X16_AND_LINK;
+    *rule = (struct rule){.kind = RULE_FROM_SP, .cfa_offset = has_pushed ? 16 : 0};
+    return true;
+}
+
+static bool reserves_stack(uint32_t instruction)
+{
+    return (instruction & 0xff8003ff) == 0xd10003ff; /* sub sp, sp, #n */
+}
+
+/* The clock functions come first, and are usually leaves with no frame. Nothing is known past the first push. */
+bool cpu_recognize_vdso_leaf(struct cursor before, struct rule *rule)
+{
+    while (before.end - before.at >= INSTRUCTION_SIZE) {
+        uint32_t instruction = (uint32_t)cursor_unsigned(&before, INSTRUCTION_SIZE);
+        bool pushes_pair = (instruction & 0x3bc003e0) == 0x298003e0; /* stp a, b, [sp, #n]! */
+        bool pushes_one = (instruction & 0x3b200fe0) == 0x38000fe0;  /* str a, [sp, #n]! */
+        if (pushes_pair || pushes_one || reserves_stack(instruction) || before.failed)
+            return false;
+    }
+    *rule = (struct rule){.kind = RULE_FROM_SP};
+    return true;
+}
+
+uintptr_t cpu_find_stub_slot(const struct code_window *code)
+{
+    int first = is_hint(instruction_at(code, 0));
+    uint32_t adrp = instruction_at(code, first);
+    uint32_t load = instruction_at(code, first + 1);
+    if (!is_stub_page(adrp) || !is_stub_load(load))
+        return 0;
+    uintptr_t pages = (uintptr_t)sign_extend((adrp >> 3 & 0x1ffffc) | (adrp >> 29 & 3), 21);
+    uintptr_t own_page = (code->address + (uintptr_t)first * INSTRUCTION_SIZE) >> 12;
+    return ((own_page + pages) << 12) + (load >> 10 & 0xfff) * sizeof(uintptr_t);
+}
+
+static uintptr_t branch_target(uintptr_t address, uint32_t distance, size_t bits)
+{
+    return address + (uintptr_t)sign_extend(distance, bits) * INSTRUCTION_SIZE;
+}
+
+bool cpu_find_call_before(const struct code_window *code, uintptr_t *target)
+{
+    uint32_t call = instruction_at(code, -1);
+    bool is_direct = (call & 0xfc000000) == 0x94000000;   /* bl */
+    bool is_indirect = (call & 0xfefff000) == 0xd63f0000; /* blr, with or without authentication */
+    *target = is_direct ? branch_target(code->address - INSTRUCTION_SIZE, call, 26) : 0;
+    return (is_direct || is_indirect) && code->address % INSTRUCTION_SIZE == 0;
+}
+
+bool cpu_find_next_jump(struct cursor *function, struct jump *jump)
+{
+    while (function->at < function->end) {
+        jump->from = function->at;
+        uint32_t instruction = (uint32_t)cursor_unsigned(function, INSTRUCTION_SIZE);
+        if ((instruction & 0xfc000000) == 0x14000000) /* b */
+            jump->to = branch_target(jump->from, instruction, 26);
+        else if ((instruction & 0xff000000) == 0x54000000 || (instruction & 0x7e000000) == 0x34000000) /* b.cond, cbz */
+            jump->to = branch_target(jump->from, instruction >> 5, 19);
+        else if ((instruction & 0x7e000000) == 0x36000000) /* tbz */
+            jump->to = branch_target(jump->from, instruction >> 5, 14);
+        else if ((instruction & 0xfefff000) == 0xd61f0000) /* br */
+            jump->to = 0;
+        else
+            continue;
+        return true;
+    }
+    return false;
+}
+
+/* The 12-bit operand of an add or sub, which may be shifted. */
+static uintptr_t immediate_of(uint32_t instruction)
+{
+    return (uintptr_t)(instruction >> 10 & 0xfff) << (instruction >> 22 & 1 ? 12 : 0);
+}
+
+/* `sub sp, sp, xN`, `and sp, xN, #mask`, or `mov sp, xN` from any register but x29. */
+static bool moves_stack_freely(uint32_t instruction)
+{
+    return (instruction & 0xffe003ff) == 0xcb2003ff || (instruction & 0xff80001f) == 0x9200001f ||
+           ((instruction & 0xfffffc1f) == 0x9100001f && (instruction >> 5 & 31) != CPU_FP);
+}
+
+struct frame_size cpu_measure_frame(struct cursor function, uintptr_t saved_bytes)
+{
+    (void)saved_bytes; /* they are within the distance at which x29 is set */
+    enum {
+        BEFORE_PROLOGUE,
+        IN_PROLOGUE,
+        IN_BODY
+    } part = BEFORE_PROLOGUE;
+    struct frame_size size = {0};
+    while (function.at < function.end) {
+        uint32_t instruction = (uint32_t)cursor_unsigned(&function, INSTRUCTION_SIZE);
+        bool sets_fp = (instruction & 0xff8003ff) == 0x910003fd; /* add x29, sp, #n */
+        bool reserves = reserves_stack(instruction);
+        bool is_branch = (instruction & 0x1c000000) == 0x14000000 && instruction >> 24 != 0xd5;
+        size.is_variable |= moves_stack_freely(instruction);
+        size.is_rough |= reserves && part == IN_BODY;
+        if (part == BEFORE_PROLOGUE && sets_fp)
+            part = IN_PROLOGUE;
+        if (part == IN_PROLOGUE && (sets_fp || reserves))
+            size.least += immediate_of(instruction);
+        else if (part == IN_PROLOGUE && is_branch)
+            part = IN_BODY;
+    }
+    size.is_rough |= part == BEFORE_PROLOGUE;
+    return size;
+}

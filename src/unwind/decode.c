@@ -1,0 +1,111 @@
+#include "unwind/decode.h"
+
+#include "unwind/cfi.h"
+
+/* The loader's entry code runs the libraries' constructors, and is no longer than this. */
+#define LOADER_ENTRY_SIZE 256
+
+#define SECTION_BOUND __attribute__((weak, visibility("hidden")))
+extern const char __start_prof_transparent[] SECTION_BOUND, __stop_prof_transparent[] SECTION_BOUND;
+extern const char __start_prof_overhead[] SECTION_BOUND, __stop_prof_overhead[] SECTION_BOUND;
+
+struct stack_bottoms stack_bottoms;
+
+static bool to_slot(struct location location, int16_t *slot)
+{
+    *slot = (int16_t)(location.kind == LOCATION_AT_CFA ? location.offset / 8 : 0);
+    return location.kind == LOCATION_UNCHANGED || (*slot != 0 && *slot * 8 == location.offset);
+}
+
+static struct rule condense(const struct fde *fde, const struct cfi_row *row)
+{
+    if (row->registers[fde->return_column].kind == LOCATION_UNDEFINED)
+        return (struct rule){.kind = RULE_END};
+
+    struct location cfa = row->cfa;
+    int16_t fp_slot = 0;
+    int16_t return_slot = 0;
+    bool is_simple = cfa.kind == LOCATION_IS_REGISTER && (cfa.base == CPU_SP || cfa.base == CPU_FP) &&
+                     cfa.offset >= 0 && cfa.offset < 1 << (RULE_OFFSET_BITS - 1) && !fde->is_signal_frame &&
+                     fde->return_column == CPU_RETURN && row->registers[CPU_SP].kind == LOCATION_UNCHANGED &&
+                     to_slot(row->registers[CPU_FP], &fp_slot) && to_slot(row->registers[CPU_RETURN], &return_slot);
+    if (!is_simple || (!CPU_HAS_LINK_REGISTER && return_slot != -1))
+        return (struct rule){.kind = RULE_COMPLEX};
+    return (struct rule){
+        .kind = cfa.base == CPU_FP ? RULE_FROM_FP : RULE_FROM_SP,
+        .fp_slot = fp_slot,
+        .return_slot = return_slot,
+        .cfa_offset = cfa.offset & ((1 << (RULE_OFFSET_BITS - 1)) - 1),
+    };
+}
+
+static struct rule rule_from_unwind_data(const struct module_view *module, uintptr_t address)
+{
+    struct fde fde;
+    struct cfi_row row;
+    if (fde_find(module, address, &fde) && cfi_find_row(&fde, address, &row))
+        return condense(&fde, &row);
+    return (struct rule){.kind = address - stack_bottoms.loader_entry < LOADER_ENTRY_SIZE ? RULE_END : RULE_MISSING};
+}
+
+/* Reads no further than [start, end). */
+static bool fill_window(struct memory *memory, uintptr_t start, uintptr_t end, struct code_window *window)
+{
+    uintptr_t address = window->address;
+    size_t before = address - start < CODE_WINDOW_REACH ? address - start : CODE_WINDOW_REACH;
+    size_t after = end - address < CODE_WINDOW_REACH ? end - address : CODE_WINDOW_REACH;
+    return memory_read(memory, address - before, window->bytes + CODE_WINDOW_REACH - before, before + after);
+}
+
+bool read_code_window(const struct module_view *module, uintptr_t address, struct code_window *window)
+{
+    const struct segment *segment = layout_find(module->layout, address - module->bias);
+    *window = (struct code_window){.address = address};
+    return segment && segment->is_code &&
+           fill_window(module->memory, segment->start + module->bias, segment->end + module->bias, window);
+}
+
+static struct rule find_rule(const struct module_view *module, uintptr_t address)
+{
+    struct code_window code;
+    struct rule rule;
+    if (address + 1 == stack_bottoms.context_return)
+        return (struct rule){.kind = RULE_CONTEXT, .is_entry = true};
+    if (!read_code_window(module, address, &code))
+        return (struct rule){.kind = RULE_NOT_CODE};
+    if (cpu_recognize_sigreturn(&code, &rule))
+        return rule;
+    rule = rule_from_unwind_data(module, address);
+    if (rule.kind == RULE_MISSING && module->layout->is_vdso) {
+        struct cursor vdso = cursor_at(module, module->bias + module->layout->segments[0].start);
+        cpu_recognize_vdso_leaf(cursor_take(&vdso, address - vdso.at), &rule);
+    } else if (rule.kind == RULE_MISSING) {
+        cpu_recognize_stub(&code, &rule);
+    }
+    return rule;
+}
+
+static bool is_between(uintptr_t address, const char *start, const char *stop)
+{
+    return address >= (uintptr_t)start && address < (uintptr_t)stop;
+}
+
+struct rule decode_rule(const struct module_view *module, uintptr_t address)
+{
+    struct rule rule = find_rule(module, address);
+    rule.is_overhead = is_between(address, __start_prof_overhead, __stop_prof_overhead);
+    rule.is_hidden = rule.is_overhead || is_between(address, __start_prof_transparent, __stop_prof_transparent);
+    return rule;
+}
+
+/* An emulator keeps its signal trampoline on a page of its own, perhaps at the very start. */
+struct rule decode_stray_rule(struct memory *memory, uintptr_t address)
+{
+    struct code_window code = {.address = address};
+    struct rule rule;
+    uintptr_t page = (address + 1) & ~(PAGE_BYTES - 1);
+    size_t skipped = page > address;
+    bool is_read = skipped ? memory_read(memory, page, code.bytes + CODE_WINDOW_REACH + 1, CODE_WINDOW_REACH - 1)
+                           : fill_window(memory, page, page + PAGE_BYTES, &code);
+    return is_read && cpu_recognize_sigreturn(&code, &rule) ? rule : (struct rule){.kind = RULE_NOT_CODE};
+}

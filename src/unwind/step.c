@@ -1,0 +1,206 @@
+#include "unwind/step.h"
+
+#include "unwind/decode.h"
+#include "unwind/expression.h"
+
+/* Large frames stay apart, so that a walk's stack is the deepest of them and not their sum. */
+#define OWN_FRAME __attribute__((noinline))
+
+bool reader_view(struct reader *reader, uintptr_t address, struct module_view *module)
+{
+    if (!reader_enter(reader, address))
+        return false;
+    uint32_t number = code_module(address + reader->placement.to_code);
+    module->memory = module_may_unload(number) ? reader->modules : NULL;
+    module->layout = module_layout(number);
+    module->bias = CODE_ID(number, 0) - reader->placement.to_code;
+    return module->layout != NULL;
+}
+
+/* Another library may have taken the module's place while we copied from it. */
+static bool is_still_loaded(const struct module_view *module, uintptr_t address, code_id code)
+{
+    return !module->memory ||
+           (module->memory->refresh(module->memory) && address + placement_of(address, module->memory).to_code == code);
+}
+
+struct rule reader_rule(struct reader *reader, uintptr_t address, code_id *code)
+{
+    struct module_view module;
+    struct rule rule;
+    if (!reader_view(reader, address, &module)) {
+        *code = code_address(address);
+        return decode_stray_rule(reader->modules ? reader->modules : &probed_memory, address);
+    }
+    *code = address + reader->placement.to_code;
+    if (rule_cache_find(*code, &rule))
+        return rule;
+    rule = decode_rule(&module, address);
+    if (is_still_loaded(&module, address, *code))
+        rule_cache_add(*code, rule);
+    return rule;
+}
+
+/* An interrupted function may have nothing on the stack yet. Any other has at least its return address there. */
+static bool is_progress(const struct frame *frame, uintptr_t caller_sp)
+{
+    return caller_sp > frame->registers[CPU_SP] || (caller_sp == frame->registers[CPU_SP] && frame->is_interrupted);
+}
+
+static bool read_saved(struct stack *stack, uintptr_t cfa, int16_t slot, uintptr_t *value)
+{
+    return stack_read(stack, cfa + (uintptr_t)slot * sizeof *value, value);
+}
+
+static bool step_by_simple_rule(struct stack *stack, struct rule rule, struct frame *frame)
+{
+    uintptr_t cfa = 0;
+    uintptr_t pc = 0;
+    if (!frame_get(frame, rule.kind == RULE_FROM_FP ? CPU_FP : CPU_SP, &cfa))
+        return false;
+    cfa += (uintptr_t)rule.cfa_offset;
+    if (!is_progress(frame, cfa))
+        return false;
+    if (rule.return_slot != 0 ? !read_saved(stack, cfa, rule.return_slot, &pc) : !frame_get(frame, CPU_RETURN, &pc))
+        return false;
+    if (rule.fp_slot != 0 && !read_saved(stack, cfa, rule.fp_slot, &frame->registers[CPU_FP]))
+        return false;
+    frame->known =
+        REGISTER_BIT(CPU_SP) | (rule.fp_slot != 0 ? REGISTER_BIT(CPU_FP) : frame->known & REGISTER_BIT(CPU_FP));
+    frame->registers[CPU_SP] = cfa;
+    frame->pc = cpu_strip_signature(pc);
+    frame->is_interrupted = false;
+    return true;
+}
+
+OWN_FRAME static bool step_out_of_handler(struct stack *stack, struct rule rule, struct frame *frame)
+{
+    uintptr_t context = frame->registers[CPU_SP] + (uintptr_t)rule.cfa_offset;
+    struct frame interrupted = {.is_interrupted = true, .known = ALL_REGISTERS};
+    for (unsigned number = 0; number < CPU_REGISTERS; number++)
+        if (!stack_read(stack, context + cpu_context_offset(number), &interrupted.registers[number]))
+            return false;
+    if (!stack_read(stack, context + cpu_context_pc_offset(), &interrupted.pc))
+        return false;
+    *frame = interrupted;
+    return true;
+}
+
+struct recovery {
+    const struct module_view *module;
+    const struct fde *fde;
+    struct stack *stack;
+    const struct frame *frame;
+    const uintptr_t *cfa; /* NULL until it is known */
+};
+
+static bool recover(const struct recovery *from, struct location location, uintptr_t *value)
+{
+    switch (location.kind) {
+    case LOCATION_AT_CFA:
+        return from->cfa && stack_read(from->stack, *from->cfa + (uintptr_t)location.offset, value);
+    case LOCATION_IS_CFA:
+        *value = (from->cfa ? *from->cfa : 0) + (uintptr_t)location.offset;
+        return from->cfa;
+    case LOCATION_IS_REGISTER:
+        if (!frame_get(from->frame, location.base, value))
+            return false;
+        *value += (uintptr_t)location.offset;
+        return true;
+    case LOCATION_AT_EXPRESSION:
+    case LOCATION_IS_EXPRESSION:
+        return expression_evaluate(cfi_expression(from->module, from->fde, location), from->frame, from->stack,
+                                   from->cfa, value) &&
+               (location.kind == LOCATION_IS_EXPRESSION || stack_read(from->stack, *value, value));
+    default:
+        return false;
+    }
+}
+
+/*
+ * In a function that realigns the stack, gcc goes on placing saved registers by the frame pointer after the epilogue
+ * has restored it, and them. The place is then outside the frame.
+ */
+static bool is_outdated(const struct recovery *from, const struct cfi_row *row, struct location location)
+{
+    if (location.kind != LOCATION_AT_EXPRESSION || row->cfa.kind != LOCATION_IS_REGISTER || from->fde->is_signal_frame)
+        return false;
+    uintptr_t place = 0;
+    location.kind = LOCATION_IS_EXPRESSION;
+    return from->frame->is_interrupted && recover(from, location, &place) &&
+           (place >= *from->cfa || place < from->frame->registers[CPU_SP]);
+}
+
+static struct location locate(const struct recovery *from, const struct cfi_row *row, unsigned number)
+{
+    if (row->registers[number].kind != LOCATION_UNCHANGED && !is_outdated(from, row, row->registers[number]))
+        return row->registers[number];
+    if (number == CPU_SP)
+        return (struct location){.kind = LOCATION_IS_CFA};
+    return (struct location){.kind = LOCATION_IS_REGISTER, .base = (uint8_t)number};
+}
+
+/* The stack pointer may go anywhere here: this is how longjmp and other changes of stack are described. */
+OWN_FRAME static bool step_by_row(struct recovery from, const struct cfi_row *row, struct frame *frame)
+{
+    uintptr_t cfa = 0;
+    if (!recover(&from, row->cfa, &cfa))
+        return false;
+    from.cfa = &cfa;
+    struct frame caller = {.is_interrupted = from.fde->is_signal_frame};
+    for (unsigned number = 0; number < CPU_REGISTERS; number++)
+        if (recover(&from, locate(&from, row, number), &caller.registers[number]))
+            caller.known |= REGISTER_BIT(number);
+
+    uintptr_t sp = 0;
+    if (!frame_get(&caller, from.fde->return_column, &caller.pc) || !frame_get(&caller, CPU_SP, &sp) ||
+        (sp == frame->registers[CPU_SP] && (!frame->is_interrupted || caller.pc == frame->pc)))
+        return false;
+    caller.pc = cpu_strip_signature(caller.pc);
+    caller.known &= ~REGISTER_BIT(CPU_RETURN);
+    *frame = caller;
+    return true;
+}
+
+OWN_FRAME bool step_by_unwind_data(const struct module_view *module, struct stack *stack, struct frame *frame)
+{
+    struct fde fde;
+    struct cfi_row row;
+    return fde_find(module, frame_address(frame), &fde) && cfi_find_row(&fde, frame_address(frame), &row) &&
+           step_by_row((struct recovery){module, &fde, stack, frame, NULL}, &row, frame);
+}
+
+static bool interpret(struct reader *reader, struct frame *frame)
+{
+    struct module_view module;
+    return reader_view(reader, frame_address(frame), &module) && step_by_unwind_data(&module, &reader->stack, frame);
+}
+
+bool step_quickly(struct reader *reader, struct rule rule, struct frame *frame)
+{
+    switch (rule.kind) {
+    case RULE_FROM_SP:
+    case RULE_FROM_FP:
+        return step_by_simple_rule(&reader->stack, rule, frame);
+    case RULE_SIGNAL:
+        return step_out_of_handler(&reader->stack, rule, frame);
+    case RULE_COMPLEX:
+        return interpret(reader, frame);
+    default:
+        return false;
+    }
+}
+
+bool step_fully(struct reader *reader, struct rule rule, struct frame *frame)
+{
+    if (rule.kind > RULE_FROM_FP)
+        return step_quickly(reader, rule, frame);
+    if (interpret(reader, frame))
+        return true;
+    /* A stub that is known by sight leaves the callee-saved registers alone. */
+    uint32_t kept = frame->known & CPU_CALLEE_SAVED;
+    if (!step_by_simple_rule(&reader->stack, rule, frame))
+        return false;
+    frame->known |= kept;
+    return true;
+}

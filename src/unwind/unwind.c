@@ -1,0 +1,103 @@
+/* Walks of the calling thread's own stack. */
+#include "unwind/unwind.h"
+
+#include "unwind/walk.h"
+
+/* A macro, since the walk must start in a frame that outlasts it. */
+#define START_HERE(walk)                       \
+    do {                                       \
+        CPU_CAPTURE(&(walk)->full);            \
+        (walk)->full.is_interrupted = true;    \
+        (walk)->full.known = CPU_CALLEE_SAVED; \
+    } while (0)
+
+static void learn_from_walk(const struct stack *known, uintptr_t first_sp, enum walk_state state)
+{
+    if (!stack_covers(known, first_sp) && state != WALK_AT_COROUTINE_START && state != WALK_LOST)
+        stack_learn(first_sp);
+}
+
+static size_t walk_own_stack(struct walk *walk)
+{
+    uintptr_t sp = walk->full.registers[CPU_SP];
+    struct stack known = walk->reader.stack;
+    enum walk_state state = walk_run(walk);
+    learn_from_walk(&known, sp, state);
+    return walk_finish(walk, state);
+}
+
+size_t unwind_signal(const ucontext_t *context, code_id *frames, size_t capacity)
+{
+    struct walk walk;
+    walk_begin(&walk, stack_of_this_thread(), frames, capacity);
+    for (unsigned number = 0; number < CPU_REGISTERS; number++)
+        walk.full.registers[number] = stack_load((uintptr_t)context + cpu_context_offset(number));
+    walk.full.pc = stack_load((uintptr_t)context + cpu_context_pc_offset());
+    walk.full.is_interrupted = true;
+    walk.full.known = ALL_REGISTERS;
+    size_t depth = walk_own_stack(&walk);
+    if (!walk.met_overhead)
+        return depth;
+    frames[0] = CODE_OVERHEAD;
+    return 1;
+}
+
+/* The walk starts in this very function, which its section hides. */
+OVERHEAD_CODE __attribute__((noinline)) size_t unwind_here(code_id *frames, size_t capacity)
+{
+    struct walk walk;
+    walk_begin(&walk, stack_of_this_thread(), frames, capacity);
+    START_HERE(&walk);
+    return walk_own_stack(&walk);
+}
+
+static enum walk_state describe_and_leave(struct walk *walk, struct unwound_frame *shown)
+{
+    const struct frame *frame = walk_frame(walk);
+    struct rule rule = walk_rule(walk);
+    *shown = (struct unwound_frame){
+        .pc = frame_address(frame) + rule.is_entry,
+        .sp = frame->registers[CPU_SP],
+        .signal = rule.kind == RULE_SIGNAL,
+        .overhead = rule.is_overhead,
+        .transparent = rule.is_hidden && !rule.is_overhead,
+    };
+    enum walk_state state = walk_step(walk, rule);
+    if (state == WALK_GOING) {
+        shown->cfa = walk_frame(walk)->registers[CPU_SP];
+        shown->return_address = walk_frame(walk)->pc;
+    }
+    return state;
+}
+
+OVERHEAD_CODE __attribute__((noinline)) bool unwind_each(bool (*visit)(const struct unwound_frame *, void *),
+                                                         void *argument)
+{
+    struct walk walk;
+    walk_begin(&walk, stack_of_this_thread(), NULL, 0);
+    START_HERE(&walk);
+    uintptr_t sp = walk.full.registers[CPU_SP];
+    struct stack known = walk.reader.stack;
+
+    struct unwound_frame frame;
+    enum walk_state state = describe_and_leave(&walk, &frame);
+    bool wants_more = true;
+    while (state == WALK_GOING && wants_more) {
+        state = describe_and_leave(&walk, &frame);
+        wants_more = visit(&frame, argument);
+    }
+    learn_from_walk(&known, sp, state);
+    return state != WALK_LOST || !wants_more;
+}
+
+bool unwind_function_range(uintptr_t pc, uintptr_t *start, uintptr_t *end)
+{
+    struct reader reader = {0};
+    struct module_view module;
+    struct fde fde;
+    if (!reader_view(&reader, pc, &module) || !fde_find(&module, pc, &fde))
+        return false;
+    *start = fde.start;
+    *end = fde.end;
+    return true;
+}

@@ -1,0 +1,65 @@
+/* A walk in progress, and the frames that it has given. Signal-safe. */
+#pragma once
+#include "unwind/step.h"
+
+enum walk_state {
+    WALK_GOING,
+    WALK_AT_THREAD_START,
+    WALK_AT_COROUTINE_START,
+    WALK_TOO_DEEP,
+    WALK_LOST,
+};
+
+/*
+ * Frames are passed with pc, sp and fp alone. The full set of registers lags behind, and catches up only when some
+ * frame's rule asks for more.
+ */
+struct walk {
+    struct reader reader;
+    code_id *frames;
+    size_t capacity;
+    size_t depth;
+    size_t odd_steps;
+    size_t lag; /* how many steps `full` is behind `quick`; with 0, `quick` is not in use */
+    bool met_overhead;
+    struct frame full;
+    struct frame quick;
+};
+
+/* The caller then fills in `full`. Registers are left unset, since clearing them would slow a short walk. */
+static inline void walk_begin(struct walk *walk, struct stack stack, code_id *frames, size_t capacity)
+{
+    walk->reader = (struct reader){.stack = stack};
+    walk->frames = frames;
+    walk->capacity = capacity;
+    walk->depth = walk->odd_steps = walk->lag = 0;
+    walk->met_overhead = false;
+}
+
+static inline struct frame *walk_frame(struct walk *walk)
+{
+    return walk->lag > 0 ? &walk->quick : &walk->full;
+}
+
+static inline struct rule walk_rule(struct walk *walk)
+{
+    code_id code = 0;
+    return reader_rule(&walk->reader, frame_address(walk_frame(walk)), &code);
+}
+
+/* Leaves the current frame, whose rule this is, without recording it. */
+enum walk_state walk_step(struct walk *walk, struct rule rule);
+
+/* Records frames until the walk ends. If it is lost, its frame is the one that it could not leave. */
+enum walk_state walk_run(struct walk *walk);
+
+/* Marks a cut stack, and returns the number of frames. */
+static inline size_t walk_finish(struct walk *walk, enum walk_state state)
+{
+    if (walk->depth == 0 || (state != WALK_AT_THREAD_START && state != WALK_AT_COROUTINE_START)) {
+        if (walk->depth == walk->capacity)
+            walk->depth--;
+        walk->frames[walk->depth++] = CODE_TRUNCATED;
+    }
+    return walk->depth;
+}
