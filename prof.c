@@ -7,7 +7,7 @@
 #include "model/query.h"
 #include "options/options.h"
 #include "session/control.h"
-#include "session/entry.h"
+#include "session/api_call.h"
 
 static void report_start(const prof_options *options, prof_status status)
 {

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "app/config.h"
-#include "app/family.h"
-#include "app/outlet.h"
+#include "app/process_tree.h"
+#include "app/output.h"
 #include "base/array.h"
 #include "cli/run_child.h"
 #include "cli/run_program.h"

@@ -11,7 +11,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "app/receipt.h"
+#include "app/run_report.h"
 #include "cli/terminal.h"
 #include "formats/pprof/pprof.h"
 #include "formats/values.h"

@@ -7,7 +7,7 @@
 #include "formats/description.h"
 #include "model/lookup.h"
 #include "model/metric.h"
-#include "model/namesakes.h"
+#include "model/duplicate_functions.h"
 #include "model/nodes.h"
 #include "model/table.h"
 

@@ -5,7 +5,7 @@
 
 #include "model/lookup.h"
 #include "model/metric.h"
-#include "model/namesakes.h"
+#include "model/duplicate_functions.h"
 #include "model/summary.h"
 
 /* Python's marshal format. */

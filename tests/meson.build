@@ -30,7 +30,7 @@ run_alone = {'is_parallel': false, 'priority': -1}
 add_test_setup('quick', exclude_suites: ['readers', 'packaging'], is_default: true)
 add_test_setup('all')
 
-foreach folder : ['base', 'model', 'formats', 'pprof', 'html', 'runtime', 'unwind', 'symbols', 'patch', 'sampler',
+foreach folder : ['base', 'model', 'formats', 'pprof', 'html', 'runtime', 'unwind', 'symbols', 'interpose', 'sampler',
                   'tracer', 'heap', 'locks', 'labels', 'options', 'exporters', 'session', 'app', 'testing', 'cli',
                   'structure', 'faults', 'hosts', 'soak', 'packaging', 'compatibility', 'docs']
   subdir(folder)

@@ -8,7 +8,7 @@
 #include "formats/description.h"
 #include "formats/text/report.h"
 #include "model/metric.h"
-#include "model/namesakes.h"
+#include "model/duplicate_functions.h"
 #include "model/sites.h"
 
 #define FIRST_LINE "libprof report"

@@ -1,19 +1,19 @@
 /* Decides when the application is profiled: at the start, after an edit, and in a forked child. */
 #include "app/app.h"
 
-#include "app/endings.h"
+#include "app/exit_hooks.h"
 #include "app/other_copy.h"
 #include "app/plan.h"
 #include "app/profiling.h"
 #include "app/sweeps.h"
-#include "app/watch.h"
+#include "app/config_watch.h"
 #include "app/writer.h"
 #include "base/fork.h"
 #include "base/log.h"
 #include "process/background.h"
 #include "runtime/race_checker.h"
 #include "session/control.h"
-#include "session/entry.h"
+#include "session/api_call.h"
 #include "session/roomy_stack.h"
 
 /* Under the writer's lock. While `is_active`, a forked child may rely on `source` and `plan` at any moment. */

@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "interpose/patch.h"
+#include "interpose/interpose.h"
 
 static bool is_preloaded_copy;
 

@@ -1,6 +1,6 @@
 /* One reading of an application's configuration. It never changes, so a forked child can trust it. */
 #pragma once
-#include "app/family.h"
+#include "app/process_tree.h"
 
 /* What is fixed at the start: a daemon may change its folder, and nginx empties its environment. */
 struct source {

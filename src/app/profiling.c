@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "app/endings.h"
+#include "app/exit_hooks.h"
 #include "app/startup.h"
 #include "base/log.h"
 #include "process/background.h"

@@ -1,6 +1,6 @@
 /* The app-wide session while it runs: its periods, and its outlet. The caller holds the writer's lock. */
 #pragma once
-#include "app/outlet.h"
+#include "app/output.h"
 
 /* Takes the outlet, also on failure. */
 prof_status profiling_start(const struct settings *settings, struct outlet *opened);

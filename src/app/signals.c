@@ -7,7 +7,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "app/dispositions.h"
+#include "app/signal_hooks.h"
 #include "app/writer.h"
 #include "runtime/clock.h"
 #include "runtime/code.h"

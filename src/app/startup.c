@@ -6,7 +6,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "app/receipt.h"
+#include "app/run_report.h"
 #include "base/array.h"
 #include "base/text.h"
 

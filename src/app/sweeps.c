@@ -5,7 +5,7 @@
 
 #include "app/writer.h"
 #include "base/array.h"
-#include "interpose/patch.h"
+#include "interpose/interpose.h"
 #include "runtime/code.h"
 
 DECLARE_REAL(close);

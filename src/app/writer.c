@@ -8,8 +8,8 @@
 
 #include "process/background.h"
 #include "runtime/clock.h"
-#include "runtime/gate.h"
-#include "session/entry.h"
+#include "runtime/rcu.h"
+#include "session/api_call.h"
 
 #define GLANCE_NS (5 * NS_PER_MS)
 #define STALL_PATIENCE_NS (5 * NS_PER_S)

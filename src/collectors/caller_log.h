@@ -1,7 +1,7 @@
 /* What the heap and lock hooks both keep for a recording: the stacks of their callers, one table to a period. */
 #pragma once
 #include "collectors/collector.h"
-#include "runtime/gate.h"
+#include "runtime/rcu.h"
 #include "runtime/stack_table.h"
 #include "runtime/thread.h"
 

@@ -1,2 +1,2 @@
-prof_sources += files('destination.c', 'file.c', 'file_name.c', 'file_store.c', 'rotation.c', 'shelf.c')
+prof_sources += files('destination.c', 'file.c', 'file_name.c', 'file_store.c', 'rotation.c', 'retention.c')
 subdir('upload')

@@ -3,7 +3,7 @@
  * next free number. A series always has a number, is bounded, and has a link to its latest file.
  */
 #pragma once
-#include "exporters/shelf.h"
+#include "exporters/retention.h"
 
 struct rotation {
     struct file_target given;

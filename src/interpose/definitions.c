@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "base/loader.h"
-#include "interpose/image.h"
+#include "interpose/dynamic_tables.h"
 #include "interpose/installation.h"
 #include "runtime/race_checker.h"
 

@@ -1,6 +1,6 @@
 /* One table of patches on its way in, and the two halves of the work: see patch.c. */
 #pragma once
-#include "interpose/patch.h"
+#include "interpose/interpose.h"
 #include "runtime/clock.h"
 
 #define NAP_NS (100 * NS_PER_US)

@@ -1,1 +1,1 @@
-prof_sources += files('definitions.c', 'image.c', 'patch.c', 'slots.c')
+prof_sources += files('definitions.c', 'dynamic_tables.c', 'interpose.c', 'got.c')

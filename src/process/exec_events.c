@@ -9,7 +9,7 @@
 #include "base/array.h"
 #include "base/fork.h"
 #include "process/listeners.h"
-#include "interpose/patch.h"
+#include "interpose/interpose.h"
 #include "runtime/code.h"
 
 DECLARE_REAL(execve);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "interpose/patch.h"
+#include "interpose/interpose.h"
 #include "runtime/clock.h"
 #include "runtime/task_file.h"
 

@@ -13,7 +13,7 @@
 
 #include "base/array.h"
 #include "process/background.h"
-#include "interpose/patch.h"
+#include "interpose/interpose.h"
 #include "runtime/code.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `parameters` is part of a declarator */

@@ -9,7 +9,7 @@
 #include <sys/signalfd.h>
 
 #include "base/array.h"
-#include "interpose/patch.h"
+#include "interpose/interpose.h"
 #include "runtime/clock.h"
 #include "runtime/code.h"
 

@@ -7,7 +7,7 @@
 
 #include "base/array.h"
 #include "process/listeners.h"
-#include "interpose/patch.h"
+#include "interpose/interpose.h"
 #include "runtime/code.h"
 #include "runtime/thread.h"
 

@@ -1,2 +1,2 @@
-hot_path_sources += files('arena.c', 'gate.c', 'stack_table.c', 'task_file.c', 'thread.c')
+hot_path_sources += files('arena.c', 'rcu.c', 'stack_table.c', 'task_file.c', 'thread.c')
 subdir('labels')

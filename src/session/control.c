@@ -11,7 +11,7 @@
 #include "runtime/random.h"
 #include "runtime/thread.h"
 #include "session/delivery.h"
-#include "session/entry.h"
+#include "session/api_call.h"
 #include "session/lock.h"
 #include "session/pin.h"
 #include "session/registry.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "runtime/gate.h"
+#include "runtime/rcu.h"
 
 /* A session gets its name within microseconds of taking the flag, and a refusal is better for having it. */
 #define TRIES_FOR_A_NAME 200

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "symbols/cache.h"
-#include "symbols/gaps.h"
+#include "symbols/missing_debug_info.h"
 #include "symbols/loaded.h"
 #include "symbols/plt.h"
 

@@ -12,7 +12,7 @@
 #include "runtime/thread.h"
 #include "symbols/cache.h"
 #include "symbols/frames.h"
-#include "symbols/gaps.h"
+#include "symbols/missing_debug_info.h"
 
 #define RECENT_STEP_BITS 10
 

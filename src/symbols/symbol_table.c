@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "symbols/loaded.h"
 #include "symbols/names.h"
-#include "symbols/outlines.h"
+#include "symbols/eh_frame_ranges.h"
 
 const char *symbol_table_name(const struct symbol_table *table, uint32_t index)
 {

@@ -6,7 +6,7 @@
 #include "model/lookup.h"
 #include "model/metric.h"
 #include "prof_test.h"
-#include "session/entry.h"
+#include "session/api_call.h"
 
 /* With fewer, the interval's own formula is not to be trusted. */
 #define MIN_SAMPLES_TO_EXCEED 10

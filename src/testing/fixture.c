@@ -12,8 +12,8 @@
 #include "options/options.h"
 #include "prof_test.h"
 #include "session/control.h"
-#include "session/entry.h"
-#include "testing/sudden_end.h"
+#include "session/api_call.h"
+#include "testing/crash_flush.h"
 
 /* Leaves room for a number and an extension in NAME_MAX. */
 #define STEM_BYTES 200

@@ -1,6 +1,6 @@
 /* How far sampled time may be from the truth. */
 #pragma once
-#include "testing/spending.h"
+#include "testing/attribution.h"
 
 /* In the metric's unit. For a figure that was not sampled, the first two are the figure itself. */
 struct interval {

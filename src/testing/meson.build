@@ -1,6 +1,6 @@
 # Budgets and the fixture.
-prof_sources += files('budget.c', 'doubts.c', 'explain.c', 'fixture.c', 'interval.c', 'spenders.c', 'spending.c',
-                      'sudden_end.c', 'visibility.c')
+prof_sources += files('budget.c', 'budget_validity.c', 'explain.c', 'fixture.c', 'interval.c', 'top_stacks.c', 'attribution.c',
+                      'crash_flush.c', 'visibility.c')
 
 # Benchmarks.
 prof_sources += files(

@@ -1,6 +1,6 @@
 /* Reads DWARF's encodings within bounds. After a failure every read gives 0, so callers check once, at the end. */
 #pragma once
-#include "unwind/image.h"
+#include "unwind/elf_headers.h"
 
 /* A module's bytes, as a walk may read them. */
 struct module_view {

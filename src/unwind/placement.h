@@ -2,7 +2,7 @@
 #pragma once
 #include <stdatomic.h>
 
-#include "unwind/image.h"
+#include "unwind/elf_headers.h"
 
 struct placement {
     uintptr_t start;

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "interpose/patch.h"
+#include "interpose/interpose.h"
 #include "tests/heap/allocating.h"
 
 static void assert_blocks(const prof_profile *profile, uint64_t allocated, uint64_t live, uint64_t size)

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/arena.h"
-#include "runtime/gate.h"
+#include "runtime/rcu.h"
 #include "runtime/histogram.h"
 #include "runtime/random.h"
 #include "runtime/stack_table.h"

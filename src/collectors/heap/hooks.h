@@ -1,6 +1,6 @@
 /* The replacements for the allocator's functions. */
 #pragma once
-#include "interpose/patch.h"
+#include "interpose/interpose.h"
 
 /* The malloc family. */
 #define STANDARD_HOOKS 12

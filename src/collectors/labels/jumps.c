@@ -5,7 +5,7 @@
 #include <setjmp.h>
 
 #include "base/array.h"
-#include "interpose/patch.h"
+#include "interpose/interpose.h"
 #include "runtime/code.h"
 
 /* glibc saves the stack pointer scrambled with a secret of the process's. */

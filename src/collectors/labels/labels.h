@@ -2,7 +2,7 @@
 #pragma once
 #include <stdint.h>
 
-#include "runtime/gate.h"
+#include "runtime/rcu.h"
 
 struct labels_recording;
 

@@ -1,6 +1,6 @@
 /* The replacements for the functions that take a mutex or a read-write lock. */
 #pragma once
-#include "interpose/patch.h"
+#include "interpose/interpose.h"
 
 #define LOCK_HOOKS 11
 extern const struct patch lock_hooks[LOCK_HOOKS];

@@ -2,7 +2,7 @@
 #pragma once
 #include "collectors/collector.h"
 #include "runtime/clock.h"
-#include "runtime/gate.h"
+#include "runtime/rcu.h"
 #include "runtime/stack_table.h"
 
 /* The kinds of entry in a recording's table. */

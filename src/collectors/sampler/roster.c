@@ -14,7 +14,7 @@
 #include "collectors/sampler/itimer.h"
 #include "collectors/sampler/perf_setup.h"
 #include "collectors/sampler/signals.h"
-#include "collectors/sampler/stretch.h"
+#include "collectors/sampler/thread_clock.h"
 
 #define TIME_BETWEEN_SEARCHES_NS (20 * NS_PER_MS)
 

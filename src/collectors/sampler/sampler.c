@@ -9,7 +9,7 @@
 #include "collectors/sampler/roster.h"
 #include "collectors/sampler/signals.h"
 #include "collectors/sampler/snapshot.h"
-#include "collectors/sampler/watcher.h"
+#include "collectors/sampler/wall_sampler.h"
 #include "unwind/unwind.h"
 
 static const struct {

@@ -1,6 +1,6 @@
 /* Turns a ledger's counters into times, and sends them to a sink. */
 #pragma once
-#include "collectors/tracer/ledger.h"
+#include "collectors/tracer/trace_buffer.h"
 
 struct report {
     struct raw_sink *sink;

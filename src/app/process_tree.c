@@ -1,0 +1,131 @@
+#include "app/process_tree.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "app/config.h"
+#include "base/array.h"
+#include "base/tally.h"
+#include "base/text.h"
+#include "runtime/clock.h"
+
+static uint64_t key_of(const char *config_path)
+{
+    const char *parts[] = {config_path, secure_getenv(option_table[OPTION_OUTPUT].variable),
+                           secure_getenv(option_table[OPTION_DIR].variable)};
+    uint64_t key = 0;
+    for (size_t index = 0; index < sizeof parts / sizeof *parts; index++)
+        key = tally_key_text(tally_key(key, &index, sizeof index), parts[index] ? parts[index] : "");
+    return key;
+}
+
+static bool take_number(const char **text, uint64_t *number)
+{
+    char *end;
+    *number = strtoull(*text, &end, 16);
+    *text = end + 1;
+    return *end == ':';
+}
+
+/* The variable as this program has set it. Seeing that again means a second start, and not an exec. */
+static const char *announced;
+
+static bool is_own(const char *text)
+{
+    return announced && strcmp(text, announced + strlen(FAMILY_VARIABLE "=")) == 0;
+}
+
+void family_find(const char *config_path, struct family *family)
+{
+    *family = (struct family){.key = key_of(config_path)};
+    const char *text = secure_getenv(FAMILY_VARIABLE);
+    bool was_own = text && is_own(text);
+    uint64_t key, founder;
+    family->is_inherited = text && take_number(&text, &key) && key == family->key && take_number(&text, &founder) &&
+                           take_number(&text, &family->began_ns) && !(was_own && founder == (uint64_t)getpid());
+    if (family->is_inherited) {
+        family->founder = (pid_t)founder;
+        family->folder = text[0] == '/' ? strdup(text) : NULL;
+    } else {
+        family->founder = getpid();
+        family->began_ns = clock_ns(CLOCK_REALTIME_COARSE);
+        family->folder = getcwd(NULL, 0);
+    }
+}
+
+/* What has been in the environment is never freed. Remembering it tells leak checkers so. */
+static void **kept;
+static size_t kept_count, kept_capacity;
+
+/* family_announce has made room. */
+static void keep_for_good(void *block)
+{
+    kept[kept_count++] = block;
+}
+
+/* Not putenv: bash has one of its own, which must not run before its main. Other threads may be reading, too. */
+static prof_status put_variable(char *assignment)
+{
+    size_t count = 0;
+    for (; environ && environ[count]; count++) {
+        if (starts_with(environ[count], FAMILY_VARIABLE "=")) {
+            environ[count] = assignment;
+            return PROF_OK;
+        }
+    }
+    char **variables = calloc(count + 2, sizeof *variables);
+    if (!variables)
+        return fail_no_memory();
+    for (size_t index = 0; index < count; index++)
+        variables[index] = environ[index];
+    variables[count] = assignment;
+    keep_for_good(variables);
+    __atomic_store_n(&environ, variables, __ATOMIC_RELEASE);
+    return PROF_OK;
+}
+
+prof_status family_announce(const struct family *family)
+{
+    if (family->is_inherited)
+        return PROF_OK;
+    if (!ARRAY_RESERVE(kept, kept_capacity, kept_count + 2))
+        return fail_no_memory();
+    struct buffer text = {0};
+    buffer_printf(&text, FAMILY_VARIABLE "=%" PRIx64 ":%x:%" PRIx64 ":%s", family->key, (unsigned)family->founder,
+                  family->began_ns, family->folder ? family->folder : "");
+    char *assignment = buffer_take(&text);
+    prof_status status = assignment ? put_variable(assignment) : fail_no_memory();
+    if (status != PROF_OK) {
+        free(assignment);
+        return status;
+    }
+    announced = assignment;
+    keep_for_good(assignment);
+    return PROF_OK;
+}
+
+bool family_is_child(const struct family *family)
+{
+    return family->founder != getpid();
+}
+
+bool family_has_used_output(const struct family *family, const struct settings *settings)
+{
+    const prof_options *options = &settings->options;
+    char *path = family->is_inherited && options->output ? path_from(options->dir, options->output) : NULL;
+    struct stat file;
+    bool used =
+        path && lstat(path, &file) == 0 && S_ISREG(file.st_mode) && timespec_ns(file.st_mtim) >= family->began_ns;
+    free(path);
+    return used;
+}
+
+void family_free(struct family *family)
+{
+    char *folder = family->folder;
+    *family = (struct family){0};
+    free(folder);
+}

@@ -1,0 +1,50 @@
+#include "app/run_report.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "formats/pprof/pprof.h"
+
+static int open_receipts(const char *address)
+{
+    unsigned long long numbers[3];
+    for (size_t index = 0; index < 3; index++) {
+        char *end;
+        numbers[index] = strtoull(address, &end, 10);
+        address = *end ? end + 1 : end;
+    }
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%llu/fd/%llu", numbers[0], numbers[1]);
+    struct stat found;
+    if (stat(path, &found) != 0 || !S_ISREG(found.st_mode) || found.st_nlink != 0 || found.st_ino != numbers[2])
+        return -1;
+    return open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+}
+
+void receipt_send(const char *address, struct receipt receipt, const struct written_files *files,
+                  const prof_profile *profile)
+{
+    if (!address)
+        return;
+    struct buffer record = {0};
+    buffer_append(&record, &receipt, sizeof receipt);
+    for (size_t index = 0; index < files->count; index++)
+        buffer_append(&record, files->paths[index], strlen(files->paths[index]) + 1);
+    receipt.magic = RECEIPT_MAGIC;
+    receipt.pid = getpid();
+    receipt.names_size = record.size - sizeof receipt;
+    int descriptor = pprof_write(profile, &record) == PROF_OK ? open_receipts(address) : -1;
+    if (descriptor >= 0) {
+        receipt.pprof_size = record.size - sizeof receipt - receipt.names_size;
+        memcpy(record.data, &receipt, sizeof receipt);
+        /* In one write, so that no other process's comes between. */
+        write_all(descriptor, record.data, record.size);
+        close(descriptor);
+    }
+    buffer_free(&record);
+}

@@ -1,0 +1,169 @@
+#include "app/signal_hooks.h"
+
+#include <unistd.h>
+
+#include "app/signals.h"
+#include "app/writer.h"
+#include "base/array.h"
+#include "interpose/interpose.h"
+#include "collectors/sampler/sampler.h"
+#include "runtime/code.h"
+#include "runtime/thread.h"
+
+static const int ending_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE};
+
+static _Atomic pid_t watching_process;
+
+DECLARE_REAL(sigaction);
+DECLARE_REAL(raise);
+DECLARE_REAL(kill);
+
+static int set_action(int number, const struct sigaction *action, struct sigaction *former)
+{
+    return (real_sigaction ? real_sigaction : sigaction)(number, action, former);
+}
+
+static sighandler_t handler_of(int number)
+{
+    struct sigaction action;
+    return set_action(number, NULL, &action) == 0 ? action.sa_handler : SIG_ERR;
+}
+
+/* ---- Standing in for the default ---- */
+
+/* Sets `action` if the signal's handler is `expected`. There is no such call, so a race is undone afterwards. */
+static void replace_handler(int number, sighandler_t expected, const struct sigaction *action)
+{
+    struct sigaction found;
+    if (handler_of(number) == expected && set_action(number, action, &found) == 0 && found.sa_handler != expected)
+        set_action(number, &found, NULL);
+}
+
+static struct sigaction our_action(void)
+{
+    struct sigaction action = {.sa_sigaction = signals_handle, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    sigfillset(&action.sa_mask);
+    return action;
+}
+
+static void catch_if_default(int number)
+{
+    for (size_t index = 0; index < ARRAY_LENGTH(ending_signals); index++) {
+        /* The first process of a container does not die of a signal at its default, and so must not end its profile. */
+        if (number == ending_signals[index] && dispositions_are_watched() && getpid() != 1) {
+            struct sigaction action = our_action();
+            replace_handler(number, SIG_DFL, &action);
+        }
+    }
+}
+
+static bool is_our_handler(sighandler_t handler)
+{
+    return (void (*)(void))handler == (void (*)(void))signals_handle;
+}
+
+/* ---- The sampler's signal ---- */
+
+/* False if the call is to be left out: a program that resets every signal has no use for this one. */
+static bool make_way(int number, sighandler_t handler)
+{
+    if (number != sampler_signal() || this_thread.profiler_depth > 0 || !dispositions_are_watched() ||
+        handler == handler_of(number))
+        return true;
+    if (handler == SIG_DFL)
+        return false;
+    writer_run_errands(ERRAND_GIVE_UP_SIGNAL);
+    return true;
+}
+
+/* ---- libc's functions ---- */
+
+TRANSPARENT_FRAME static int wrap_sigaction(int number, const struct sigaction *action, struct sigaction *former)
+{
+    if (action && !make_way(number, action->sa_handler))
+        action = NULL;
+    bool sets_default = action && action->sa_handler == SIG_DFL;
+    int result = real_sigaction(number, action, former);
+    if (result == 0 && former && is_our_handler(former->sa_handler))
+        *former = (struct sigaction){.sa_handler = SIG_DFL};
+    if (result == 0 && sets_default)
+        catch_if_default(number);
+    return result;
+}
+
+TRANSPARENT_FRAME static sighandler_t set_handler(__typeof__(signal) *real, int number, sighandler_t handler)
+{
+    if (!make_way(number, handler))
+        return SIG_DFL;
+    sighandler_t former = real(number, handler);
+    if (handler == SIG_DFL)
+        catch_if_default(number);
+    return is_our_handler(former) ? SIG_DFL : former;
+}
+
+#define DEFINE_WRAPPER(function)                                                            \
+    static __typeof__(signal) *real_##function;                                             \
+    TRANSPARENT_FRAME static sighandler_t wrap_##function(int number, sighandler_t handler) \
+    {                                                                                       \
+        return set_handler(real_##function, number, handler);                               \
+    }
+
+DEFINE_WRAPPER(signal)
+DEFINE_WRAPPER(__sysv_signal) /* what `signal` is in strict ISO C */
+DEFINE_WRAPPER(sysv_signal)
+DEFINE_WRAPPER(bsd_signal)
+DEFINE_WRAPPER(sigset)
+
+/* With SA_RESETHAND the kernel brings the default back, and the handler then sends itself its signal again. */
+TRANSPARENT_FRAME static int wrap_raise(int number)
+{
+    catch_if_default(number);
+    return real_raise(number);
+}
+
+TRANSPARENT_FRAME static int wrap_kill(pid_t process, int number)
+{
+    catch_if_default(number);
+    return real_kill(process, number);
+}
+
+void dispositions_prepare(void)
+{
+    static const struct patch patches[] = {
+        OPTIONAL_PATCH(sigaction),  OPTIONAL_PATCH(signal), OPTIONAL_PATCH(__sysv_signal), OPTIONAL_PATCH(sysv_signal),
+        OPTIONAL_PATCH(bsd_signal), OPTIONAL_PATCH(sigset), OPTIONAL_PATCH(raise),         OPTIONAL_PATCH(kill),
+    };
+    patch_install(patches, ARRAY_LENGTH(patches));
+}
+
+void dispositions_watch(void)
+{
+    if (getpid() == 1)
+        dispositions_release();
+    watching_process = getpid();
+    for (size_t index = 0; index < ARRAY_LENGTH(ending_signals); index++)
+        catch_if_default(ending_signals[index]);
+}
+
+void dispositions_release(void)
+{
+    watching_process = 0;
+    for (size_t index = 0; index < ARRAY_LENGTH(ending_signals); index++)
+        replace_handler(ending_signals[index], our_action().sa_handler, &(struct sigaction){.sa_handler = SIG_DFL});
+}
+
+bool dispositions_are_watched(void)
+{
+    return watching_process != 0 && watching_process == getpid();
+}
+
+bool dispositions_program_handles(int number)
+{
+    sighandler_t handler = handler_of(number);
+    return handler != SIG_DFL && handler != SIG_IGN && !is_our_handler(handler);
+}
+
+void dispositions_set_default(int number)
+{
+    set_action(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+}

@@ -1,0 +1,58 @@
+#include "collectors/sampler/thread_clock.h"
+
+/* A thread whose period is this many times too long would leave a new pass unsampled. */
+#define TOO_SPARSE 4
+
+/* The clock of a thread that has ended can't be read. */
+static bool read_cpu_time(const struct sampled_thread *thread, uint64_t *ns)
+{
+    struct timespec now;
+    if (clock_gettime(thread_cpu_clock(thread->tid == own_tid() ? 0 : thread->tid, CPU_CLOCK_EXACT), &now) != 0)
+        return false;
+    *ns = timespec_ns(now);
+    return true;
+}
+
+static uint64_t wall_time_for(const struct recording *recording)
+{
+    return recording->settings->clock == PROF_CLOCK_WALL ? clock_ns(CLOCK_MONOTONIC) : 0;
+}
+
+bool stretch_begin(struct recording *recording, struct sampled_thread *thread)
+{
+    unsigned troubles = 0;
+    if (!thread->attached) {
+        troubles = current_engine->attach(thread);
+        thread->attached = true;
+    }
+    uint64_t period = recording_period(recording);
+    thread->stretch_weight_ns = 0;
+    thread->recorded = true;
+    if (!atomic_exchange(&thread->armed, true) || !recording->has_run || thread->period_ns > TOO_SPARSE * period)
+        current_engine->arm(thread, period);
+    thread->wall_since_ns = wall_time_for(recording);
+    if (!read_cpu_time(thread, &thread->cpu_since_ns))
+        return false;
+    if (troubles)
+        recording->troubles |= troubles;
+    return true;
+}
+
+bool stretch_book(struct recording *recording, struct sampled_thread *thread)
+{
+    /* A clock that has gone back is that of a new thread with the same tid. */
+    uint64_t cpu_now = 0;
+    bool alive = read_cpu_time(thread, &cpu_now) && cpu_now >= thread->cpu_since_ns;
+    uint64_t wall_now = wall_time_for(recording);
+    uint64_t sampled = atomic_exchange(&thread->stretch_weight_ns, 0);
+    uint64_t used = alive ? cpu_now - thread->cpu_since_ns : sampled;
+
+    struct stack_entry *totals = recording_totals(recording, thread->identity);
+    totals->values[TOTAL_CPU_NS] += used;
+    totals->values[TOTAL_WALL_NS] += wall_now - thread->wall_since_ns;
+    totals->values[TOTAL_STRETCHES] += 1;
+    recording->unseen_cpu_ns -= (int64_t)used;
+    thread->cpu_since_ns = cpu_now;
+    thread->wall_since_ns = wall_now;
+    return alive;
+}

@@ -1,0 +1,198 @@
+#include "collectors/tracer/trace_buffer.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+#include <sys/single_threaded.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "process/background.h"
+#include "collectors/tracer/slots.h"
+#include "runtime/arena.h"
+
+/* A thread without hooks is worth a line in the profile once it has run for this long. */
+#define NOTICEABLE_NS (100 * NS_PER_US)
+
+static void destroy_arenas(struct arena *const *arenas)
+{
+    for (size_t index = 0; index < ARENA_COUNT; index++) /* the last holds the ledger */
+        arena_destroy(arenas[index]);
+}
+
+struct ledger *ledger_create(const struct collector_settings *settings)
+{
+    static const size_t sixteenths[ARENA_COUNT] = {8, 14, 15, 16};
+    struct ledger made = {.settings = *settings};
+    for (size_t index = settings->focus_count ? ARENA_UNFOCUSED : ARENA_PATHS; index < ARENA_COUNT; index++) {
+        made.arenas[index] = arena_create(settings->max_memory / 16 * sixteenths[index]);
+        if (!made.arenas[index]) {
+            destroy_arenas(made.arenas);
+            return NULL;
+        }
+    }
+    struct ledger *ledger = arena_allocate(made.arenas[ARENA_RESERVE], sizeof *ledger); /* under the floor */
+    *ledger = made;
+    return ledger;
+}
+
+void ledger_destroy(struct ledger *ledger)
+{
+    if (ledger)
+        destroy_arenas(ledger->arenas);
+}
+
+static int compare_tids(const void *first, const void *second)
+{
+    return *(const pid_t *)first - *(const pid_t *)second;
+}
+
+/* The program's threads, in order, or as many as can be found. The caller frees them. */
+static pid_t *list_threads(size_t *count)
+{
+    pid_t *tids = NULL;
+    size_t capacity = 0;
+    *count = 0;
+    DIR *folder = __libc_single_threaded ? NULL : opendir("/proc/self/task");
+    if (!folder)
+        return NULL;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (tid > 0 && !background_owns(tid) && ARRAY_RESERVE(tids, capacity, *count + 1))
+            tids[(*count)++] = tid;
+    }
+    closedir(folder);
+    if (tids)
+        qsort(tids, *count, sizeof *tids, compare_tids);
+    return tids;
+}
+
+static uint64_t cpu_ns_of(pid_t tid)
+{
+    return clock_ns(thread_cpu_clock(tid, CPU_CLOCK_EXACT));
+}
+
+void ledger_take_census(struct ledger *ledger)
+{
+    size_t count;
+    pid_t *tids = list_threads(&count);
+    struct census *census = ledger->census;
+    if (count > (census ? census->capacity : 0)) {
+        census = arena_allocate(ledger->arenas[ARENA_RESERVE], sizeof *census + 2 * count * sizeof *census->entries);
+        if (census)
+            census->capacity = 2 * count;
+    }
+    if (census) {
+        for (size_t index = 0; index < count; index++)
+            census->entries[index] = (struct census_entry){.tid = tids[index], .cpu_ns = cpu_ns_of(tids[index])};
+        census->count = count;
+    }
+    ledger->census = census;
+    free(tids);
+}
+
+/* A handler's trace is left out, since its thread has another. */
+static bool is_open(const struct ledger *ledger, const struct trace *trace)
+{
+    return trace->slot && trace->pass == ledger->pass && !trace->slot->is_inner;
+}
+
+static bool has_joined(const struct ledger *ledger, const struct census_entry *counted, pid_t tid)
+{
+    if (counted)
+        return counted->joined == ledger->pass;
+    for (const struct trace *trace = ledger->traces; trace; trace = trace->next)
+        if (trace->slot && trace->slot->tid == tid && trace->pass == ledger->pass)
+            return true;
+    return false;
+}
+
+static struct trace_node *unsampled_node(struct ledger *ledger, pid_t tid)
+{
+    char name[THREAD_NAME_SIZE] = "";
+    struct trace *trace = trace_of(ledger, NULL);
+    if (!trace)
+        return NULL;
+    thread_read_name(tid, name);
+    trace_set_thread(trace, thread_identity_of(tid, name));
+    return trace_child(trace, trace->thread, (struct node_key){.code = CODE_UNSAMPLED, .kind = NODE_INSTRUCTION});
+}
+
+static uint64_t cpu_ns_at(struct cut cut, pid_t tid)
+{
+    const struct census_entry *counted = cut.successor ? ledger_find_thread(cut.successor, tid) : NULL;
+    return counted ? counted->cpu_ns : cpu_ns_of(tid);
+}
+
+static void each_silent_thread(struct ledger *ledger, struct cut cut, open_segment_visitor visit, void *argument)
+{
+    size_t count;
+    pid_t *tids = list_threads(&count), own_tid = gettid();
+    for (size_t index = 0; index < count; index++) {
+        const struct census_entry *counted = ledger_find_thread(ledger, tids[index]);
+        if (tids[index] == own_tid || has_joined(ledger, counted, tids[index]))
+            continue;
+        struct segment segment = segment_since_census(ledger, counted, cut.ticks, cpu_ns_at(cut, tids[index]));
+        struct trace_node *node = counted ? counted->resting : NULL;
+        if (!node && segment.ticks > ticks_of_ns(NOTICEABLE_NS)) {
+            node = unsampled_node(ledger, tids[index]);
+            segment.waiting_ticks = 0;
+        }
+        if (node)
+            visit(node, segment, argument);
+    }
+    free(tids);
+}
+
+void ledger_each_open_segment(struct ledger *ledger, struct cut cut, open_segment_visitor visit, void *argument)
+{
+    for (struct trace *trace = ledger->traces; trace; trace = trace->next) {
+        /* A thread that is inside a hook is accounting for itself. */
+        if (!is_open(ledger, trace) || (trace->slot->busy && trace->slot->pass == ledger->pass))
+            continue;
+        struct stopwatch watch = trace->watch;
+        struct segment segment = {.ticks = ticks_between(watch.last, cut.ticks)};
+        if (segment.ticks > watch.gap_limit)
+            segment = stopwatch_split(&watch, cut.ticks, cpu_ns_at(cut, trace->slot->tid));
+        visit(trace->top->node, segment, argument);
+    }
+    if (cut.census_is_exact && !__libc_single_threaded)
+        each_silent_thread(ledger, cut, visit, argument);
+}
+
+/* The same path in the session's own trace, or NULL. */
+static struct trace_node *copy_path(struct trace *trace, const struct trace_node *leaf)
+{
+    size_t depth = 0;
+    for (const struct trace_node *node = leaf; node->key.kind != NODE_THREAD; node = node->parent)
+        depth++;
+    struct node_key *keys = depth ? malloc(depth * sizeof *keys) : NULL;
+    if (!keys)
+        return NULL;
+    trace_set_thread(trace, leaf->thread);
+    for (size_t index = depth; index-- > 0; leaf = leaf->parent)
+        keys[index] = leaf->key;
+    struct trace_node *node = trace->thread;
+    for (size_t index = 0; index < depth; index++)
+        node = trace_child(trace, node, keys[index]);
+    free(keys);
+    return node;
+}
+
+static void carry_thread(struct ledger *ledger, pid_t tid, const struct trace_node *node)
+{
+    struct census_entry *counted = ledger_find_thread(ledger, tid);
+    struct trace *trace = counted && counted->joined != ledger->pass ? trace_of(ledger, NULL) : NULL;
+    if (trace)
+        counted->resting = copy_path(trace, node);
+}
+
+void ledger_carry_over(struct ledger *ledger, const struct ledger *old)
+{
+    const struct census *census = old->census;
+    for (size_t index = 0; census && index < census->count; index++)
+        if (census->entries[index].resting && census->entries[index].joined != old->pass)
+            carry_thread(ledger, census->entries[index].tid, census->entries[index].resting);
+    for (const struct trace *trace = old->traces; trace; trace = trace->next)
+        if (is_open(old, trace))
+            carry_thread(ledger, trace->slot->tid, trace->top->node);
+}

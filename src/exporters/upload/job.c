@@ -1,0 +1,81 @@
+#include "exporters/upload/job.h"
+
+#include <stdlib.h>
+
+#include "base/tally.h"
+#include "model/merge.h"
+#include "runtime/clock.h"
+
+#define TRIES 4
+
+/* Each is doubled after every try. */
+#define BACKOFF_NS NS_PER_S
+#define HURRIED_BACKOFF_NS (100 * NS_PER_MS)
+
+prof_status parcel_pack(const struct upload_target *target, const prof_profile *profile, struct parcel **packed)
+{
+    struct parcel *parcel = *packed = calloc(1, sizeof *parcel);
+    if (!parcel)
+        return fail_no_memory();
+    parcel->profile = profile_create();
+    prof_status status = parcel->profile ? profile_merge(parcel->profile, profile) : PROF_ERR_NOMEM;
+    if (status == PROF_OK)
+        status = upload_encode(target, profile, &parcel->upload);
+    parcel->is_over = parcel->upload.count == 0;
+    if (status != PROF_OK) {
+        parcel_free(parcel);
+        *packed = NULL;
+    }
+    return status;
+}
+
+/* From half of the backoff to all of it, so that processes that failed together don't try again together. */
+uint64_t parcel_wait_ns(const struct parcel *parcel, bool is_hurried)
+{
+    if (parcel->tries == 0)
+        return 0;
+    const uint64_t half_ns = ((is_hurried ? HURRIED_BACKOFF_NS : BACKOFF_NS) << (parcel->tries - 1)) / 2;
+    const uint64_t backoff_ns = half_ns + tally_key(0, &parcel->tried_ns, sizeof parcel->tried_ns) % half_ns;
+    const uint64_t waited_ns = clock_ns(CLOCK_MONOTONIC) - parcel->tried_ns;
+    return backoff_ns > waited_ns ? backoff_ns - waited_ns : 0;
+}
+
+static void set_trouble(struct parcel *parcel, long cause, const char *text)
+{
+    parcel->cause = cause;
+    buffer_free(&parcel->trouble);
+    buffer_append_text(&parcel->trouble, text);
+}
+
+bool parcel_record(struct parcel *parcel, struct http_result result)
+{
+    parcel->tried_ns = clock_ns(CLOCK_MONOTONIC);
+    if (result.cause)
+        set_trouble(parcel, result.cause, prof_last_error());
+    if (result.outcome == HTTP_ACCEPTED || result.outcome == HTTP_REFUSED) {
+        parcel->tries = 0;
+        parcel->is_incomplete |= result.outcome == HTTP_REFUSED;
+        parcel->is_over |= ++parcel->answered == parcel->upload.count;
+    } else if (++parcel->tries == TRIES) {
+        parcel_give_up(parcel, CAUSE_NO_TIME, NO_TIME_TEXT);
+        return false;
+    }
+    return true;
+}
+
+void parcel_give_up(struct parcel *parcel, long cause, const char *reason)
+{
+    if (parcel->is_over)
+        return;
+    if (!parcel->cause)
+        set_trouble(parcel, cause, reason);
+    parcel->is_over = parcel->is_incomplete = true;
+}
+
+void parcel_free(struct parcel *parcel)
+{
+    prof_profile_free(parcel->profile);
+    upload_free(&parcel->upload);
+    buffer_free(&parcel->trouble);
+    free(parcel);
+}

@@ -1,0 +1,89 @@
+/* Swaps the words that the loader has filled with a function's address. */
+#include <string.h>
+
+#include "base/loader.h"
+#include "interpose/dynamic_tables.h"
+#include "interpose/installation.h"
+
+#if defined(__x86_64__)
+enum {
+    CALL_SLOT = R_X86_64_JUMP_SLOT,
+    GOT_SLOT = R_X86_64_GLOB_DAT,
+    DATA_SLOT = R_X86_64_64,
+    COPY = R_X86_64_COPY
+};
+#elif defined(__aarch64__)
+enum {
+    CALL_SLOT = R_AARCH64_JUMP_SLOT,
+    GOT_SLOT = R_AARCH64_GLOB_DAT,
+    DATA_SLOT = R_AARCH64_ABS64,
+    COPY = R_AARCH64_COPY
+};
+#endif
+
+#define RELOCATION_PATIENCE_NS (2 * NS_PER_S)
+
+/*
+ * An alias has the same address, so the name decides, where the slot has one. AddressSanitizer takes some slots for
+ * the padding between variables.
+ */
+__attribute__((no_sanitize_address)) static void swap_slot(struct installation *job, struct image *image,
+                                                           uintptr_t address, const Elf64_Sym *symbol)
+{
+    if (address % sizeof(uintptr_t) != 0)
+        return;
+    uintptr_t *slot = (uintptr_t *)address;
+    uintptr_t bound = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    for (const struct patch *patch = job->patches; bound && patch < job->patches + job->count; patch++) {
+        if (bound == (uintptr_t)*patch->real &&
+            (!symbol || strcmp(image->strings + symbol->st_name, patch->name) == 0)) {
+            job->error = image_swap(image, slot, bound, (uintptr_t)patch->replacement);
+            return;
+        }
+    }
+}
+
+static void swap_slots(struct installation *job, struct image *image, struct relocations relocations)
+{
+    for (size_t index = 0; index < relocations.count && !job->error; index++) {
+        const Elf64_Rela *relocation = &relocations.first[index];
+        const Elf64_Sym *symbol = &image->symbols[ELF64_R_SYM(relocation->r_info)];
+        uintptr_t address = image->info->dlpi_addr + relocation->r_offset;
+        uint64_t type = ELF64_R_TYPE(relocation->r_info);
+        if (type == CALL_SLOT || type == GOT_SLOT || type == DATA_SLOT)
+            swap_slot(job, image, address, symbol);
+        /* A library's variable that the executable has taken over, such as libxml2's pointer to free. */
+        for (size_t at = 0; type == COPY && at + sizeof address <= symbol->st_size && !job->error; at += sizeof address)
+            swap_slot(job, image, address + at, NULL);
+    }
+}
+
+static int swap_in_module(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)size;
+    struct installation *job = argument;
+    struct image image;
+    if (!image_read(&image, info))
+        return 0;
+    if (!image_is_relocated(&image)) {
+        job->met_unrelocated = true;
+        return 0;
+    }
+    swap_slots(job, &image, image.data);
+    swap_slots(job, &image, image.calls);
+    image_seal(&image);
+    return job->error;
+}
+
+/* A module that is being relocated may have seen the old definition, and its pages are the loader's until it is done.
+ */
+void swap_everywhere(struct installation *job)
+{
+    for (uint64_t waited_ns = 0; waited_ns < RELOCATION_PATIENCE_NS; waited_ns += NAP_NS) {
+        job->met_unrelocated = false;
+        loader_for_each(swap_in_module, job);
+        if (job->error || !job->met_unrelocated)
+            return;
+        nap();
+    }
+}

@@ -1,0 +1,105 @@
+/*
+ * A patch has two halves. First the name's entry in the dynamic symbol table of the module that defines it is pointed
+ * at the replacement, so that the loader itself binds every later reference to us: lazy calls, dlsym, and libraries
+ * that are yet to be loaded. Then the slots that were bound earlier are swapped.
+ *
+ * Only the first definition in search order changes. An interposer that asks for RTLD_NEXT, whenever it does, gets the
+ * untouched one behind it, and so can't be led back to itself.
+ */
+#include "interpose/interpose.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/loader.h"
+#include "interpose/dynamic_tables.h"
+#include "interpose/installation.h"
+
+/* A static executable has no dynamic section. */
+#pragma weak _DYNAMIC
+
+#define MAX_TABLES 32
+#define MAX_PATCHES 64 /* in one table: they are the bits of a word */
+
+static int inspect_module(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)size;
+    struct installation *job = argument;
+    struct image image;
+    if (!image_read(&image, info))
+        return 0;
+    for (size_t index = 0; info->dlpi_name[0] == '\0' && index < job->count && !job->own_definition; index++)
+        if (!job->patches[index].optional && image_default_definition(&image, job->patches[index].name))
+            job->own_definition = job->patches[index].name;
+    if (image.dynamic != _DYNAMIC)
+        return 0;
+    job->unloadable_self = image.is_permanent ? NULL : info->dlpi_name;
+    return 1;
+}
+
+/* The static library may be part of a plugin. Looking dlopen up spares static programs the linker's warning. */
+static void keep_loaded(const char *path)
+{
+    __typeof__(dlopen) *open_library = (__typeof__(dlopen) *)patch_find("dlopen").address;
+    if (open_library)
+        open_library(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+static prof_status install(const struct patch *patches, size_t count)
+{
+    struct installation job = {.patches = patches, .count = count};
+    loader_for_each(inspect_module, &job);
+    if (job.own_definition)
+        return fail(PROF_ERR_UNAVAILABLE,
+                    "The executable has its own %s, and calls it directly; link what defines it as a shared library",
+                    job.own_definition);
+    if (job.unloadable_self)
+        keep_loaded(job.unloadable_self);
+    redefine_everywhere(&job);
+    if (job.defined && !job.error)
+        swap_everywhere(&job);
+    if (job.error)
+        return fail_errno(PROF_ERR_UNAVAILABLE, job.error, "Calls to %s can't be redirected", patches[0].name);
+    for (size_t index = 0; index < count; index++)
+        if (!patches[index].optional && !(job.defined >> index & 1))
+            return fail(PROF_ERR_UNAVAILABLE,
+                        "No shared library defines %s, so calls to it can't be seen; link the program without -static",
+                        patches[index].name);
+    return PROF_OK;
+}
+
+/* The lock holds its owner's pid, so a forked child sees that it is not its own, and takes it over. */
+static _Atomic pid_t installer;
+
+static void lock_installer(void)
+{
+    for (pid_t self = getpid(); atomic_exchange(&installer, self) == self;)
+        nap();
+}
+
+static _Atomic(const struct patch *) installed[MAX_TABLES];
+
+/* Where the table is listed, or else the first free place. */
+static size_t place_of(const struct patch *patches)
+{
+    size_t place = 0;
+    while (place < MAX_TABLES - 1 && installed[place] && installed[place] != patches)
+        place++;
+    return place;
+}
+
+prof_status patch_install(const struct patch *patches, size_t count)
+{
+    if (installed[place_of(patches)] == patches)
+        return PROF_OK;
+    if (count > MAX_PATCHES)
+        return fail(PROF_ERR_INVALID, "A table holds at most %d patches", MAX_PATCHES);
+    lock_installer();
+    prof_status status = install(patches, count);
+    if (status == PROF_OK)
+        installed[place_of(patches)] = patches;
+    installer = 0;
+    return status;
+}

@@ -1,0 +1,109 @@
+/* The stacks that spent a budget, in few enough bytes for a test framework's message. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "formats/values.h"
+#include "model/lookup.h"
+#include "testing/attribution.h"
+
+#define SHOWN_STACKS 5
+#define SHOWN_FRAMES 6
+#define NAME_BYTES 48
+#define FILE_BYTES 24
+
+/* Stacks that look alike once they are cut short are one. */
+struct spender {
+    struct shown_stack {
+        struct {
+            uint32_t function, line;
+        } frames[SHOWN_FRAMES]; /* innermost first; function 0 ends them */
+        uint32_t is_cut;
+    } stack;
+    uint64_t cost;
+};
+
+static struct shown_stack shorten(const struct spending *spending, uint32_t node)
+{
+    const prof_profile *profile = spending->profile;
+    struct shown_stack stack = {0};
+    for (size_t depth = 0; node != ROOT_NODE && !stack.is_cut; node = profile->nodes[node].parent, depth++) {
+        struct frame frame = profile->frames[profile->nodes[node].frame];
+        if (depth > 0 && is_test_runner(profile, frame.function))
+            break;
+        stack.is_cut = depth == SHOWN_FRAMES;
+        if (stack.is_cut)
+            continue;
+        stack.frames[depth].function = frame.function;
+        /* Samples fall all over a function. */
+        stack.frames[depth].line = depth == 0 && spending->metric->id == PROF_METRIC_TIME ? 0 : frame.line;
+    }
+    return stack;
+}
+
+static int by_stack(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(struct shown_stack));
+}
+
+static int by_cost(const void *left, const void *right)
+{
+    uint64_t one = ((const struct spender *)left)->cost, other = ((const struct spender *)right)->cost;
+    return one != other ? (one < other) - (one > other) : by_stack(left, right);
+}
+
+/* Returns how many there are, the dearest first. */
+static size_t rank(const struct spending *spending, struct spender *spenders)
+{
+    const prof_profile *profile = spending->profile;
+    size_t count = 0, distinct = 0;
+    for (size_t index = 0; index < profile->sample_count; index++) {
+        uint32_t node = profile->samples[index].node;
+        if (spending->payers[node] == PAYER_FUNCTION && spending->metric->values[index] > 0)
+            spenders[count++] = (struct spender){shorten(spending, node), spending->metric->values[index]};
+    }
+    qsort(spenders, count, sizeof *spenders, by_stack);
+    for (size_t index = 0; index < count; index++) {
+        if (distinct > 0 && by_stack(&spenders[distinct - 1], &spenders[index]) == 0)
+            spenders[distinct - 1].cost = add_capped(spenders[distinct - 1].cost, spenders[index].cost);
+        else
+            spenders[distinct++] = spenders[index];
+    }
+    qsort(spenders, distinct, sizeof *spenders, by_cost);
+    return distinct;
+}
+
+static void append_stack(struct buffer *out, const prof_profile *profile, const struct shown_stack *stack)
+{
+    for (size_t depth = 0; depth < SHOWN_FRAMES && stack->frames[depth].function; depth++) {
+        const struct function *function = &profile->functions[stack->frames[depth].function];
+        buffer_append_text(out, depth > 0 ? " < " : "");
+        buffer_append_clipped(out, function->name, NAME_BYTES);
+        if (stack->frames[depth].line == 0)
+            continue;
+        buffer_append_text(out, " (");
+        buffer_append_clipped(out, path_file_name(function->file), FILE_BYTES);
+        buffer_printf(out, ":%u)", stack->frames[depth].line);
+    }
+    buffer_append_text(out, stack->is_cut ? " < ..." : "");
+}
+
+void spenders_append(struct buffer *out, const struct spending *spending)
+{
+    struct spender *spenders = calloc(spending->profile->sample_count + 1, sizeof *spenders);
+    if (!spenders) {
+        buffer_append_text(out, "\n  There was no memory to list the stacks");
+        return;
+    }
+    size_t count = rank(spending, spenders);
+    uint64_t rest = spending->spent;
+    for (size_t index = 0; index < count && index < SHOWN_STACKS; index++) {
+        buffer_printf(out, "\n%12s  ", format_value(spenders[index].cost, spending->metric->unit).text);
+        append_stack(out, spending->profile, &spenders[index].stack);
+        rest -= spenders[index].cost;
+    }
+    if (count > SHOWN_STACKS)
+        buffer_printf(out, "\n%12s  in %zu more stack%s", format_value(rest, spending->metric->unit).text,
+                      count - SHOWN_STACKS, plural(count - SHOWN_STACKS));
+    free(spenders);
+}
