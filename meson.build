@@ -34,6 +34,7 @@ internal_library = static_library('prof-internal', prof_sources, hot_path_source
   c_args: library_arguments,
   dependencies: prof_dependencies,
   gnu_symbol_visibility: 'hidden',
+  include_directories: source_include,
   override_options: ['b_lto=false'],
   pic: true,
 )
@@ -73,11 +74,12 @@ prof_archive = static_library('prof', sealed_object, install: true)
 
 # Without this flag, gcc leaves the index of the unwind data out of a program built with -static.
 static_link_arguments = ['-Wl,--eh-frame-hdr']
-prof_dep = declare_dependency(link_with: prof_library, include_directories: source_include)
+subdir('src/public')
+prof_dep = declare_dependency(link_with: prof_library, include_directories: public_include)
 prof_static_dep = declare_dependency(
   link_with: prof_archive,
   link_args: static_link_arguments,
-  include_directories: source_include,
+  include_directories: public_include,
   dependencies: prof_dependencies,
 )
 meson.override_dependency('prof', get_option('default_library') == 'static' ? prof_static_dep : prof_dep)
@@ -88,6 +90,10 @@ import('pkgconfig').generate(prof_library,
   requires_private: ['libdw', 'libelf', 'zlib', 'inih'],
   libraries_private: ['-pthread', '-lm', static_link_arguments],
 )
+
+# For our own programs, which link as a user's do but may include any header.
+shared_dep = declare_dependency(dependencies: prof_dep, include_directories: source_include)
+static_dep = declare_dependency(dependencies: prof_static_dep, include_directories: source_include)
 
 subdir('src/app/preload')
 subdir('cli')

@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "model/query.h"
 #include "options/options.h"
-#include "session/control.h"
 #include "session/api_call.h"
+#include "session/control.h"
 
 static void report_start(const prof_options *options, prof_status status)
 {
@@ -28,10 +28,10 @@ static prof_status start(struct request *request, const prof_options *options, u
 
 ENTRY_POINT prof_status prof_start(const prof_options *options)
 {
-    struct visit visit = enter();
+    struct api_call entry = api_enter();
     struct request request = {.owner = OWNER_CALLER, .caller = __builtin_return_address(0)};
     uint64_t token;
-    return leave(visit, start(&request, options, &token));
+    return api_leave(entry, start(&request, options, &token));
 }
 
 static void log_once(const prof_place_ *place, prof_status status)
@@ -60,20 +60,20 @@ ENTRY_POINT uint64_t prof_scope_begin_(const prof_options *options, const prof_p
         refuse_silently(options);
         return 0;
     }
-    struct visit visit = enter();
+    struct api_call entry = api_enter();
     struct request request = {.owner = OWNER_SCOPE, .place = place, .caller = __builtin_return_address(0)};
     uint64_t token = 0;
     prof_status status = start(&request, options, &token);
     if (status != PROF_OK)
         log_once(place, status);
-    leave(visit, PROF_OK);
+    api_leave(entry, PROF_OK);
     return token;
 }
 
 ENTRY_POINT void prof_scope_end_(const uint64_t *token)
 {
-    struct visit visit = enter();
-    leave(visit, control_end(*token));
+    struct api_call entry = api_enter();
+    api_leave(entry, control_end(*token));
 }
 
 struct call {
@@ -84,17 +84,17 @@ struct call {
 ENTRY_POINT static prof_status begin_call(const prof_options *options, bool has_function, const void *caller,
                                           uint64_t *token)
 {
-    struct visit visit = enter();
+    struct api_call entry = api_enter();
     struct request request = {.owner = OWNER_SCOPE, .caller = caller};
     if (!has_function)
-        return leave(visit, fail(PROF_ERR_INVALID, "prof_call has no function to call: it is NULL"));
-    return leave(visit, start(&request, options, token));
+        return api_leave(entry, fail(PROF_ERR_INVALID, "prof_call has no function to call: it is NULL"));
+    return api_leave(entry, start(&request, options, token));
 }
 
 ENTRY_POINT static void end_call(const struct call *call)
 {
-    struct visit visit = enter();
-    *call->status = leave(visit, control_end(call->token));
+    struct api_call entry = api_enter();
+    *call->status = api_leave(entry, control_end(call->token));
 }
 
 TRANSPARENT_FRAME prof_status prof_call(const prof_options *options, void (*function)(void *), void *argument)
@@ -111,32 +111,32 @@ TRANSPARENT_FRAME prof_status prof_call(const prof_options *options, void (*func
 
 ENTRY_POINT prof_status prof_stop(void)
 {
-    struct visit visit = enter();
-    return leave(visit, control_stop());
+    struct api_call entry = api_enter();
+    return api_leave(entry, control_stop());
 }
 
 ENTRY_POINT prof_status prof_discard(void)
 {
-    struct visit visit = enter();
-    return leave(visit, control_discard());
+    struct api_call entry = api_enter();
+    return api_leave(entry, control_discard());
 }
 
 ENTRY_POINT prof_status prof_pause(void)
 {
-    struct visit visit = enter();
-    return leave(visit, control_pause());
+    struct api_call entry = api_enter();
+    return api_leave(entry, control_pause());
 }
 
 ENTRY_POINT prof_status prof_resume(void)
 {
-    struct visit visit = enter();
-    return leave(visit, control_resume());
+    struct api_call entry = api_enter();
+    return api_leave(entry, control_resume());
 }
 
 ENTRY_POINT prof_status prof_flush(void)
 {
-    struct visit visit = enter();
-    return leave(visit, control_flush());
+    struct api_call entry = api_enter();
+    return api_leave(entry, control_flush());
 }
 
 bool prof_is_running(void)
@@ -150,8 +150,8 @@ ENTRY_POINT prof_status prof_app_start(const char *config_path)
     const struct preload *other = other_copy_in_charge();
     if (other)
         return other->start(config_path);
-    struct visit visit = enter();
-    return leave(visit, app_start(config_path));
+    struct api_call entry = api_enter();
+    return api_leave(entry, app_start(config_path));
 }
 
 ENTRY_POINT prof_status prof_app_stop(void)
@@ -159,8 +159,8 @@ ENTRY_POINT prof_status prof_app_stop(void)
     const struct preload *other = other_copy_in_charge();
     if (other)
         return other->stop();
-    struct visit visit = enter();
-    return leave(visit, app_stop());
+    struct api_call entry = api_enter();
+    return api_leave(entry, app_stop());
 }
 
 bool prof_is_enabled(void)
@@ -171,26 +171,26 @@ bool prof_is_enabled(void)
 
 ENTRY_POINT prof_status prof_options_set(prof_options *options, const char *key, const char *value)
 {
-    struct visit visit = enter();
-    return leave(visit, options_set(options, key, value));
+    struct api_call entry = api_enter();
+    return api_leave(entry, options_set(options, key, value));
 }
 
 ENTRY_POINT prof_status prof_profile_total(const prof_profile *profile, const char *function, prof_metric metric,
                                            uint64_t *value)
 {
-    struct visit visit = enter();
-    return leave(visit, profile_total(profile, function, metric, value));
+    struct api_call entry = api_enter();
+    return api_leave(entry, profile_total(profile, function, metric, value));
 }
 
 ENTRY_POINT prof_status prof_profile_self(const prof_profile *profile, const char *function, prof_metric metric,
                                           uint64_t *value)
 {
-    struct visit visit = enter();
-    return leave(visit, profile_self(profile, function, metric, value));
+    struct api_call entry = api_enter();
+    return api_leave(entry, profile_self(profile, function, metric, value));
 }
 
 ENTRY_POINT prof_status prof_profile_write(const prof_profile *profile, const char *output, const char *format)
 {
-    struct visit visit = enter();
-    return leave(visit, control_export(profile, output, format));
+    struct api_call entry = api_enter();
+    return api_leave(entry, control_export(profile, output, format));
 }

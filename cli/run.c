@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "app/config.h"
-#include "app/process_tree.h"
 #include "app/output.h"
+#include "app/process_tree.h"
 #include "base/array.h"
 #include "cli/run_child.h"
 #include "cli/run_program.h"
@@ -93,7 +93,7 @@ static prof_status check_and_enable(const struct arguments *arguments)
 {
     const char *config = app_config_path(NULL);
     struct settings settings = {0};
-    struct outlet *outlet = NULL;
+    struct app_output *outlet = NULL;
     bool found;
     prof_status status = app_config_read(config, &settings, &found);
     if (status == PROF_OK && config && !found && settings.watch != PROF_ON)
@@ -101,8 +101,8 @@ static prof_status check_and_enable(const struct arguments *arguments)
     if (status == PROF_OK)
         status = control_check_app(&settings);
     if (status == PROF_OK)
-        status = outlet_open(&settings, true, &outlet);
-    outlet_close(outlet, 0);
+        status = app_output_open(&settings, true, &outlet);
+    app_output_close(outlet, 0);
     /* A variable would win over every edit to a watched file. */
     bool file_decides = config && settings.watch == PROF_ON;
     if (status == PROF_OK && !file_decides && !flag_value(arguments, &option_flags[OPTION_ENABLE]))

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "formats/description.h"
+#include "model/duplicate_functions.h"
 #include "model/lookup.h"
 #include "model/metric.h"
-#include "model/duplicate_functions.h"
 #include "model/nodes.h"
 #include "model/table.h"
 
@@ -275,10 +275,10 @@ static prof_status write_joined(const prof_profile *profile, struct buffer *out)
 prof_status callgrind_write(const prof_profile *profile, struct buffer *out)
 {
     prof_profile view;
-    prof_status status = namesakes_join(profile, BY_FILE_AND_NAME, &view);
+    prof_status status = duplicate_functions_join(profile, BY_FILE_AND_NAME, &view);
     if (status == PROF_OK)
         status = write_joined(&view, out);
-    namesakes_free(&view);
+    duplicate_functions_free(&view);
     return status;
 }
 

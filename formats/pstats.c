@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/duplicate_functions.h"
 #include "model/lookup.h"
 #include "model/metric.h"
-#include "model/duplicate_functions.h"
 #include "model/summary.h"
 
 /* Python's marshal format. */
@@ -163,10 +163,10 @@ static prof_status write_joined(const prof_profile *profile, struct buffer *out)
 prof_status pstats_write(const prof_profile *profile, struct buffer *out)
 {
     prof_profile view;
-    prof_status status = namesakes_join(profile, BY_FILE_LINE_AND_NAME, &view);
+    prof_status status = duplicate_functions_join(profile, BY_FILE_LINE_AND_NAME, &view);
     if (status == PROF_OK)
         status = write_joined(&view, out);
-    namesakes_free(&view);
+    duplicate_functions_free(&view);
     return status;
 }
 

@@ -1,7 +1,7 @@
 add_languages('cpp', native: false)
 python = find_program('python3')
 
-# Check's main and the helpers that every test program shares. Add internal_dep, or prof_dep for the shared library.
+# Check's main and the helpers that every test program shares. Add internal_dep, or shared_dep for the shared library.
 support_dep = declare_dependency(
   link_with: static_library('test-support',
     'support/internals.c', 'support/sessions.c', 'support/support.c', 'support/work.c',

@@ -1,1 +1,1 @@
-executable('pairs', 'pairs.c', c_args: '-fno-builtin', dependencies: [prof_dep, dependency('threads')])
+executable('pairs', 'pairs.c', c_args: '-fno-builtin', dependencies: [shared_dep, dependency('threads')])

@@ -1,3 +1,3 @@
 foreach name : ['interrupts', 'scopes', 'scaling']
-  executable(name, name + '.c', dependencies: [prof_dep, dependency('threads')])
+  executable(name, name + '.c', dependencies: [shared_dep, dependency('threads')])
 endforeach

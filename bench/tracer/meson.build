@@ -3,11 +3,11 @@ clocks = static_library('tracer-clocks', '../../tests/support/work.c', include_d
 traced = ['-O2', '-finstrument-functions']
 calls_sources = files('calls.c', '../../tests/tracer/codecs.c')
 programs = [
-  ['calls', calls_sources, traced, [prof_dep]],
+  ['calls', calls_sources, traced, [shared_dep]],
   ['calls-empty', calls_sources, traced + ['-DPROF_DISABLE'], []],
-  ['shapes', 'shapes.c', traced, [prof_dep]],
+  ['shapes', 'shapes.c', traced, [shared_dep]],
   ['shapes-plain', 'shapes.c', ['-O2', '-DPROF_DISABLE'], []],
-  ['passes', 'passes.c', traced, [prof_dep]],
+  ['passes', 'passes.c', traced, [shared_dep]],
 ]
 foreach program : programs
   executable(program[0], program[1],

@@ -7,8 +7,8 @@
 #include "base/array.h"
 #include "formats/description.h"
 #include "formats/text/report.h"
-#include "model/metric.h"
 #include "model/duplicate_functions.h"
+#include "model/metric.h"
 #include "model/sites.h"
 
 #define FIRST_LINE "libprof report"
@@ -170,13 +170,13 @@ prof_status text_report(const prof_profile *profile, const struct text_options *
     if (status != PROF_OK)
         return status;
     prof_profile joined;
-    status = namesakes_join(profile, BY_FILE_LINE_AND_NAME, &joined);
+    status = duplicate_functions_join(profile, BY_FILE_LINE_AND_NAME, &joined);
     if (status != PROF_OK)
         return status;
     struct report report;
     status = report_open(&report, &joined, options, out) ? write_report(&report, leading) : buffer_status(out);
     report_close(&report);
-    namesakes_free(&joined);
+    duplicate_functions_free(&joined);
     if (status != PROF_OK)
         buffer_truncate(out, size_before);
     return status;

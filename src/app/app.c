@@ -1,19 +1,19 @@
 /* Decides when the application is profiled: at the start, after an edit, and in a forked child. */
 #include "app/app.h"
 
+#include "app/config_watch.h"
 #include "app/exit_hooks.h"
 #include "app/other_copy.h"
 #include "app/plan.h"
 #include "app/profiling.h"
 #include "app/sweeps.h"
-#include "app/config_watch.h"
 #include "app/writer.h"
 #include "base/fork.h"
 #include "base/log.h"
 #include "process/background.h"
 #include "runtime/race_checker.h"
-#include "session/control.h"
 #include "session/api_call.h"
+#include "session/control.h"
 #include "session/roomy_stack.h"
 
 /* Under the writer's lock. While `is_active`, a forked child may rely on `source` and `plan` at any moment. */
@@ -24,7 +24,7 @@ static struct {
     _Atomic(struct plan *) waiting; /* for a scope to end */
     atomic_bool is_enabled;
     bool is_watching;
-    struct watch watch;
+    struct config_watch watch;
     uint64_t look_due_ns;
     bool was_called;        /* by this very process, so that `children` has no say */
     bool includes_children; /* known even if the start has failed, and kept while the file is missing */
@@ -48,9 +48,9 @@ static prof_status start_profile(const struct plan *plan, bool spares_file)
     struct settings borrowed = plan->settings;
     if (family_is_child(family) && plan_writes_to_descriptor(plan))
         borrowed.options.output = borrowed.options.format = NULL;
-    struct outlet *outlet;
+    struct app_output *outlet;
     prof_status status = control_check_app(&plan->settings);
-    if (status != PROF_OK || (status = outlet_open(&borrowed, adds_pid, &outlet)) != PROF_OK)
+    if (status != PROF_OK || (status = app_output_open(&borrowed, adds_pid, &outlet)) != PROF_OK)
         return status;
     log_failure(profiling_stop());
     return profiling_start(&plan->settings, outlet);
@@ -123,7 +123,7 @@ static uint64_t follow_edits(void)
     if (now_ns < app.look_due_ns)
         return app.look_due_ns - now_ns;
     app.look_due_ns = now_ns + WATCH_PERIOD_NS;
-    if (!watch_sees_edit(&app.watch, app.source.path))
+    if (!config_watch_sees_edit(&app.watch, app.source.path))
         return WATCH_PERIOD_NS;
     struct plan *plan;
     if (plan_read(&app.source, &plan) == PROF_OK) {
@@ -141,7 +141,7 @@ static void deactivate(void)
     control_on_release(NULL);
     writer_stop();
     plan_free(atomic_exchange(&app.waiting, NULL));
-    watch_free(&app.watch);
+    config_watch_free(&app.watch);
 }
 
 static uint64_t take_step(unsigned errands)
@@ -191,17 +191,17 @@ static void activate_if_needed(void)
 
 /* ---- Children ---- */
 
-static prof_status start_in_child(const struct plan *plan, struct outlet *inherited)
+static prof_status start_in_child(const struct plan *plan, struct app_output *inherited)
 {
     if (!plan_writes_to_descriptor(plan))
         return profiling_start(&plan->settings, inherited);
-    outlet_close(inherited, 0);
+    app_output_close(inherited, 0);
     return start_profile(plan, false);
 }
 
 static prof_status continue_in_child(void *inherited)
 {
-    struct outlet *outlet = inherited;
+    struct app_output *outlet = inherited;
     const struct plan *plan = app.plan;
     /* ThreadSanitizer kills a child that starts a thread if the parent had several, and ours counts. */
     app.is_barred = race_checker_is_present();
@@ -213,24 +213,24 @@ static prof_status continue_in_child(void *inherited)
     if (outlet && plan && app.is_enabled)
         log_failure(start_in_child(plan, outlet));
     else
-        outlet_close(outlet, 0);
+        app_output_close(outlet, 0);
     if (outlet && !profiling_is_started())
-        endings_release();
+        exit_hooks_release();
     activate_if_needed();
     return PROF_OK;
 }
 
 ENTRY_POINT static void after_fork_in_child(void)
 {
-    struct visit visit = enter();
+    struct api_call entry = api_enter();
     /* What another thread was changing can't even be freed. A watch that has seen nothing reads the file again. */
     if (writer_after_fork() || app.waiting) {
-        app.watch = (struct watch){0};
+        app.watch = (struct config_watch){0};
         app.waiting = NULL;
         if (!app.is_active)
             app.source = (struct source){0};
     }
-    struct outlet *outlet = profiling_after_fork();
+    struct app_output *outlet = profiling_after_fork();
     app.was_called = app.is_ending = false;
     /* A fork from within the profiler is its logger's, and is no place to start anything. */
     if (app.is_active && this_thread.profiler_depth == 1) {
@@ -238,7 +238,7 @@ ENTRY_POINT static void after_fork_in_child(void)
         log_failure(on_roomy_stack(continue_in_child, outlet));
         writer_unlock();
     }
-    leave(visit, PROF_OK);
+    api_leave(entry, PROF_OK);
 }
 
 /* ---- The public functions ---- */
@@ -253,7 +253,7 @@ static prof_status start_afresh(void *config_path)
     if (status != PROF_OK)
         return status;
     if (app.source.path)
-        watch_sees_edit(&app.watch, app.source.path);
+        config_watch_sees_edit(&app.watch, app.source.path);
     if ((status = plan_read(&app.source, &plan)) != PROF_OK)
         return status;
     if (plan->settings.enable == PROF_ON || plan->settings.watch == PROF_ON)

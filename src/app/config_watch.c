@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/tally.h"
+#include "base/fnv.h"
 #include "options/config.h"
 
 /* A file that changed this recently may be half saved, or change again without getting a new time. */
@@ -23,7 +23,7 @@ static bool look_at(const char *path, struct look *look)
     int error = stat(path, &file) == 0 ? 0 : errno;
     uint64_t changed_ns = timespec_ns(file.st_ctim), now_ns = clock_ns(CLOCK_REALTIME);
     uint64_t facts[] = {(uint64_t)error, file.st_dev, file.st_ino, (uint64_t)file.st_size, changed_ns};
-    look->state = tally_key(look->state, facts, sizeof facts) | 1;
+    look->state = hash_bytes(look->state, facts, sizeof facts) | 1;
     look->is_restless |= changed_ns < now_ns + REST_NS && now_ns < changed_ns + REST_NS;
     return error == 0;
 }
@@ -44,7 +44,7 @@ static bool list_drop_ins(const char *folder, struct buffer *paths)
     return !paths->failed;
 }
 
-static void look_at_drop_ins(struct watch *watch, const char *folder, struct look *look)
+static void look_at_drop_ins(struct config_watch *watch, const char *folder, struct look *look)
 {
     if (!look_at(folder, look) || look->is_restless)
         return;
@@ -54,7 +54,7 @@ static void look_at_drop_ins(struct watch *watch, const char *folder, struct loo
         look_at(watch->drop_ins.data + at, look);
 }
 
-bool watch_sees_edit(struct watch *watch, const char *path)
+bool config_watch_sees_edit(struct config_watch *watch, const char *path)
 {
     struct buffer folder = {0};
     buffer_printf(&folder, "%s" DROP_IN_FOLDER_SUFFIX, path);
@@ -68,8 +68,8 @@ bool watch_sees_edit(struct watch *watch, const char *path)
     return true;
 }
 
-void watch_free(struct watch *watch)
+void config_watch_free(struct config_watch *watch)
 {
     buffer_free(&watch->drop_ins);
-    *watch = (struct watch){0};
+    *watch = (struct config_watch){0};
 }

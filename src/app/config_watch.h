@@ -8,13 +8,13 @@
 
 #define WATCH_PERIOD_NS (200 * NS_PER_MS)
 
-struct watch {
+struct config_watch {
     uint64_t seen;          /* the state of all the files when they were last read; 0 for never */
     uint64_t listed;        /* the state of the folder when `drop_ins` was made */
     struct buffer drop_ins; /* their paths, each with its zero byte */
 };
 
 /* True once for each edit, when it has come to rest; the caller then reads the files. */
-bool watch_sees_edit(struct watch *watch, const char *path);
+bool config_watch_sees_edit(struct config_watch *watch, const char *path);
 
-void watch_free(struct watch *watch);
+void config_watch_free(struct config_watch *watch);

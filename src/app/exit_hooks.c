@@ -8,8 +8,8 @@
 #include "app/signals.h"
 #include "app/writer.h"
 #include "base/array.h"
-#include "process/exec_events.h"
 #include "interpose/interpose.h"
+#include "process/exec_events.h"
 #include "runtime/clock.h"
 #include "runtime/code.h"
 #include "session/control.h"
@@ -29,21 +29,21 @@ static enum writer_outcome ask(unsigned errands)
 
 static void finish(void)
 {
-    if (dispositions_are_watched())
+    if (signal_hooks_are_watched())
         ask(ERRAND_LAST_PROFILE | ERRAND_LAST_UPLOADS);
 }
 
 /* After the program's exit handlers, and just before the session's own destructor, which writes if no thread can. */
 __attribute__((destructor(102))) static void finish_at_exit(void)
 {
-    if (dispositions_are_watched() && ask(ERRAND_LAST_PROFILE | ERRAND_LAST_UPLOADS) != WRITER_ABSENT)
+    if (signal_hooks_are_watched() && ask(ERRAND_LAST_PROFILE | ERRAND_LAST_UPLOADS) != WRITER_ABSENT)
         control_leave_app_at_exit();
 }
 
 static void save(void)
 {
     signals_die_if_caught();
-    if (!dispositions_are_watched() || clock_ns(progress_clock) - saved_at_ns < WORTH_SAVING_NS)
+    if (!signal_hooks_are_watched() || clock_ns(progress_clock) - saved_at_ns < WORTH_SAVING_NS)
         return;
     ask(ERRAND_SAVE);
     saved_at_ns = clock_ns(progress_clock);
@@ -72,33 +72,34 @@ TRANSPARENT_FRAME static int wrap_daemon(int keeps_folder, int keeps_streams)
     return real_daemon(keeps_folder, keeps_streams);
 }
 
-void endings_prepare(void)
+void exit_hooks_prepare(void)
 {
-    static const struct patch patches[] = {OPTIONAL_PATCH(_exit), OPTIONAL_PATCH(_Exit), OPTIONAL_PATCH(daemon)};
+    static const struct interposer interposers[] = {OPTIONAL_INTERPOSER(_exit), OPTIONAL_INTERPOSER(_Exit),
+                                                    OPTIONAL_INTERPOSER(daemon)};
     static const struct exec_listener listener = {.before = save};
     static bool is_prepared;
     if (is_prepared)
         return;
     is_prepared = true;
-    patch_install(patches, ARRAY_LENGTH(patches));
+    interpose(interposers, ARRAY_LENGTH(interposers));
     exec_events_listen(&listener);
     at_quick_exit(finish);
-    dispositions_prepare();
+    signal_hooks_prepare();
 }
 
-void endings_catch(bool counts_waits)
+void exit_hooks_catch(bool counts_waits)
 {
     progress_clock = counts_waits ? CLOCK_MONOTONIC : CLOCK_PROCESS_CPUTIME_ID;
     saved_at_ns = clock_ns(progress_clock);
-    dispositions_watch();
+    signal_hooks_watch();
 }
 
-void endings_release(void)
+void exit_hooks_release(void)
 {
-    dispositions_release();
+    signal_hooks_release();
 }
 
-void endings_after_fork(void)
+void exit_hooks_after_fork(void)
 {
     signals_after_fork();
 }

@@ -3,10 +3,10 @@
 #include <stdbool.h>
 
 /* Patches libc, which takes a moment: best done before a profile begins. */
-void endings_prepare(void);
+void exit_hooks_prepare(void);
 
 /* While an app-wide session runs in this process. With `counts_waits`, it records more than CPU time. */
-void endings_catch(bool counts_waits);
-void endings_release(void);
+void exit_hooks_catch(bool counts_waits);
+void exit_hooks_release(void);
 
-void endings_after_fork(void);
+void exit_hooks_after_fork(void);

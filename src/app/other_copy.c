@@ -11,7 +11,7 @@ static struct preload *find_preload(void)
     static _Atomic(struct preload *) found;
     static atomic_bool has_searched;
     if (!has_searched) {
-        found = patch_find(PRELOAD_SYMBOL).address;
+        found = find_definition(PRELOAD_SYMBOL).address;
         has_searched = true;
     }
     return found;

@@ -4,24 +4,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "exporters/upload/queue.h"
 #include "app/run_report.h"
 #include "app/startup.h"
 #include "app/upload_settings.h"
 #include "base/log.h"
 #include "exporters/file_name.h"
 #include "exporters/file_store.h"
+#include "exporters/upload/queue.h"
 
-struct outlet {
+struct app_output {
     pthread_mutex_t lock; /* of the rotation, which the courier's clerk uses too */
     struct rotation rotation;
     char *dir;          /* NULL unless the settings name one, and the files go there */
     char *why_no_files; /* or NULL */
     struct written_files draft;
-    struct courier *courier; /* NULL without uploads */
+    struct upload_queue *courier; /* NULL without uploads */
 };
 
-static prof_status write_files(struct outlet *outlet, const prof_profile *profile, struct written_files *files)
+static prof_status write_files(struct app_output *outlet, const prof_profile *profile, struct written_files *files)
 {
     if (outlet->why_no_files)
         return fail(PROF_ERR_IO, "%s", outlet->why_no_files);
@@ -50,7 +50,7 @@ static bool names_dir(const struct settings *settings)
     return settings->origins[OPTION_DIR].kind > ORIGIN_DEFAULT;
 }
 
-static prof_status remember_dir(struct outlet *outlet, const char *dir, const char *output)
+static prof_status remember_dir(struct app_output *outlet, const char *dir, const char *output)
 {
     if (!dir || output[0] == '/' || strcmp(output, "-") == 0)
         return PROF_OK;
@@ -58,7 +58,7 @@ static prof_status remember_dir(struct outlet *outlet, const char *dir, const ch
     return outlet->dir ? PROF_OK : fail_no_memory();
 }
 
-static prof_status open_files(struct outlet *outlet, const struct settings *settings, bool is_child)
+static prof_status open_files(struct app_output *outlet, const struct settings *settings, bool is_child)
 {
     struct buffer name = {0};
     file_name_append_literal(&name, startup_program());
@@ -78,7 +78,7 @@ static prof_status open_files(struct outlet *outlet, const struct settings *sett
 }
 
 /* A container may have nowhere to write. That must not stop its uploads, unless it was told where to. */
-static prof_status do_without_files(struct outlet *outlet, const struct settings *settings, bool is_child)
+static prof_status do_without_files(struct app_output *outlet, const struct settings *settings, bool is_child)
 {
     if (settings->upload == UPLOAD_NONE || settings->options.output || names_dir(settings))
         return PROF_ERR_IO;
@@ -91,73 +91,73 @@ static prof_status do_without_files(struct outlet *outlet, const struct settings
     return PROF_OK;
 }
 
-static prof_status open_courier(struct outlet *outlet, const struct settings *settings)
+static prof_status open_courier(struct app_output *outlet, const struct settings *settings)
 {
     struct upload_target target;
     prof_status status = upload_settings_open(settings, &target);
     if (status == PROF_OK)
-        return courier_open(&target, keep_unsent, outlet, &outlet->courier);
+        return upload_queue_open(&target, keep_unsent, outlet, &outlet->courier);
     upload_target_close(&target);
     return status;
 }
 
-prof_status outlet_open(const struct settings *settings, bool is_child, struct outlet **opened)
+prof_status app_output_open(const struct settings *settings, bool is_child, struct app_output **opened)
 {
-    struct outlet *outlet = *opened = malloc(sizeof *outlet);
+    struct app_output *outlet = *opened = malloc(sizeof *outlet);
     if (!outlet)
         return fail_no_memory();
-    *outlet = (struct outlet){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *outlet = (struct app_output){.lock = PTHREAD_MUTEX_INITIALIZER};
     prof_status status = open_files(outlet, settings, is_child);
     if (status == PROF_ERR_IO)
         status = do_without_files(outlet, settings, is_child);
     if (status == PROF_OK && settings->upload != UPLOAD_NONE)
         status = open_courier(outlet, settings);
     if (status != PROF_OK) {
-        outlet_close(outlet, 0);
+        app_output_close(outlet, 0);
         *opened = NULL;
     }
     return status;
 }
 
 /* Files go over those of the last draft, if there is one. */
-static prof_status deliver(struct outlet *outlet, const prof_profile *profile, bool is_draft)
+static prof_status deliver(struct app_output *outlet, const prof_profile *profile, bool is_draft)
 {
     struct receipt receipt = {.is_draft = is_draft, .replaces_draft = outlet->draft.count > 0};
     prof_status status;
     if (outlet->courier && !is_draft) {
         written_files_free(&outlet->draft);
-        status = courier_post(outlet->courier, profile);
+        status = upload_queue_post(outlet->courier, profile);
     } else {
         status = write_files(outlet, profile, &outlet->draft);
     }
     if (status == PROF_OK)
-        receipt_send(startup_variable(RECEIPT_VARIABLE), receipt, &outlet->draft, profile);
+        run_report_send(startup_variable(RECEIPT_VARIABLE), receipt, &outlet->draft, profile);
     if (!is_draft)
         written_files_free(&outlet->draft);
     return status;
 }
 
-prof_status outlet_deliver(struct outlet *outlet, const prof_profile *profile)
+prof_status app_output_deliver(struct app_output *outlet, const prof_profile *profile)
 {
     return deliver(outlet, profile, false);
 }
 
-prof_status outlet_deliver_draft(struct outlet *outlet, const prof_profile *profile)
+prof_status app_output_deliver_draft(struct app_output *outlet, const prof_profile *profile)
 {
     return deliver(outlet, profile, true);
 }
 
-void outlet_settle(struct outlet *outlet, uint64_t deadline_ns)
+void app_output_settle(struct app_output *outlet, uint64_t deadline_ns)
 {
     if (outlet && outlet->courier)
-        courier_settle(outlet->courier, deadline_ns);
+        upload_queue_settle(outlet->courier, deadline_ns);
 }
 
-void outlet_close(struct outlet *outlet, uint64_t deadline_ns)
+void app_output_close(struct app_output *outlet, uint64_t deadline_ns)
 {
     if (!outlet)
         return;
-    courier_close(outlet->courier, deadline_ns);
+    upload_queue_close(outlet->courier, deadline_ns);
     rotation_close(&outlet->rotation);
     written_files_free(&outlet->draft);
     free(outlet->dir);
@@ -165,7 +165,7 @@ void outlet_close(struct outlet *outlet, uint64_t deadline_ns)
     free(outlet);
 }
 
-void outlet_after_fork(struct outlet *outlet)
+void app_output_after_fork(struct app_output *outlet)
 {
     /* What the parent was changing can't be freed. A copy keeps a leak checker from failing the child for that. */
     static struct buffer abandoned;
@@ -174,5 +174,5 @@ void outlet_after_fork(struct outlet *outlet)
     outlet->draft = (struct written_files){0};
     rotation_after_fork(&outlet->rotation);
     if (outlet->courier)
-        courier_after_fork(outlet->courier);
+        upload_queue_after_fork(outlet->courier);
 }

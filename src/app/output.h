@@ -5,28 +5,28 @@
 #pragma once
 #include "options/settings.h"
 
-struct outlet;
+struct app_output;
 
 /*
  * Checks all that can be checked, resolves relative paths, and copies what it needs. Without an `output` the name is
  * <program>.%p.pb.gz. With `is_child`, names hold the pid. It starts no thread. `*opened` is NULL on failure.
  */
-prof_status outlet_open(const struct settings *settings, bool is_child, struct outlet **opened);
+prof_status app_output_open(const struct settings *settings, bool is_child, struct app_output **opened);
 
 /* A period's profile, or the last one. It never waits for a server. */
-prof_status outlet_deliver(struct outlet *outlet, const prof_profile *profile);
+prof_status app_output_deliver(struct app_output *outlet, const prof_profile *profile);
 
 /* What a flush has so far, which the next profile repeats and so replaces. It is never uploaded. */
-prof_status outlet_deliver_draft(struct outlet *outlet, const prof_profile *profile);
+prof_status app_output_deliver_draft(struct app_output *outlet, const prof_profile *profile);
 
 /* By `deadline_ns`, on CLOCK_MONOTONIC, every profile so far has been sent or is on disk. */
-void outlet_settle(struct outlet *outlet, uint64_t deadline_ns);
+void app_output_settle(struct app_output *outlet, uint64_t deadline_ns);
 
 /* Settles and frees. Accepts NULL. */
-void outlet_close(struct outlet *outlet, uint64_t deadline_ns);
+void app_output_close(struct app_output *outlet, uint64_t deadline_ns);
 
 /*
  * In a forked child, wherever the parent's threads were: it becomes the child's, with the same folder and server, and
  * none of the parent's profiles. It can't fail, and takes no lock. Call it before any other use, closing too.
  */
-void outlet_after_fork(struct outlet *outlet);
+void app_output_after_fork(struct app_output *outlet);

@@ -8,7 +8,7 @@
 
 #include "app/config.h"
 #include "base/array.h"
-#include "base/tally.h"
+#include "base/fnv.h"
 #include "base/text.h"
 #include "runtime/clock.h"
 
@@ -18,7 +18,7 @@ static uint64_t key_of(const char *config_path)
                            secure_getenv(option_table[OPTION_DIR].variable)};
     uint64_t key = 0;
     for (size_t index = 0; index < sizeof parts / sizeof *parts; index++)
-        key = tally_key_text(tally_key(key, &index, sizeof index), parts[index] ? parts[index] : "");
+        key = hash_text(hash_bytes(key, &index, sizeof index), parts[index] ? parts[index] : "");
     return key;
 }
 

@@ -6,9 +6,9 @@
 #include "app/exit_hooks.h"
 #include "app/startup.h"
 #include "base/log.h"
-#include "process/background.h"
 #include "collectors/sampler/sampler.h"
 #include "model/profile.h"
+#include "process/background.h"
 #include "runtime/clock.h"
 #include "session/control.h"
 
@@ -20,8 +20,8 @@ static uint64_t interval_ns, period_due_ns;
 static uint64_t last_delivery_ns; /* when it began; 0 until then */
 
 /* prof_flush and prof_stop get here without the writer's lock, so these have their own, which is taken last. */
-static pthread_mutex_t outlet_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic(struct outlet *) outlet;
+static pthread_mutex_t app_output_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic(struct app_output *) outlet;
 static uint64_t min_duration_ns;
 static bool is_complete;
 
@@ -34,11 +34,12 @@ enum delivery {
 static prof_status deliver(const prof_profile *profile, enum delivery kind)
 {
     prof_status status = PROF_OK;
-    pthread_mutex_lock(&outlet_lock);
+    pthread_mutex_lock(&app_output_lock);
     if (outlet && !is_complete && (kind == DELIVER_PERIOD || profile->heading.elapsed_ns >= min_duration_ns))
-        status = kind == DELIVER_DRAFT ? outlet_deliver_draft(outlet, profile) : outlet_deliver(outlet, profile);
+        status =
+            kind == DELIVER_DRAFT ? app_output_deliver_draft(outlet, profile) : app_output_deliver(outlet, profile);
     is_complete |= kind == DELIVER_LAST && !interval_ns; /* a period that was cut before it may still come */
-    pthread_mutex_unlock(&outlet_lock);
+    pthread_mutex_unlock(&app_output_lock);
     return status;
 }
 
@@ -49,15 +50,15 @@ static prof_status write_for_session(const prof_profile *profile, bool is_last)
 
 static void close_outlet(uint64_t began_ns)
 {
-    pthread_mutex_lock(&outlet_lock);
-    struct outlet *closed = atomic_exchange(&outlet, NULL);
-    pthread_mutex_unlock(&outlet_lock);
-    outlet_close(closed, began_ns + UPLOAD_PATIENCE_NS);
+    pthread_mutex_lock(&app_output_lock);
+    struct app_output *closed = atomic_exchange(&outlet, NULL);
+    pthread_mutex_unlock(&app_output_lock);
+    app_output_close(closed, began_ns + UPLOAD_PATIENCE_NS);
 }
 
-prof_status profiling_start(const struct settings *settings, struct outlet *opened)
+prof_status profiling_start(const struct settings *settings, struct app_output *opened)
 {
-    endings_prepare();
+    exit_hooks_prepare();
     interval_ns = settings->interval;
     min_duration_ns = settings->options.min_duration;
     last_delivery_ns = 0;
@@ -73,7 +74,7 @@ prof_status profiling_start(const struct settings *settings, struct outlet *open
     }
     token = given;
     period_due_ns = clock_ns(CLOCK_MONOTONIC) + interval_ns;
-    endings_catch(settings->options.clock == PROF_CLOCK_WALL);
+    exit_hooks_catch(settings->options.clock == PROF_CLOCK_WALL);
     return PROF_OK;
 }
 
@@ -85,7 +86,7 @@ prof_status profiling_stop(void)
     prof_status status = control_end(token);
     close_outlet(began_ns);
     token = 0;
-    endings_release();
+    exit_hooks_release();
     return status;
 }
 
@@ -144,9 +145,9 @@ void profiling_save(void)
         cut_and_deliver(DELIVER_PERIOD);
     else
         log_failure(control_flush());
-    pthread_mutex_lock(&outlet_lock);
-    outlet_settle(outlet, began_ns + UPLOAD_PATIENCE_NS);
-    pthread_mutex_unlock(&outlet_lock);
+    pthread_mutex_lock(&app_output_lock);
+    app_output_settle(outlet, began_ns + UPLOAD_PATIENCE_NS);
+    pthread_mutex_unlock(&app_output_lock);
 }
 
 void profiling_deliver_last(void)
@@ -162,13 +163,13 @@ void profiling_await_uploads(void)
     close_outlet(last_delivery_ns);
 }
 
-struct outlet *profiling_after_fork(void)
+struct app_output *profiling_after_fork(void)
 {
-    outlet_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    app_output_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     token = 0;
-    endings_after_fork();
-    struct outlet *inherited = atomic_exchange(&outlet, NULL);
+    exit_hooks_after_fork();
+    struct app_output *inherited = atomic_exchange(&outlet, NULL);
     if (inherited)
-        outlet_after_fork(inherited);
+        app_output_after_fork(inherited);
     return inherited;
 }

@@ -3,7 +3,7 @@
 #include "app/output.h"
 
 /* Takes the outlet, also on failure. */
-prof_status profiling_start(const struct settings *settings, struct outlet *opened);
+prof_status profiling_start(const struct settings *settings, struct app_output *opened);
 
 /* Writes what is left, and waits for uploads. Does nothing if it has not been started. */
 prof_status profiling_stop(void);
@@ -28,4 +28,4 @@ void profiling_deliver_last(void);
 void profiling_await_uploads(void);
 
 /* In a forked child, where it is not started. Returns the parent's outlet, made the child's, or NULL. */
-struct outlet *profiling_after_fork(void);
+struct app_output *profiling_after_fork(void);

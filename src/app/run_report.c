@@ -26,8 +26,8 @@ static int open_receipts(const char *address)
     return open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
 }
 
-void receipt_send(const char *address, struct receipt receipt, const struct written_files *files,
-                  const prof_profile *profile)
+void run_report_send(const char *address, struct receipt receipt, const struct written_files *files,
+                     const prof_profile *profile)
 {
     if (!address)
         return;

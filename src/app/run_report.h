@@ -18,5 +18,5 @@ struct receipt {
 };
 
 /* Does nothing if `address`, the variable's value, is NULL. A failure costs only a summary, so it is ignored. */
-void receipt_send(const char *address, struct receipt receipt, const struct written_files *files,
-                  const prof_profile *profile);
+void run_report_send(const char *address, struct receipt receipt, const struct written_files *files,
+                     const prof_profile *profile);

@@ -5,8 +5,8 @@
 #include "app/signals.h"
 #include "app/writer.h"
 #include "base/array.h"
-#include "interpose/interpose.h"
 #include "collectors/sampler/sampler.h"
+#include "interpose/interpose.h"
 #include "runtime/code.h"
 #include "runtime/thread.h"
 
@@ -50,7 +50,7 @@ static void catch_if_default(int number)
 {
     for (size_t index = 0; index < ARRAY_LENGTH(ending_signals); index++) {
         /* The first process of a container does not die of a signal at its default, and so must not end its profile. */
-        if (number == ending_signals[index] && dispositions_are_watched() && getpid() != 1) {
+        if (number == ending_signals[index] && signal_hooks_are_watched() && getpid() != 1) {
             struct sigaction action = our_action();
             replace_handler(number, SIG_DFL, &action);
         }
@@ -67,7 +67,7 @@ static bool is_our_handler(sighandler_t handler)
 /* False if the call is to be left out: a program that resets every signal has no use for this one. */
 static bool make_way(int number, sighandler_t handler)
 {
-    if (number != sampler_signal() || this_thread.profiler_depth > 0 || !dispositions_are_watched() ||
+    if (number != sampler_signal() || this_thread.profiler_depth > 0 || !signal_hooks_are_watched() ||
         handler == handler_of(number))
         return true;
     if (handler == SIG_DFL)
@@ -127,43 +127,44 @@ TRANSPARENT_FRAME static int wrap_kill(pid_t process, int number)
     return real_kill(process, number);
 }
 
-void dispositions_prepare(void)
+void signal_hooks_prepare(void)
 {
-    static const struct patch patches[] = {
-        OPTIONAL_PATCH(sigaction),  OPTIONAL_PATCH(signal), OPTIONAL_PATCH(__sysv_signal), OPTIONAL_PATCH(sysv_signal),
-        OPTIONAL_PATCH(bsd_signal), OPTIONAL_PATCH(sigset), OPTIONAL_PATCH(raise),         OPTIONAL_PATCH(kill),
+    static const struct interposer interposers[] = {
+        OPTIONAL_INTERPOSER(sigaction),   OPTIONAL_INTERPOSER(signal),     OPTIONAL_INTERPOSER(__sysv_signal),
+        OPTIONAL_INTERPOSER(sysv_signal), OPTIONAL_INTERPOSER(bsd_signal), OPTIONAL_INTERPOSER(sigset),
+        OPTIONAL_INTERPOSER(raise),       OPTIONAL_INTERPOSER(kill),
     };
-    patch_install(patches, ARRAY_LENGTH(patches));
+    interpose(interposers, ARRAY_LENGTH(interposers));
 }
 
-void dispositions_watch(void)
+void signal_hooks_watch(void)
 {
     if (getpid() == 1)
-        dispositions_release();
+        signal_hooks_release();
     watching_process = getpid();
     for (size_t index = 0; index < ARRAY_LENGTH(ending_signals); index++)
         catch_if_default(ending_signals[index]);
 }
 
-void dispositions_release(void)
+void signal_hooks_release(void)
 {
     watching_process = 0;
     for (size_t index = 0; index < ARRAY_LENGTH(ending_signals); index++)
         replace_handler(ending_signals[index], our_action().sa_handler, &(struct sigaction){.sa_handler = SIG_DFL});
 }
 
-bool dispositions_are_watched(void)
+bool signal_hooks_are_watched(void)
 {
     return watching_process != 0 && watching_process == getpid();
 }
 
-bool dispositions_program_handles(int number)
+bool signal_hooks_program_handles(int number)
 {
     sighandler_t handler = handler_of(number);
     return handler != SIG_DFL && handler != SIG_IGN && !is_our_handler(handler);
 }
 
-void dispositions_set_default(int number)
+void signal_hooks_set_default(int number)
 {
     set_action(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
 }

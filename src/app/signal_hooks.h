@@ -9,15 +9,15 @@
 #include <stdbool.h>
 
 /* Patches libc, which takes a moment: best done before a profile begins. */
-void dispositions_prepare(void);
+void signal_hooks_prepare(void);
 
-void dispositions_watch(void);
-void dispositions_release(void);
+void signal_hooks_watch(void);
+void signal_hooks_release(void);
 
-/* False in a child, which has the handlers but no writer, until dispositions_watch. */
-bool dispositions_are_watched(void);
+/* False in a child, which has the handlers but no writer, until signal_hooks_watch. */
+bool signal_hooks_are_watched(void);
 
-bool dispositions_program_handles(int number);
+bool signal_hooks_program_handles(int number);
 
 /* The true default, with no stand-in. */
-void dispositions_set_default(int number);
+void signal_hooks_set_default(int number);

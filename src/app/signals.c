@@ -26,14 +26,14 @@ static void die_of(int number)
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, number);
-    dispositions_set_default(number);
+    signal_hooks_set_default(number);
     tgkill(getpid(), gettid(), number);
     pthread_sigmask(SIG_UNBLOCK, &only, NULL);
 }
 
 void signals_die_if_caught(void)
 {
-    if (caught && dispositions_are_watched())
+    if (caught && signal_hooks_are_watched())
         die_of(caught);
 }
 
@@ -73,9 +73,9 @@ static bool await_profile_or_postpone(int number, bool may_postpone)
 OVERHEAD_CODE void signals_handle(int number, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
-    if (dispositions_program_handles(number)) {
+    if (signal_hooks_program_handles(number)) {
         /* Its handler has learnt of this one and calls it, where it would not call the default. */
-    } else if (!dispositions_are_watched()) {
+    } else if (!signal_hooks_are_watched()) {
         die_of(number);
     } else {
         atomic_compare_exchange_strong(&deadline_ns, &(uint64_t){0}, clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS);

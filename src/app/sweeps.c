@@ -39,7 +39,7 @@ TRANSPARENT_FRAME static void wrap_closefrom(int first)
 
 void sweeps_watch(void)
 {
-    static const struct patch patches[] = {OPTIONAL_PATCH(close), OPTIONAL_PATCH(close_range),
-                                           OPTIONAL_PATCH(closefrom)};
-    patch_install(patches, ARRAY_LENGTH(patches));
+    static const struct interposer interposers[] = {OPTIONAL_INTERPOSER(close), OPTIONAL_INTERPOSER(close_range),
+                                                    OPTIONAL_INTERPOSER(closefrom)};
+    interpose(interposers, ARRAY_LENGTH(interposers));
 }

@@ -22,7 +22,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static HOT_TLS bool has_lock;
 
-static struct gate thread;
+static struct rcu_ptr thread;
 static writer_step step;
 
 static _Atomic pid_t process;
@@ -104,7 +104,7 @@ void writer_stop(void)
 {
     struct background *stopped = atomic_exchange(&thread.target, NULL);
     if (stopped) {
-        gate_drain(&thread);
+        rcu_synchronize(&thread);
         background_stop(stopped);
     }
     serve(tickets_given);
@@ -115,7 +115,7 @@ bool writer_after_fork(void)
     bool was_held = pthread_mutex_trylock(&lock) != 0;
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     background_stop(thread.target);
-    gate_reset(&thread);
+    rcu_after_fork(&thread);
     return was_held;
 }
 
@@ -123,19 +123,19 @@ bool writer_after_fork(void)
 
 static bool wake(void)
 {
-    struct gate_visit visit = gate_enter(&thread);
-    if (visit.target)
-        background_wake(visit.target);
-    gate_leave(visit);
-    return visit.target != NULL;
+    struct rcu_read entry = rcu_read_lock(&thread);
+    if (entry.target)
+        background_wake(entry.target);
+    rcu_read_unlock(entry);
+    return entry.target != NULL;
 }
 
 /* 0 while the thread does not exist. */
 static uint64_t cpu_time(void)
 {
-    struct gate_visit visit = gate_enter(&thread);
-    pid_t tid = visit.target ? background_tid(visit.target) : 0;
-    gate_leave(visit);
+    struct rcu_read entry = rcu_read_lock(&thread);
+    pid_t tid = entry.target ? background_tid(entry.target) : 0;
+    rcu_read_unlock(entry);
     return tid ? clock_ns(thread_cpu_clock(tid, CPU_CLOCK_EXACT)) : 0;
 }
 
@@ -165,9 +165,9 @@ ENTRY_POINT enum writer_outcome writer_run_errands(unsigned errands)
 {
     if (has_lock)
         return WRITER_STALLED;
-    struct visit visit = enter();
+    struct api_call entry = api_enter();
     enum writer_outcome outcome = writer_ask(errands, STALL_PATIENCE_NS, UINT64_MAX);
-    leave(visit, PROF_OK);
+    api_leave(entry, PROF_OK);
     return outcome;
 }
 
@@ -177,8 +177,8 @@ ENTRY_POINT void writer_await_step(void)
     const uint64_t began_ns = step_began_ns;
     if (began_ns == 0 || this_thread.profiler_depth > 0 || process != getpid())
         return;
-    struct visit visit = enter();
+    struct api_call entry = api_enter();
     while (step_began_ns == began_ns && clock_ns(CLOCK_MONOTONIC) - began_ns < STEP_PATIENCE_NS)
         nap_ns(STEP_GLANCE_NS);
-    leave(visit, PROF_OK);
+    api_leave(entry, PROF_OK);
 }

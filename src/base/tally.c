@@ -1,7 +1,6 @@
 #include "base/tally.h"
 
 #include <stdatomic.h>
-#include <string.h>
 
 #define MAX_PROBES 32
 
@@ -33,18 +32,4 @@ bool tally_has(const struct tally *tally, uint64_t key)
         if (tally->slots[slot_of(key, probe)].key == nonzero(key))
             return true;
     return false;
-}
-
-/* FNV-1a, with its offset basis folded in so that 0 is a good first key. */
-uint64_t tally_key(uint64_t key, const void *data, size_t size)
-{
-    key ^= UINT64_C(0xcbf29ce484222325);
-    for (size_t index = 0; index < size; index++)
-        key = (key ^ ((const unsigned char *)data)[index]) * UINT64_C(0x100000001b3);
-    return key;
-}
-
-uint64_t tally_key_text(uint64_t key, const char *text)
-{
-    return tally_key(key, text, strlen(text));
 }

@@ -19,7 +19,3 @@ uint64_t tally_add(struct tally *tally, uint64_t key);
 
 /* Whether the key has a count of its own. */
 bool tally_has(const struct tally *tally, uint64_t key);
-
-/* Folds more into a key. */
-uint64_t tally_key(uint64_t key, const void *data, size_t size);
-uint64_t tally_key_text(uint64_t key, const char *text);

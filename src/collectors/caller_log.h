@@ -22,7 +22,7 @@ struct period {
 };
 
 /* What a snapshot is to send. With `reset` the hooks get a new table, if there is memory for one. */
-struct period caller_log_end_period(struct caller_log *log, struct gate *gate, bool reset);
+struct period caller_log_end_period(struct caller_log *log, struct rcu_ptr *ptr, bool reset);
 
 static inline uint64_t period_take(struct period period, _Atomic uint64_t *value)
 {

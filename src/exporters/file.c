@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/fnv.h"
 #include "base/tally.h"
 #include "exporters/file_name.h"
 #include "exporters/file_store.h"
@@ -116,7 +117,7 @@ struct file_stamp file_target_next_stamp(const struct file_target *target)
     if (!file_target_uses(target, 'n'))
         return stamp;
     uint64_t process = file_target_uses(target, 'p') ? (uint64_t)stamp.pid : 0;
-    stamp.sequence = tally_add(&sequences, tally_key_text(process, target->files[0].pattern));
+    stamp.sequence = tally_add(&sequences, hash_text(process, target->files[0].pattern));
     return stamp;
 }
 

@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/fnv.h"
 #include "base/io.h"
-#include "base/tally.h"
 #include "exporters/destination.h"
 
 #define NAME_TRIES 100
@@ -85,7 +85,7 @@ static uint64_t random_name(void)
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     uint64_t seed[] = {(uint64_t)now.tv_sec, (uint64_t)now.tv_nsec, (uint64_t)getpid(), names++};
-    return tally_key(0, seed, sizeof seed) >> 24;
+    return hash_bytes(0, seed, sizeof seed) >> 24;
 }
 
 /* Creates and fills a file named `path`, random digits and `suffix`. A failure leaves no file. */

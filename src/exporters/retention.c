@@ -17,8 +17,8 @@
 
 #define CLOCK_STEP_S 30
 
-struct shelved_file {
-    struct shelved_file *prev, *next;
+struct retained_file {
+    struct retained_file *prev, *next;
     struct timespec written;
     char name[];
 };
@@ -34,7 +34,7 @@ static DIR *open_folder_of(const char *pattern)
     return folder;
 }
 
-uint64_t shelf_highest_number(const char *pattern)
+uint64_t retention_highest_number(const char *pattern)
 {
     DIR *folder = open_folder_of(pattern);
     if (!folder)
@@ -51,10 +51,10 @@ uint64_t shelf_highest_number(const char *pattern)
     return highest;
 }
 
-static prof_status append(struct shelf *shelf, const char *name, struct timespec written)
+static prof_status append(struct retention *shelf, const char *name, struct timespec written)
 {
     size_t size = strlen(name) + 1;
-    struct shelved_file *file = malloc(sizeof *file + size);
+    struct retained_file *file = malloc(sizeof *file + size);
     if (!file)
         return fail_no_memory();
     file->written = written;
@@ -64,16 +64,16 @@ static prof_status append(struct shelf *shelf, const char *name, struct timespec
     return PROF_OK;
 }
 
-static void forget_oldest(struct shelf *shelf)
+static void forget_oldest(struct retention *shelf)
 {
-    struct shelved_file *oldest = shelf->files;
+    struct retained_file *oldest = shelf->files;
     DL_DELETE(shelf->files, oldest);
     shelf->count--;
     free(oldest);
 }
 
 /* A file's time moves only on a tick, so the numbers in the names break ties. */
-static int compare_age(const struct shelved_file *one, const struct shelved_file *other)
+static int compare_age(const struct retained_file *one, const struct retained_file *other)
 {
     if (one->written.tv_sec != other->written.tv_sec)
         return one->written.tv_sec < other->written.tv_sec ? -1 : 1;
@@ -82,7 +82,7 @@ static int compare_age(const struct shelved_file *one, const struct shelved_file
     return strverscmp(one->name, other->name);
 }
 
-static void sort_by_age(struct shelf *shelf)
+static void sort_by_age(struct retention *shelf)
 {
     DL_SORT(shelf->files, compare_age);
 }
@@ -104,10 +104,10 @@ static struct timespec time_written(const struct stat *file, const struct stat *
 }
 
 /* A file is ours if it has one of our names, and the owner and mode that this file system gave to our newest. */
-static prof_status look(struct shelf *shelf, struct series series, DIR *folder, const char *newest_name)
+static prof_status look(struct retention *shelf, struct series series, DIR *folder, const char *newest_name)
 {
     struct stat newest, found;
-    shelf_free(shelf);
+    retention_free(shelf);
     if (fstatat(dirfd(folder), newest_name, &newest, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(newest.st_mode))
         return PROF_OK;
     prof_status status = PROF_OK;
@@ -123,7 +123,7 @@ static prof_status look(struct shelf *shelf, struct series series, DIR *folder, 
     return status;
 }
 
-static prof_status trim(struct shelf *shelf, DIR *folder, uint64_t keep)
+static prof_status trim(struct retention *shelf, DIR *folder, uint64_t keep)
 {
     prof_status status = PROF_OK;
     for (; shelf->files && shelf->count > keep; forget_oldest(shelf))
@@ -132,7 +132,7 @@ static prof_status trim(struct shelf *shelf, DIR *folder, uint64_t keep)
     return status;
 }
 
-prof_status shelf_add(struct shelf *shelf, struct series series, const char *path, uint64_t keep)
+prof_status retention_add(struct retention *shelf, struct series series, const char *path, uint64_t keep)
 {
     DIR *folder = open_folder_of(series.patterns[0]);
     if (!folder)
@@ -151,7 +151,7 @@ prof_status shelf_add(struct shelf *shelf, struct series series, const char *pat
     return status;
 }
 
-void shelf_free(struct shelf *shelf)
+void retention_free(struct retention *shelf)
 {
     while (shelf->files)
         forget_oldest(shelf);

@@ -10,16 +10,16 @@ struct series {
     const char *patterns[2];
 };
 
-struct shelf {
-    struct shelved_file *files; /* as of the last look at the folder, and those added since */
+struct retention {
+    struct retained_file *files; /* as of the last look at the folder, and those added since */
     size_t count;
     size_t additions_until_look;
 };
 
 /* The highest %n in the folder among the names that `pattern` gives this process. 0 if there is none. */
-uint64_t shelf_highest_number(const char *pattern);
+uint64_t retention_highest_number(const char *pattern);
 
 /* Adds the file that was just written, and removes the oldest until `keep` are left. */
-prof_status shelf_add(struct shelf *shelf, struct series series, const char *path, uint64_t keep);
+prof_status retention_add(struct retention *shelf, struct series series, const char *path, uint64_t keep);
 
-void shelf_free(struct shelf *shelf);
+void retention_free(struct retention *shelf);

@@ -87,7 +87,7 @@ static prof_status find_last_number(struct rotation *rotation)
     char *pattern = spell(&rotation->given.files[0], (struct spelling){rotation->is_child, true});
     if (!pattern)
         return fail_no_memory();
-    rotation->last_number = shelf_highest_number(pattern);
+    rotation->last_number = retention_highest_number(pattern);
     free(pattern);
     return PROF_OK;
 }
@@ -120,7 +120,7 @@ static prof_status shelve(struct rotation *rotation, size_t index, const char *p
     prof_status status = childs && link ? PROF_OK : fail_no_memory();
     if (status == PROF_OK) {
         prof_status linked = file_store_link(link, basename(path));
-        status = shelf_add(&rotation->shelves[index], (struct series){{own, childs}}, path, rotation->keep);
+        status = retention_add(&rotation->shelves[index], (struct series){{own, childs}}, path, rotation->keep);
         status = status == PROF_OK ? linked : status;
     }
     free(own);
@@ -170,7 +170,7 @@ void rotation_close(struct rotation *rotation)
 {
     file_target_close(&rotation->given);
     for (size_t index = 0; index < FORMAT_COUNT; index++)
-        shelf_free(&rotation->shelves[index]);
+        retention_free(&rotation->shelves[index]);
 }
 
 void written_files_free(struct written_files *files)

@@ -10,7 +10,7 @@ struct rotation {
     uint64_t keep; /* 0 unless it is a series */
     bool is_child;
     uint64_t last_number; /* 0 until the folder has been read */
-    struct shelf shelves[FORMAT_COUNT];
+    struct retention shelves[FORMAT_COUNT];
     bool has_warned;
 };
 

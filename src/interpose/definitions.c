@@ -26,9 +26,9 @@ static bool is_indirect(const Elf64_Sym *symbol)
     return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
 }
 
-static void *address_of(const struct image *image, const Elf64_Sym *symbol)
+static void *address_of(const struct dynamic_tables *tables, const Elf64_Sym *symbol)
 {
-    void *address = (void *)(image->info->dlpi_addr + symbol->st_value);
+    void *address = (void *)(tables->info->dlpi_addr + symbol->st_value);
     return is_indirect(symbol) ? ((void *(*)(unsigned long, void *))address)(getauxval(AT_HWCAP), NULL) : address;
 }
 
@@ -44,9 +44,9 @@ static void *resolver_for(void *function)
 /* ---- Changing ---- */
 
 /* Versions that are the same code change together. One that is other code may behave otherwise, and is left alone. */
-static int redefine(struct image *image, const Elf64_Sym *definition, const struct patch *patch)
+static int redefine(struct dynamic_tables *tables, const Elf64_Sym *definition, const struct interposer *patch)
 {
-    void *real = address_of(image, definition);
+    void *real = address_of(tables, definition);
     if (!*patch->real) /* wrappers read it only after a call through a slot that is patched later */
         RACING(__atomic_store_n(patch->real, real, __ATOMIC_SEQ_CST));
     if (real != *patch->real)
@@ -56,8 +56,8 @@ static int redefine(struct image *image, const Elf64_Sym *definition, const stru
         return ENOSPC;
     uintptr_t old_value = definition->st_value;
     int error = 0;
-    for (Elf64_Sym *version = NULL; !error && (version = image_next_definition(image, patch->name, version));)
-        error = image_swap(image, &version->st_value, old_value, (uintptr_t)target - image->info->dlpi_addr);
+    for (Elf64_Sym *version = NULL; !error && (version = dynamic_next_definition(tables, patch->name, version));)
+        error = dynamic_swap(tables, &version->st_value, old_value, (uintptr_t)target - tables->info->dlpi_addr);
     return error;
 }
 
@@ -66,18 +66,19 @@ static int redefine_in_module(struct dl_phdr_info *info, size_t size, void *argu
 {
     (void)size;
     struct installation *job = argument;
-    struct image image;
-    if (!image_read(&image, info) || !image_is_relocated(&image))
+    struct dynamic_tables tables;
+    if (!dynamic_read(&tables, info) || !dynamic_is_relocated(&tables))
         return 0;
     for (size_t index = 0; index < job->count && !job->error; index++) {
-        const struct patch *patch = &job->patches[index];
-        const Elf64_Sym *definition = job->defined >> index & 1 ? NULL : image_default_definition(&image, patch->name);
+        const struct interposer *patch = &job->interposers[index];
+        const Elf64_Sym *definition =
+            job->defined >> index & 1 ? NULL : dynamic_default_definition(&tables, patch->name);
         if (definition) {
             job->defined |= UINT64_C(1) << index;
-            job->error = redefine(&image, definition, patch);
+            job->error = redefine(&tables, definition, patch);
         }
     }
-    image_seal(&image);
+    dynamic_seal(&tables);
     return job->error || (size_t)__builtin_popcountll(job->defined) == job->count;
 }
 
@@ -97,16 +98,16 @@ static int search_module(struct dl_phdr_info *info, size_t size, void *argument)
 {
     (void)size;
     struct search *search = argument;
-    struct image image;
-    if (!image_read(&image, info) || !image_is_relocated(&image))
+    struct dynamic_tables tables;
+    if (!dynamic_read(&tables, info) || !dynamic_is_relocated(&tables))
         return 0;
-    const Elf64_Sym *symbol = image_default_definition(&image, search->name);
+    const Elf64_Sym *symbol = dynamic_default_definition(&tables, search->name);
     if (symbol)
-        search->found = (struct definition){address_of(&image, symbol), image.dynamic};
+        search->found = (struct definition){address_of(&tables, symbol), tables.dynamic};
     return symbol != NULL;
 }
 
-struct definition patch_find(const char *name)
+struct definition find_definition(const char *name)
 {
     struct search search = {.name = name};
     loader_for_each(search_module, &search);

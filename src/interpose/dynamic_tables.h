@@ -8,7 +8,7 @@ struct relocations {
     size_t count;
 };
 
-struct image {
+struct dynamic_tables {
     const struct dl_phdr_info *info;
     void *dynamic;
     Elf64_Sym *symbols;
@@ -26,19 +26,19 @@ struct image {
 };
 
 /* False if the module has no dynamic symbols. */
-bool image_read(struct image *image, const struct dl_phdr_info *info);
+bool dynamic_read(struct dynamic_tables *tables, const struct dl_phdr_info *info);
 
 /* False while the dlopen of another thread is still relocating it. */
-bool image_is_relocated(const struct image *image);
+bool dynamic_is_relocated(const struct dynamic_tables *tables);
 
 /* The module's next definition of `name` in any version, or with `previous` NULL its first. NULL after the last. */
-Elf64_Sym *image_next_definition(const struct image *image, const char *name, const Elf64_Sym *previous);
+Elf64_Sym *dynamic_next_definition(const struct dynamic_tables *tables, const char *name, const Elf64_Sym *previous);
 
 /* The version that a newly linked program would get, or NULL. */
-Elf64_Sym *image_default_definition(const struct image *image, const char *name);
+Elf64_Sym *dynamic_default_definition(const struct dynamic_tables *tables, const char *name);
 
-/* Replaces an aligned word if it still holds `expected`. Returns 0 or an errno value. Follow with image_seal. */
-int image_swap(struct image *image, uintptr_t *word, uintptr_t expected, uintptr_t desired);
+/* Replaces an aligned word if it still holds `expected`. Returns 0 or an errno value. Follow with dynamic_seal. */
+int dynamic_swap(struct dynamic_tables *tables, uintptr_t *word, uintptr_t expected, uintptr_t desired);
 
-/* Makes read-only again what image_swap had to open. */
-void image_seal(struct image *image);
+/* Makes read-only again what dynamic_swap had to open. */
+void dynamic_seal(struct dynamic_tables *tables);

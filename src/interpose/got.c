@@ -27,34 +27,34 @@ enum {
  * An alias has the same address, so the name decides, where the slot has one. AddressSanitizer takes some slots for
  * the padding between variables.
  */
-__attribute__((no_sanitize_address)) static void swap_slot(struct installation *job, struct image *image,
+__attribute__((no_sanitize_address)) static void swap_slot(struct installation *job, struct dynamic_tables *tables,
                                                            uintptr_t address, const Elf64_Sym *symbol)
 {
     if (address % sizeof(uintptr_t) != 0)
         return;
     uintptr_t *slot = (uintptr_t *)address;
     uintptr_t bound = __atomic_load_n(slot, __ATOMIC_RELAXED);
-    for (const struct patch *patch = job->patches; bound && patch < job->patches + job->count; patch++) {
+    for (const struct interposer *patch = job->interposers; bound && patch < job->interposers + job->count; patch++) {
         if (bound == (uintptr_t)*patch->real &&
-            (!symbol || strcmp(image->strings + symbol->st_name, patch->name) == 0)) {
-            job->error = image_swap(image, slot, bound, (uintptr_t)patch->replacement);
+            (!symbol || strcmp(tables->strings + symbol->st_name, patch->name) == 0)) {
+            job->error = dynamic_swap(tables, slot, bound, (uintptr_t)patch->replacement);
             return;
         }
     }
 }
 
-static void swap_slots(struct installation *job, struct image *image, struct relocations relocations)
+static void swap_slots(struct installation *job, struct dynamic_tables *tables, struct relocations relocations)
 {
     for (size_t index = 0; index < relocations.count && !job->error; index++) {
         const Elf64_Rela *relocation = &relocations.first[index];
-        const Elf64_Sym *symbol = &image->symbols[ELF64_R_SYM(relocation->r_info)];
-        uintptr_t address = image->info->dlpi_addr + relocation->r_offset;
+        const Elf64_Sym *symbol = &tables->symbols[ELF64_R_SYM(relocation->r_info)];
+        uintptr_t address = tables->info->dlpi_addr + relocation->r_offset;
         uint64_t type = ELF64_R_TYPE(relocation->r_info);
         if (type == CALL_SLOT || type == GOT_SLOT || type == DATA_SLOT)
-            swap_slot(job, image, address, symbol);
+            swap_slot(job, tables, address, symbol);
         /* A library's variable that the executable has taken over, such as libxml2's pointer to free. */
         for (size_t at = 0; type == COPY && at + sizeof address <= symbol->st_size && !job->error; at += sizeof address)
-            swap_slot(job, image, address + at, NULL);
+            swap_slot(job, tables, address + at, NULL);
     }
 }
 
@@ -62,16 +62,16 @@ static int swap_in_module(struct dl_phdr_info *info, size_t size, void *argument
 {
     (void)size;
     struct installation *job = argument;
-    struct image image;
-    if (!image_read(&image, info))
+    struct dynamic_tables tables;
+    if (!dynamic_read(&tables, info))
         return 0;
-    if (!image_is_relocated(&image)) {
+    if (!dynamic_is_relocated(&tables)) {
         job->met_unrelocated = true;
         return 0;
     }
-    swap_slots(job, &image, image.data);
-    swap_slots(job, &image, image.calls);
-    image_seal(&image);
+    swap_slots(job, &tables, tables.data);
+    swap_slots(job, &tables, tables.calls);
+    dynamic_seal(&tables);
     return job->error;
 }
 

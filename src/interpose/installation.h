@@ -6,7 +6,7 @@
 #define NAP_NS (100 * NS_PER_US)
 
 struct installation {
-    const struct patch *patches;
+    const struct interposer *interposers;
     size_t count;
     uint64_t defined; /* a bit for each patch */
     bool met_unrelocated;

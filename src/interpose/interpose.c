@@ -21,35 +21,35 @@
 #pragma weak _DYNAMIC
 
 #define MAX_TABLES 32
-#define MAX_PATCHES 64 /* in one table: they are the bits of a word */
+#define MAX_INTERPOSERS 64 /* in one table: they are the bits of a word */
 
 static int inspect_module(struct dl_phdr_info *info, size_t size, void *argument)
 {
     (void)size;
     struct installation *job = argument;
-    struct image image;
-    if (!image_read(&image, info))
+    struct dynamic_tables tables;
+    if (!dynamic_read(&tables, info))
         return 0;
     for (size_t index = 0; info->dlpi_name[0] == '\0' && index < job->count && !job->own_definition; index++)
-        if (!job->patches[index].optional && image_default_definition(&image, job->patches[index].name))
-            job->own_definition = job->patches[index].name;
-    if (image.dynamic != _DYNAMIC)
+        if (!job->interposers[index].optional && dynamic_default_definition(&tables, job->interposers[index].name))
+            job->own_definition = job->interposers[index].name;
+    if (tables.dynamic != _DYNAMIC)
         return 0;
-    job->unloadable_self = image.is_permanent ? NULL : info->dlpi_name;
+    job->unloadable_self = tables.is_permanent ? NULL : info->dlpi_name;
     return 1;
 }
 
 /* The static library may be part of a plugin. Looking dlopen up spares static programs the linker's warning. */
 static void keep_loaded(const char *path)
 {
-    __typeof__(dlopen) *open_library = (__typeof__(dlopen) *)patch_find("dlopen").address;
+    __typeof__(dlopen) *open_library = (__typeof__(dlopen) *)find_definition("dlopen").address;
     if (open_library)
         open_library(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
-static prof_status install(const struct patch *patches, size_t count)
+static prof_status install(const struct interposer *interposers, size_t count)
 {
-    struct installation job = {.patches = patches, .count = count};
+    struct installation job = {.interposers = interposers, .count = count};
     loader_for_each(inspect_module, &job);
     if (job.own_definition)
         return fail(PROF_ERR_UNAVAILABLE,
@@ -61,12 +61,12 @@ static prof_status install(const struct patch *patches, size_t count)
     if (job.defined && !job.error)
         swap_everywhere(&job);
     if (job.error)
-        return fail_errno(PROF_ERR_UNAVAILABLE, job.error, "Calls to %s can't be redirected", patches[0].name);
+        return fail_errno(PROF_ERR_UNAVAILABLE, job.error, "Calls to %s can't be redirected", interposers[0].name);
     for (size_t index = 0; index < count; index++)
-        if (!patches[index].optional && !(job.defined >> index & 1))
+        if (!interposers[index].optional && !(job.defined >> index & 1))
             return fail(PROF_ERR_UNAVAILABLE,
                         "No shared library defines %s, so calls to it can't be seen; link the program without -static",
-                        patches[index].name);
+                        interposers[index].name);
     return PROF_OK;
 }
 
@@ -79,27 +79,27 @@ static void lock_installer(void)
         nap();
 }
 
-static _Atomic(const struct patch *) installed[MAX_TABLES];
+static _Atomic(const struct interposer *) installed[MAX_TABLES];
 
 /* Where the table is listed, or else the first free place. */
-static size_t place_of(const struct patch *patches)
+static size_t place_of(const struct interposer *interposers)
 {
     size_t place = 0;
-    while (place < MAX_TABLES - 1 && installed[place] && installed[place] != patches)
+    while (place < MAX_TABLES - 1 && installed[place] && installed[place] != interposers)
         place++;
     return place;
 }
 
-prof_status patch_install(const struct patch *patches, size_t count)
+prof_status interpose(const struct interposer *interposers, size_t count)
 {
-    if (installed[place_of(patches)] == patches)
+    if (installed[place_of(interposers)] == interposers)
         return PROF_OK;
-    if (count > MAX_PATCHES)
-        return fail(PROF_ERR_INVALID, "A table holds at most %d patches", MAX_PATCHES);
+    if (count > MAX_INTERPOSERS)
+        return fail(PROF_ERR_INVALID, "A table holds at most %d interposers", MAX_INTERPOSERS);
     lock_installer();
-    prof_status status = install(patches, count);
+    prof_status status = install(interposers, count);
     if (status == PROF_OK)
-        installed[place_of(patches)] = patches;
+        installed[place_of(interposers)] = interposers;
     installer = 0;
     return status;
 }

@@ -5,7 +5,7 @@
 #pragma once
 #include "prof.h"
 
-struct patch {
+struct interposer {
     const char *name;
     void *replacement;
     void **real; /* receives the function to pass on to, before any call can reach the replacement */
@@ -15,11 +15,11 @@ struct patch {
 
 /* For a function that libc declares: these name real_FUNCTION, and wrap_FUNCTION as its replacement. */
 #define DECLARE_REAL(function) static __typeof__(function) *real_##function
-#define PATCH(function)                                                      \
+#define INTERPOSER(function)                                                 \
     {                                                                        \
 #function, (void *)wrap_##function, (void **)&real_##function, false \
     }
-#define OPTIONAL_PATCH(function)                                            \
+#define OPTIONAL_INTERPOSER(function)                                       \
     {                                                                       \
 #function, (void *)wrap_##function, (void **)&real_##function, true \
     }
@@ -28,7 +28,7 @@ struct patch {
  * The table must be static. Installing it again costs almost nothing. PROF_ERR_UNAVAILABLE, with the cause, in a
  * static link; some replacements may be in place after a failure.
  */
-prof_status patch_install(const struct patch *patches, size_t count);
+prof_status interpose(const struct interposer *interposers, size_t count);
 
 struct definition {
     void *address;      /* NULL if nothing defines the name */
@@ -36,4 +36,4 @@ struct definition {
 };
 
 /* What a name binds to. Unlike dlsym, it allocates nothing, never waits for a dlopen, and is not misled by a PLT. */
-struct definition patch_find(const char *name);
+struct definition find_definition(const char *name);

@@ -26,7 +26,7 @@ static bool join_frames(prof_profile *view, enum function_key key, uint32_t *fir
     return ok;
 }
 
-prof_status namesakes_join(const prof_profile *profile, enum function_key key, prof_profile *view)
+prof_status duplicate_functions_join(const prof_profile *profile, enum function_key key, prof_profile *view)
 {
     *view = *profile;
     view->frames = calloc(profile->frame_count, sizeof *view->frames);
@@ -37,11 +37,11 @@ prof_status namesakes_join(const prof_profile *profile, enum function_key key, p
     free(first_with_key);
     if (ok)
         return PROF_OK;
-    namesakes_free(view);
+    duplicate_functions_free(view);
     return fail_no_memory();
 }
 
-void namesakes_free(prof_profile *view)
+void duplicate_functions_free(prof_profile *view)
 {
     free(view->frames);
     view->frames = NULL;

@@ -11,5 +11,5 @@ enum function_key {
 };
 
 /* A read-only view whose frames use only the first function with each key. It borrows from `profile`. */
-prof_status namesakes_join(const prof_profile *profile, enum function_key key, prof_profile *view);
-void namesakes_free(prof_profile *view);
+prof_status duplicate_functions_join(const prof_profile *profile, enum function_key key, prof_profile *view);
+void duplicate_functions_free(prof_profile *view);

@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "base/fnv.h"
 #include "base/log.h"
 #include "base/nearest.h"
 #include "base/tally.h"
@@ -79,7 +80,7 @@ static void warn_if_misspelt(const char *assignment)
     struct nearest nearest = {.word = name + strlen(VARIABLE_PREFIX)};
     FOR_EACH_OPTION(option)
         nearest_offer(&nearest, option->variable + strlen(VARIABLE_PREFIX));
-    if (nearest.best && strcmp(nearest.best, nearest.word) != 0 && tally_add(&warned, tally_key_text(0, name)) == 1)
+    if (nearest.best && strcmp(nearest.best, nearest.word) != 0 && tally_add(&warned, hash_text(0, name)) == 1)
         log_message(PROF_LOG_WARNING, "The variable %s is ignored. Did you mean %s%s?", name, VARIABLE_PREFIX,
                     nearest.best);
 }

@@ -8,8 +8,8 @@
 
 #include "base/array.h"
 #include "base/fork.h"
-#include "process/listeners.h"
 #include "interpose/interpose.h"
+#include "process/listeners.h"
 #include "runtime/code.h"
 
 DECLARE_REAL(execve);
@@ -113,15 +113,16 @@ DEFINE_LIST_WRAPPER(execlp, wrap_execvpe, false)
 
 bool exec_events_listen(const struct exec_listener *listener)
 {
-    static const struct patch patches[] = {
-        PATCH(execve),           OPTIONAL_PATCH(execv),   OPTIONAL_PATCH(execvp),
-        OPTIONAL_PATCH(execvpe), OPTIONAL_PATCH(fexecve), OPTIONAL_PATCH(execveat),
+    static const struct interposer interposers[] = {
+        INTERPOSER(execve),           OPTIONAL_INTERPOSER(execv),   OPTIONAL_INTERPOSER(execvp),
+        OPTIONAL_INTERPOSER(execvpe), OPTIONAL_INTERPOSER(fexecve), OPTIONAL_INTERPOSER(execveat),
     };
     /* These pass on to the real functions of the others, so they go in afterwards. */
-    static const struct patch list_forms[] = {OPTIONAL_PATCH(execl), OPTIONAL_PATCH(execle), OPTIONAL_PATCH(execlp)};
+    static const struct interposer list_forms[] = {OPTIONAL_INTERPOSER(execl), OPTIONAL_INTERPOSER(execle),
+                                                   OPTIONAL_INTERPOSER(execlp)};
     static const struct fork_handlers handlers = {.in_child = note_process};
     fork_listen(&handlers);
     note_process();
-    return listeners_add(&listeners, listener) && patch_install(patches, ARRAY_LENGTH(patches)) == PROF_OK &&
-           patch_install(list_forms, ARRAY_LENGTH(list_forms)) == PROF_OK;
+    return listeners_add(&listeners, listener) && interpose(interposers, ARRAY_LENGTH(interposers)) == PROF_OK &&
+           interpose(list_forms, ARRAY_LENGTH(list_forms)) == PROF_OK;
 }

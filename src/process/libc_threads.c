@@ -17,7 +17,7 @@ static const unsigned *thread_count;
 
 void libc_threads_prepare(void)
 {
-    thread_count = patch_find("__nptl_nthreads").address;
+    thread_count = find_definition("__nptl_nthreads").address;
 }
 
 static int create_detached(pthread_t *handle, void *(*function)(void *), void *argument, const sigset_t *mask)

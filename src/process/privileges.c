@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "process/background.h"
 #include "interpose/interpose.h"
+#include "process/background.h"
 #include "runtime/code.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `parameters` is part of a declarator */
@@ -46,13 +46,14 @@ DEFINE_WRAPPER(unshare, (int flags), (flags), !(flags & CLONE_NEWPID) || (flags 
 
 void privileges_watch(void)
 {
-    static const struct patch patches[] = {
-        OPTIONAL_PATCH(setuid),    OPTIONAL_PATCH(seteuid),    OPTIONAL_PATCH(setreuid), OPTIONAL_PATCH(setresuid),
-        OPTIONAL_PATCH(setgid),    OPTIONAL_PATCH(setegid),    OPTIONAL_PATCH(setregid), OPTIONAL_PATCH(setresgid),
-        OPTIONAL_PATCH(setgroups), OPTIONAL_PATCH(initgroups), OPTIONAL_PATCH(capset),   OPTIONAL_PATCH(setns),
-        OPTIONAL_PATCH(unshare),
+    static const struct interposer interposers[] = {
+        OPTIONAL_INTERPOSER(setuid),     OPTIONAL_INTERPOSER(seteuid),   OPTIONAL_INTERPOSER(setreuid),
+        OPTIONAL_INTERPOSER(setresuid),  OPTIONAL_INTERPOSER(setgid),    OPTIONAL_INTERPOSER(setegid),
+        OPTIONAL_INTERPOSER(setregid),   OPTIONAL_INTERPOSER(setresgid), OPTIONAL_INTERPOSER(setgroups),
+        OPTIONAL_INTERPOSER(initgroups), OPTIONAL_INTERPOSER(capset),    OPTIONAL_INTERPOSER(setns),
+        OPTIONAL_INTERPOSER(unshare),
     };
-    patch_install(patches, ARRAY_LENGTH(patches));
+    interpose(interposers, ARRAY_LENGTH(interposers));
 }
 
 struct capabilities {

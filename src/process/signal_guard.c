@@ -163,14 +163,14 @@ TRANSPARENT_FRAME static int wrap_epoll_pwait2(int epoll, struct epoll_event *ev
 
 void signal_guard_set(int number)
 {
-    static const struct patch patches[] = {
-        OPTIONAL_PATCH(sigtimedwait), OPTIONAL_PATCH(sigwaitinfo), OPTIONAL_PATCH(sigwait),
-        OPTIONAL_PATCH(signalfd),     OPTIONAL_PATCH(sigsuspend),  OPTIONAL_PATCH(ppoll),
-        OPTIONAL_PATCH(__ppoll_chk),  OPTIONAL_PATCH(pselect),     OPTIONAL_PATCH(epoll_pwait),
-        OPTIONAL_PATCH(epoll_pwait2),
+    static const struct interposer interposers[] = {
+        OPTIONAL_INTERPOSER(sigtimedwait), OPTIONAL_INTERPOSER(sigwaitinfo), OPTIONAL_INTERPOSER(sigwait),
+        OPTIONAL_INTERPOSER(signalfd),     OPTIONAL_INTERPOSER(sigsuspend),  OPTIONAL_INTERPOSER(ppoll),
+        OPTIONAL_INTERPOSER(__ppoll_chk),  OPTIONAL_INTERPOSER(pselect),     OPTIONAL_INTERPOSER(epoll_pwait),
+        OPTIONAL_INTERPOSER(epoll_pwait2),
     };
     /* Some wrappers use another's real function, so none acts until all are in. */
-    if (patch_install(patches, ARRAY_LENGTH(patches)) != PROF_OK)
+    if (interpose(interposers, ARRAY_LENGTH(interposers)) != PROF_OK)
         return;
     our_handler = number ? handler_of(number) : SIG_ERR;
     guarded = number;

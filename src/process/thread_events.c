@@ -6,8 +6,8 @@
 #include <threads.h>
 
 #include "base/array.h"
-#include "process/listeners.h"
 #include "interpose/interpose.h"
+#include "process/listeners.h"
 #include "runtime/code.h"
 #include "runtime/thread.h"
 
@@ -145,10 +145,10 @@ TRANSPARENT_FRAME static int wrap_thrd_create(thrd_t *thread, thrd_start_t funct
 
 bool thread_events_listen(const struct thread_listener *listener)
 {
-    static const struct patch patches[] = {PATCH(pthread_create), OPTIONAL_PATCH(thrd_create)};
+    static const struct interposer interposers[] = {INTERPOSER(pthread_create), OPTIONAL_INTERPOSER(thrd_create)};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_ending_key);
     /* Without the key, a thread would start and never be heard to end. */
     return has_ending_key && listeners_add(&listeners, listener) &&
-           patch_install(patches, ARRAY_LENGTH(patches)) == PROF_OK;
+           interpose(interposers, ARRAY_LENGTH(interposers)) == PROF_OK;
 }

@@ -4,25 +4,25 @@
 
 #include "runtime/clock.h"
 
-/* A visit takes microseconds, unless its thread has lost the CPU or a debugger holds it. */
+/* A read takes microseconds, unless its thread has lost the CPU or a debugger holds it. */
 #define SPINS 200
 #define PATIENCE_NS (2 * NS_PER_S)
 
-HOT_TLS uint8_t gate_usual_seat;
+HOT_TLS uint8_t rcu_usual_slot;
 
-/* A seat is left when its number changes, and a count when it is 0. */
-static bool is_left(const atomic_uint *place, unsigned seat_number)
+/* A slot is released when its sequence changes, and a count when it is 0. */
+static bool is_released(const atomic_uint *counter, unsigned sequence)
 {
-    return seat_number ? *place != seat_number : *place == 0;
+    return sequence ? *counter != sequence : *counter == 0;
 }
 
-static bool wait_until_left(const atomic_uint *place, unsigned seat_number)
+static bool wait_until_released(const atomic_uint *counter, unsigned sequence)
 {
     for (int spin = 0; spin < SPINS; spin++)
-        if (is_left(place, seat_number))
+        if (is_released(counter, sequence))
             return true;
     uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
-    while (!is_left(place, seat_number)) {
+    while (!is_released(counter, sequence)) {
         if (clock_ns(CLOCK_MONOTONIC) > deadline)
             return false;
         nap_ns(20 * NS_PER_US);
@@ -30,25 +30,25 @@ static bool wait_until_left(const atomic_uint *place, unsigned seat_number)
     return true;
 }
 
-bool gate_drain(struct gate *gate)
+bool rcu_synchronize(struct rcu_ptr *ptr)
 {
-    /* Newcomers count on the other side, so a busy gate still drains. Both sides may hold earlier visits. */
+    /* New readers count on the other side, so the wait ends even under load. Both sides may hold earlier reads. */
     for (int side = 0; side < 2; side++)
-        if (!wait_until_left(&gate->standing[gate->phase++ & 1], 0))
+        if (!wait_until_released(&ptr->shared_counts[ptr->phase++ & 1], 0))
             return false;
-    for (size_t seat = 0; seat < GATE_SEATS; seat++) {
-        unsigned number = gate->seats[seat].number;
-        if (number % 2 != 0 && !wait_until_left(&gate->seats[seat].number, number))
+    for (size_t slot = 0; slot < RCU_READER_SLOTS; slot++) {
+        unsigned sequence = ptr->slots[slot].sequence;
+        if (sequence % 2 != 0 && !wait_until_released(&ptr->slots[slot].sequence, sequence))
             return false;
     }
     return true;
 }
 
-void gate_reset(struct gate *gate)
+void rcu_after_fork(struct rcu_ptr *ptr)
 {
-    gate->target = NULL;
-    gate->standing[0] = 0;
-    gate->standing[1] = 0;
-    for (size_t seat = 0; seat < GATE_SEATS; seat++)
-        atomic_store_explicit(&gate->seats[seat].number, 0, memory_order_relaxed);
+    ptr->target = NULL;
+    ptr->shared_counts[0] = 0;
+    ptr->shared_counts[1] = 0;
+    for (size_t slot = 0; slot < RCU_READER_SLOTS; slot++)
+        atomic_store_explicit(&ptr->slots[slot].sequence, 0, memory_order_relaxed);
 }

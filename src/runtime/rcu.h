@@ -1,6 +1,6 @@
 /*
- * A pointer that handlers and hooks use without a lock, and that one controller at a time can replace, knowing
- * afterwards that nobody still has the old one. Start from {0}.
+ * A pointer in the style of RCU. Handlers and hooks read it without a lock. One writer at a time may replace it, and
+ * then wait until no reader has the old value. Start from {0}.
  */
 #pragma once
 #include <stdatomic.h>
@@ -8,55 +8,55 @@
 
 #include "runtime/thread.h"
 
-#define GATE_SEATS 64
+#define RCU_READER_SLOTS 64
 
 /*
- * A visitor takes a seat, whose number is odd while it is there. Threads keep to their own seats, so that a visit
- * costs one atomic operation on a line that nobody else writes. If every seat is taken, it joins a count.
+ * A reader takes a slot, whose sequence number is odd while it reads. Threads keep to their own slots, so a read costs
+ * one atomic operation on a cache line that nobody else writes. If every slot is taken, it joins a shared count.
  */
-struct gate {
+struct rcu_ptr {
     _Atomic(void *) target;
     atomic_uint phase;
-    atomic_uint standing[2];
+    atomic_uint shared_counts[2];
     struct {
-        _Alignas(64) atomic_uint number;
-    } seats[GATE_SEATS];
+        _Alignas(64) atomic_uint sequence;
+    } slots[RCU_READER_SLOTS];
 };
 
-struct gate_visit {
+struct rcu_read {
     void *target; /* may be NULL */
-    atomic_uint *place;
-    unsigned next_number; /* for a seat, what it becomes; else GATE_STANDING, which is odd */
+    atomic_uint *counter;
+    unsigned next_sequence; /* for a slot, what it becomes; else RCU_SHARED_COUNT, which is odd */
 };
 
-#define GATE_STANDING 1u
+#define RCU_SHARED_COUNT 1u
 
-extern HOT_TLS uint8_t gate_usual_seat;
+extern HOT_TLS uint8_t rcu_usual_slot;
 
-/* Signal-safe. Every visit must be left, soon, whether or not it found a target. */
-static inline __attribute__((always_inline)) struct gate_visit gate_enter(struct gate *gate)
+/* Signal-safe. Unlock soon, whether or not there is a target. */
+static inline __attribute__((always_inline)) struct rcu_read rcu_read_lock(struct rcu_ptr *ptr)
 {
-    for (unsigned tries = 0; tries < GATE_SEATS; tries++, gate_usual_seat++) {
-        atomic_uint *seat = &gate->seats[gate_usual_seat % GATE_SEATS].number;
-        unsigned number = atomic_load_explicit(seat, memory_order_relaxed);
-        if (number % 2 == 0 && atomic_compare_exchange_strong(seat, &number, number + 1))
-            return (struct gate_visit){gate->target, seat, number + 2};
+    for (unsigned tries = 0; tries < RCU_READER_SLOTS; tries++, rcu_usual_slot++) {
+        atomic_uint *slot = &ptr->slots[rcu_usual_slot % RCU_READER_SLOTS].sequence;
+        unsigned sequence = atomic_load_explicit(slot, memory_order_relaxed);
+        if (sequence % 2 == 0 && atomic_compare_exchange_strong(slot, &sequence, sequence + 1))
+            return (struct rcu_read){ptr->target, slot, sequence + 2};
     }
-    atomic_uint *standing = &gate->standing[gate->phase & 1];
-    ++*standing;
-    return (struct gate_visit){gate->target, standing, GATE_STANDING};
+    atomic_uint *count = &ptr->shared_counts[ptr->phase & 1];
+    ++*count;
+    return (struct rcu_read){ptr->target, count, RCU_SHARED_COUNT};
 }
 
-static inline __attribute__((always_inline)) void gate_leave(struct gate_visit visit)
+static inline __attribute__((always_inline)) void rcu_read_unlock(struct rcu_read read)
 {
-    if (visit.next_number == GATE_STANDING)
-        --*visit.place;
+    if (read.next_sequence == RCU_SHARED_COUNT)
+        --*read.counter;
     else
-        atomic_store_explicit(visit.place, visit.next_number, memory_order_release);
+        atomic_store_explicit(read.counter, read.next_sequence, memory_order_release);
 }
 
-/* Waits for the visits that began before the call. False if one is stuck: then what it holds must never be freed. */
-bool gate_drain(struct gate *gate);
+/* Waits for the reads that began before the call. False if one is stuck: then what it holds must never be freed. */
+bool rcu_synchronize(struct rcu_ptr *ptr);
 
-/* In a forked child, where the other visitors don't exist. It clears the target too. */
-void gate_reset(struct gate *gate);
+/* In a forked child, where the other readers don't exist. It clears the target too. */
+void rcu_after_fork(struct rcu_ptr *ptr);

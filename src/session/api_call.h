@@ -8,30 +8,30 @@
 #include "runtime/race_checker.h"
 #include "runtime/thread.h"
 
-/* Neither inlined nor, since leave() comes last, left by a tail call: the unwinder must find it on the stack. */
+/* Neither inlined nor, since api_leave() comes last, left by a tail call: the unwinder must find it on the stack. */
 #define ENTRY_POINT OVERHEAD_CODE __attribute__((noinline))
 #define IN_ENTRY_POINT static inline __attribute__((always_inline))
 
-struct visit {
+struct api_call {
     int saved_errno;
     int cancellation;
 };
 
-IN_ENTRY_POINT struct visit enter(void)
+IN_ENTRY_POINT struct api_call api_enter(void)
 {
     profiler_enter();
     race_checker_look_away();
-    struct visit visit = {.saved_errno = errno};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancellation);
-    return visit;
+    struct api_call entry = {.saved_errno = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &entry.cancellation);
+    return entry;
 }
 
-IN_ENTRY_POINT prof_status leave(struct visit visit, prof_status status)
+IN_ENTRY_POINT prof_status api_leave(struct api_call entry, prof_status status)
 {
     if (status != PROF_OK)
         log_failure(status);
-    pthread_setcancelstate(visit.cancellation, NULL);
-    errno = visit.saved_errno;
+    pthread_setcancelstate(entry.cancellation, NULL);
+    errno = entry.saved_errno;
     race_checker_look_back();
     profiler_leave();
     return status;

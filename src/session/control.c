@@ -10,8 +10,8 @@
 #include "runtime/clock.h"
 #include "runtime/random.h"
 #include "runtime/thread.h"
-#include "session/delivery.h"
 #include "session/api_call.h"
+#include "session/delivery.h"
 #include "session/lock.h"
 #include "session/pin.h"
 #include "session/registry.h"
@@ -152,7 +152,7 @@ OVERHEAD_CODE __attribute__((destructor(101))) static void write_at_exit(void)
     /* A child of vfork shares our memory. A signal handler that calls exit may have interrupted us anywhere. */
     if (prepared_pid == 0 || prepared_pid != getpid() || lock_is_mine())
         return;
-    struct visit visit = enter();
+    struct api_call entry = api_enter();
     if (lock_take_within(leaves_app_at_exit ? 0 : EXIT_PATIENCE_NS)) {
         exiting_thread = thread_self();
         while (turn_running() && !leaves_app_at_exit)
@@ -160,7 +160,7 @@ OVERHEAD_CODE __attribute__((destructor(101))) static void write_at_exit(void)
         registry_write_all();
         lock_drop();
     }
-    leave(visit, PROF_OK);
+    api_leave(entry, PROF_OK);
 }
 
 /* ---- Profiles in memory ---- */

@@ -9,7 +9,7 @@
 /* A session gets its name within microseconds of taking the flag, and a refusal is better for having it. */
 #define TRIES_FOR_A_NAME 200
 
-static struct gate flag;
+static struct rcu_ptr flag;
 static struct flag_holder unnamed = {(char[]){"Profiler is already running: another thread is starting a session"},
                                      false};
 
@@ -29,10 +29,10 @@ enum flag_claim flag_claim(bool may_displace)
         void *found = flag.target;
         if (!found && atomic_compare_exchange_strong(&flag.target, &found, &unnamed))
             return FLAG_TAKEN;
-        struct gate_visit visit = gate_enter(&flag);
-        bool settled = visit.target && (visit.target != &unnamed || tries >= TRIES_FOR_A_NAME);
-        enum flag_claim claim = settled ? meet(visit.target, may_displace) : FLAG_REFUSED;
-        gate_leave(visit);
+        struct rcu_read read = rcu_read_lock(&flag);
+        bool settled = read.target && (read.target != &unnamed || tries >= TRIES_FOR_A_NAME);
+        enum flag_claim claim = settled ? meet(read.target, may_displace) : FLAG_REFUSED;
+        rcu_read_unlock(read);
         if (settled)
             return claim;
         sched_yield();
@@ -62,10 +62,10 @@ struct flag_holder *flag_holder(void)
 
 bool flag_wait_for_readers(void)
 {
-    return gate_drain(&flag);
+    return rcu_synchronize(&flag);
 }
 
 void flag_after_fork(void)
 {
-    gate_reset(&flag);
+    rcu_after_fork(&flag);
 }

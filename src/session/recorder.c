@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
-#include "process/background.h"
 #include "model/profile.h"
+#include "process/background.h"
 #include "runtime/clock.h"
 #include "runtime/thread.h"
 #include "symbols/symbols.h"

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/fnv.h"
 #include "base/log.h"
 #include "base/tally.h"
 #include "base/text.h"
@@ -98,7 +99,7 @@ static void write_unwritten(struct session *session)
 
 static uint64_t hash_of_key(const struct session *session)
 {
-    return tally_key(0, session->key.data, session->key.size);
+    return hash_bytes(0, session->key.data, session->key.size);
 }
 
 /* At most two sessions don't repeat, so there is always one to forget. */

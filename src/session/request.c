@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/fnv.h"
 #include "base/tally.h"
 #include "collectors/tracer/tracer.h"
 #include "formats/list.h"
@@ -117,12 +118,12 @@ void request_describe(const struct request *request, struct buffer *out)
 
 uint64_t place_key(const prof_place_ *place)
 {
-    return place ? tally_key_text(tally_key(0, &place->line, sizeof place->line), place->file) : 0;
+    return place ? hash_text(hash_bytes(0, &place->line, sizeof place->line), place->file) : 0;
 }
 
 bool place_has_news(uint64_t place, const char *text)
 {
     static struct tally told;
-    uint64_t key = tally_key_text(place, text);
+    uint64_t key = hash_text(place, text);
     return place == 0 || (!tally_has(&told, key) && tally_add(&told, key) == 1);
 }

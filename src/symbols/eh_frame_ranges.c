@@ -80,7 +80,7 @@ static const ElfW(Phdr) * find_index(const ElfW(Phdr) * segments, size_t count, 
     return NULL;
 }
 
-bool outlines_from_file(struct range_map *outlines, const struct elf_file *file)
+bool eh_frame_ranges_from_file(struct range_map *outlines, const struct elf_file *file)
 {
     size_t count;
     uint64_t index;
@@ -93,7 +93,7 @@ bool outlines_from_file(struct range_map *outlines, const struct elf_file *file)
     return read_index(outlines, &(struct segment){bytes, found->p_vaddr, found->p_filesz}, index);
 }
 
-bool outlines_from_image(struct range_map *outlines, const struct dl_phdr_info *image)
+bool eh_frame_ranges_from_image(struct range_map *outlines, const struct dl_phdr_info *image)
 {
     uint64_t index;
     const ElfW(Phdr) *found = find_index(image->dlpi_phdr, image->dlpi_phnum, &index);

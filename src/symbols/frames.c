@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "symbols/cache.h"
-#include "symbols/missing_debug_info.h"
 #include "symbols/loaded.h"
+#include "symbols/missing_debug_info.h"
 #include "symbols/plt.h"
 
 static const char *marker_name(code_id code)

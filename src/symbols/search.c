@@ -10,9 +10,9 @@
 
 #include "base/text.h"
 #include "runtime/clock.h"
-#include "unwind/memory.h"
 #include "symbols/loaded.h"
 #include "symbols/names.h"
+#include "unwind/memory.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define EXECUTABLE_LINK "/proc/thread-self/exe" /* /proc/self/exe is gone once the main thread has ended */

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "symbols/eh_frame_ranges.h"
 #include "symbols/loaded.h"
 #include "symbols/names.h"
-#include "symbols/eh_frame_ranges.h"
 
 const char *symbol_table_name(const struct symbol_table *table, uint32_t index)
 {
@@ -82,7 +82,7 @@ void symbol_table_read(struct symbol_table *table, const struct elf_file *file, 
 {
     if (!read_section(table, debug_file, SHT_SYMTAB) && !read_section(table, file, SHT_SYMTAB))
         read_section(table, file, SHT_DYNSYM);
-    table->failed |= !outlines_from_file(&table->outlines, file);
+    table->failed |= !eh_frame_ranges_from_file(&table->outlines, file);
 }
 
 void symbol_table_copy(struct symbol_table *table, const struct dl_phdr_info *image)
@@ -93,7 +93,7 @@ void symbol_table_copy(struct symbol_table *table, const struct dl_phdr_info *im
     table->strings = table->copied_strings.data;
     table->strings_size = table->copied_strings.size;
     index_symbols(table, NULL, table->copied_symbols.size / sizeof *table->symbols);
-    table->failed |= !outlines_from_image(&table->outlines, image);
+    table->failed |= !eh_frame_ranges_from_image(&table->outlines, image);
 }
 
 /* Lower is likelier to be the name that callers wrote: malloc before __libc_malloc, strchr before index. */

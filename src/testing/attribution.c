@@ -46,7 +46,7 @@ static bool enters_check(const prof_profile *profile, uint32_t node)
 }
 
 /* Calls are not handed up to the callers, so only those that lost their own function are in doubt. */
-static enum payer find_payer(const struct spending *spending, const bool *chosen, uint32_t node)
+static enum payer find_payer(const struct attribution *spending, const bool *chosen, uint32_t node)
 {
     const prof_profile *profile = spending->profile;
     enum payer above = spending->payers[profile->nodes[node].parent];
@@ -60,9 +60,10 @@ static enum payer find_payer(const struct spending *spending, const bool *chosen
     return is_gap(&profile->functions[function]) ? PAYER_UNKNOWN : PAYER_OTHER;
 }
 
-prof_status spending_add_up(const prof_profile *profile, const bool *chosen, size_t metric, struct spending *spending)
+prof_status attribution_add_up(const prof_profile *profile, const bool *chosen, size_t metric,
+                               struct attribution *spending)
 {
-    *spending = (struct spending){.profile = profile, .metric = &profile->metrics[metric]};
+    *spending = (struct attribution){.profile = profile, .metric = &profile->metrics[metric]};
     enum payer *payers = spending->payers = calloc(profile->node_count, sizeof *payers);
     if (!payers)
         return fail_no_memory();

@@ -10,7 +10,7 @@ enum payer {
     PAYER_FRAMEWORK, /* Check's own work, which counts for nothing */
 };
 
-struct spending {
+struct attribution {
     const prof_profile *profile;
     const struct metric *metric;
     enum payer *payers; /* for each node */
@@ -20,10 +20,11 @@ struct spending {
 };
 
 /* `chosen` is from profile_find_function; NULL stands for the whole profile. On success, free `payers`. */
-prof_status spending_add_up(const prof_profile *profile, const bool *chosen, size_t metric, struct spending *spending);
+prof_status attribution_add_up(const prof_profile *profile, const bool *chosen, size_t metric,
+                               struct attribution *spending);
 
 /* Whether the function is a part of Check that runs tests. */
 bool is_test_runner(const prof_profile *profile, uint32_t function);
 
 /* Appends a line for each of the stacks that spent most. */
-void spenders_append(struct buffer *out, const struct spending *spending);
+void top_stacks_append(struct buffer *out, const struct attribution *spending);

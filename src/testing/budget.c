@@ -16,11 +16,11 @@ static prof_status measure(struct budget *budget)
     const prof_profile *profile = budget->profile;
     bool *chosen = NULL;
     prof_status status = budget->function ? profile_find_function(profile, budget->function, &chosen) : PROF_OK;
-    /* It may have spent nothing. Whether it exists is for doubt_result. */
+    /* It may have spent nothing. Whether it exists is for budget_check_result. */
     if (status == PROF_ERR_INVALID && !profile_has_function(profile, budget->function))
         status = (chosen = calloc(profile->function_count, sizeof *chosen)) ? PROF_OK : fail_no_memory();
     if (status == PROF_OK)
-        status = spending_add_up(profile, chosen, profile_metric_index(profile, budget->metric), &budget->spending);
+        status = attribution_add_up(profile, chosen, profile_metric_index(profile, budget->metric), &budget->spending);
     free(chosen);
     return status;
 }
@@ -32,17 +32,18 @@ static prof_status judge(struct budget *budget)
                     "The profile is NULL: its session was refused or failed, or its scope is still open");
     budget->is_sampled =
         budget->metric == PROF_METRIC_TIME && profile_metric_index(budget->profile, PROF_METRIC_SAMPLES) != NO_METRIC;
-    prof_status status = doubt_request(budget);
+    prof_status status = budget_check_request(budget);
     if (status != PROF_OK || (status = measure(budget)) != PROF_OK)
         return status;
-    const struct spending *spending = &budget->spending;
+    const struct attribution *spending = &budget->spending;
     if (budget->is_share)
         budget->limit = (uint64_t)((long double)spending->total * budget->percent / 100);
     /* The whole profile's time is from the clocks, however it was shared out. */
     budget->interval = budget->is_sampled && budget->function ? interval_of_sampled_time(spending)
                                                               : interval_of_exact_figure(spending);
     bool can_exceed = !budget->interval.is_estimate || budget->interval.samples >= MIN_SAMPLES_TO_EXCEED;
-    return can_exceed && budget->interval.low > (double)budget->limit ? PROF_ERR_OVER_BUDGET : doubt_result(budget);
+    return can_exceed && budget->interval.low > (double)budget->limit ? PROF_ERR_OVER_BUDGET
+                                                                      : budget_check_result(budget);
 }
 
 static prof_status check_budget(struct budget *budget)
@@ -58,17 +59,17 @@ static prof_status check_budget(struct budget *budget)
 ENTRY_POINT prof_status prof_budget_le(const prof_profile *profile, const char *function, prof_metric metric,
                                        uint64_t limit)
 {
-    struct visit visit = enter();
+    struct api_call entry = api_enter();
     prof_status status = check_budget(&(struct budget){profile, function, metric, .limit = limit});
-    leave(visit, PROF_OK);
+    api_leave(entry, PROF_OK);
     return status;
 }
 
 ENTRY_POINT prof_status prof_budget_percent_le(const prof_profile *profile, const char *function, prof_metric metric,
                                                double percent)
 {
-    struct visit visit = enter();
+    struct api_call entry = api_enter();
     prof_status status = check_budget(&(struct budget){profile, function, metric, true, .percent = percent});
-    leave(visit, PROF_OK);
+    api_leave(entry, PROF_OK);
     return status;
 }

@@ -10,14 +10,14 @@ struct budget {
     double percent;
     uint64_t limit; /* of a share, once the total is known */
 
-    struct spending spending;
+    struct attribution spending;
     bool is_sampled;
     struct interval interval;
 };
 
 /* Each fails if the budget could pass by accident: before anything is added up, and once it seems to hold. */
-prof_status doubt_request(const struct budget *budget);
-prof_status doubt_result(const struct budget *budget);
+prof_status budget_check_request(const struct budget *budget);
+prof_status budget_check_result(const struct budget *budget);
 
 /* Sets the last error to the whole message for a failure, of at most 3,500 bytes. */
 void budget_explain(const struct budget *budget, prof_status status);

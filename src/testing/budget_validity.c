@@ -7,8 +7,8 @@
 #include "model/lookup.h"
 #include "model/metric.h"
 #include "model/query.h"
-#include "testing/visibility.h"
 #include "testing/budget.h"
+#include "testing/visibility.h"
 
 #define MIN_SAMPLES 100
 
@@ -65,7 +65,7 @@ static prof_status check_exact(const struct budget *budget)
                 "The figure is not exact, because the recording ran out of memory; raise max_memory");
 }
 
-prof_status doubt_request(const struct budget *budget)
+prof_status budget_check_request(const struct budget *budget)
 {
     prof_status status = check_arguments(budget);
     return status == PROF_OK ? check_exact(budget) : status;
@@ -139,7 +139,7 @@ static prof_status check_visible(const struct budget *budget, const char *functi
 
 static prof_status check_function(const struct budget *budget)
 {
-    const struct spending *spending = &budget->spending;
+    const struct attribution *spending = &budget->spending;
     bool could_hide_excess = spending->total > budget->limit;
     /* Looking at the code takes a pass over the debug information, so not where the profile is proof enough. */
     if (!comes_from_hooks(budget) && (spending->calls > 0 || (spending->function && !could_hide_excess)))
@@ -204,9 +204,9 @@ static prof_status check_samples(const struct budget *budget)
     return PROF_OK;
 }
 
-prof_status doubt_result(const struct budget *budget)
+prof_status budget_check_result(const struct budget *budget)
 {
-    const struct spending *spending = &budget->spending;
+    const struct attribution *spending = &budget->spending;
     prof_status status = budget->function ? check_function(budget) : check_whole_profile(budget);
     if (status != PROF_OK || (status = check_focus(budget)) != PROF_OK)
         return status;

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "process/background.h"
 #include "interpose/interpose.h"
+#include "process/background.h"
 #include "runtime/clock.h"
 #include "session/api_call.h"
 
@@ -97,11 +97,11 @@ ENTRY_POINT static void on_normal_exit(void)
 {
     if (watch.pid != getpid())
         return;
-    struct visit visit = enter();
+    struct api_call entry = api_enter();
     const struct last_will *will = watch.will;
-    sudden_end_unwatch();
+    crash_flush_unwatch();
     will->finish();
-    leave(visit, PROF_OK);
+    api_leave(entry, PROF_OK);
 }
 
 /* A handler of the program's, or of a sanitizer's, is left alone. */
@@ -136,9 +136,9 @@ static void take_back_signal_stack(void)
         sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
 }
 
-prof_status sudden_end_watch(const struct last_will *will)
+prof_status crash_flush_watch(const struct last_will *will)
 {
-    static const struct patch exits[] = {PATCH(_exit), OPTIONAL_PATCH(_Exit)};
+    static const struct interposer exits[] = {INTERPOSER(_exit), OPTIONAL_INTERPOSER(_Exit)};
     static bool is_registered;
     is_registered = is_registered || (atexit(on_normal_exit) == 0 && at_quick_exit(on_normal_exit) == 0);
     watch.will = will;
@@ -152,10 +152,10 @@ prof_status sudden_end_watch(const struct last_will *will)
         return status;
     lend_signal_stack();
     replace_crash_handlers(SIG_DFL, on_crash);
-    return patch_install(exits, ARRAY_LENGTH(exits));
+    return interpose(exits, ARRAY_LENGTH(exits));
 }
 
-void sudden_end_unwatch(void)
+void crash_flush_unwatch(void)
 {
     if (atomic_exchange(&watch.pid, 0) == 0)
         return;

@@ -11,7 +11,7 @@ struct last_will {
 };
 
 /* Holds for this process only. `will` must be static. After a failure, only exit is covered. */
-prof_status sudden_end_watch(const struct last_will *will);
+prof_status crash_flush_watch(const struct last_will *will);
 
 /* Once it returns, neither function runs. It also clears what a forked child has inherited. */
-void sudden_end_unwatch(void);
+void crash_flush_unwatch(void);

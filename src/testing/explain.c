@@ -30,7 +30,7 @@ static void append_budget(struct buffer *out, const struct budget *budget)
 
 static void append_excess(struct buffer *out, const struct budget *budget)
 {
-    const struct spending *spending = &budget->spending;
+    const struct attribution *spending = &budget->spending;
     buffer_append_text(out, ", and is ");
     if (budget->is_share)
         buffer_printf(out, "%s, or ", format_percent(spending->spent, spending->total).text);
@@ -45,7 +45,7 @@ static void append_excess(struct buffer *out, const struct budget *budget)
                       (budget->is_share ? format_percent(low, spending->total) : format_duration(low)).text,
                       (budget->is_share ? format_percent(high, spending->total) : format_duration(high)).text);
     }
-    spenders_append(out, spending);
+    top_stacks_append(out, spending);
 }
 
 /* The notes tell of a collector that was left out, or of memory that ran short. */

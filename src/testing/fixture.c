@@ -7,12 +7,13 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/fnv.h"
 #include "base/tally.h"
 #include "base/text.h"
 #include "options/options.h"
 #include "prof_test.h"
-#include "session/control.h"
 #include "session/api_call.h"
+#include "session/control.h"
 #include "testing/crash_flush.h"
 
 /* Leaves room for a number and an extension in NAME_MAX. */
@@ -69,7 +70,7 @@ static const char *find_stem(void)
     make_stem(!name || (test.missed_teardown && !has_left_setup()) ? "setup" : name, test.stem);
     if (!test.stem[0])
         make_stem("test", test.stem);
-    uint64_t key = tally_key_text(tally_key_text(0, dir ? dir : ""), test.stem);
+    uint64_t key = hash_text(hash_text(0, dir ? dir : ""), test.stem);
     uint64_t run = tally_add(&runs[(key >> 48) % TALLIES], key);
     if (run > 1)
         snprintf(test.stem + strlen(test.stem), sizeof test.stem - STEM_BYTES, ".%" PRIu64, run);
@@ -98,7 +99,7 @@ static void end_test(void)
     bool is_ours = test.pid == getpid();
     if (is_ours)
         log_failure(control_end(test.token));
-    sudden_end_unwatch();
+    crash_flush_unwatch();
     if (is_ours)
         find_stem();
     test.pid = 0;
@@ -114,14 +115,14 @@ static void end_forgotten_test(void)
 ENTRY_POINT static void set_up(void)
 {
     static const struct last_will will = {save, finish};
-    struct visit visit = enter();
+    struct api_call entry = api_enter();
     end_forgotten_test();
     const struct fixture *fixture = &fixtures[test.fixture];
     test.name_before = fixture->test_name();
     test.missed_teardown = false;
     test.stem[0] = '\0';
     test.token = 0;
-    if (sudden_end_watch(&will) != PROF_OK)
+    if (crash_flush_watch(&will) != PROF_OK)
         log_message(PROF_LOG_WARNING, "A test that fails may leave no profile. %s", prof_last_error());
     struct request request = {.owner = OWNER_FIXTURE,
                               .options = fixture->settings.options,
@@ -133,23 +134,23 @@ ENTRY_POINT static void set_up(void)
         test.pid = getpid();
     } else {
         log_message(PROF_LOG_ERROR, "A test runs unprofiled. %s", prof_last_error());
-        sudden_end_unwatch();
+        crash_flush_unwatch();
     }
-    leave(visit, PROF_OK);
+    api_leave(entry, PROF_OK);
 }
 
 ENTRY_POINT static void tear_down(void)
 {
-    struct visit visit = enter();
+    struct api_call entry = api_enter();
     end_test();
-    leave(visit, PROF_OK);
+    api_leave(entry, PROF_OK);
 }
 
 ENTRY_POINT static void end_case(void)
 {
-    struct visit visit = enter();
+    struct api_call entry = api_enter();
     end_forgotten_test();
-    leave(visit, PROF_OK);
+    api_leave(entry, PROF_OK);
 }
 
 /* ---- Cases. Check gives a fixture no argument, so a row of unchecked ones spells out its number in binary. ---- */
@@ -202,7 +203,7 @@ static prof_status add_fixture(const prof_options *given, struct fixture fixture
 ENTRY_POINT void prof_fixture_add_(struct TCase *tcase, const prof_options *options, prof_add_fixture_ *add_checked,
                                    prof_add_fixture_ *add_unchecked, prof_test_name_ *test_name)
 {
-    struct visit visit = enter();
+    struct api_call entry = api_enter();
     prof_status status =
         tcase ? add_fixture(options, (struct fixture){.caller = __builtin_return_address(0), .test_name = test_name})
               : fail(PROF_ERR_INVALID, "PROFILE_TCASE has no test case: it is NULL");
@@ -210,5 +211,5 @@ ENTRY_POINT void prof_fixture_add_(struct TCase *tcase, const prof_options *opti
         add_number(tcase, fixture_count - 1, add_unchecked);
         add_checked(tcase, set_up, tear_down);
     }
-    leave(visit, status);
+    api_leave(entry, status);
 }

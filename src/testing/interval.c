@@ -14,13 +14,13 @@ static double wilson(double share, double samples, double z)
     return fmin(1, fmax(0, (share + z * z / (2 * samples) + spread) / (1 + z * z / samples)));
 }
 
-struct interval interval_of_exact_figure(const struct spending *spending)
+struct interval interval_of_exact_figure(const struct attribution *spending)
 {
     double spent = (double)spending->spent;
     return (struct interval){.low = spent, .high = spent, .low_with_unknown = spent + (double)spending->unknown};
 }
 
-struct interval interval_of_sampled_time(const struct spending *spending)
+struct interval interval_of_sampled_time(const struct attribution *spending)
 {
     const prof_profile *profile = spending->profile;
     const uint64_t *counts = profile->metrics[profile_metric_index(profile, PROF_METRIC_SAMPLES)].values;

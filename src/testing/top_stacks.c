@@ -23,7 +23,7 @@ struct spender {
     uint64_t cost;
 };
 
-static struct shown_stack shorten(const struct spending *spending, uint32_t node)
+static struct shown_stack shorten(const struct attribution *spending, uint32_t node)
 {
     const prof_profile *profile = spending->profile;
     struct shown_stack stack = {0};
@@ -53,7 +53,7 @@ static int by_cost(const void *left, const void *right)
 }
 
 /* Returns how many there are, the dearest first. */
-static size_t rank(const struct spending *spending, struct spender *spenders)
+static size_t rank(const struct attribution *spending, struct spender *spenders)
 {
     const prof_profile *profile = spending->profile;
     size_t count = 0, distinct = 0;
@@ -88,7 +88,7 @@ static void append_stack(struct buffer *out, const prof_profile *profile, const 
     buffer_append_text(out, stack->is_cut ? " < ..." : "");
 }
 
-void spenders_append(struct buffer *out, const struct spending *spending)
+void top_stacks_append(struct buffer *out, const struct attribution *spending)
 {
     struct spender *spenders = calloc(spending->profile->sample_count + 1, sizeof *spenders);
     if (!spenders) {

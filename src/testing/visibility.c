@@ -9,9 +9,9 @@
 #include "collectors/tracer/cpu.h"
 #include "collectors/tracer/tracer.h"
 #include "model/lookup.h"
-#include "unwind/modules.h"
 #include "session/roomy_stack.h"
 #include "symbols/symbols.h"
+#include "unwind/modules.h"
 
 struct place {
     raw_node node;

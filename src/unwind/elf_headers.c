@@ -7,14 +7,14 @@
 /* Without a build id, this much of the end of each read-only segment stands for the code and its unwind data. */
 #define FINGERPRINT_BYTES ((uintptr_t)512)
 
-struct image image_of_executable(uintptr_t bias)
+struct elf_headers elf_headers_of_executable(uintptr_t bias)
 {
-    return (struct image){.bias = bias, .headers = getauxval(AT_PHDR), .header_count = getauxval(AT_PHNUM)};
+    return (struct elf_headers){.bias = bias, .headers = getauxval(AT_PHDR), .header_count = getauxval(AT_PHNUM)};
 }
 
-struct image image_of_library(struct memory *memory, uintptr_t start, uintptr_t bias)
+struct elf_headers elf_headers_of_library(struct memory *memory, uintptr_t start, uintptr_t bias)
 {
-    struct image image = {.memory = memory, .bias = bias};
+    struct elf_headers image = {.memory = memory, .bias = bias};
     Elf64_Ehdr header;
     if (!memory_read(memory, start, &header, sizeof header) || header.e_ident[EI_MAG0] != ELFMAG0 ||
         header.e_ident[EI_MAG1] != ELFMAG1 || header.e_phentsize != sizeof(Elf64_Phdr))
@@ -27,7 +27,7 @@ struct image image_of_library(struct memory *memory, uintptr_t start, uintptr_t 
     return image;
 }
 
-static bool read_header(const struct image *image, size_t index, Elf64_Phdr *header)
+static bool read_header(const struct elf_headers *image, size_t index, Elf64_Phdr *header)
 {
     return index < image->header_count &&
            memory_read(image->memory, image->headers + index * sizeof *header, header, sizeof *header);
@@ -38,7 +38,7 @@ static bool is_readable_segment(const Elf64_Phdr *header)
     return header->p_type == PT_LOAD && (header->p_flags & PF_R);
 }
 
-void image_read_layout(const struct image *image, struct layout *layout)
+void elf_headers_read_layout(const struct elf_headers *image, struct layout *layout)
 {
     layout->eh_frame_hdr = 0;
     layout->segment_count = 0;
@@ -52,7 +52,7 @@ void image_read_layout(const struct image *image, struct layout *layout)
     }
 }
 
-static bool is_loaded(const struct image *image, const Elf64_Phdr *part)
+static bool is_loaded(const struct elf_headers *image, const Elf64_Phdr *part)
 {
     Elf64_Phdr header;
     for (size_t i = 0; read_header(image, i, &header); i++) {
@@ -63,7 +63,7 @@ static bool is_loaded(const struct image *image, const Elf64_Phdr *part)
     return false;
 }
 
-static size_t find_build_id(const struct image *image, const Elf64_Phdr *notes, uint8_t id[BUILD_ID_MAX])
+static size_t find_build_id(const struct elf_headers *image, const Elf64_Phdr *notes, uint8_t id[BUILD_ID_MAX])
 {
     uintptr_t start = image->bias + notes->p_vaddr;
     uintptr_t padding = notes->p_align == 8 ? 7 : 3;
@@ -85,7 +85,7 @@ static size_t find_build_id(const struct image *image, const Elf64_Phdr *notes, 
     return 0;
 }
 
-size_t image_read_build_id(const struct image *image, uint8_t id[BUILD_ID_MAX])
+size_t elf_headers_read_build_id(const struct elf_headers *image, uint8_t id[BUILD_ID_MAX])
 {
     size_t size = 0;
     Elf64_Phdr header;
@@ -107,10 +107,10 @@ UNSANITIZED static uint64_t hash_words(struct memory *memory, uintptr_t address,
     return hash;
 }
 
-uint64_t image_fingerprint(const struct image *image)
+uint64_t elf_headers_fingerprint(const struct elf_headers *image)
 {
     uint8_t id[BUILD_ID_MAX] = {0};
-    size_t id_size = image_read_build_id(image, id);
+    size_t id_size = elf_headers_read_build_id(image, id);
     if (id_size > 0)
         return hash_words(NULL, (uintptr_t)id, id_size + 7, 0);
 

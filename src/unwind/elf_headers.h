@@ -5,7 +5,7 @@
 #include "unwind/memory.h"
 #include "unwind/modules.h"
 
-struct image {
+struct elf_headers {
     struct memory *memory;
     uintptr_t bias;    /* memory address minus ELF address */
     uintptr_t headers; /* where the program headers are in memory */
@@ -26,16 +26,16 @@ struct layout {
 };
 
 /* The executable's headers are given by the kernel, a library's by the ELF header at the start of its mapping. */
-struct image image_of_executable(uintptr_t bias);
-struct image image_of_library(struct memory *memory, uintptr_t start, uintptr_t bias);
+struct elf_headers elf_headers_of_executable(uintptr_t bias);
+struct elf_headers elf_headers_of_library(struct memory *memory, uintptr_t start, uintptr_t bias);
 
-void image_read_layout(const struct image *image, struct layout *layout);
+void elf_headers_read_layout(const struct elf_headers *image, struct layout *layout);
 
 /* Returns the id's size, or 0 if there is none. */
-size_t image_read_build_id(const struct image *image, uint8_t id[BUILD_ID_MAX]);
+size_t elf_headers_read_build_id(const struct elf_headers *image, uint8_t id[BUILD_ID_MAX]);
 
 /* A hash that tells builds apart, even without a build id. It is cheap enough for every walk. */
-uint64_t image_fingerprint(const struct image *image);
+uint64_t elf_headers_fingerprint(const struct elf_headers *image);
 
 /* NULL if no segment holds the address. */
 static inline const struct segment *layout_find(const struct layout *layout, uintptr_t address)

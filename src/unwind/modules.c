@@ -33,7 +33,7 @@ struct record {
 
 /* A module as the loader has it at this moment. */
 struct sighting {
-    struct image image;
+    struct elf_headers image;
     const struct link_map *map;
     uintptr_t start;
     uintptr_t name;
@@ -87,8 +87,8 @@ static void describe(struct record *record, const struct sighting *seen)
     struct code_module *module = &record->module;
     record->identity = seen->identity;
     record->is_permanent = is_permanent(seen->map);
-    image_read_layout(&seen->image, &record->layout);
-    module->build_id_size = image_read_build_id(&seen->image, module->build_id);
+    elf_headers_read_layout(&seen->image, &record->layout);
+    module->build_id_size = elf_headers_read_build_id(&seen->image, module->build_id);
     module->load_bias = seen->image.bias;
     module->first_seen_unix_ns = clock_ns(CLOCK_REALTIME);
     module->path = record->names;
@@ -177,8 +177,9 @@ UNSANITIZED static bool sight(const struct dl_find_object *found, struct memory 
     seen->name = (uintptr_t)map->l_name;
     uint64_t name_hash = hash_name(memory, seen->name, NULL);
     bool is_executable = name_hash == 0 && !map->l_prev;
-    seen->image = is_executable ? image_of_executable(map->l_addr) : image_of_library(memory, seen->start, map->l_addr);
-    seen->identity = name_hash ^ image_fingerprint(&seen->image);
+    seen->image = is_executable ? elf_headers_of_executable(map->l_addr)
+                                : elf_headers_of_library(memory, seen->start, map->l_addr);
+    seen->identity = name_hash ^ elf_headers_fingerprint(&seen->image);
     return true;
 }
 

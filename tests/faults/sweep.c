@@ -8,12 +8,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/fnv.h"
 #include "base/text.h"
 #include "model/lookup.h"
-#include "unwind/modules.h"
 #include "symbols/symbols.h"
 #include "tests/faults/trial.h"
 #include "tests/support/support.h"
+#include "unwind/modules.h"
 
 #define SITE_FRAMES 3
 #define PERSISTENT_SITE_FRAMES 1
@@ -116,7 +117,7 @@ static bool passes(const struct scenario *scenario, struct fault_plan plan)
 {
     int status = try_plan(scenario, plan);
     if (trial->plan.failed_call)
-        tally_add(&seen->calls, tally_key_text(0, trial->plan.failed_call));
+        tally_add(&seen->calls, hash_text(0, trial->plan.failed_call));
     bool has_passed = status == 0 || is_excused(status);
     excused += status != 0 && has_passed;
     if (!has_passed)
@@ -127,7 +128,7 @@ static bool passes(const struct scenario *scenario, struct fault_plan plan)
 static bool is_new_site(void *const frames[FAULT_FRAMES])
 {
     bool persists = trial->plan.persists;
-    uint64_t key = tally_key(persists, frames, (persists ? PERSISTENT_SITE_FRAMES : SITE_FRAMES) * sizeof *frames);
+    uint64_t key = hash_bytes(persists, frames, (persists ? PERSISTENT_SITE_FRAMES : SITE_FRAMES) * sizeof *frames);
     return tally_add(&seen->sites[(key >> 48) % TALLIES], key) == 1;
 }
 
@@ -190,5 +191,5 @@ void sweep_expect_rejection(const struct scenario *scenario, const char *complai
 
 bool sweep_has_failed(const char *call)
 {
-    return tally_has(&seen->calls, tally_key_text(0, call));
+    return tally_has(&seen->calls, hash_text(0, call));
 }

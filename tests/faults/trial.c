@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/fnv.h"
 #include "base/io.h"
 #include "model/profile.h"
 
@@ -42,7 +43,7 @@ void observe_admission(void)
 void observe_notes(const prof_profile *profile)
 {
     for (size_t index = 0; index < profile->note_count; index++) {
-        uint64_t key = tally_key_text(0, profile->notes[index]);
+        uint64_t key = hash_text(0, profile->notes[index]);
         if (!trial->plan.kinds)
             tally_add(&trial->usual_notes, key);
         has_admitted |= !tally_has(&trial->usual_notes, key);

@@ -18,13 +18,13 @@ static void assert_blocks(const prof_profile *profile, uint64_t allocated, uint6
 
 START_TEST(hooks_wait_for_the_first_session_that_wants_them)
 {
-    const void *allocator = patch_find("malloc").address;
+    const void *allocator = find_definition("malloc").address;
     start_session(PROF_OPTIONS(.collect = PROF_COLLECT_TIME | PROF_COLLECT_LOCKS));
     stop_session();
-    ck_assert_ptr_eq(patch_find("malloc").address, allocator);
+    ck_assert_ptr_eq(find_definition("malloc").address, allocator);
     start_session(PROF_OPTIONS(EXACT));
     stop_session();
-    ck_assert_ptr_ne(patch_find("malloc").address, allocator);
+    ck_assert_ptr_ne(find_definition("malloc").address, allocator);
 }
 
 START_TEST(our_own_allocations_never_show)
@@ -91,7 +91,7 @@ START_TEST(stacks_are_whole_up_to_the_limit)
 
 START_TEST(a_free_that_bypasses_the_hooks_is_noticed_when_the_address_returns)
 {
-    void (*unhooked_free)(void *) = (void (*)(void *))patch_find("free").address;
+    void (*unhooked_free)(void *) = (void (*)(void *))find_definition("free").address;
     start_session(PROF_OPTIONS(EXACT));
     for (int round = 0; round < 100; round++)
         unhooked_free(extend(NULL, 1, 40));

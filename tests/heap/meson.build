@@ -12,16 +12,16 @@ endforeach
 # One program, built and run in many ways. Each way is [compiler flags, linker flags, library].
 heap_plugin = shared_module('heap-plugin', 'plugin.c', c_args: [as_written, '-fno-plt'], link_args: '-Wl,-z,now')
 ways = {
-  'lazy': [[], ['-Wl,-z,lazy'], prof_dep],
-  'eager': [['-fno-plt'], ['-Wl,-z,now', '-Wl,-z,relro'], prof_dep],
-  'fixed-address': [['-fno-pie'], ['-no-pie'], prof_dep],
-  'archive': [[], [], prof_static_dep],
+  'lazy': [[], ['-Wl,-z,lazy'], shared_dep],
+  'eager': [['-fno-plt'], ['-Wl,-z,now', '-Wl,-z,relro'], shared_dep],
+  'fixed-address': [['-fno-pie'], ['-no-pie'], shared_dep],
+  'archive': [[], [], static_dep],
 }
 is_sanitized = get_option('b_sanitize') != 'none'
 foreach sanitizer : is_sanitized ? [] : ['address', 'thread']
   flag = '-fsanitize=' + sanitizer
   if cc.links('int main(void) { return 0; }', args: flag, name: flag)
-    ways += {sanitizer: [[flag], [flag], prof_dep]}
+    ways += {sanitizer: [[flag], [flag], shared_dep]}
   endif
 endforeach
 if not is_sanitized
@@ -29,7 +29,7 @@ if not is_sanitized
   foreach name : ['libdw', 'libelf', 'zlib', 'inih']
     archives += dependency(name, static: true)
   endforeach
-  ways += {'own-malloc': [['-DHAS_OWN_MALLOC'], [], prof_dep]}
+  ways += {'own-malloc': [['-DHAS_OWN_MALLOC'], [], shared_dep]}
   ways += {'static': [['-DIS_STATIC'], ['-static', static_link_arguments],
                       declare_dependency(link_with: prof_archive, dependencies: archives)]}
 endif
@@ -58,7 +58,7 @@ if not is_sanitized
   endif
   test('heap-peers', python,
     args: [files('peers.py'), family['lazy'],
-           executable('sqlite', 'sqlite.c', dependencies: [prof_dep, dependency('sqlite3')]), chosen],
+           executable('sqlite', 'sqlite.c', dependencies: [shared_dep, dependency('sqlite3')]), chosen],
     depends: heap_plugin,
     suite: 'heap',
     timeout: 180,

@@ -29,8 +29,9 @@ DEFINE_WRAPPER(interposed)
 
 static void install(void)
 {
-    static const struct patch patches[] = {PATCH(plain), PATCH(indirect), PATCH(versioned), PATCH(interposed)};
-    ck_assert_msg(patch_install(patches, ARRAY_LENGTH(patches)) == PROF_OK, "%s", prof_last_error());
+    static const struct interposer patches[] = {INTERPOSER(plain), INTERPOSER(indirect), INTERPOSER(versioned),
+                                                INTERPOSER(interposed)};
+    ck_assert_msg(interpose(patches, ARRAY_LENGTH(patches)) == PROF_OK, "%s", prof_last_error());
 }
 
 static void check_patched(struct answers answers)
@@ -173,9 +174,9 @@ static int wrap_chained(int number)
 
 START_TEST(two_patches_of_one_name_form_a_chain)
 {
-    static const struct patch second = {"plain", (void *)wrap_chained, (void **)&real_chained, false};
+    static const struct interposer second = {"plain", (void *)wrap_chained, (void **)&real_chained, false};
     install();
-    ck_assert_int_eq(patch_install(&second, 1), PROF_OK);
+    ck_assert_int_eq(interpose(&second, 1), PROF_OK);
     ck_assert_int_eq(ask().call, 1000 + PATCHED);
 }
 END_TEST
@@ -189,13 +190,13 @@ int defined_here(int number)
 START_TEST(what_cannot_be_patched_is_named)
 {
     static void *real;
-    static const struct patch missing = {"no_such_function", (void *)wrap_chained, &real, false};
-    static const struct patch optional = {"no_such_function", (void *)wrap_chained, &real, true};
-    static const struct patch own = {"defined_here", (void *)wrap_chained, &real, false};
-    ck_assert_int_eq(patch_install(&missing, 1), PROF_ERR_UNAVAILABLE);
+    static const struct interposer missing = {"no_such_function", (void *)wrap_chained, &real, false};
+    static const struct interposer optional = {"no_such_function", (void *)wrap_chained, &real, true};
+    static const struct interposer own = {"defined_here", (void *)wrap_chained, &real, false};
+    ck_assert_int_eq(interpose(&missing, 1), PROF_ERR_UNAVAILABLE);
     ck_assert_contains(prof_last_error(), "No shared library defines no_such_function");
-    ck_assert_int_eq(patch_install(&optional, 1), PROF_OK);
-    ck_assert_int_eq(patch_install(&own, 1), PROF_ERR_UNAVAILABLE);
+    ck_assert_int_eq(interpose(&optional, 1), PROF_OK);
+    ck_assert_int_eq(interpose(&own, 1), PROF_ERR_UNAVAILABLE);
     ck_assert_contains(prof_last_error(), "The executable has its own defined_here");
     ck_assert_ptr_null(real);
 }

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "runtime/arena.h"
-#include "runtime/rcu.h"
 #include "runtime/histogram.h"
 #include "runtime/random.h"
+#include "runtime/rcu.h"
 #include "runtime/stack_table.h"
 #include "runtime/thread.h"
 #include "tests/support/support.h"
@@ -80,17 +80,17 @@ START_TEST(stack_buffers_run_out_and_come_back)
 }
 END_TEST
 
-static struct gate gate;
+static struct rcu_ptr gate;
 static atomic_bool stopping;
 static atomic_int stale_visits;
 
 static void *visit_until_stopped(void *unused)
 {
     while (!stopping) {
-        struct gate_visit visit = gate_enter(&gate);
+        struct rcu_read read = rcu_read_lock(&gate);
         sched_yield();
-        stale_visits += visit.target && !*(atomic_bool *)visit.target;
-        gate_leave(visit);
+        stale_visits += read.target && !*(atomic_bool *)read.target;
+        rcu_read_unlock(read);
     }
     return unused;
 }
@@ -106,7 +106,7 @@ START_TEST(nobody_holds_the_old_target_after_a_drain)
     for (int index = 0; index < SWAPS; index++) {
         alive[index] = true;
         atomic_bool *old = atomic_exchange(&gate.target, &alive[index]);
-        ck_assert(gate_drain(&gate));
+        ck_assert(rcu_synchronize(&gate));
         if (old)
             *old = false;
         usleep(50);
@@ -117,27 +117,27 @@ START_TEST(nobody_holds_the_old_target_after_a_drain)
 }
 END_TEST
 
-static struct gate_visit last_visit;
+static struct rcu_read last_visit;
 
 static void *leave_late(void *unused)
 {
     usleep(20000);
     stopping = true;
-    gate_leave(last_visit);
+    rcu_read_unlock(last_visit);
     return unused;
 }
 
 START_TEST(a_drain_waits_for_a_visitor_who_found_no_seat)
 {
-    struct gate_visit seated[GATE_SEATS];
-    for (size_t seat = 0; seat < GATE_SEATS; seat++)
-        seated[seat] = gate_enter(&gate);
-    last_visit = gate_enter(&gate);
-    for (size_t seat = 0; seat < GATE_SEATS; seat++)
-        gate_leave(seated[seat]);
+    struct rcu_read seated[RCU_READER_SLOTS];
+    for (size_t seat = 0; seat < RCU_READER_SLOTS; seat++)
+        seated[seat] = rcu_read_lock(&gate);
+    last_visit = rcu_read_lock(&gate);
+    for (size_t seat = 0; seat < RCU_READER_SLOTS; seat++)
+        rcu_read_unlock(seated[seat]);
     pthread_t visitor;
     pthread_create(&visitor, NULL, leave_late, NULL);
-    ck_assert(gate_drain(&gate) && stopping);
+    ck_assert(rcu_synchronize(&gate) && stopping);
     pthread_join(visitor, NULL);
 }
 END_TEST

@@ -1,5 +1,5 @@
 static_plugin = shared_module('static-plugin', 'plugin.c', dependencies: internal_dep, link_args: '-Wl,-Bsymbolic')
-shared_plugin = shared_module('shared-plugin', 'plugin.c', dependencies: prof_dep)
+shared_plugin = shared_module('shared-plugin', 'plugin.c', dependencies: shared_dep)
 
 test('session',
   executable('session', 'main.c', 'overloads.cpp', 'owners.c', 'process.c', 'repeats.c', 'rules.c', 'settings.c',

@@ -16,7 +16,7 @@ soak = executable('soak', 'main.c', 'steering.c',
   link_with: soak_hostility,
   link_depends: soak_plugins,
   link_language: 'cpp',
-  dependencies: [prof_dep, dependency('threads')],
+  dependencies: [shared_dep, dependency('threads')],
 )
 test('soak', soak,
   args: '8',

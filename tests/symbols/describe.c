@@ -7,9 +7,9 @@
 #include <string.h>
 
 #include "model/profile.h"
-#include "unwind/modules.h"
 #include "symbols/elf_file.h"
 #include "symbols/symbols.h"
+#include "unwind/modules.h"
 
 #define THE_MODULE 1
 

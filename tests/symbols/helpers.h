@@ -1,8 +1,8 @@
 #pragma once
 #include "model/profile.h"
-#include "unwind/modules.h"
 #include "symbols/symbols.h"
 #include "tests/support/support.h"
+#include "unwind/modules.h"
 
 #define CODE_OF(function) code_at((uintptr_t)(function))
 #define NO_CONTEXT ((struct raw_context){0})

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "model/profile.h"
-#include "unwind/modules.h"
 #include "symbols/symbols.h"
+#include "unwind/modules.h"
 
 static const struct function *function_at(const prof_profile *profile, raw_node node)
 {

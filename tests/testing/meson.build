@@ -9,8 +9,8 @@ foreach name, flags : {'bare': ['-g0'], 'counted': ['-g', '-finstrument-function
 endforeach
 
 budget_tests = {
-  'budgets': executable('budgets', 'budgets.c', link_whole: subjects, dependencies: [support_dep, prof_dep]),
-  'min_duration': executable('min-duration', 'min_duration.c', link_whole: subjects, dependencies: [support_dep, prof_dep]),
+  'budgets': executable('budgets', 'budgets.c', link_whole: subjects, dependencies: [support_dep, shared_dep]),
+  'min_duration': executable('min-duration', 'min_duration.c', link_whole: subjects, dependencies: [support_dep, shared_dep]),
   'verdicts': executable('verdicts', 'verdicts.c', dependencies: [support_dep, sample_dep]),
   'writers': executable('writers', 'writers.c', dependencies: [support_dep, sample_dep]),
 }
@@ -27,7 +27,7 @@ if import('fs').exists(check_archive)
     '../support/work.c',
     link_whole: subjects,
     link_with: shared_check,
-    dependencies: [prof_dep, check_dep.partial_dependency(compile_args: true), dependency('threads')],
+    dependencies: [shared_dep, check_dep.partial_dependency(compile_args: true), dependency('threads')],
   )}
 endif
 foreach name, program : budget_tests
@@ -36,7 +36,7 @@ endforeach
 
 test('fixture', python,
   args: [files('fixture.py'),
-         executable('fixture-user', 'fixture_user.c', link_whole: subjects, dependencies: [support_dep, prof_dep])],
+         executable('fixture-user', 'fixture_user.c', link_whole: subjects, dependencies: [support_dep, shared_dep])],
   suite: 'budgets',
   timeout: 300,
 )

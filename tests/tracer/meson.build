@@ -19,12 +19,13 @@ foreach name : meson.is_cross_build() ? [cc.cmd_array()[-1]] : ['gcc', 'clang']
         output: name + level + '-@BASENAME@.o',
         depfile: name + level + '-@BASENAME@.d',
         command: [compiler, level, '-g', '-fPIE', '-finstrument-functions', '-Wall', '-Wextra', '-D_GNU_SOURCE',
-                  '-U_FORTIFY_SOURCE', '-I@SOURCE_ROOT@', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+                  '-U_FORTIFY_SOURCE', '-I@SOURCE_ROOT@', '-I@SOURCE_ROOT@/src',
+                  '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
       )
     endforeach
     test('tracer with @0@ @1@'.format(name, level),
       executable('hazards-' + name + level, 'hazards.c', objects,
-        dependencies: [traced_dep, prof_dep],
+        dependencies: [traced_dep, shared_dep],
         link_language: 'cpp',
       ),
       suite: 'tracer',

@@ -51,7 +51,8 @@ foreach name, build : walks_builds
   if by_clang
     sources = generator(walks_clang,
       arguments: build['compile'] + [
-        '--target=@0@-linux-gnu'.format(host_machine.cpu_family()), '-D_GNU_SOURCE', '-I@SOURCE_DIR@', '-fPIE',
+        '--target=@0@-linux-gnu'.format(host_machine.cpu_family()), '-D_GNU_SOURCE', '-I@SOURCE_DIR@', '-I@SOURCE_DIR@/src',
+        '-fPIE',
         '-idirafter', check_dep.get_variable('includedir'), '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
       ],
       depfile: '@BASENAME@.d',

@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "runtime/random.h"
+#include "tests/support/support.h"
 #include "unwind/decode.h"
 #include "unwind/expression.h"
 #include "unwind/rule_cache.h"
 #include "unwind/step.h"
-#include "tests/support/support.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

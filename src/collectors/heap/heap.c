@@ -48,7 +48,7 @@ static void resume_recording(void *argument, bool new_pass)
         heap_recordings = recording;
     }
     caller_log_resume(&recording->log, new_pass);
-    heap_gate.target = recording;
+    heap_rcu.target = recording;
     sampling_set_interval(recording->interval);
 }
 
@@ -56,7 +56,7 @@ static void pause_recording(void *recording)
 {
     (void)recording;
     sampling_set_interval(SAMPLE_NOTHING);
-    heap_gate.target = NULL;
+    heap_rcu.target = NULL;
 }
 
 /* False if a hook is stuck, and may still be using the recording. */
@@ -67,7 +67,7 @@ static bool withdraw(struct heap_recording *recording)
         link = &(*link)->next;
     if (*link)
         *link = recording->next;
-    return gate_drain(&heap_gate);
+    return rcu_synchronize(&heap_rcu);
 }
 
 static void add_live(struct stack_entry *sum, struct live_block block, uint64_t interval)
@@ -101,7 +101,7 @@ static void abandon_recording(void *argument)
 {
     struct heap_recording *recording = argument;
     sampling_set_interval(SAMPLE_NOTHING);
-    gate_reset(&heap_gate);
+    rcu_after_fork(&heap_rcu);
     heap_recordings = NULL;
     live_table_abandon(recording->live);
     recording->live = NULL;
@@ -176,7 +176,7 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
 {
     struct heap_recording *recording = argument;
     struct stack_table *sums = stack_table_create(arena_bytes_in_use() + recording->log.max_memory);
-    struct period period = sums ? caller_log_end_period(&recording->log, &heap_gate, reset)
+    struct period period = sums ? caller_log_end_period(&recording->log, &heap_rcu, reset)
                                 : (struct period){.table = recording->log.table, .is_reset = reset};
     send_allocated(recording, sink, period);
     if (!sums) {

@@ -117,19 +117,19 @@ DEFINE_RELEASER(free)
 DEFINE_RELEASER(free_sized)
 DEFINE_RELEASER(free_aligned_sized)
 
-const struct patch standard_hooks[] = {
-    PATCH(free),
-    OPTIONAL_PATCH(free_sized),
-    OPTIONAL_PATCH(free_aligned_sized),
-    PATCH(realloc),
-    OPTIONAL_PATCH(reallocarray),
-    PATCH(malloc),
-    PATCH(calloc),
-    OPTIONAL_PATCH(aligned_alloc),
-    OPTIONAL_PATCH(posix_memalign),
-    OPTIONAL_PATCH(memalign),
-    OPTIONAL_PATCH(valloc),
-    OPTIONAL_PATCH(pvalloc),
+const struct interposer standard_hooks[] = {
+    INTERPOSER(free),
+    OPTIONAL_INTERPOSER(free_sized),
+    OPTIONAL_INTERPOSER(free_aligned_sized),
+    INTERPOSER(realloc),
+    OPTIONAL_INTERPOSER(reallocarray),
+    INTERPOSER(malloc),
+    INTERPOSER(calloc),
+    OPTIONAL_INTERPOSER(aligned_alloc),
+    OPTIONAL_INTERPOSER(posix_memalign),
+    OPTIONAL_INTERPOSER(memalign),
+    OPTIONAL_INTERPOSER(valloc),
+    OPTIONAL_INTERPOSER(pvalloc),
 };
 
 /* ---- C++'s operators, single and array: plain, sized, aligned and nothrow. And jemalloc's own interface. ---- */
@@ -147,14 +147,14 @@ const struct patch standard_hooks[] = {
     X(mallocx)
 #define DEFINE_SIDE_ALLOCATOR(function) \
     DEFINE_ALLOCATOR(function, (size_t size, uintptr_t second, uintptr_t third), (size, second, third), size)
-#define LIST_PATCH(function) OPTIONAL_PATCH(function),
+#define LIST_INTERPOSER(function) OPTIONAL_INTERPOSER(function),
 
 EACH_SIDE_RELEASER(DEFINE_RELEASER)
 EACH_SIDE_ALLOCATOR(DEFINE_SIDE_ALLOCATOR)
 
-const struct patch side_door_hooks[] = {
-    EACH_SIDE_RELEASER(LIST_PATCH)
-    EACH_SIDE_ALLOCATOR(LIST_PATCH)
-    OPTIONAL_PATCH(rallocx), OPTIONAL_PATCH(strdup), OPTIONAL_PATCH(__strdup), OPTIONAL_PATCH(strndup),
+const struct interposer side_door_hooks[] = {
+    EACH_SIDE_RELEASER(LIST_INTERPOSER)
+    EACH_SIDE_ALLOCATOR(LIST_INTERPOSER)
+    OPTIONAL_INTERPOSER(rallocx), OPTIONAL_INTERPOSER(strdup), OPTIONAL_INTERPOSER(__strdup), OPTIONAL_INTERPOSER(strndup),
 };
 /* clang-format on */

@@ -4,8 +4,8 @@
 
 /* The malloc family. */
 #define STANDARD_HOOKS 12
-extern const struct patch standard_hooks[STANDARD_HOOKS];
+extern const struct interposer standard_hooks[STANDARD_HOOKS];
 
 /* Other ways into an allocator that is not libc's, which may bypass its malloc and free. */
 #define SIDE_DOOR_HOOKS 29
-extern const struct patch side_door_hooks[SIDE_DOOR_HOOKS];
+extern const struct interposer side_door_hooks[SIDE_DOOR_HOOKS];

@@ -30,8 +30,8 @@ static uint64_t hooks_passed(void *(*volatile allocate)(size_t), void (*release)
 /* The C++ runtime, if its new does not reach malloc, as when valgrind has taken it over. Else NULL. */
 static const void *diverted_runtime(void)
 {
-    struct definition allocate = patch_find(OPERATOR_NEW), release = patch_find(OPERATOR_DELETE);
-    const void *runtime = patch_find("_ZSt15get_new_handlerv").module;
+    struct definition allocate = find_definition(OPERATOR_NEW), release = find_definition(OPERATOR_DELETE);
+    const void *runtime = find_definition("_ZSt15get_new_handlerv").module;
     if (!runtime || allocate.module != runtime || release.module != runtime)
         return NULL;
     return hooks_passed((void *(*)(size_t))allocate.address, (void (*)(void *))release.address) ? NULL : runtime;
@@ -40,24 +40,24 @@ static const void *diverted_runtime(void)
 /* Not a program's own new, which either calls malloc or is a pool whose blocks are not the heap's. */
 static prof_status install_side_doors(void)
 {
-    static struct patch chosen[SIDE_DOOR_HOOKS];
+    static struct interposer chosen[SIDE_DOOR_HOOKS];
     static size_t count;
     static bool has_chosen;
     if (!has_chosen) {
-        const void *allocator = patch_find("malloc").module;
-        if (allocator == patch_find("gnu_get_libc_version").module)
+        const void *allocator = find_definition("malloc").module;
+        if (allocator == find_definition("gnu_get_libc_version").module)
             allocator = diverted_runtime();
         for (size_t index = 0; allocator && index < SIDE_DOOR_HOOKS; index++)
-            if (patch_find(side_door_hooks[index].name).module == allocator)
+            if (find_definition(side_door_hooks[index].name).module == allocator)
                 chosen[count++] = side_door_hooks[index];
         has_chosen = true;
     }
-    return count ? patch_install(chosen, count) : PROF_OK;
+    return count ? interpose(chosen, count) : PROF_OK;
 }
 
 prof_status heap_hooks_install(uint64_t interval)
 {
-    prof_status status = patch_install(standard_hooks, STANDARD_HOOKS);
+    prof_status status = interpose(standard_hooks, STANDARD_HOOKS);
     if (status == PROF_OK)
         status = install_side_doors();
     if (status != PROF_OK)

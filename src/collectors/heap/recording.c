@@ -2,10 +2,10 @@
 
 #include <errno.h>
 
-#include "collectors/heap/sampling.h"
 #include "collectors/caller_entry.h"
+#include "collectors/heap/sampling.h"
 
-struct gate heap_gate;
+struct rcu_ptr heap_rcu;
 _Atomic(struct heap_recording *) heap_recordings;
 
 static void retag_everywhere(const void *block, uint8_t from, uint8_t to)
@@ -40,8 +40,8 @@ OVERHEAD_CODE void *heap_record(void *block, size_t size)
 {
     if (this_thread.profiler_depth)
         return block;
-    struct gate_visit visit = gate_enter(&heap_gate);
-    struct heap_recording *recording = visit.target;
+    struct rcu_read read = rcu_read_lock(&heap_rcu);
+    struct heap_recording *recording = read.target;
     if (recording && caller_log_covers(&recording->log)) {
         int saved_errno = errno;
         profiler_enter();
@@ -49,7 +49,7 @@ OVERHEAD_CODE void *heap_record(void *block, size_t size)
         profiler_leave();
         errno = saved_errno;
     }
-    gate_leave(visit);
+    rcu_read_unlock(read);
     return block;
 }
 
@@ -57,9 +57,9 @@ OVERHEAD_CODE static void retag(const void *block, uint8_t from, uint8_t to)
 {
     if (!block)
         return;
-    struct gate_visit visit = gate_enter(&heap_gate);
+    struct rcu_read read = rcu_read_lock(&heap_rcu);
     retag_everywhere(block, from, to);
-    gate_leave(visit);
+    rcu_read_unlock(read);
 }
 
 OVERHEAD_CODE void heap_forget(const void *block)

@@ -1,7 +1,7 @@
 /* The heap's open recordings, and what the hooks do to them. Each function here keeps errno. */
 #pragma once
-#include "collectors/heap/live_table.h"
 #include "collectors/caller_log.h"
+#include "collectors/heap/live_table.h"
 
 /* An entry's values, as weights. Hooks add to the first two; the others are for sums of live blocks. */
 enum {
@@ -23,7 +23,7 @@ struct heap_recording {
 #define ENOUGH_SAMPLES 100
 
 /* Its target is the resumed recording. It also guards the list of those in a pass, which see frees while paused. */
-extern struct gate heap_gate;
+extern struct rcu_ptr heap_rcu;
 extern _Atomic(struct heap_recording *) heap_recordings;
 
 /* Returns `block`, so that a hook can end in a jump here and leave one frame fewer to walk. */

@@ -49,15 +49,15 @@ OVERHEAD_CODE static void end_blocks(struct blocks *blocks, size_t count, bool a
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     profiler_enter();
     __atomic_store_n(&this_thread.labels, count ? blocks->open[count - 1].labels : LABELS_NONE, __ATOMIC_RELEASE);
-    struct gate_visit visit = gate_enter(&labels_gate);
+    struct rcu_read read = rcu_read_lock(&labels_rcu);
     while (blocks->count > count) {
         const struct block *block = &blocks->open[--blocks->count];
-        if (visit.target && are_timed)
-            labels_add_duration(visit.target, block->single, now_ns - block->began_ns);
+        if (read.target && are_timed)
+            labels_add_duration(read.target, block->single, now_ns - block->began_ns);
         labels_release(block->labels);
         labels_release(block->single);
     }
-    gate_leave(visit);
+    rcu_read_unlock(read);
     profiler_leave();
     tracer_labels_changed();
     errno = saved_errno;
@@ -156,7 +156,7 @@ static uint64_t push_block(struct labels_recording *recording, struct blocks *bl
     return block->token;
 }
 
-/* The allocator is never called inside the gate, where a wait would hold up the session. */
+/* The allocator is never called inside the ptr, where a wait would hold up the session. */
 static bool make_room(void)
 {
     own_blocks = own_blocks ? own_blocks : create_blocks();
@@ -174,11 +174,11 @@ OVERHEAD_CODE __attribute__((noinline)) static uint64_t begin_block(const char *
     profiler_enter();
     roster_introduce_thread();
     bool has_room = make_room();
-    struct gate_visit visit = gate_enter(&labels_gate);
-    uint64_t token = visit.target && has_room ? push_block(visit.target, own_blocks, key, value, place) : 0;
-    if (visit.target && !has_room)
-        labels_note_no_memory(visit.target);
-    gate_leave(visit);
+    struct rcu_read read = rcu_read_lock(&labels_rcu);
+    uint64_t token = read.target && has_room ? push_block(read.target, own_blocks, key, value, place) : 0;
+    if (read.target && !has_room)
+        labels_note_no_memory(read.target);
+    rcu_read_unlock(read);
     profiler_leave();
     tracer_labels_changed();
     errno = saved_errno;

@@ -49,11 +49,12 @@ DEFINE_WRAPPER(__longjmp_chk)
 
 void jumps_listen(jump_listener *new_listener)
 {
-    static const struct patch patches[] = {OPTIONAL_PATCH(longjmp), OPTIONAL_PATCH(_longjmp),
-                                           OPTIONAL_PATCH(siglongjmp), OPTIONAL_PATCH(__longjmp_chk)};
+    static const struct interposer interposers[] = {OPTIONAL_INTERPOSER(longjmp), OPTIONAL_INTERPOSER(_longjmp),
+                                                    OPTIONAL_INTERPOSER(siglongjmp),
+                                                    OPTIONAL_INTERPOSER(__longjmp_chk)};
     listener = new_listener;
     uintptr_t secret = find_secret(0);
     /* Had the layout changed, the answer would vary with the depth. */
     if (find_secret(1) == secret && find_secret(2) == secret)
-        patch_install(patches, ARRAY_LENGTH(patches));
+        interpose(interposers, ARRAY_LENGTH(interposers));
 }

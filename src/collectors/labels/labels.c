@@ -36,7 +36,7 @@ struct labels_recording {
 };
 
 int prof_labels_wanted_;
-struct gate labels_gate;
+struct rcu_ptr labels_rcu;
 
 static size_t open_count;
 
@@ -142,7 +142,7 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     recording->max_memory = settings->max_memory;
     recording->follows_one_thread = settings->threads == PROF_THREADS_CURRENT;
     /* Not at the last close, when another collector may still be open. */
-    if (open_count++ == 0 && gate_drain(&labels_gate))
+    if (open_count++ == 0 && rcu_synchronize(&labels_rcu))
         labels_forget();
     *opened = recording;
     return PROF_OK;
@@ -154,7 +154,7 @@ static void resume_recording(void *argument, bool new_pass)
     if (new_pass)
         atomic_store_explicit(&recording->only_thread, thread_self(), memory_order_relaxed);
     atomic_store_explicit(&recording->is_resumed, true, memory_order_release);
-    atomic_store_explicit(&labels_gate.target, recording, memory_order_release);
+    atomic_store_explicit(&labels_rcu.target, recording, memory_order_release);
     __atomic_store_n(&prof_labels_wanted_, 1, __ATOMIC_RELAXED);
 }
 
@@ -167,10 +167,10 @@ static void pause_recording(void *argument)
 /* Not at a pause, since a block begun then may still be open at the resume. */
 static void rest(void *recording)
 {
-    if (labels_gate.target != recording)
+    if (labels_rcu.target != recording)
         return;
     __atomic_store_n(&prof_labels_wanted_, 0, __ATOMIC_RELAXED);
-    labels_gate.target = NULL;
+    labels_rcu.target = NULL;
 }
 
 static void close_recording(void *argument)
@@ -178,7 +178,7 @@ static void close_recording(void *argument)
     struct labels_recording *recording = argument;
     open_count--;
     rest(recording);
-    if (!gate_drain(&labels_gate))
+    if (!rcu_synchronize(&labels_rcu))
         return;
     arena_destroy(recording->arena);
     free(recording);
@@ -186,8 +186,8 @@ static void close_recording(void *argument)
 
 static void abandon_recording(void *recording)
 {
-    rest(labels_gate.target);
-    gate_reset(&labels_gate);
+    rest(labels_rcu.target);
+    rcu_after_fork(&labels_rcu);
     close_recording(recording);
 }
 

@@ -7,7 +7,7 @@
 struct labels_recording;
 
 /* Sets are made inside it. Its target is the recording that was resumed last, or NULL between passes. */
-extern struct gate labels_gate;
+extern struct rcu_ptr labels_rcu;
 
 void labels_note_overflow(struct labels_recording *recording);
 void labels_note_no_memory(struct labels_recording *recording);

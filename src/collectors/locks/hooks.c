@@ -50,7 +50,7 @@ INLINED bool is_valid(clockid_t clock, const struct timespec *deadline)
 
 INLINED bool is_recording(void)
 {
-    return atomic_load_explicit(&locks_gate.target, memory_order_relaxed) != NULL;
+    return atomic_load_explicit(&locks_rcu.target, memory_order_relaxed) != NULL;
 }
 
 #define DEFINE_HOOK(function, try, parameters, arguments, condition)                     \
@@ -90,9 +90,9 @@ DEFINE_HOOK(mtx_lock, try_c11_mutex, (mtx_t * lock), (lock), true)
 DEFINE_HOOK(mtx_timedlock, try_c11_mutex, (mtx_t * lock, const struct timespec *deadline), (lock, deadline),
             is_valid(CLOCK_REALTIME, deadline))
 
-const struct patch lock_hooks[] = {
-    PATCH(pthread_mutex_lock),    PATCH(pthread_mutex_timedlock),    PATCH(pthread_mutex_clocklock),
-    PATCH(pthread_rwlock_rdlock), PATCH(pthread_rwlock_timedrdlock), PATCH(pthread_rwlock_clockrdlock),
-    PATCH(pthread_rwlock_wrlock), PATCH(pthread_rwlock_timedwrlock), PATCH(pthread_rwlock_clockwrlock),
-    OPTIONAL_PATCH(mtx_lock),     OPTIONAL_PATCH(mtx_timedlock),
+const struct interposer lock_hooks[] = {
+    INTERPOSER(pthread_mutex_lock),    INTERPOSER(pthread_mutex_timedlock),    INTERPOSER(pthread_mutex_clocklock),
+    INTERPOSER(pthread_rwlock_rdlock), INTERPOSER(pthread_rwlock_timedrdlock), INTERPOSER(pthread_rwlock_clockrdlock),
+    INTERPOSER(pthread_rwlock_wrlock), INTERPOSER(pthread_rwlock_timedwrlock), INTERPOSER(pthread_rwlock_clockwrlock),
+    OPTIONAL_INTERPOSER(mtx_lock),     OPTIONAL_INTERPOSER(mtx_timedlock),
 };

@@ -3,4 +3,4 @@
 #include "interpose/interpose.h"
 
 #define LOCK_HOOKS 11
-extern const struct patch lock_hooks[LOCK_HOOKS];
+extern const struct interposer lock_hooks[LOCK_HOOKS];

@@ -15,7 +15,7 @@ static bool is_wanted(const struct collector_settings *settings)
 
 static prof_status open_recording(const struct collector_settings *settings, void **opened)
 {
-    prof_status status = patch_install(lock_hooks, LOCK_HOOKS);
+    prof_status status = interpose(lock_hooks, LOCK_HOOKS);
     if (status != PROF_OK)
         return status;
     struct locks_recording *recording = calloc(1, sizeof *recording);
@@ -33,22 +33,22 @@ static void resume_recording(void *argument, bool new_pass)
     struct locks_recording *recording = argument;
     caller_log_resume(&recording->log, new_pass);
     recording->resumed_ns = clock_ns(CLOCK_MONOTONIC);
-    locks_gate.target = recording;
+    locks_rcu.target = recording;
 }
 
 static void pause_recording(void *recording)
 {
     waits_settle(recording);
-    locks_gate.target = NULL;
+    locks_rcu.target = NULL;
 }
 
 static void snapshot(void *argument, struct raw_sink *sink, bool reset)
 {
     struct locks_recording *recording = argument;
-    if (locks_gate.target == recording)
+    if (locks_rcu.target == recording)
         waits_settle(recording);
     uint64_t ended = reset ? atomic_exchange(&recording->period, 0) : 0;
-    struct period period = caller_log_end_period(&recording->log, &locks_gate, reset);
+    struct period period = caller_log_end_period(&recording->log, &locks_rcu, reset);
     if (reset) {
         recording->period = ++periods;
         waits_carry_over(recording, ended);
@@ -69,7 +69,7 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
 static void close_recording(void *argument)
 {
     struct locks_recording *recording = argument;
-    if (!gate_drain(&locks_gate))
+    if (!rcu_synchronize(&locks_rcu))
         return;
     stack_table_destroy(recording->log.table);
     free(recording);
@@ -77,7 +77,7 @@ static void close_recording(void *argument)
 
 static void abandon_recording(void *recording)
 {
-    gate_reset(&locks_gate);
+    rcu_after_fork(&locks_rcu);
     waits_forget();
     close_recording(recording);
 }

@@ -15,7 +15,7 @@
 #define ALREADY_COUNTED UINT64_C(1)
 #define BEING_FILLED ALREADY_COUNTED
 
-struct gate locks_gate;
+struct rcu_ptr locks_rcu;
 
 static struct {
     _Alignas(64) struct wait wait;
@@ -57,8 +57,8 @@ OVERHEAD_CODE static struct stack_entry *find_entry(struct locks_recording *reco
 
 OVERHEAD_CODE struct wait *wait_begin(struct wait *spare)
 {
-    struct gate_visit visit = gate_enter(&locks_gate);
-    struct locks_recording *recording = visit.target;
+    struct rcu_read read = rcu_read_lock(&locks_rcu);
+    struct locks_recording *recording = read.target;
     struct wait *wait = NULL;
     if (recording && caller_log_covers(&recording->log)) {
         wait = claim_listed_wait();
@@ -67,7 +67,7 @@ OVERHEAD_CODE struct wait *wait_begin(struct wait *spare)
         wait->entry = find_entry(recording);
         wait->since = clock_ns(CLOCK_MONOTONIC) << 1;
     }
-    gate_leave(visit);
+    rcu_read_unlock(read);
     return wait;
 }
 
@@ -76,12 +76,12 @@ OVERHEAD_CODE void wait_end(struct wait *wait, bool did_wait)
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     uint64_t period = wait->period; /* first, since waits_carry_over changes it last */
     struct stack_entry *entry = wait->entry;
-    struct gate_visit visit = gate_enter(&locks_gate);
+    struct rcu_read read = rcu_read_lock(&locks_rcu);
     uint64_t since = atomic_exchange(&wait->since, 0);
-    struct locks_recording *recording = visit.target;
+    struct locks_recording *recording = read.target;
     if (did_wait && recording && caller_log_covers(&recording->log))
         add_piece(recording, period && period == recording->period ? entry : find_entry(recording), since, now_ns);
-    gate_leave(visit);
+    rcu_read_unlock(read);
 }
 
 void waits_settle(struct locks_recording *resumed)

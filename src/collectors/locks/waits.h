@@ -15,7 +15,7 @@ struct locks_recording {
 };
 
 /* Its target is the resumed recording. */
-extern __attribute__((visibility("hidden"))) struct gate locks_gate;
+extern __attribute__((visibility("hidden"))) struct rcu_ptr locks_rcu;
 
 struct wait {
     _Atomic uint64_t since; /* 0 if there is none; see waits.c */

@@ -5,11 +5,11 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
-#include "process/exec_events.h"
 #include "collectors/sampler/itimer.h"
 #include "collectors/sampler/perf_setup.h"
 #include "collectors/sampler/signals.h"
 #include "collectors/sampler/timer.h"
+#include "process/exec_events.h"
 
 static prof_status timer_check(void)
 {

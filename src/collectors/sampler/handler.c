@@ -11,7 +11,7 @@
  */
 #define IDLE_SIGNALS_BEFORE_REST 64
 
-struct gate sampling_gate;
+struct rcu_ptr sampling_rcu;
 _Atomic(const struct engine *) current_engine;
 atomic_int sampling_signal;
 _Atomic uint64_t tick_ns;
@@ -88,8 +88,8 @@ void handle_sampling_signal(int number, siginfo_t *signal, void *context)
         return;
     probe_stack();
     int saved_errno = errno;
-    struct gate_visit visit = gate_enter(&sampling_gate);
-    take_sample(visit.target, signal, context);
-    gate_leave(visit);
+    struct rcu_read read = rcu_read_lock(&sampling_rcu);
+    take_sample(read.target, signal, context);
+    rcu_read_unlock(read);
     errno = saved_errno;
 }

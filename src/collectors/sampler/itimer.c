@@ -38,7 +38,7 @@ void itimer_detach(struct sampled_thread *thread)
 void itimer_arm(struct sampled_thread *thread, uint64_t period_ns)
 {
     /* It does not adapt: the tick is its fastest rate, and cheap enough for a long run. */
-    const struct recording *recording = sampling_gate.target;
+    const struct recording *recording = sampling_rcu.target;
     if (recording && recording->settings->hz <= 0)
         period_ns = tick_ns / 2;
     thread->period_ns = period_ns;
@@ -51,13 +51,13 @@ void itimer_arm(struct sampled_thread *thread, uint64_t period_ns)
 void itimer_disarm(struct sampled_thread *thread)
 {
     (void)thread;
-    if (sampling_gate.target)
+    if (sampling_rcu.target)
         return;
     uint64_t period_ns = running_period_ns;
     run_at(0);
     FOR_EACH_SAMPLED_THREAD(each)
         each->armed = false;
-    if (sampling_gate.target)
+    if (sampling_rcu.target)
         run_at(period_ns);
 }
 

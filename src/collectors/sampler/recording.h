@@ -58,7 +58,7 @@ struct recording {
 };
 
 /* Its target is the recording that is resumed, if any. Handlers pass through it even when there is none. */
-extern struct gate sampling_gate;
+extern struct rcu_ptr sampling_rcu;
 
 /*
  * The adaptive period is a fixed share of the time recorded so far, so that no sample outweighs that share, and the

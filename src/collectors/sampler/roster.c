@@ -8,13 +8,13 @@
 
 #include "base/error.h"
 #include "base/fork.h"
-#include "process/background.h"
-#include "process/signal_guard.h"
-#include "process/thread_events.h"
 #include "collectors/sampler/itimer.h"
 #include "collectors/sampler/perf_setup.h"
 #include "collectors/sampler/signals.h"
 #include "collectors/sampler/thread_clock.h"
+#include "process/background.h"
+#include "process/signal_guard.h"
+#include "process/thread_events.h"
 
 #define TIME_BETWEEN_SEARCHES_NS (20 * NS_PER_MS)
 
@@ -82,7 +82,7 @@ static void detach_all(void)
     }
     /* A handler that is under way still uses its descriptor, whose number the program might get next. */
     if (attached > 0)
-        gate_drain(&sampling_gate);
+        rcu_synchronize(&sampling_rcu);
     FOR_EACH_SAMPLED_THREAD(thread) {
         if (thread->was_attached)
             current_engine->detach(thread);
@@ -94,14 +94,14 @@ static void detach_all(void)
 
 static void record_thread(struct recording *recording, struct sampled_thread *thread)
 {
-    if (!stretch_begin(recording, thread))
+    if (!thread_clock_start(recording, thread))
         remove_thread(thread);
 }
 
 void roster_drop(struct sampled_thread *thread)
 {
     if (thread->recorded)
-        stretch_book(sampling_gate.target, thread);
+        thread_clock_account(sampling_rcu.target, thread);
     remove_thread(thread);
 }
 
@@ -122,7 +122,7 @@ static uint64_t process_cpu_time(void)
 void roster_settle(struct recording *recording)
 {
     FOR_EACH_SAMPLED_THREAD(thread) {
-        if (thread->recorded && !stretch_book(recording, thread))
+        if (thread->recorded && !thread_clock_account(recording, thread))
             remove_thread(thread);
     }
     if (wants_all_threads(recording)) {
@@ -140,7 +140,7 @@ static void add_found_thread(struct recording *recording, pid_t tid)
     if (tid <= 0 || sampled_thread_find(tid) || background_owns(tid) || !thread_read_name(tid, name))
         return;
     struct sampled_thread *thread = add_thread(tid, thread_identity_of(tid, name));
-    if (thread && sampling_gate.target == recording)
+    if (thread && sampling_rcu.target == recording)
         record_thread(recording, thread);
 }
 
@@ -180,8 +180,8 @@ void roster_introduce_thread(void)
     roster_lock();
     openings_seen = openings;
     struct sampled_thread *thread = open_recordings > 0 ? add_own_thread() : NULL;
-    if (thread && !thread->recorded && wants_all_threads(sampling_gate.target))
-        record_thread(sampling_gate.target, thread);
+    if (thread && !thread->recorded && wants_all_threads(sampling_rcu.target))
+        record_thread(sampling_rcu.target, thread);
     roster_unlock();
 }
 
@@ -195,7 +195,7 @@ static void on_thread_started(void)
     if (thread)
         roster_drop(thread);
     thread = open_recordings > 0 ? add_own_thread() : NULL;
-    struct recording *recording = sampling_gate.target;
+    struct recording *recording = sampling_rcu.target;
     if (thread && wants_all_threads(recording)) {
         record_thread(recording, thread);
         recording->unseen_cpu_ns -= (int64_t)thread->cpu_since_ns; /* mostly our own setting up */
@@ -209,7 +209,7 @@ static void on_thread_ending(void)
         return;
     roster_lock();
     struct sampled_thread *thread = sampled_thread_own();
-    struct recording *recording = sampling_gate.target;
+    struct recording *recording = sampling_rcu.target;
     if (thread && thread->recorded && signal_is_masked())
         recording_totals(recording, thread->identity)->values[TOTAL_STRETCHES] |= STRETCH_MASKED;
     if (thread)
@@ -237,7 +237,7 @@ void roster_resume(struct recording *recording, bool new_pass)
         recording->only_tid = own_tid();
     roster_find_threads(recording);
 
-    sampling_gate.target = recording;
+    sampling_rcu.target = recording;
     bool all = wants_all_threads(recording);
     FOR_EACH_SAMPLED_THREAD(thread) {
         if (thread != own && (all || thread->tid == recording->only_tid))
@@ -253,7 +253,7 @@ void roster_resume(struct recording *recording, bool new_pass)
 
 void roster_pause(struct recording *recording)
 {
-    sampling_gate.target = NULL;
+    sampling_rcu.target = NULL;
     roster_settle(recording);
     FOR_EACH_SAMPLED_THREAD(thread)
         thread->recorded = false;
@@ -281,7 +281,7 @@ static void before_fork(void)
 static void after_fork_in_child(void)
 {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    gate_reset(&sampling_gate);
+    rcu_after_fork(&sampling_rcu);
     FOR_EACH_SAMPLED_THREAD(thread) {
         perf_close_event(thread);
         free_record(thread);

@@ -59,7 +59,7 @@ static prof_status join_roster(struct recording *recording)
     const struct collector_settings *settings = recording->settings;
     recording->is_watched =
         settings->clock == PROF_CLOCK_WALL || (!sees_new_threads && settings->threads == PROF_THREADS_ALL);
-    status = recording->is_watched ? watcher_acquire() : PROF_OK;
+    status = recording->is_watched ? wall_sampler_acquire() : PROF_OK;
     if (status != PROF_OK)
         leave_roster();
     return status;
@@ -98,7 +98,7 @@ static void resume_recording(void *opened, bool new_pass)
     roster_resume(recording, new_pass);
     roster_unlock();
     if (recording->is_watched)
-        watcher_wake();
+        wall_sampler_wake();
 }
 
 static void pause_recording(void *opened)
@@ -111,7 +111,7 @@ static void pause_recording(void *opened)
 prof_status sampler_give_up_signal(int number)
 {
     roster_lock();
-    struct recording *recording = sampling_gate.target;
+    struct recording *recording = sampling_rcu.target;
     prof_status status = PROF_OK;
     int other;
     if (recording && recording->signal == number &&
@@ -126,7 +126,7 @@ prof_status sampler_give_up_signal(int number)
 
 int sampler_signal(void)
 {
-    return sampling_gate.target ? sampling_signal : 0;
+    return sampling_rcu.target ? sampling_signal : 0;
 }
 
 static void send_notes(const struct recording *recording, unsigned troubles, struct raw_sink *sink)
@@ -158,7 +158,7 @@ static void snapshot_recording(void *opened, struct raw_sink *sink, bool reset)
     struct stack_table *fresh = reset ? stack_table_create(recording->settings->max_memory) : NULL;
 
     roster_lock();
-    if (sampling_gate.target == recording) {
+    if (sampling_rcu.target == recording) {
         roster_settle(recording);
         roster_find_threads(recording);
     }
@@ -171,7 +171,7 @@ static void snapshot_recording(void *opened, struct raw_sink *sink, bool reset)
         recording->table_number = ++tables_created;
     }
     roster_unlock();
-    bool unused = fresh && gate_drain(&sampling_gate);
+    bool unused = fresh && rcu_synchronize(&sampling_rcu);
 
     sink->engine = recording->engine->name;
     sink->engine_reason = recording->engine_reason;
@@ -189,16 +189,16 @@ static void close_recording(void *opened)
 {
     struct recording *recording = opened;
     if (recording->is_watched)
-        watcher_release();
+        wall_sampler_release();
     leave_roster();
-    if (gate_drain(&sampling_gate))
+    if (rcu_synchronize(&sampling_rcu))
         free_recording(recording);
 }
 
 /* The fork handlers of the roster and the watcher let go of the threads. */
 static void abandon_recording(void *opened)
 {
-    sampling_gate.target = NULL;
+    sampling_rcu.target = NULL;
     free_recording(opened);
 }
 

@@ -9,9 +9,9 @@
 
 #include "base/array.h"
 #include "base/error.h"
-#include "process/exec_events.h"
 #include "collectors/sampler/engine.h"
 #include "collectors/sampler/handler.h"
+#include "process/exec_events.h"
 
 /*
  * SIGURG first: few programs use it, debuggers pass it on in silence, and by default it is ignored, so it is harmless

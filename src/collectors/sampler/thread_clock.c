@@ -18,7 +18,7 @@ static uint64_t wall_time_for(const struct recording *recording)
     return recording->settings->clock == PROF_CLOCK_WALL ? clock_ns(CLOCK_MONOTONIC) : 0;
 }
 
-bool stretch_begin(struct recording *recording, struct sampled_thread *thread)
+bool thread_clock_start(struct recording *recording, struct sampled_thread *thread)
 {
     unsigned troubles = 0;
     if (!thread->attached) {
@@ -38,7 +38,7 @@ bool stretch_begin(struct recording *recording, struct sampled_thread *thread)
     return true;
 }
 
-bool stretch_book(struct recording *recording, struct sampled_thread *thread)
+bool thread_clock_account(struct recording *recording, struct sampled_thread *thread)
 {
     /* A clock that has gone back is that of a new thread with the same tid. */
     uint64_t cpu_now = 0;

@@ -5,7 +5,7 @@
 /* Both want the roster's lock held, and return false if the thread has ended. */
 
 /* Attaches and arms the engine if need be. */
-bool stretch_begin(struct recording *recording, struct sampled_thread *thread);
+bool thread_clock_start(struct recording *recording, struct sampled_thread *thread);
 
 /* Adds the time so far to the recording's totals, and goes on from now. */
-bool stretch_book(struct recording *recording, struct sampled_thread *thread);
+bool thread_clock_account(struct recording *recording, struct sampled_thread *thread);

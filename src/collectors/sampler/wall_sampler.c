@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/fork.h"
-#include "process/background.h"
 #include "collectors/sampler/roster.h"
+#include "process/background.h"
 #include "runtime/task_file.h"
 #include "unwind/unwind.h"
 
@@ -114,7 +114,7 @@ static void visit(struct recording *recording, struct sampled_thread *thread, ui
 
 static struct recording *watched_recording(void)
 {
-    struct recording *recording = sampling_gate.target;
+    struct recording *recording = sampling_rcu.target;
     return recording && recording->is_watched ? recording : NULL;
 }
 
@@ -182,7 +182,7 @@ static void dismiss(void)
     users = 0;
 }
 
-prof_status watcher_acquire(void)
+prof_status wall_sampler_acquire(void)
 {
     static const struct fork_handlers handlers = {.in_child = dismiss};
     if (!fork_listen(&handlers))
@@ -200,13 +200,13 @@ prof_status watcher_acquire(void)
     return PROF_OK;
 }
 
-void watcher_release(void)
+void wall_sampler_release(void)
 {
     if (--users == 0)
         dismiss();
 }
 
-void watcher_wake(void)
+void wall_sampler_wake(void)
 {
     if (resting && atomic_exchange(&resting, false))
         background_wake(watcher);

@@ -6,8 +6,8 @@
 #include "prof.h"
 
 /* One watcher serves every recording that has asked for it. */
-prof_status watcher_acquire(void);
-void watcher_release(void);
+prof_status wall_sampler_acquire(void);
+void wall_sampler_release(void);
 
 /* After a resume. It costs nothing unless the watcher had gone to rest. */
-void watcher_wake(void);
+void wall_sampler_wake(void);

@@ -40,8 +40,8 @@ void edges_add(struct trace *trace, struct event event, struct trace_node *node)
 
     /* A sparse table has few collisions, each of which costs a mispredicted branch on every call. */
     size_t size = table_size(trace);
-    if (trace->edge_count >= size / 8 && size < LARGEST_SIZE && size * 256 < trace->ledger->settings.max_memory / 4)
-        replace_table(trace, trace->ledger->arenas[ARENA_PATHS], size * GROWTH);
+    if (trace->edge_count >= size / 8 && size < LARGEST_SIZE && size * 256 < trace->buffer->settings.max_memory / 4)
+        replace_table(trace, trace->buffer->arenas[ARENA_PATHS], size * GROWTH);
 
     struct edge *home = edge_home(trace, event), *place = home;
     while (place < home + EDGE_PROBES && place->caller)

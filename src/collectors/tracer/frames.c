@@ -24,7 +24,7 @@ static void link_above(struct shadow_frame *below, struct shadow_frame *above)
 struct shadow_frame *frames_next(struct trace *trace)
 {
     if (!trace->top->above && trace->top != &trace->ceiling)
-        link_above(trace->top, arena_allocate(trace->ledger->arenas[ARENA_FRAMES], sizeof(struct shadow_frame)));
+        link_above(trace->top, arena_allocate(trace->buffer->arenas[ARENA_FRAMES], sizeof(struct shadow_frame)));
     return trace->top->above;
 }
 
@@ -78,7 +78,7 @@ static void park(struct trace *trace)
     struct shadow_frame *top = trace->top == &trace->ceiling ? trace->ceiling.below : trace->top;
     trace->top = &trace->ground;
     if (!trace->parked)
-        trace->parked = arena_allocate(trace->ledger->arenas[ARENA_PATHS], PARKING_PLACES * sizeof *trace->parked);
+        trace->parked = arena_allocate(trace->buffer->arenas[ARENA_PATHS], PARKING_PLACES * sizeof *trace->parked);
     if (!trace->parked || top == &trace->ground)
         return;
     link_above(&trace->ground, top->above);

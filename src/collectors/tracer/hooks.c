@@ -39,7 +39,7 @@ static ALWAYS_INLINE bool hook_quickly(struct event event, bool is_timed, size_t
     if (UNLIKELY(slot_is_busy(slot)))
         return false;
     slot_enter(slot);
-    bool is_done = LIKELY(current_gate() == slot->quick_gate) &&
+    bool is_done = LIKELY(current_generation() == slot->quick_generation) &&
                    (event.kind == EVENT_ENTER ? enter_quickly(slot->trace, event, is_timed, probes)
                                               : exit_quickly(slot->trace, event, is_timed));
     slot_leave(slot);
@@ -84,9 +84,9 @@ STEP time_exit(uintptr_t function, uintptr_t call_site, uintptr_t pc, uintptr_t 
 }
 
 /* The fenced reading is reached after as few instructions as can be. */
-static ALWAYS_INLINE void time_hook(struct event event, uint64_t gate)
+static ALWAYS_INLINE void time_hook(struct event event, uint64_t generation)
 {
-    if (own_slot->quick_gate == gate)
+    if (own_slot->quick_generation == generation)
         (event.kind == EVENT_ENTER ? time_entry : time_exit)(PARTS_OF(event));
     else if (is_thread_wanted())
         time_slowly(PARTS_OF(event), event.kind);
@@ -94,23 +94,23 @@ static ALWAYS_INLINE void time_hook(struct event event, uint64_t gate)
 
 OVERHEAD_CODE __attribute__((aligned(64))) void hook_enter(void *function, void *call_site)
 {
-    uint64_t gate = current_gate();
-    if (LIKELY((int64_t)gate > 0)) {
+    uint64_t generation = current_generation();
+    if (LIKELY((int64_t)generation > 0)) {
         struct event event = EVENT_HERE(EVENT_ENTER, function, call_site);
         if (UNLIKELY(!hook_quickly(event, false, 1)))
             count_entry(PARTS_OF(event));
-    } else if (UNLIKELY(gate != 0)) {
-        time_hook(EVENT_HERE(EVENT_ENTER, function, call_site), gate);
+    } else if (UNLIKELY(generation != 0)) {
+        time_hook(EVENT_HERE(EVENT_ENTER, function, call_site), generation);
     }
 }
 
 OVERHEAD_CODE __attribute__((aligned(64))) void hook_exit(void *function, void *call_site)
 {
-    uint64_t gate = current_gate();
-    if (LIKELY((int64_t)gate > 0))
+    uint64_t generation = current_generation();
+    if (LIKELY((int64_t)generation > 0))
         hook_fully(EVENT_HERE(EVENT_EXIT, function, call_site), false);
-    else if (UNLIKELY(gate != 0))
-        time_hook(EVENT_HERE(EVENT_EXIT, function, call_site), gate);
+    else if (UNLIKELY(generation != 0))
+        time_hook(EVENT_HERE(EVENT_EXIT, function, call_site), generation);
 }
 
 __attribute__((visibility("default"), alias("hook_enter"))) void __cyg_profile_func_enter(void *, void *);

@@ -9,10 +9,10 @@
 void hook_enter(void *function, void *call_site);
 void hook_exit(void *function, void *call_site);
 
-/* Starts a pass in this ledger, in place of any other. `only_thread` is a thread_self(), or NULL for all threads. */
-void hooks_start(struct ledger *ledger, const void *only_thread);
+/* Starts a pass in this buffer, in place of any other. `only_thread` is a thread_self(), or NULL for all threads. */
+void hooks_start(struct trace_buffer *buffer, const void *only_thread);
 
-/* Hooks that have begun may go on using the ledger until slots_drain. */
+/* Hooks that have begun may go on using the buffer until slots_drain. */
 void hooks_stop(void);
 
 /* Makes the calling thread take part in the pass from now on, whether or not it runs a hook. */

@@ -6,11 +6,11 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/loader.h"
-#include "interpose/dynamic_tables.h"
-#include "interpose/interpose.h"
 #include "collectors/tracer/cpu.h"
 #include "collectors/tracer/hooks.h"
 #include "collectors/tracer/tracer.h"
+#include "interpose/dynamic_tables.h"
+#include "interpose/interpose.h"
 #include "unwind/memory.h"
 #include "unwind/unwind.h"
 
@@ -100,11 +100,11 @@ UNSANITIZED static bool is_own_address(struct search *search, const struct dl_ph
            (slot && *(const uintptr_t *)slot == search->start);
 }
 
-static const Elf64_Rela *find_hook(const struct image *image, struct relocations relocations)
+static const Elf64_Rela *find_hook(const struct dynamic_tables *tables, struct relocations relocations)
 {
     for (size_t index = 0; index < relocations.count; index++) {
-        const Elf64_Sym *symbol = &image->symbols[ELF64_R_SYM(relocations.first[index].r_info)];
-        if (strcmp(image->strings + symbol->st_name, ENTER_HOOK_NAME) == 0)
+        const Elf64_Sym *symbol = &tables->symbols[ELF64_R_SYM(relocations.first[index].r_info)];
+        if (strcmp(tables->strings + symbol->st_name, ENTER_HOOK_NAME) == 0)
             return &relocations.first[index];
     }
     return NULL;
@@ -116,8 +116,8 @@ static int search_module(struct dl_phdr_info *module, size_t size, void *argumen
     struct search *search = argument;
     if (!module_holds(module, search->start, 1, PF_X))
         return 0;
-    struct image image;
-    const Elf64_Rela *lazy = image_read(&image, module) ? find_hook(&image, image.calls) : NULL;
+    struct dynamic_tables tables;
+    const Elf64_Rela *lazy = dynamic_read(&tables, module) ? find_hook(&tables, tables.calls) : NULL;
     search->hook_slot = lazy ? module->dlpi_addr + lazy->r_offset : 0;
     for (uintptr_t code = search->start; code < search->end && !search->found; code += CPU_INSTRUCTION_ALIGNMENT)
         if (can_decode(module, code) && search->is_wanted(search, module, (const uint8_t *)code))
@@ -129,8 +129,8 @@ uintptr_t tracer_next_hook_call(uintptr_t start, uintptr_t end)
 {
     struct search search = {start, end, is_hook_call,
                             .hooks = {(uintptr_t)hook_enter, (uintptr_t)hook_exit,
-                                      (uintptr_t)patch_find(ENTER_HOOK_NAME).address,
-                                      (uintptr_t)patch_find(EXIT_HOOK_NAME).address}};
+                                      (uintptr_t)find_definition(ENTER_HOOK_NAME).address,
+                                      (uintptr_t)find_definition(EXIT_HOOK_NAME).address}};
     loader_for_each(search_module, &search);
     return search.found;
 }
@@ -177,8 +177,8 @@ static bool calls_own_hook(const struct dl_phdr_info *module)
 static int is_instrumented(struct dl_phdr_info *module, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    struct image image;
-    if (image_read(&image, module) && (find_hook(&image, image.calls) || find_hook(&image, image.data)))
+    struct dynamic_tables tables;
+    if (dynamic_read(&tables, module) && (find_hook(&tables, tables.calls) || find_hook(&tables, tables.data)))
         return 1;
     return module_holds(module, (uintptr_t)hook_enter, 1, PF_X) && calls_own_hook(module);
 }
@@ -187,17 +187,17 @@ static int is_instrumented(struct dl_phdr_info *module, size_t size, void *unuse
 static prof_status take_over_hooks(void)
 {
     static void *replaced[2];
-    static const struct patch patches[] = {
+    static const struct interposer interposers[] = {
         {ENTER_HOOK_NAME, (void *)hook_enter, &replaced[0], false},
         {EXIT_HOOK_NAME, (void *)hook_exit, &replaced[1], false},
     };
-    struct definition bound = patch_find(ENTER_HOOK_NAME);
+    struct definition bound = find_definition(ENTER_HOOK_NAME);
     if (!bound.address || bound.address == (void *)hook_enter)
         return PROF_OK;
-    if (bound.module != patch_find("gnu_get_libc_version").module)
+    if (bound.module != find_definition("gnu_get_libc_version").module)
         return fail(PROF_ERR_UNAVAILABLE, "Can't trace, since the program or another library defines " ENTER_HOOK_NAME
                                           ". Remove that definition, or use mode=sample");
-    prof_status status = patch_install(patches, ARRAY_LENGTH(patches));
+    prof_status status = interpose(interposers, ARRAY_LENGTH(interposers));
     if (status != PROF_OK)
         set_error("Can't trace, since glibc's empty hooks come first. Link with -lprof before -lc. %s",
                   prof_last_error());
@@ -215,7 +215,7 @@ TRANSPARENT_FRAME static int wrap_dlclose(void *library)
 
 prof_status linkage_prepare(const char *mode)
 {
-    static const struct patch unloading[] = {OPTIONAL_PATCH(dlclose)};
+    static const struct interposer unloading[] = {OPTIONAL_INTERPOSER(dlclose)};
     static bool is_prepared;
     if (is_prepared)
         return PROF_OK;
@@ -228,6 +228,6 @@ prof_status linkage_prepare(const char *mode)
     if (status != PROF_OK)
         return status;
     /* This fails in a static link, which has no libraries that could call our hooks. */
-    is_prepared = patch_install(unloading, ARRAY_LENGTH(unloading)) != PROF_ERR_NOMEM;
+    is_prepared = interpose(unloading, ARRAY_LENGTH(unloading)) != PROF_ERR_NOMEM;
     return is_prepared ? PROF_OK : PROF_ERR_NOMEM;
 }

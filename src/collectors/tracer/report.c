@@ -58,7 +58,7 @@ static void add(struct report *report, const struct trace_node *node, prof_metri
         return;
     struct raw_context context = {.thread = node->thread, .labels = node->key.labels, .waiting = waiting};
     report->sink->add(report->sink, node->sent, context, metric, value);
-    report->has_overflow = report->has_overflow || (node->overflowed && ledger_wants(report->ledger, node));
+    report->has_overflow = report->has_overflow || (node->overflowed && trace_buffer_wants(report->buffer, node));
     report->has_silent_threads = report->has_silent_threads || node->key.code == CODE_UNSAMPLED;
 }
 
@@ -70,7 +70,7 @@ static uint64_t ns_of(const struct report *report, double ticks)
 static void add_time(struct report *report, const struct trace_node *node, double ticks, uint64_t waiting_ticks)
 {
     add(report, node, PROF_METRIC_TIME, false, ns_of(report, ticks));
-    if (report->ledger->settings.clock == PROF_CLOCK_WALL)
+    if (report->buffer->settings.clock == PROF_CLOCK_WALL)
         add(report, node, PROF_METRIC_TIME, true, ns_of(report, (double)waiting_ticks));
 }
 
@@ -94,7 +94,7 @@ static void report_trace(struct report *report, const struct trace *trace)
         double ticks = fmax(0, exact + estimate_rough_ticks(node, rough_cost));
         overhead += exact + (double)node->rough_ticks - ticks;
         add_time(report, node, ticks, node->waiting_ticks);
-        if (ledger_wants(report->ledger, node)) {
+        if (trace_buffer_wants(report->buffer, node)) {
             report->ticks += ticks;
             report->brief_ticks += ticks < BRIEF_NS / report->ns_per_tick * (double)node->rough_count ? ticks : 0;
         }
@@ -102,13 +102,13 @@ static void report_trace(struct report *report, const struct trace *trace)
     report->sink->overhead_ns += ns_of(report, overhead);
 }
 
-struct report report_ledger(const struct ledger *ledger, struct raw_sink *sink)
+struct report report_trace_buffer(const struct trace_buffer *buffer, struct raw_sink *sink)
 {
-    struct report report = {.sink = sink, .ledger = ledger, .ns_per_tick = ns_per_tick()};
+    struct report report = {.sink = sink, .buffer = buffer, .ns_per_tick = ns_per_tick()};
     /* Threads may be running. Each counter is an aligned word with one writer, and hooks can't afford a fence. */
-    for (const struct trace *trace = ledger->traces; trace; trace = trace->next)
+    for (const struct trace *trace = buffer->traces; trace; trace = trace->next)
         RACING(report_trace(&report, trace));
-    struct trace_node untraced = {.calls = ledger->untraced_calls, .overflowed = true};
+    struct trace_node untraced = {.calls = buffer->untraced_calls, .overflowed = true};
     if (untraced.calls > 0) {
         untraced.sent = sink->instruction(sink, RAW_ROOT, CODE_OVERFLOW);
         add(&report, &untraced, PROF_METRIC_CALLS, false, untraced.calls);
@@ -133,7 +133,7 @@ void report_finish(const struct report *report)
     if (report->brief_ticks > BRIEF_SHARE * report->ticks)
         sink->note(sink, "Much of the time is in calls of a few nanoseconds, which run faster without hooks between "
                          "them. Mark them PROF_NO_TRACE, or sample a build without -finstrument-functions.");
-    if (report->ledger->lacks_histograms)
+    if (report->buffer->lacks_histograms)
         sink->note(sink, "Some functions have no latency, since max_memory ran out. Raise it.");
     if (report->has_silent_threads)
         sink->note(sink, "[unsampled] is the CPU time of threads that entered and left no traced function. Build "

@@ -5,7 +5,7 @@
 
 #include "runtime/clock.h"
 
-struct slot no_slot = {.busy = 1, .quick_gate = NO_GATE};
+struct slot no_slot = {.busy = 1, .quick_generation = NO_GENERATION};
 HOT_TLS struct slot *own_slot = &no_slot;
 struct slot_pool slot_pool;
 
@@ -41,7 +41,7 @@ static struct slot *claim(bool is_inner)
 {
     struct slot *slot = find_free(gettid());
     if (slot) {
-        slot->quick_gate = NO_GATE;
+        slot->quick_generation = NO_GENERATION;
         slot->pass = 0;
         slot->trace = NULL;
         slot->inner = NULL;

@@ -6,12 +6,12 @@
 #include "collectors/tracer/trace.h"
 #include "runtime/thread.h"
 
-#define NO_GATE UINT64_MAX
+#define NO_GENERATION UINT64_MAX
 
 struct slot {
-    _Alignas(64) atomic_uint busy; /* no ledger is freed meanwhile */
+    _Alignas(64) atomic_uint busy; /* no buffer is freed meanwhile */
     _Atomic pid_t tid;             /* 0 if the slot is free */
-    uint64_t quick_gate;           /* while this is the value of the gate, hooks may take the quick path */
+    uint64_t quick_generation;     /* while this is the value of the generation, hooks may take the quick path */
     struct trace *trace;           /* may dangle unless `pass` is the current one */
     uint64_t pass;
 
@@ -33,7 +33,7 @@ prof_status slots_prepare(void (*ending)(void));
 struct slot *slot_of_thread(void);
 struct slot *slot_inside(struct slot *outer);
 
-/* Waits for the hooks that began before the call. False if one is stuck: then its ledger must never be freed. */
+/* Waits for the hooks that began before the call. False if one is stuck: then its buffer must never be freed. */
 bool slots_drain(void);
 
 /*

@@ -9,8 +9,8 @@
 
 #include "base/error.h"
 #include "base/fork.h"
-#include "process/thread_events.h"
 #include "collectors/tracer/slots.h"
+#include "process/thread_events.h"
 #include "runtime/clock.h"
 
 /* glibc keeps this many keys' values in the thread itself. Setting a later one allocates, which a hook may not. */

@@ -21,9 +21,9 @@
 struct hook_switch hook_switch;
 
 static struct {
-    struct ledger *_Atomic ledger;
+    struct trace_buffer *_Atomic buffer;
     _Atomic uint64_t unloads;
-    _Atomic uint64_t last_gate;
+    _Atomic uint64_t last_generation;
 } control;
 
 /* Outlasts the thread's slot, so that the time before a pass's first hook is counted only once. */
@@ -32,15 +32,15 @@ static HOT_TLS uint64_t joined_pass;
 /* The slot's trace, or NULL if it has no part in the pass. The slot is busy. */
 static struct trace *joined_trace(const struct slot *slot)
 {
-    const struct ledger *ledger = control.ledger;
-    return ledger && slot->pass == ledger->pass ? slot->trace : NULL;
+    const struct trace_buffer *buffer = control.buffer;
+    return buffer && slot->pass == buffer->pass ? slot->trace : NULL;
 }
 
 static void join(struct slot *slot, struct trace *trace, struct event event, uint64_t pass, uint64_t now)
 {
     trace_set_thread(trace, thread_identity());
     struct trace_node *running = stack_begin(trace, event);
-    if (!ledger_is_timed(trace->ledger))
+    if (!trace_buffer_is_timed(trace->buffer))
         return;
     if (!slot->trace) /* the last reading of a CPU clock may have been another thread's */
         trace->watch.synced = 0;
@@ -48,44 +48,44 @@ static void join(struct slot *slot, struct trace *trace, struct event event, uin
     if (slot->is_inner || joined_pass == pass)
         return;
     joined_pass = pass;
-    struct census_entry *counted = ledger_find_thread(trace->ledger, slot->tid);
+    struct baseline_entry *counted = trace_buffer_find_thread(trace->buffer, slot->tid);
     if (counted)
         counted->joined = pass;
     if (this_thread.profiler_depth == 0)
-        node_add_segment(running, segment_since_census(trace->ledger, counted, now, trace->watch.synced_cpu_ns));
+        node_add_segment(running, segment_since_baseline(trace->buffer, counted, now, trace->watch.synced_cpu_ns));
 }
 
 static void follow(struct slot *slot, struct trace *trace, struct event event, uint64_t now)
 {
     struct stopwatch *watch = &trace->watch;
-    if (!ledger_is_timed(trace->ledger)) {
+    if (!trace_buffer_is_timed(trace->buffer)) {
         stack_follow(trace, event);
         return;
     }
     struct segment segment = stopwatch_lap(trace, now);
-    watch->program_fine += stopwatch_program_fine(watch, segment, trace->ledger->settings.clock);
+    watch->program_fine += stopwatch_program_fine(watch, segment, trace->buffer->settings.clock);
     struct trace_node *running = stack_follow(trace, event);
-    stopwatch_charge(trace, running, segment, !slot->is_inner && !trace->ledger->settings.latency);
+    stopwatch_charge(trace, running, segment, !slot->is_inner && !trace->buffer->settings.latency);
 }
 
 /* Returns the slot's trace, or NULL if nothing was recorded. */
 static struct trace *record(struct slot *slot, struct event event, uint64_t now)
 {
-    struct ledger *ledger = control.ledger;
-    if (!ledger)
+    struct trace_buffer *buffer = control.buffer;
+    if (!buffer)
         return NULL;
-    if (ledger_is_timed(ledger) && now < ledger->pass_began) /* the pass began during this hook */
+    if (trace_buffer_is_timed(buffer) && now < buffer->pass_began) /* the pass began during this hook */
         now = ticks_fenced();
-    uint64_t pass = ledger->pass, unloads = control.unloads;
+    uint64_t pass = buffer->pass, unloads = control.unloads;
     if (is_calibration(event)) {
-        bool is_joined = slot->pass == pass && slot->trace->pass == pass && ledger_is_timed(ledger);
+        bool is_joined = slot->pass == pass && slot->trace->pass == pass && trace_buffer_is_timed(buffer);
         if (is_joined)
             calibration_record(slot->trace, event, now);
         return is_joined ? slot->trace : NULL;
     }
-    struct trace *trace = slot->pass == pass ? slot->trace : trace_of(ledger, slot);
+    struct trace *trace = slot->pass == pass ? slot->trace : trace_of(buffer, slot);
     if (!trace) {
-        ledger->untraced_calls += event.kind == EVENT_ENTER;
+        buffer->untraced_calls += event.kind == EVENT_ENTER;
         return NULL;
     }
     if (trace->unloads != unloads) {
@@ -107,12 +107,13 @@ static struct trace *record(struct slot *slot, struct event event, uint64_t now)
 OVERHEAD_CODE NEVER_INLINE static struct trace *handle(struct slot *slot, const struct event *event, uint64_t now)
 {
     int saved_errno = errno;
-    uint64_t gate = hook_switch.gate;
-    slot->quick_gate = NO_GATE;
+    uint64_t generation = hook_switch.generation;
+    slot->quick_generation = NO_GENERATION;
     struct trace *trace = record(slot, *event, now);
-    bool is_timed = trace && ledger_is_timed(trace->ledger);
-    if (trace && gate && is_timed == ((gate & GATE_TIMED) != 0) && (!is_timed || stopwatch_is_rough(&trace->watch)))
-        slot->quick_gate = gate;
+    bool is_timed = trace && trace_buffer_is_timed(trace->buffer);
+    if (trace && generation && is_timed == ((generation & GENERATION_TIMED) != 0) &&
+        (!is_timed || stopwatch_is_rough(&trace->watch)))
+        slot->quick_generation = generation;
     errno = saved_errno;
     return is_timed ? trace : NULL;
 }
@@ -147,7 +148,7 @@ static void give_up_hooks(void)
 {
     for (struct slot *slot = own_slot; slot; slot = slot->inner) {
         slot->pass = 0;
-        slot->quick_gate = NO_GATE;
+        slot->quick_generation = NO_GENERATION;
         slot_leave(slot);
     }
 }
@@ -204,9 +205,9 @@ OVERHEAD_CODE NEVER_INLINE void slow_hook(uintptr_t function, uintptr_t call_sit
 
 OVERHEAD_CODE NEVER_INLINE void tracer_labels_changed(void)
 {
-    uint64_t gate = current_gate();
-    if (gate)
-        slow_hook(0, 0, 0, CPU_CALLER_SP(), EVENT_VISIT, gate & GATE_TIMED ? ticks_fenced() : 0);
+    uint64_t generation = current_generation();
+    if (generation)
+        slow_hook(0, 0, 0, CPU_CALLER_SP(), EVENT_VISIT, generation & GENERATION_TIMED ? ticks_fenced() : 0);
 }
 
 OVERHEAD_CODE NEVER_INLINE void hooks_join(void)
@@ -227,12 +228,12 @@ void hooks_part(void)
         return;
     slot_enter(slot);
     struct trace *trace = joined_trace(slot);
-    if (trace && ledger_is_timed(trace->ledger))
+    if (trace && trace_buffer_is_timed(trace->buffer))
         node_add_segment(trace->top->node, stopwatch_lap(trace, ticks_fenced()));
     if (trace)
         trace->pass = 0;
     slot->pass = 0;
-    slot->quick_gate = NO_GATE;
+    slot->quick_generation = NO_GENERATION;
     slot_leave(slot);
 }
 
@@ -243,38 +244,39 @@ void tracer_skip_own_work(void)
         return;
     slot_enter(slot);
     struct trace *trace = joined_trace(slot);
-    if (trace && ledger_is_timed(trace->ledger)) {
+    if (trace && trace_buffer_is_timed(trace->buffer)) {
         trace->watch.overhead_fine += (int64_t)stopwatch_lap(trace, ticks_fenced()).ticks << FINE_BITS;
         stopwatch_open_segment(trace);
     }
     slot_leave(slot);
 }
 
-static uint64_t new_gate(void)
+static uint64_t new_generation(void)
 {
-    return atomic_fetch_add(&control.last_gate, 1) + 1;
+    return atomic_fetch_add(&control.last_generation, 1) + 1;
 }
 
-void hooks_start(struct ledger *ledger, const void *only_thread)
+void hooks_start(struct trace_buffer *buffer, const void *only_thread)
 {
-    uint64_t gate = new_gate();
-    ledger->pass_began = ticks_fenced();
-    ledger->pass = gate;
+    uint64_t generation = new_generation();
+    buffer->pass_began = ticks_fenced();
+    buffer->pass = generation;
     hook_switch.only_thread = only_thread;
-    control.ledger = ledger;
-    hook_switch.gate = gate | (ledger_is_timed(ledger) ? GATE_TIMED : 0);
+    control.buffer = buffer;
+    hook_switch.generation = generation | (trace_buffer_is_timed(buffer) ? GENERATION_TIMED : 0);
 }
 
 void hooks_stop(void)
 {
-    hook_switch.gate = 0;
-    control.ledger = NULL;
+    hook_switch.generation = 0;
+    control.buffer = NULL;
 }
 
 void hooks_forget_addresses(void)
 {
     control.unloads++;
-    uint64_t gate = hook_switch.gate;
-    while (gate && !atomic_compare_exchange_weak(&hook_switch.gate, &gate, new_gate() | (gate & GATE_TIMED)))
+    uint64_t generation = hook_switch.generation;
+    while (generation && !atomic_compare_exchange_weak(&hook_switch.generation, &generation,
+                                                       new_generation() | (generation & GENERATION_TIMED)))
         continue;
 }

@@ -6,18 +6,18 @@
 #include "runtime/thread.h"
 
 /* The sign bit, so that one test tells idle, counting and timing apart. */
-#define GATE_TIMED (UINT64_C(1) << 63)
+#define GENERATION_TIMED (UINT64_C(1) << 63)
 
 struct hook_switch {
-    _Alignas(64) _Atomic uint64_t gate; /* 0 while idle. A new value sends every thread through the slow path. */
+    _Alignas(64) _Atomic uint64_t generation; /* 0 while idle. A new value sends every thread through the slow path. */
     _Atomic(const void *) only_thread;
 };
 
 extern struct hook_switch hook_switch __attribute__((visibility("hidden")));
 
-static inline uint64_t current_gate(void)
+static inline uint64_t current_generation(void)
 {
-    return atomic_load_explicit(&hook_switch.gate, memory_order_relaxed);
+    return atomic_load_explicit(&hook_switch.generation, memory_order_relaxed);
 }
 
 static inline bool is_thread_wanted(void)
@@ -26,5 +26,5 @@ static inline bool is_thread_wanted(void)
     return LIKELY(!only_thread) || only_thread == thread_self();
 }
 
-/* `now` is a fenced reading from the start of the hook, or 0 if the gate was not timed. */
+/* `now` is a fenced reading from the start of the hook, or 0 if the generation was not timed. */
 void slow_hook(uintptr_t function, uintptr_t call_site, uintptr_t pc, uintptr_t sp, enum event_kind kind, uint64_t now);

@@ -78,10 +78,10 @@ struct segment stopwatch_split(const struct stopwatch *watch, uint64_t now, uint
     return running < whole ? (struct segment){running, whole - running} : (struct segment){whole, 0};
 }
 
-struct segment segment_since_census(const struct ledger *ledger, const struct census_entry *counted, uint64_t now,
-                                    uint64_t cpu_ns)
+struct segment segment_since_baseline(const struct trace_buffer *buffer, const struct baseline_entry *counted,
+                                      uint64_t now, uint64_t cpu_ns)
 {
-    uint64_t began = ledger->pass_began;
+    uint64_t began = buffer->pass_began;
     struct stopwatch since = {.last = began, .synced = began};
     if (counted && counted->cpu_ns <= cpu_ns)
         since.synced_cpu_ns = counted->cpu_ns;

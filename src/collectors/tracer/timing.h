@@ -20,9 +20,9 @@ void stopwatch_start(struct trace *trace, uint64_t now);
 /* The open segment, up to `now`, if the thread's CPU clock reads `cpu_ns`. Any thread may ask. */
 struct segment stopwatch_split(const struct stopwatch *watch, uint64_t now, uint64_t cpu_ns);
 
-/* A thread's time since the pass began. `counted` is NULL if the census does not have it. */
-struct segment segment_since_census(const struct ledger *ledger, const struct census_entry *counted, uint64_t now,
-                                    uint64_t cpu_ns);
+/* A thread's time since the pass began. `counted` is NULL if the baseline does not have it. */
+struct segment segment_since_baseline(const struct trace_buffer *buffer, const struct baseline_entry *counted,
+                                      uint64_t now, uint64_t cpu_ns);
 
 /* Ends the open segment. Signal handlers that were timed apart are left out of it. */
 struct segment stopwatch_lap(struct trace *trace, uint64_t now);

@@ -1,9 +1,9 @@
 /*
- * What the tracer records. A ledger holds everything since the last reset; in it, each thread has a trace: a tree of
+ * What the tracer records. A buffer holds everything since the last reset; in it, each thread has a trace: a tree of
  * call paths, and a shadow stack that says where in the tree the thread is.
  *
  * Only its thread writes to a trace, with plain stores. The session reads it meanwhile, which is safe because
- * nothing in a ledger is freed or moved before the whole ledger is, and a node is published only when complete.
+ * nothing in a buffer is freed or moved before the whole buffer is, and a node is published only when complete.
  */
 #pragma once
 #include <stdatomic.h>
@@ -118,7 +118,7 @@ struct trace {
     size_t edge_mask; /* for an offset in bytes */
     struct stopwatch watch;
 
-    struct ledger *ledger;
+    struct trace_buffer *buffer;
     const struct slot *slot; /* whose it is; NULL for the session's own */
     struct trace *next;
     uint64_t pass;    /* that the stack and the stopwatch are good for; 0 if none */
@@ -139,21 +139,21 @@ struct trace {
 };
 
 /* A thread that existed when the pass began. */
-struct census_entry {
+struct baseline_entry {
     pid_t tid;
     uint64_t cpu_ns;
     _Atomic uint64_t joined;    /* the last pass in which it ran a hook */
     struct trace_node *resting; /* where it was at the last reset, if it has run no hook since */
 };
 
-struct census {
+struct baseline {
     size_t capacity;
     size_t count;
-    struct census_entry entries[]; /* by tid */
+    struct baseline_entry entries[]; /* by tid */
 };
 
 /* All draw on max_memory, and run out in this order, so that what matters most has room the longest. */
-enum ledger_arena {
+enum trace_buffer_arena {
     ARENA_UNFOCUSED, /* paths that have not reached the focus, if there is one */
     ARENA_PATHS,
     ARENA_FRAMES,
@@ -161,31 +161,31 @@ enum ledger_arena {
     ARENA_COUNT,
 };
 
-struct ledger {
+struct trace_buffer {
     struct collector_settings settings; /* a copy, as a stuck hook may outlast the recording */
     struct arena *arenas[ARENA_COUNT];
     struct trace *_Atomic traces;
     _Atomic uint64_t pass; /* unique in the process */
     _Atomic uint64_t pass_began;
-    struct census *_Atomic census;
+    struct baseline *_Atomic baseline;
     _Atomic uint64_t untraced_calls; /* of threads that got no trace */
     atomic_bool lacks_histograms;
 };
 
-static inline bool ledger_is_timed(const struct ledger *ledger)
+static inline bool trace_buffer_is_timed(const struct trace_buffer *buffer)
 {
-    return ledger->settings.mode == PROF_MODE_TRACE;
+    return buffer->settings.mode == PROF_MODE_TRACE;
 }
 
-static inline bool ledger_wants(const struct ledger *ledger, const struct trace_node *node)
+static inline bool trace_buffer_wants(const struct trace_buffer *buffer, const struct trace_node *node)
 {
-    return node->focus || ledger->settings.focus_count == 0;
+    return node->focus || buffer->settings.focus_count == 0;
 }
 
 /* ---- tree.c. Signal-safe. ---- */
 
 /* The slot's trace, which is made if it is new. NULL if there is no memory. */
-struct trace *trace_of(struct ledger *ledger, const struct slot *slot);
+struct trace *trace_of(struct trace_buffer *buffer, const struct slot *slot);
 
 /* Makes `trace->thread` the top node of this thread. */
 void trace_set_thread(struct trace *trace, uint32_t identity);
@@ -194,4 +194,4 @@ void trace_set_thread(struct trace *trace, uint32_t identity);
 struct trace_node *trace_child(struct trace *trace, struct trace_node *parent, struct node_key key);
 
 /* NULL if the thread was not counted. */
-struct census_entry *ledger_find_thread(const struct ledger *ledger, pid_t tid);
+struct baseline_entry *trace_buffer_find_thread(const struct trace_buffer *buffer, pid_t tid);

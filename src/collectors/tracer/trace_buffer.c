@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "process/background.h"
 #include "collectors/tracer/slots.h"
+#include "process/background.h"
 #include "runtime/arena.h"
 
 /* A thread without hooks is worth a line in the profile once it has run for this long. */
@@ -15,14 +15,14 @@
 
 static void destroy_arenas(struct arena *const *arenas)
 {
-    for (size_t index = 0; index < ARENA_COUNT; index++) /* the last holds the ledger */
+    for (size_t index = 0; index < ARENA_COUNT; index++) /* the last holds the buffer */
         arena_destroy(arenas[index]);
 }
 
-struct ledger *ledger_create(const struct collector_settings *settings)
+struct trace_buffer *trace_buffer_create(const struct collector_settings *settings)
 {
     static const size_t sixteenths[ARENA_COUNT] = {8, 14, 15, 16};
-    struct ledger made = {.settings = *settings};
+    struct trace_buffer made = {.settings = *settings};
     for (size_t index = settings->focus_count ? ARENA_UNFOCUSED : ARENA_PATHS; index < ARENA_COUNT; index++) {
         made.arenas[index] = arena_create(settings->max_memory / 16 * sixteenths[index]);
         if (!made.arenas[index]) {
@@ -30,15 +30,15 @@ struct ledger *ledger_create(const struct collector_settings *settings)
             return NULL;
         }
     }
-    struct ledger *ledger = arena_allocate(made.arenas[ARENA_RESERVE], sizeof *ledger); /* under the floor */
-    *ledger = made;
-    return ledger;
+    struct trace_buffer *buffer = arena_allocate(made.arenas[ARENA_RESERVE], sizeof *buffer); /* under the floor */
+    *buffer = made;
+    return buffer;
 }
 
-void ledger_destroy(struct ledger *ledger)
+void trace_buffer_destroy(struct trace_buffer *buffer)
 {
-    if (ledger)
-        destroy_arenas(ledger->arenas);
+    if (buffer)
+        destroy_arenas(buffer->arenas);
 }
 
 static int compare_tids(const void *first, const void *second)
@@ -71,45 +71,46 @@ static uint64_t cpu_ns_of(pid_t tid)
     return clock_ns(thread_cpu_clock(tid, CPU_CLOCK_EXACT));
 }
 
-void ledger_take_census(struct ledger *ledger)
+void trace_buffer_take_baseline(struct trace_buffer *buffer)
 {
     size_t count;
     pid_t *tids = list_threads(&count);
-    struct census *census = ledger->census;
-    if (count > (census ? census->capacity : 0)) {
-        census = arena_allocate(ledger->arenas[ARENA_RESERVE], sizeof *census + 2 * count * sizeof *census->entries);
-        if (census)
-            census->capacity = 2 * count;
+    struct baseline *baseline = buffer->baseline;
+    if (count > (baseline ? baseline->capacity : 0)) {
+        baseline =
+            arena_allocate(buffer->arenas[ARENA_RESERVE], sizeof *baseline + 2 * count * sizeof *baseline->entries);
+        if (baseline)
+            baseline->capacity = 2 * count;
     }
-    if (census) {
+    if (baseline) {
         for (size_t index = 0; index < count; index++)
-            census->entries[index] = (struct census_entry){.tid = tids[index], .cpu_ns = cpu_ns_of(tids[index])};
-        census->count = count;
+            baseline->entries[index] = (struct baseline_entry){.tid = tids[index], .cpu_ns = cpu_ns_of(tids[index])};
+        baseline->count = count;
     }
-    ledger->census = census;
+    buffer->baseline = baseline;
     free(tids);
 }
 
 /* A handler's trace is left out, since its thread has another. */
-static bool is_open(const struct ledger *ledger, const struct trace *trace)
+static bool is_open(const struct trace_buffer *buffer, const struct trace *trace)
 {
-    return trace->slot && trace->pass == ledger->pass && !trace->slot->is_inner;
+    return trace->slot && trace->pass == buffer->pass && !trace->slot->is_inner;
 }
 
-static bool has_joined(const struct ledger *ledger, const struct census_entry *counted, pid_t tid)
+static bool has_joined(const struct trace_buffer *buffer, const struct baseline_entry *counted, pid_t tid)
 {
     if (counted)
-        return counted->joined == ledger->pass;
-    for (const struct trace *trace = ledger->traces; trace; trace = trace->next)
-        if (trace->slot && trace->slot->tid == tid && trace->pass == ledger->pass)
+        return counted->joined == buffer->pass;
+    for (const struct trace *trace = buffer->traces; trace; trace = trace->next)
+        if (trace->slot && trace->slot->tid == tid && trace->pass == buffer->pass)
             return true;
     return false;
 }
 
-static struct trace_node *unsampled_node(struct ledger *ledger, pid_t tid)
+static struct trace_node *unsampled_node(struct trace_buffer *buffer, pid_t tid)
 {
     char name[THREAD_NAME_SIZE] = "";
-    struct trace *trace = trace_of(ledger, NULL);
+    struct trace *trace = trace_of(buffer, NULL);
     if (!trace)
         return NULL;
     thread_read_name(tid, name);
@@ -119,22 +120,22 @@ static struct trace_node *unsampled_node(struct ledger *ledger, pid_t tid)
 
 static uint64_t cpu_ns_at(struct cut cut, pid_t tid)
 {
-    const struct census_entry *counted = cut.successor ? ledger_find_thread(cut.successor, tid) : NULL;
+    const struct baseline_entry *counted = cut.successor ? trace_buffer_find_thread(cut.successor, tid) : NULL;
     return counted ? counted->cpu_ns : cpu_ns_of(tid);
 }
 
-static void each_silent_thread(struct ledger *ledger, struct cut cut, open_segment_visitor visit, void *argument)
+static void each_silent_thread(struct trace_buffer *buffer, struct cut cut, open_segment_visitor visit, void *argument)
 {
     size_t count;
     pid_t *tids = list_threads(&count), own_tid = gettid();
     for (size_t index = 0; index < count; index++) {
-        const struct census_entry *counted = ledger_find_thread(ledger, tids[index]);
-        if (tids[index] == own_tid || has_joined(ledger, counted, tids[index]))
+        const struct baseline_entry *counted = trace_buffer_find_thread(buffer, tids[index]);
+        if (tids[index] == own_tid || has_joined(buffer, counted, tids[index]))
             continue;
-        struct segment segment = segment_since_census(ledger, counted, cut.ticks, cpu_ns_at(cut, tids[index]));
+        struct segment segment = segment_since_baseline(buffer, counted, cut.ticks, cpu_ns_at(cut, tids[index]));
         struct trace_node *node = counted ? counted->resting : NULL;
         if (!node && segment.ticks > ticks_of_ns(NOTICEABLE_NS)) {
-            node = unsampled_node(ledger, tids[index]);
+            node = unsampled_node(buffer, tids[index]);
             segment.waiting_ticks = 0;
         }
         if (node)
@@ -143,11 +144,12 @@ static void each_silent_thread(struct ledger *ledger, struct cut cut, open_segme
     free(tids);
 }
 
-void ledger_each_open_segment(struct ledger *ledger, struct cut cut, open_segment_visitor visit, void *argument)
+void trace_buffer_each_open_segment(struct trace_buffer *buffer, struct cut cut, open_segment_visitor visit,
+                                    void *argument)
 {
-    for (struct trace *trace = ledger->traces; trace; trace = trace->next) {
+    for (struct trace *trace = buffer->traces; trace; trace = trace->next) {
         /* A thread that is inside a hook is accounting for itself. */
-        if (!is_open(ledger, trace) || (trace->slot->busy && trace->slot->pass == ledger->pass))
+        if (!is_open(buffer, trace) || (trace->slot->busy && trace->slot->pass == buffer->pass))
             continue;
         struct stopwatch watch = trace->watch;
         struct segment segment = {.ticks = ticks_between(watch.last, cut.ticks)};
@@ -155,8 +157,8 @@ void ledger_each_open_segment(struct ledger *ledger, struct cut cut, open_segmen
             segment = stopwatch_split(&watch, cut.ticks, cpu_ns_at(cut, trace->slot->tid));
         visit(trace->top->node, segment, argument);
     }
-    if (cut.census_is_exact && !__libc_single_threaded)
-        each_silent_thread(ledger, cut, visit, argument);
+    if (cut.baseline_is_exact && !__libc_single_threaded)
+        each_silent_thread(buffer, cut, visit, argument);
 }
 
 /* The same path in the session's own trace, or NULL. */
@@ -178,21 +180,21 @@ static struct trace_node *copy_path(struct trace *trace, const struct trace_node
     return node;
 }
 
-static void carry_thread(struct ledger *ledger, pid_t tid, const struct trace_node *node)
+static void carry_thread(struct trace_buffer *buffer, pid_t tid, const struct trace_node *node)
 {
-    struct census_entry *counted = ledger_find_thread(ledger, tid);
-    struct trace *trace = counted && counted->joined != ledger->pass ? trace_of(ledger, NULL) : NULL;
+    struct baseline_entry *counted = trace_buffer_find_thread(buffer, tid);
+    struct trace *trace = counted && counted->joined != buffer->pass ? trace_of(buffer, NULL) : NULL;
     if (trace)
         counted->resting = copy_path(trace, node);
 }
 
-void ledger_carry_over(struct ledger *ledger, const struct ledger *old)
+void trace_buffer_carry_over(struct trace_buffer *buffer, const struct trace_buffer *old)
 {
-    const struct census *census = old->census;
-    for (size_t index = 0; census && index < census->count; index++)
-        if (census->entries[index].resting && census->entries[index].joined != old->pass)
-            carry_thread(ledger, census->entries[index].tid, census->entries[index].resting);
+    const struct baseline *baseline = old->baseline;
+    for (size_t index = 0; baseline && index < baseline->count; index++)
+        if (baseline->entries[index].resting && baseline->entries[index].joined != old->pass)
+            carry_thread(buffer, baseline->entries[index].tid, baseline->entries[index].resting);
     for (const struct trace *trace = old->traces; trace; trace = trace->next)
         if (is_open(old, trace))
-            carry_thread(ledger, trace->slot->tid, trace->top->node);
+            carry_thread(buffer, trace->slot->tid, trace->top->node);
 }

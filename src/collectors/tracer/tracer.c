@@ -1,27 +1,27 @@
-/* The tracer as a collector: a recording is a ledger, which a reset replaces. */
+/* The tracer as a collector: a recording is a buffer, which a reset replaces. */
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "process/background.h"
 #include "collectors/tracer/hooks.h"
 #include "collectors/tracer/linkage.h"
 #include "collectors/tracer/report.h"
 #include "collectors/tracer/slots.h"
+#include "process/background.h"
 #include "runtime/race_checker.h"
 #include "unwind/unwind.h"
 
-/* A census waits this many times what the last one took, so that brief passes stay cheap. */
+/* A baseline waits this many times what the last one took, so that brief passes stay cheap. */
 #define CENSUS_SPACING 200
 
 struct recording {
     const struct collector_settings *settings;
-    struct ledger *ledger; /* NULL if a reset found no memory */
+    struct trace_buffer *buffer; /* NULL if a reset found no memory */
     const void *only_thread;
     bool is_resumed;
-    bool census_is_exact;
+    bool baseline_is_exact;
     bool has_seen_calls;
-    uint64_t next_census; /* in ticks */
+    uint64_t next_baseline; /* in ticks */
 };
 
 static bool is_wanted(const struct collector_settings *settings)
@@ -48,12 +48,12 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     unwind_prepare();
     ticks_measure_rate();
     struct recording *recording = calloc(1, sizeof *recording);
-    struct ledger *ledger = recording ? ledger_create(settings) : NULL;
-    if (!ledger) {
+    struct trace_buffer *buffer = recording ? trace_buffer_create(settings) : NULL;
+    if (!buffer) {
         free(recording);
         return fail_no_memory();
     }
-    *recording = (struct recording){.settings = settings, .ledger = ledger};
+    *recording = (struct recording){.settings = settings, .buffer = buffer};
     *opened = recording;
     return PROF_OK;
 }
@@ -61,14 +61,14 @@ static prof_status open_recording(const struct collector_settings *settings, voi
 static void start_pass(struct recording *recording)
 {
     uint64_t began = ticks_fenced();
-    recording->census_is_exact =
-        ledger_is_timed(recording->ledger) && !recording->only_thread && began >= recording->next_census;
-    if (recording->census_is_exact) {
-        /* A hook of the last pass may still be looking itself up. A census is never freed, and that pass is over. */
-        RACING(ledger_take_census(recording->ledger));
-        recording->next_census = began + (ticks_fenced() - began) * CENSUS_SPACING;
+    recording->baseline_is_exact =
+        trace_buffer_is_timed(recording->buffer) && !recording->only_thread && began >= recording->next_baseline;
+    if (recording->baseline_is_exact) {
+        /* A hook of the last pass may still be looking itself up. A baseline is never freed, and that pass is over. */
+        RACING(trace_buffer_take_baseline(recording->buffer));
+        recording->next_baseline = began + (ticks_fenced() - began) * CENSUS_SPACING;
     }
-    hooks_start(recording->ledger, recording->only_thread);
+    hooks_start(recording->buffer, recording->only_thread);
 }
 
 /* The profiler's own threads never have a slot. */
@@ -83,10 +83,10 @@ static void resume(void *opened, bool new_pass)
     struct recording *recording = opened;
     if (recording->settings->threads == PROF_THREADS_CURRENT && (new_pass || !recording->only_thread))
         recording->only_thread = thread_self();
-    if (!recording->ledger)
-        recording->ledger = ledger_create(recording->settings);
+    if (!recording->buffer)
+        recording->buffer = trace_buffer_create(recording->settings);
     recording->is_resumed = true;
-    if (recording->ledger) {
+    if (recording->buffer) {
         start_pass(recording);
         join_unless_background();
     }
@@ -100,14 +100,14 @@ static void add_for_good(struct trace_node *node, struct segment segment, void *
 
 static struct cut cut_now(const struct recording *recording)
 {
-    return (struct cut){.ticks = ticks_fenced(), .census_is_exact = recording->census_is_exact};
+    return (struct cut){.ticks = ticks_fenced(), .baseline_is_exact = recording->baseline_is_exact};
 }
 
-static void end_pass(struct ledger *ledger, struct cut cut)
+static void end_pass(struct trace_buffer *buffer, struct cut cut)
 {
     /* Waiting for hooks would cost more than a pass. If one begins at this instant, its segment may count twice. */
-    if (ledger && ledger_is_timed(ledger))
-        RACING(ledger_each_open_segment(ledger, cut, add_for_good, NULL));
+    if (buffer && trace_buffer_is_timed(buffer))
+        RACING(trace_buffer_each_open_segment(buffer, cut, add_for_good, NULL));
 }
 
 static void pause_recording(void *opened)
@@ -116,47 +116,47 @@ static void pause_recording(void *opened)
     hooks_part();
     hooks_stop();
     recording->is_resumed = false;
-    end_pass(recording->ledger, cut_now(recording));
+    end_pass(recording->buffer, cut_now(recording));
 }
 
-static void send(struct recording *recording, struct ledger *ledger, struct raw_sink *sink, bool is_running)
+static void send(struct recording *recording, struct trace_buffer *buffer, struct raw_sink *sink, bool is_running)
 {
     struct cut cut = cut_now(recording);
-    struct report report = report_ledger(ledger, sink);
-    if (is_running && ledger_is_timed(ledger))
-        RACING(ledger_each_open_segment(ledger, cut, report_open_segment, &report));
+    struct report report = report_trace_buffer(buffer, sink);
+    if (is_running && trace_buffer_is_timed(buffer))
+        RACING(trace_buffer_each_open_segment(buffer, cut, report_open_segment, &report));
     report_finish(&report);
     recording->has_seen_calls = recording->has_seen_calls || report.calls > 0;
 }
 
-/* A hook that is stuck keeps its ledger for good, but must not follow it into the session's memory. */
-static void release(struct ledger *ledger, bool is_unused)
+/* A hook that is stuck keeps its buffer for good, but must not follow it into the session's memory. */
+static void release(struct trace_buffer *buffer, bool is_unused)
 {
     if (is_unused)
-        ledger_destroy(ledger);
-    else if (ledger)
-        ledger->settings.focus_count = 0;
+        trace_buffer_destroy(buffer);
+    else if (buffer)
+        buffer->settings.focus_count = 0;
 }
 
-/* Threads move to the new ledger at their next hook, and find their open frames on their stacks. */
+/* Threads move to the new buffer at their next hook, and find their open frames on their stacks. */
 static void send_and_reset(struct recording *recording, struct raw_sink *sink)
 {
-    struct ledger *old = recording->ledger;
-    bool census_was_exact = recording->census_is_exact;
-    recording->ledger = ledger_create(recording->settings);
-    recording->next_census = 0;
-    if (recording->is_resumed && recording->ledger)
+    struct trace_buffer *old = recording->buffer;
+    bool baseline_was_exact = recording->baseline_is_exact;
+    recording->buffer = trace_buffer_create(recording->settings);
+    recording->next_baseline = 0;
+    if (recording->is_resumed && recording->buffer)
         start_pass(recording);
     else if (recording->is_resumed)
         hooks_stop();
-    struct cut cut = {ticks_fenced(), recording->ledger, census_was_exact};
-    if (recording->is_resumed && recording->ledger)
-        cut.ticks = recording->ledger->pass_began;
+    struct cut cut = {ticks_fenced(), recording->buffer, baseline_was_exact};
+    if (recording->is_resumed && recording->buffer)
+        cut.ticks = recording->buffer->pass_began;
     bool is_unused = slots_drain();
     if (recording->is_resumed)
         end_pass(old, cut);
-    if (recording->is_resumed && recording->ledger)
-        ledger_carry_over(recording->ledger, old);
+    if (recording->is_resumed && recording->buffer)
+        trace_buffer_carry_over(recording->buffer, old);
     send(recording, old, sink, false);
     release(old, is_unused);
 }
@@ -165,12 +165,12 @@ static void snapshot(void *opened, struct raw_sink *sink, bool reset)
 {
     struct recording *recording = opened;
     if (recording->settings->mode == PROF_MODE_TRACE)
-        sink->declare(sink, PROF_METRIC_TIME, recording->ledger != NULL);
-    sink->declare(sink, PROF_METRIC_CALLS, recording->ledger != NULL);
-    if (!recording->ledger) {
+        sink->declare(sink, PROF_METRIC_TIME, recording->buffer != NULL);
+    sink->declare(sink, PROF_METRIC_CALLS, recording->buffer != NULL);
+    if (!recording->buffer) {
         sink->note(sink, "The tracer ran out of memory, and has missed calls.");
-        recording->ledger = ledger_create(recording->settings);
-        if (recording->ledger && recording->is_resumed)
+        recording->buffer = trace_buffer_create(recording->settings);
+        if (recording->buffer && recording->is_resumed)
             start_pass(recording);
         return;
     }
@@ -180,7 +180,7 @@ static void snapshot(void *opened, struct raw_sink *sink, bool reset)
     if (reset)
         send_and_reset(recording, sink);
     else
-        send(recording, recording->ledger, sink, recording->is_resumed);
+        send(recording, recording->buffer, sink, recording->is_resumed);
     if (!recording->has_seen_calls)
         sink->note(sink, "No traced function was called. Build the code that runs in the session with "
                          "-finstrument-functions, or use mode=sample.");
@@ -191,7 +191,7 @@ static void snapshot(void *opened, struct raw_sink *sink, bool reset)
 static void close_recording(void *opened)
 {
     struct recording *recording = opened;
-    release(recording->ledger, slots_drain());
+    release(recording->buffer, slots_drain());
     free(recording);
 }
 
@@ -200,7 +200,7 @@ static void abandon(void *opened)
     struct recording *recording = opened;
     hooks_stop();
     /* A signal handler may have forked in the middle of a hook. */
-    release(recording->ledger, own_slot == &no_slot || !slot_is_busy(own_slot));
+    release(recording->buffer, own_slot == &no_slot || !slot_is_busy(own_slot));
     free(recording);
 }
 

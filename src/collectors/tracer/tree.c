@@ -10,12 +10,12 @@ static void publish(struct trace *trace, struct trace_node *node)
     trace->newest = node;
 }
 
-static struct trace *create_trace(struct ledger *ledger, const struct slot *slot)
+static struct trace *create_trace(struct trace_buffer *buffer, const struct slot *slot)
 {
-    struct trace *trace = arena_allocate(ledger->arenas[ARENA_RESERVE], sizeof *trace);
-    if (!trace || !edges_create(trace, ledger->arenas[ARENA_RESERVE]))
+    struct trace *trace = arena_allocate(buffer->arenas[ARENA_RESERVE], sizeof *trace);
+    if (!trace || !edges_create(trace, buffer->arenas[ARENA_RESERVE]))
         return NULL;
-    trace->ledger = ledger;
+    trace->buffer = buffer;
     trace->slot = slot;
     trace->thread = trace->newest = &trace->threads;
     trace->spill = (struct trace_node){
@@ -23,18 +23,18 @@ static struct trace *create_trace(struct ledger *ledger, const struct slot *slot
     publish(trace, &trace->spill);
     trace->ground = (struct shadow_frame){.node = &trace->spill, .sp = UINTPTR_MAX, .below = &trace->ground};
     trace->top = &trace->ground;
-    trace->next = ledger->traces;
-    while (!atomic_compare_exchange_weak(&ledger->traces, &trace->next, trace))
+    trace->next = buffer->traces;
+    while (!atomic_compare_exchange_weak(&buffer->traces, &trace->next, trace))
         continue;
     return trace;
 }
 
-struct trace *trace_of(struct ledger *ledger, const struct slot *slot)
+struct trace *trace_of(struct trace_buffer *buffer, const struct slot *slot)
 {
-    for (struct trace *trace = ledger->traces; trace; trace = trace->next)
+    for (struct trace *trace = buffer->traces; trace; trace = trace->next)
         if (trace->slot == slot)
             return trace;
-    return create_trace(ledger, slot);
+    return create_trace(buffer, slot);
 }
 
 /* Where the child is, or would be. */
@@ -67,9 +67,9 @@ static struct histogram *histogram_of(struct trace *trace, code_id function)
     struct {
         struct trace_node node;
         struct histogram histogram;
-    } *owner = arena_allocate(trace->ledger->arenas[ARENA_PATHS], sizeof *owner);
+    } *owner = arena_allocate(trace->buffer->arenas[ARENA_PATHS], sizeof *owner);
     if (!owner) {
-        trace->ledger->lacks_histograms = true;
+        trace->buffer->lacks_histograms = true;
         return NULL;
     }
     owner->node = (struct trace_node){.key = key, .parent = &trace->functions, .latency = &owner->histogram};
@@ -87,13 +87,13 @@ static struct trace_node *find_or_add(struct trace *trace, struct trace_node *pa
     struct trace_node *node = arena_allocate(arena, sizeof *node);
     if (!node)
         return NULL;
-    const struct collector_settings *settings = &trace->ledger->settings;
+    const struct collector_settings *settings = &trace->buffer->settings;
     node->key = key;
     node->parent = parent;
     node->thread = key.kind == NODE_THREAD ? (uint32_t)key.code : parent->thread;
     node->focus = parent->focus ? parent->focus : is_focus(settings, key.code) ? node : NULL;
     node->overflowed = key.code == CODE_OVERFLOW || (parent->overflowed && node->focus != node);
-    if (settings->latency && ledger_is_timed(trace->ledger) && ledger_wants(trace->ledger, node) &&
+    if (settings->latency && trace_buffer_is_timed(trace->buffer) && trace_buffer_wants(trace->buffer, node) &&
         key.kind == NODE_FUNCTION)
         node->latency = histogram_of(trace, key.code);
     publish(trace, node);
@@ -104,14 +104,14 @@ static struct trace_node *find_or_add(struct trace *trace, struct trace_node *pa
 void trace_set_thread(struct trace *trace, uint32_t identity)
 {
     struct node_key key = {.code = identity, .kind = NODE_THREAD};
-    struct trace_node *node = find_or_add(trace, &trace->threads, key, trace->ledger->arenas[ARENA_RESERVE]);
+    struct trace_node *node = find_or_add(trace, &trace->threads, key, trace->buffer->arenas[ARENA_RESERVE]);
     trace->thread = node ? node : &trace->threads;
 }
 
 /* The [overflow] node for a path that goes on from `parent`. One that is in focus stays in focus. */
 static struct trace_node *overflow_for(struct trace *trace, const struct trace_node *parent, uint32_t labels)
 {
-    struct arena *reserve = trace->ledger->arenas[ARENA_RESERVE];
+    struct arena *reserve = trace->buffer->arenas[ARENA_RESERVE];
     struct node_key marker = {.code = CODE_OVERFLOW, .labels = labels, .kind = NODE_INSTRUCTION};
     struct trace_node *overflow = find_or_add(trace, trace->thread, marker, reserve);
     if (!overflow || !parent->focus)
@@ -128,28 +128,28 @@ static struct trace_node *overflow_child(struct trace *trace, const struct trace
         return &trace->spill;
     if (key.code == CODE_OVERFLOW)
         return overflow;
-    struct trace_node *node = find_or_add(trace, overflow, key, trace->ledger->arenas[ARENA_RESERVE]);
+    struct trace_node *node = find_or_add(trace, overflow, key, trace->buffer->arenas[ARENA_RESERVE]);
     return node ? node : overflow;
 }
 
 struct trace_node *trace_child(struct trace *trace, struct trace_node *parent, struct node_key key)
 {
-    struct ledger *ledger = trace->ledger;
-    bool is_wanted = ledger_wants(ledger, parent) || is_focus(&ledger->settings, key.code);
+    struct trace_buffer *buffer = trace->buffer;
+    bool is_wanted = trace_buffer_wants(buffer, parent) || is_focus(&buffer->settings, key.code);
     struct trace_node *node =
         parent->overflowed ? NULL
-                           : find_or_add(trace, parent, key, ledger->arenas[is_wanted ? ARENA_PATHS : ARENA_UNFOCUSED]);
+                           : find_or_add(trace, parent, key, buffer->arenas[is_wanted ? ARENA_PATHS : ARENA_UNFOCUSED]);
     return node ? node : overflow_child(trace, parent, key);
 }
 
-struct census_entry *ledger_find_thread(const struct ledger *ledger, pid_t tid)
+struct baseline_entry *trace_buffer_find_thread(const struct trace_buffer *buffer, pid_t tid)
 {
-    struct census *census = ledger->census;
-    for (size_t low = 0, high = census ? census->count : 0; low < high;) {
+    struct baseline *baseline = buffer->baseline;
+    for (size_t low = 0, high = baseline ? baseline->count : 0; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (census->entries[middle].tid == tid)
-            return &census->entries[middle];
-        if (census->entries[middle].tid < tid)
+        if (baseline->entries[middle].tid == tid)
+            return &baseline->entries[middle];
+        if (baseline->entries[middle].tid < tid)
             low = middle + 1;
         else
             high = middle;

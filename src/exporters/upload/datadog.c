@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "base/tally.h"
+#include "base/fnv.h"
 #include "base/words.h"
 #include "exporters/upload/container.h"
 #include "exporters/upload/server.h"
@@ -136,7 +136,7 @@ static void append_runtime_tags(struct buffer *out)
         clock_gettime(CLOCK_REALTIME, &now);
         if (getrandom(runtime.id, sizeof runtime.id, GRND_NONBLOCK) != sizeof runtime.id)
             for (size_t half = 0; half < 2; half++)
-                runtime.id[half] = tally_key(half + (uint64_t)runtime.pid * 2, &now, sizeof now);
+                runtime.id[half] = hash_bytes(half + (uint64_t)runtime.pid * 2, &now, sizeof now);
     }
     /* A version 4 UUID. */
     uint64_t high = runtime.id[0], low = runtime.id[1];

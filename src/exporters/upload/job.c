@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/tally.h"
+#include "base/fnv.h"
 #include "model/merge.h"
 #include "runtime/clock.h"
 
@@ -12,9 +12,9 @@
 #define BACKOFF_NS NS_PER_S
 #define HURRIED_BACKOFF_NS (100 * NS_PER_MS)
 
-prof_status parcel_pack(const struct upload_target *target, const prof_profile *profile, struct parcel **packed)
+prof_status upload_job_pack(const struct upload_target *target, const prof_profile *profile, struct upload_job **packed)
 {
-    struct parcel *parcel = *packed = calloc(1, sizeof *parcel);
+    struct upload_job *parcel = *packed = calloc(1, sizeof *parcel);
     if (!parcel)
         return fail_no_memory();
     parcel->profile = profile_create();
@@ -23,31 +23,31 @@ prof_status parcel_pack(const struct upload_target *target, const prof_profile *
         status = upload_encode(target, profile, &parcel->upload);
     parcel->is_over = parcel->upload.count == 0;
     if (status != PROF_OK) {
-        parcel_free(parcel);
+        upload_job_free(parcel);
         *packed = NULL;
     }
     return status;
 }
 
 /* From half of the backoff to all of it, so that processes that failed together don't try again together. */
-uint64_t parcel_wait_ns(const struct parcel *parcel, bool is_hurried)
+uint64_t upload_job_wait_ns(const struct upload_job *parcel, bool is_hurried)
 {
     if (parcel->tries == 0)
         return 0;
     const uint64_t half_ns = ((is_hurried ? HURRIED_BACKOFF_NS : BACKOFF_NS) << (parcel->tries - 1)) / 2;
-    const uint64_t backoff_ns = half_ns + tally_key(0, &parcel->tried_ns, sizeof parcel->tried_ns) % half_ns;
+    const uint64_t backoff_ns = half_ns + hash_bytes(0, &parcel->tried_ns, sizeof parcel->tried_ns) % half_ns;
     const uint64_t waited_ns = clock_ns(CLOCK_MONOTONIC) - parcel->tried_ns;
     return backoff_ns > waited_ns ? backoff_ns - waited_ns : 0;
 }
 
-static void set_trouble(struct parcel *parcel, long cause, const char *text)
+static void set_trouble(struct upload_job *parcel, long cause, const char *text)
 {
     parcel->cause = cause;
     buffer_free(&parcel->trouble);
     buffer_append_text(&parcel->trouble, text);
 }
 
-bool parcel_record(struct parcel *parcel, struct http_result result)
+bool upload_job_record(struct upload_job *parcel, struct http_result result)
 {
     parcel->tried_ns = clock_ns(CLOCK_MONOTONIC);
     if (result.cause)
@@ -57,13 +57,13 @@ bool parcel_record(struct parcel *parcel, struct http_result result)
         parcel->is_incomplete |= result.outcome == HTTP_REFUSED;
         parcel->is_over |= ++parcel->answered == parcel->upload.count;
     } else if (++parcel->tries == TRIES) {
-        parcel_give_up(parcel, CAUSE_NO_TIME, NO_TIME_TEXT);
+        upload_job_give_up(parcel, CAUSE_NO_TIME, NO_TIME_TEXT);
         return false;
     }
     return true;
 }
 
-void parcel_give_up(struct parcel *parcel, long cause, const char *reason)
+void upload_job_give_up(struct upload_job *parcel, long cause, const char *reason)
 {
     if (parcel->is_over)
         return;
@@ -72,7 +72,7 @@ void parcel_give_up(struct parcel *parcel, long cause, const char *reason)
     parcel->is_over = parcel->is_incomplete = true;
 }
 
-void parcel_free(struct parcel *parcel)
+void upload_job_free(struct upload_job *parcel)
 {
     prof_profile_free(parcel->profile);
     upload_free(&parcel->upload);

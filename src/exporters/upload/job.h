@@ -11,8 +11,8 @@ enum {
     CAUSE_NO_THREAD,
 };
 
-struct parcel {
-    struct parcel *prev, *next;
+struct upload_job {
+    struct upload_job *prev, *next;
     prof_profile *profile; /* a copy, for the disk; NULL once it is there */
     struct upload upload;
     size_t answered; /* requests that are over */
@@ -24,15 +24,16 @@ struct parcel {
 };
 
 /* `*packed` is NULL on failure. */
-prof_status parcel_pack(const struct upload_target *target, const prof_profile *profile, struct parcel **packed);
+prof_status upload_job_pack(const struct upload_target *target, const prof_profile *profile,
+                            struct upload_job **packed);
 
 /* How long until the next try. A stop `is_hurried`. */
-uint64_t parcel_wait_ns(const struct parcel *parcel, bool is_hurried);
+uint64_t upload_job_wait_ns(const struct upload_job *parcel, bool is_hurried);
 
 /* Takes the result of a try, with the last error. False if that was the last try that the request gets. */
-bool parcel_record(struct parcel *parcel, struct http_result result);
+bool upload_job_record(struct upload_job *parcel, struct http_result result);
 
 /* The cause and the reason count only if the server has given none. */
-void parcel_give_up(struct parcel *parcel, long cause, const char *reason);
+void upload_job_give_up(struct upload_job *parcel, long cause, const char *reason);
 
-void parcel_free(struct parcel *parcel);
+void upload_job_free(struct upload_job *parcel);

@@ -11,8 +11,8 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "exporters/upload/job.h"
 #include "base/log.h"
+#include "exporters/upload/job.h"
 #include "process/background.h"
 #include "runtime/clock.h"
 
@@ -25,7 +25,7 @@
 struct queue {
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct parcel *parcels; /* oldest first */
+    struct upload_job *parcels; /* oldest first */
     size_t length;
     unsigned being_kept;
     bool is_hurried;
@@ -35,9 +35,9 @@ struct queue {
     bool is_abandoned; /* closed while the sender was stuck, which frees it */
 };
 
-struct courier {
+struct upload_queue {
     struct upload_target target;
-    courier_keeper keep;
+    upload_fallback keep;
     void *context;
     struct queue queue;
 };
@@ -45,7 +45,7 @@ struct courier {
 /* ---- The clerk ---- */
 
 /* A cause is logged once, until another comes or an upload works. A profile that is lost is always logged. */
-static void keep_and_log(struct courier *courier, const struct parcel *parcel)
+static void keep_and_log(struct upload_queue *courier, const struct upload_job *parcel)
 {
     const char *server = endpoint_name(&courier->target.endpoint), *trouble = buffer_text(&parcel->trouble);
     long cause = parcel->is_incomplete ? parcel->cause : 0;
@@ -63,9 +63,9 @@ static void keep_and_log(struct courier *courier, const struct parcel *parcel)
 }
 
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc,clang-analyzer-core.NullDereference): it can't follow utlist's links */
-static struct parcel *take_finished(struct queue *queue)
+static struct upload_job *take_finished(struct queue *queue)
 {
-    struct parcel *parcel = queue->parcels;
+    struct upload_job *parcel = queue->parcels;
     while (parcel && (!parcel->is_over || parcel->is_in_flight))
         parcel = parcel->next;
     if (parcel) {
@@ -77,15 +77,15 @@ static struct parcel *take_finished(struct queue *queue)
 /* NOLINTEND(clang-analyzer-unix.Malloc,clang-analyzer-core.NullDereference) */
 
 /* With the lock held, which it lets go of meanwhile. */
-static void clear_finished(struct courier *courier)
+static void clear_finished(struct upload_queue *courier)
 {
     struct queue *queue = &courier->queue;
-    for (struct parcel *parcel; (parcel = take_finished(queue));) {
+    for (struct upload_job *parcel; (parcel = take_finished(queue));) {
         queue->being_kept++;
         pthread_mutex_unlock(&queue->lock);
         if (parcel->profile)
             keep_and_log(courier, parcel);
-        parcel_free(parcel);
+        upload_job_free(parcel);
         pthread_mutex_lock(&queue->lock);
         queue->being_kept--;
         pthread_cond_broadcast(&queue->changed);
@@ -94,7 +94,7 @@ static void clear_finished(struct courier *courier)
 
 static uint64_t clerk_step(void *argument)
 {
-    struct courier *courier = argument;
+    struct upload_queue *courier = argument;
     pthread_mutex_lock(&courier->queue.lock);
     clear_finished(courier);
     pthread_mutex_unlock(&courier->queue.lock);
@@ -119,7 +119,7 @@ static bool sender_should_stop(void)
     return senders_queue->is_halted || background_should_yield();
 }
 
-static void try_to_send(struct courier *courier, struct parcel *parcel)
+static void try_to_send(struct upload_queue *courier, struct upload_job *parcel)
 {
     struct queue *queue = &courier->queue;
     parcel->is_in_flight = true;
@@ -129,62 +129,63 @@ static void try_to_send(struct courier *courier, struct parcel *parcel)
     pthread_mutex_lock(&queue->lock);
     parcel->is_in_flight = false;
     /* A stop doesn't wait for each of the others to fail in the same way. */
-    if (!parcel_record(parcel, result) && queue->is_hurried)
-        for (struct parcel *other = parcel->next; other; other = other->next)
-            parcel_give_up(other, parcel->cause, buffer_text(&parcel->trouble));
+    if (!upload_job_record(parcel, result) && queue->is_hurried)
+        for (struct upload_job *other = parcel->next; other; other = other->next)
+            upload_job_give_up(other, parcel->cause, buffer_text(&parcel->trouble));
     if (parcel->is_over && queue->clerk)
         background_wake(queue->clerk);
     pthread_cond_broadcast(&queue->changed);
 }
 
-static void courier_free(struct courier *courier)
+static void upload_queue_free(struct upload_queue *courier)
 {
     background_stop(courier->queue.sender);
-    for (struct parcel *parcel; (parcel = take_finished(&courier->queue));)
-        parcel_free(parcel);
+    for (struct upload_job *parcel; (parcel = take_finished(&courier->queue));)
+        upload_job_free(parcel);
     upload_target_close(&courier->target);
     free(courier);
 }
 
 static uint64_t sender_step(void *argument)
 {
-    struct courier *courier = argument;
+    struct upload_queue *courier = argument;
     struct queue *queue = &courier->queue;
     become_sender(queue);
     pthread_mutex_lock(&queue->lock);
-    struct parcel *parcel;
+    struct upload_job *parcel;
     DL_SEARCH_SCALAR(queue->parcels, parcel, is_over, false);
     uint64_t sleep_ns =
-        parcel && !queue->is_halted ? parcel_wait_ns(parcel, queue->is_hurried) : BACKGROUND_UNTIL_WOKEN;
+        parcel && !queue->is_halted ? upload_job_wait_ns(parcel, queue->is_hurried) : BACKGROUND_UNTIL_WOKEN;
     if (sleep_ns == 0)
         try_to_send(courier, parcel);
     bool is_abandoned = queue->is_abandoned;
     pthread_mutex_unlock(&queue->lock);
     if (is_abandoned)
-        courier_free(courier);
+        upload_queue_free(courier);
     return sleep_ns;
 }
 
 /* ---- Control ---- */
 
-void courier_after_fork(struct courier *courier)
+void upload_queue_after_fork(struct upload_queue *courier)
 {
     courier->queue = (struct queue){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 }
 
-prof_status courier_open(struct upload_target *target, courier_keeper keep, void *context, struct courier **opened)
+prof_status upload_queue_open(struct upload_target *target, upload_fallback keep, void *context,
+                              struct upload_queue **opened)
 {
-    struct courier *courier = *opened = malloc(sizeof *courier);
+    struct upload_queue *courier = *opened = malloc(sizeof *courier);
     if (!courier) {
         upload_target_close(target);
         return fail_no_memory();
     }
-    *courier = (struct courier){.target = *target, .keep = keep, .context = context};
-    courier_after_fork(courier);
+    *courier = (struct upload_queue){.target = *target, .keep = keep, .context = context};
+    upload_queue_after_fork(courier);
     return PROF_OK;
 }
 
-static prof_status start_threads(struct courier *courier)
+static prof_status start_threads(struct upload_queue *courier)
 {
     struct queue *queue = &courier->queue;
     prof_status status = queue->clerk ? PROF_OK : background_start("prof-clerk", clerk_step, courier, &queue->clerk);
@@ -195,20 +196,20 @@ static prof_status start_threads(struct courier *courier)
     return status;
 }
 
-prof_status courier_post(struct courier *courier, const prof_profile *profile)
+prof_status upload_queue_post(struct upload_queue *courier, const prof_profile *profile)
 {
     struct queue *queue = &courier->queue;
-    struct parcel *parcel, *oldest;
-    prof_status status = parcel_pack(&courier->target, profile, &parcel);
+    struct upload_job *parcel, *oldest;
+    prof_status status = upload_job_pack(&courier->target, profile, &parcel);
     if (status != PROF_OK)
         return status;
     pthread_mutex_lock(&queue->lock);
     DL_APPEND(queue->parcels, parcel);
     DL_SEARCH_SCALAR(queue->parcels, oldest, is_in_flight, false);
     if (++queue->length > QUEUE_LENGTH)
-        parcel_give_up(oldest, CAUSE_QUEUE_FULL, "It takes profiles more slowly than they come");
+        upload_job_give_up(oldest, CAUSE_QUEUE_FULL, "It takes profiles more slowly than they come");
     if (start_threads(courier) != PROF_OK)
-        parcel_give_up(parcel, CAUSE_NO_THREAD, prof_last_error());
+        upload_job_give_up(parcel, CAUSE_NO_THREAD, prof_last_error());
     clear_finished(courier);
     pthread_mutex_unlock(&queue->lock);
     return PROF_OK;
@@ -220,24 +221,24 @@ static bool await_change(struct queue *queue, uint64_t deadline_ns)
     return pthread_cond_clockwait(&queue->changed, &queue->lock, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
-static struct parcel *in_flight(const struct queue *queue)
+static struct upload_job *in_flight(const struct queue *queue)
 {
-    struct parcel *parcel;
+    struct upload_job *parcel;
     DL_SEARCH_SCALAR(queue->parcels, parcel, is_in_flight, true);
     return parcel;
 }
 
 /* The sender may be stuck in a name lookup. It needs only the requests, so the profile can be taken from under it. */
-static void keep_the_rest(struct courier *courier)
+static void keep_the_rest(struct upload_queue *courier)
 {
     struct queue *queue = &courier->queue;
     queue->is_halted = true;
     for (uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + SENDER_STOP_NS; in_flight(queue);)
         if (!await_change(queue, deadline_ns))
             break;
-    for (struct parcel *parcel = queue->parcels; parcel; parcel = parcel->next)
-        parcel_give_up(parcel, CAUSE_NO_TIME, NO_TIME_TEXT);
-    struct parcel *stuck = in_flight(queue);
+    for (struct upload_job *parcel = queue->parcels; parcel; parcel = parcel->next)
+        upload_job_give_up(parcel, CAUSE_NO_TIME, NO_TIME_TEXT);
+    struct upload_job *stuck = in_flight(queue);
     if (stuck && stuck->profile) {
         keep_and_log(courier, stuck);
         prof_profile_free(stuck->profile);
@@ -247,7 +248,7 @@ static void keep_the_rest(struct courier *courier)
     queue->is_halted = false;
 }
 
-void courier_settle(struct courier *courier, uint64_t deadline_ns)
+void upload_queue_settle(struct upload_queue *courier, uint64_t deadline_ns)
 {
     struct queue *queue = &courier->queue;
     pthread_mutex_lock(&queue->lock);
@@ -263,12 +264,12 @@ void courier_settle(struct courier *courier, uint64_t deadline_ns)
     pthread_mutex_unlock(&queue->lock);
 }
 
-void courier_close(struct courier *courier, uint64_t deadline_ns)
+void upload_queue_close(struct upload_queue *courier, uint64_t deadline_ns)
 {
     if (!courier)
         return;
     struct queue *queue = &courier->queue;
-    courier_settle(courier, deadline_ns);
+    upload_queue_settle(courier, deadline_ns);
     pthread_mutex_lock(&queue->lock);
     struct background *clerk = queue->clerk;
     queue->clerk = NULL;
@@ -279,5 +280,5 @@ void courier_close(struct courier *courier, uint64_t deadline_ns)
     bool is_stuck = queue->is_abandoned = in_flight(queue) != NULL;
     pthread_mutex_unlock(&queue->lock);
     if (!is_stuck)
-        courier_free(courier);
+        upload_queue_free(courier);
 }

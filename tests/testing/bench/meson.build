@@ -5,7 +5,7 @@ test('benchmark loops',
 )
 
 # Optimised in any build, since what the compiler leaves of a body is part of the test.
-sample_benchmarks = executable('samples', 'samples.c', 'faulty.c', dependencies: prof_dep,
+sample_benchmarks = executable('samples', 'samples.c', 'faulty.c', dependencies: shared_dep,
                                override_options: 'optimization=2')
 test('benchmark programs', python, args: [files('programs.py'), sample_benchmarks], suite: 'benchmarks', timeout: 180)
 

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "runtime/random.h"
-#include "unwind/cpu.h"
 #include "tests/unwind/walks/walks.h"
+#include "unwind/cpu.h"
 
 #define STACK_SIZE ((size_t)64 * 1024)
 

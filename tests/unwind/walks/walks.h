@@ -2,10 +2,10 @@
 #pragma once
 #include <signal.h>
 
-#include "unwind/modules.h"
-#include "unwind/unwind.h"
 #include "tests/support/support.h"
 #include "tests/support/work.h"
+#include "unwind/modules.h"
+#include "unwind/unwind.h"
 
 /* Tests add themselves, since which of them exist depends on the CPU and on how the program is linked. */
 void enlist(const TTest *test);
