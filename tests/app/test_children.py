@@ -50,8 +50,9 @@ class Children(AppCase):
     @needs_plain_build
     def test_thread_sanitizer_does_not_end_a_child(self):
         tests = Path(__file__).resolve().parents[1]
-        library = Path(PRELOAD).parents[2]
-        self.complete(["-fsanitize=thread", "-D_GNU_SOURCE", f"-I{tests.parent}", tests / "app/subject.c",
+        library = Path(PRELOAD).parents[3]
+        self.complete(["-fsanitize=thread", "-D_GNU_SOURCE", f"-I{tests.parent}", f"-I{tests.parent}/src",
+                       tests / "app/subject.c",
                        tests / "support/work.c", f"-L{library}", f"-Wl,-rpath,{library}", "-lprof", "-oraced"], "gcc")
         program = self.complete("-R ./raced start=app.conf child start=app.conf end reap first=40", "setarch",
                                 errors=r"\Aprof: This forked child is not profiled.*\n\Z")
