@@ -1,26 +1,65 @@
-"""Adds up the results in meson's test logs. A Check program counts as the tests that it ran.
+"""Adds up the results in meson's test logs. A Check or unittest program counts as the tests that it ran.
 
-usage: count_tests.py LOG...
+A C test reports a skip with a line "SKIPPED name: reason", and a Python test through unittest's verbose output.
 """
 
+import argparse
 import json
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 
-CHECK_SUMMARY = re.compile(r"Checks: (\d+), Failures: (\d+), Errors: (\d+)")
+TESTS_RUN = re.compile(r"Checks: (\d+), Failures|^Ran (\d+) tests? in ", re.M)
+C_SKIP = re.compile(r"^SKIPPED [^:\n]+: (.*)", re.M)
+PYTHON_SKIP = re.compile(r"""(?:\.\.\. |^)skipped ['"](.*)['"]$""", re.M)
+PYTHON_SKIP_COUNT = re.compile(r"^OK \(.*skipped=(\d+)", re.M)
+NO_REASON = "no reason was printed (unittest needs verbosity=2)"
+
+
+def count_run(output: str) -> int:
+    summaries = TESTS_RUN.findall(output)
+    return int("".join(summaries[-1])) if summaries else 1
+
+
+def skip_reasons(result: str, output: str) -> list[str]:
+    reasons = C_SKIP.findall(output) + PYTHON_SKIP.findall(output)
+    skipped = max([int(result == "SKIP"), *map(int, PYTHON_SKIP_COUNT.findall(output))])
+    return reasons + [NO_REASON] * (skipped - len(reasons))
+
+
+def read_expected(path: Path) -> set[tuple[str, ...]]:
+    """Pairs of a build folder and a reason."""
+    return {tuple(line.split(maxsplit=1)) for line in path.read_text().splitlines() if not line.startswith("#")}
 
 
 def main() -> None:
-    passed = failed = 0
-    logs = [path for path in map(Path, sys.argv[1:]) if path.exists()]
-    for result in (json.loads(line) for log in logs for line in log.read_text().splitlines()):
-        summaries = CHECK_SUMMARY.findall(result.get("stdout") or "")
-        if result["result"] == "OK":
-            passed += int(summaries[-1][0]) if summaries else 1
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--expect", type=Path, help="count a skip as a failure unless this file has its reason")
+    parser.add_argument("logs", type=Path, nargs="+")
+    arguments = parser.parse_args()
+
+    passed = failed = skipped = 0
+    skips: Counter[tuple[str, str, str]] = Counter()
+    for log in filter(Path.exists, arguments.logs):
+        for test in map(json.loads, log.read_text().splitlines()):
+            if test["result"] not in ("OK", "SKIP"):
+                failed += 1
+                continue
+            output = f"{test.get('stdout') or ''}\n{test.get('stderr') or ''}"
+            reasons = skip_reasons(test["result"], output)
+            passed += max(count_run(output) - len(reasons), 0)
+            skips.update((log.resolve().parents[1].name, test["name"], reason) for reason in reasons)
+
+    expected = read_expected(arguments.expect) if arguments.expect else None
+    for (build, name, reason), count in skips.items():
+        if expected is None or expected & {(build, reason), ("any", reason)}:
+            print(f"{build}: {count} skipped in {name}: {reason}")
+            skipped += count
         else:
-            failed += 1
-    print(f"{passed} passed, {failed} failed")
+            print(f"{build}: {count} UNEXPECTEDLY skipped in {name}: {reason}")
+            failed += count
+    print(f"{passed} passed, {failed} failed, {skipped} skipped")
     sys.exit(1 if failed else 0)
 
 

@@ -258,8 +258,10 @@ static void check_refusal(const char *reason)
 /* The profiler's thread must not keep the process alive, though a static libc hides its count of threads. */
 static void end_main_thread_in_session(void)
 {
-    if (sanitizer_rules_out("the end of the main thread, since it may have a thread of its own"))
+    if (IS_SANITIZED) {
+        fputs("SKIPPED end_main_thread_in_session: a sanitizer may have a thread of its own\n", stderr);
         return;
+    }
     REQUIRE(prof_start(&PROF_OPTIONS(.clock = PROF_CLOCK_WALL, .result = &profile)) == PROF_OK);
     pthread_exit(NULL);
 }

@@ -72,7 +72,8 @@ START_TEST(sessions_come_and_go_while_threads_trade)
 
 START_TEST(a_child_is_forked_while_threads_trade)
 {
-    const int rounds = sanitizer_rules_out("forks while threads allocate, which its allocator can't survive") ? 0 : 5;
+    const int rounds =
+        skip_part_if(IS_SANITIZED, "a sanitizer's allocator does not survive a fork while threads allocate") ? 0 : 5;
     start_session(PROF_OPTIONS(EXACT));
     start_traders();
     for (int round = 0; round < rounds; round++) {

@@ -3,6 +3,7 @@
 usage: ways.py [UNITTEST ARGUMENTS]
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -142,6 +143,15 @@ class FromSource(Way):
                 self.assertEqual("libprof" in self.needed("build/job"), kind == "shared")
                 self.check_job("build/job")
                 self.assertIn("ncalls", (self.folder / "job.prof").read_text())
+                self.assertEqual(self.headers_offered_to("main_job.c"), {"prof.h", "prof_test.h"})
+
+    def headers_offered_to(self, source):
+        """Every header under the include folders that the subproject adds to the parent's command."""
+        build = self.folder / "build"
+        [command] = [entry["command"] for entry in json.loads((build / "compile_commands.json").read_text())
+                     if entry["file"] == f"../{source}"]
+        folders = [build / flag[2:] for flag in command.split() if flag.startswith("-I") and "subprojects" in flag]
+        return {str(header.relative_to(folder)) for folder in folders for header in folder.rglob("*.h")}
 
 
 if __name__ == "__main__":

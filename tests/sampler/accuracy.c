@@ -39,6 +39,7 @@ END_TEST
 
 START_TEST(a_brief_scope_is_sampled_densely)
 {
+    skip_if(!has_perf_events(), NO_PERF_EVENTS);
     START();
     uint64_t first = first_job(5000), second = second_job(15000);
     const prof_profile *profile = stop_session();
@@ -50,6 +51,7 @@ END_TEST
 
 START_TEST(the_default_rate_backs_off_and_a_fixed_one_does_not)
 {
+    skip_if(!has_perf_events(), NO_PERF_EVENTS);
     START(.hz = _i ? 2000 : PROF_HZ_ADAPTIVE);
     first_job(200000);
     uint64_t late = second_job(200000);
@@ -108,6 +110,7 @@ KEPT static void late_in_the_beat(uint64_t end)
 
 START_TEST(periodic_work_does_not_fall_into_step)
 {
+    skip_if(!has_perf_events(), NO_PERF_EVENTS);
     const uint64_t beat = NS_PER_MS / 2;
     uint64_t early = 0, late = 0;
     START(.hz = 2000);
@@ -155,10 +158,7 @@ START_TEST(work_between_ticks_is_seen_or_else_noted)
     START(.engine = engines[_i]);
     uint64_t spent = dodge_ticks(last_tick), ticked = ticked_ns() - ticked_before;
     const prof_profile *profile = stop_session();
-    if (ticked > spent / 4) {
-        fprintf(stderr, "LEFT OUT: work between ticks, since this kernel's ticks could not be dodged\n");
-        return;
-    }
+    skip_if(ticked > spent / 4, "the work could not be kept between this kernel's ticks");
     bool is_dense = _i == 0 && has_perf_events();
     ck_assert_uint_gt(time_in(profile, is_dense ? "dodge_ticks" : "[unsampled]"), spent * 2 / 3);
     ck_assert(has_note(profile, "only at the kernel's tick") == !is_dense);
@@ -167,6 +167,7 @@ END_TEST
 
 START_TEST(passes_shorter_than_a_period_are_sampled_fairly)
 {
+    skip_if(!has_perf_events(), NO_PERF_EVENTS);
     uint64_t first = 0, second = 0;
     START(.hz = 2000);
     for (int pass = 0; pass < 3000; pass++) {
@@ -203,8 +204,6 @@ void add_accuracy_tests(TCase *tests)
     tcase_add_test(tests, system_time_lands_on_its_cause);
     tcase_add_loop_test(tests, work_between_ticks_is_seen_or_else_noted, 0, ENGINES);
     tcase_add_loop_test(tests, sampling_comes_back_after_a_long_pause, 0, ENGINES);
-    if (!has_perf_events())
-        return;
     tcase_add_test(tests, a_brief_scope_is_sampled_densely);
     tcase_add_loop_test(tests, the_default_rate_backs_off_and_a_fixed_one_does_not, 0, 2);
     tcase_add_test(tests, periodic_work_does_not_fall_into_step);

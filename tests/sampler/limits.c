@@ -45,6 +45,7 @@ static void *spin_until_cancelled(void *unused)
 /* The deep stack keeps the thread in the handler for much of its time. */
 START_TEST(a_cancellation_waits_for_the_handler)
 {
+    skip_if(IS_SANITIZED, "a sanitizer takes the frames that cancellation unwinds for live ones");
     sem_init(&ready, 0, 0);
     START(.hz = 10000);
     for (unsigned round = 0; round < 150; round++) {
@@ -164,6 +165,7 @@ END_TEST
 
 START_TEST(the_program_keeps_address_space_to_spare)
 {
+    skip_if(IS_SANITIZED, "a sanitizer's shadow memory exceeds any limit on address space");
     const size_t limit = (size_t)512 << 20;
     ck_assert_int_eq(setrlimit(_i ? RLIMIT_DATA : RLIMIT_AS, &(struct rlimit){limit, limit}), 0);
     START(.collect = PROF_COLLECT_TIME | PROF_COLLECT_HEAP | PROF_COLLECT_LOCKS);
@@ -178,12 +180,10 @@ END_TEST
 void add_limit_tests(TCase *tests)
 {
     tcase_add_test(tests, a_deep_stack_keeps_its_innermost_frames);
-    if (!sanitizer_rules_out("cancellation, since it takes the frames that are skipped for live ones"))
-        tcase_add_test(tests, a_cancellation_waits_for_the_handler);
+    tcase_add_test(tests, a_cancellation_waits_for_the_handler);
     tcase_add_test(tests, past_max_memory_totals_stay_right);
     tcase_add_test(tests, the_records_of_ended_threads_are_reclaimed);
     tcase_add_test(tests, the_program_keeps_descriptors_to_spare);
-    if (!sanitizer_rules_out("limits on address space, which its shadow memory is past already"))
-        tcase_add_loop_test(tests, the_program_keeps_address_space_to_spare, 0, 2);
+    tcase_add_loop_test(tests, the_program_keeps_address_space_to_spare, 0, 2);
     tcase_add_test(tests, without_timers_the_start_fails_with_the_cure);
 }

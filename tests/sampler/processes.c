@@ -109,6 +109,7 @@ END_TEST
 
 START_TEST(a_closed_event_is_replaced_and_its_number_left_alone)
 {
+    skip_if(!has_perf_events(), NO_PERF_EVENTS);
     int event = dup(0);
     close(event);
     START();
@@ -154,6 +155,7 @@ END_TEST
 
 START_TEST(a_filter_that_allows_perf_events_changes_nothing)
 {
+    skip_if(!has_perf_events(), NO_PERF_EVENTS);
     filter_perf_events(SECCOMP_RET_ALLOW);
     START();
     first_job(20000);
@@ -188,8 +190,6 @@ void add_process_tests(TCase *tests)
     tcase_add_test(tests, an_event_never_takes_the_number_of_a_standard_stream);
     tcase_add_loop_test(tests, under_a_filter_timers_take_over_and_the_profile_says_why, 0, 4);
     tcase_add_test(tests, a_fatal_filter_may_come_during_the_session);
-    if (!has_perf_events())
-        return;
     tcase_add_test(tests, a_closed_event_is_replaced_and_its_number_left_alone);
     tcase_add_test(tests, a_filter_that_allows_perf_events_changes_nothing);
 }

@@ -86,8 +86,6 @@ KEPT uint64_t second_job(uint64_t us)
 
 Suite *test_suite(void)
 {
-    if (!has_perf_events())
-        fprintf(stderr, "The tests of the perf engine are LEFT OUT. %s\n", prof_last_error());
     static const struct {
         const char *name, *ordinary_name;
         void (*add)(TCase *);

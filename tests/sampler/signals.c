@@ -280,6 +280,7 @@ static void *overflow_and_recover(void *stack)
 
 START_TEST(a_program_may_recover_from_a_stack_overflow)
 {
+    skip_if(IS_SANITIZED, "a sanitizer makes stack frames larger");
     size_t page = (size_t)getpagesize();
     char *guard = mmap(NULL, page + STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     ck_assert_int_eq(mprotect(guard, page, PROT_NONE), 0);
@@ -308,6 +309,5 @@ void add_signal_tests(TCase *tests)
     tcase_add_loop_test(tests, the_handler_needs_little_stack, 0, THREAD_ENGINES);
     tcase_add_loop_test(tests, signals_do_not_pile_up_on_a_masked_thread, 0, THREAD_ENGINES);
     tcase_add_loop_test(tests, samples_fit_on_a_tiny_alternate_stack, 0, THREAD_ENGINES);
-    if (!sanitizer_rules_out("stack overflows, since its frames are larger than the handler allows for"))
-        tcase_add_loop_test(tests, a_program_may_recover_from_a_stack_overflow, 0, THREAD_ENGINES);
+    tcase_add_loop_test(tests, a_program_may_recover_from_a_stack_overflow, 0, THREAD_ENGINES);
 }

@@ -92,6 +92,7 @@ static void *start_and_discard(void *unused)
 
 START_TEST(a_child_forked_as_a_session_opens_or_closes_has_its_own_watcher)
 {
+    skip_if(IS_SANITIZED, "a sanitizer's allocator does not survive a fork while threads allocate");
     pthread_t other = start_thread(start_and_discard, NULL);
     for (unsigned round = 0; round < 60; round++) {
         usleep(300 + 7 * round);
@@ -156,8 +157,7 @@ void add_wall_tests(TCase *tests)
     tcase_add_test(tests, the_cpu_clock_leaves_waits_out);
     tcase_add_test(tests, a_thread_that_waits_throughout_is_seen);
     tcase_add_test(tests, brief_waits_between_pauses_add_up);
-    if (!sanitizer_rules_out("forks while a thread allocates, which its allocator can't survive"))
-        tcase_add_test(tests, a_child_forked_as_a_session_opens_or_closes_has_its_own_watcher);
+    tcase_add_test(tests, a_child_forked_as_a_session_opens_or_closes_has_its_own_watcher);
     tcase_add_test(tests, the_watcher_ends_with_the_session);
     tcase_add_test(tests, waits_that_proc_hides_are_unsampled_with_the_cause);
 }

@@ -1,6 +1,8 @@
 """The shared library exports what the public headers declare, and the compiler's two hooks, and nothing else.
 
-usage: exports.py LIBRARY HEADER...
+A released name keeps its version node, and a new name may not join a released node.
+
+usage: exports.py LIBRARY STORED_ABI HEADER...
 """
 
 import re
@@ -17,7 +19,7 @@ def output(*command):
 
 
 def main():
-    library, *headers = sys.argv[1:]
+    library, stored_abi, *headers = sys.argv[1:]
     text = "".join(Path(header).read_text() for header in headers)
     public = "".join(re.findall(r"visibility push\(default\)(.*?)visibility pop", text, re.S))
     public = re.sub(r"/\*.*?\*/", "", public, flags=re.S)
@@ -25,8 +27,17 @@ def main():
     listing = output("nm", "-D", "--defined-only", "--format=posix", library)
     exported = {line.split()[0] for line in listing.splitlines()}
     exported = {name for name in exported if not re.match(r"PROF_\d|__odr_asan|__(start|stop)_asan", name)}
-    expected = {f"{name}@@PROF_1" for name in declared} | HOOKS
+    versions = dict(name.partition("@@")[::2] for name in exported)
+    exported, expected = set(versions), declared | HOOKS
     assert exported == expected, f"not declared: {exported - expected}; not exported: {expected - exported}"
+
+    released = dict(re.findall(r"<elf-symbol name='(\w+)'(?: size='\d+')?(?: version='(\w+)')?",
+                               Path(stored_abi).read_text()))
+    assert released["prof_start"] == "PROF_1"
+    for name, node in released.items():
+        assert versions.get(name) == node, f"{name} was released in the node '{node}'"
+    for name in exported - set(released):
+        assert versions[name] not in released.values(), f"{name} is new, and needs a new node in src/libprof.map"
 
     tls = int(re.search(r"TLS(?: +\S+){4} +(0x\w+)", output("readelf", "-lW", library))[1], 16)
     assert tls <= MAX_STATIC_TLS, f"{tls} bytes of TLS may keep dlopen from loading the library"

@@ -1,4 +1,8 @@
 hot_paths = static_library('hot-paths', objects: internal_library.extract_objects(hot_path_sources))
 test('hot-paths', python, args: [files('hot_paths.py'), hot_paths], suite: 'structure')
 test('includes', python, args: [files('includes.py'), meson.project_source_root()], suite: 'structure')
-test('exports', python, args: [files('exports.py'), prof_library, public_headers], suite: 'structure')
+test('exports', python,
+  args: [files('exports.py'), prof_library, files('../compatibility/libprof.abi'), public_headers],
+  suite: 'structure',
+)
+test('count-tests', python, args: files('counting.py', '../../.ci/count_tests.py'), suite: 'structure')

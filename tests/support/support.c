@@ -6,14 +6,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define NOBODY 65534
 #define TIMEOUT_S 60
+#define SKIP_LOG_SIZE 65536
 
 static char scratch[PATH_MAX];
+
+/* Shared memory, because the process of a test may have redirected or closed its standard streams. */
+static char *skip_log;
 
 static void enter_empty_folder(void)
 {
@@ -54,9 +59,42 @@ TCase *add_ordinary_user_case(Suite *suite, const char *name)
     return tests;
 }
 
-static bool is_left_out(const char *name)
+bool skip_part_if(bool condition, const char *reason)
 {
-    const char *list = getenv("TESTS_LEFT_OUT");
+    static bool is_logged;
+    if (condition && !is_logged) {
+        size_t used = strlen(skip_log);
+        snprintf(skip_log + used, SKIP_LOG_SIZE - used, "SKIPPED %s: %s\n", tcase_name(), reason);
+        is_logged = true;
+    }
+    return condition;
+}
+
+void skip_if(bool condition, const char *reason)
+{
+    if (skip_part_if(condition, reason))
+        _exit(EXIT_SUCCESS);
+}
+
+static void skip_listed_test(int iteration)
+{
+    (void)iteration;
+    skip_if(true, "listed in TESTS_TO_SKIP");
+}
+
+static const TTest *stand_in_for(const TTest *test)
+{
+    static TTest stand_ins[256];
+    static size_t count;
+    if (count == sizeof stand_ins / sizeof *stand_ins)
+        abort();
+    stand_ins[count] = (TTest){test->name, skip_listed_test, test->file, test->line};
+    return &stand_ins[count++];
+}
+
+static bool is_listed_to_skip(const char *name)
+{
+    const char *list = getenv("TESTS_TO_SKIP");
     for (const char *at = list; at && (at = strstr(at, name)); at++)
         if ((at == list || at[-1] == ' ') && strcspn(at, " ") == strlen(name))
             return true;
@@ -64,10 +102,10 @@ static bool is_left_out(const char *name)
 }
 
 #undef _tcase_add_test
-void add_unless_left_out(TCase *tests, const TTest *test, int signal_number, int exit_value, int first, int end)
+void add_or_skip(TCase *tests, const TTest *test, int signal_number, int exit_value, int first, int end)
 {
-    if (is_left_out(test->name))
-        fprintf(stderr, "LEFT OUT: %s\n", test->name);
+    if (is_listed_to_skip(test->name))
+        _tcase_add_test(tests, stand_in_for(test), 0, 0, first, end);
     else
         _tcase_add_test(tests, test, signal_number, exit_value, first, end);
 }
@@ -123,12 +161,14 @@ int main(void)
 {
     clear_profiler_variables();
     snprintf(scratch, sizeof scratch, "%s/prof-test-XXXXXX", P_tmpdir);
-    if (!mkdtemp(scratch) || chmod(scratch, 01777) != 0) {
+    skip_log = mmap(NULL, SKIP_LOG_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (skip_log == MAP_FAILED || !mkdtemp(scratch) || chmod(scratch, 01777) != 0) {
         perror(scratch);
         return EXIT_FAILURE;
     }
     SRunner *runner = srunner_create(test_suite());
     srunner_run_all(runner, CK_ENV);
+    fputs(skip_log, stdout);
     bool passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
     srunner_free(runner);
     nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);

@@ -18,9 +18,17 @@ TCase *add_case(Suite *suite, const char *name);
 /* The same, but root first becomes nobody. */
 TCase *add_ordinary_user_case(Suite *suite, const char *name);
 
-/* Check's macros add every test through this. $TESTS_LEFT_OUT lists, with spaces between, those that must not run. */
-void add_unless_left_out(TCase *tests, const TTest *test, int signal_number, int exit_value, int first, int end);
-#define _tcase_add_test add_unless_left_out // NOLINT(bugprone-reserved-identifier)
+/* Ends the running test as skipped if the condition holds. CI fails unless .ci/expected-skips has the reason. */
+void skip_if(bool condition, const char *reason);
+
+/* The same, but the test goes on without one part: `if (!skip_part_if(...)) ck_assert(...)`. Returns the condition. */
+bool skip_part_if(bool condition, const char *reason);
+
+#define NO_PERF_EVENTS "this machine refuses perf events"
+
+/* Check's macros add every test through this. It skips those that $TESTS_TO_SKIP lists, with spaces between. */
+void add_or_skip(TCase *tests, const TTest *test, int signal_number, int exit_value, int first, int end);
+#define _tcase_add_test add_or_skip // NOLINT(bugprone-reserved-identifier)
 
 /* The caller frees the text. Fails the test if the file can't be read. */
 char *read_file(const char *path);

@@ -25,14 +25,6 @@ extern "C" {
 #define IS_SANITIZED 0
 #endif
 
-/* True under a sanitizer, and then it prints what is left out, and why. */
-static inline bool sanitizer_rules_out(const char *what_and_why)
-{
-    if (IS_SANITIZED)
-        fprintf(stderr, "LEFT OUT under a sanitizer: %s\n", what_and_why);
-    return IS_SANITIZED;
-}
-
 uint64_t thread_cpu_ns(void);
 uint64_t wall_ns(void);
 

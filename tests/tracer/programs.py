@@ -133,4 +133,4 @@ class Programs(unittest.TestCase):
             self.assertEqual(calls(mode=mode), expected)
 
 
-unittest.main(argv=sys.argv[:1] + sys.argv[3:])
+unittest.main(argv=sys.argv[:1] + sys.argv[3:], verbosity=2)

@@ -120,7 +120,7 @@ START_TEST(calls_too_brief_to_time_get_a_note)
 {
     TRACE(empty_calls());
     /* Taking the cost out may leave nothing, and then nothing is overstated. */
-    if (!sanitizer_rules_out("the note on empty calls, which its own work makes longer"))
+    if (!skip_part_if(IS_SANITIZED, "a sanitizer makes the code too slow"))
         ck_assert(has_note("PROF_NO_TRACE") || time_at("empty_calls") < 10 * CALLS);
     ck_assert_uint_gt(profile->heading.overhead_ns, time_at("empty_calls"));
 }

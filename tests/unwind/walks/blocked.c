@@ -45,9 +45,9 @@ KEPT void check_as_blocked(void)
     expect_same(&actual, &expected, 1);
 }
 
-static bool leaves_out_alloca(void)
+static void skip_if_alloca_is_hidden(void)
 {
-    return sanitizer_rules_out("frames that use alloca, whose size its prologues hide");
+    skip_if(IS_SANITIZED, "a sanitizer's prologues hide the size of frames that use alloca");
 }
 
 static void check_shapes(void)
@@ -63,8 +63,7 @@ static void *check_shapes_in_thread(void *unused)
 
 TEST(blocked_frames_of_every_shape_are_found)
 {
-    if (leaves_out_alloca())
-        return;
+    skip_if_alloca_is_hidden();
     int free_descriptor = dup(0);
     close(free_descriptor);
     check_shapes();
@@ -104,8 +103,7 @@ KEPT static void leave_stale_frames(int depth)
 
 TEST(blocked_walk_ignores_stale_frames)
 {
-    if (leaves_out_alloca())
-        return;
+    skip_if_alloca_is_hidden();
     for (size_t size = 16; size < 4096; size += 80) {
         leave_stale_frames((int)size % 23);
         block_under_buffer(true);
@@ -133,8 +131,7 @@ KEPT static void wipe_stale_frames(void)
 /* With alloca, and calls through pointers on both sides, a stale frame could not be told from a live one. */
 TEST(blocked_walk_keeps_recursion)
 {
-    if (leaves_out_alloca())
-        return;
+    skip_if_alloca_is_hidden();
     wipe_stale_frames();
     recur_through_pointer = recur_with_alloca;
     recur_with_alloca(5);

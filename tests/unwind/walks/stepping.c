@@ -123,8 +123,9 @@ TEST(stepping_through_longjmp)
     step_through(jump_back, false);
 }
 #else
-__attribute__((constructor)) static void say_left_out(void)
+TEST(stepping)
 {
-    fputs("LEFT OUT: stepping, which needs x86-64's trap flag, and is too slow under a sanitizer\n", stderr);
+    skip_if(IS_SANITIZED, "a sanitizer makes the code too slow");
+    skip_if(true, "it needs x86-64");
 }
 #endif
