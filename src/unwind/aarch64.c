@@ -16,6 +16,16 @@ size_t cpu_context_pc_offset(void)
     return offsetof(ucontext_t, uc_mcontext.pc);
 }
 
+size_t cpu_perf_index(unsigned number)
+{
+    return number;
+}
+
+size_t cpu_perf_pc_index(void)
+{
+    return CPU_REGISTERS;
+}
+
 uintptr_t cpu_context_return_address(const ucontext_t *context)
 {
     return context->uc_mcontext.regs[CPU_RETURN];
@@ -106,15 +116,17 @@ bool cpu_recognize_vdso_leaf(struct cursor before, struct rule *rule)
     return true;
 }
 
-uintptr_t cpu_find_stub_slot(const struct code_window *code)
+uintptr_t plt_got_entry(const uint8_t code[PLT_STUB_BYTES], uintptr_t address)
 {
-    int first = is_hint(instruction_at(code, 0));
-    uint32_t adrp = instruction_at(code, first);
-    uint32_t load = instruction_at(code, first + 1);
+    uint32_t instructions[3];
+    __builtin_memcpy(instructions, code, sizeof instructions);
+    int first = is_hint(instructions[0]);
+    uint32_t adrp = instructions[first];
+    uint32_t load = instructions[first + 1];
     if (!is_stub_page(adrp) || !is_stub_load(load))
         return 0;
     uintptr_t pages = (uintptr_t)sign_extend((adrp >> 3 & 0x1ffffc) | (adrp >> 29 & 3), 21);
-    uintptr_t own_page = (code->address + (uintptr_t)first * INSTRUCTION_SIZE) >> 12;
+    uintptr_t own_page = (address + (uintptr_t)first * INSTRUCTION_SIZE) >> 12;
     return ((own_page + pages) << 12) + (load >> 10 & 0xfff) * sizeof(uintptr_t);
 }
 

@@ -75,21 +75,21 @@ static const struct form {
     [CFA_ADVANCE_LOC1] = {.action = ACTION_ADVANCE, .value = OPERAND_U8},
     [CFA_ADVANCE_LOC2] = {.action = ACTION_ADVANCE, .value = OPERAND_U16},
     [CFA_ADVANCE_LOC4] = {.action = ACTION_ADVANCE, .value = OPERAND_U32},
-    [CFA_OFFSET] = {ACTION_SET_REGISTER, OPERAND_INLINE, OPERAND_FACTORED_ULEB, LOCATION_AT_CFA},
-    [CFA_OFFSET_EXTENDED] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_FACTORED_ULEB, LOCATION_AT_CFA},
-    [CFA_OFFSET_EXTENDED_SF] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_FACTORED_SLEB, LOCATION_AT_CFA},
-    [CFA_VAL_OFFSET] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_FACTORED_ULEB, LOCATION_IS_CFA},
-    [CFA_VAL_OFFSET_SF] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_FACTORED_SLEB, LOCATION_IS_CFA},
-    [CFA_UNDEFINED] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_NONE, LOCATION_UNDEFINED},
-    [CFA_SAME_VALUE] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_NONE, LOCATION_UNCHANGED},
-    [CFA_REGISTER] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_ULEB, LOCATION_IS_REGISTER},
-    [CFA_EXPRESSION] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_EXPRESSION, LOCATION_AT_EXPRESSION},
-    [CFA_VAL_EXPRESSION] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_EXPRESSION, LOCATION_IS_EXPRESSION},
+    [CFA_OFFSET] = {ACTION_SET_REGISTER, OPERAND_INLINE, OPERAND_FACTORED_ULEB, REGISTER_AT_CFA},
+    [CFA_OFFSET_EXTENDED] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_FACTORED_ULEB, REGISTER_AT_CFA},
+    [CFA_OFFSET_EXTENDED_SF] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_FACTORED_SLEB, REGISTER_AT_CFA},
+    [CFA_VAL_OFFSET] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_FACTORED_ULEB, REGISTER_IS_CFA},
+    [CFA_VAL_OFFSET_SF] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_FACTORED_SLEB, REGISTER_IS_CFA},
+    [CFA_UNDEFINED] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_NONE, REGISTER_UNDEFINED},
+    [CFA_SAME_VALUE] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_NONE, REGISTER_UNCHANGED},
+    [CFA_REGISTER] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_ULEB, REGISTER_IS_REGISTER},
+    [CFA_EXPRESSION] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_EXPRESSION, REGISTER_AT_EXPRESSION},
+    [CFA_VAL_EXPRESSION] = {ACTION_SET_REGISTER, OPERAND_ULEB, OPERAND_EXPRESSION, REGISTER_IS_EXPRESSION},
     [CFA_RESTORE] = {.action = ACTION_RESTORE_REGISTER, .column = OPERAND_INLINE},
     [CFA_RESTORE_EXTENDED] = {.action = ACTION_RESTORE_REGISTER, .column = OPERAND_ULEB},
-    [CFA_DEF_CFA] = {ACTION_SET_CFA, OPERAND_ULEB, OPERAND_ULEB, LOCATION_IS_REGISTER},
-    [CFA_DEF_CFA_SF] = {ACTION_SET_CFA, OPERAND_ULEB, OPERAND_FACTORED_SLEB, LOCATION_IS_REGISTER},
-    [CFA_DEF_CFA_EXPRESSION] = {ACTION_SET_CFA, OPERAND_NONE, OPERAND_EXPRESSION, LOCATION_IS_EXPRESSION},
+    [CFA_DEF_CFA] = {ACTION_SET_CFA, OPERAND_ULEB, OPERAND_ULEB, REGISTER_IS_REGISTER},
+    [CFA_DEF_CFA_SF] = {ACTION_SET_CFA, OPERAND_ULEB, OPERAND_FACTORED_SLEB, REGISTER_IS_REGISTER},
+    [CFA_DEF_CFA_EXPRESSION] = {ACTION_SET_CFA, OPERAND_NONE, OPERAND_EXPRESSION, REGISTER_IS_EXPRESSION},
     [CFA_DEF_CFA_REGISTER] = {.action = ACTION_SET_CFA_BASE, .column = OPERAND_ULEB},
     [CFA_DEF_CFA_OFFSET] = {.action = ACTION_SET_CFA_OFFSET, .value = OPERAND_ULEB},
     [CFA_DEF_CFA_OFFSET_SF] = {.action = ACTION_SET_CFA_OFFSET, .value = OPERAND_FACTORED_SLEB},
@@ -101,20 +101,20 @@ static const struct form {
     [CFA_AARCH64_NEGATE_RA_STATE_WITH_PC] = {.action = ACTION_NONE},
 };
 
-struct instruction {
+struct cfi_instruction {
     struct form form;
     uint8_t column;
     uint64_t value;
 };
 
-struct program {
+struct cfi_program {
     const struct fde *fde;
     struct cursor instructions;
     uintptr_t reached; /* the code address that the instructions so far describe */
     uintptr_t wanted;
 };
 
-static uint64_t read_operand(struct program *program, enum operand operand, uint8_t opcode)
+static uint64_t read_operand(struct cfi_program *program, enum operand operand, uint8_t opcode)
 {
     struct cursor *cursor = &program->instructions;
     uintptr_t here = cursor->at;
@@ -150,7 +150,7 @@ static uint8_t tracked_register(uint64_t number)
 }
 
 /* False once the instructions end, fail, or go past the wanted address. */
-static bool next_instruction(struct program *program, struct instruction *instruction)
+static bool next_instruction(struct cfi_program *program, struct cfi_instruction *instruction)
 {
     struct cursor *cursor = &program->instructions;
     if (cursor->at == cursor->end)
@@ -173,10 +173,10 @@ static bool next_instruction(struct program *program, struct instruction *instru
  * What lies between remembering a state and restoring it has no lasting effect. Skipping it does the work of a stack
  * of rows, for which a signal handler has no room. False if the wanted address comes before the state is restored.
  */
-static bool skip_to_restored_state(struct program *program)
+static bool skip_to_restored_state(struct cfi_program *program)
 {
-    struct program ahead = *program;
-    struct instruction instruction;
+    struct cfi_program ahead = *program;
+    struct cfi_instruction instruction;
     for (size_t depth = 1; next_instruction(&ahead, &instruction);) {
         if (instruction.form.action == ACTION_REMEMBER_STATE) {
             depth++;
@@ -188,18 +188,18 @@ static bool skip_to_restored_state(struct program *program)
     return false;
 }
 
-static struct location location_of(const struct instruction *instruction)
+static struct register_rule location_of(const struct cfi_instruction *instruction)
 {
     uint8_t kind = instruction->form.location;
     int32_t offset = (int32_t)instruction->value;
     if (offset != (int64_t)instruction->value)
-        return (struct location){.kind = LOCATION_UNDEFINED};
-    if (kind == LOCATION_IS_REGISTER && instruction->form.action == ACTION_SET_REGISTER)
-        return (struct location){kind, tracked_register(instruction->value), 0};
-    return (struct location){kind, instruction->column, offset};
+        return (struct register_rule){.kind = REGISTER_UNDEFINED};
+    if (kind == REGISTER_IS_REGISTER && instruction->form.action == ACTION_SET_REGISTER)
+        return (struct register_rule){kind, tracked_register(instruction->value), 0};
+    return (struct register_rule){kind, instruction->column, offset};
 }
 
-static void apply(const struct instruction *instruction, const struct cfi_row *initial, struct cfi_row *row)
+static void apply(const struct cfi_instruction *instruction, const struct cfi_row *initial, struct cfi_row *row)
 {
     uint8_t column = instruction->column;
     switch (instruction->form.action) {
@@ -215,7 +215,7 @@ static void apply(const struct instruction *instruction, const struct cfi_row *i
         row->cfa = location_of(instruction);
         break;
     case ACTION_SET_CFA_BASE:
-        row->cfa.kind = LOCATION_IS_REGISTER;
+        row->cfa.kind = REGISTER_IS_REGISTER;
         row->cfa.base = column;
         break;
     case ACTION_SET_CFA_OFFSET:
@@ -226,10 +226,10 @@ static void apply(const struct instruction *instruction, const struct cfi_row *i
     }
 }
 
-static bool run(struct program *program, const struct cfi_row *initial, struct cfi_row *row)
+static bool run(struct cfi_program *program, const struct cfi_row *initial, struct cfi_row *row)
 {
     size_t remembered = 0;
-    struct instruction instruction;
+    struct cfi_instruction instruction;
     while (next_instruction(program, &instruction)) {
         if (instruction.form.action == ACTION_RESTORE_STATE)
             return false;
@@ -243,8 +243,8 @@ static bool run(struct program *program, const struct cfi_row *initial, struct c
 
 bool cfi_find_row(const struct fde *fde, uintptr_t address, struct cfi_row *row)
 {
-    struct cfi_row initial = {.cfa.kind = LOCATION_UNDEFINED};
-    struct program program = {fde, fde->common_instructions, fde->start, address};
+    struct cfi_row initial = {.cfa.kind = REGISTER_UNDEFINED};
+    struct cfi_program program = {fde, fde->common_instructions, fde->start, address};
     if (fde->return_column >= CPU_REGISTERS || !run(&program, &initial, &initial))
         return false;
     *row = initial;
@@ -252,7 +252,7 @@ bool cfi_find_row(const struct fde *fde, uintptr_t address, struct cfi_row *row)
     return run(&program, &initial, row);
 }
 
-struct cursor cfi_expression(const struct module_view *module, const struct fde *fde, struct location location)
+struct cursor cfi_expression(const struct module_view *module, const struct fde *fde, struct register_rule location)
 {
     struct cursor cursor = cursor_at(module, fde->instructions.at + (uintptr_t)location.offset);
     return cursor_take(&cursor, cursor_uleb(&cursor));

@@ -3,6 +3,7 @@
 #include <ucontext.h>
 
 #include "unwind/cursor.h"
+#include "unwind/plt.h"
 #include "unwind/rule.h"
 
 /* Registers go by their DWARF numbers. CPU_CAPTURE stores the pc, sp and callee-saved registers of its own place. */
@@ -63,6 +64,10 @@ struct frame {
 size_t cpu_context_offset(unsigned number);
 size_t cpu_context_pc_offset(void);
 
+/* Where the registers of a perf sample, as chosen by UNWIND_PERF_REGISTERS, keep each one, and the pc. */
+size_t cpu_perf_index(unsigned number);
+size_t cpu_perf_pc_index(void);
+
 /* What the function of a context fresh from makecontext will return to. */
 uintptr_t cpu_context_return_address(const ucontext_t *context);
 
@@ -84,9 +89,6 @@ bool cpu_recognize_vdso_leaf(struct cursor before, struct rule *rule);
 
 /* False if no call ends at the window's address. The target is 0 for a call through a pointer. */
 bool cpu_find_call_before(const struct code_window *code, uintptr_t *target);
-
-/* The slot that a PLT entry at the window's address jumps through, or 0. */
-uintptr_t cpu_find_stub_slot(const struct code_window *code);
 
 struct jump {
     uintptr_t from;

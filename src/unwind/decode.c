@@ -11,30 +11,30 @@ extern const char __start_prof_overhead[] SECTION_BOUND, __stop_prof_overhead[] 
 
 struct stack_bottoms stack_bottoms;
 
-static bool to_slot(struct location location, int16_t *slot)
+static bool to_index(struct register_rule location, int16_t *index)
 {
-    *slot = (int16_t)(location.kind == LOCATION_AT_CFA ? location.offset / 8 : 0);
-    return location.kind == LOCATION_UNCHANGED || (*slot != 0 && *slot * 8 == location.offset);
+    *index = (int16_t)(location.kind == REGISTER_AT_CFA ? location.offset / 8 : 0);
+    return location.kind == REGISTER_UNCHANGED || (*index != 0 && *index * 8 == location.offset);
 }
 
 static struct rule condense(const struct fde *fde, const struct cfi_row *row)
 {
-    if (row->registers[fde->return_column].kind == LOCATION_UNDEFINED)
+    if (row->registers[fde->return_column].kind == REGISTER_UNDEFINED)
         return (struct rule){.kind = RULE_END};
 
-    struct location cfa = row->cfa;
-    int16_t fp_slot = 0;
-    int16_t return_slot = 0;
-    bool is_simple = cfa.kind == LOCATION_IS_REGISTER && (cfa.base == CPU_SP || cfa.base == CPU_FP) &&
+    struct register_rule cfa = row->cfa;
+    int16_t fp_index = 0;
+    int16_t return_index = 0;
+    bool is_simple = cfa.kind == REGISTER_IS_REGISTER && (cfa.base == CPU_SP || cfa.base == CPU_FP) &&
                      cfa.offset >= 0 && cfa.offset < 1 << (RULE_OFFSET_BITS - 1) && !fde->is_signal_frame &&
-                     fde->return_column == CPU_RETURN && row->registers[CPU_SP].kind == LOCATION_UNCHANGED &&
-                     to_slot(row->registers[CPU_FP], &fp_slot) && to_slot(row->registers[CPU_RETURN], &return_slot);
-    if (!is_simple || (!CPU_HAS_LINK_REGISTER && return_slot != -1))
+                     fde->return_column == CPU_RETURN && row->registers[CPU_SP].kind == REGISTER_UNCHANGED &&
+                     to_index(row->registers[CPU_FP], &fp_index) && to_index(row->registers[CPU_RETURN], &return_index);
+    if (!is_simple || (!CPU_HAS_LINK_REGISTER && return_index != -1))
         return (struct rule){.kind = RULE_COMPLEX};
     return (struct rule){
         .kind = cfa.base == CPU_FP ? RULE_FROM_FP : RULE_FROM_SP,
-        .fp_slot = fp_slot,
-        .return_slot = return_slot,
+        .fp_index = fp_index,
+        .return_index = return_index,
         .cfa_offset = cfa.offset & ((1 << (RULE_OFFSET_BITS - 1)) - 1),
     };
 }

@@ -14,23 +14,23 @@ struct elf_headers elf_headers_of_executable(uintptr_t bias)
 
 struct elf_headers elf_headers_of_library(struct memory *memory, uintptr_t start, uintptr_t bias)
 {
-    struct elf_headers image = {.memory = memory, .bias = bias};
+    struct elf_headers elf = {.memory = memory, .bias = bias};
     Elf64_Ehdr header;
     if (!memory_read(memory, start, &header, sizeof header) || header.e_ident[EI_MAG0] != ELFMAG0 ||
         header.e_ident[EI_MAG1] != ELFMAG1 || header.e_phentsize != sizeof(Elf64_Phdr))
-        return image;
+        return elf;
     /* Only the first page is known to be mapped. */
     if (header.e_phoff < PAGE_BYTES && header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr) <= PAGE_BYTES) {
-        image.headers = start + header.e_phoff;
-        image.header_count = header.e_phnum;
+        elf.headers = start + header.e_phoff;
+        elf.header_count = header.e_phnum;
     }
-    return image;
+    return elf;
 }
 
-static bool read_header(const struct elf_headers *image, size_t index, Elf64_Phdr *header)
+static bool read_header(const struct elf_headers *elf, size_t index, Elf64_Phdr *header)
 {
-    return index < image->header_count &&
-           memory_read(image->memory, image->headers + index * sizeof *header, header, sizeof *header);
+    return index < elf->header_count &&
+           memory_read(elf->memory, elf->headers + index * sizeof *header, header, sizeof *header);
 }
 
 static bool is_readable_segment(const Elf64_Phdr *header)
@@ -38,12 +38,12 @@ static bool is_readable_segment(const Elf64_Phdr *header)
     return header->p_type == PT_LOAD && (header->p_flags & PF_R);
 }
 
-void elf_headers_read_layout(const struct elf_headers *image, struct layout *layout)
+void elf_headers_read_layout(const struct elf_headers *elf, struct layout *layout)
 {
     layout->eh_frame_hdr = 0;
     layout->segment_count = 0;
     Elf64_Phdr header;
-    for (size_t i = 0; read_header(image, i, &header); i++) {
+    for (size_t i = 0; read_header(elf, i, &header); i++) {
         if (header.p_type == PT_GNU_EH_FRAME)
             layout->eh_frame_hdr = header.p_vaddr;
         if (is_readable_segment(&header) && layout->segment_count < LAYOUT_SEGMENTS)
@@ -52,10 +52,10 @@ void elf_headers_read_layout(const struct elf_headers *image, struct layout *lay
     }
 }
 
-static bool is_loaded(const struct elf_headers *image, const Elf64_Phdr *part)
+static bool is_loaded(const struct elf_headers *elf, const Elf64_Phdr *part)
 {
     Elf64_Phdr header;
-    for (size_t i = 0; read_header(image, i, &header); i++) {
+    for (size_t i = 0; read_header(elf, i, &header); i++) {
         uintptr_t offset = part->p_vaddr - header.p_vaddr;
         if (is_readable_segment(&header) && offset < header.p_filesz && part->p_filesz <= header.p_filesz - offset)
             return true;
@@ -63,35 +63,35 @@ static bool is_loaded(const struct elf_headers *image, const Elf64_Phdr *part)
     return false;
 }
 
-static size_t find_build_id(const struct elf_headers *image, const Elf64_Phdr *notes, uint8_t id[BUILD_ID_MAX])
+static size_t find_build_id(const struct elf_headers *elf, const Elf64_Phdr *notes, uint8_t id[BUILD_ID_MAX])
 {
-    uintptr_t start = image->bias + notes->p_vaddr;
+    uintptr_t start = elf->bias + notes->p_vaddr;
     uintptr_t padding = notes->p_align == 8 ? 7 : 3;
     struct {
         Elf64_Nhdr header;
         char owner[sizeof ELF_NOTE_GNU];
     } note;
     uintptr_t at = 0;
-    while (at + sizeof note <= notes->p_filesz && memory_read(image->memory, start + at, &note, sizeof note)) {
+    while (at + sizeof note <= notes->p_filesz && memory_read(elf->memory, start + at, &note, sizeof note)) {
         uintptr_t body = (at + sizeof note.header + note.header.n_namesz + padding) & ~padding;
         size_t size = note.header.n_descsz;
         if (note.header.n_type == NT_GNU_BUILD_ID &&
             __builtin_memcmp(note.owner, ELF_NOTE_GNU, sizeof note.owner) == 0) {
             bool fits = size <= BUILD_ID_MAX && body + size <= notes->p_filesz;
-            return fits && memory_read(image->memory, start + body, id, size) ? size : 0;
+            return fits && memory_read(elf->memory, start + body, id, size) ? size : 0;
         }
         at = (body + size + padding) & ~padding;
     }
     return 0;
 }
 
-size_t elf_headers_read_build_id(const struct elf_headers *image, uint8_t id[BUILD_ID_MAX])
+size_t elf_headers_read_build_id(const struct elf_headers *elf, uint8_t id[BUILD_ID_MAX])
 {
     size_t size = 0;
     Elf64_Phdr header;
-    for (size_t i = 0; size == 0 && read_header(image, i, &header); i++)
-        if (header.p_type == PT_NOTE && is_loaded(image, &header))
-            size = find_build_id(image, &header, id);
+    for (size_t i = 0; size == 0 && read_header(elf, i, &header); i++)
+        if (header.p_type == PT_NOTE && is_loaded(elf, &header))
+            size = find_build_id(elf, &header, id);
     return size;
 }
 
@@ -107,20 +107,20 @@ UNSANITIZED static uint64_t hash_words(struct memory *memory, uintptr_t address,
     return hash;
 }
 
-uint64_t elf_headers_fingerprint(const struct elf_headers *image)
+uint64_t elf_headers_fingerprint(const struct elf_headers *elf)
 {
     uint8_t id[BUILD_ID_MAX] = {0};
-    size_t id_size = elf_headers_read_build_id(image, id);
+    size_t id_size = elf_headers_read_build_id(elf, id);
     if (id_size > 0)
         return hash_words(NULL, (uintptr_t)id, id_size + 7, 0);
 
-    uint64_t hash = hash_words(image->memory, image->headers, image->header_count * sizeof(Elf64_Phdr), 0);
+    uint64_t hash = hash_words(elf->memory, elf->headers, elf->header_count * sizeof(Elf64_Phdr), 0);
     Elf64_Phdr header;
-    for (size_t i = 0; read_header(image, i, &header); i++) {
+    for (size_t i = 0; read_header(elf, i, &header); i++) {
         if (!is_readable_segment(&header) || (header.p_flags & PF_W))
             continue;
         uintptr_t size = header.p_filesz < FINGERPRINT_BYTES ? header.p_filesz : FINGERPRINT_BYTES;
-        hash = hash_words(image->memory, image->bias + header.p_vaddr + header.p_filesz - size, size, hash);
+        hash = hash_words(elf->memory, elf->bias + header.p_vaddr + header.p_filesz - size, size, hash);
     }
     return hash;
 }

@@ -29,13 +29,13 @@ struct layout {
 struct elf_headers elf_headers_of_executable(uintptr_t bias);
 struct elf_headers elf_headers_of_library(struct memory *memory, uintptr_t start, uintptr_t bias);
 
-void elf_headers_read_layout(const struct elf_headers *image, struct layout *layout);
+void elf_headers_read_layout(const struct elf_headers *elf, struct layout *layout);
 
 /* Returns the id's size, or 0 if there is none. */
-size_t elf_headers_read_build_id(const struct elf_headers *image, uint8_t id[BUILD_ID_MAX]);
+size_t elf_headers_read_build_id(const struct elf_headers *elf, uint8_t id[BUILD_ID_MAX]);
 
 /* A hash that tells builds apart, even without a build id. It is cheap enough for every walk. */
-uint64_t elf_headers_fingerprint(const struct elf_headers *image);
+uint64_t elf_headers_fingerprint(const struct elf_headers *elf);
 
 /* NULL if no segment holds the address. */
 static inline const struct segment *layout_find(const struct layout *layout, uintptr_t address)

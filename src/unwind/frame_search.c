@@ -23,53 +23,54 @@ enum verdict {
     VERDICT_YES,
 };
 
-struct function {
+struct covered_function {
     struct module_view module;
     struct fde fde;
 };
 
-struct search {
-    struct reader *reader;
-    struct function function; /* the one whose frame is sought */
+struct frame_search {
+    struct unwinder *unwinder;
+    struct covered_function function; /* the one whose frame is sought */
     struct frame_size size;
     size_t steps;
 };
 
-static bool find_function(struct reader *reader, uintptr_t address, struct function *function)
+static bool find_function(struct unwinder *unwinder, uintptr_t address, struct covered_function *function)
 {
-    return reader_view(reader, address, &function->module) && fde_find(&function->module, address, &function->fde);
+    return unwinder_view(unwinder, address, &function->module) && fde_find(&function->module, address, &function->fde);
 }
 
-static bool holds(const struct function *function, uintptr_t address)
+static bool holds(const struct covered_function *function, uintptr_t address)
 {
     return address >= function->fde.start && address < function->fde.end;
 }
 
-static struct cursor code_of(const struct function *function)
+static struct cursor code_of(const struct covered_function *function)
 {
     struct cursor code = cursor_at(&function->module, function->fde.start);
     return cursor_take(&code, function->fde.end - function->fde.start);
 }
 
-static uintptr_t look_through_plt(struct reader *reader, const struct module_view *module, uintptr_t target)
+static uintptr_t look_through_plt(struct unwinder *unwinder, const struct module_view *module, uintptr_t target)
 {
     struct code_window code;
-    uintptr_t slot = read_code_window(module, target, &code) ? cpu_find_stub_slot(&code) : 0;
+    uintptr_t got_entry =
+        read_code_window(module, target, &code) ? plt_got_entry(code.bytes + CODE_WINDOW_REACH, target) : 0;
     uintptr_t bound = 0;
-    return slot != 0 && stack_read(&reader->stack, slot, &bound) ? bound : target;
+    return got_entry != 0 && stack_read(&unwinder->stack, got_entry, &bound) ? bound : target;
 }
 
 /* Only then can a jump be a tail call, and not a switch. */
-static bool has_left_frame(const struct function *function, uintptr_t address)
+static bool has_left_frame(const struct covered_function *function, uintptr_t address)
 {
     struct cfi_row row;
-    return !cfi_find_row(&function->fde, address, &row) || row.cfa.kind != LOCATION_IS_REGISTER ||
+    return !cfi_find_row(&function->fde, address, &row) || row.cfa.kind != REGISTER_IS_REGISTER ||
            (row.cfa.base != CPU_FP && row.cfa.offset <= (CPU_HAS_LINK_REGISTER ? 0 : (int)sizeof(uintptr_t)));
 }
 
 /* By a jump to its own cold part, or by a tail call. Once `tail_calls_left` have been followed, it may go anywhere. */
-static bool may_jump_to(struct reader *reader, const struct function *from, const struct function *to,
-                        int *tail_calls_left)
+static bool may_jump_to(struct unwinder *unwinder, const struct covered_function *from,
+                        const struct covered_function *to, int *tail_calls_left)
 {
     struct cursor code = code_of(from);
     for (struct jump jump; cpu_find_next_jump(&code, &jump);) {
@@ -77,34 +78,34 @@ static bool may_jump_to(struct reader *reader, const struct function *from, cons
             return true;
         if (jump.to == 0 || holds(from, jump.to))
             continue;
-        struct function next;
-        uintptr_t target = look_through_plt(reader, &from->module, jump.to);
-        if (!find_function(reader, target, &next) || next.fde.start != target || !has_left_frame(from, jump.from))
+        struct covered_function next;
+        uintptr_t target = look_through_plt(unwinder, &from->module, jump.to);
+        if (!find_function(unwinder, target, &next) || next.fde.start != target || !has_left_frame(from, jump.from))
             continue;
-        if (holds(to, target) || --*tail_calls_left < 0 || may_jump_to(reader, &next, to, tail_calls_left))
+        if (holds(to, target) || --*tail_calls_left < 0 || may_jump_to(unwinder, &next, to, tail_calls_left))
             return true;
     }
     return false;
 }
 
-static enum verdict judge_call(struct reader *reader, uintptr_t return_address, uintptr_t callee_address)
+static enum verdict judge_call(struct unwinder *unwinder, uintptr_t return_address, uintptr_t callee_address)
 {
     struct module_view module;
     struct code_window code;
     uintptr_t target = 0;
-    if (!reader_view(reader, return_address, &module) || !read_code_window(&module, return_address, &code) ||
+    if (!unwinder_view(unwinder, return_address, &module) || !read_code_window(&module, return_address, &code) ||
         !cpu_find_call_before(&code, &target))
         return VERDICT_NO;
-    struct function callee;
-    struct function called;
-    if (target == 0 || !find_function(reader, callee_address, &callee))
+    struct covered_function callee;
+    struct covered_function called;
+    if (target == 0 || !find_function(unwinder, callee_address, &callee))
         return VERDICT_PERHAPS;
     if (!holds(&callee, target))
-        target = look_through_plt(reader, &module, target);
+        target = look_through_plt(unwinder, &module, target);
     if (holds(&callee, target))
         return VERDICT_YES;
     int tail_calls_left = TAIL_CALLS_MAX;
-    if (!find_function(reader, target, &called) || may_jump_to(reader, &called, &callee, &tail_calls_left))
+    if (!find_function(unwinder, target, &called) || may_jump_to(unwinder, &called, &callee, &tail_calls_left))
         return VERDICT_PERHAPS;
     return VERDICT_NO;
 }
@@ -116,16 +117,16 @@ static enum verdict step_and_judge(struct walk *trial, struct rule *rule)
     if (walk_step(trial, *rule) != WALK_GOING)
         return VERDICT_NO;
     const struct frame *caller = walk_frame(trial);
-    if (!reader_enter(&trial->reader, frame_address(caller)))
+    if (!unwinder_enter(&trial->unwinder, frame_address(caller)))
         return VERDICT_NO;
     *rule = walk_rule(trial);
     if (caller->is_interrupted || rule->is_entry)
         return VERDICT_PERHAPS;
-    return judge_call(&trial->reader, caller->pc, callee_address);
+    return judge_call(&trial->unwinder, caller->pc, callee_address);
 }
 
 /* For a frame of the function: whether it is as the prologue left it. */
-static bool has_first_size(const struct search *search, const struct frame *frame)
+static bool has_first_size(const struct frame_search *search, const struct frame *frame)
 {
     return frame->registers[CPU_FP] - frame->registers[CPU_SP] <= search->size.least + PADDING_MAX;
 }
@@ -134,13 +135,13 @@ static bool has_first_size(const struct search *search, const struct frame *fram
  * Calls that the function made before its alloca leave frames that lead back to it, as it was then. Only a chain of
  * direct calls shows that to be recursion.
  */
-static bool is_earlier_self(const struct search *search, const struct frame *frame)
+static bool is_earlier_self(const struct frame_search *search, const struct frame *frame)
 {
     return search->size.is_variable && holds(&search->function, frame_address(frame)) && has_first_size(search, frame);
 }
 
 /* Whether the rest of the stack holds together, up to a clean end. */
-static bool is_sound_stack(struct search *search, struct walk *trial, struct rule rule, enum verdict weakest)
+static bool is_sound_stack(struct frame_search *search, struct walk *trial, struct rule rule, enum verdict weakest)
 {
     for (size_t depth = 0; depth < TRIAL_DEPTH_MAX && weakest != VERDICT_NO; depth++, search->steps++) {
         if (rule.kind == RULE_END || rule.kind == RULE_CONTEXT)
@@ -153,11 +154,12 @@ static bool is_sound_stack(struct search *search, struct walk *trial, struct rul
     return weakest != VERDICT_NO;
 }
 
-static bool is_true_frame(struct search *search, const struct frame *guess, struct rule rule, uintptr_t return_address)
+static bool is_true_frame(struct frame_search *search, const struct frame *guess, struct rule rule,
+                          uintptr_t return_address)
 {
     struct walk trial;
-    walk_begin(&trial, search->reader->stack, NULL, 0);
-    trial.reader = *search->reader;
+    walk_begin(&trial, search->unwinder->stack, NULL, 0);
+    trial.unwinder = *search->unwinder;
     trial.full = *guess;
     enum verdict verdict = step_and_judge(&trial, &rule);
     if (verdict == VERDICT_NO || walk_frame(&trial)->pc != return_address)
@@ -171,35 +173,35 @@ static bool is_true_frame(struct search *search, const struct frame *guess, stru
 static uintptr_t bytes_saved_below_fp(const struct cfi_row *row)
 {
     int64_t deepest = 0;
-    for (unsigned number = 0; number < CPU_REGISTERS && row->cfa.kind == LOCATION_IS_REGISTER; number++) {
+    for (unsigned number = 0; number < CPU_REGISTERS && row->cfa.kind == REGISTER_IS_REGISTER; number++) {
         int64_t below_fp = -(int64_t)row->registers[number].offset - row->cfa.offset;
-        if (row->registers[number].kind == LOCATION_AT_CFA && below_fp > deepest)
+        if (row->registers[number].kind == REGISTER_AT_CFA && below_fp > deepest)
             deepest = below_fp;
     }
     return (uintptr_t)deepest;
 }
 
-bool find_frame_pointer(struct reader *reader, struct frame *frame)
+bool find_frame_pointer(struct unwinder *unwinder, struct frame *frame)
 {
-    struct search search = {.reader = reader};
+    struct frame_search search = {.unwinder = unwinder};
     uintptr_t address = frame_address(frame);
     struct cfi_row row;
-    if (!find_function(reader, address, &search.function) || !cfi_find_row(&search.function.fde, address, &row))
+    if (!find_function(unwinder, address, &search.function) || !cfi_find_row(&search.function.fde, address, &row))
         return false;
     search.size = cpu_measure_frame(code_of(&search.function), bytes_saved_below_fp(&row));
 
     code_id code = 0;
-    struct rule rule = reader_rule(reader, address, &code);
+    struct rule rule = unwinder_rule(unwinder, address, &code);
     frame->known |= REGISTER_BIT(CPU_FP);
     for (uintptr_t excess = 0; excess < SEARCH_BYTES_MAX && search.steps < SEARCH_STEPS_MAX; excess += sizeof excess) {
         /* A frame pointer points at its caller's, with the return address above that. */
         uintptr_t fp = frame->registers[CPU_SP] + search.size.least + excess;
         uintptr_t return_address = 0;
-        if (!stack_read(&reader->stack, fp + sizeof fp, &return_address))
+        if (!stack_read(&unwinder->stack, fp + sizeof fp, &return_address))
             break;
         frame->registers[CPU_FP] = fp;
         return_address = cpu_strip_signature(return_address);
-        if (return_address >= PAGE_BYTES && reader_enter(reader, return_address) &&
+        if (return_address >= PAGE_BYTES && unwinder_enter(unwinder, return_address) &&
             is_true_frame(&search, frame, rule, return_address))
             return true;
     }

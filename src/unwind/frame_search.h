@@ -2,5 +2,5 @@
 #pragma once
 #include "unwind/step.h"
 
-/* On success the frame's fp is known. The reader must be one that copies. */
-bool find_frame_pointer(struct reader *reader, struct frame *frame);
+/* On success the frame's fp is known. The unwinder must be one that copies. */
+bool find_frame_pointer(struct unwinder *unwinder, struct frame *frame);

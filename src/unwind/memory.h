@@ -22,7 +22,7 @@ struct memory {
 };
 
 /* Not memcpy, which a sanitizer replaces, and which would then object to the padding between variables. */
-UNSANITIZED static inline void copy_unwatched(uint8_t *to, const volatile uint8_t *from, size_t size)
+UNSANITIZED static inline void copy_unsanitized(uint8_t *to, const volatile uint8_t *from, size_t size)
 {
     for (size_t index = 0; index < size; index++)
         to[index] = from[index];
@@ -36,6 +36,6 @@ static inline bool memory_read(struct memory *memory, uintptr_t address, void *t
     if (__builtin_constant_p(size) && size <= sizeof(uintptr_t))
         __builtin_memcpy(to, (const void *)address, size);
     else
-        copy_unwatched(to, (const uint8_t *)address, size);
+        copy_unsanitized(to, (const uint8_t *)address, size);
     return true;
 }

@@ -17,12 +17,12 @@
 #include "runtime/clock.h"
 #include "runtime/race_checker.h"
 #include "runtime/random.h"
-#include "unwind/placement.h"
+#include "unwind/mapping.h"
 
 #define BUCKETS 256
 
-struct record {
-    struct record *next; /* in its bucket */
+struct module_record {
+    struct module_record *next; /* in its bucket */
     uint64_t identity;
     uint32_t number;
     bool is_permanent;
@@ -32,19 +32,19 @@ struct record {
 };
 
 /* A module as the loader has it at this moment. */
-struct sighting {
-    struct elf_headers image;
+struct loaded_module {
+    struct elf_headers elf;
     const struct link_map *map;
     uintptr_t start;
     uintptr_t name;
     uint64_t identity;
 };
 
-static _Atomic(struct record *) buckets[BUCKETS];
-static _Atomic(struct record *) by_number[MODULE_MARKER];
+static _Atomic(struct module_record *) buckets[BUCKETS];
+static _Atomic(struct module_record *) by_number[MODULE_MARKER];
 static atomic_uint last_number;
 
-_Alignas(64) struct permanent_placement permanent_placements[PERMANENT_PLACEMENTS];
+_Alignas(64) struct permanent_mapping permanent_mappings[PERMANENT_MAPPINGS];
 
 /* Also copies the name to `copy`, if that is not NULL. */
 UNSANITIZED static uint64_t hash_name(struct memory *memory, uintptr_t name, char *copy)
@@ -74,7 +74,7 @@ static const struct link_map *link_map_at(uintptr_t address)
 /* dlopen appends to the loader's list, so all up to the loader's own entry came with the program, and stays. */
 static bool is_permanent(const struct link_map *map)
 {
-    if (map == link_map_at((uintptr_t)permanent_placements) || map == link_map_at(getauxval(AT_PHDR)))
+    if (map == link_map_at((uintptr_t)permanent_mappings) || map == link_map_at(getauxval(AT_PHDR)))
         return true;
     const struct link_map *earlier = link_map_at(getauxval(AT_BASE));
     while (earlier && earlier != map)
@@ -82,31 +82,32 @@ static bool is_permanent(const struct link_map *map)
     return earlier != NULL;
 }
 
-static void describe(struct record *record, const struct sighting *seen)
+static void describe(struct module_record *record, const struct loaded_module *loaded)
 {
     struct code_module *module = &record->module;
-    record->identity = seen->identity;
-    record->is_permanent = is_permanent(seen->map);
-    elf_headers_read_layout(&seen->image, &record->layout);
-    module->build_id_size = elf_headers_read_build_id(&seen->image, module->build_id);
-    module->load_bias = seen->image.bias;
+    record->identity = loaded->identity;
+    record->is_permanent = is_permanent(loaded->map);
+    elf_headers_read_layout(&loaded->elf, &record->layout);
+    module->build_id_size = elf_headers_read_build_id(&loaded->elf, module->build_id);
+    module->load_bias = loaded->elf.bias;
     module->first_seen_unix_ns = clock_ns(CLOCK_REALTIME);
     module->path = record->names;
-    hash_name(seen->image.memory, seen->name, record->names);
+    hash_name(loaded->elf.memory, loaded->name, record->names);
 
     char *directory = record->names + PATH_MAX;
-    record->layout.is_vdso = seen->start == getauxval(AT_SYSINFO_EHDR);
+    record->layout.is_vdso = loaded->start == getauxval(AT_SYSINFO_EHDR);
     if (record->layout.is_vdso)
-        module->vdso_image = (const void *)seen->start;
+        module->vdso_image = (const void *)loaded->start;
     else if (module->path[0] != '\0' && module->path[0] != '/' && syscall(SYS_getcwd, directory, PATH_MAX) > 0)
         module->directory = directory;
 }
 
-static struct record *create_record(const struct sighting *seen)
+static struct module_record *create_record(const struct loaded_module *loaded)
 {
     if (last_number >= MODULE_MARKER - 1)
         return NULL;
-    struct record *record = mmap(NULL, sizeof *record, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct module_record *record =
+        mmap(NULL, sizeof *record, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (record == MAP_FAILED)
         return NULL;
     record->number = ++last_number;
@@ -114,12 +115,12 @@ static struct record *create_record(const struct sighting *seen)
         munmap(record, sizeof *record);
         return NULL;
     }
-    describe(record, seen);
+    describe(record, loaded);
     by_number[record->number] = record;
     return record;
 }
 
-static uint32_t find_number(const struct record *record, uint64_t identity)
+static uint32_t find_number(const struct module_record *record, uint64_t identity)
 {
     while (record && record->identity != identity)
         record = record->next;
@@ -127,109 +128,110 @@ static uint32_t find_number(const struct record *record, uint64_t identity)
 }
 
 /* Threads that race to add one module agree on the winner's number. The loser's is never used. */
-static uint32_t add_module(_Atomic(struct record *) *bucket, const struct sighting *seen)
+static uint32_t add_module(_Atomic(struct module_record *) *bucket, const struct loaded_module *loaded)
 {
     race_checker_look_away();
-    struct record *record = create_record(seen);
+    struct module_record *record = create_record(loaded);
     race_checker_look_back();
     if (!record)
         return MODULE_NONE;
     uint32_t winner = MODULE_NONE;
     while (winner == MODULE_NONE && !atomic_compare_exchange_weak(bucket, &record->next, record))
-        winner = find_number(record->next, seen->identity);
+        winner = find_number(record->next, loaded->identity);
     return winner != MODULE_NONE ? winner : record->number;
 }
 
-static uint32_t number_of(const struct sighting *seen)
+static uint32_t number_of(const struct loaded_module *loaded)
 {
-    _Atomic(struct record *) *bucket = &buckets[seen->identity % BUCKETS];
-    uint32_t number = find_number(*bucket, seen->identity);
+    _Atomic(struct module_record *) *bucket = &buckets[loaded->identity % BUCKETS];
+    uint32_t number = find_number(*bucket, loaded->identity);
     if (number == MODULE_NONE) {
         int saved_errno = errno;
-        number = add_module(bucket, seen);
+        number = add_module(bucket, loaded);
         errno = saved_errno;
     }
     return number;
 }
 
-static void remember_permanent(struct placement placement)
+static void remember_permanent(struct mapping mapping)
 {
-    for (size_t i = 0; i < PERMANENT_PLACEMENTS; i++) {
+    for (size_t i = 0; i < PERMANENT_MAPPINGS; i++) {
         uintptr_t start = 0;
-        if (atomic_compare_exchange_strong(&permanent_placements[i].start, &start, placement.start)) {
-            permanent_placements[i].to_code = placement.to_code;
-            permanent_placements[i].size = placement.size;
+        if (atomic_compare_exchange_strong(&permanent_mappings[i].start, &start, mapping.start)) {
+            permanent_mappings[i].to_code = mapping.to_code;
+            permanent_mappings[i].size = mapping.size;
             return;
         }
-        if (start == placement.start)
+        if (start == mapping.start)
             return;
     }
 }
 
-UNSANITIZED static bool sight(const struct dl_find_object *found, struct memory *memory, struct sighting *seen)
+UNSANITIZED static bool read_loaded_module(const struct dl_find_object *found, struct memory *memory,
+                                           struct loaded_module *loaded)
 {
     struct link_map copy;
     const struct link_map *map = memory ? &copy : found->dlfo_link_map;
     if (memory && !memory_read(memory, (uintptr_t)found->dlfo_link_map, &copy, sizeof copy))
         return false;
-    seen->map = found->dlfo_link_map;
-    seen->start = (uintptr_t)found->dlfo_map_start;
-    seen->name = (uintptr_t)map->l_name;
-    uint64_t name_hash = hash_name(memory, seen->name, NULL);
+    loaded->map = found->dlfo_link_map;
+    loaded->start = (uintptr_t)found->dlfo_map_start;
+    loaded->name = (uintptr_t)map->l_name;
+    uint64_t name_hash = hash_name(memory, loaded->name, NULL);
     bool is_executable = name_hash == 0 && !map->l_prev;
-    seen->image = is_executable ? elf_headers_of_executable(map->l_addr)
-                                : elf_headers_of_library(memory, seen->start, map->l_addr);
-    seen->identity = name_hash ^ elf_headers_fingerprint(&seen->image);
+    loaded->elf = is_executable ? elf_headers_of_executable(map->l_addr)
+                                : elf_headers_of_library(memory, loaded->start, map->l_addr);
+    loaded->identity = name_hash ^ elf_headers_fingerprint(&loaded->elf);
     return true;
 }
 
-struct placement placement_from_loader(uintptr_t address, struct memory *memory)
+struct mapping mapping_from_loader(uintptr_t address, struct memory *memory)
 {
     struct dl_find_object found;
-    struct sighting seen;
-    if (_dl_find_object((void *)address, &found) != 0 || !sight(&found, memory, &seen))
-        return (struct placement){0};
-    uint32_t number = number_of(&seen);
+    struct loaded_module loaded;
+    if (_dl_find_object((void *)address, &found) != 0 || !read_loaded_module(&found, memory, &loaded))
+        return (struct mapping){0};
+    uint32_t number = number_of(&loaded);
     if (number == MODULE_NONE)
-        return (struct placement){0};
+        return (struct mapping){0};
 
-    struct placement placement = {
-        .start = seen.start,
-        .size = (uintptr_t)found.dlfo_map_end - seen.start,
-        .to_code = CODE_ID(number, 0) - seen.image.bias,
+    struct mapping mapping = {
+        .start = loaded.start,
+        .size = (uintptr_t)found.dlfo_map_end - loaded.start,
+        .to_code = CODE_ID(number, 0) - loaded.elf.bias,
     };
     /* dlmopen can load a second copy of a permanent module, which is then known by the same number. */
-    const struct record *record = by_number[number];
-    if (record->is_permanent && record->module.load_bias == seen.image.bias)
-        remember_permanent(placement);
-    return placement;
+    const struct module_record *record = by_number[number];
+    if (record->is_permanent && record->module.load_bias == loaded.elf.bias)
+        remember_permanent(mapping);
+    return mapping;
 }
 
 code_id code_at(uintptr_t address)
 {
-    struct placement placement = placement_of(address, NULL);
-    return placement.size > 0 ? address + placement.to_code : code_address(address);
+    struct mapping mapping = mapping_of(address, NULL);
+    return mapping.size > 0 ? address + mapping.to_code : code_address(address);
 }
 
-static struct record *record_by_number(uint32_t number)
+static struct module_record *record_by_number(uint32_t number)
 {
     return number < MODULE_MARKER ? by_number[number] : NULL;
 }
 
 const struct code_module *module_by_number(uint32_t number)
 {
-    struct record *record = record_by_number(number);
+    struct module_record *record = record_by_number(number);
     return record ? &record->module : NULL;
 }
 
 const struct layout *module_layout(uint32_t number)
 {
-    struct record *record = record_by_number(number);
+    struct module_record *record = record_by_number(number);
     return record ? &record->layout : NULL;
 }
 
 bool module_may_unload(uint32_t number)
 {
-    struct record *record = record_by_number(number);
+    struct module_record *record = record_by_number(number);
     return !record || !record->is_permanent;
 }

@@ -22,7 +22,7 @@ struct rule {
     unsigned is_overhead : 1; /* OVERHEAD_CODE */
     unsigned is_entry : 1;    /* the return address was planted, so the frame's code begins at it and not before */
     /* Where the caller's values are saved, in words from the CFA. With 0, they are still in their registers. */
-    int16_t fp_slot;
-    int16_t return_slot;
+    int16_t fp_index;
+    int16_t return_index;
     int cfa_offset : RULE_OFFSET_BITS;
 } __attribute__((packed, aligned(8)));

@@ -55,7 +55,7 @@ UNSANITIZED static bool copy_probed(struct memory *memory, uintptr_t address, vo
     (void)memory;
     if (!is_range_readable(address, size))
         return false;
-    copy_unwatched(to, (const uint8_t *)address, size);
+    copy_unsanitized(to, (const uint8_t *)address, size);
     return true;
 }
 
@@ -89,8 +89,8 @@ void stack_learn(uintptr_t sp)
 
 bool stack_check_and_read(struct stack *stack, uintptr_t address, uintptr_t *word)
 {
-    if (stack->copier)
-        return memory_read(stack->copier, address, word, sizeof *word);
+    if (stack->memory)
+        return memory_read(stack->memory, address, word, sizeof *word);
     struct stack own = stack_of_this_thread();
     if (stack_covers(&own, address))
         *stack = own;

@@ -4,14 +4,14 @@
 #include "unwind/memory.h"
 
 struct stack {
-    struct memory *copier; /* for another thread's stack; NULL for the caller's own */
+    struct memory *memory; /* for another thread's stack; NULL for the caller's own */
     /* The addresses at which a word is known to be readable in place. */
     uintptr_t start;
     uintptr_t size;
 };
 
 struct known_stack {
-    _Atomic uintptr_t low; /* readable from here to `high`, which is 0 until the first lesson */
+    _Atomic uintptr_t low; /* readable from here to `high`, which is 0 until the first whole walk */
     _Atomic uintptr_t high;
     _Atomic uintptr_t hole; /* an unreadable page below: what lies under it is some other stack */
 };

@@ -6,14 +6,14 @@
 /* Large frames stay apart, so that a walk's stack is the deepest of them and not their sum. */
 #define OWN_FRAME __attribute__((noinline))
 
-bool reader_view(struct reader *reader, uintptr_t address, struct module_view *module)
+bool unwinder_view(struct unwinder *unwinder, uintptr_t address, struct module_view *module)
 {
-    if (!reader_enter(reader, address))
+    if (!unwinder_enter(unwinder, address))
         return false;
-    uint32_t number = code_module(address + reader->placement.to_code);
-    module->memory = module_may_unload(number) ? reader->modules : NULL;
+    uint32_t number = code_module(address + unwinder->mapping.to_code);
+    module->memory = module_may_unload(number) ? unwinder->modules : NULL;
     module->layout = module_layout(number);
-    module->bias = CODE_ID(number, 0) - reader->placement.to_code;
+    module->bias = CODE_ID(number, 0) - unwinder->mapping.to_code;
     return module->layout != NULL;
 }
 
@@ -21,18 +21,18 @@ bool reader_view(struct reader *reader, uintptr_t address, struct module_view *m
 static bool is_still_loaded(const struct module_view *module, uintptr_t address, code_id code)
 {
     return !module->memory ||
-           (module->memory->refresh(module->memory) && address + placement_of(address, module->memory).to_code == code);
+           (module->memory->refresh(module->memory) && address + mapping_of(address, module->memory).to_code == code);
 }
 
-struct rule reader_rule(struct reader *reader, uintptr_t address, code_id *code)
+struct rule unwinder_rule(struct unwinder *unwinder, uintptr_t address, code_id *code)
 {
     struct module_view module;
     struct rule rule;
-    if (!reader_view(reader, address, &module)) {
+    if (!unwinder_view(unwinder, address, &module)) {
         *code = code_address(address);
-        return decode_stray_rule(reader->modules ? reader->modules : &probed_memory, address);
+        return decode_stray_rule(unwinder->modules ? unwinder->modules : &probed_memory, address);
     }
-    *code = address + reader->placement.to_code;
+    *code = address + unwinder->mapping.to_code;
     if (rule_cache_find(*code, &rule))
         return rule;
     rule = decode_rule(&module, address);
@@ -47,9 +47,15 @@ static bool is_progress(const struct frame *frame, uintptr_t caller_sp)
     return caller_sp > frame->registers[CPU_SP] || (caller_sp == frame->registers[CPU_SP] && frame->is_interrupted);
 }
 
-static bool read_saved(struct stack *stack, uintptr_t cfa, int16_t slot, uintptr_t *value)
+static bool read_saved(struct stack *stack, uintptr_t cfa, int16_t index, uintptr_t *value)
 {
-    return stack_read(stack, cfa + (uintptr_t)slot * sizeof *value, value);
+    return stack_read(stack, cfa + (uintptr_t)index * sizeof *value, value);
+}
+
+/* An epilogue's unwind data may go on placing a register that it has popped. A copy of the stack ends above there. */
+static bool is_popped(const struct frame *frame, uintptr_t saved_at)
+{
+    return frame->is_interrupted && (frame->known & REGISTER_BIT(CPU_FP)) && saved_at < frame->registers[CPU_SP];
 }
 
 static bool step_by_simple_rule(struct stack *stack, struct rule rule, struct frame *frame)
@@ -61,12 +67,13 @@ static bool step_by_simple_rule(struct stack *stack, struct rule rule, struct fr
     cfa += (uintptr_t)rule.cfa_offset;
     if (!is_progress(frame, cfa))
         return false;
-    if (rule.return_slot != 0 ? !read_saved(stack, cfa, rule.return_slot, &pc) : !frame_get(frame, CPU_RETURN, &pc))
+    if (rule.return_index != 0 ? !read_saved(stack, cfa, rule.return_index, &pc) : !frame_get(frame, CPU_RETURN, &pc))
         return false;
-    if (rule.fp_slot != 0 && !read_saved(stack, cfa, rule.fp_slot, &frame->registers[CPU_FP]))
+    if (rule.fp_index != 0 && !read_saved(stack, cfa, rule.fp_index, &frame->registers[CPU_FP]) &&
+        !is_popped(frame, cfa + (uintptr_t)rule.fp_index * sizeof cfa))
         return false;
     frame->known =
-        REGISTER_BIT(CPU_SP) | (rule.fp_slot != 0 ? REGISTER_BIT(CPU_FP) : frame->known & REGISTER_BIT(CPU_FP));
+        REGISTER_BIT(CPU_SP) | (rule.fp_index != 0 ? REGISTER_BIT(CPU_FP) : frame->known & REGISTER_BIT(CPU_FP));
     frame->registers[CPU_SP] = cfa;
     frame->pc = cpu_strip_signature(pc);
     frame->is_interrupted = false;
@@ -94,24 +101,24 @@ struct recovery {
     const uintptr_t *cfa; /* NULL until it is known */
 };
 
-static bool recover(const struct recovery *from, struct location location, uintptr_t *value)
+static bool recover(const struct recovery *from, struct register_rule location, uintptr_t *value)
 {
     switch (location.kind) {
-    case LOCATION_AT_CFA:
+    case REGISTER_AT_CFA:
         return from->cfa && stack_read(from->stack, *from->cfa + (uintptr_t)location.offset, value);
-    case LOCATION_IS_CFA:
+    case REGISTER_IS_CFA:
         *value = (from->cfa ? *from->cfa : 0) + (uintptr_t)location.offset;
         return from->cfa;
-    case LOCATION_IS_REGISTER:
+    case REGISTER_IS_REGISTER:
         if (!frame_get(from->frame, location.base, value))
             return false;
         *value += (uintptr_t)location.offset;
         return true;
-    case LOCATION_AT_EXPRESSION:
-    case LOCATION_IS_EXPRESSION:
+    case REGISTER_AT_EXPRESSION:
+    case REGISTER_IS_EXPRESSION:
         return expression_evaluate(cfi_expression(from->module, from->fde, location), from->frame, from->stack,
                                    from->cfa, value) &&
-               (location.kind == LOCATION_IS_EXPRESSION || stack_read(from->stack, *value, value));
+               (location.kind == REGISTER_IS_EXPRESSION || stack_read(from->stack, *value, value));
     default:
         return false;
     }
@@ -121,23 +128,25 @@ static bool recover(const struct recovery *from, struct location location, uintp
  * In a function that realigns the stack, gcc goes on placing saved registers by the frame pointer after the epilogue
  * has restored it, and them. The place is then outside the frame.
  */
-static bool is_outdated(const struct recovery *from, const struct cfi_row *row, struct location location)
+static bool is_outdated(const struct recovery *from, const struct cfi_row *row, struct register_rule location)
 {
-    if (location.kind != LOCATION_AT_EXPRESSION || row->cfa.kind != LOCATION_IS_REGISTER || from->fde->is_signal_frame)
+    if (location.kind == REGISTER_AT_CFA && from->stack->memory)
+        return is_popped(from->frame, *from->cfa + (uintptr_t)location.offset);
+    if (location.kind != REGISTER_AT_EXPRESSION || row->cfa.kind != REGISTER_IS_REGISTER || from->fde->is_signal_frame)
         return false;
     uintptr_t place = 0;
-    location.kind = LOCATION_IS_EXPRESSION;
+    location.kind = REGISTER_IS_EXPRESSION;
     return from->frame->is_interrupted && recover(from, location, &place) &&
            (place >= *from->cfa || place < from->frame->registers[CPU_SP]);
 }
 
-static struct location locate(const struct recovery *from, const struct cfi_row *row, unsigned number)
+static struct register_rule locate(const struct recovery *from, const struct cfi_row *row, unsigned number)
 {
-    if (row->registers[number].kind != LOCATION_UNCHANGED && !is_outdated(from, row, row->registers[number]))
+    if (row->registers[number].kind != REGISTER_UNCHANGED && !is_outdated(from, row, row->registers[number]))
         return row->registers[number];
     if (number == CPU_SP)
-        return (struct location){.kind = LOCATION_IS_CFA};
-    return (struct location){.kind = LOCATION_IS_REGISTER, .base = (uint8_t)number};
+        return (struct register_rule){.kind = REGISTER_IS_CFA};
+    return (struct register_rule){.kind = REGISTER_IS_REGISTER, .base = (uint8_t)number};
 }
 
 /* The stack pointer may go anywhere here: this is how longjmp and other changes of stack are described. */
@@ -170,36 +179,37 @@ OWN_FRAME bool step_by_unwind_data(const struct module_view *module, struct stac
            step_by_row((struct recovery){module, &fde, stack, frame, NULL}, &row, frame);
 }
 
-static bool interpret(struct reader *reader, struct frame *frame)
+static bool interpret(struct unwinder *unwinder, struct frame *frame)
 {
     struct module_view module;
-    return reader_view(reader, frame_address(frame), &module) && step_by_unwind_data(&module, &reader->stack, frame);
+    return unwinder_view(unwinder, frame_address(frame), &module) &&
+           step_by_unwind_data(&module, &unwinder->stack, frame);
 }
 
-bool step_quickly(struct reader *reader, struct rule rule, struct frame *frame)
+bool step_quickly(struct unwinder *unwinder, struct rule rule, struct frame *frame)
 {
     switch (rule.kind) {
     case RULE_FROM_SP:
     case RULE_FROM_FP:
-        return step_by_simple_rule(&reader->stack, rule, frame);
+        return step_by_simple_rule(&unwinder->stack, rule, frame);
     case RULE_SIGNAL:
-        return step_out_of_handler(&reader->stack, rule, frame);
+        return step_out_of_handler(&unwinder->stack, rule, frame);
     case RULE_COMPLEX:
-        return interpret(reader, frame);
+        return interpret(unwinder, frame);
     default:
         return false;
     }
 }
 
-bool step_fully(struct reader *reader, struct rule rule, struct frame *frame)
+bool step_fully(struct unwinder *unwinder, struct rule rule, struct frame *frame)
 {
     if (rule.kind > RULE_FROM_FP)
-        return step_quickly(reader, rule, frame);
-    if (interpret(reader, frame))
+        return step_quickly(unwinder, rule, frame);
+    if (interpret(unwinder, frame))
         return true;
     /* A stub that is known by sight leaves the callee-saved registers alone. */
     uint32_t kept = frame->known & CPU_CALLEE_SAVED;
-    if (!step_by_simple_rule(&reader->stack, rule, frame))
+    if (!step_by_simple_rule(&unwinder->stack, rule, frame))
         return false;
     frame->known |= kept;
     return true;

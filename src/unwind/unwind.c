@@ -20,7 +20,7 @@ static void learn_from_walk(const struct stack *known, uintptr_t first_sp, enum 
 static size_t walk_own_stack(struct walk *walk)
 {
     uintptr_t sp = walk->full.registers[CPU_SP];
-    struct stack known = walk->reader.stack;
+    struct stack known = walk->unwinder.stack;
     enum walk_state state = walk_run(walk);
     learn_from_walk(&known, sp, state);
     return walk_finish(walk, state);
@@ -35,11 +35,7 @@ size_t unwind_signal(const ucontext_t *context, code_id *frames, size_t capacity
     walk.full.pc = stack_load((uintptr_t)context + cpu_context_pc_offset());
     walk.full.is_interrupted = true;
     walk.full.known = ALL_REGISTERS;
-    size_t depth = walk_own_stack(&walk);
-    if (!walk.met_overhead)
-        return depth;
-    frames[0] = CODE_OVERHEAD;
-    return 1;
+    return walk_as_sample(&walk, walk_own_stack(&walk));
 }
 
 /* The walk starts in this very function, which its section hides. */
@@ -77,7 +73,7 @@ OVERHEAD_CODE __attribute__((noinline)) bool unwind_each(bool (*visit)(const str
     walk_begin(&walk, stack_of_this_thread(), NULL, 0);
     START_HERE(&walk);
     uintptr_t sp = walk.full.registers[CPU_SP];
-    struct stack known = walk.reader.stack;
+    struct stack known = walk.unwinder.stack;
 
     struct unwound_frame frame;
     enum walk_state state = describe_and_leave(&walk, &frame);
@@ -92,10 +88,10 @@ OVERHEAD_CODE __attribute__((noinline)) bool unwind_each(bool (*visit)(const str
 
 bool unwind_function_range(uintptr_t pc, uintptr_t *start, uintptr_t *end)
 {
-    struct reader reader = {0};
+    struct unwinder unwinder = {0};
     struct module_view module;
     struct fde fde;
-    if (!reader_view(&reader, pc, &module) || !fde_find(&module, pc, &fde))
+    if (!unwinder_view(&unwinder, pc, &module) || !fde_find(&module, pc, &fde))
         return false;
     *start = fde.start;
     *end = fde.end;

@@ -23,6 +23,24 @@ size_t unwind_here(code_id *frames, size_t capacity);
 /* Another thread's stack, which may change or vanish meanwhile, from the two registers that /proc gives. */
 size_t unwind_blocked(uintptr_t pc, uintptr_t sp, code_id *frames, size_t capacity);
 
+/* What to ask perf for, as sample_regs_user: the general registers and the pc. */
+#ifdef __x86_64__
+#define UNWIND_PERF_REGISTERS UINT64_C(0xff01ff)
+#else
+#define UNWIND_PERF_REGISTERS UINT64_C(0x1ffffffff)
+#endif
+
+/* A thread of this process as it once was. */
+struct stack_snapshot {
+    const uint64_t *registers; /* one for each bit of UNWIND_PERF_REGISTERS, as PERF_SAMPLE_REGS_USER gives them */
+    const void *stack;         /* a copy, from the stack pointer upwards */
+    size_t stack_size;
+};
+
+/* Later, on any thread, but not in a signal handler. Otherwise as unwind_signal. The stack is cut where the copy ends.
+ */
+size_t unwind_snapshot(const struct stack_snapshot *snapshot, code_id *frames, size_t capacity);
+
 struct unwound_frame {
     uintptr_t pc; /* the return address minus one, or where a signal interrupted */
     uintptr_t sp;

@@ -7,21 +7,21 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), false)
 
 /* The few registers of the inner loop, which the compiler keeps in the CPU's own. */
-struct position {
+struct walk_registers {
     uintptr_t address;
     uintptr_t sp;
     uintptr_t fp;
 };
 
-static inline bool step_in_place(const struct stack *stack, struct rule rule, struct position *at)
+static inline bool step_in_place(const struct stack *stack, struct rule rule, struct walk_registers *at)
 {
     uintptr_t cfa = (rule.kind == RULE_FROM_FP ? at->fp : at->sp) + (uintptr_t)rule.cfa_offset;
     /* Without a link register, the call itself pushes the return address, and rules are simple only if it is there. */
-    uintptr_t saved_pc = cfa + (uintptr_t)(CPU_HAS_LINK_REGISTER ? rule.return_slot : -1) * sizeof cfa;
-    uintptr_t saved_fp = cfa + (uintptr_t)rule.fp_slot * sizeof cfa;
-    if (UNLIKELY(cfa <= at->sp || (CPU_HAS_LINK_REGISTER && rule.return_slot == 0) || !stack_covers(stack, saved_pc)))
+    uintptr_t saved_pc = cfa + (uintptr_t)(CPU_HAS_LINK_REGISTER ? rule.return_index : -1) * sizeof cfa;
+    uintptr_t saved_fp = cfa + (uintptr_t)rule.fp_index * sizeof cfa;
+    if (UNLIKELY(cfa <= at->sp || (CPU_HAS_LINK_REGISTER && rule.return_index == 0) || !stack_covers(stack, saved_pc)))
         return false;
-    if (rule.fp_slot != 0) {
+    if (rule.fp_index != 0) {
         if (UNLIKELY(!stack_covers(stack, saved_fp)))
             return false;
         at->fp = stack_load(saved_fp);
@@ -31,7 +31,7 @@ static inline bool step_in_place(const struct stack *stack, struct rule rule, st
     return true;
 }
 
-static void move_to(struct walk *walk, struct position at, size_t steps)
+static void move_to(struct walk *walk, struct walk_registers at, size_t steps)
 {
     walk->lag += steps;
     walk->quick.pc = at.address + 1;
@@ -44,15 +44,15 @@ static void move_to(struct walk *walk, struct position at, size_t steps)
 /* Nearly all the work: cached, simple rules on a stack known to be readable. It stops at anything else. */
 static inline enum walk_state run_through_cache(struct walk *walk, const struct frame *from)
 {
-    struct position at = {frame_address(from), from->registers[CPU_SP], from->registers[CPU_FP]};
-    const struct stack stack = walk->reader.stack;
+    struct walk_registers at = {frame_address(from), from->registers[CPU_SP], from->registers[CPU_FP]};
+    const struct stack stack = walk->unwinder.stack;
     code_id *next = walk->frames + walk->depth;
     const code_id *end = walk->frames + walk->capacity;
     enum walk_state state = WALK_GOING;
     size_t steps = 0;
-    for (struct rule rule; next < end && reader_enter(&walk->reader, at.address); steps++) {
-        code_id code = at.address + walk->reader.placement.to_code;
-        if (UNLIKELY(!rule_cache_find_in(rule_cache_set(at.address + walk->reader.to_set), code, &rule)))
+    for (struct rule rule; next < end && unwinder_enter(&walk->unwinder, at.address); steps++) {
+        code_id code = at.address + walk->unwinder.mapping.to_code;
+        if (UNLIKELY(!rule_cache_find_in(rule_cache_set(at.address + walk->unwinder.to_set), code, &rule)))
             break;
         if (UNLIKELY(rule.kind > RULE_FROM_FP)) {
             if (rule.kind == RULE_END) {
@@ -77,7 +77,8 @@ static inline enum walk_state run_through_cache(struct walk *walk, const struct 
 static bool catch_up(struct walk *walk)
 {
     for (code_id code; walk->lag > 0; walk->lag--)
-        if (!step_fully(&walk->reader, reader_rule(&walk->reader, frame_address(&walk->full), &code), &walk->full))
+        if (!step_fully(&walk->unwinder, unwinder_rule(&walk->unwinder, frame_address(&walk->full), &code),
+                        &walk->full))
             return false;
     return true;
 }
@@ -92,11 +93,11 @@ enum walk_state walk_step(struct walk *walk, struct rule rule)
         return WALK_LOST;
     if (walk->lag == 0)
         walk->quick = walk->full;
-    if (step_quickly(&walk->reader, rule, &walk->quick)) {
+    if (step_quickly(&walk->unwinder, rule, &walk->quick)) {
         walk->lag++;
         return WALK_GOING;
     }
-    bool has_stepped = rule.kind == RULE_COMPLEX && catch_up(walk) && step_fully(&walk->reader, rule, &walk->full);
+    bool has_stepped = rule.kind == RULE_COMPLEX && catch_up(walk) && step_fully(&walk->unwinder, rule, &walk->full);
     return has_stepped ? WALK_GOING : WALK_LOST;
 }
 
@@ -104,7 +105,7 @@ __attribute__((noinline)) static enum walk_state take_any_step(struct walk *walk
 {
     const struct frame *frame = walk_frame(walk);
     code_id code = 0;
-    struct rule rule = reader_rule(&walk->reader, frame_address(frame), &code);
+    struct rule rule = unwinder_rule(&walk->unwinder, frame_address(frame), &code);
     /* A return address that is not code is more likely rubbish than a caller. */
     if (rule.kind == RULE_NOT_CODE && !frame->is_interrupted)
         return WALK_LOST;

@@ -15,7 +15,7 @@ enum walk_state {
  * frame's rule asks for more.
  */
 struct walk {
-    struct reader reader;
+    struct unwinder unwinder;
     code_id *frames;
     size_t capacity;
     size_t depth;
@@ -29,7 +29,7 @@ struct walk {
 /* The caller then fills in `full`. Registers are left unset, since clearing them would slow a short walk. */
 static inline void walk_begin(struct walk *walk, struct stack stack, code_id *frames, size_t capacity)
 {
-    walk->reader = (struct reader){.stack = stack};
+    walk->unwinder = (struct unwinder){.stack = stack};
     walk->frames = frames;
     walk->capacity = capacity;
     walk->depth = walk->odd_steps = walk->lag = 0;
@@ -44,7 +44,7 @@ static inline struct frame *walk_frame(struct walk *walk)
 static inline struct rule walk_rule(struct walk *walk)
 {
     code_id code = 0;
-    return reader_rule(&walk->reader, frame_address(walk_frame(walk)), &code);
+    return unwinder_rule(&walk->unwinder, frame_address(walk_frame(walk)), &code);
 }
 
 /* Leaves the current frame, whose rule this is, without recording it. */
@@ -62,4 +62,13 @@ static inline size_t walk_finish(struct walk *walk, enum walk_state state)
         walk->frames[walk->depth++] = CODE_TRUNCATED;
     }
     return walk->depth;
+}
+
+/* A sample of the profiler's own work is that one frame. */
+static inline size_t walk_as_sample(struct walk *walk, size_t depth)
+{
+    if (!walk->met_overhead)
+        return depth;
+    walk->frames[0] = CODE_OVERHEAD;
+    return 1;
 }

@@ -15,6 +15,18 @@ size_t cpu_context_pc_offset(void)
     return cpu_context_offset(CPU_RETURN);
 }
 
+/* perf's order is ax, bx, cx, dx, si, di, bp, sp, ip, and r8 to r15. */
+size_t cpu_perf_index(unsigned number)
+{
+    static const uint8_t order[CPU_REGISTERS] = {0, 3, 2, 1, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16, 8};
+    return order[number];
+}
+
+size_t cpu_perf_pc_index(void)
+{
+    return cpu_perf_index(CPU_RETURN);
+}
+
 uintptr_t cpu_context_return_address(const ucontext_t *context)
 {
     return *(const uintptr_t *)context->uc_mcontext.gregs[REG_RSP];
@@ -80,7 +92,7 @@ bool cpu_recognize_stub(const struct code_window *code, struct rule *rule)
     int pushed = is_end_of_clone(code) ? 0 : words_pushed_by_plt(code);
     if (pushed < 0)
         return false;
-    *rule = (struct rule){.kind = RULE_FROM_SP, .cfa_offset = (int8_t)(8 * (pushed + 1)), .return_slot = -1};
+    *rule = (struct rule){.kind = RULE_FROM_SP, .cfa_offset = (int8_t)(8 * (pushed + 1)), .return_index = -1};
     return true;
 }
 
@@ -98,12 +110,12 @@ static int32_t int32_at(const uint8_t *code)
     return value;
 }
 
-uintptr_t cpu_find_stub_slot(const struct code_window *code)
+/* The jump may follow endbr64, and then a bnd prefix or mold's load of the symbol's index. */
+uintptr_t plt_got_entry(const uint8_t code[PLT_STUB_BYTES], uintptr_t address)
 {
-    const uint8_t *entry = code->bytes + CODE_WINDOW_REACH;
-    size_t at = MATCHES(entry, ENDBR) ? sizeof ENDBR - 1 : 0;
-    at += MATCHES(entry + at, BND);
-    return MATCHES(entry + at, JUMP_THROUGH_GOT) ? code->address + at + 6 + (uintptr_t)int32_at(entry + at + 2) : 0;
+    size_t at = MATCHES(code, ENDBR) ? sizeof ENDBR - 1 : 0;
+    at += MATCHES(code + at, "\x41\xbb") ? 6 : MATCHES(code + at, BND);
+    return MATCHES(code + at, JUMP_THROUGH_GOT) ? address + at + 6 + (uintptr_t)int32_at(code + at + 2) : 0;
 }
 
 /* The length of an instruction that is an opcode byte and a ModRM operand. */

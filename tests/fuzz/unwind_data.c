@@ -28,7 +28,7 @@ static void read_as_code(const struct module_view *module, uintptr_t pc)
     uintptr_t target = 0;
     if (read_code_window(module, pc, &window)) {
         cpu_find_call_before(&window, &target);
-        cpu_find_stub_slot(&window);
+        plt_got_entry(window.bytes + CODE_WINDOW_REACH, pc);
     }
     struct cursor code = cursor_at(module, pc);
     cpu_measure_frame(code, 0);
@@ -45,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct layout layout = {.eh_frame_hdr = HEADER_OFFSET, .segment_count = 1, .segments = {{0, size, true}}};
     struct module_view module = {.layout = &layout, .bias = (uintptr_t)data};
     struct memory memory = {.copy = copy_stack};
-    struct stack stack = {.copier = &memory};
+    struct stack stack = {.memory = &memory};
     struct frame frame = {.pc = module.bias + data[0] + 256u * data[1], .is_interrupted = true, .known = ALL_REGISTERS};
     for (unsigned number = 0; number < CPU_REGISTERS; number++)
         frame.registers[number] = STACK_START + 8 * number;

@@ -15,6 +15,7 @@ endforeach
 
 # The same walks, in programs built in the ways that users build theirs. Only some files care how they are compiled.
 walks_common = static_library('walks-common', 'walks/main.c', 'walks/own_stack.c', 'walks/broken.c',
+  'walks/snapshots.c',
   c_args: '-DIS_LIBRARY_OPTIMIZED=@0@'.format(get_option('optimization') in ['0', 'g', 'plain'] ? 0 : 1),
   dependencies: support_dep.partial_dependency(compile_args: true, includes: true),
 )

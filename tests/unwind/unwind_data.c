@@ -31,7 +31,7 @@ enum {
     CODE_SIZE = 32
 };
 #define MODULE_SIZE (CODE_AT + CODE_SIZE)
-static uint8_t image[MODULE_SIZE];
+static uint8_t module_bytes[MODULE_SIZE];
 static const struct layout layout = {
     .eh_frame_hdr = HEADER_AT, .segment_count = 1, .segments = {{0, MODULE_SIZE, true}}};
 
@@ -43,21 +43,21 @@ static struct module_view build_module(struct bytes instructions)
     const uint8_t cie[] = {
         20, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0, 1, 0x78, CPU_RETURN, 1, 0x1b, 0x0c, CPU_SP, 8, 0x80 | CPU_RETURN, 1};
     const int32_t fde[] = {13 + (int32_t)instructions.size, FDE_AT + 4 - CIE_AT, CODE_AT - (FDE_AT + 8), CODE_SIZE};
-    memset(image, 0, sizeof image);
-    image[0] = CODE_AT + 4;
-    memcpy(image + HEADER_AT, header, sizeof header);
-    memcpy(image + HEADER_AT + sizeof header, table, sizeof table);
-    memcpy(image + CIE_AT, cie, sizeof cie);
-    memcpy(image + FDE_AT, fde, sizeof fde);
-    memcpy(image + FDE_AT + sizeof fde + 1, instructions.data, instructions.size);
-    return (struct module_view){.layout = &layout, .bias = (uintptr_t)image};
+    memset(module_bytes, 0, sizeof module_bytes);
+    module_bytes[0] = CODE_AT + 4;
+    memcpy(module_bytes + HEADER_AT, header, sizeof header);
+    memcpy(module_bytes + HEADER_AT + sizeof header, table, sizeof table);
+    memcpy(module_bytes + CIE_AT, cie, sizeof cie);
+    memcpy(module_bytes + FDE_AT, fde, sizeof fde);
+    memcpy(module_bytes + FDE_AT + sizeof fde + 1, instructions.data, instructions.size);
+    return (struct module_view){.layout = &layout, .bias = (uintptr_t)module_bytes};
 }
 
 static const struct {
     struct bytes instructions;
     enum rule_kind kind; /* at the function's fifth byte */
     int cfa_offset;
-    int fp_slot;
+    int fp_index;
 } programs[] = {
     {BYTES(0x00), RULE_FROM_SP, 8, 0},
     {BYTES(0x44, 0x0e, 16, 0x41, 0x0e, 24), RULE_FROM_SP, 16, 0},
@@ -84,10 +84,10 @@ START_TEST(instructions_give_their_rule)
         struct rule rule = decode_rule(&module, module.bias + CODE_AT + 4);
         ck_assert_int_eq(rule.kind, programs[_i].kind);
         ck_assert_int_eq(rule.cfa_offset, programs[_i].cfa_offset);
-        ck_assert_int_eq(rule.fp_slot, programs[_i].fp_slot);
+        ck_assert_int_eq(rule.fp_index, programs[_i].fp_index);
         ck_assert_int_eq(decode_rule(&module, module.bias + CODE_AT - 1).kind, RULE_MISSING);
         ck_assert_int_eq(decode_rule(&module, module.bias + MODULE_SIZE).kind, RULE_NOT_CODE);
-        image[TABLE_ENCODING_AT] = 0xff; /* again, without the sorted table */
+        module_bytes[TABLE_ENCODING_AT] = 0xff; /* again, without the sorted table */
     }
 }
 END_TEST
@@ -186,7 +186,7 @@ START_TEST(a_vdso_without_unwind_data_is_left_until_its_first_push)
     struct layout vdso = {.segment_count = 1, .segments = {{0, sizeof code, true}}, .is_vdso = true};
     struct module_view module = {.layout = &vdso, .bias = (uintptr_t)code};
     struct rule rule = decode_rule(&module, (uintptr_t)&code[2]);
-    ck_assert(rule.kind == RULE_FROM_SP && rule.cfa_offset == 0 && rule.return_slot == 0);
+    ck_assert(rule.kind == RULE_FROM_SP && rule.cfa_offset == 0 && rule.return_index == 0);
     ck_assert_int_eq(decode_rule(&module, (uintptr_t)&code[3]).kind, RULE_MISSING);
     vdso.is_vdso = false;
     ck_assert_int_eq(decode_rule(&module, (uintptr_t)&code[2]).kind, RULE_MISSING);
@@ -201,10 +201,10 @@ START_TEST(damaged_data_is_read_within_bounds)
     for (int round = 0; round < 20000; round++) {
         build_module(programs[round % COUNT(programs)].instructions);
         for (uint64_t changes = 1 + random_below(&seed, 4); changes > 0; changes--)
-            image[random_below(&seed, FDE_AT + 32)] = (uint8_t)random_next(&seed);
+            module_bytes[random_below(&seed, FDE_AT + 32)] = (uint8_t)random_next(&seed);
         size_t size = round % 4 ? MODULE_SIZE : 1 + random_below(&seed, MODULE_SIZE);
         uint8_t *copy = malloc(size);
-        if (!copy || LLVMFuzzerTestOneInput(memcpy(copy, image, size), size) != 0)
+        if (!copy || LLVMFuzzerTestOneInput(memcpy(copy, module_bytes, size), size) != 0)
             ck_abort();
         free(copy);
     }

@@ -5,10 +5,10 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Where an instruction leads: straight to an address, or to the one that is stored in a slot of the GOT. */
+/* Where an instruction leads: straight to an address, or to the one that is stored in an entry of the GOT. */
 struct branch {
     uintptr_t target;
-    uintptr_t slot;
+    uintptr_t got_entry;
 };
 
 /* The decoders below read at most this many bytes. */
@@ -64,9 +64,9 @@ static inline struct branch cpu_decode_call(const uint8_t *code)
 {
     bool loads_register = (code[0] & 0xfb) == 0x48 && (code[2] & 0xc7) == 0x05;
     if (code[0] == 0xff && code[1] == 0x15)
-        return (struct branch){.slot = cpu_displaced(code + 6)};
+        return (struct branch){.got_entry = cpu_displaced(code + 6)};
     if (loads_register && code[1] == 0x8b)
-        return (struct branch){.slot = cpu_displaced(code + 7)};
+        return (struct branch){.got_entry = cpu_displaced(code + 7)};
     if (loads_register && code[1] == 0x8d)
         return (struct branch){.target = cpu_displaced(code + 7)};
     return (struct branch){.target = cpu_direct_call(code)};
@@ -76,24 +76,12 @@ static inline struct branch cpu_decode_call(const uint8_t *code)
 static inline struct branch cpu_decode_jump(const uint8_t *code)
 {
     if (code[0] == 0xff && code[1] == 0x25)
-        return (struct branch){.slot = cpu_displaced(code + 6)};
+        return (struct branch){.got_entry = cpu_displaced(code + 6)};
     if (code[0] == 0x0f && (code[1] & 0xf0) == 0x80)
         return (struct branch){.target = cpu_displaced(code + 6)};
     if (code[0] == 0xeb)
         return (struct branch){.target = (uintptr_t)code + 2 + (uintptr_t)(intptr_t)(int8_t)code[1]};
     return (struct branch){.target = code[0] == 0xe9 ? cpu_displaced(code + 5) : 0};
-}
-
-/* The slot that a PLT entry jumps through, or 0. The jump may follow endbr64, a bnd prefix, or mold's index. */
-static inline uintptr_t cpu_decode_stub(const uint8_t *code)
-{
-    if (memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0)
-        code += 4;
-    if (code[0] == 0x41 && code[1] == 0xbb)
-        code += 6;
-    else if (code[0] == 0xf2)
-        code++;
-    return code[0] == 0xff && code[1] == 0x25 ? cpu_displaced(code + 6) : 0;
 }
 
 #elif defined(__aarch64__)
@@ -169,12 +157,6 @@ static inline struct branch cpu_decode_jump(const uint8_t *code)
     uint32_t b = cpu_instruction(code);
     return (struct branch){.target =
                                (b & 0xfc000000) == 0x14000000 ? (uintptr_t)code + cpu_sign_extended(b, 26) * 4 : 0};
-}
-
-static inline uintptr_t cpu_decode_stub(const uint8_t *code)
-{
-    const uint32_t bti_c = 0xd503245f;
-    return cpu_decode_load(cpu_instruction(code) == bti_c ? code + 4 : code, 1);
 }
 
 #else

@@ -12,6 +12,7 @@
 #include "interpose/dynamic_tables.h"
 #include "interpose/interpose.h"
 #include "unwind/memory.h"
+#include "unwind/plt.h"
 #include "unwind/unwind.h"
 
 /* Code to search for an instruction. */
@@ -56,9 +57,9 @@ static bool can_decode(const struct dl_phdr_info *module, uintptr_t code)
 static uintptr_t slot_of(const struct dl_phdr_info *module, struct branch branch)
 {
     if (branch.target && can_decode(module, branch.target))
-        branch.slot = cpu_decode_stub((const uint8_t *)branch.target);
-    return branch.slot % sizeof(uintptr_t) == 0 && module_holds(module, branch.slot, sizeof(uintptr_t), PF_R)
-               ? branch.slot
+        branch.got_entry = plt_got_entry((const uint8_t *)branch.target, branch.target);
+    return branch.got_entry % sizeof(uintptr_t) == 0 && module_holds(module, branch.got_entry, sizeof(uintptr_t), PF_R)
+               ? branch.got_entry
                : 0;
 }
 
@@ -79,7 +80,7 @@ static bool is_hook_call(struct search *search, const struct dl_phdr_info *modul
 static bool is_tail_call(struct search *search, const struct dl_phdr_info *module, const uint8_t *code)
 {
     struct branch jump = cpu_decode_jump(code);
-    if ((!jump.target && !jump.slot) || (jump.target >= search->start && jump.target < search->end))
+    if ((!jump.target && !jump.got_entry) || (jump.target >= search->start && jump.target < search->end))
         return false;
     if (slot_of(module, jump))
         return true;
@@ -93,7 +94,7 @@ static bool is_tail_call(struct search *search, const struct dl_phdr_info *modul
 UNSANITIZED static bool is_own_address(struct search *search, const struct dl_phdr_info *module, const uint8_t *code)
 {
     struct branch load = cpu_decode_call(code);
-    uintptr_t slot = slot_of(module, (struct branch){.slot = load.slot});
+    uintptr_t slot = slot_of(module, (struct branch){.got_entry = load.got_entry});
     uint32_t constant;
     memcpy(&constant, code, sizeof constant);
     return (load.target == search->start && !cpu_direct_call(code)) || constant == search->start ||

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "tests/unwind/walks/walks.h"
+#include "unwind/cpu.h"
 
 #define TESTS_MAX 64
 
@@ -87,6 +88,18 @@ KEPT void check_against_backtrace(void)
         EXPECT(errno == EDOM && is_in(actual.frames[0], check_against_backtrace));
         expect_same(&actual, &expected, 1);
     }
+}
+
+UNSANITIZED void trace_snapshot(struct trace *trace, const ucontext_t *context, size_t size)
+{
+    uint64_t registers[CPU_REGISTERS + 1];
+    for (unsigned number = 0; number < CPU_REGISTERS; number++)
+        registers[cpu_perf_index(number)] = *(const uint64_t *)((uintptr_t)context + cpu_context_offset(number));
+    registers[cpu_perf_pc_index()] = *(const uint64_t *)((uintptr_t)context + cpu_context_pc_offset());
+    static uint8_t copy[1 << 18];
+    EXPECT(size <= sizeof copy);
+    copy_unsanitized(copy, (const uint8_t *)registers[cpu_perf_index(CPU_SP)], size);
+    trace->depth = unwind_snapshot(&(struct stack_snapshot){registers, copy, size}, trace->frames, TRACE_MAX);
 }
 
 void handle_signal(int number, void (*handler)(int, siginfo_t *, void *), int flags)

@@ -14,6 +14,8 @@
 
 #define TRAP_FLAG 0x100
 
+extern void *__libc_stack_end;
+
 static struct trace outer; /* of the function that is stepped through */
 static struct {
     uintptr_t sp;
@@ -55,6 +57,11 @@ static void on_step(int number, siginfo_t *info, void *argument)
         actual.depth = unwind_signal(argument, actual.frames, TRACE_MAX);
         if (checks_callers || !is_whole(&actual))
             expect_same(&actual, &expected, 0);
+    }
+    if (checks_callers) {
+        struct trace copied;
+        trace_snapshot(&copied, argument, (uintptr_t)__libc_stack_end - last_sp);
+        expect_same(&copied, &expected, 0);
     }
     steps++;
 }

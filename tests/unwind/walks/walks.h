@@ -42,6 +42,9 @@ void check_against_backtrace(void);
 /* Walks as if the caller were blocked where it calls this, and compares with a walk that knows all registers. */
 void check_as_blocked(void);
 
+/* Walks a copy of the `size` bytes above an interrupted stack pointer. */
+void trace_snapshot(struct trace *trace, const ucontext_t *context, size_t size);
+
 void handle_signal(int number, void (*handler)(int, siginfo_t *, void *), int flags);
 void run_in_thread(void *(*function)(void *), void *argument);
 void run_in_coroutine(void (*function)(void), void *stack, size_t size);

@@ -4,39 +4,39 @@
 
 #include "unwind/elf_headers.h"
 
-struct placement {
+struct mapping {
     uintptr_t start;
     uintptr_t size;
     uint64_t to_code; /* added to an address in that range, it gives the code id */
 };
 
-#define PERMANENT_PLACEMENTS 16
+#define PERMANENT_MAPPINGS 16
 
 /* Modules that are never unloaded, in the order first met. Storing a size publishes the entry. */
-struct permanent_placement {
+struct permanent_mapping {
     _Atomic uintptr_t size;
     _Atomic uintptr_t start;
     _Atomic uint64_t to_code;
 };
-extern __attribute__((visibility("hidden"))) struct permanent_placement permanent_placements[PERMANENT_PLACEMENTS];
+extern __attribute__((visibility("hidden"))) struct permanent_mapping permanent_mappings[PERMANENT_MAPPINGS];
 
-struct placement placement_from_loader(uintptr_t address, struct memory *memory);
+struct mapping mapping_from_loader(uintptr_t address, struct memory *memory);
 
 /*
  * Registers the module if it is new. Outside every module, the range is empty and an address is its own code id.
  * It is inline because a struct that comes back through memory stalls a walk at each change of module.
  */
-static inline struct placement placement_of(uintptr_t address, struct memory *memory)
+static inline struct mapping mapping_of(uintptr_t address, struct memory *memory)
 {
-    for (size_t i = 0; i < PERMANENT_PLACEMENTS; i++) {
-        uintptr_t size = permanent_placements[i].size;
+    for (size_t i = 0; i < PERMANENT_MAPPINGS; i++) {
+        uintptr_t size = permanent_mappings[i].size;
         if (size == 0)
             break;
-        uintptr_t start = permanent_placements[i].start;
+        uintptr_t start = permanent_mappings[i].start;
         if (address - start < size)
-            return (struct placement){start, size, permanent_placements[i].to_code};
+            return (struct mapping){start, size, permanent_mappings[i].to_code};
     }
-    return placement_from_loader(address, memory);
+    return mapping_from_loader(address, memory);
 }
 
 /* NULL for MODULE_NONE and MODULE_MARKER. */

@@ -2,11 +2,11 @@
 #pragma once
 #include "unwind/memory.h"
 
-#define COPIER_BLOCK_SIZE ((uintptr_t)2048)
-#define COPIER_BLOCKS 6
+#define PROC_MEMORY_BLOCK_SIZE ((uintptr_t)2048)
+#define PROC_MEMORY_BLOCKS 6
 
 /* It keeps the blocks that it used last, so it is for one short walk. */
-struct copier {
+struct proc_memory {
     struct memory memory;
     int file;
     bool has_failed;
@@ -14,10 +14,10 @@ struct copier {
     struct copied_block {
         uintptr_t address;
         unsigned last_used; /* 0 if it is empty */
-        uint8_t bytes[COPIER_BLOCK_SIZE];
-    } blocks[COPIER_BLOCKS];
+        uint8_t bytes[PROC_MEMORY_BLOCK_SIZE];
+    } blocks[PROC_MEMORY_BLOCKS];
 };
 
-/* If /proc is out of reach, every copy fails. All of these may set errno. */
-void copier_open(struct copier *copier);
-void copier_close(struct copier *copier);
+/* The file is opened by the first copy. If /proc is out of reach, every copy fails. All of these may set errno. */
+void proc_memory_open(struct proc_memory *proc);
+void proc_memory_close(struct proc_memory *proc);

@@ -1,0 +1,42 @@
+/* Walks of a copy of a stack. Its libraries may have been unloaded since, so they are read through /proc. */
+#include <errno.h>
+#include <string.h>
+
+#include "unwind/proc_memory.h"
+#include "unwind/unwind.h"
+#include "unwind/walk.h"
+
+struct stack_copy {
+    struct memory memory;
+    const struct stack_snapshot *snapshot;
+    uintptr_t sp;
+};
+
+static bool read_copy(struct memory *memory, uintptr_t address, void *to, size_t size)
+{
+    const struct stack_copy *copy = (const struct stack_copy *)memory;
+    uintptr_t offset = address - copy->sp;
+    if (offset > copy->snapshot->stack_size || size > copy->snapshot->stack_size - offset)
+        return false;
+    memcpy(to, (const uint8_t *)copy->snapshot->stack + offset, size);
+    return true;
+}
+
+size_t unwind_snapshot(const struct stack_snapshot *snapshot, code_id *frames, size_t capacity)
+{
+    int saved_errno = errno;
+    struct stack_copy copy = {{.copy = read_copy}, snapshot, snapshot->registers[cpu_perf_index(CPU_SP)]};
+    struct proc_memory proc;
+    proc_memory_open(&proc);
+    struct walk walk;
+    walk_begin(&walk, (struct stack){.memory = &copy.memory}, frames, capacity);
+    walk.unwinder.modules = &proc.memory;
+    walk.full = (struct frame){snapshot->registers[cpu_perf_pc_index()], true, ALL_REGISTERS, {0}};
+    for (unsigned number = 0; number < CPU_REGISTERS; number++)
+        walk.full.registers[number] = snapshot->registers[cpu_perf_index(number)];
+
+    size_t depth = walk_finish(&walk, walk_run(&walk));
+    proc_memory_close(&proc);
+    errno = saved_errno;
+    return walk_as_sample(&walk, depth);
+}
