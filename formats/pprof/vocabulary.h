@@ -7,6 +7,7 @@ struct value_type {
     const char *unit;
 };
 
+/* The name is NULL if the dialect has no place for the metric. */
 struct value_type sample_type_of(const struct metric *metric, prof_clock clock, enum pprof_dialect dialect);
 struct value_type period_type_of(const struct metric *metric, prof_clock clock);
 

@@ -51,8 +51,9 @@ static void name_type(struct writer *writer, size_t metric)
 
 static bool is_chosen(const struct writer *writer, size_t metric)
 {
-    return metric < writer->profile->metric_count &&
-           (!writer->options.metrics || (writer->options.metrics >> metric & 1));
+    const prof_profile *profile = writer->profile;
+    return metric < profile->metric_count && (!writer->options.metrics || (writer->options.metrics >> metric & 1)) &&
+           sample_type_of(&profile->metrics[metric], profile->heading.clock, writer->options.dialect).name;
 }
 
 /* The default goes last, where readers that ignore default_sample_type look. */

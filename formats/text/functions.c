@@ -54,7 +54,7 @@ static void add_header(const struct function_table *table, struct grid *grid)
 {
     const char *beside = table->counted == PROF_METRIC_CALLS ? "percall" : "percent";
     if (table->counted)
-        grid_cell(grid, count_header(table->counted));
+        grid_cell(grid, metric_describe(table->counted)->count_header);
     grid_cell(grid, table->is_time ? "tottime" : "self");
     grid_cell(grid, beside);
     grid_cell(grid, table->is_time ? "cumtime" : "total");
@@ -129,7 +129,7 @@ static void write_title(const struct function_table *table, const char *conditio
     if (sort == SORT_NAME)
         report_title(table->report, "Functions by name: %s%s%s", what, condition, unit);
     else if (sort == SORT_CALLS && table->counted)
-        report_title(table->report, "Functions by %s: %s%s%s", metric_kinds[table->counted].title, what, condition,
+        report_title(table->report, "Functions by %s: %s%s%s", metric_describe(table->counted)->title, what, condition,
                      unit);
     else
         report_title(table->report, "Functions by %s %s%s%s", sort == SORT_TOTAL ? "total" : "own", what, condition,

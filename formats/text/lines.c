@@ -38,7 +38,7 @@ static void write_rows(const struct line_table *table)
     bool has_counts = table->of_sites && table->view->metric_count > COUNT_COLUMN;
     struct grid grid = {0};
     if (has_counts)
-        grid_cell(&grid, count_header(metrics[COUNT_COLUMN].id));
+        grid_cell(&grid, metric_describe(metrics[COUNT_COLUMN].id)->count_header);
     grid_cell(&grid, table->of_sites ? "total" : "self");
     grid_cell(&grid, "percent");
     grid_finish_row(&grid, PLACE_HEADER);

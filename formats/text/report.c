@@ -190,28 +190,3 @@ size_t view_add(const struct report *report, struct view *view, size_t metric, c
     }
     return view->profile.metric_count++;
 }
-
-size_t count_metric_of(const prof_profile *profile, size_t metric)
-{
-    size_t calls = profile_metric_index(profile, PROF_METRIC_CALLS);
-    switch (profile->metrics[metric].id) {
-    case PROF_METRIC_TIME:
-        return calls != NO_METRIC ? calls : profile_metric_index(profile, PROF_METRIC_SAMPLES);
-    case PROF_METRIC_ALLOC_BYTES:
-        return profile_metric_index(profile, PROF_METRIC_ALLOC_COUNT);
-    case PROF_METRIC_LIVE_BYTES:
-        return profile_metric_index(profile, PROF_METRIC_LIVE_COUNT);
-    case PROF_METRIC_LOCK_WAIT:
-        return profile_metric_index(profile, PROF_METRIC_LOCK_COUNT);
-    default:
-        return NO_METRIC;
-    }
-}
-
-const char *count_header(prof_metric counted)
-{
-    return counted == PROF_METRIC_CALLS        ? "ncalls"
-           : counted == PROF_METRIC_SAMPLES    ? "samples"
-           : counted == PROF_METRIC_LOCK_COUNT ? "waits"
-                                               : "blocks";
-}

@@ -70,12 +70,6 @@ size_t view_add(const struct report *report, struct view *view, size_t metric, c
 #define AMOUNT_COLUMN 0
 #define COUNT_COLUMN 1
 
-/* The metric that counts the events behind an amount, such as calls for time; or NO_METRIC. */
-size_t count_metric_of(const prof_profile *profile, size_t metric);
-
-/* The header of that count's column. */
-const char *count_header(prof_metric counted);
-
 /* `condition` ends the titles, as " while running" does. Rows that find no room go to `appendix`, unless it is NULL. */
 void write_function_table(const struct report *report, const prof_profile *view, const struct summary *summary,
                           const char *condition, size_t usual_rows, struct buffer *appendix);

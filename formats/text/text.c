@@ -36,8 +36,8 @@ static void write_notes(const struct report *report, const struct description *d
 
 static bool has_waiting(const prof_profile *profile, size_t metric)
 {
-    prof_metric id = profile->metrics[metric].id;
-    for (size_t i = 0; (id == PROF_METRIC_TIME || id == PROF_METRIC_SAMPLES) && i < profile->sample_count; i++)
+    bool follows_clock = metric_describe(profile->metrics[metric].id)->follows_clock;
+    for (size_t i = 0; follows_clock && i < profile->sample_count; i++)
         if (profile->contexts[profile->samples[i].context].waiting && profile->metrics[metric].values[i])
             return true;
     return false;
@@ -65,14 +65,14 @@ static void open_metric_view(const struct report *report, size_t metric, const b
 {
     view_open(view, report->profile);
     view_add(report, view, metric, contexts);
-    view_add(report, view, count_metric_of(report->profile, metric), contexts);
+    view_add(report, view, profile_count_metric(report->profile, metric), contexts);
 }
 
 /* The hooks know functions, not lines. */
 static bool knows_lines(const prof_profile *profile, size_t metric)
 {
     prof_metric id = profile->metrics[metric].id;
-    return id != PROF_METRIC_CALLS && (id != PROF_METRIC_TIME || profile->heading.mode != PROF_MODE_TRACE);
+    return metric_describe(id)->attribution == ATTRIBUTE_TO_LINE && (id != PROF_METRIC_TIME || profile->heading.mode != PROF_MODE_TRACE);
 }
 
 static void write_metric(const struct report *report, size_t metric, size_t rows, struct buffer *appendix)
@@ -104,15 +104,15 @@ static void write_metric(const struct report *report, size_t metric, size_t rows
 
 static bool has_cost(const prof_profile *profile, size_t metric)
 {
-    return profile_sum(profile, metric) || profile_sum(profile, count_metric_of(profile, metric));
+    return profile_sum(profile, metric) || profile_sum(profile, profile_count_metric(profile, metric));
 }
 
 /* A count appears beside its amount, and needs no section of its own. */
 static bool is_shown_beside_another(const prof_profile *profile, size_t metric)
 {
     for (size_t other = 0; other < profile->metric_count; other++)
-        if (count_metric_of(profile, other) == metric ||
-            (profile->metrics[metric].id == PROF_METRIC_SAMPLES && profile->metrics[other].id == PROF_METRIC_TIME))
+        if (profile_count_metric(profile, other) == metric ||
+            (profile->metrics[metric].id && metric_describe(profile->metrics[other].id)->count == profile->metrics[metric].id))
             return true;
     return false;
 }

@@ -26,8 +26,7 @@ static prof_status choose_metrics(struct diff *diff, const char *name)
     const struct metric *metric = &new->metrics[diff->metrics[DIFF_NEW]];
     if (metric->unit != old->metrics[diff->metrics[DIFF_OLD]].unit)
         return fail(PROF_ERR_INVALID, "The profiles measure %s in different units", name);
-    bool follows_clock = metric->id == PROF_METRIC_TIME || metric->id == PROF_METRIC_SAMPLES;
-    return follows_clock ? profile_check_same_clock(old, new) : PROF_OK;
+    return metric_describe(metric->id)->follows_clock ? profile_check_same_clock(old, new) : PROF_OK;
 }
 
 /* Only what two builds, perhaps in two folders, have in common. */

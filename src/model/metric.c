@@ -2,49 +2,73 @@
 
 #include <string.h>
 
+#include "base/array.h"
 #include "base/buffer.h"
 
-const struct metric_kind metric_kinds[LAST_METRIC + 1] = {
-    {"unknown", "unknown", UNIT_COUNT, ""},
-    [PROF_METRIC_TIME] = {"time", "time", UNIT_NANOSECONDS, "collect=time"},
-    [PROF_METRIC_SAMPLES] = {"samples", "samples", UNIT_COUNT, "collect=time and mode=sample"},
-    [PROF_METRIC_CALLS] = {"calls", "calls", UNIT_COUNT,
-                           "mode=count or mode=trace, in code built with -finstrument-functions"},
-    [PROF_METRIC_ALLOC_BYTES] = {"alloc_bytes", "allocated bytes", UNIT_BYTES, "collect=heap"},
-    [PROF_METRIC_ALLOC_COUNT] = {"alloc_count", "allocated blocks", UNIT_COUNT, "collect=heap"},
-    [PROF_METRIC_LIVE_BYTES] = {"live_bytes", "live bytes", UNIT_BYTES, "collect=heap"},
-    [PROF_METRIC_LIVE_COUNT] = {"live_count", "live blocks", UNIT_COUNT, "collect=heap"},
-    [PROF_METRIC_LOCK_WAIT] = {"lock_wait", "lock wait", UNIT_NANOSECONDS, "collect=locks"},
-    [PROF_METRIC_LOCK_COUNT] = {"lock_count", "lock waits", UNIT_COUNT, "collect=locks"},
+/* What the metrics of one collector share. The period types are those of Go's runtime. */
+#define OF_HEAP                                                                                     \
+    .collect = PROF_COLLECT_HEAP, .setting = "collect=heap", .attribution = ATTRIBUTE_TO_ALLOCATION, \
+    .period_type = "space", .period_unit = "bytes"
+#define OF_LOCKS                                                                                \
+    .collect = PROF_COLLECT_LOCKS, .setting = "collect=locks", .attribution = ATTRIBUTE_TO_LOCK, \
+    .period_type = "contentions", .period_unit = "count"
+
+/* clang-format off */
+static const struct metric_descriptor descriptors[] = {
+    {"unknown", "unknown", UNIT_COUNT, .setting = ""},
+    [PROF_METRIC_TIME] = {
+        "time", "time", UNIT_NANOSECONDS, .follows_clock = true, .count = PROF_METRIC_SAMPLES,
+        .collect = PROF_COLLECT_TIME, .setting = "collect=time",
+        .types = {{"cpu", "cpu-time", PROF_CLOCK_CPU}, {"wall", "wall-time", PROF_CLOCK_WALL}, {"time", "cpu-time"}},
+        .pyroscope = {"time"}},
+    [PROF_METRIC_SAMPLES] = {
+        "samples", "samples", UNIT_COUNT, .follows_clock = true, .count_header = "samples",
+        .collect = PROF_COLLECT_TIME, .not_in_mode = PROF_MODE_TRACE, .setting = "collect=time and mode=sample",
+        .types = {{"samples", "wall-samples", PROF_CLOCK_WALL}, {"samples", "cpu-samples"}}, .pyroscope = {"time"}},
+    [PROF_METRIC_CALLS] = {
+        "calls", "calls", UNIT_COUNT, .attribution = ATTRIBUTE_TO_ENTRY, .count_header = "ncalls",
+        .collect = PROF_COLLECT_TIME, .not_in_mode = PROF_MODE_SAMPLE,
+        .setting = "mode=count or mode=trace, in code built with -finstrument-functions",
+        .types = {{"calls", "calls"}}, .pyroscope = {"time"}},
+    [PROF_METRIC_ALLOC_BYTES] = {
+        "alloc_bytes", "allocated bytes", UNIT_BYTES, OF_HEAP, .count = PROF_METRIC_ALLOC_COUNT,
+        .types = {{"alloc_space", "alloc-space"}}, .pyroscope = {"memory"}},
+    [PROF_METRIC_ALLOC_COUNT] = {
+        "alloc_count", "allocated blocks", UNIT_COUNT, OF_HEAP, .count_header = "blocks",
+        .types = {{"alloc_objects", "alloc-samples"}}, .pyroscope = {"memory"}},
+    [PROF_METRIC_LIVE_BYTES] = {
+        "live_bytes", "live bytes", UNIT_BYTES, AGGREGATE_LATEST, OF_HEAP, .count = PROF_METRIC_LIVE_COUNT,
+        .types = {{"inuse_space", "inuse-space"}, {"space", "space"}}, .pyroscope = {"memory"}},
+    [PROF_METRIC_LIVE_COUNT] = {
+        "live_count", "live blocks", UNIT_COUNT, AGGREGATE_LATEST, OF_HEAP, .count_header = "blocks",
+        .types = {{"inuse_objects", "inuse-objects"}, {"objects", "objects"}}, .pyroscope = {"memory"}},
+    [PROF_METRIC_LOCK_WAIT] = {
+        "lock_wait", "lock wait", UNIT_NANOSECONDS, OF_LOCKS, .count = PROF_METRIC_LOCK_COUNT,
+        .types = {{"delay", "lock-acquire-wait"}}, .pyroscope = {"mutex", "mutex_duration", "lock_nanoseconds"}},
+    [PROF_METRIC_LOCK_COUNT] = {
+        "lock_count", "lock waits", UNIT_COUNT, OF_LOCKS, .count_header = "waits",
+        .types = {{"contentions", "lock-acquire"}}, .pyroscope = {"mutex", "mutex_count", "lock_samples"}},
 };
+/* clang-format on */
 
-static bool is_valid(prof_metric id)
+bool metric_exists(prof_metric id)
 {
-    return id >= PROF_METRIC_TIME && id <= LAST_METRIC;
+    return id > 0 && id < ARRAY_LENGTH(descriptors);
 }
 
-const char *metric_name(prof_metric id)
+const struct metric_descriptor *metric_describe(prof_metric id)
 {
-    return metric_kinds[is_valid(id) ? id : 0].name;
+    return &descriptors[metric_exists(id) ? id : 0];
 }
 
-enum unit metric_unit(prof_metric id)
+bool metric_is_collected(prof_metric id, uint32_t collect, prof_mode mode)
 {
-    return metric_kinds[is_valid(id) ? id : 0].unit;
-}
-
-/* 0 if no metric has the name. */
-static prof_metric metric_by_name(const char *name)
-{
-    for (prof_metric id = PROF_METRIC_TIME; id <= LAST_METRIC; id++)
-        if (strcmp(metric_kinds[id].name, name) == 0)
-            return id;
-    return 0;
+    return (collect & metric_describe(id)->collect) && mode != metric_describe(id)->not_in_mode;
 }
 
 const char *metric_title(const struct metric *metric)
 {
-    return is_valid(metric->id) ? metric_kinds[metric->id].title : metric->name;
+    return metric->id ? metric_describe(metric->id)->title : metric->name;
 }
 
 size_t profile_metric_index(const prof_profile *profile, prof_metric id)
@@ -53,6 +77,23 @@ size_t profile_metric_index(const prof_profile *profile, prof_metric id)
         if (profile->metrics[i].id == id)
             return i;
     return NO_METRIC;
+}
+
+/* Exact calls say more about time than its samples do. */
+size_t profile_count_metric(const prof_profile *profile, size_t metric)
+{
+    prof_metric id = profile->metrics[metric].id, count = metric_describe(id)->count;
+    size_t calls = id == PROF_METRIC_TIME ? profile_metric_index(profile, PROF_METRIC_CALLS) : NO_METRIC;
+    return calls != NO_METRIC || !count ? calls : profile_metric_index(profile, count);
+}
+
+void profile_choose_default_metric(prof_profile *profile, prof_metric wanted)
+{
+    size_t index = wanted ? profile_metric_index(profile, wanted) : NO_METRIC;
+    FOR_EACH_METRIC(id)
+        if (index == NO_METRIC)
+            index = profile_metric_index(profile, id);
+    profile->default_metric = index == NO_METRIC ? 0 : index;
 }
 
 bool profile_holds_metric(const prof_profile *profile, const struct metric *metric)
@@ -74,13 +115,13 @@ static void add_what_it_holds_to_error(const prof_profile *profile)
 
 prof_status profile_require_metric(const prof_profile *profile, prof_metric id, size_t *index)
 {
-    if (!is_valid(id))
+    if (!metric_exists(id))
         return fail(PROF_ERR_INVALID, "%d is not a metric; use one of the PROF_METRIC_ values", (int)id);
     *index = profile_metric_index(profile, id);
     if (*index != NO_METRIC)
         return PROF_OK;
     set_error("The metric %s was not collected in this profile; it needs %s", metric_name(id),
-              metric_kinds[id].setting);
+              metric_describe(id)->setting);
     add_what_it_holds_to_error(profile);
     return PROF_ERR_UNAVAILABLE;
 }
@@ -90,8 +131,9 @@ prof_status profile_find_metric(const prof_profile *profile, const char *name, s
     for (*index = 0; *index < profile->metric_count; ++*index)
         if (strcmp(profile->metrics[*index].name, name) == 0)
             return PROF_OK;
-    if (metric_by_name(name))
-        return profile_require_metric(profile, metric_by_name(name), index);
+    FOR_EACH_METRIC(id)
+        if (strcmp(metric_name(id), name) == 0)
+            return profile_require_metric(profile, id, index);
     set_error("The profile has no metric named \"%s\"", name);
     add_what_it_holds_to_error(profile);
     return PROF_ERR_INVALID;

@@ -48,7 +48,7 @@ static prof_status query(const prof_profile *profile, const char *function, prof
 
 prof_status profile_total(const prof_profile *profile, const char *function, prof_metric metric, uint64_t *value)
 {
-    return query(profile, function, metric, metric != PROF_METRIC_CALLS, value);
+    return query(profile, function, metric, metric_describe(metric)->attribution != ATTRIBUTE_TO_ENTRY, value);
 }
 
 prof_status profile_self(const prof_profile *profile, const char *function, prof_metric metric, uint64_t *value)

@@ -6,12 +6,13 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "model/metric.h"
 #include "model/short_name.h"
 
 bool metric_has_sites(const struct metric *metric)
 {
-    return metric->id && metric->id != PROF_METRIC_TIME && metric->id != PROF_METRIC_SAMPLES &&
-           metric->id != PROF_METRIC_CALLS;
+    enum metric_attribution attribution = metric_describe(metric->id)->attribution;
+    return attribution == ATTRIBUTE_TO_ALLOCATION || attribution == ATTRIBUTE_TO_LOCK;
 }
 
 /* Templates and inline functions are compiled into the program, so their module says nothing. */

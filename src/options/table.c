@@ -103,7 +103,7 @@ prof_status option_find(const char *key, const struct option_row **found)
 const char *option_word(const struct option_row *option, size_t index)
 {
     if (option->type == TYPE_METRIC)
-        return index < LAST_METRIC ? metric_name((prof_metric)(index + 1)) : NULL;
+        return metric_exists((prof_metric)(index + 1)) ? metric_name((prof_metric)(index + 1)) : NULL;
     if (option_id_of(option) == OPTION_ENGINE)
         return engine_name((prof_engine)(index + 1));
     for (size_t at = 0; option->words && option->words[at]; at++)

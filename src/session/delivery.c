@@ -57,15 +57,6 @@ static prof_status note_gaps(const struct session *session, prof_profile *profil
     return add_note(profile, &note);
 }
 
-/* Time, heap, locks: the order of `collect`, whatever the order in which the collectors ran. */
-static void choose_metric(prof_metric wanted, prof_profile *profile)
-{
-    size_t index = wanted ? profile_metric_index(profile, wanted) : NO_METRIC;
-    for (prof_metric id = PROF_METRIC_TIME; index == NO_METRIC && id <= LAST_METRIC; id++)
-        index = profile_metric_index(profile, id);
-    profile->default_metric = index == NO_METRIC ? 0 : index;
-}
-
 prof_status delivery_prepare(const struct session *session, prof_profile *recorded, prof_profile **shown)
 {
     const prof_options *options = &session->settings.options;
@@ -74,7 +65,7 @@ prof_status delivery_prepare(const struct session *session, prof_profile *record
     if (status == PROF_OK && session->gap_count > 0)
         status = note_gaps(session, *shown);
     if (status == PROF_OK && (status = profile_status(*shown)) == PROF_OK) {
-        choose_metric(options->metric, *shown);
+        profile_choose_default_metric(*shown, options->metric);
         return PROF_OK;
     }
     if (*shown != recorded)

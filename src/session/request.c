@@ -62,31 +62,14 @@ static prof_mode choose_mode(const struct request *request, const prof_options *
     return may_trace && tracer_finds_hooks_at(request->caller) ? PROF_MODE_TRACE : PROF_MODE_SAMPLE;
 }
 
-static bool is_collected(prof_metric metric, uint32_t collect, prof_mode mode)
-{
-    switch (metric) {
-    case PROF_METRIC_TIME:
-        return collect & PROF_COLLECT_TIME;
-    case PROF_METRIC_SAMPLES:
-        return (collect & PROF_COLLECT_TIME) && mode != PROF_MODE_TRACE;
-    case PROF_METRIC_CALLS:
-        return (collect & PROF_COLLECT_TIME) && mode != PROF_MODE_SAMPLE;
-    case PROF_METRIC_LOCK_WAIT:
-    case PROF_METRIC_LOCK_COUNT:
-        return collect & PROF_COLLECT_LOCKS;
-    default:
-        return collect & PROF_COLLECT_HEAP;
-    }
-}
-
 static prof_status check_combination(const prof_options *options, prof_mode mode)
 {
     if (mode != PROF_MODE_SAMPLE && !(options->collect & PROF_COLLECT_TIME))
         return fail(PROF_ERR_INVALID, "mode=%s measures time, which is not collected: add time to collect",
                     option_word(&option_table[OPTION_MODE], mode - 1));
-    if (options->metric && !is_collected(options->metric, options->collect, mode))
+    if (options->metric && !metric_is_collected(options->metric, options->collect, mode))
         return fail(PROF_ERR_INVALID, "The metric %s would not be collected: it needs %s", metric_name(options->metric),
-                    metric_kinds[options->metric].setting);
+                    metric_describe(options->metric)->setting);
     return PROF_OK;
 }
 

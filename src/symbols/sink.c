@@ -145,7 +145,7 @@ static void add(struct raw_sink *raw, raw_node node, struct raw_context context,
         sink->profile->heading.overhead_ns += metric == PROF_METRIC_TIME ? value : 0;
         return;
     }
-    if (metric >= PROF_METRIC_ALLOC_BYTES && metric <= PROF_METRIC_LIVE_COUNT)
+    if (metric_describe(metric)->attribution == ATTRIBUTE_TO_ALLOCATION)
         node = caller_of_new(sink->profile, node);
     profile_add(sink->profile, node, context_index(sink, context), metric_index(sink->profile, metric), value);
 }

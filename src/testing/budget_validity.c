@@ -17,7 +17,7 @@
 
 static bool is_on_heap(const struct budget *budget)
 {
-    return budget->metric >= PROF_METRIC_ALLOC_BYTES && budget->metric <= PROF_METRIC_LIVE_COUNT;
+    return metric_describe(budget->metric)->attribution == ATTRIBUTE_TO_ALLOCATION;
 }
 
 static bool is_allocator(const char *function)
@@ -51,8 +51,9 @@ static prof_status check_exact(const struct budget *budget)
 {
     const prof_profile *profile = budget->profile;
     /* Every wait that is counted is timed too. */
-    size_t index = profile_metric_index(profile, budget->metric == PROF_METRIC_LOCK_WAIT ? PROF_METRIC_LOCK_COUNT
-                                                                                         : budget->metric);
+    const struct metric_descriptor *metric = metric_describe(budget->metric);
+    bool is_timed_wait = metric->attribution == ATTRIBUTE_TO_LOCK && metric->count;
+    size_t index = profile_metric_index(profile, is_timed_wait ? metric->count : budget->metric);
     if (budget->is_sampled && !budget->is_share && *profile->heading.focus)
         return fail(PROF_ERR_UNAVAILABLE, "With a focus, the samples that would say how sure its time is are gone; "
                                           "leave the focus out, and name the function in the budget");

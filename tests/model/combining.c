@@ -78,7 +78,7 @@ START_TEST(merging_adds_everything_up)
     ck_assert_uint_eq(both->node_count, a->node_count);
     ck_assert_uint_eq(both->heading.pid, a->heading.pid);
     ck_assert_ok(profile_merge(both, b));
-    for (prof_metric id = PROF_METRIC_TIME; id <= LAST_METRIC; id++)
+    FOR_EACH_METRIC(id)
         ck_assert_uint_eq(total_of(both, "serve", id), total_of(a, "serve", id) + total_of(b, "serve", id));
     ck_assert_uint_eq(both->heading.elapsed_ns, a->heading.elapsed_ns + b->heading.elapsed_ns);
     ck_assert_uint_eq(both->heading.start_unix_ns, b->heading.start_unix_ns);

@@ -81,7 +81,7 @@ static uint32_t random_context(prof_profile *profile, uint64_t *random)
 static void add_random_costs(prof_profile *profile, uint64_t *random)
 {
     uint32_t node = random_stack(profile, random), context = random_context(profile, random);
-    uint64_t values[LAST_METRIC + 1] = {0};
+    uint64_t values[MAX_METRICS] = {0};
     values[PROF_METRIC_SAMPLES] = 1 + sample_random(random, 20);
     values[PROF_METRIC_TIME] = values[PROF_METRIC_SAMPLES] * 1000000 + sample_random(random, 1000);
     values[PROF_METRIC_CALLS] = 1 + sample_random(random, 500);
@@ -91,7 +91,7 @@ static void add_random_costs(prof_profile *profile, uint64_t *random)
     values[PROF_METRIC_LIVE_BYTES] = values[PROF_METRIC_LIVE_COUNT] * values[PROF_METRIC_ALLOC_BYTES] / 2;
     values[PROF_METRIC_LOCK_COUNT] = sample_random(random, 5) / 3;
     values[PROF_METRIC_LOCK_WAIT] = values[PROF_METRIC_LOCK_COUNT] * (1000 + sample_random(random, 900000));
-    for (prof_metric id = PROF_METRIC_TIME; id <= LAST_METRIC; id++)
+    FOR_EACH_METRIC(id)
         profile_add(profile, node, context, profile_metric_index(profile, id), values[id]);
 }
 
@@ -133,7 +133,7 @@ prof_profile *sample_profile(uint64_t seed, size_t stack_count)
     require(profile != NULL);
     profile_module(profile, (struct module){"/opt/app/my server", "0123456789abcdef0123456789abcdef01234567"});
     profile_module(profile, (struct module){"/lib/libc.so.6", "fedcba98"});
-    for (prof_metric id = PROF_METRIC_TIME; id <= LAST_METRIC; id++)
+    FOR_EACH_METRIC(id)
         profile_metric(profile, id, id != PROF_METRIC_TIME && id != PROF_METRIC_SAMPLES);
     for (size_t i = 0; i < stack_count; i++)
         add_random_costs(profile, &seed);

@@ -7,6 +7,7 @@
 #include "exporters/upload/server.h"
 #include "formats/pprof/pprof.h"
 #include "model/copy.h"
+#include "model/metric.h"
 
 #define DEFAULT_URL "http://localhost:4040"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -18,19 +19,6 @@
 #define MAX_VALUE_BYTES 2048
 #define MAX_TENANT_BYTES 150
 #define MAX_TAGS 20 /* of a series' 30 labels; the rest are for the server's own and the samples' */
-
-#define BIT(metric) (1u << PROF_METRIC_##metric)
-
-static const struct kind {
-    unsigned metrics;   /* a bit for each prof_metric */
-    const char *config; /* a sample_type_config, or NULL */
-} kinds[] = {
-    {BIT(TIME) | BIT(SAMPLES) | BIT(CALLS), NULL},
-    {BIT(ALLOC_BYTES) | BIT(ALLOC_COUNT) | BIT(LIVE_BYTES) | BIT(LIVE_COUNT), NULL},
-    {BIT(LOCK_WAIT) | BIT(LOCK_COUNT),
-     "{\"contentions\":{\"display-name\":\"mutex_count\",\"units\":\"lock_samples\"},"
-     "\"delay\":{\"display-name\":\"mutex_duration\",\"units\":\"lock_nanoseconds\"}}"},
-};
 
 /* ---- Settings ---- */
 
@@ -123,8 +111,8 @@ static prof_status put_query(struct buffer *query, const struct tags *tags, cons
 struct job {
     const struct upload_target *target;
     const prof_profile *profile;
-    const struct kind *kind;
-    uint32_t metrics; /* a bit for each index into the profile's */
+    uint32_t metrics;     /* a bit for each index into the profile's */
+    struct buffer config; /* a sample_type_config, if they need one */
     size_t *samples;  /* those with a value of this kind */
     uint64_t pieces;
     struct upload *upload;
@@ -136,20 +124,17 @@ static prof_status add_request(struct job *job, const struct heading *heading, c
     if (!request)
         return PROF_ERR_NOMEM;
     job->pieces++;
-    if (job->kind->config) {
-        struct buffer config = {0};
-        buffer_append_text(&config, job->kind->config);
+    if (job->config.size) {
         const struct form_part parts[] = {
             {"profile", "profile.pprof", BYTES_TYPE, pprof},
-            {"sample_type_config", "sample_type_config.json", "application/json", &config},
+            {"sample_type_config", "sample_type_config.json", "application/json", &job->config},
         };
         upload_put_form(request, parts, ARRAY_LENGTH(parts));
-        buffer_free(&config);
     } else {
         memcpy(request->type, BYTES_TYPE, sizeof BYTES_TYPE);
         buffer_append(&request->body, pprof->data, pprof->size);
     }
-    prof_status status = put_query(&request->query, &job->target->tags, heading, job->kind->config != NULL);
+    prof_status status = put_query(&request->query, &job->target->tags, heading, job->config.size > 0);
     return status == PROF_OK ? buffer_status(&request->body) : status;
 }
 
@@ -216,16 +201,39 @@ static bool has_value(const struct job *job, size_t sample)
     return false;
 }
 
-static prof_status add_kind(struct job *job)
+static const char *kind_of(const prof_profile *profile, size_t metric)
+{
+    return metric_describe(profile->metrics[metric].id)->pyroscope.profile;
+}
+
+static void choose_metrics(struct job *job, const char *kind)
 {
     const prof_profile *profile = job->profile;
-    for (size_t metric = 0; metric < profile->metric_count; metric++)
-        job->metrics |= (job->kind->metrics >> profile->metrics[metric].id & 1) << metric;
+    for (size_t metric = 0; metric < profile->metric_count; metric++) {
+        if (!kind_of(profile, metric) || strcmp(kind_of(profile, metric), kind) != 0)
+            continue;
+        job->metrics |= 1u << metric;
+        const struct metric_descriptor *descriptor = metric_describe(profile->metrics[metric].id);
+        if (descriptor->pyroscope.display_name)
+            buffer_printf(&job->config, "%c\"%s\":{\"display-name\":\"%s\",\"units\":\"%s\"}",
+                          job->config.size ? ',' : '{', descriptor->types[0].pprof, descriptor->pyroscope.display_name,
+                          descriptor->pyroscope.units);
+    }
+    buffer_append_text(&job->config, job->config.size ? "}" : "");
+}
+
+static prof_status add_kind(struct job *job, const char *kind)
+{
+    choose_metrics(job, kind);
     size_t count = 0;
-    for (size_t sample = 1; sample < profile->sample_count; sample++)
+    for (size_t sample = 1; sample < job->profile->sample_count; sample++)
         if (has_value(job, sample))
             job->samples[count++] = sample;
-    return job->metrics ? add_pieces(job, count) : PROF_OK;
+    prof_status status = buffer_status(&job->config);
+    if (status == PROF_OK)
+        status = add_pieces(job, count);
+    buffer_free(&job->config);
+    return status;
 }
 
 static prof_status encode_pyroscope(const struct upload_target *target, const prof_profile *profile,
@@ -233,9 +241,15 @@ static prof_status encode_pyroscope(const struct upload_target *target, const pr
 {
     size_t *samples = calloc(profile->sample_count, sizeof *samples);
     prof_status status = samples ? PROF_OK : fail_no_memory();
-    for (const struct kind *kind = kinds; kind < kinds + ARRAY_LENGTH(kinds) && status == PROF_OK; kind++)
-        status = add_kind(
-            &(struct job){.target = target, .profile = profile, .kind = kind, .samples = samples, .upload = upload});
+    uint32_t done = 0;
+    FOR_EACH_METRIC(id) {
+        size_t metric = profile_metric_index(profile, id);
+        if (status != PROF_OK || metric == NO_METRIC || (done >> metric & 1) || !kind_of(profile, metric))
+            continue;
+        struct job job = {.target = target, .profile = profile, .samples = samples, .upload = upload};
+        status = add_kind(&job, kind_of(profile, metric));
+        done |= job.metrics;
+    }
     free(samples);
     return status;
 }
