@@ -29,11 +29,20 @@ static void append_overview(struct buffer *out)
                             "Exit status: 0 success, 1 a check that failed, 2 bad use or bad input.\n");
 }
 
+static void append_help(struct buffer *out, const struct command *command)
+{
+    buffer_printf(out, "usage: prof %s %s\n\n%s\nFlags:\n", command->name, command->usage, command->description);
+    flags_append_help(out, command->flags);
+    if (command->append_more_help)
+        command->append_more_help(out);
+    buffer_printf(out, "\nExamples:\n%s", command->examples);
+}
+
 static int print_help(const struct command *command)
 {
     struct buffer help = {0};
     if (command)
-        command_append_help(&help, command);
+        append_help(&help, command);
     else
         append_overview(&help);
     return conclude(print_and_free(&help));
@@ -71,11 +80,24 @@ static const struct command *find_command(const char *name)
     return NULL;
 }
 
+static prof_status parse(const struct command *command, int count, char **words, struct arguments *arguments)
+{
+    struct flag_syntax syntax = {command->flags, .operand_ends_flags = command->operand_ends_flags};
+    prof_status status = arguments_parse(syntax, count, words, arguments);
+    if (status != PROF_OK || arguments->wants_help)
+        return status;
+    if (arguments->operand_count < command->min_operands)
+        return fail(PROF_ERR_INVALID, "Too few arguments");
+    if (arguments->operand_count > command->max_operands)
+        return fail(PROF_ERR_INVALID, "Unexpected argument '%s'", arguments->operands[command->max_operands]);
+    return PROF_OK;
+}
+
 static int parse_and_run(const struct command *command, int count, char **words)
 {
     struct arguments arguments;
     int exit_status = EXIT_BAD_USE;
-    if (arguments_parse(command, count, words, &arguments) == PROF_OK)
+    if (parse(command, count, words, &arguments) == PROF_OK)
         exit_status = arguments.wants_help ? print_help(command) : command->run(&arguments);
     else
         complain("%s\nusage: prof %s %s\n`prof %s --help` has the flags and examples.", prof_last_error(),

@@ -72,7 +72,8 @@ static void open_metric_view(const struct report *report, size_t metric, const b
 static bool knows_lines(const prof_profile *profile, size_t metric)
 {
     prof_metric id = profile->metrics[metric].id;
-    return metric_describe(id)->attribution == ATTRIBUTE_TO_LINE && (id != PROF_METRIC_TIME || profile->heading.mode != PROF_MODE_TRACE);
+    return metric_describe(id)->attribution == ATTRIBUTE_TO_LINE &&
+           (id != PROF_METRIC_TIME || profile->heading.mode != PROF_MODE_TRACE);
 }
 
 static void write_metric(const struct report *report, size_t metric, size_t rows, struct buffer *appendix)
@@ -112,7 +113,8 @@ static bool is_shown_beside_another(const prof_profile *profile, size_t metric)
 {
     for (size_t other = 0; other < profile->metric_count; other++)
         if (profile_count_metric(profile, other) == metric ||
-            (profile->metrics[metric].id && metric_describe(profile->metrics[other].id)->count == profile->metrics[metric].id))
+            (profile->metrics[metric].id &&
+             metric_describe(profile->metrics[other].id)->count == profile->metrics[metric].id))
             return true;
     return false;
 }

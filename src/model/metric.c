@@ -6,10 +6,10 @@
 #include "base/buffer.h"
 
 /* What the metrics of one collector share. The period types are those of Go's runtime. */
-#define OF_HEAP                                                                                     \
+#define OF_HEAP                                                                                      \
     .collect = PROF_COLLECT_HEAP, .setting = "collect=heap", .attribution = ATTRIBUTE_TO_ALLOCATION, \
     .period_type = "space", .period_unit = "bytes"
-#define OF_LOCKS                                                                                \
+#define OF_LOCKS                                                                                 \
     .collect = PROF_COLLECT_LOCKS, .setting = "collect=locks", .attribution = ATTRIBUTE_TO_LOCK, \
     .period_type = "contentions", .period_unit = "count"
 

@@ -113,7 +113,7 @@ struct job {
     const prof_profile *profile;
     uint32_t metrics;     /* a bit for each index into the profile's */
     struct buffer config; /* a sample_type_config, if they need one */
-    size_t *samples;  /* those with a value of this kind */
+    size_t *samples;      /* those with a value of this kind */
     uint64_t pieces;
     struct upload *upload;
 };

@@ -179,7 +179,7 @@ class Failures(ProgramCase):
             ("not a regular expression", "--filter", "("),
             ("did you mean '--profile'?", "--profiel"),
             ("did you mean '--list'?", "-list"),
-            ("Unknown flag '--benchmark_out=x'", "--benchmark_out=x"),
+            ("Unknown flag '--benchmark_out'", "--benchmark_out=x"),
             ("Unexpected argument 'burn'", "burn"),
             ("--json needs a value", "--json"),
             ("--json needs a value", "--json", "--profile"),
@@ -198,6 +198,10 @@ class Output(ProgramCase):
     def test_list(self):
         self.assertEqual(self.finish("--list", "--filter=^nap", "--filter=n/|y_size").stdout,
                          "faulty_size\nburn/100\nburn/400\nnap\n")
+
+    def test_a_flag_may_be_abbreviated(self):
+        self.assertEqual(self.finish("--li", "--fil=^nap").stdout, "nap\n")
+        self.assertIn("Unknown flag '--m'", self.finish("--m=1s", status=2).stderr)
 
     def test_the_manual_names_every_flag(self):
         flags = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", self.finish("--help").stdout, re.M)
