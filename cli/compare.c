@@ -19,11 +19,11 @@ static const struct flag threshold_flag = {
     .name = "threshold",
     .letter = 't',
     .placeholder = "PERCENT",
-    .help = "the slowdown that is allowed (5%)",
+    .help = "the slowdown to tolerate (5%)",
 };
 static const struct flag allow_missing_flag = {
     .name = "allow-missing",
-    .help = "pass over benchmarks that are missing or failed",
+    .help = "only warn of missing or failed benchmarks",
 };
 static const struct flag filter_flag = {
     .name = "filter",
@@ -34,12 +34,12 @@ static const struct flag clock_flag = {.name = "clock", .placeholder = "CLOCK", 
 static const struct flag repetitions_flag = {
     .name = "repetitions",
     .placeholder = "N",
-    .help = "for programs: the least number of turns (10)",
+    .help = "for programs: the minimum number of runs (10)",
 };
 static const struct flag min_time_flag = {
     .name = "min-time",
     .placeholder = "DURATION",
-    .help = "for programs: of a benchmark in one turn (2ms)",
+    .help = "for programs: time per benchmark in each run (2ms)",
 };
 
 static prof_status read_threshold(const char *text, double *threshold)
@@ -191,8 +191,8 @@ const struct command compare_command = {
     .summary = "check whether benchmarks got slower, and name the function",
     .usage = "OLD NEW [FLAGS]",
     .description = "Compares two files of benchmark results, libprof's or Google Benchmark's, with\n"
-                   "a rank test. Given two benchmark programs instead, it runs them in turns, which\n"
-                   "is the way to beat a noisy machine. The exit status is 1 if a benchmark got\n"
+                   "a rank test. Given two benchmark programs instead, it runs them alternately, which\n"
+                   "gives better results on a noisy machine. The exit status is 1 if a benchmark got\n"
                    "slower, and 2 if one is missing, failed or has too few repetitions to decide.\n",
     .examples = "  prof compare old.json new.json\n"
                 "  prof compare old.json new.json --threshold 10% --allow-missing\n"

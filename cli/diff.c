@@ -74,8 +74,8 @@ const struct command diff_command = {
     .summary = "show what got slower and faster",
     .usage = "OLD NEW [FLAGS]",
     .description = "Compares two profiles by function, as a table, or as a page with a flame graph\n"
-                   "that is red where the cost grew and blue where it shrank. It only informs: the\n"
-                   "exit status is 0 however much has changed.\n",
+                   "that is red where the cost grew and blue where it shrank. The exit status is 0\n"
+                   "however much has changed.\n",
     .examples = "  prof diff before.pb.gz after.pb.gz\n"
                 "  prof diff before.pb.gz after.pb.gz --output change.html\n"
                 "  prof diff monday.pb.gz friday.pb.gz --metric live_bytes\n",

@@ -13,7 +13,7 @@ static const struct flag config_flag = {
     .name = "config",
     .letter = 'c',
     .placeholder = "FILE",
-    .help = "check it, and show every setting; default $PROF_CONFIG",
+    .help = "check this file and show every setting; default $PROF_CONFIG",
 };
 
 static void append_verdict(struct buffer *out, bool works, bool colour)
@@ -136,7 +136,7 @@ const struct command doctor_command = {
     .name = "doctor",
     .summary = "check this machine and a config file",
     .usage = "[--config FILE]",
-    .description = "Tries each sampling engine, and gives the cause and the cure for those that fail.\n"
+    .description = "Tries each sampling engine, and says why any fails and how to fix it.\n"
                    "Shows the settings in force and where each comes from. The exit status is 1 if\n"
                    "the chosen engine can't work here, and 2 if a setting is not valid.\n",
     .examples = "  prof doctor\n"

@@ -22,7 +22,8 @@ const struct flag metric_flag = {
     .placeholder = "NAME",
     .help = "such as time, calls, alloc_bytes or lock_wait",
 };
-const struct flag focus_flag = {.name = "focus", .placeholder = "FUNCTION", .help = "only stacks through it"};
+const struct flag focus_flag = {
+    .name = "focus", .placeholder = "FUNCTION", .help = "only stacks that contain this function"};
 const struct flag thread_flag = {.name = "thread", .placeholder = "NAME|ID", .help = "only this thread"};
 const struct flag label_flag = {
     .name = "label",

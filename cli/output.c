@@ -22,7 +22,7 @@ const struct flag format_flag = {
     .name = "format",
     .letter = 'f',
     .placeholder = "NAME",
-    .help = "instead of the extension's; a list writes several",
+    .help = "override the extension; a list writes several files",
 };
 const struct flag force_flag = {.name = "force", .help = "allow the output to replace an input"};
 

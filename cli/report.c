@@ -6,9 +6,9 @@
 static const struct flag callers_flag = {
     .name = "callers",
     .placeholder = "FUNCTION",
-    .help = "show its callers, its callees and its lines",
+    .help = "show this function's callers, callees and lines",
 };
-static const struct flag callees_flag = {.name = "callees", .placeholder = "FUNCTION", .help = "the same"};
+static const struct flag callees_flag = {.name = "callees", .placeholder = "FUNCTION", .help = "the same as --callers"};
 
 static int run_report(const struct arguments *arguments)
 {

@@ -18,7 +18,7 @@ static const struct flag config_flag = {
     .name = "config",
     .letter = 'c',
     .placeholder = "FILE",
-    .help = "take further settings from it; default $PROF_CONFIG",
+    .help = "read settings from this file; default $PROF_CONFIG",
 };
 
 /* Each option's flag, at the option's index. */
@@ -191,7 +191,7 @@ static int run_run(const struct arguments *arguments)
 
 const struct command run_command = {
     .name = "run",
-    .summary = "profile a program as it is",
+    .summary = "profile a program without changing it",
     .usage = "[FLAGS] -- COMMAND [ARGUMENT...]",
     .description = "Runs a command and profiles it, with every process that it starts. Its input,\n"
                    "output, signals and exit status pass through. At the end, the top functions and\n"
