@@ -71,7 +71,7 @@ static void allow_walks_in_child(void)
     walking = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 }
 
-int loader_for_each(int (*visit)(struct dl_phdr_info *image, size_t size, void *argument), void *argument)
+int loader_for_each(int (*visit)(struct dl_phdr_info *info, size_t size, void *argument), void *argument)
 {
     static const struct fork_handlers handlers = {
         .before = wait_for_walk, .in_parent = allow_walks, .in_child = allow_walks_in_child};

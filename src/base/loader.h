@@ -7,7 +7,7 @@
  * dl_iterate_phdr, but fork waits for it. glibc does not free that call's lock in a child, which would then hang in
  * its next dlopen, exception or session. While the loader is stuck, nothing is visited.
  */
-int loader_for_each(int (*visit)(struct dl_phdr_info *image, size_t size, void *argument), void *argument);
+int loader_for_each(int (*visit)(struct dl_phdr_info *info, size_t size, void *argument), void *argument);
 
 /* Whether this process was forked while a thread of the program held that lock, so that nobody will ever free it. */
 bool loader_is_stuck(void);

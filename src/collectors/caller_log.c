@@ -23,13 +23,13 @@ void caller_log_resume(struct caller_log *log, bool new_pass)
         log->only_thread = thread_self();
 }
 
-struct period caller_log_end_period(struct caller_log *log, struct rcu_ptr *ptr, bool reset)
+struct caller_snapshot caller_log_snapshot(struct caller_log *log, struct rcu_ptr *ptr, bool reset)
 {
     struct stack_table *fresh = reset ? stack_table_create(log->max_memory) : NULL;
     if (!fresh)
-        return (struct period){.table = log->table, .is_reset = reset};
+        return (struct caller_snapshot){.table = log->table, .is_reset = reset};
     struct stack_table *finished = atomic_exchange(&log->table, fresh);
-    return (struct period){.table = finished, .is_reset = true, .is_ours = rcu_synchronize(ptr)};
+    return (struct caller_snapshot){.table = finished, .is_reset = true, .is_ours = rcu_synchronize(ptr)};
 }
 
 void send_value(struct raw_sink *sink, const struct stack_entry *entry, raw_node *node, prof_metric metric,

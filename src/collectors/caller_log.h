@@ -1,4 +1,4 @@
-/* What the heap and lock hooks both keep for a recording: the stacks of their callers, one table to a period. */
+/* What the heap and lock hooks both keep for a recording: the stacks of their callers, in a table that a reset replaces. */
 #pragma once
 #include "collectors/collector.h"
 #include "runtime/rcu.h"
@@ -15,18 +15,18 @@ struct caller_log {
 prof_status caller_log_open(struct caller_log *log, const struct collector_settings *settings, size_t max_memory);
 void caller_log_resume(struct caller_log *log, bool new_pass);
 
-struct period {
+struct caller_snapshot {
     struct stack_table *table;
     bool is_reset;
     bool is_ours; /* no hook can reach the table any more, so it is the caller's to destroy */
 };
 
 /* What a snapshot is to send. With `reset` the hooks get a new table, if there is memory for one. */
-struct period caller_log_end_period(struct caller_log *log, struct rcu_ptr *ptr, bool reset);
+struct caller_snapshot caller_log_snapshot(struct caller_log *log, struct rcu_ptr *ptr, bool reset);
 
-static inline uint64_t period_take(struct period period, _Atomic uint64_t *value)
+static inline uint64_t snapshot_value(struct caller_snapshot stacks, _Atomic uint64_t *value)
 {
-    return period.is_reset ? atomic_exchange(value, 0) : *value;
+    return stacks.is_reset ? atomic_exchange(value, 0) : *value;
 }
 
 /* Whether the hooks should record what the calling thread does now. */

@@ -3,9 +3,10 @@
 #include <sys/auxv.h>
 
 #include "base/array.h"
+#include "base/dynamic_tables.h"
 #include "base/loader.h"
-#include "interpose/dynamic_tables.h"
 #include "interpose/installation.h"
+#include "interpose/module_edit.h"
 #include "runtime/race_checker.h"
 
 /* ---- Indirect functions. The loader calls such a symbol to learn the address, so it must point at a resolver. ---- */
@@ -44,20 +45,20 @@ static void *resolver_for(void *function)
 /* ---- Changing ---- */
 
 /* Versions that are the same code change together. One that is other code may behave otherwise, and is left alone. */
-static int redefine(struct dynamic_tables *tables, const Elf64_Sym *definition, const struct interposer *patch)
+static int redefine(const struct dynamic_tables *tables, struct module_edit *edit, const Elf64_Sym *definition, const struct interposer *interposer)
 {
     void *real = address_of(tables, definition);
-    if (!*patch->real) /* wrappers read it only after a call through a slot that is patched later */
-        RACING(__atomic_store_n(patch->real, real, __ATOMIC_SEQ_CST));
-    if (real != *patch->real)
+    if (!*interposer->real) /* wrappers read it only after a call through a GOT entry that is changed later */
+        RACING(__atomic_store_n(interposer->real, real, __ATOMIC_SEQ_CST));
+    if (real != *interposer->real)
         return 0;
-    void *target = is_indirect(definition) ? resolver_for(patch->replacement) : patch->replacement;
+    void *target = is_indirect(definition) ? resolver_for(interposer->replacement) : interposer->replacement;
     if (!target)
         return ENOSPC;
     uintptr_t old_value = definition->st_value;
     int error = 0;
-    for (Elf64_Sym *version = NULL; !error && (version = dynamic_next_definition(tables, patch->name, version));)
-        error = dynamic_swap(tables, &version->st_value, old_value, (uintptr_t)target - tables->info->dlpi_addr);
+    for (Elf64_Sym *version = NULL; !error && (version = dynamic_next_definition(tables, interposer->name, version));)
+        error = module_edit_swap(edit, &version->st_value, old_value, (uintptr_t)target - tables->info->dlpi_addr);
     return error;
 }
 
@@ -69,16 +70,17 @@ static int redefine_in_module(struct dl_phdr_info *info, size_t size, void *argu
     struct dynamic_tables tables;
     if (!dynamic_read(&tables, info) || !dynamic_is_relocated(&tables))
         return 0;
+    struct module_edit edit = {.info = info};
     for (size_t index = 0; index < job->count && !job->error; index++) {
-        const struct interposer *patch = &job->interposers[index];
+        const struct interposer *interposer = &job->interposers[index];
         const Elf64_Sym *definition =
-            job->defined >> index & 1 ? NULL : dynamic_default_definition(&tables, patch->name);
+            job->defined >> index & 1 ? NULL : dynamic_default_definition(&tables, interposer->name);
         if (definition) {
             job->defined |= UINT64_C(1) << index;
-            job->error = redefine(&tables, definition, patch);
+            job->error = redefine(&tables, &edit, definition, interposer);
         }
     }
-    dynamic_seal(&tables);
+    module_edit_finish(&edit);
     return job->error || (size_t)__builtin_popcountll(job->defined) == job->count;
 }
 

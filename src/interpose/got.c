@@ -1,22 +1,23 @@
 /* Swaps the words that the loader has filled with a function's address. */
 #include <string.h>
 
+#include "base/dynamic_tables.h"
 #include "base/loader.h"
-#include "interpose/dynamic_tables.h"
 #include "interpose/installation.h"
+#include "interpose/module_edit.h"
 
 #if defined(__x86_64__)
 enum {
-    CALL_SLOT = R_X86_64_JUMP_SLOT,
-    GOT_SLOT = R_X86_64_GLOB_DAT,
-    DATA_SLOT = R_X86_64_64,
+    JUMP_SLOT = R_X86_64_JUMP_SLOT,
+    GLOBAL_DATA = R_X86_64_GLOB_DAT,
+    ABSOLUTE = R_X86_64_64,
     COPY = R_X86_64_COPY
 };
 #elif defined(__aarch64__)
 enum {
-    CALL_SLOT = R_AARCH64_JUMP_SLOT,
-    GOT_SLOT = R_AARCH64_GLOB_DAT,
-    DATA_SLOT = R_AARCH64_ABS64,
+    JUMP_SLOT = R_AARCH64_JUMP_SLOT,
+    GLOBAL_DATA = R_AARCH64_GLOB_DAT,
+    ABSOLUTE = R_AARCH64_ABS64,
     COPY = R_AARCH64_COPY
 };
 #endif
@@ -24,38 +25,40 @@ enum {
 #define RELOCATION_PATIENCE_NS (2 * NS_PER_S)
 
 /*
- * An alias has the same address, so the name decides, where the slot has one. AddressSanitizer takes some slots for
+ * An alias has the same address, so the name decides, where the word has one. AddressSanitizer takes some words for
  * the padding between variables.
  */
-__attribute__((no_sanitize_address)) static void swap_slot(struct installation *job, struct dynamic_tables *tables,
-                                                           uintptr_t address, const Elf64_Sym *symbol)
+__attribute__((no_sanitize_address)) static void swap_word(struct installation *job, struct module_edit *edit,
+                                                           uintptr_t address, const char *name)
 {
     if (address % sizeof(uintptr_t) != 0)
         return;
-    uintptr_t *slot = (uintptr_t *)address;
-    uintptr_t bound = __atomic_load_n(slot, __ATOMIC_RELAXED);
-    for (const struct interposer *patch = job->interposers; bound && patch < job->interposers + job->count; patch++) {
-        if (bound == (uintptr_t)*patch->real &&
-            (!symbol || strcmp(tables->strings + symbol->st_name, patch->name) == 0)) {
-            job->error = dynamic_swap(tables, slot, bound, (uintptr_t)patch->replacement);
+    uintptr_t *word = (uintptr_t *)address;
+    uintptr_t bound = __atomic_load_n(word, __ATOMIC_RELAXED);
+    for (const struct interposer *interposer = job->interposers; bound && interposer < job->interposers + job->count; interposer++) {
+        if (bound == (uintptr_t)*interposer->real &&
+            (!name || strcmp(name, interposer->name) == 0)) {
+            job->error = module_edit_swap(edit, word, bound, (uintptr_t)interposer->replacement);
             return;
         }
     }
 }
 
-static void swap_slots(struct installation *job, struct dynamic_tables *tables, struct relocations relocations)
+static void swap_relocated(struct installation *job, const struct dynamic_tables *tables, struct relocations relocations)
 {
+    struct module_edit edit = {.info = tables->info};
     for (size_t index = 0; index < relocations.count && !job->error; index++) {
         const Elf64_Rela *relocation = &relocations.first[index];
         const Elf64_Sym *symbol = &tables->symbols[ELF64_R_SYM(relocation->r_info)];
         uintptr_t address = tables->info->dlpi_addr + relocation->r_offset;
         uint64_t type = ELF64_R_TYPE(relocation->r_info);
-        if (type == CALL_SLOT || type == GOT_SLOT || type == DATA_SLOT)
-            swap_slot(job, tables, address, symbol);
+        if (type == JUMP_SLOT || type == GLOBAL_DATA || type == ABSOLUTE)
+            swap_word(job, &edit, address, tables->strings + symbol->st_name);
         /* A library's variable that the executable has taken over, such as libxml2's pointer to free. */
         for (size_t at = 0; type == COPY && at + sizeof address <= symbol->st_size && !job->error; at += sizeof address)
-            swap_slot(job, tables, address + at, NULL);
+            swap_word(job, &edit, address + at, NULL);
     }
+    module_edit_finish(&edit);
 }
 
 static int swap_in_module(struct dl_phdr_info *info, size_t size, void *argument)
@@ -69,9 +72,8 @@ static int swap_in_module(struct dl_phdr_info *info, size_t size, void *argument
         job->met_unrelocated = true;
         return 0;
     }
-    swap_slots(job, &tables, tables.data);
-    swap_slots(job, &tables, tables.calls);
-    dynamic_seal(&tables);
+    swap_relocated(job, &tables, tables.data);
+    swap_relocated(job, &tables, tables.calls);
     return job->error;
 }
 

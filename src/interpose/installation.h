@@ -1,4 +1,4 @@
-/* One table of patches on its way in, and the two halves of the work: see patch.c. */
+/* One table of interposers on its way in, and the two halves of the work: see interpose.c. */
 #pragma once
 #include "interpose/interpose.h"
 #include "runtime/clock.h"
@@ -8,7 +8,7 @@
 struct installation {
     const struct interposer *interposers;
     size_t count;
-    uint64_t defined; /* a bit for each patch */
+    uint64_t defined; /* a bit for each interposer */
     bool met_unrelocated;
     const char *unloadable_self; /* the path of the library that holds this code, if dlclose could unmap it */
     const char *own_definition;  /* a name that the executable defines */
@@ -23,5 +23,5 @@ static inline void nap(void)
 /* Points each name's first definition at its replacement. Sets `defined`, and `error` on failure. */
 void redefine_everywhere(struct installation *job);
 
-/* Swaps the slots that were bound before that. Sets `error` on failure. */
+/* Swaps the GOT entries and pointers that were bound before that. Sets `error` on failure. */
 void swap_everywhere(struct installation *job);

@@ -1,9 +1,9 @@
 /*
- * A patch has two halves. First the name's entry in the dynamic symbol table of the module that defines it is pointed
+ * Interposing has two halves. First the name's entry in the dynamic symbol table of the module that defines it is pointed
  * at the replacement, so that the loader itself binds every later reference to us: lazy calls, dlsym, and libraries
- * that are yet to be loaded. Then the slots that were bound earlier are swapped.
+ * that are yet to be loaded. Then the GOT entries that were bound earlier are swapped.
  *
- * Only the first definition in search order changes. An interposer that asks for RTLD_NEXT, whenever it does, gets the
+ * Only the first definition in search order changes. A preloaded library's wrapper that asks for RTLD_NEXT, whenever it does, gets the
  * untouched one behind it, and so can't be led back to itself.
  */
 #include "interpose/interpose.h"
@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/dynamic_tables.h"
 #include "base/loader.h"
-#include "interpose/dynamic_tables.h"
 #include "interpose/installation.h"
 
 /* A static executable has no dynamic section. */

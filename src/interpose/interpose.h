@@ -1,6 +1,6 @@
 /*
  * Puts our functions in the place of libc's, or of whichever library the program binds the name to, in every module:
- * those loaded later too. A patch is never taken out, so a replacement must pass straight through when idle.
+ * those loaded later too. An interposer is never taken out, so its replacement must pass straight through when idle.
  */
 #pragma once
 #include "prof.h"
@@ -9,8 +9,7 @@ struct interposer {
     const char *name;
     void *replacement;
     void **real; /* receives the function to pass on to, before any call can reach the replacement */
-    bool
-        optional; /* it is no failure if nothing defines the name, or if the executable does and so calls it directly */
+    bool optional; /* no failure if nothing defines the name, or if the executable does and so calls it directly */
 };
 
 /* For a function that libc declares: these name real_FUNCTION, and wrap_FUNCTION as its replacement. */

@@ -1,1 +1,1 @@
-prof_sources += files('definitions.c', 'dynamic_tables.c', 'interpose.c', 'got.c')
+prof_sources += files('definitions.c', 'got.c', 'interpose.c', 'module_edit.c')

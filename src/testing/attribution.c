@@ -46,42 +46,42 @@ static bool enters_check(const prof_profile *profile, uint32_t node)
 }
 
 /* Calls are not handed up to the callers, so only those that lost their own function are in doubt. */
-static enum payer find_payer(const struct attribution *spending, const bool *chosen, uint32_t node)
+static enum cost_class classify(const struct attribution *attribution, const bool *chosen, uint32_t node)
 {
-    const prof_profile *profile = spending->profile;
-    enum payer above = spending->payers[profile->nodes[node].parent];
+    const prof_profile *profile = attribution->profile;
+    enum cost_class above = attribution->classes[profile->nodes[node].parent];
     uint32_t function = node_function(profile, node);
-    if (above == PAYER_FRAMEWORK || enters_check(profile, node))
-        return PAYER_FRAMEWORK;
+    if (above == COST_FRAMEWORK || enters_check(profile, node))
+        return COST_FRAMEWORK;
     if (!chosen || chosen[function])
-        return PAYER_FUNCTION;
-    if (above != PAYER_OTHER && spending->metric->id != PROF_METRIC_CALLS)
+        return COST_FUNCTION;
+    if (above != COST_OTHER && attribution->metric->id != PROF_METRIC_CALLS)
         return above;
-    return is_gap(&profile->functions[function]) ? PAYER_UNKNOWN : PAYER_OTHER;
+    return is_gap(&profile->functions[function]) ? COST_UNKNOWN : COST_OTHER;
 }
 
 prof_status attribution_add_up(const prof_profile *profile, const bool *chosen, size_t metric,
-                               struct attribution *spending)
+                               struct attribution *attribution)
 {
-    *spending = (struct attribution){.profile = profile, .metric = &profile->metrics[metric]};
-    enum payer *payers = spending->payers = calloc(profile->node_count, sizeof *payers);
-    if (!payers)
+    *attribution = (struct attribution){.profile = profile, .metric = &profile->metrics[metric]};
+    enum cost_class *classes = attribution->classes = calloc(profile->node_count, sizeof *classes);
+    if (!classes)
         return fail_no_memory();
     for (uint32_t node = 1; node < profile->node_count; node++) {
-        payers[node] = find_payer(spending, chosen, node);
+        classes[node] = classify(attribution, chosen, node);
         if (chosen && chosen[node_function(profile, node)])
-            spending->function = node_function(profile, node);
+            attribution->function = node_function(profile, node);
     }
     size_t calls = profile_metric_index(profile, PROF_METRIC_CALLS);
-    uint64_t sums[PAYER_FRAMEWORK + 1] = {0};
+    uint64_t sums[COST_FRAMEWORK + 1] = {0};
     for (size_t index = 0; index < profile->sample_count; index++) {
         uint32_t node = profile->samples[index].node;
-        sums[payers[node]] = add_capped(sums[payers[node]], spending->metric->values[index]);
+        sums[classes[node]] = add_capped(sums[classes[node]], attribution->metric->values[index]);
         if (calls != NO_METRIC && (!chosen || chosen[node_function(profile, node)]))
-            spending->calls = add_capped(spending->calls, profile->metrics[calls].values[index]);
+            attribution->calls = add_capped(attribution->calls, profile->metrics[calls].values[index]);
     }
-    spending->spent = sums[PAYER_FUNCTION];
-    spending->unknown = sums[PAYER_UNKNOWN];
-    spending->total = add_capped(add_capped(spending->spent, spending->unknown), sums[PAYER_OTHER]);
+    attribution->spent = sums[COST_FUNCTION];
+    attribution->unknown = sums[COST_UNKNOWN];
+    attribution->total = add_capped(add_capped(attribution->spent, attribution->unknown), sums[COST_OTHER]);
     return PROF_OK;
 }

@@ -20,7 +20,7 @@ static prof_status measure(struct budget *budget)
     if (status == PROF_ERR_INVALID && !profile_has_function(profile, budget->function))
         status = (chosen = calloc(profile->function_count, sizeof *chosen)) ? PROF_OK : fail_no_memory();
     if (status == PROF_OK)
-        status = attribution_add_up(profile, chosen, profile_metric_index(profile, budget->metric), &budget->spending);
+        status = attribution_add_up(profile, chosen, profile_metric_index(profile, budget->metric), &budget->attribution);
     free(chosen);
     return status;
 }
@@ -35,12 +35,12 @@ static prof_status judge(struct budget *budget)
     prof_status status = budget_check_request(budget);
     if (status != PROF_OK || (status = measure(budget)) != PROF_OK)
         return status;
-    const struct attribution *spending = &budget->spending;
+    const struct attribution *attribution = &budget->attribution;
     if (budget->is_share)
-        budget->limit = (uint64_t)((long double)spending->total * budget->percent / 100);
+        budget->limit = (uint64_t)((long double)attribution->total * budget->percent / 100);
     /* The whole profile's time is from the clocks, however it was shared out. */
-    budget->interval = budget->is_sampled && budget->function ? interval_of_sampled_time(spending)
-                                                              : interval_of_exact_figure(spending);
+    budget->interval = budget->is_sampled && budget->function ? interval_of_sampled_time(attribution)
+                                                              : interval_of_exact_figure(attribution);
     bool can_exceed = !budget->interval.is_estimate || budget->interval.samples >= MIN_SAMPLES_TO_EXCEED;
     return can_exceed && budget->interval.low > (double)budget->limit ? PROF_ERR_OVER_BUDGET
                                                                       : budget_check_result(budget);
@@ -51,7 +51,7 @@ static prof_status check_budget(struct budget *budget)
     prof_status status = judge(budget);
     if (status != PROF_OK)
         budget_explain(budget, status);
-    free(budget->spending.payers);
+    free(budget->attribution.classes);
     return status;
 }
 

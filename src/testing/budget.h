@@ -10,7 +10,7 @@ struct budget {
     double percent;
     uint64_t limit; /* of a share, once the total is known */
 
-    struct attribution spending;
+    struct attribution attribution;
     bool is_sampled;
     struct interval interval;
 };

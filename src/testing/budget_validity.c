@@ -132,7 +132,7 @@ static prof_status check_visible(const struct budget *budget, const char *functi
         return fail(PROF_ERR_UNAVAILABLE,
                     "The function ends in a tail call, whose cost no stack shows under it; build with "
                     "-fno-optimize-sibling-calls, or profile the call alone and budget the whole profile");
-    if (!budget->spending.function && !seen.has_debug_information)
+    if (!budget->attribution.function && !seen.has_debug_information)
         return fail(PROF_ERR_UNAVAILABLE, "The function is on no stack, but may have been inlined; build with -g, or "
                                           "profile the call alone and budget the whole profile");
     return PROF_OK;
@@ -140,13 +140,13 @@ static prof_status check_visible(const struct budget *budget, const char *functi
 
 static prof_status check_function(const struct budget *budget)
 {
-    const struct attribution *spending = &budget->spending;
-    bool could_hide_excess = spending->total > budget->limit;
+    const struct attribution *attribution = &budget->attribution;
+    bool could_hide_excess = attribution->total > budget->limit;
     /* Looking at the code takes a pass over the debug information, so not where the profile is proof enough. */
-    if (!comes_from_hooks(budget) && (spending->calls > 0 || (spending->function && !could_hide_excess)))
+    if (!comes_from_hooks(budget) && (attribution->calls > 0 || (attribution->function && !could_hide_excess)))
         return PROF_OK;
     /* The program may have namesakes that the profile doesn't. */
-    const struct function *known = &budget->profile->functions[spending->function];
+    const struct function *known = &budget->profile->functions[attribution->function];
     struct buffer name = {0};
     if (*known->file)
         buffer_printf(&name, "%s:%s", known->file, known->name);
@@ -154,7 +154,7 @@ static prof_status check_function(const struct budget *budget)
         buffer_append_text(&name, budget->function);
     prof_status status = buffer_status(&name);
     if (status == PROF_OK)
-        status = spending->calls > 0 ? check_every_copy(buffer_text(&name))
+        status = attribution->calls > 0 ? check_every_copy(buffer_text(&name))
                                      : check_visible(budget, buffer_text(&name), could_hide_excess);
     buffer_free(&name);
     return status;
@@ -163,13 +163,13 @@ static prof_status check_function(const struct budget *budget)
 static prof_status check_whole_profile(const struct budget *budget)
 {
     const struct heading *heading = &budget->profile->heading;
-    if (budget->metric == PROF_METRIC_CALLS && budget->spending.total == 0)
+    if (budget->metric == PROF_METRIC_CALLS && budget->attribution.total == 0)
         return fail(PROF_ERR_UNAVAILABLE, "No instrumented function was called; build with -finstrument-functions");
     if (!budget->is_sampled)
         return PROF_OK;
     /* The clocks give the session's time, but only samples say how much of it was the profiler's own. */
     uint64_t samples = profile_sum_by_id(budget->profile, PROF_METRIC_SAMPLES);
-    uint64_t most = add_capped(budget->spending.total, heading->overhead_ns);
+    uint64_t most = add_capped(budget->attribution.total, heading->overhead_ns);
     most = heading->cpu_ns > most ? heading->cpu_ns : most;
     if (samples < MIN_SAMPLES && most > budget->limit)
         return fail(PROF_ERR_UNAVAILABLE,
@@ -183,7 +183,7 @@ static prof_status check_whole_profile(const struct budget *budget)
 static prof_status check_focus(const struct budget *budget)
 {
     const char *focus = budget->profile->heading.focus;
-    prof_status status = *focus && budget->spending.total == 0 ? check_visible(budget, focus, true) : PROF_OK;
+    prof_status status = *focus && budget->attribution.total == 0 ? check_visible(budget, focus, true) : PROF_OK;
     if (status != PROF_OK)
         set_error("The focus \"%s\" left the profile empty. %s", focus, prof_last_error());
     return status;
@@ -207,19 +207,19 @@ static prof_status check_samples(const struct budget *budget)
 
 prof_status budget_check_result(const struct budget *budget)
 {
-    const struct attribution *spending = &budget->spending;
+    const struct attribution *attribution = &budget->attribution;
     prof_status status = budget->function ? check_function(budget) : check_whole_profile(budget);
     if (status != PROF_OK || (status = check_focus(budget)) != PROF_OK)
         return status;
     if (budget->interval.is_estimate && (status = check_samples(budget)) != PROF_OK)
         return status;
-    if (budget->is_share && spending->total == 0)
+    if (budget->is_share && attribution->total == 0)
         return fail(PROF_ERR_UNAVAILABLE, "The profile's total is 0, so there is nothing to take a share of");
     if (budget->interval.low_with_unknown > (double)budget->limit)
         return fail(PROF_ERR_UNAVAILABLE,
                     "It spent %s, but %s more are under " TRUNCATED_NAME ", " OVERFLOW_NAME " or " UNSAMPLED_NAME
                     ", and may be its too",
-                    format_value(spending->spent, spending->metric->unit).text,
-                    format_value(spending->unknown, spending->metric->unit).text);
+                    format_value(attribution->spent, attribution->metric->unit).text,
+                    format_value(attribution->unknown, attribution->metric->unit).text);
     return PROF_OK;
 }

@@ -30,22 +30,22 @@ static void append_budget(struct buffer *out, const struct budget *budget)
 
 static void append_excess(struct buffer *out, const struct budget *budget)
 {
-    const struct attribution *spending = &budget->spending;
+    const struct attribution *attribution = &budget->attribution;
     buffer_append_text(out, ", and is ");
     if (budget->is_share)
-        buffer_printf(out, "%s, or ", format_percent(spending->spent, spending->total).text);
-    append_amount(out, budget, spending->spent);
+        buffer_printf(out, "%s, or ", format_percent(attribution->spent, attribution->total).text);
+    append_amount(out, budget, attribution->spent);
     if (budget->is_share) {
         buffer_append_text(out, " of ");
-        append_amount(out, budget, spending->total);
+        append_amount(out, budget, attribution->total);
     }
     if (budget->interval.is_estimate) {
         uint64_t low = (uint64_t)budget->interval.low, high = (uint64_t)budget->interval.high;
         buffer_printf(out, " (99%% interval: %s to %s)",
-                      (budget->is_share ? format_percent(low, spending->total) : format_duration(low)).text,
-                      (budget->is_share ? format_percent(high, spending->total) : format_duration(high)).text);
+                      (budget->is_share ? format_percent(low, attribution->total) : format_duration(low)).text,
+                      (budget->is_share ? format_percent(high, attribution->total) : format_duration(high)).text);
     }
-    top_stacks_append(out, spending);
+    top_stacks_append(out, attribution);
 }
 
 /* The notes tell of a collector that was left out, or of memory that ran short. */

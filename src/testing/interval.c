@@ -14,31 +14,31 @@ static double wilson(double share, double samples, double z)
     return fmin(1, fmax(0, (share + z * z / (2 * samples) + spread) / (1 + z * z / samples)));
 }
 
-struct interval interval_of_exact_figure(const struct attribution *spending)
+struct interval interval_of_exact_figure(const struct attribution *attribution)
 {
-    double spent = (double)spending->spent;
-    return (struct interval){.low = spent, .high = spent, .low_with_unknown = spent + (double)spending->unknown};
+    double spent = (double)attribution->spent;
+    return (struct interval){.low = spent, .high = spent, .low_with_unknown = spent + (double)attribution->unknown};
 }
 
-struct interval interval_of_sampled_time(const struct attribution *spending)
+struct interval interval_of_sampled_time(const struct attribution *attribution)
 {
-    const prof_profile *profile = spending->profile;
+    const prof_profile *profile = attribution->profile;
     const uint64_t *counts = profile->metrics[profile_metric_index(profile, PROF_METRIC_SAMPLES)].values;
     double sampled = 0, squares = 0, unknown = 0;
     for (size_t index = 0; index < profile->sample_count; index++) {
-        enum payer payer = spending->payers[profile->samples[index].node];
-        double time = (double)spending->metric->values[index];
-        if (payer == PAYER_FRAMEWORK || counts[index] == 0)
+        enum cost_class kind = attribution->classes[profile->samples[index].node];
+        double time = (double)attribution->metric->values[index];
+        if (kind == COST_FRAMEWORK || counts[index] == 0)
             continue;
         sampled += time;
         squares += time * time / (double)counts[index];
-        unknown += payer == PAYER_UNKNOWN ? time : 0;
+        unknown += kind == COST_UNKNOWN ? time : 0;
     }
     if (sampled == 0)
-        return (struct interval){.high = (double)spending->total, .is_estimate = true};
+        return (struct interval){.high = (double)attribution->total, .is_estimate = true};
     /* Kish's effective size: the rate adapts, so later samples weigh more. */
-    double samples = sampled * sampled / squares, spent = (double)spending->spent;
-    double unsampled = (double)spending->unknown - unknown;
+    double samples = sampled * sampled / squares, spent = (double)attribution->spent;
+    double unsampled = (double)attribution->unknown - unknown;
     return (struct interval){
         .low = sampled * wilson(spent / sampled, samples, -Z),
         .high = sampled * wilson(spent / sampled, samples, Z),

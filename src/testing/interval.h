@@ -10,7 +10,7 @@ struct interval {
     double samples; /* as many of equal weight would tell as much */
 };
 
-struct interval interval_of_exact_figure(const struct attribution *spending);
+struct interval interval_of_exact_figure(const struct attribution *attribution);
 
 /* The 99% confidence interval of the function's time. The profile has PROF_METRIC_SAMPLES. */
-struct interval interval_of_sampled_time(const struct attribution *spending);
+struct interval interval_of_sampled_time(const struct attribution *attribution);

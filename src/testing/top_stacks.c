@@ -13,7 +13,7 @@
 #define FILE_BYTES 24
 
 /* Stacks that look alike once they are cut short are one. */
-struct spender {
+struct ranked_stack {
     struct shown_stack {
         struct {
             uint32_t function, line;
@@ -23,9 +23,9 @@ struct spender {
     uint64_t cost;
 };
 
-static struct shown_stack shorten(const struct attribution *spending, uint32_t node)
+static struct shown_stack shorten(const struct attribution *attribution, uint32_t node)
 {
-    const prof_profile *profile = spending->profile;
+    const prof_profile *profile = attribution->profile;
     struct shown_stack stack = {0};
     for (size_t depth = 0; node != ROOT_NODE && !stack.is_cut; node = profile->nodes[node].parent, depth++) {
         struct frame frame = profile->frames[profile->nodes[node].frame];
@@ -36,7 +36,7 @@ static struct shown_stack shorten(const struct attribution *spending, uint32_t n
             continue;
         stack.frames[depth].function = frame.function;
         /* Samples fall all over a function. */
-        stack.frames[depth].line = depth == 0 && spending->metric->id == PROF_METRIC_TIME ? 0 : frame.line;
+        stack.frames[depth].line = depth == 0 && attribution->metric->id == PROF_METRIC_TIME ? 0 : frame.line;
     }
     return stack;
 }
@@ -48,28 +48,28 @@ static int by_stack(const void *left, const void *right)
 
 static int by_cost(const void *left, const void *right)
 {
-    uint64_t one = ((const struct spender *)left)->cost, other = ((const struct spender *)right)->cost;
+    uint64_t one = ((const struct ranked_stack *)left)->cost, other = ((const struct ranked_stack *)right)->cost;
     return one != other ? (one < other) - (one > other) : by_stack(left, right);
 }
 
 /* Returns how many there are, the dearest first. */
-static size_t rank(const struct attribution *spending, struct spender *spenders)
+static size_t rank(const struct attribution *attribution, struct ranked_stack *ranked)
 {
-    const prof_profile *profile = spending->profile;
+    const prof_profile *profile = attribution->profile;
     size_t count = 0, distinct = 0;
     for (size_t index = 0; index < profile->sample_count; index++) {
         uint32_t node = profile->samples[index].node;
-        if (spending->payers[node] == PAYER_FUNCTION && spending->metric->values[index] > 0)
-            spenders[count++] = (struct spender){shorten(spending, node), spending->metric->values[index]};
+        if (attribution->classes[node] == COST_FUNCTION && attribution->metric->values[index] > 0)
+            ranked[count++] = (struct ranked_stack){shorten(attribution, node), attribution->metric->values[index]};
     }
-    qsort(spenders, count, sizeof *spenders, by_stack);
+    qsort(ranked, count, sizeof *ranked, by_stack);
     for (size_t index = 0; index < count; index++) {
-        if (distinct > 0 && by_stack(&spenders[distinct - 1], &spenders[index]) == 0)
-            spenders[distinct - 1].cost = add_capped(spenders[distinct - 1].cost, spenders[index].cost);
+        if (distinct > 0 && by_stack(&ranked[distinct - 1], &ranked[index]) == 0)
+            ranked[distinct - 1].cost = add_capped(ranked[distinct - 1].cost, ranked[index].cost);
         else
-            spenders[distinct++] = spenders[index];
+            ranked[distinct++] = ranked[index];
     }
-    qsort(spenders, distinct, sizeof *spenders, by_cost);
+    qsort(ranked, distinct, sizeof *ranked, by_cost);
     return distinct;
 }
 
@@ -88,22 +88,22 @@ static void append_stack(struct buffer *out, const prof_profile *profile, const 
     buffer_append_text(out, stack->is_cut ? " < ..." : "");
 }
 
-void top_stacks_append(struct buffer *out, const struct attribution *spending)
+void top_stacks_append(struct buffer *out, const struct attribution *attribution)
 {
-    struct spender *spenders = calloc(spending->profile->sample_count + 1, sizeof *spenders);
-    if (!spenders) {
+    struct ranked_stack *ranked = calloc(attribution->profile->sample_count + 1, sizeof *ranked);
+    if (!ranked) {
         buffer_append_text(out, "\n  There was no memory to list the stacks");
         return;
     }
-    size_t count = rank(spending, spenders);
-    uint64_t rest = spending->spent;
+    size_t count = rank(attribution, ranked);
+    uint64_t rest = attribution->spent;
     for (size_t index = 0; index < count && index < SHOWN_STACKS; index++) {
-        buffer_printf(out, "\n%12s  ", format_value(spenders[index].cost, spending->metric->unit).text);
-        append_stack(out, spending->profile, &spenders[index].stack);
-        rest -= spenders[index].cost;
+        buffer_printf(out, "\n%12s  ", format_value(ranked[index].cost, attribution->metric->unit).text);
+        append_stack(out, attribution->profile, &ranked[index].stack);
+        rest -= ranked[index].cost;
     }
     if (count > SHOWN_STACKS)
-        buffer_printf(out, "\n%12s  in %zu more stack%s", format_value(rest, spending->metric->unit).text,
+        buffer_printf(out, "\n%12s  in %zu more stack%s", format_value(rest, attribution->metric->unit).text,
                       count - SHOWN_STACKS, plural(count - SHOWN_STACKS));
-    free(spenders);
+    free(ranked);
 }

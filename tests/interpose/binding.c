@@ -13,7 +13,7 @@
 #include "tests/interpose/fixtures.h"
 #include "tests/support/support.h"
 
-#define PATCHED 101
+#define INTERPOSED 101
 
 #define DEFINE_WRAPPER(function)              \
     DECLARE_REAL(function);                   \
@@ -29,17 +29,17 @@ DEFINE_WRAPPER(interposed)
 
 static void install(void)
 {
-    static const struct interposer patches[] = {INTERPOSER(plain), INTERPOSER(indirect), INTERPOSER(versioned),
+    static const struct interposer interposers[] = {INTERPOSER(plain), INTERPOSER(indirect), INTERPOSER(versioned),
                                                 INTERPOSER(interposed)};
-    ck_assert_msg(interpose(patches, ARRAY_LENGTH(patches)) == PROF_OK, "%s", prof_last_error());
+    ck_assert_msg(interpose(interposers, ARRAY_LENGTH(interposers)) == PROF_OK, "%s", prof_last_error());
 }
 
-static void check_patched(struct answers answers)
+static void check_interposed(struct answers answers)
 {
-    ck_assert_int_eq(answers.call, PATCHED);
-    ck_assert_int_eq(answers.table, PATCHED);
-    ck_assert_int_eq(answers.indirect, PATCHED);
-    ck_assert_int_eq(answers.middle_version, PATCHED);
+    ck_assert_int_eq(answers.call, INTERPOSED);
+    ck_assert_int_eq(answers.table, INTERPOSED);
+    ck_assert_int_eq(answers.indirect, INTERPOSED);
+    ck_assert_int_eq(answers.middle_version, INTERPOSED);
     ck_assert_int_eq(answers.oldest_version, -1);
 }
 
@@ -49,17 +49,17 @@ static struct answers ask_plugin(void *plugin)
     return ((struct answers(*)(void))dlsym(plugin, "ask"))();
 }
 
-/* Once with the slots still unbound, and once after calls have bound them. */
+/* Once with the GOT entries still unbound, and once after calls have bound them. */
 START_TEST(calls_reach_the_replacement)
 {
     if (_i)
         ck_assert_int_eq(plain(1) + indirect(1) + versioned(1) + ask().call, 4);
     install();
     install();
-    ck_assert_int_eq(plain(1), PATCHED);
-    ck_assert_int_eq(indirect(1), PATCHED);
-    ck_assert_int_eq(versioned(1), PATCHED);
-    check_patched(ask());
+    ck_assert_int_eq(plain(1), INTERPOSED);
+    ck_assert_int_eq(indirect(1), INTERPOSED);
+    ck_assert_int_eq(versioned(1), INTERPOSED);
+    check_interposed(ask());
 }
 END_TEST
 
@@ -68,10 +68,10 @@ static int (*volatile own_pointer)(int) = plain;
 START_TEST(pointers_in_data_follow_and_stay_equal)
 {
     install();
-    ck_assert_int_eq(own_pointer(1), PATCHED);
-    ck_assert_int_eq(plain_pointer(1), PATCHED);
+    ck_assert_int_eq(own_pointer(1), INTERPOSED);
+    ck_assert_int_eq(plain_pointer(1), INTERPOSED);
     ck_assert(own_pointer == plain_pointer && own_pointer == plain);
-    ck_assert_int_eq(((int (*)(int))dlsym(RTLD_DEFAULT, "plain"))(1), PATCHED);
+    ck_assert_int_eq(((int (*)(int))dlsym(RTLD_DEFAULT, "plain"))(1), INTERPOSED);
 }
 END_TEST
 
@@ -87,8 +87,8 @@ START_TEST(a_later_library_is_covered_from_its_constructor)
 {
     install();
     struct answers answers = ask_plugin(dlopen(PLUGIN, _i ? RTLD_NOW : RTLD_LAZY));
-    check_patched(answers);
-    ck_assert_int_eq(answers.in_constructor, PATCHED);
+    check_interposed(answers);
+    ck_assert_int_eq(answers.in_constructor, INTERPOSED);
 }
 END_TEST
 
@@ -96,16 +96,16 @@ START_TEST(an_earlier_plugin_is_covered_and_can_be_unloaded)
 {
     void *plugin = dlopen(PLUGIN, RTLD_NOW);
     install();
-    check_patched(ask_plugin(plugin));
+    check_interposed(ask_plugin(plugin));
     ck_assert_int_eq(dlclose(plugin), 0);
-    check_patched(ask_plugin(dlopen(PLUGIN, RTLD_NOW)));
+    check_interposed(ask_plugin(dlopen(PLUGIN, RTLD_NOW)));
 }
 END_TEST
 
 START_TEST(an_interposer_is_not_led_back_to_itself)
 {
     install();
-    ck_assert_int_eq(interposed(1), PATCHED + 10);
+    ck_assert_int_eq(interposed(1), INTERPOSED + 10);
 }
 END_TEST
 
@@ -128,7 +128,7 @@ START_TEST(a_library_in_mid_relocation_is_waited_for)
     install();
     void *plugin;
     pthread_join(loader, &plugin);
-    ck_assert_int_eq(ask_plugin(plugin).call, PATCHED);
+    ck_assert_int_eq(ask_plugin(plugin).call, INTERPOSED);
 }
 END_TEST
 
@@ -161,7 +161,7 @@ START_TEST(data_that_the_program_locked_is_no_obstacle)
     ck_assert_int_eq(mprotect((void *)locked_table, sizeof locked_table, PROT_READ), 0);
     install();
     ck_assert_int_eq(locked_table[0](1) % 100, 1);
-    ck_assert_int_eq(plain(1), PATCHED);
+    ck_assert_int_eq(plain(1), INTERPOSED);
 }
 END_TEST
 
@@ -172,12 +172,12 @@ static int wrap_chained(int number)
     return 1000 + real_chained(number);
 }
 
-START_TEST(two_patches_of_one_name_form_a_chain)
+START_TEST(two_interposers_of_one_name_form_a_chain)
 {
     static const struct interposer second = {"plain", (void *)wrap_chained, (void **)&real_chained, false};
     install();
     ck_assert_int_eq(interpose(&second, 1), PROF_OK);
-    ck_assert_int_eq(ask().call, 1000 + PATCHED);
+    ck_assert_int_eq(ask().call, 1000 + INTERPOSED);
 }
 END_TEST
 
@@ -187,7 +187,7 @@ int defined_here(int number)
     return number;
 }
 
-START_TEST(what_cannot_be_patched_is_named)
+START_TEST(what_cannot_be_interposed_is_named)
 {
     static void *real;
     static const struct interposer missing = {"no_such_function", (void *)wrap_chained, &real, false};
@@ -215,7 +215,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_library_in_mid_relocation_is_waited_for);
     tcase_add_test(tests, read_only_pages_are_read_only_again);
     tcase_add_test(tests, data_that_the_program_locked_is_no_obstacle);
-    tcase_add_test(tests, two_patches_of_one_name_form_a_chain);
-    tcase_add_test(tests, what_cannot_be_patched_is_named);
+    tcase_add_test(tests, two_interposers_of_one_name_form_a_chain);
+    tcase_add_test(tests, what_cannot_be_interposed_is_named);
     return suite;
 }

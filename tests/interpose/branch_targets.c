@@ -1,4 +1,4 @@
-/* Patching must leave aarch64's guard on a library's branch targets as the loader set it. */
+/* Interposing must leave aarch64's guard on a library's branch targets as the loader set it. */
 #include <signal.h>
 #include <sys/auxv.h>
 
@@ -19,8 +19,8 @@ static int wrap_guarded(int number)
 
 START_TEST(a_jump_past_the_landing_pad_is_still_caught)
 {
-    static const struct interposer patch = INTERPOSER(guarded);
-    ck_assert_int_eq(interpose(&patch, 1), PROF_OK);
+    static const struct interposer interposer = INTERPOSER(guarded);
+    ck_assert_int_eq(interpose(&interposer, 1), PROF_OK);
     ck_assert_int_eq(guarded(1), 101);
     ((int (*)(int))((char *)real_guarded + 4))(1);
 }

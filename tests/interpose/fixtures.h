@@ -1,4 +1,4 @@
-/* The functions of the small libraries that the binding tests patch and call through. */
+/* The functions of the small libraries that the binding tests interpose and call through. */
 #pragma once
 
 /* defines.c */

@@ -11,7 +11,7 @@ int wait_for(pid_t child)
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("patch");
+    Suite *suite = suite_create("interpose");
     add_thread_event_tests(suite);
     add_exec_event_tests(suite);
     add_signal_guard_tests(suite);

@@ -6,7 +6,7 @@ test('interpose',
   timeout: 120,
 )
 
-# One library has only the old kind of hash table, and one plugin only read-only slots.
+# One library has only the old kind of hash table, and one plugin a read-only GOT.
 eager = ['-Wl,-z,now', '-Wl,-z,relro']
 defines = shared_library('defines', 'defines.c',
   include_directories: source_include,

@@ -129,33 +129,33 @@ static uint64_t whole(uint64_t weight, unsigned fraction_bits)
     return (weight + (UINT64_C(1) << (fraction_bits - 1))) >> fraction_bits;
 }
 
-static void send_table(struct raw_sink *sink, struct period period, size_t bytes_value, prof_metric bytes_metric,
+static void send_table(struct raw_sink *sink, struct caller_snapshot stacks, size_t bytes_value, prof_metric bytes_metric,
                        prof_metric blocks_metric)
 {
-    for (struct stack_entry *entry = stack_table_newest(period.table); entry; entry = entry->older) {
+    for (struct stack_entry *entry = stack_table_newest(stacks.table); entry; entry = entry->older) {
         raw_node node = RAW_ROOT;
         send_value(sink, entry, &node, bytes_metric,
-                   whole(period_take(period, &entry->values[bytes_value]), WEIGHT_BYTE_BITS));
+                   whole(snapshot_value(stacks, &entry->values[bytes_value]), WEIGHT_BYTE_BITS));
         send_value(sink, entry, &node, blocks_metric,
-                   whole(period_take(period, &entry->values[bytes_value + 1]), WEIGHT_BLOCK_BITS));
+                   whole(snapshot_value(stacks, &entry->values[bytes_value + 1]), WEIGHT_BLOCK_BITS));
     }
 }
 
-static void send_allocated(struct heap_recording *recording, struct raw_sink *sink, struct period period)
+static void send_allocated(struct heap_recording *recording, struct raw_sink *sink, struct caller_snapshot stacks)
 {
-    bool is_exact = recording->interval == SAMPLE_EVERYTHING && !has_overflowed(period.table, ALLOCATED_BLOCKS);
+    bool is_exact = recording->interval == SAMPLE_EVERYTHING && !has_overflowed(stacks.table, ALLOCATED_BLOCKS);
     sink->declare(sink, PROF_METRIC_ALLOC_BYTES, is_exact);
     sink->declare(sink, PROF_METRIC_ALLOC_COUNT, is_exact);
-    send_table(sink, period, ALLOCATED_BYTES, PROF_METRIC_ALLOC_BYTES, PROF_METRIC_ALLOC_COUNT);
-    if (recording->interval != SAMPLE_EVERYTHING && period_take(period, &recording->samples) < ENOUGH_SAMPLES)
+    send_table(sink, stacks, ALLOCATED_BYTES, PROF_METRIC_ALLOC_BYTES, PROF_METRIC_ALLOC_COUNT);
+    if (recording->interval != SAMPLE_EVERYTHING && snapshot_value(stacks, &recording->samples) < ENOUGH_SAMPLES)
         sink->note(sink, "The heap figures rest on fewer than 100 samples, and are rough; lower heap_interval, or set "
                          "it to 1 to record every allocation.");
 }
 
 static void send_live(struct heap_recording *recording, struct raw_sink *sink, struct stack_table *sums,
-                      struct period period)
+                      struct caller_snapshot stacks)
 {
-    struct stack_table *tables[] = {sums, period.table, recording->carried}; /* the last two hold what was settled */
+    struct stack_table *tables[] = {sums, stacks.table, recording->carried}; /* the last two hold what was settled */
     bool is_thinned = live_table_is_thinned(recording->live);
     bool is_exact = recording->interval == SAMPLE_EVERYTHING && !is_thinned;
     for (size_t index = 0; index < ARRAY_LENGTH(tables) && tables[index]; index++) {
@@ -163,7 +163,7 @@ static void send_live(struct heap_recording *recording, struct raw_sink *sink, s
         sink->declare(sink, PROF_METRIC_LIVE_BYTES, declares_exact);
         sink->declare(sink, PROF_METRIC_LIVE_COUNT, declares_exact);
         /* `sums` may be carried into the next period, and must then start from nothing. */
-        struct period taken = {.table = tables[index], .is_reset = tables[index] == sums};
+        struct caller_snapshot taken = {.table = tables[index], .is_reset = tables[index] == sums};
         send_table(sink, taken, LIVE_BYTES, PROF_METRIC_LIVE_BYTES, PROF_METRIC_LIVE_COUNT);
     }
     if (is_thinned)
@@ -176,17 +176,17 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
 {
     struct heap_recording *recording = argument;
     struct stack_table *sums = stack_table_create(arena_bytes_in_use() + recording->log.max_memory);
-    struct period period = sums ? caller_log_end_period(&recording->log, &heap_rcu, reset)
-                                : (struct period){.table = recording->log.table, .is_reset = reset};
-    send_allocated(recording, sink, period);
+    struct caller_snapshot stacks = sums ? caller_log_snapshot(&recording->log, &heap_rcu, reset)
+                                : (struct caller_snapshot){.table = recording->log.table, .is_reset = reset};
+    send_allocated(recording, sink, stacks);
     if (!sums) {
         sink->note(sink, "The live heap is missing, because there was no memory to add it up.");
         return;
     }
-    live_table_visit(recording->live, tally_block, &(struct tally){recording->interval, sums, period.is_ours});
-    send_live(recording, sink, sums, period);
-    if (period.is_ours) {
-        stack_table_destroy(period.table);
+    live_table_visit(recording->live, tally_block, &(struct tally){recording->interval, sums, stacks.is_ours});
+    send_live(recording, sink, sums, stacks);
+    if (stacks.is_ours) {
+        stack_table_destroy(stacks.table);
         stack_table_destroy(recording->carried);
         recording->carried = sums;
     } else {

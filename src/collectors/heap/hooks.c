@@ -135,26 +135,26 @@ const struct interposer standard_hooks[] = {
 /* ---- C++'s operators, single and array: plain, sized, aligned and nothrow. And jemalloc's own interface. ---- */
 
 /* clang-format off */
-#define EACH_SIDE_RELEASER(X)                                                                                     \
+#define EACH_EXTENSION_RELEASER(X)                                                                                     \
     X(_ZdlPv) X(_ZdlPvm) X(_ZdlPvRKSt9nothrow_t)                                                                  \
     X(_ZdlPvSt11align_val_t) X(_ZdlPvmSt11align_val_t) X(_ZdlPvSt11align_val_tRKSt9nothrow_t)                     \
     X(_ZdaPv) X(_ZdaPvm) X(_ZdaPvRKSt9nothrow_t)                                                                  \
     X(_ZdaPvSt11align_val_t) X(_ZdaPvmSt11align_val_t) X(_ZdaPvSt11align_val_tRKSt9nothrow_t)                     \
     X(dallocx) X(sdallocx) X(cfree) X(tc_free)
-#define EACH_SIDE_ALLOCATOR(X)                                                                                    \
+#define EACH_EXTENSION_ALLOCATOR(X)                                                                                    \
     X(_Znwm) X(_ZnwmRKSt9nothrow_t) X(_ZnwmSt11align_val_t) X(_ZnwmSt11align_val_tRKSt9nothrow_t)                 \
     X(_Znam) X(_ZnamRKSt9nothrow_t) X(_ZnamSt11align_val_t) X(_ZnamSt11align_val_tRKSt9nothrow_t)                 \
     X(mallocx)
-#define DEFINE_SIDE_ALLOCATOR(function) \
+#define DEFINE_EXTENSION_ALLOCATOR(function) \
     DEFINE_ALLOCATOR(function, (size_t size, uintptr_t second, uintptr_t third), (size, second, third), size)
 #define LIST_INTERPOSER(function) OPTIONAL_INTERPOSER(function),
 
-EACH_SIDE_RELEASER(DEFINE_RELEASER)
-EACH_SIDE_ALLOCATOR(DEFINE_SIDE_ALLOCATOR)
+EACH_EXTENSION_RELEASER(DEFINE_RELEASER)
+EACH_EXTENSION_ALLOCATOR(DEFINE_EXTENSION_ALLOCATOR)
 
-const struct interposer side_door_hooks[] = {
-    EACH_SIDE_RELEASER(LIST_INTERPOSER)
-    EACH_SIDE_ALLOCATOR(LIST_INTERPOSER)
+const struct interposer extension_hooks[] = {
+    EACH_EXTENSION_RELEASER(LIST_INTERPOSER)
+    EACH_EXTENSION_ALLOCATOR(LIST_INTERPOSER)
     OPTIONAL_INTERPOSER(rallocx), OPTIONAL_INTERPOSER(strdup), OPTIONAL_INTERPOSER(__strdup), OPTIONAL_INTERPOSER(strndup),
 };
 /* clang-format on */

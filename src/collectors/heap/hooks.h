@@ -7,5 +7,5 @@
 extern const struct interposer standard_hooks[STANDARD_HOOKS];
 
 /* Other ways into an allocator that is not libc's, which may bypass its malloc and free. */
-#define SIDE_DOOR_HOOKS 29
-extern const struct interposer side_door_hooks[SIDE_DOOR_HOOKS];
+#define EXTENSION_HOOKS 29
+extern const struct interposer extension_hooks[EXTENSION_HOOKS];

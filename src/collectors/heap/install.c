@@ -38,18 +38,18 @@ static const void *diverted_runtime(void)
 }
 
 /* Not a program's own new, which either calls malloc or is a pool whose blocks are not the heap's. */
-static prof_status install_side_doors(void)
+static prof_status install_extensions(void)
 {
-    static struct interposer chosen[SIDE_DOOR_HOOKS];
+    static struct interposer chosen[EXTENSION_HOOKS];
     static size_t count;
     static bool has_chosen;
     if (!has_chosen) {
         const void *allocator = find_definition("malloc").module;
         if (allocator == find_definition("gnu_get_libc_version").module)
             allocator = diverted_runtime();
-        for (size_t index = 0; allocator && index < SIDE_DOOR_HOOKS; index++)
-            if (find_definition(side_door_hooks[index].name).module == allocator)
-                chosen[count++] = side_door_hooks[index];
+        for (size_t index = 0; allocator && index < EXTENSION_HOOKS; index++)
+            if (find_definition(extension_hooks[index].name).module == allocator)
+                chosen[count++] = extension_hooks[index];
         has_chosen = true;
     }
     return count ? interpose(chosen, count) : PROF_OK;
@@ -59,7 +59,7 @@ prof_status heap_hooks_install(uint64_t interval)
 {
     prof_status status = interpose(standard_hooks, STANDARD_HOOKS);
     if (status == PROF_OK)
-        status = install_side_doors();
+        status = install_extensions();
     if (status != PROF_OK)
         return status;
     uint64_t passed = hooks_passed(malloc, free);

@@ -1,4 +1,4 @@
-/* A trie on the address's hash, like the stack table. A block takes the first free slot on its path; nodes stay. */
+/* A trie on the address's hash, like the stack table. A block takes the first free way on its path; nodes stay. */
 #include "collectors/heap/live_table.h"
 
 #include "runtime/arena.h"
@@ -111,17 +111,17 @@ static void mark_unused(struct live_table *table)
         live_unfiltered_tables -= !table->is_filtered;
 }
 
-static bool take_free_slot(struct path *path, const void *address, struct live_block block)
+static bool take_free_way(struct path *path, const void *address, struct live_block block)
 {
     for (struct node *node; (node = advance(path));) {
-        for (size_t slot = 0; slot < WAYS; slot++) {
-            uintptr_t key = atomic_load_explicit(&node->keys[slot], memory_order_relaxed);
-            if (key != KEY_FREE || !atomic_compare_exchange_strong(&node->keys[slot], &key, KEY_BEING_FILLED))
+        for (size_t way = 0; way < WAYS; way++) {
+            uintptr_t key = atomic_load_explicit(&node->keys[way], memory_order_relaxed);
+            if (key != KEY_FREE || !atomic_compare_exchange_strong(&node->keys[way], &key, KEY_BEING_FILLED))
                 continue;
-            atomic_store_explicit(&node->blocks[slot].entry, block.entry, memory_order_release);
-            atomic_store_explicit(&node->blocks[slot].size_and_thinning,
+            atomic_store_explicit(&node->blocks[way].entry, block.entry, memory_order_release);
+            atomic_store_explicit(&node->blocks[way].size_and_thinning,
                                   block.size | (uint64_t)block.thinning << THINNING_SHIFT, memory_order_relaxed);
-            atomic_store_explicit(&node->keys[slot], key_of(address, 0), memory_order_release);
+            atomic_store_explicit(&node->keys[way], key_of(address, 0), memory_order_release);
             return true;
         }
     }
@@ -139,7 +139,7 @@ static bool extend_path(struct live_table *table, struct path *path, const void 
         }
         if (atomic_compare_exchange_strong(path->link, &(struct node *){NULL}, spare))
             spare = NULL;
-    } while (!take_free_slot(path, address, block));
+    } while (!take_free_way(path, address, block));
     return true;
 }
 
@@ -168,7 +168,7 @@ void live_table_add(struct live_table *table, const void *block, struct stack_en
         mark_used(table);
     else if (may_be_live(block))
         live_table_retag(table, block, 0, TAG_FREED);
-    bool is_kept = take_free_slot(&path, block, record);
+    bool is_kept = take_free_way(&path, block, record);
     if (!is_kept &&
         (arena_bytes_in_use() <= table->thin_above_bytes || survives_thinning(table, &record, weight_bytes, random)))
         is_kept = extend_path(table, &path, block, record);
@@ -180,10 +180,10 @@ void live_table_retag(struct live_table *table, const void *block, uint8_t from,
 {
     struct path path = path_to(table, block);
     for (struct node *node; (node = advance(&path));) {
-        for (size_t slot = 0; slot < WAYS; slot++) {
-            if (atomic_load_explicit(&node->keys[slot], memory_order_relaxed) != key_of(block, from))
+        for (size_t way = 0; way < WAYS; way++) {
+            if (atomic_load_explicit(&node->keys[way], memory_order_relaxed) != key_of(block, from))
                 continue;
-            atomic_store_explicit(&node->keys[slot], to == TAG_FREED ? KEY_FREE : key_of(block, to),
+            atomic_store_explicit(&node->keys[way], to == TAG_FREED ? KEY_FREE : key_of(block, to),
                                   memory_order_release);
             if (to == TAG_FREED)
                 count_in_filter(table, (uintptr_t)block, -1);
@@ -201,31 +201,31 @@ struct visit {
     bool removes;
 };
 
-static void visit_slot(struct node *node, size_t slot, const struct visit *visit)
+static void visit_way(struct node *node, size_t way, const struct visit *visit)
 {
-    uintptr_t key = node->keys[slot];
+    uintptr_t key = node->keys[way];
     if (key == KEY_FREE || key == KEY_BEING_FILLED)
         return;
-    uint64_t packed = node->blocks[slot].size_and_thinning;
-    struct live_block block = {node->blocks[slot].entry, packed % (UINT64_C(1) << THINNING_SHIFT),
+    uint64_t packed = node->blocks[way].size_and_thinning;
+    struct live_block block = {node->blocks[way].entry, packed % (UINT64_C(1) << THINNING_SHIFT),
                                (unsigned)(packed >> THINNING_SHIFT)};
-    /* If the slot has changed hands meanwhile, what was read may be a mix of two blocks. */
-    if (((node->keys[slot] ^ key) & ~key_of(NULL, UINT8_MAX)) != 0)
+    /* If the way has changed hands meanwhile, what was read may be a mix of two blocks. */
+    if (((node->keys[way] ^ key) & ~key_of(NULL, UINT8_MAX)) != 0)
         return;
     struct stack_entry *entry = visit->visitor ? visit->visitor(block, visit->context) : NULL;
     if (visit->removes) {
-        atomic_store_explicit(&node->keys[slot], KEY_FREE, memory_order_relaxed);
+        atomic_store_explicit(&node->keys[way], KEY_FREE, memory_order_relaxed);
         count_in_filter(visit->table, key, -1);
     } else if (entry != block.entry) {
-        atomic_compare_exchange_strong(&node->blocks[slot].entry, &block.entry, entry);
+        atomic_compare_exchange_strong(&node->blocks[way].entry, &block.entry, entry);
     }
 }
 
 static void visit_node(struct node *node, const struct visit *visit)
 {
-    for (size_t slot = 0; node && slot < WAYS; slot++) {
-        visit_slot(node, slot, visit);
-        visit_node(node->children[slot], visit);
+    for (size_t way = 0; node && way < WAYS; way++) {
+        visit_way(node, way, visit);
+        visit_node(node->children[way], visit);
     }
 }
 

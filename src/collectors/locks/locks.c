@@ -6,7 +6,7 @@
 #include "collectors/locks/waits.h"
 #include "runtime/clock.h"
 
-static uint64_t periods;
+static uint64_t generations;
 
 static bool is_wanted(const struct collector_settings *settings)
 {
@@ -23,7 +23,7 @@ static prof_status open_recording(const struct collector_settings *settings, voi
         free(recording);
         return fail_no_memory();
     }
-    recording->period = ++periods;
+    recording->generation = ++generations;
     *opened = recording;
     return PROF_OK;
 }
@@ -47,23 +47,23 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
     struct locks_recording *recording = argument;
     if (locks_rcu.target == recording)
         waits_settle(recording);
-    uint64_t ended = reset ? atomic_exchange(&recording->period, 0) : 0;
-    struct period period = caller_log_end_period(&recording->log, &locks_rcu, reset);
+    uint64_t ended = reset ? atomic_exchange(&recording->generation, 0) : 0;
+    struct caller_snapshot stacks = caller_log_snapshot(&recording->log, &locks_rcu, reset);
     if (reset) {
-        recording->period = ++periods;
+        recording->generation = ++generations;
         waits_carry_over(recording, ended);
     }
 
     /* Which locks are found busy differs from run to run, but every wait that happened is counted. */
     sink->declare(sink, PROF_METRIC_LOCK_WAIT, false);
-    sink->declare(sink, PROF_METRIC_LOCK_COUNT, !has_overflowed(period.table, WAITS));
-    for (struct stack_entry *entry = stack_table_newest(period.table); entry; entry = entry->older) {
+    sink->declare(sink, PROF_METRIC_LOCK_COUNT, !has_overflowed(stacks.table, WAITS));
+    for (struct stack_entry *entry = stack_table_newest(stacks.table); entry; entry = entry->older) {
         raw_node node = RAW_ROOT;
-        send_value(sink, entry, &node, PROF_METRIC_LOCK_WAIT, period_take(period, &entry->values[WAITED_NS]));
-        send_value(sink, entry, &node, PROF_METRIC_LOCK_COUNT, period_take(period, &entry->values[WAITS]));
+        send_value(sink, entry, &node, PROF_METRIC_LOCK_WAIT, snapshot_value(stacks, &entry->values[WAITED_NS]));
+        send_value(sink, entry, &node, PROF_METRIC_LOCK_COUNT, snapshot_value(stacks, &entry->values[WAITS]));
     }
-    if (period.is_ours)
-        stack_table_destroy(period.table);
+    if (stacks.is_ours)
+        stack_table_destroy(stacks.table);
 }
 
 static void close_recording(void *argument)

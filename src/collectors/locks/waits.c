@@ -63,7 +63,7 @@ OVERHEAD_CODE struct wait *wait_begin(struct wait *spare)
     if (recording && caller_log_covers(&recording->log)) {
         wait = claim_listed_wait();
         wait = wait ? wait : spare;
-        wait->period = recording->period;
+        wait->generation = recording->generation;
         wait->entry = find_entry(recording);
         wait->since = clock_ns(CLOCK_MONOTONIC) << 1;
     }
@@ -74,13 +74,13 @@ OVERHEAD_CODE struct wait *wait_begin(struct wait *spare)
 OVERHEAD_CODE void wait_end(struct wait *wait, bool did_wait)
 {
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-    uint64_t period = wait->period; /* first, since waits_carry_over changes it last */
+    uint64_t generation = wait->generation; /* first, since waits_carry_over changes it last */
     struct stack_entry *entry = wait->entry;
     struct rcu_read read = rcu_read_lock(&locks_rcu);
     uint64_t since = atomic_exchange(&wait->since, 0);
     struct locks_recording *recording = read.target;
     if (did_wait && recording && caller_log_covers(&recording->log))
-        add_piece(recording, period && period == recording->period ? entry : find_entry(recording), since, now_ns);
+        add_piece(recording, generation && generation == recording->generation ? entry : find_entry(recording), since, now_ns);
     rcu_read_unlock(read);
 }
 
@@ -90,7 +90,7 @@ void waits_settle(struct locks_recording *resumed)
         struct wait *wait = &listed[index].wait;
         uint64_t since = wait->since;
         struct stack_entry *entry = wait->entry;
-        if (since <= BEING_FILLED || wait->period != resumed->period)
+        if (since <= BEING_FILLED || wait->generation != resumed->generation)
             continue;
         uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
         if (atomic_compare_exchange_strong(&wait->since, &since, now_ns << 1 | ALREADY_COUNTED))
@@ -98,18 +98,18 @@ void waits_settle(struct locks_recording *resumed)
     }
 }
 
-/* If a slot passes to another wait meanwhile, each swap either fails or is overwritten. */
-void waits_carry_over(struct locks_recording *recording, uint64_t ended_period)
+/* If a record passes to another wait meanwhile, each swap either fails or is overwritten. */
+void waits_carry_over(struct locks_recording *recording, uint64_t ended_generation)
 {
     for (unsigned index = 0; index < listed_count; index++) {
         struct wait *wait = &listed[index].wait;
-        uint64_t period = ended_period;
-        if (wait->since <= BEING_FILLED || wait->period != period)
+        uint64_t generation = ended_generation;
+        if (wait->since <= BEING_FILLED || wait->generation != generation)
             continue;
         struct stack_entry *entry = wait->entry;
         struct stack_entry *copy = stack_table_find(recording->log.table, entry->key, entry->frames, entry->depth);
         if (atomic_compare_exchange_strong(&wait->entry, &entry, copy))
-            atomic_compare_exchange_strong(&wait->period, &period, recording->period);
+            atomic_compare_exchange_strong(&wait->generation, &generation, recording->generation);
     }
 }
 

@@ -10,7 +10,7 @@ enum {
 
 struct locks_recording {
     struct caller_log log;
-    _Atomic uint64_t period; /* never used twice in a process; 0 while the table is being changed */
+    _Atomic uint64_t generation; /* of the table; never used twice, and 0 while it is being replaced */
     _Atomic uint64_t resumed_ns;
 };
 
@@ -20,7 +20,7 @@ extern __attribute__((visibility("hidden"))) struct rcu_ptr locks_rcu;
 struct wait {
     _Atomic uint64_t since; /* 0 if there is none; see waits.c */
     _Atomic(struct stack_entry *) entry;
-    _Atomic uint64_t period;
+    _Atomic uint64_t generation;
 };
 
 /* NULL if this thread is not being recorded. `spare` is used when too many threads wait at once. */
@@ -32,8 +32,8 @@ void wait_end(struct wait *wait, bool did_wait);
 /* Records what the waits in progress have come to, so that those that outlast a recording are in it. */
 void waits_settle(struct locks_recording *resumed);
 
-/* Moves the waits in progress to the new period's table. The old one must still exist. */
-void waits_carry_over(struct locks_recording *recording, uint64_t ended_period);
+/* Moves the waits in progress to the new table. The old one must still exist. */
+void waits_carry_over(struct locks_recording *recording, uint64_t ended_generation);
 
 /* In a forked child, where the waiters don't exist. */
 void waits_forget(void);

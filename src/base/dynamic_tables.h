@@ -1,4 +1,4 @@
-/* A loaded module's dynamic tables, and a way to change them. Valid only inside a dl_iterate_phdr callback. */
+/* A loaded module's dynamic tables. Valid only while it can't be unloaded, as in a dl_iterate_phdr callback. */
 #pragma once
 #include <link.h>
 #include <stdbool.h>
@@ -17,12 +17,6 @@ struct dynamic_tables {
     const uint32_t *gnu_hash, *sysv_hash;
     struct relocations calls, data; /* without the leading relative ones, which name no symbol */
     bool is_permanent;
-
-    /* The read-only pages that are writable for now. */
-    struct {
-        uintptr_t start, end;
-        int protection;
-    } opened;
 };
 
 /* False if the module has no dynamic symbols. */
@@ -37,8 +31,10 @@ Elf64_Sym *dynamic_next_definition(const struct dynamic_tables *tables, const ch
 /* The version that a newly linked program would get, or NULL. */
 Elf64_Sym *dynamic_default_definition(const struct dynamic_tables *tables, const char *name);
 
-/* Replaces an aligned word if it still holds `expected`. Returns 0 or an errno value. Follow with dynamic_seal. */
-int dynamic_swap(struct dynamic_tables *tables, uintptr_t *word, uintptr_t expected, uintptr_t desired);
+size_t dynamic_symbol_count(const struct dynamic_tables *tables);
 
-/* Makes read-only again what dynamic_swap had to open. */
-void dynamic_seal(struct dynamic_tables *tables);
+/* 0 if the dynamic section has no such entry. */
+uintptr_t dynamic_value(const struct dynamic_tables *tables, Elf64_Sxword tag);
+
+/* The first segment of a type, or if `holding` is not NULL the one that holds that address. NULL if there is none. */
+const Elf64_Phdr *find_segment(const struct dl_phdr_info *info, Elf64_Word type, const void *holding);

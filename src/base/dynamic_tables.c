@@ -1,17 +1,11 @@
-#include "interpose/dynamic_tables.h"
+#include "base/dynamic_tables.h"
 
 #include <dlfcn.h>
-#include <errno.h>
-#include <linux/futex.h>
 #include <string.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define VERSION_HIDDEN 0x8000
 
-static const Elf64_Phdr *find_segment(const struct dl_phdr_info *info, Elf64_Word type, const void *holding)
+const Elf64_Phdr *find_segment(const struct dl_phdr_info *info, Elf64_Word type, const void *holding)
 {
     for (const Elf64_Phdr *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++)
         if (segment->p_type == type &&
@@ -20,7 +14,7 @@ static const Elf64_Phdr *find_segment(const struct dl_phdr_info *info, Elf64_Wor
     return NULL;
 }
 
-static uintptr_t number_at(const struct dynamic_tables *tables, Elf64_Sxword tag)
+uintptr_t dynamic_value(const struct dynamic_tables *tables, Elf64_Sxword tag)
 {
     for (const Elf64_Dyn *entry = tables->dynamic; entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == tag)
@@ -31,7 +25,7 @@ static uintptr_t number_at(const struct dynamic_tables *tables, Elf64_Sxword tag
 /* The loader adds the load bias to these entries, unless the dynamic section is read-only, as the vDSO's is. */
 static void *table_at(const struct dynamic_tables *tables, Elf64_Sxword tag)
 {
-    uintptr_t address = number_at(tables, tag);
+    uintptr_t address = dynamic_value(tables, tag);
     if (address && !find_segment(tables->info, PT_LOAD, (void *)address))
         address += tables->info->dlpi_addr;
     return (void *)address;
@@ -41,7 +35,7 @@ static struct relocations relocations_at(const struct dynamic_tables *tables, El
                                          size_t skipped)
 {
     const Elf64_Rela *first = table_at(tables, tag);
-    size_t count = number_at(tables, size_tag) / sizeof *first;
+    size_t count = dynamic_value(tables, size_tag) / sizeof *first;
     return first && skipped < count ? (struct relocations){first + skipped, count - skipped} : (struct relocations){0};
 }
 
@@ -57,8 +51,8 @@ bool dynamic_read(struct dynamic_tables *tables, const struct dl_phdr_info *info
     tables->gnu_hash = table_at(tables, DT_GNU_HASH);
     tables->sysv_hash = table_at(tables, DT_HASH);
     tables->calls = relocations_at(tables, DT_JMPREL, DT_PLTRELSZ, 0);
-    tables->data = relocations_at(tables, DT_RELA, DT_RELASZ, number_at(tables, DT_RELACOUNT));
-    tables->is_permanent = info->dlpi_name[0] == '\0' || number_at(tables, DT_FLAGS_1) & DF_1_NODELETE;
+    tables->data = relocations_at(tables, DT_RELA, DT_RELASZ, dynamic_value(tables, DT_RELACOUNT));
+    tables->is_permanent = info->dlpi_name[0] == '\0' || dynamic_value(tables, DT_FLAGS_1) & DF_1_NODELETE;
     return tables->symbols && tables->strings;
 }
 
@@ -69,11 +63,17 @@ bool dynamic_is_relocated(const struct dynamic_tables *tables)
     return _dl_find_object(tables->dynamic, &found) == 0;
 }
 
+static const uint32_t *gnu_buckets(const uint32_t *table)
+{
+    uint32_t filter_words = table[2];
+    return table + 4 + 2 * (size_t)filter_words;
+}
+
 /* The index that follows `previous` on the name's hash chain, which 0 both starts and ends. */
 static uint32_t next_in_gnu_chain(const uint32_t *table, const char *name, uint32_t previous)
 {
-    uint32_t bucket_count = table[0], first_symbol = table[1], filter_words = table[2];
-    const uint32_t *buckets = table + 4 + 2 * (size_t)filter_words;
+    uint32_t bucket_count = table[0], first_symbol = table[1];
+    const uint32_t *buckets = gnu_buckets(table);
     if (previous)
         return buckets[bucket_count + previous - first_symbol] & 1 ? 0 : previous + 1;
     uint32_t hash = 5381;
@@ -123,69 +123,16 @@ Elf64_Sym *dynamic_default_definition(const struct dynamic_tables *tables, const
     return symbol;
 }
 
-/* The program may have changed what the loader set, so ask the kernel: it adds zero to the word, atomically. */
-static bool is_writable(uintptr_t *word)
+/* The GNU table holds no count. The last symbol ends the chain of the highest bucket. */
+size_t dynamic_symbol_count(const struct dynamic_tables *tables)
 {
-    uint32_t nobody = 0;
-    return syscall(SYS_futex, &nobody, FUTEX_WAKE_OP_PRIVATE, 0, 0L, word,
-                   FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
-}
-
-static bool is_opened(const struct dynamic_tables *tables, const uintptr_t *word)
-{
-    return (uintptr_t)word >= tables->opened.start && (uintptr_t)word < tables->opened.end;
-}
-
-/* On aarch64 the symbol table shares a segment with the code, whose branch targets the loader may have guarded. */
-static int protection_of_code(const struct dl_phdr_info *info)
-{
-#ifdef PROT_BTI
-    const Elf64_Phdr *note = find_segment(info, PT_GNU_PROPERTY, NULL);
-    const uint32_t *words = note ? (const uint32_t *)(info->dlpi_addr + note->p_vaddr) : NULL;
-    /* After the note's heading, each property is a type, a size, and data padded to eight bytes. */
-    for (size_t at = 4; words && (at + 3) * sizeof *words <= note->p_memsz; at += 2 + (words[at + 1] + 7UL) / 8 * 2)
-        if (words[at] == GNU_PROPERTY_AARCH64_FEATURE_1_AND && (words[at + 2] & GNU_PROPERTY_AARCH64_FEATURE_1_BTI))
-            return getauxval(AT_HWCAP2) & HWCAP2_BTI ? PROT_EXEC | PROT_BTI : PROT_EXEC;
-#endif
-    (void)info;
-    return PROT_EXEC;
-}
-
-/* Opens the whole segment, since its other words are likely to follow. Data that the program has locked stays so. */
-static int open_segment(struct dynamic_tables *tables, const uintptr_t *word)
-{
-    dynamic_seal(tables);
-    const Elf64_Phdr *relro = find_segment(tables->info, PT_GNU_RELRO, word);
-    const Elf64_Phdr *segment = relro ? relro : find_segment(tables->info, PT_LOAD, word);
-    if (!segment || (!relro && segment->p_flags & PF_W))
-        return 0;
-    uintptr_t page_mask = (uintptr_t)getpagesize() - 1;
-    uintptr_t address = tables->info->dlpi_addr + segment->p_vaddr;
-    uintptr_t start = address & ~page_mask;
-    uintptr_t end = (address + segment->p_memsz + (relro ? 0 : page_mask)) & ~page_mask;
-    int protection = PROT_READ | (segment->p_flags & PF_X ? protection_of_code(tables->info) : 0);
-    if (mprotect((void *)start, end - start, protection | PROT_WRITE) != 0)
-        return errno;
-    tables->opened.start = start;
-    tables->opened.end = end;
-    tables->opened.protection = protection;
-    return 0;
-}
-
-int dynamic_swap(struct dynamic_tables *tables, uintptr_t *word, uintptr_t expected, uintptr_t desired)
-{
-    if (!is_opened(tables, word) && !is_writable(word)) {
-        int error = open_segment(tables, word);
-        if (!is_opened(tables, word))
-            return error;
-    }
-    __atomic_compare_exchange_n(word, &expected, desired, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
-    return 0;
-}
-
-void dynamic_seal(struct dynamic_tables *tables)
-{
-    if (tables->opened.end > tables->opened.start)
-        mprotect((void *)tables->opened.start, tables->opened.end - tables->opened.start, tables->opened.protection);
-    tables->opened.start = tables->opened.end = 0;
+    if (!tables->gnu_hash)
+        return tables->sysv_hash ? tables->sysv_hash[1] : 0;
+    const uint32_t *table = tables->gnu_hash, *buckets = gnu_buckets(table);
+    uint32_t last = 0;
+    for (uint32_t index = 0; index < table[0]; index++)
+        last = buckets[index] > last ? buckets[index] : last;
+    while (last && next_in_gnu_chain(table, NULL, last))
+        last++;
+    return last ? (size_t)last + 1 : 0;
 }

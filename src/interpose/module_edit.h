@@ -1,0 +1,15 @@
+/* Changes words of a loaded module, read-only ones too. The module must not be unloaded meanwhile. */
+#pragma once
+#include <link.h>
+
+struct module_edit {
+    const struct dl_phdr_info *info;
+    uintptr_t start, end; /* the read-only pages that are writable for now */
+    int protection;       /* what they go back to */
+};
+
+/* Replaces an aligned word if it still holds `expected`. Returns 0 or an errno value. */
+int module_edit_swap(struct module_edit *edit, uintptr_t *word, uintptr_t expected, uintptr_t desired);
+
+/* Makes read-only again what had to be opened. */
+void module_edit_finish(struct module_edit *edit);
