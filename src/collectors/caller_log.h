@@ -1,4 +1,5 @@
-/* What the heap and lock hooks both keep for a recording: the stacks of their callers, in a table that a reset replaces. */
+/* What the heap and lock hooks both keep for a recording: the stacks of their callers, in a table that a reset
+ * replaces. */
 #pragma once
 #include "collectors/collector.h"
 #include "runtime/rcu.h"

@@ -45,7 +45,8 @@ static void *resolver_for(void *function)
 /* ---- Changing ---- */
 
 /* Versions that are the same code change together. One that is other code may behave otherwise, and is left alone. */
-static int redefine(const struct dynamic_tables *tables, struct module_edit *edit, const Elf64_Sym *definition, const struct interposer *interposer)
+static int redefine(const struct dynamic_tables *tables, struct module_edit *edit, const Elf64_Sym *definition,
+                    const struct interposer *interposer)
 {
     void *real = address_of(tables, definition);
     if (!*interposer->real) /* wrappers read it only after a call through a GOT entry that is changed later */

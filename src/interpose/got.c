@@ -35,16 +35,17 @@ __attribute__((no_sanitize_address)) static void swap_word(struct installation *
         return;
     uintptr_t *word = (uintptr_t *)address;
     uintptr_t bound = __atomic_load_n(word, __ATOMIC_RELAXED);
-    for (const struct interposer *interposer = job->interposers; bound && interposer < job->interposers + job->count; interposer++) {
-        if (bound == (uintptr_t)*interposer->real &&
-            (!name || strcmp(name, interposer->name) == 0)) {
+    for (const struct interposer *interposer = job->interposers; bound && interposer < job->interposers + job->count;
+         interposer++) {
+        if (bound == (uintptr_t)*interposer->real && (!name || strcmp(name, interposer->name) == 0)) {
             job->error = module_edit_swap(edit, word, bound, (uintptr_t)interposer->replacement);
             return;
         }
     }
 }
 
-static void swap_relocated(struct installation *job, const struct dynamic_tables *tables, struct relocations relocations)
+static void swap_relocated(struct installation *job, const struct dynamic_tables *tables,
+                           struct relocations relocations)
 {
     struct module_edit edit = {.info = tables->info};
     for (size_t index = 0; index < relocations.count && !job->error; index++) {

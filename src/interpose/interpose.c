@@ -1,10 +1,10 @@
 /*
- * Interposing has two halves. First the name's entry in the dynamic symbol table of the module that defines it is pointed
- * at the replacement, so that the loader itself binds every later reference to us: lazy calls, dlsym, and libraries
- * that are yet to be loaded. Then the GOT entries that were bound earlier are swapped.
+ * Interposing has two halves. First the name's entry in the dynamic symbol table of the module that defines it is
+ * pointed at the replacement, so that the loader itself binds every later reference to us: lazy calls, dlsym, and
+ * libraries that are yet to be loaded. Then the GOT entries that were bound earlier are swapped.
  *
- * Only the first definition in search order changes. A preloaded library's wrapper that asks for RTLD_NEXT, whenever it does, gets the
- * untouched one behind it, and so can't be led back to itself.
+ * Only the first definition in search order changes. A preloaded library's wrapper that asks for RTLD_NEXT, whenever it
+ * does, gets the untouched one behind it, and so can't be led back to itself.
  */
 #include "interpose/interpose.h"
 
@@ -12,8 +12,8 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "base/dynamic_tables.h"
+#include "base/error.h"
 #include "base/loader.h"
 #include "interpose/installation.h"
 

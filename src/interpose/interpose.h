@@ -8,7 +8,7 @@
 struct interposer {
     const char *name;
     void *replacement;
-    void **real; /* receives the function to pass on to, before any call can reach the replacement */
+    void **real;   /* receives the function to pass on to, before any call can reach the replacement */
     bool optional; /* no failure if nothing defines the name, or if the executable does and so calls it directly */
 };
 

@@ -1,53 +1,93 @@
 #include "runtime/arena.h"
 
 #include <stdatomic.h>
-#include <sys/mman.h>
+
+#include "runtime/pages.h"
 
 #define ALIGNMENT ((size_t)16)
 
-struct arena {
-    size_t reserved;
-    size_t max_memory;
+/* Between these, a new chunk is a quarter of what the arena holds, so that little is mapped ahead of need. */
+#define SMALLEST_CHUNK ((size_t)64 << 10)
+#define LARGEST_CHUNK ((size_t)8 << 20)
+
+struct chunk {
+    struct chunk *older;
+    size_t size; /* with this heading */
     atomic_size_t used;
     _Alignas(64) char bytes[];
 };
 
+/* It lies in its own first chunk. */
+struct arena {
+    _Alignas(64) _Atomic(struct chunk *) newest;
+    size_t max_memory;
+    atomic_size_t used;
+};
+
 static atomic_size_t bytes_in_use;
+
+/* Its first `used` bytes are taken. */
+static struct chunk *chunk_create(size_t size, size_t used, struct chunk *older)
+{
+    size = size > sizeof(struct chunk) + used ? size : sizeof(struct chunk) + used;
+    struct chunk *chunk = pages_map(size);
+    if (chunk) {
+        chunk->older = older;
+        chunk->size = size;
+        chunk->used = used;
+    }
+    return chunk;
+}
+
+static void *chunk_allocate(struct chunk *chunk, size_t size)
+{
+    size_t used = atomic_load_explicit(&chunk->used, memory_order_relaxed);
+    while (size <= chunk->size - sizeof *chunk - used)
+        if (atomic_compare_exchange_weak(&chunk->used, &used, used + size))
+            return chunk->bytes + used;
+    return NULL;
+}
 
 struct arena *arena_create(size_t max_memory)
 {
-    /* Pages cost nothing until they are touched. Under an address space limit, less is better than none. */
-    for (size_t room = max_memory;; room /= 2) {
-        size_t reserved = sizeof(struct arena) + ARENA_FLOOR + room;
-        struct arena *arena = reserved < room ? MAP_FAILED
-                                              : mmap(NULL, reserved, PROT_READ | PROT_WRITE,
-                                                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        if (arena != MAP_FAILED) {
-            /* A huge page would turn the first record into 2 MiB, zeroed inside a signal handler. */
-            madvise(arena, reserved, MADV_NOHUGEPAGE);
-            arena->reserved = reserved;
-            arena->max_memory = max_memory;
-            return arena;
-        }
-        if (room < ARENA_FLOOR)
+    struct chunk *first = chunk_create(ARENA_FLOOR + 4096, sizeof(struct arena), NULL);
+    if (!first)
+        return NULL;
+    struct arena *arena = (struct arena *)first->bytes;
+    arena->newest = first;
+    arena->max_memory = max_memory;
+    return arena;
+}
+
+static void *take(struct arena *arena, size_t size)
+{
+    for (struct chunk *newest = arena->newest;;) {
+        void *bytes = chunk_allocate(newest, size);
+        if (bytes)
+            return bytes;
+        size_t share = (arena->used / 4 / SMALLEST_CHUNK + 1) * SMALLEST_CHUNK;
+        struct chunk *fresh = chunk_create(share < LARGEST_CHUNK ? share : LARGEST_CHUNK, size, newest);
+        if (!fresh)
             return NULL;
+        if (atomic_compare_exchange_strong(&arena->newest, &newest, fresh))
+            return fresh->bytes;
+        pages_unmap(fresh, fresh->size);
     }
 }
 
 void *arena_allocate(struct arena *arena, size_t size)
 {
-    size_t capacity = arena->reserved - sizeof *arena;
-    if (size > capacity)
+    if (size > PTRDIFF_MAX)
         return NULL;
     size = (size + ALIGNMENT - 1) & ~(ALIGNMENT - 1);
-    size_t used = atomic_load_explicit(&arena->used, memory_order_relaxed);
-    do {
-        size_t everywhere = atomic_load_explicit(&bytes_in_use, memory_order_relaxed);
-        if (used + size > capacity || (used + size > ARENA_FLOOR && everywhere + size > arena->max_memory))
-            return NULL;
-    } while (!atomic_compare_exchange_weak(&arena->used, &used, used + size));
-    atomic_fetch_add_explicit(&bytes_in_use, size, memory_order_relaxed);
-    return arena->bytes + used;
+    if (arena->used + size > ARENA_FLOOR && bytes_in_use + size > arena->max_memory)
+        return NULL;
+    void *bytes = take(arena, size);
+    if (bytes) {
+        arena->used += size;
+        bytes_in_use += size;
+    }
+    return bytes;
 }
 
 void arena_destroy(struct arena *arena)
@@ -55,7 +95,10 @@ void arena_destroy(struct arena *arena)
     if (!arena)
         return;
     bytes_in_use -= arena->used;
-    munmap(arena, arena->reserved);
+    for (struct chunk *chunk = arena->newest, *older; chunk; chunk = older) {
+        older = chunk->older;
+        pages_unmap(chunk, chunk->size);
+    }
 }
 
 size_t arena_bytes_in_use(void)

@@ -7,10 +7,11 @@
 
 struct arena;
 
-/* Reserves address space. It may grow while all arenas together hold under `max_memory`. NULL on failure. */
+/* It is mapped as it grows, which it may while all arenas together hold under `max_memory`. NULL on failure. */
 struct arena *arena_create(size_t max_memory);
 
-/* Aligned to 16 bytes; NULL past the budget. The first ARENA_FLOOR bytes are never refused. */
+/* Aligned to 16 bytes; NULL past the budget, or a limit of the process. The first ARENA_FLOOR bytes are never refused.
+ */
 #define ARENA_FLOOR ((size_t)32 * 1024)
 void *arena_allocate(struct arena *arena, size_t size);
 

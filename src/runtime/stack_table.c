@@ -6,6 +6,7 @@
 #include "runtime/arena.h"
 #include "runtime/race_checker.h"
 #include "runtime/random.h"
+#include "runtime/segmented_array.h"
 #include "runtime/thread.h"
 
 struct stack_table {
@@ -124,21 +125,22 @@ struct stack_entry *stack_table_newest(struct stack_table *table)
     return table->newest;
 }
 
-/* Pages that are never used cost nothing. A thread goes back to the buffer that it had last, which is warm. */
+/* A thread goes back to the buffer that it had last, which is warm. */
 #define BUFFERS 256
 
-static struct stack_buffer {
+struct stack_buffer {
     _Alignas(64) atomic_bool taken;
     code_id frames[STACK_MAX_FRAMES];
-} buffers[BUFFERS];
+};
 
+static struct segmented_array buffers = SEGMENTED_ARRAY_OF(struct stack_buffer);
 static HOT_TLS uint8_t preferred_buffer;
 
 code_id *stack_buffer_claim(void)
 {
     for (unsigned tries = 0; tries < BUFFERS; tries++, preferred_buffer++) {
-        struct stack_buffer *buffer = &buffers[preferred_buffer];
-        if (!atomic_exchange_explicit(&buffer->taken, true, memory_order_acquire))
+        struct stack_buffer *buffer = segmented_array_at(&buffers, preferred_buffer);
+        if (buffer && !atomic_exchange_explicit(&buffer->taken, true, memory_order_acquire))
             return buffer->frames;
     }
     return NULL;
@@ -146,6 +148,6 @@ code_id *stack_buffer_claim(void)
 
 void stack_buffer_release(const code_id *frames)
 {
-    size_t index = (size_t)((const char *)frames - (const char *)buffers) / sizeof buffers[0];
-    atomic_store_explicit(&buffers[index].taken, false, memory_order_release);
+    struct stack_buffer *buffer = (void *)((uintptr_t)frames - offsetof(struct stack_buffer, frames));
+    atomic_store_explicit(&buffer->taken, false, memory_order_release);
 }

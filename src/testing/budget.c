@@ -20,7 +20,8 @@ static prof_status measure(struct budget *budget)
     if (status == PROF_ERR_INVALID && !profile_has_function(profile, budget->function))
         status = (chosen = calloc(profile->function_count, sizeof *chosen)) ? PROF_OK : fail_no_memory();
     if (status == PROF_OK)
-        status = attribution_add_up(profile, chosen, profile_metric_index(profile, budget->metric), &budget->attribution);
+        status =
+            attribution_add_up(profile, chosen, profile_metric_index(profile, budget->metric), &budget->attribution);
     free(chosen);
     return status;
 }

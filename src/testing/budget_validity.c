@@ -155,7 +155,7 @@ static prof_status check_function(const struct budget *budget)
     prof_status status = buffer_status(&name);
     if (status == PROF_OK)
         status = attribution->calls > 0 ? check_every_copy(buffer_text(&name))
-                                     : check_visible(budget, buffer_text(&name), could_hide_excess);
+                                        : check_visible(budget, buffer_text(&name), could_hide_excess);
     buffer_free(&name);
     return status;
 }

@@ -30,7 +30,7 @@ DEFINE_WRAPPER(interposed)
 static void install(void)
 {
     static const struct interposer interposers[] = {INTERPOSER(plain), INTERPOSER(indirect), INTERPOSER(versioned),
-                                                INTERPOSER(interposed)};
+                                                    INTERPOSER(interposed)};
     ck_assert_msg(interpose(interposers, ARRAY_LENGTH(interposers)) == PROF_OK, "%s", prof_last_error());
 }
 

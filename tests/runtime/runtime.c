@@ -5,8 +5,10 @@
 
 #include "runtime/arena.h"
 #include "runtime/histogram.h"
+#include "runtime/pages.h"
 #include "runtime/random.h"
 #include "runtime/rcu.h"
+#include "runtime/segmented_array.h"
 #include "runtime/stack_table.h"
 #include "runtime/thread.h"
 #include "tests/support/support.h"
@@ -35,6 +37,45 @@ START_TEST(arenas_share_one_budget_above_their_floors)
     ck_assert_ptr_null(arena_allocate(second, SIZE_MAX));
     arena_destroy(second);
     ck_assert_uint_eq(arena_bytes_in_use(), 0);
+}
+END_TEST
+
+static size_t mapped_bytes(void)
+{
+    size_t total = 0;
+    for (struct page_range range = {0, UINTPTR_MAX}; pages_find_own(&range);
+         range = (struct page_range){range.end, UINTPTR_MAX})
+        total += range.end - range.start;
+    return total;
+}
+
+START_TEST(an_arena_maps_little_more_than_it_holds)
+{
+    size_t before = mapped_bytes();
+    struct arena *arena = arena_create(SIZE_MAX);
+    for (size_t held = 1000; held < 20000000; held += 1000) {
+        char *bytes = arena_allocate(arena, 1000);
+        ck_assert(bytes && !bytes[0] && !bytes[999]);
+        bytes[0] = bytes[999] = 1;
+        if (held % 1000000 == 1000)
+            ck_assert(mapped_bytes() - before >= held && mapped_bytes() - before < held / 3 * 4 + 200000);
+    }
+    arena_destroy(arena);
+    ck_assert_uint_eq(mapped_bytes(), before);
+}
+END_TEST
+
+START_TEST(a_segmented_array_maps_what_is_asked_for)
+{
+    static struct segmented_array array = SEGMENTED_ARRAY_OF(uint32_t[3]);
+    ck_assert_ptr_null(segmented_array_peek(&array, 0));
+    for (uint32_t index = 0; index < 3000; index++)
+        ((uint32_t *)segmented_array_at(&array, index))[2] += index;
+    for (uint32_t index = 0; index < 3000; index++)
+        ck_assert_uint_eq(((uint32_t *)segmented_array_peek(&array, index))[2], index);
+    ck_assert_ptr_null(segmented_array_peek(&array, UINT32_MAX));
+    segmented_array_clear(&array);
+    ck_assert_ptr_null(segmented_array_peek(&array, 0));
 }
 END_TEST
 
@@ -191,6 +232,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("runtime");
     TCase *tests = add_case(suite, "runtime");
     tcase_add_test(tests, arenas_share_one_budget_above_their_floors);
+    tcase_add_test(tests, an_arena_maps_little_more_than_it_holds);
+    tcase_add_test(tests, a_segmented_array_maps_what_is_asked_for);
     tcase_add_loop_test(tests, racing_threads_count_each_stack_in_one_entry, 0, 2);
     tcase_add_test(tests, stack_buffers_run_out_and_come_back);
     tcase_add_test(tests, nobody_holds_the_old_target_after_a_drain);

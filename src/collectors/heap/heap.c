@@ -129,8 +129,8 @@ static uint64_t whole(uint64_t weight, unsigned fraction_bits)
     return (weight + (UINT64_C(1) << (fraction_bits - 1))) >> fraction_bits;
 }
 
-static void send_table(struct raw_sink *sink, struct caller_snapshot stacks, size_t bytes_value, prof_metric bytes_metric,
-                       prof_metric blocks_metric)
+static void send_table(struct raw_sink *sink, struct caller_snapshot stacks, size_t bytes_value,
+                       prof_metric bytes_metric, prof_metric blocks_metric)
 {
     for (struct stack_entry *entry = stack_table_newest(stacks.table); entry; entry = entry->older) {
         raw_node node = RAW_ROOT;
@@ -177,7 +177,7 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
     struct heap_recording *recording = argument;
     struct stack_table *sums = stack_table_create(arena_bytes_in_use() + recording->log.max_memory);
     struct caller_snapshot stacks = sums ? caller_log_snapshot(&recording->log, &heap_rcu, reset)
-                                : (struct caller_snapshot){.table = recording->log.table, .is_reset = reset};
+                                         : (struct caller_snapshot){.table = recording->log.table, .is_reset = reset};
     send_allocated(recording, sink, stacks);
     if (!sums) {
         sink->note(sink, "The live heap is missing, because there was no memory to add it up.");

@@ -80,7 +80,8 @@ OVERHEAD_CODE void wait_end(struct wait *wait, bool did_wait)
     uint64_t since = atomic_exchange(&wait->since, 0);
     struct locks_recording *recording = read.target;
     if (did_wait && recording && caller_log_covers(&recording->log))
-        add_piece(recording, generation && generation == recording->generation ? entry : find_entry(recording), since, now_ns);
+        add_piece(recording, generation && generation == recording->generation ? entry : find_entry(recording), since,
+                  now_ns);
     rcu_read_unlock(read);
 }
 

@@ -4,12 +4,12 @@
 #include <dlfcn.h>
 
 #include "base/array.h"
+#include "base/dynamic_tables.h"
 #include "base/error.h"
 #include "base/loader.h"
 #include "collectors/tracer/cpu.h"
 #include "collectors/tracer/hooks.h"
 #include "collectors/tracer/tracer.h"
-#include "interpose/dynamic_tables.h"
 #include "interpose/interpose.h"
 #include "unwind/memory.h"
 #include "unwind/plt.h"
