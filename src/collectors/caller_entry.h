@@ -1,7 +1,7 @@
 /* The stack of the program's call into a hook. */
 #pragma once
+#include "process/thread_registry.h"
 #include "runtime/stack_table.h"
-#include "runtime/thread.h"
 #include "unwind/unwind.h"
 
 /* A stack under this depth is walked into the hook's own frame, which saves claiming a buffer. */

@@ -28,9 +28,20 @@ struct collector_settings {
 
 struct collector {
     const char *name;
+    bool measures_nothing; /* it only adds to what others measure, and is no reason to go on without them */
+    bool times_every_call; /* it would charge the reading of the session's clocks to the program, so runs inside them */
 
     /* Whether these settings call for it. */
     bool (*is_wanted)(const struct collector_settings *settings);
+
+    /* May be NULL. Whether the user asked for it by name, so that the session must fail if it can't work. */
+    bool (*is_required)(const struct collector_settings *settings, bool mode_was_named);
+
+    /* May be NULL. It can't work, and changes the settings so that a later row of the table takes its place. */
+    void (*fall_back)(struct collector_settings *settings);
+
+    /* May be NULL. The mode in which it can best record the code at this address, or PROF_MODE_AUTO. */
+    prof_mode (*suggest_mode)(const void *return_address);
 
     /* Checks that it can work and gets ready. A failure's message gives the cause and the cure. */
     prof_status (*open)(const struct collector_settings *settings, void **recording);
@@ -48,15 +59,16 @@ struct collector {
      */
     void (*snapshot)(void *recording, struct raw_sink *sink, bool reset);
 
+    /* May be NULL. Follows the snapshots that end a period, if no other recording is open: see current_period. */
+    void (*recycle)(void);
+
+    /* May be NULL. The calling thread's time since the snapshot went on naming and writing, and is not the program's.
+     */
+    void (*skip_own_work)(void);
+
     /* The recording is paused. */
     void (*close)(void *recording);
 
     /* In a forked child, in place of pause and close: lets go of the parent's recording, whatever state it was in. */
     void (*abandon)(void *recording);
 };
-
-extern const struct collector sampler_collector;
-extern const struct collector tracer_collector;
-extern const struct collector heap_collector;
-extern const struct collector locks_collector;
-extern const struct collector labels_collector;

@@ -21,10 +21,18 @@ static inline bool listeners_add(struct listeners *listeners, const void *listen
     return false;
 }
 
-/* Calls one member of each `type`, where it is set. */
-#define LISTENERS_TELL(listeners, type, event)                      \
+static inline bool listeners_have(const struct listeners *listeners, const void *listener)
+{
+    for (size_t index = 0; listeners->items[index]; index++)
+        if (listeners->items[index] == listener)
+            return true;
+    return false;
+}
+
+/* Calls one member of each `type`, where it is set, with any further arguments. */
+#define LISTENERS_TELL(listeners, type, event, ...)                 \
     for (size_t index_ = 0; (listeners)->items[index_]; index_++) { \
         const type *listener_ = (listeners)->items[index_];         \
         if (listener_->event)                                       \
-            listener_->event();                                     \
+            listener_->event(__VA_ARGS__);                          \
     }

@@ -5,4 +5,6 @@ prof_sources += files(
   'privileges.c',
   'signal_guard.c',
   'thread_events.c',
+  'thread_registry_control.c',
 )
+hot_path_sources += files('thread_registry.c')

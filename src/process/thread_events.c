@@ -8,8 +8,8 @@
 #include "base/array.h"
 #include "interpose/interpose.h"
 #include "process/listeners.h"
+#include "process/thread_registry.h"
 #include "runtime/code.h"
-#include "runtime/thread.h"
 
 DECLARE_REAL(pthread_create);
 DECLARE_REAL(thrd_create);
@@ -18,35 +18,53 @@ static struct listeners listeners;
 
 /* ---- Endings: a key's destructor runs however a thread ends ---- */
 
-static pthread_key_t ending_key;
-static atomic_bool has_ending_key;
 static char first_round, second_round;
+static HOT_TLS bool has_ended; /* from then on, the destructor may never run again */
 
 /* Waits one round, so that the work of the program's own destructors is still recorded. */
 static void on_thread_end(void *round)
 {
     profiler_enter();
-    if (round != &first_round || pthread_setspecific(ending_key, &second_round) != 0) {
-        thread_refresh_own_name();
+    if (round == &second_round || pthread_setspecific(thread_ending_key, &second_round) != 0) {
+        has_ended = true;
         LISTENERS_TELL(&listeners, struct thread_listener, ending)
+        thread_remove_own();
     }
     profiler_leave();
 }
 
 static void create_ending_key(void)
 {
-    has_ending_key = pthread_key_create(&ending_key, on_thread_end) == 0;
+    pthread_key_t key;
+    if (pthread_key_create(&key, on_thread_end) == 0)
+        thread_ending_key = key;
+}
+
+/* Returns whether the thread has an entry. */
+static bool register_thread(void)
+{
+    struct thread *own = thread_registry_is_open() ? thread_own() : NULL;
+    if (pthread_setspecific(thread_ending_key, &first_round) == 0 && own)
+        own->state = &this_thread;
+    return own != NULL;
 }
 
 void thread_events_adopt(void)
 {
-    if (!has_ending_key || pthread_getspecific(ending_key))
+    const struct thread *own = thread_own_if_known();
+    if ((own && own->state) || has_ended || thread_ending_key == NO_ENDING_KEY)
         return;
     int saved_errno = errno;
     profiler_enter();
-    pthread_setspecific(ending_key, &first_round);
+    if (register_thread())
+        LISTENERS_TELL(&listeners, struct thread_listener, adopted)
     profiler_leave();
     errno = saved_errno;
+}
+
+OVERHEAD_CODE void thread_events_tell_labels_changed(void)
+{
+    LISTENERS_TELL(&listeners, struct thread_listener, labels_changed)
 }
 
 /* ---- Starts ---- */
@@ -101,7 +119,9 @@ static struct start begin_thread(struct handover *handover)
     int saved_errno = errno;
     profiler_enter();
     give_back(handover);
-    thread_events_adopt();
+    if (thread_registry_is_open())
+        thread_remove_predecessor();
+    register_thread();
     LISTENERS_TELL(&listeners, struct thread_listener, started)
     profiler_leave();
     errno = saved_errno;
@@ -149,6 +169,6 @@ bool thread_events_listen(const struct thread_listener *listener)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_ending_key);
     /* Without the key, a thread would start and never be heard to end. */
-    return has_ending_key && listeners_add(&listeners, listener) &&
+    return thread_ending_key != NO_ENDING_KEY && listeners_add(&listeners, listener) &&
            interpose(interposers, ARRAY_LENGTH(interposers)) == PROF_OK;
 }

@@ -2,14 +2,22 @@
 #pragma once
 #include <stdbool.h>
 
-/* Both run on the thread itself, with profiler_depth raised. Either may be NULL. */
+/* All run on the thread itself, the first three with profiler_depth raised. Any may be NULL. */
 struct thread_listener {
-    void (*started)(void); /* before its function */
-    void (*ending)(void);  /* however it ends */
+    void (*started)(void);        /* before its function */
+    void (*ending)(void);         /* however it ends; its entry in the registry is removed next */
+    void (*adopted)(void);        /* see thread_events_adopt */
+    void (*labels_changed)(void); /* perhaps in a signal handler */
 };
 
 /* Listens for good; again is harmless. False if libc can't be patched, so that `started` is never called. */
 bool thread_events_listen(const struct thread_listener *listener);
 
-/* Asks for `ending` on a thread that began without `started`. Not for signal handlers. */
+/*
+ * Makes known a thread that began without `started`: it gets `ending`, and while the registry is open an entry and
+ * `adopted`. Cheap when repeated. Not for signal handlers, nor with the registry's lock held.
+ */
 void thread_events_adopt(void);
+
+/* Call after each change to this_thread.labels. */
+void thread_events_tell_labels_changed(void);

@@ -39,6 +39,9 @@ struct raw_sink {
     void (*note)(struct raw_sink *sink, const char *text);
 
     /* For the heading. The strings must last until the sink closes. */
+    uint64_t passes; /* given to the collectors; they set the rest */
+    prof_mode mode;
+    uint64_t heap_interval;
     const char *engine;
     const char *engine_reason; /* why better engines were passed over */
     uint64_t overhead_ns;      /* the profiler's own time, which was taken out */

@@ -15,13 +15,11 @@
 struct thread_state {
     unsigned profiler_depth; /* nonzero while the thread does the profiler's own work, which is never recorded */
     uint32_t labels;         /* see labels/labels.h */
-    uint32_t identity;
-    uint32_t identity_era;
 };
 
 extern HOT_TLS struct thread_state this_thread;
 
-/* The stores are atomic for the sake of the sampler's watcher, which reads other threads' depths. */
+/* The stores are atomic for the sake of the wall sampler, which reads other threads' depths. */
 static inline void profiler_enter(void)
 {
     __atomic_store_n(&this_thread.profiler_depth, this_thread.profiler_depth + 1, __ATOMIC_RELAXED);
@@ -40,16 +38,22 @@ static inline const void *thread_self(void)
     return &this_thread;
 }
 
+/*
+ * Goes up just before a snapshot that ends a period. The numbers of threads and labels are stamped with it when they
+ * are used. After that snapshot, no record holds a number with an older stamp, and so it can be given out again.
+ */
+extern atomic_uint current_period;
+
 struct thread_description {
     pid_t tid; /* 0 for a pool of threads that share a name */
     char name[THREAD_NAME_SIZE];
 };
 
 /*
- * The calling thread's number. The first thousand or so threads each get their own. Later ones are pooled by name,
- * so that memory does not grow with the number of threads that come and go.
+ * A new number. The first thousand or so threads of a period each get their own. Later ones are pooled by name, so
+ * that memory does not grow with the number of threads that come and go.
  */
-uint32_t thread_identity(void);
+uint32_t identity_create(pid_t tid, const char *name);
 
 /* Whether no other thread that runs can have this number. */
 static inline bool thread_identity_is_single(uint32_t identity)
@@ -57,19 +61,13 @@ static inline bool thread_identity_is_single(uint32_t identity)
     return identity != THREAD_UNKNOWN && identity <= THREAD_IDENTITIES / 2;
 }
 
-/* The number of another thread, whose name the caller has found. */
-uint32_t thread_identity_of(pid_t tid, const char *name);
-
 struct thread_description thread_describe(uint32_t identity);
 
-/* Threads are often named after they start. This takes the caller's name afresh: call it as the thread ends. */
-void thread_refresh_own_name(void);
+/* For a single thread's number. */
+void identity_rename(uint32_t identity, const char *name);
 
-/* The same for every numbered thread that still runs. Not for handlers. */
-void thread_refresh_names(void);
+/* Stamps a number that a thread or a record of the current period has. */
+void identity_keep(uint32_t identity);
 
-/* Reads a thread's name from /proc. False if it has ended, or /proc is out of reach. */
-bool thread_read_name(pid_t tid, char name[THREAD_NAME_SIZE]);
-
-/* Frees every number. Only when no collector is open, or in a forked child. */
-void thread_forget_identities(void);
+/* Frees the numbers that were not stamped in the current period. */
+void identities_recycle(void);

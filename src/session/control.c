@@ -39,7 +39,6 @@ static void after_fork_in_child(void)
     flag_after_fork();
     symbols_after_fork();
     registry_after_fork(was_in_use);
-    thread_forget_identities();
     turn_after_fork();
     exiting_thread = NULL;
     leaves_app_at_exit = false;

@@ -8,23 +8,11 @@
 #include "base/buffer.h"
 #include "model/profile.h"
 #include "process/background.h"
+#include "process/thread_registry.h"
 #include "runtime/clock.h"
-#include "runtime/thread.h"
 #include "symbols/symbols.h"
 
-enum {
-    TRACER,
-    SAMPLER,
-    HEAP,
-    LOCKS,
-    LABELS,
-};
-
-/* They pause in this order and resume in reverse, so those that measure time see none of the others' work. */
-static const struct collector *const collectors[COLLECTOR_COUNT] = {
-    [TRACER] = &tracer_collector, [SAMPLER] = &sampler_collector, [HEAP] = &heap_collector,
-    [LOCKS] = &locks_collector,   [LABELS] = &labels_collector,
-};
+static const struct collector *const collectors[] = {COLLECTOR_TABLE(COLLECTOR_ADDRESS)};
 
 static size_t open_count;
 
@@ -33,12 +21,13 @@ size_t recorders_open(void)
     return open_count;
 }
 
-static bool was_asked_for(const struct recorder *recorder, size_t index)
+prof_mode recorder_mode_for(const void *return_address)
 {
-    const struct collector_settings *settings = &recorder->settings;
-    if (index == SAMPLER)
-        return settings->engine != PROF_ENGINE_AUTO || settings->mode == PROF_MODE_COUNT;
-    return index == TRACER && recorder->mode_was_named;
+    prof_mode mode = PROF_MODE_AUTO;
+    for (size_t index = 0; index < COLLECTOR_COUNT && mode == PROF_MODE_AUTO; index++)
+        if (collectors[index]->suggest_mode)
+            mode = collectors[index]->suggest_mode(return_address);
+    return mode == PROF_MODE_AUTO ? PROF_MODE_SAMPLE : mode;
 }
 
 static prof_status open_collector(struct recorder *recorder, size_t index)
@@ -50,10 +39,15 @@ static prof_status open_collector(struct recorder *recorder, size_t index)
     return status;
 }
 
-static prof_status drop_collector(struct recorder *recorder, size_t index)
+static prof_status drop_collector(struct recorder *recorder, size_t index, prof_status failure)
 {
+    const struct collector *collector = collectors[index];
+    if (collector->is_required && collector->is_required(&recorder->settings, recorder->mode_was_named))
+        return failure;
+    if (collector->fall_back)
+        collector->fall_back(&recorder->settings);
     struct buffer why = {0};
-    buffer_printf(&why, "The %s collector was left out. %s", collectors[index]->name, prof_last_error());
+    buffer_printf(&why, "The %s collector was left out. %s", collector->name, prof_last_error());
     recorder->slots[index].why_dropped = buffer_take(&why);
     return recorder->slots[index].why_dropped ? PROF_OK : fail_no_memory();
 }
@@ -63,23 +57,23 @@ static prof_status open_collectors(struct recorder *recorder)
     prof_status last_failure = PROF_OK;
     bool measures = false;
     for (size_t index = 0; index < COLLECTOR_COUNT; index++) {
-        if (index == LABELS && !measures && last_failure != PROF_OK)
+        if (collectors[index]->measures_nothing && !measures && last_failure != PROF_OK)
             return last_failure;
         prof_status status = open_collector(recorder, index);
         measures = measures || recorder->slots[index].is_open;
         if (status == PROF_OK)
             continue;
         last_failure = status;
-        if (was_asked_for(recorder, index) || (status = drop_collector(recorder, index)) != PROF_OK)
+        if ((status = drop_collector(recorder, index, status)) != PROF_OK)
             return status;
-        if (index == TRACER)
-            recorder->settings.mode = PROF_MODE_SAMPLE;
     }
     return PROF_OK;
 }
 
 prof_status recorder_open(struct recorder *recorder)
 {
+    if (!thread_registry_open())
+        return fail_no_memory();
     recorder->is_open = true;
     open_count++;
     recorder->time = (struct recorded_time){.start_unix_ns = clock_ns(CLOCK_REALTIME)};
@@ -108,22 +102,21 @@ static void read_clocks(struct recorder *recorder)
     recorder->resumed_at_cpu_ns = cpu;
 }
 
-static void resume_collector(struct recorder *recorder, size_t index, bool new_pass)
+static void resume_collectors(struct recorder *recorder, bool timing_every_call, bool new_pass)
 {
-    if (recorder->slots[index].is_open)
-        collectors[index]->resume(recorder->slots[index].recording, new_pass);
+    for (size_t index = COLLECTOR_COUNT; index-- > 0;)
+        if (recorder->slots[index].is_open && collectors[index]->times_every_call == timing_every_call)
+            collectors[index]->resume(recorder->slots[index].recording, new_pass);
 }
 
-static void pause_collector(struct recorder *recorder, size_t index)
+static void pause_collectors(struct recorder *recorder, bool timing_every_call)
 {
-    if (recorder->slots[index].is_open)
-        collectors[index]->pause(recorder->slots[index].recording);
+    for (size_t index = 0; index < COLLECTOR_COUNT; index++)
+        if (recorder->slots[index].is_open && collectors[index]->times_every_call == timing_every_call)
+            collectors[index]->pause(recorder->slots[index].recording);
 }
 
-/*
- * The clocks are read inside the sampler's span, since arming threads may take long. They are outside the tracer's,
- * which would charge the reading to the scope's function.
- */
+/* The clocks are read after most collectors have resumed, since that may take long with many threads. */
 void recorder_resume(struct recorder *recorder, bool new_pass)
 {
     if (recorder->is_resumed)
@@ -135,11 +128,10 @@ void recorder_resume(struct recorder *recorder, bool new_pass)
         if (recorder->settings.threads == PROF_THREADS_CURRENT)
             pthread_getcpuclockid(pthread_self(), &recorder->cpu_clock);
     }
-    for (size_t index = COLLECTOR_COUNT - 1; index > TRACER; index--)
-        resume_collector(recorder, index, new_pass);
+    resume_collectors(recorder, false, new_pass);
     recorder->resumed_at_cpu_ns = cpu_now(recorder);
     recorder->resumed_at_ns = clock_ns(CLOCK_MONOTONIC);
-    resume_collector(recorder, TRACER, new_pass);
+    resume_collectors(recorder, true, new_pass);
 }
 
 void recorder_pause(struct recorder *recorder)
@@ -147,10 +139,9 @@ void recorder_pause(struct recorder *recorder)
     if (!recorder->is_resumed)
         return;
     recorder->is_resumed = false;
-    pause_collector(recorder, TRACER);
+    pause_collectors(recorder, true);
     read_clocks(recorder);
-    for (size_t index = TRACER + 1; index < COLLECTOR_COUNT; index++)
-        pause_collector(recorder, index);
+    pause_collectors(recorder, false);
 }
 
 void recorder_end_pass(struct recorder *recorder)
@@ -172,13 +163,14 @@ static void add_heading(const struct recorder *recorder, prof_profile *profile)
     heading->cpu_ns += recorder->time.cpu_ns;
     heading->passes += recorder->time.passes;
     heading->clock = recorder->settings.clock;
-    if (recorder->slots[TRACER].is_open || recorder->slots[SAMPLER].is_open)
-        heading->mode = recorder->settings.mode;
-    if (recorder->slots[HEAP].is_open)
-        heading->heap_interval = recorder->settings.heap_interval;
-    if (recorder->slots[HEAP].is_open && heading->passes > 1)
-        profile_note(profile, "The live figures add up what each pass left allocated as it ended, even if it was freed "
-                              "later. To find a leak, put one scope around all the passes.");
+}
+
+static void recycle_numbers(const struct recorder *recorder)
+{
+    thread_registry_recycle();
+    for (size_t index = 0; index < COLLECTOR_COUNT; index++)
+        if (recorder->slots[index].is_open && collectors[index]->recycle)
+            collectors[index]->recycle();
 }
 
 prof_status recorder_snapshot(struct recorder *recorder, prof_profile *profile, bool reset)
@@ -189,18 +181,34 @@ prof_status recorder_snapshot(struct recorder *recorder, prof_profile *profile, 
         return status;
     if (recorder->is_resumed)
         read_clocks(recorder);
-    thread_refresh_names();
+    thread_registry_refresh_names();
     add_heading(recorder, profile);
-    if (reset)
+    sink->passes = profile->heading.passes;
+    if (reset) {
         recorder->time = (struct recorded_time){.start_unix_ns = clock_ns(CLOCK_REALTIME), .passes = 1};
+        current_period++;
+    }
     for (size_t index = 0; index < COLLECTOR_COUNT; index++) {
         if (recorder->slots[index].is_open)
             collectors[index]->snapshot(recorder->slots[index].recording, sink, reset);
         if (recorder->slots[index].why_dropped)
             sink->note(sink, recorder->slots[index].why_dropped);
     }
+    if (sink->mode)
+        profile->heading.mode = sink->mode;
+    if (sink->heap_interval)
+        profile->heading.heap_interval = sink->heap_interval;
     status = symbols_close_sink(sink);
+    if (reset && open_count == 1)
+        recycle_numbers(recorder);
     return status == PROF_OK ? profile_status(profile) : status;
+}
+
+void recorder_skip_own_work(const struct recorder *recorder)
+{
+    for (size_t index = 0; index < COLLECTOR_COUNT; index++)
+        if (recorder->slots[index].is_open && collectors[index]->skip_own_work)
+            collectors[index]->skip_own_work();
 }
 
 void recorder_close(struct recorder *recorder)
@@ -215,8 +223,8 @@ void recorder_close(struct recorder *recorder)
         recorder->slots[index].why_dropped = NULL;
     }
     recorder->is_open = false;
-    if (--open_count == 0)
-        thread_forget_identities();
+    open_count--;
+    thread_registry_close();
 }
 
 void recorder_abandon(struct recorder *recorder)

@@ -2,9 +2,7 @@
 #pragma once
 #include <time.h>
 
-#include "collectors/collector.h"
-
-#define COLLECTOR_COUNT 5
+#include "collectors/table.h"
 
 struct recorded_time {
     uint64_t start_unix_ns;
@@ -31,6 +29,9 @@ struct recorder {
     uint64_t resumed_at_ns, resumed_at_cpu_ns;
 };
 
+/* What PROF_MODE_AUTO means for a scope in the function that will be returned to at this address. */
+prof_mode recorder_mode_for(const void *return_address);
+
 /* Drops a collector that can't work. Fails if that one was asked for by name, or if none is left. */
 prof_status recorder_open(struct recorder *recorder);
 
@@ -43,6 +44,9 @@ void recorder_end_pass(struct recorder *recorder);
 
 /* Adds everything so far to `profile`, with its heading. With `reset`, the next snapshot leaves that out. */
 prof_status recorder_snapshot(struct recorder *recorder, prof_profile *profile, bool reset);
+
+/* Call once a snapshot has been named and written, if the session goes on. */
+void recorder_skip_own_work(const struct recorder *recorder);
 
 /* Accepts one that is closed. */
 void recorder_close(struct recorder *recorder);

@@ -6,9 +6,9 @@
 
 #include "base/fnv.h"
 #include "base/tally.h"
-#include "collectors/tracer/tracer.h"
 #include "formats/list.h"
 #include "model/metric.h"
+#include "session/recorder.h"
 
 /* A C++ function may be called "operator/" or "operator%". */
 static prof_status name_output(struct settings *settings, const char *name, const char *extension,
@@ -59,7 +59,7 @@ static prof_mode choose_mode(const struct request *request, const prof_options *
 {
     bool may_trace =
         request->caller && (options->collect & PROF_COLLECT_TIME) && options->metric != PROF_METRIC_SAMPLES;
-    return may_trace && tracer_finds_hooks_at(request->caller) ? PROF_MODE_TRACE : PROF_MODE_SAMPLE;
+    return may_trace ? recorder_mode_for(request->caller) : PROF_MODE_SAMPLE;
 }
 
 static prof_status check_combination(const prof_options *options, prof_mode mode)

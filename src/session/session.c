@@ -6,7 +6,6 @@
 
 #include "base/array.h"
 #include "base/log.h"
-#include "collectors/tracer/tracer.h"
 #include "model/merge.h"
 #include "runtime/clock.h"
 #include "session/delivery.h"
@@ -263,7 +262,7 @@ static prof_status take_snapshot(void *argument)
 static prof_status snapshot_and_go_on(struct job *job)
 {
     prof_status status = on_roomy_stack(take_snapshot, job);
-    tracer_skip_own_work();
+    recorder_skip_own_work(&job->session->recorder);
     return status;
 }
 

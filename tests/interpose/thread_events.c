@@ -5,7 +5,7 @@
 #include <threads.h>
 #include <unistd.h>
 
-#include "runtime/thread.h"
+#include "process/thread_registry.h"
 #include "tests/interpose/cases.h"
 
 static atomic_int started, ended, unguarded, destructors_before_ending;
@@ -26,7 +26,7 @@ static void on_ending(void)
 
 static void listen_twice(void)
 {
-    static const struct thread_listener listener = {on_started, on_ending}, deaf = {0};
+    static const struct thread_listener listener = {.started = on_started, .ending = on_ending}, deaf = {0};
     ck_assert(thread_events_listen(&deaf) && thread_events_listen(&listener) && thread_events_listen(&listener));
 }
 

@@ -117,6 +117,80 @@ START_TEST(values_are_bounded_in_each_session)
     }
 }
 
+static void *leak_under_labels(void *block)
+{
+    pthread_setname_np(pthread_self(), "leaker");
+    PROFILE_LABEL("request", "leaked");
+    PROFILE_LABEL("route", "old");
+    *(void **)block = malloc(100);
+    return NULL;
+}
+
+START_TEST(values_are_recycled_between_periods_unless_still_in_use)
+{
+    void *block;
+    start_periods(PROF_OPTIONS(PROBED));
+    pthread_join(start_thread(leak_under_labels, &block), NULL);
+    PROFILE_LABEL("held", "throughout");
+    for (int period = 0; period < 20; period++) {
+        char format[32], last[32];
+        snprintf(format, sizeof format, "%d.%%d", period);
+        snprintf(last, sizeof last, "%d.899", period);
+        label_many("request", format, 900);
+        const prof_profile *profile = cut_period();
+        ck_assert_uint_eq(PROBES(profile, .label = {"request", LABEL_OVERFLOW}), 0);
+        ck_assert_uint_eq(PROBES(profile, .label = {"request", last}, .also_label = {"held", "throughout"}), 1);
+        ck_assert_uint_eq(blocks_of(profile, "request", last), 1);
+        ck_assert_uint_eq(COST(profile, LIVE_BYTES, .thread = "leaker", .label = {"request", "leaked"},
+                               .also_label = {"route", "old"}),
+                          100);
+    }
+    free(block);
+    prof_discard();
+}
+
+static _Atomic int churners;
+
+/* Each value comes back now and then, perhaps just as it is being recycled. It names the size of its block. */
+static void *churn_labels(void *unused)
+{
+    for (int round = 0; round < 30000; round++) {
+        char value[16];
+        int size = 1 + round / 8 % 300;
+        snprintf(value, sizeof value, "%d", size);
+        PROFILE_LABEL("size", value);
+        PROFILE_LABEL("inner", round % 2 ? "odd" : "even");
+        void *volatile block = malloc((size_t)size);
+        free(block);
+    }
+    churners--;
+    return unused;
+}
+
+START_TEST(recycling_never_gives_a_record_another_label)
+{
+    start_periods(PROF_OPTIONS(PROBED));
+    churners = 2;
+    pthread_t threads[] = {start_thread(churn_labels, NULL), start_thread(churn_labels, NULL)};
+    uint64_t blocks = 0, wrong = 0;
+    for (bool is_last = false; !is_last;) {
+        is_last = churners == 0;
+        const prof_profile *profile = cut_period();
+        for (uint64_t size = 1; size <= 300; size++) {
+            char value[16];
+            snprintf(value, sizeof value, "%d", (int)size);
+            uint64_t count = COST(profile, ALLOC_COUNT, .label = {"size", value});
+            blocks += count;
+            wrong += COST(profile, ALLOC_BYTES, .label = {"size", value}) != count * size;
+        }
+    }
+    pthread_join(threads[0], NULL);
+    pthread_join(threads[1], NULL);
+    prof_discard();
+    ck_assert_uint_eq(wrong, 0);
+    ck_assert_uint_eq(blocks, 2 * 30000);
+}
+
 START_TEST(keys_and_pairs_are_bounded)
 {
     start_session(PROF_OPTIONS(PROBED));
@@ -287,6 +361,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_label_is_no_session_and_rests_without_one);
     tcase_add_test(tests, a_block_may_outlast_a_session_or_begin_in_a_pause);
     tcase_add_test(tests, values_are_bounded_in_each_session);
+    tcase_add_test(tests, values_are_recycled_between_periods_unless_still_in_use);
+    tcase_add_test(tests, recycling_never_gives_a_record_another_label);
     tcase_add_test(tests, keys_and_pairs_are_bounded);
     tcase_add_test(tests, combinations_are_bounded);
     tcase_add_test(tests, text_is_copied_cut_and_mended);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "process/thread_registry.h"
 #include "runtime/arena.h"
 #include "runtime/histogram.h"
 #include "runtime/pages.h"
@@ -10,7 +11,6 @@
 #include "runtime/rcu.h"
 #include "runtime/segmented_array.h"
 #include "runtime/stack_table.h"
-#include "runtime/thread.h"
 #include "tests/support/support.h"
 
 #define THREADS 4
@@ -187,17 +187,29 @@ START_TEST(threads_beyond_the_first_thousand_are_pooled_by_name)
 {
     uint32_t own = thread_identity();
     ck_assert_int_eq(thread_describe(own).tid, gettid());
-    ck_assert_uint_eq(thread_identity_of(gettid(), "other"), own);
     for (pid_t tid = 1; tid < 2000; tid++)
-        thread_identity_of(gettid() + tid, "worker");
-    uint32_t pool = thread_identity_of(gettid() + 5000, "worker");
-    ck_assert_uint_eq(thread_identity_of(gettid() + 5001, "worker"), pool);
-    ck_assert_uint_ne(thread_identity_of(gettid() + 5002, "reader"), pool);
+        identity_create(tid, "worker");
+    uint32_t pool = identity_create(5000, "worker");
+    ck_assert_uint_eq(identity_create(5001, "worker"), pool);
+    ck_assert_uint_ne(identity_create(5002, "reader"), pool);
     struct thread_description description = thread_describe(pool);
     ck_assert_int_eq(description.tid, 0);
     ck_assert_str_eq(description.name, "worker");
-    thread_forget_identities();
-    ck_assert_int_eq(thread_describe(thread_identity_of(12345, "worker")).tid, 12345);
+}
+END_TEST
+
+START_TEST(numbers_that_no_thread_has_are_recycled)
+{
+    uint32_t own = thread_identity(), kept = identity_create(7, "kept");
+    for (int period = 0; period < 5; period++) {
+        for (pid_t tid = 1; tid < 1000; tid++)
+            ck_assert_int_eq(thread_describe(identity_create(tid, "worker")).tid, tid);
+        current_period++;
+        identity_keep(kept);
+        thread_registry_recycle();
+    }
+    ck_assert_int_eq(thread_describe(own).tid, gettid());
+    ck_assert_int_eq(thread_describe(kept).tid, 7);
 }
 END_TEST
 
@@ -205,10 +217,8 @@ START_TEST(a_thread_keeps_its_number_when_it_is_renamed)
 {
     uint32_t own = thread_identity();
     pthread_setname_np(pthread_self(), "a b\nc");
-    thread_refresh_names();
+    thread_registry_refresh_names();
     struct thread_description description = thread_describe(own);
-    ck_assert_str_eq(description.name, "a b\nc");
-    ck_assert(thread_read_name(gettid(), description.name));
     ck_assert_str_eq(description.name, "a b\nc");
 }
 END_TEST
@@ -239,6 +249,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, nobody_holds_the_old_target_after_a_drain);
     tcase_add_test(tests, a_drain_waits_for_a_visitor_who_found_no_seat);
     tcase_add_test(tests, threads_beyond_the_first_thousand_are_pooled_by_name);
+    tcase_add_test(tests, numbers_that_no_thread_has_are_recycled);
     tcase_add_test(tests, a_thread_keeps_its_number_when_it_is_renamed);
     tcase_add_test(tests, a_buckets_middle_is_within_a_sixteenth_of_its_values);
     return suite;

@@ -165,7 +165,7 @@ START_TEST(work_between_ticks_is_seen_or_else_noted)
 }
 END_TEST
 
-START_TEST(passes_shorter_than_a_period_are_sampled_fairly)
+START_TEST(passes_shorter_than_an_interval_are_sampled_fairly)
 {
     skip_if(!has_perf_events(), NO_PERF_EVENTS);
     uint64_t first = 0, second = 0;
@@ -207,5 +207,5 @@ void add_accuracy_tests(TCase *tests)
     tcase_add_test(tests, a_brief_scope_is_sampled_densely);
     tcase_add_loop_test(tests, the_default_rate_backs_off_and_a_fixed_one_does_not, 0, 2);
     tcase_add_test(tests, periodic_work_does_not_fall_into_step);
-    tcase_add_test(tests, passes_shorter_than_a_period_are_sampled_fairly);
+    tcase_add_test(tests, passes_shorter_than_an_interval_are_sampled_fairly);
 }

@@ -4,9 +4,9 @@
 
 #define TICK 4.0
 
-START_TEST(a_gap_of_under_a_period_is_spread)
+START_TEST(a_gap_of_under_an_interval_is_spread)
 {
-    struct account account = {.cpu = 20.2, .running = 20, .samples = 80, .stretches = 1};
+    struct account account = {.cpu = 20.2, .running = 20, .samples = 80, .spans = 1};
     struct cpu_estimate estimate = estimate_cpu(&account, 0.25, TICK);
     ck_assert_double_eq_tol(estimate.running_scale, 1.01, 1e-9);
     ck_assert_double_eq(estimate.unsampled_share, 0);
@@ -15,7 +15,7 @@ END_TEST
 
 START_TEST(a_wide_gap_is_unsampled)
 {
-    struct account account = {.cpu = 40, .running = 20, .samples = 80, .stretches = 1};
+    struct account account = {.cpu = 40, .running = 20, .samples = 80, .spans = 1};
     struct cpu_estimate estimate = estimate_cpu(&account, 0.25, TICK);
     ck_assert_double_eq(estimate.running_scale, 1);
     ck_assert_double_eq(estimate.unsampled_share, 0.5);
@@ -24,7 +24,7 @@ END_TEST
 
 START_TEST(a_masked_thread_gets_no_benefit_of_the_doubt)
 {
-    struct account account = {.cpu = 25, .running = 20, .samples = 5, .tick_samples = 5, .stretches = 1};
+    struct account account = {.cpu = 25, .running = 20, .samples = 5, .tick_samples = 5, .spans = 1};
     ck_assert_double_eq(estimate_cpu(&account, TICK, TICK).unsampled_share, 0);
     account.masked = true;
     ck_assert_double_eq(estimate_cpu(&account, TICK, TICK).unsampled_share, 0.2);
@@ -33,7 +33,7 @@ END_TEST
 
 START_TEST(dense_user_samples_correct_a_lone_system_tick)
 {
-    struct account account = {.cpu = 20, .running = 12, .samples = 48, .system = TICK, .stretches = 1};
+    struct account account = {.cpu = 20, .running = 12, .samples = 48, .system = TICK, .spans = 1};
     ck_assert_double_eq_tol(TICK * estimate_cpu(&account, 0.25, TICK).system_scale, 8, 0.25);
 }
 END_TEST
@@ -53,7 +53,7 @@ START_TEST(estimates_always_add_up_to_the_clocks)
                                   .system = sometimes(&random, 50),
                                   .waiting = sometimes(&random, 200),
                                   .runnable = sometimes(&random, 100),
-                                  .stretches = 1 + sometimes(&random, 20),
+                                  .spans = 1 + sometimes(&random, 20),
                                   .masked = random_below(&random, 5) == 0};
         account.wall = account.cpu + sometimes(&random, 200);
         account.samples = account.running;
@@ -74,7 +74,7 @@ END_TEST
 
 void add_estimate_tests(TCase *tests)
 {
-    tcase_add_test(tests, a_gap_of_under_a_period_is_spread);
+    tcase_add_test(tests, a_gap_of_under_an_interval_is_spread);
     tcase_add_test(tests, a_wide_gap_is_unsampled);
     tcase_add_test(tests, a_masked_thread_gets_no_benefit_of_the_doubt);
     tcase_add_test(tests, dense_user_samples_correct_a_lone_system_tick);

@@ -4,8 +4,9 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "collectors/sampler/sampled_thread.h"
+#include "process/thread_registry.h"
 #include "runtime/arena.h"
+#include "runtime/random.h"
 #include "tests/sampler/sampling.h"
 
 static sem_t go, ready;
@@ -97,6 +98,27 @@ static void come_and_go(int threads)
         pthread_join(start_thread(do_nothing, NULL), NULL);
 }
 
+static void *work_as_latecomer(void *spent)
+{
+    pthread_setname_np(pthread_self(), "latecomer");
+    *(uint64_t *)spent = second_job(40000);
+    return NULL;
+}
+
+/* In the crowded period it is pooled with its namesakes, and in a later one it has a number of its own. */
+START_TEST(a_thread_has_its_name_after_a_thousand_others)
+{
+    uint64_t spent;
+    start_periods(PROF_OPTIONS(.mode = PROF_MODE_SAMPLE));
+    come_and_go(1100);
+    if (_i)
+        cut_period();
+    pthread_join(start_thread(work_as_latecomer, &spent), NULL);
+    assert_near(COST(cut_period(), TIME, .thread = "latecomer"), spent, spent, 5);
+    prof_discard();
+}
+END_TEST
+
 /* Set MANY_THREADS for a longer run than the suite can afford. */
 START_TEST(the_records_of_ended_threads_are_reclaimed)
 {
@@ -107,7 +129,10 @@ START_TEST(the_records_of_ended_threads_are_reclaimed)
     size_t bytes = arena_bytes_in_use();
     come_and_go(wanted ? (int)strtol(wanted, NULL, 10) : 2000);
     ck_assert_uint_le(arena_bytes_in_use(), bytes + (wanted ? 1 << 20 : 1 << 16));
-    ck_assert_uint_le(sampled_thread_limit, 4);
+    size_t entries = 0;
+    FOR_EACH_THREAD_ENTRY(entry)
+        entries++;
+    ck_assert_uint_le(entries, 4);
     ck_assert_uint_le(count_entries("/proc/self/fd"), descriptors + 1);
     stop_session();
     ck_assert_uint_eq(count_entries("/proc/self/fd"), descriptors);
@@ -182,6 +207,7 @@ void add_limit_tests(TCase *tests)
     tcase_add_test(tests, a_deep_stack_keeps_its_innermost_frames);
     tcase_add_test(tests, a_cancellation_waits_for_the_handler);
     tcase_add_test(tests, past_max_memory_totals_stay_right);
+    tcase_add_loop_test(tests, a_thread_has_its_name_after_a_thousand_others, 0, 2);
     tcase_add_test(tests, the_records_of_ended_threads_are_reclaimed);
     tcase_add_test(tests, the_program_keeps_descriptors_to_spare);
     tcase_add_loop_test(tests, the_program_keeps_address_space_to_spare, 0, 2);

@@ -75,7 +75,7 @@ START_TEST(a_thread_that_waits_throughout_is_seen)
     pthread_join(idler, NULL);
     assert_near(time_in(profile, "idles"), elapsed, elapsed, 15);
     assert_near(time_of_thread(profile, "idle"), elapsed, elapsed, 15);
-    ck_assert_uint_eq(time_of_thread(profile, "prof-watcher"), 0);
+    ck_assert_uint_eq(time_of_thread(profile, "prof-sampler"), 0);
 }
 END_TEST
 

@@ -15,7 +15,7 @@ SAFE = {
 }
 # Safe in one file each, for the reason given.
 SAFE_IN = {
-    "src_collectors_tracer_slots.c.o": {"pthread_setspecific"},  # only for a key that glibc keeps in the thread itself
+    "src_process_thread_registry.c.o": {"pthread_setspecific"},  # only for a key that glibc keeps in the thread itself
     "src_runtime_rcu.c.o": {"nanosleep"},  # rcu_synchronize is the controller's side
     "src_collectors_heap_sampling.c.o": {"log", "expm1"},  # arithmetic, on arguments that leave errno alone
     "src_collectors_locks_hooks.c.o": {  # on the lock that the program is about to take; none waits

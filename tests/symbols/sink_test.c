@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "process/thread_registry.h"
 #include "runtime/histogram.h"
-#include "runtime/thread.h"
 #include "symbols/cache.h"
 #include "symbols/loaded.h"
 #include "tests/symbols/helpers.h"

@@ -7,6 +7,7 @@
 #include "collectors/heap/recording.h"
 #include "collectors/heap/sampling.h"
 #include "runtime/arena.h"
+#include "runtime/labels/labels.h"
 
 static bool is_wanted(const struct collector_settings *settings)
 {
@@ -121,6 +122,8 @@ static struct stack_entry *tally_block(struct live_block block, void *context)
     const struct tally *tally = context;
     struct stack_entry *sum = stack_table_find(tally->table, block.entry->key, block.entry->frames, block.entry->depth);
     add_live(sum, block, tally->interval);
+    identity_keep(block.entry->key.thread);
+    labels_keep(block.entry->key.labels);
     return tally->moves ? sum : block.entry;
 }
 
@@ -178,6 +181,10 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
     struct stack_table *sums = stack_table_create(arena_bytes_in_use() + recording->log.max_memory);
     struct caller_snapshot stacks = sums ? caller_log_snapshot(&recording->log, &heap_rcu, reset)
                                          : (struct caller_snapshot){.table = recording->log.table, .is_reset = reset};
+    sink->heap_interval = recording->interval;
+    if (sink->passes > 1)
+        sink->note(sink, "The live figures add up what each pass left allocated as it ended, even if it was freed "
+                         "later. To find a leak, put one scope around all the passes.");
     send_allocated(recording, sink, stacks);
     if (!sums) {
         sink->note(sink, "The live heap is missing, because there was no memory to add it up.");

@@ -6,8 +6,7 @@
 #include "base/array.h"
 #include "collectors/labels/jumps.h"
 #include "collectors/labels/labels.h"
-#include "collectors/sampler/roster.h"
-#include "collectors/tracer/tracer.h"
+#include "process/thread_events.h"
 #include "prof.h"
 #include "runtime/clock.h"
 #include "runtime/code.h"
@@ -59,7 +58,7 @@ OVERHEAD_CODE static void end_blocks(struct blocks *blocks, size_t count, bool a
     }
     rcu_read_unlock(read);
     profiler_leave();
-    tracer_labels_changed();
+    thread_events_tell_labels_changed();
     errno = saved_errno;
 }
 
@@ -156,7 +155,7 @@ static uint64_t push_block(struct labels_recording *recording, struct blocks *bl
     return block->token;
 }
 
-/* The allocator is never called inside the ptr, where a wait would hold up the session. */
+/* The allocator is never called inside a read of labels_rcu, where a wait would hold up the session. */
 static bool make_room(void)
 {
     own_blocks = own_blocks ? own_blocks : create_blocks();
@@ -172,7 +171,7 @@ OVERHEAD_CODE __attribute__((noinline)) static uint64_t begin_block(const char *
         end_blocks(own_blocks, count_still_open(own_blocks, place), false);
     int saved_errno = errno;
     profiler_enter();
-    roster_introduce_thread();
+    thread_events_adopt();
     bool has_room = make_room();
     struct rcu_read read = rcu_read_lock(&labels_rcu);
     uint64_t token = read.target && has_room ? push_block(read.target, own_blocks, key, value, place) : 0;
@@ -180,7 +179,7 @@ OVERHEAD_CODE __attribute__((noinline)) static uint64_t begin_block(const char *
         labels_note_no_memory(read.target);
     rcu_read_unlock(read);
     profiler_leave();
-    tracer_labels_changed();
+    thread_events_tell_labels_changed();
     errno = saved_errno;
     return token;
 }

@@ -142,8 +142,8 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     recording->max_memory = settings->max_memory;
     recording->follows_one_thread = settings->threads == PROF_THREADS_CURRENT;
     /* Not at the last close, when another collector may still be open. */
-    if (open_count++ == 0 && rcu_synchronize(&labels_rcu))
-        labels_forget();
+    if (open_count++ == 0)
+        labels_recycle(&labels_rcu);
     *opened = recording;
     return PROF_OK;
 }
@@ -173,6 +173,11 @@ static void rest(void *recording)
     labels_rcu.target = NULL;
 }
 
+static void recycle(void)
+{
+    labels_recycle(&labels_rcu);
+}
+
 static void close_recording(void *argument)
 {
     struct labels_recording *recording = argument;
@@ -193,12 +198,14 @@ static void abandon_recording(void *recording)
 
 const struct collector labels_collector = {
     .name = "labels",
+    .measures_nothing = true,
     .is_wanted = is_wanted,
     .open = open_recording,
     .resume = resume_recording,
     .pause = pause_recording,
     .end_pass = rest,
     .snapshot = snapshot,
+    .recycle = recycle,
     .close = close_recording,
     .abandon = abandon_recording,
 };

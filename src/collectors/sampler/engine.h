@@ -26,12 +26,12 @@ struct engine {
     unsigned (*attach)(struct sampled_thread *thread);
     void (*detach)(struct sampled_thread *thread);
 
-    /* The rest are signal-safe. `arm` starts at a random point of the period; again, it starts afresh. */
-    void (*arm)(struct sampled_thread *thread, uint64_t period_ns);
+    /* The rest are signal-safe. `arm` starts at a random point of the interval; again, it starts afresh. */
+    void (*arm)(struct sampled_thread *thread, uint64_t interval_ns);
     void (*disarm)(struct sampled_thread *thread);
 
-    /* On the thread itself, for each signal. It also moves the thread towards `period_ns`, unless that is 0. */
-    struct sample (*take)(struct sampled_thread *thread, const siginfo_t *signal, uint64_t period_ns);
+    /* On the thread itself, for each signal. It also moves the thread towards `interval_ns`, unless that is 0. */
+    struct sample (*take)(struct sampled_thread *thread, const siginfo_t *signal, uint64_t interval_ns);
 };
 
 /* What every thread is attached to, and the signal that it sends. They change only while no thread is attached. */
@@ -42,22 +42,22 @@ extern atomic_int sampling_signal;
 extern _Atomic uint64_t tick_ns;
 
 /*
- * A period changes every so many samples, to within a fifth of the one wanted, so that periodic work can't stay in
+ * An interval changes every so many samples, to within a fifth of the one wanted, so that periodic work can't stay in
  * step with it. A change for each sample would cost as much again as the sample.
  */
 #define SAMPLES_BETWEEN_JITTERS 16
 
-static inline bool needs_new_period(struct sampled_thread *thread, uint64_t wanted_ns)
+static inline bool needs_new_interval(struct sampled_thread *thread, uint64_t wanted_ns)
 {
-    uint64_t period = thread->period_ns;
-    return wanted_ns != 0 && (++thread->samples_at_period >= SAMPLES_BETWEEN_JITTERS || wanted_ns > period * 3 / 2 ||
-                              wanted_ns < period * 2 / 3);
+    uint64_t interval = thread->interval_ns;
+    return wanted_ns != 0 && (++thread->samples_at_interval >= SAMPLES_BETWEEN_JITTERS ||
+                              wanted_ns > interval * 3 / 2 || wanted_ns < interval * 2 / 3);
 }
 
-static inline uint64_t choose_new_period(struct sampled_thread *thread, uint64_t wanted_ns)
+static inline uint64_t choose_new_interval(struct sampled_thread *thread, uint64_t wanted_ns)
 {
-    uint64_t period = wanted_ns * 4 / 5 + thread_random_below(thread, wanted_ns * 2 / 5);
-    thread->period_ns = period;
-    thread->samples_at_period = 0;
-    return period;
+    uint64_t interval = wanted_ns * 4 / 5 + thread_random_below(thread, wanted_ns * 2 / 5);
+    thread->interval_ns = interval;
+    thread->samples_at_interval = 0;
+    return interval;
 }

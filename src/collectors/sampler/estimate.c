@@ -16,7 +16,7 @@ void account_add(struct account *sum, const struct account *part)
     sum->runnable += part->runnable;
     sum->samples += part->samples;
     sum->tick_samples += part->tick_samples;
-    sum->stretches += part->stretches;
+    sum->spans += part->spans;
     sum->masked |= part->masked;
 }
 
@@ -26,25 +26,25 @@ static double ratio(double part, double whole)
 }
 
 /*
- * Evenly spaced samples miss an unbroken stretch by under a period. Each break adds that much error again, up to the
+ * Evenly spaced samples miss an unbroken span by under an interval. Each break adds that much error again, up to the
  * error of random samples; the breaks are pauses, threads, overflows that fell in the kernel, and every tick.
  */
-static double running_variance(const struct account *account, double period)
+static double running_variance(const struct account *account, double interval)
 {
     double mean_weight = ratio(account->running, account->samples);
-    double weight = fmax(mean_weight, account->tick_samples > 0 ? 0 : period);
-    double breaks = account->stretches + account->tick_samples + ratio(account->system, weight);
+    double weight = fmax(mean_weight, account->tick_samples > 0 ? 0 : interval);
+    double breaks = account->spans + account->tick_samples + ratio(account->system, weight);
     double drift = CLOCK_DRIFT * account->cpu;
     return weight * weight * fmin(breaks, 1 + account->cpu / weight) + drift * drift;
 }
 
-struct cpu_estimate estimate_cpu(const struct account *account, double period, double tick)
+struct cpu_estimate estimate_cpu(const struct account *account, double interval, double tick)
 {
     double sampled = account->running + account->system;
     if (sampled == 0)
         return (struct cpu_estimate){.unsampled_share = 1};
 
-    double of_running = account->running > 0 ? running_variance(account, period) : 0;
+    double of_running = account->running > 0 ? running_variance(account, interval) : 0;
     double of_system = account->system > 0 ? tick * (account->system + tick) : 0;
     double gap = account->cpu - sampled;
     double chance = account->masked ? 0 : CHANCE_IN_DEVIATIONS * sqrt(of_running + of_system);
@@ -59,11 +59,11 @@ struct cpu_estimate estimate_cpu(const struct account *account, double period, d
 struct wall_estimate estimate_wall(const struct account *account)
 {
     double off_cpu = fmax(account->wall - account->cpu, 0);
-    double visits = account->waiting + account->runnable;
-    if (visits == 0 || account->cpu == 0) {
+    double observed = account->waiting + account->runnable;
+    if (observed == 0 || account->cpu == 0) {
         double unseen = account->waiting == 0 ? ratio(off_cpu, account->wall) : 0;
         return (struct wall_estimate){ratio(off_cpu, account->waiting), unseen, 1};
     }
-    double waited = fmin(account->wall * account->waiting / visits, off_cpu);
+    double waited = fmin(account->wall * account->waiting / observed, off_cpu);
     return (struct wall_estimate){ratio(waited, account->waiting), 0, (account->wall - waited) / account->cpu};
 }

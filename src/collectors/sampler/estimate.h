@@ -9,9 +9,9 @@
 struct account {
     double cpu, wall;                /* by its clocks */
     double running, system, waiting; /* the weights of its samples */
-    double runnable;                 /* the weight of the watcher's visits that found it not waiting */
+    double runnable;                 /* the weight of the wall sampler's samples that found it not waiting */
     double samples, tick_samples;    /* of the `running` kind */
-    double stretches;
+    double spans;
     bool masked;
 };
 
@@ -22,12 +22,12 @@ struct cpu_estimate {
     double unsampled_share; /* of the CPU time */
 };
 
-/* `period` is the longest that was asked for, and `tick` the kernel's. */
-struct cpu_estimate estimate_cpu(const struct account *account, double period, double tick);
+/* `interval` is the longest that was asked for, and `tick` the kernel's. */
+struct cpu_estimate estimate_cpu(const struct account *account, double interval, double tick);
 
 struct wall_estimate {
     double waiting_scale;
-    double unsampled_share; /* of the wall time: waits that no visit fell in */
+    double unsampled_share; /* of the wall time: waits that no sample fell in */
     double cpu_scale;       /* stretches CPU time over the time spent queueing for a CPU */
 };
 

@@ -7,10 +7,11 @@
 
 /*
  * Between the passes of a scope the engines run on, and their samples are dropped: that is what makes a pass shorter
- * than a period as likely to be sampled as any other time. After this many such signals in a row, a thread rests.
+ * than an interval as likely to be sampled as any other time. After this many such signals in a row, a thread rests.
  */
 #define IDLE_SIGNALS_BEFORE_REST 64
 
+struct thread_part sampler_part = {.size = sizeof(struct sampled_thread)};
 struct rcu_ptr sampling_rcu;
 _Atomic(const struct engine *) current_engine;
 atomic_int sampling_signal;
@@ -35,16 +36,16 @@ static void record(struct recording *recording, struct sampled_thread *thread, s
     if (sample.troubles)
         recording->troubles |= sample.troubles;
     if (sample.was_masked)
-        recording_totals(recording, thread->identity)->values[TOTAL_STRETCHES] |= STRETCH_MASKED;
+        recording_totals(recording, thread_identity())->values[TOTAL_SPANS] |= SPAN_MASKED;
     if (sample.weight_ns == 0)
         return;
-    struct stack_key key = {thread->identity, this_thread.labels, sample.kind};
+    struct stack_key key = {thread_identity(), this_thread.labels, sample.kind};
     struct stack_entry *entry = find_interrupted_stack(recording->table, key, context);
     entry->values[VALUE_WEIGHT_NS] += sample.weight_ns;
     entry->values[VALUE_SAMPLES]++;
     if (sample.on_tick)
         entry->values[VALUE_TICK_SAMPLES]++;
-    thread->stretch_weight_ns += sample.weight_ns;
+    thread->span_weight_ns += sample.weight_ns;
     recording->sampled_ns += sample.weight_ns;
 }
 
@@ -55,7 +56,7 @@ static void rest(const struct engine *engine, struct sampled_thread *thread)
     thread->armed = false;
     /* A resume that came meanwhile took the thread for armed. */
     if (thread->recorded && !atomic_exchange(&thread->armed, true))
-        engine->arm(thread, thread->period_ns);
+        engine->arm(thread, thread->interval_ns);
 }
 
 static void take_sample(struct recording *recording, const siginfo_t *signal, const ucontext_t *context)
@@ -66,7 +67,7 @@ static void take_sample(struct recording *recording, const siginfo_t *signal, co
     const struct engine *engine = current_engine;
     if (recording && thread->recorded) {
         atomic_store_explicit(&thread->idle_signals, 0, memory_order_relaxed);
-        record(recording, thread, engine->take(thread, signal, recording_period(recording)), context);
+        record(recording, thread, engine->take(thread, signal, recording_interval(recording)), context);
     } else if (thread->armed) {
         engine->take(thread, signal, 0);
         if (++thread->idle_signals >= IDLE_SIGNALS_BEFORE_REST)

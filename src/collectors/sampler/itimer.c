@@ -4,21 +4,21 @@
 
 #include "collectors/sampler/timer.h"
 
-static _Atomic uint64_t running_period_ns; /* 0 while stopped */
+static _Atomic uint64_t running_interval_ns; /* 0 while stopped */
 static atomic_uint attached_threads;
 static atomic_uint execs_under_way;
 
-static void set_process_timer(uint64_t period_ns)
+static void set_process_timer(uint64_t interval_ns)
 {
-    struct timeval period = {.tv_sec = (time_t)(period_ns / NS_PER_S),
-                             .tv_usec = (suseconds_t)(period_ns % NS_PER_S / NS_PER_US)};
-    setitimer(ITIMER_PROF, &(struct itimerval){.it_interval = period, .it_value = period}, NULL);
+    struct timeval interval = {.tv_sec = (time_t)(interval_ns / NS_PER_S),
+                               .tv_usec = (suseconds_t)(interval_ns % NS_PER_S / NS_PER_US)};
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_interval = interval, .it_value = interval}, NULL);
 }
 
-static void run_at(uint64_t period_ns)
+static void run_at(uint64_t interval_ns)
 {
-    if (atomic_exchange(&running_period_ns, period_ns) != period_ns && execs_under_way == 0)
-        set_process_timer(period_ns);
+    if (atomic_exchange(&running_interval_ns, interval_ns) != interval_ns && execs_under_way == 0)
+        set_process_timer(interval_ns);
 }
 
 unsigned itimer_attach(struct sampled_thread *thread)
@@ -35,16 +35,16 @@ void itimer_detach(struct sampled_thread *thread)
         run_at(0);
 }
 
-void itimer_arm(struct sampled_thread *thread, uint64_t period_ns)
+void itimer_arm(struct sampled_thread *thread, uint64_t interval_ns)
 {
     /* It does not adapt: the tick is its fastest rate, and cheap enough for a long run. */
     const struct recording *recording = sampling_rcu.target;
     if (recording && recording->settings->hz <= 0)
-        period_ns = tick_ns / 2;
-    thread->period_ns = period_ns;
+        interval_ns = tick_ns / 2;
+    thread->interval_ns = interval_ns;
     thread->awaits_first_sample = true;
     ticks_start_counting(thread);
-    run_at(period_ns);
+    run_at(interval_ns);
 }
 
 /* The timer is shared, so it stops only when every thread is idle, and then all of them need arming again. */
@@ -53,42 +53,42 @@ void itimer_disarm(struct sampled_thread *thread)
     (void)thread;
     if (sampling_rcu.target)
         return;
-    uint64_t period_ns = running_period_ns;
+    uint64_t interval_ns = running_interval_ns;
     run_at(0);
     FOR_EACH_SAMPLED_THREAD(each)
         each->armed = false;
     if (sampling_rcu.target)
-        run_at(period_ns);
+        run_at(interval_ns);
 }
 
 /* The kernel spreads the signals unevenly, so a sample weighs what its own thread has used since its last. */
-struct sample itimer_take(struct sampled_thread *thread, const siginfo_t *signal, uint64_t period_ns)
+struct sample itimer_take(struct sampled_thread *thread, const siginfo_t *signal, uint64_t interval_ns)
 {
-    (void)signal, (void)period_ns;
+    (void)signal, (void)interval_ns;
     uint64_t weight_ns = ticks_weight(thread, ticks_since_last(thread));
     return (struct sample){.weight_ns = weight_ns, .kind = SAMPLE_RUNNING, .on_tick = true};
 }
 
 bool itimer_is_ours(void)
 {
-    return running_period_ns != 0;
+    return running_interval_ns != 0;
 }
 
 void itimer_before_exec(void)
 {
-    if (execs_under_way++ == 0 && running_period_ns != 0)
+    if (execs_under_way++ == 0 && running_interval_ns != 0)
         set_process_timer(0);
 }
 
 void itimer_after_failed_exec(void)
 {
-    if (--execs_under_way == 0 && running_period_ns != 0)
-        set_process_timer(running_period_ns);
+    if (--execs_under_way == 0 && running_interval_ns != 0)
+        set_process_timer(running_interval_ns);
 }
 
 void itimer_after_fork(void)
 {
-    running_period_ns = 0;
+    running_interval_ns = 0;
     attached_threads = 0;
     execs_under_way = 0;
 }

@@ -4,9 +4,9 @@
 
 unsigned itimer_attach(struct sampled_thread *thread);
 void itimer_detach(struct sampled_thread *thread);
-void itimer_arm(struct sampled_thread *thread, uint64_t period_ns);
+void itimer_arm(struct sampled_thread *thread, uint64_t interval_ns);
 void itimer_disarm(struct sampled_thread *thread);
-struct sample itimer_take(struct sampled_thread *thread, const siginfo_t *signal, uint64_t period_ns);
+struct sample itimer_take(struct sampled_thread *thread, const siginfo_t *signal, uint64_t interval_ns);
 
 /* Whether the process's ITIMER_PROF, if it runs, is ours. */
 bool itimer_is_ours(void);

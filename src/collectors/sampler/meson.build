@@ -1,3 +1,3 @@
-hot_path_sources += files('handler.c', 'itimer.c', 'perf.c', 'sampled_thread.c', 'timer.c')
-prof_sources += files('engines.c', 'estimate.c', 'perf_setup.c', 'roster.c', 'sampler.c', 'seccomp.c', 'signals.c',
+hot_path_sources += files('handler.c', 'itimer.c', 'perf.c', 'timer.c')
+prof_sources += files('engines.c', 'estimate.c', 'perf_setup.c', 'attachment.c', 'sampler.c', 'seccomp.c', 'signals.c',
                       'snapshot.c', 'thread_clock.c', 'wall_sampler.c')

@@ -11,7 +11,7 @@
  */
 #define OVERFLOW_BUDGET 64u
 
-/* The random first period repeats until its signal is handled, so it can't be much shorter than a sample takes. */
+/* The random first interval repeats until its signal is handled, so it can't be much shorter than a sample takes. */
 #define SHORTEST_FIRST_NS (20 * NS_PER_US)
 
 atomic_bool perf_limits_are_safe;
@@ -23,10 +23,10 @@ bool perf_event_is_ours(const struct sampled_thread *thread)
            id == thread->event_id;
 }
 
-static void start_event(struct sampled_thread *thread, uint64_t period_ns)
+static void start_event(struct sampled_thread *thread, uint64_t interval_ns)
 {
     thread->event_silence_ns = 0;
-    ioctl(thread->event, PERF_EVENT_IOC_PERIOD, &period_ns);
+    ioctl(thread->event, PERF_EVENT_IOC_PERIOD, &interval_ns);
     /* One extra, for the overflow that now and then merges with the timer's signal and is not counted. */
     unsigned top_up = OVERFLOW_BUDGET - atomic_exchange(&thread->event_budget, OVERFLOW_BUDGET) + 1;
     if (perf_limits_are_safe)
@@ -35,19 +35,19 @@ static void start_event(struct sampled_thread *thread, uint64_t period_ns)
         ioctl(thread->event, PERF_EVENT_IOC_ENABLE, 0);
 }
 
-void perf_arm(struct sampled_thread *thread, uint64_t period_ns)
+void perf_arm(struct sampled_thread *thread, uint64_t interval_ns)
 {
     if (!perf_event_is_ours(thread)) {
         thread->event = NO_DESCRIPTOR;
-        timer_arm(thread, period_ns);
+        timer_arm(thread, interval_ns);
         return;
     }
-    thread->period_ns = period_ns;
+    thread->interval_ns = interval_ns;
     thread->awaits_first_sample = true;
     ticks_start_counting(thread);
     timer_fire_on_every_tick(thread);
-    uint64_t first = thread_random_below(thread, period_ns);
-    uint64_t shortest = perf_limits_are_safe ? SHORTEST_FIRST_NS : period_ns / 2;
+    uint64_t first = thread_random_below(thread, interval_ns);
+    uint64_t shortest = perf_limits_are_safe ? SHORTEST_FIRST_NS : interval_ns / 2;
     start_event(thread, first < shortest ? shortest : first);
 }
 
@@ -58,16 +58,16 @@ void perf_disarm(struct sampled_thread *thread)
     timer_disarm(thread);
 }
 
-static void change_period(struct sampled_thread *thread, uint64_t wanted_ns)
+static void change_interval(struct sampled_thread *thread, uint64_t wanted_ns)
 {
     thread->awaits_first_sample = false;
-    uint64_t period = choose_new_period(thread, wanted_ns ? wanted_ns : thread->period_ns);
-    thread->event_not_before_ns = clock_ns(CLOCK_MONOTONIC) + period / 2;
+    uint64_t interval = choose_new_interval(thread, wanted_ns ? wanted_ns : thread->interval_ns);
+    thread->event_not_before_ns = clock_ns(CLOCK_MONOTONIC) + interval / 2;
     if (perf_event_is_ours(thread))
-        start_event(thread, period);
+        start_event(thread, interval);
 }
 
-/* A short first period may have run out again while its signal was being handled. */
+/* A short first interval may have run out again while its signal was being handled. */
 static bool is_left_over(struct sampled_thread *thread)
 {
     if (thread->event_not_before_ns == 0 || thread->awaits_first_sample)
@@ -85,10 +85,10 @@ static struct sample take_overflow(struct sampled_thread *thread, uint64_t wante
     if (is_left_over(thread))
         return (struct sample){0};
     atomic_store_explicit(&thread->event_silence_ns, 0, memory_order_relaxed);
-    struct sample sample = {.weight_ns = thread->period_ns, .kind = SAMPLE_RUNNING};
-    if (thread->awaits_first_sample || needs_new_period(thread, wanted_ns) ||
+    struct sample sample = {.weight_ns = thread->interval_ns, .kind = SAMPLE_RUNNING};
+    if (thread->awaits_first_sample || needs_new_interval(thread, wanted_ns) ||
         thread->event_budget < OVERFLOW_BUDGET / 2)
-        change_period(thread, wanted_ns);
+        change_interval(thread, wanted_ns);
     return sample;
 }
 
@@ -99,9 +99,9 @@ static struct sample revive_or_replace(struct sampled_thread *thread, struct sam
         thread->event_silence_ns = 0;
         if (sample.was_masked) {
             thread->event_budget = 0;
-            change_period(thread, wanted_ns);
+            change_interval(thread, wanted_ns);
         } else if (perf_limits_are_safe) {
-            /* More likely its overflows all fell in the kernel. Starting the period afresh would bias the samples. */
+            /* More likely its overflows all fell in the kernel. Starting the interval afresh would bias the samples. */
             ioctl(thread->event, PERF_EVENT_IOC_REFRESH, 1);
         }
         return sample;
@@ -119,21 +119,21 @@ static struct sample take_tick(struct sampled_thread *thread, uint64_t wanted_ns
     if (!sample.was_masked)
         sample.weight_ns = minus_or_zero(ticks.all_ns, ticks.user_ns);
     thread->event_silence_ns += ticks.user_ns;
-    if (sample.was_masked || thread->event_silence_ns > thread->period_ns + 2 * tick_ns)
+    if (sample.was_masked || thread->event_silence_ns > thread->interval_ns + 2 * tick_ns)
         return revive_or_replace(thread, sample, wanted_ns);
-    /* The first period is being spent in the kernel, over and over. It must not stay that short. */
-    if (thread->awaits_first_sample && sample.weight_ns >= thread->period_ns)
-        change_period(thread, wanted_ns);
+    /* The first interval is being spent in the kernel, over and over. It must not stay that short. */
+    if (thread->awaits_first_sample && sample.weight_ns >= thread->interval_ns)
+        change_interval(thread, wanted_ns);
     return sample;
 }
 
-struct sample perf_take(struct sampled_thread *thread, const siginfo_t *signal, uint64_t period_ns)
+struct sample perf_take(struct sampled_thread *thread, const siginfo_t *signal, uint64_t interval_ns)
 {
     if (thread->event == NO_DESCRIPTOR)
-        return timer_take(thread, signal, period_ns);
+        return timer_take(thread, signal, interval_ns);
     if (signal->si_code == SI_TIMER)
-        return take_tick(thread, period_ns);
+        return take_tick(thread, interval_ns);
     if ((signal->si_code == POLL_IN || signal->si_code == POLL_HUP) && signal->si_fd == thread->event)
-        return take_overflow(thread, period_ns);
+        return take_overflow(thread, interval_ns);
     return (struct sample){0};
 }

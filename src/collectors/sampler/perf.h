@@ -10,9 +10,9 @@
 
 unsigned perf_attach(struct sampled_thread *thread);
 void perf_detach(struct sampled_thread *thread);
-void perf_arm(struct sampled_thread *thread, uint64_t period_ns);
+void perf_arm(struct sampled_thread *thread, uint64_t interval_ns);
 void perf_disarm(struct sampled_thread *thread);
-struct sample perf_take(struct sampled_thread *thread, const siginfo_t *signal, uint64_t period_ns);
+struct sample perf_take(struct sampled_thread *thread, const siginfo_t *signal, uint64_t interval_ns);
 
 /* Whether the thread's descriptor is still its event: the program may have closed it, and opened something else. */
 bool perf_event_is_ours(const struct sampled_thread *thread);

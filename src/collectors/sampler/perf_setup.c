@@ -27,7 +27,7 @@ static int open_event(pid_t tid)
         .size = sizeof attributes,
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_TASK_CLOCK,
-        .sample_period = SPARSEST_PERIOD_NS,
+        .sample_period = SPARSEST_INTERVAL_NS,
         .disabled = 1,
         .exclude_kernel = 1,
         .exclude_hv = 1,

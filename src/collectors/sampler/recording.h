@@ -22,10 +22,10 @@ enum sample_value {
 enum totals_value {
     TOTAL_CPU_NS,
     TOTAL_WALL_NS,
-    TOTAL_RUNNABLE_NS, /* the weight of the watcher's visits that did not find the thread blocked */
-    TOTAL_STRETCHES,   /* unbroken spans of recording, and STRETCH_MASKED for each sign of a blocked signal */
+    TOTAL_RUNNABLE_NS, /* the weight of the wall sampler's samples that did not find the thread blocked */
+    TOTAL_SPANS,       /* unbroken spans of recording, and SPAN_MASKED for each sign of a blocked signal */
 };
-#define STRETCH_MASKED (UINT64_C(1) << 40)
+#define SPAN_MASKED (UINT64_C(1) << 40)
 
 /* Things that went less well than they might, each a note in the profile. */
 enum sampler_trouble {
@@ -47,11 +47,11 @@ struct recording {
     _Atomic uint64_t sampled_ns; /* the weight of all CPU samples so far */
     atomic_uint troubles;
 
-    /* Under the roster's lock. */
+    /* Under the registry's lock. */
     bool has_run;
-    bool is_watched;
+    bool needs_wall_sampler;
     pid_t only_tid; /* for threads=current */
-    uint64_t watched_ns;
+    uint64_t wall_sampled_ns;
     uint64_t process_since_ns;
     int64_t unseen_cpu_ns; /* what the process used beyond the threads that we know */
     unsigned table_number;
@@ -61,31 +61,33 @@ struct recording {
 extern struct rcu_ptr sampling_rcu;
 
 /*
- * The adaptive period is a fixed share of the time recorded so far, so that no sample outweighs that share, and the
+ * The adaptive interval is a fixed share of the time recorded so far, so that no sample outweighs that share, and the
  * number of samples grows only with the logarithm of the time until the slowest rate is reached.
  */
 #define ADAPTIVE_SHARE 200
 #define ADAPTIVE_SHARE_ON_TICKS 400 /* timers have no dense start to build on, so they back off later */
-#define DENSEST_PERIOD_NS (250 * NS_PER_US)
-#define SPARSEST_PERIOD_NS (10 * NS_PER_MS)
+#define DENSEST_INTERVAL_NS (250 * NS_PER_US)
+#define SPARSEST_INTERVAL_NS (10 * NS_PER_MS)
 
 /* Any faster, and a thread would do little but take samples. */
-#define SHORTEST_PERIOD_NS (50 * NS_PER_US)
+#define SHORTEST_INTERVAL_NS (50 * NS_PER_US)
 
-static inline uint64_t period_after(const struct recording *recording, uint64_t recorded_ns)
+static inline uint64_t interval_after(const struct recording *recording, uint64_t recorded_ns)
 {
     const struct collector_settings *settings = recording->settings;
     if (settings->hz > 0) {
-        uint64_t period = NS_PER_S / (uint64_t)settings->hz;
-        return period < SHORTEST_PERIOD_NS ? SHORTEST_PERIOD_NS : period;
+        uint64_t interval = NS_PER_S / (uint64_t)settings->hz;
+        return interval < SHORTEST_INTERVAL_NS ? SHORTEST_INTERVAL_NS : interval;
     }
-    uint64_t period = (settings->earlier_ns + recorded_ns) / recording->adaptive_share;
-    return period < DENSEST_PERIOD_NS ? DENSEST_PERIOD_NS : period > SPARSEST_PERIOD_NS ? SPARSEST_PERIOD_NS : period;
+    uint64_t interval = (settings->earlier_ns + recorded_ns) / recording->adaptive_share;
+    return interval < DENSEST_INTERVAL_NS    ? DENSEST_INTERVAL_NS
+           : interval > SPARSEST_INTERVAL_NS ? SPARSEST_INTERVAL_NS
+                                             : interval;
 }
 
-static inline uint64_t recording_period(const struct recording *recording)
+static inline uint64_t recording_interval(const struct recording *recording)
 {
-    return period_after(recording, recording->sampled_ns);
+    return interval_after(recording, recording->sampled_ns);
 }
 
 static inline struct stack_entry *recording_totals(struct recording *recording, uint32_t identity)

@@ -1,24 +1,27 @@
-/* The sampler's record of one thread. Records live in one array that is never freed, so handlers may search it. */
+/* The sampler's part of a thread's entry in the registry. Signal-safe. */
 #pragma once
+#include <unistd.h>
+
+#include "process/thread_registry.h"
 #include "runtime/random.h"
-#include "runtime/thread.h"
 
 #define NO_DESCRIPTOR (-1)
 #define NO_TIMER (-1)
 
 struct sampled_thread {
-    /* The thread's handler shares these with whoever holds the roster's lock. A race costs one sample's weight. */
-    _Atomic pid_t tid; /* 0 if the record is free */
-    _Atomic uint32_t identity;
+    /* The thread's handler shares these with whoever holds the registry's lock. A race costs one sample's weight. */
+    _Atomic pid_t tid; /* 0 unless the sampler has taken the thread on */
+    struct thread *entry;
     atomic_bool attached;
     atomic_bool armed;
-    atomic_bool recorded; /* it is part of the recording that is resumed */
+    atomic_bool is_unreachable; /* our signal would not reach it, or might harm it; so it is not armed */
+    atomic_bool recorded;       /* it is part of the recording that is resumed */
     atomic_bool awaits_first_sample;
     atomic_uint idle_signals;
-    atomic_uint samples_at_period;
-    _Atomic uint64_t period_ns;
+    atomic_uint samples_at_interval;
+    _Atomic uint64_t interval_ns;
     _Atomic uint64_t random;
-    _Atomic uint64_t stretch_weight_ns; /* stands in for its clock, should it end unannounced */
+    _Atomic uint64_t span_weight_ns; /* stands in for its clock, should it end unannounced */
 
     atomic_int timer;
     _Atomic uint64_t last_ticked_ns; /* its two tick clocks at the last timer signal */
@@ -30,35 +33,43 @@ struct sampled_thread {
     _Atomic uint64_t event_silence_ns; /* user time since the event last fired */
     _Atomic uint64_t event_not_before_ns;
 
-    /* Under the roster's lock. */
+    /* Under the registry's lock. */
     bool was_attached;
     uint64_t cpu_since_ns;
     uint64_t wall_since_ns;
-    const struct thread_state *state; /* NULL unless we will hear of its end */
     struct {
         struct stack_entry *entry;
         unsigned table_number;
         uint64_t cpu_ns;
-    } last_visit;
+    } last_sample;
 };
 
-#define MAX_SAMPLED_THREADS 65536
+extern struct thread_part sampler_part;
 
-extern struct sampled_thread *sampled_threads;
-extern atomic_size_t sampled_thread_limit; /* no record from here on is in use */
+/* The first that the sampler has taken on, from this entry onwards. NULL if there is none. */
+static inline struct sampled_thread *sampled_thread_from(struct thread *entry)
+{
+    for (; entry; entry = entry->next) {
+        struct sampled_thread *thread = thread_part_of(entry, &sampler_part);
+        if (thread->tid != 0)
+            return thread;
+    }
+    return NULL;
+}
 
-#define FOR_EACH_SAMPLED_THREAD(thread)                                                                         \
-    for (struct sampled_thread * (thread) = sampled_threads; (thread) < sampled_threads + sampled_thread_limit; \
-         (thread)++)                                                                                            \
-        if ((thread)->tid != 0)
+#define FOR_EACH_SAMPLED_THREAD(name)                                                  \
+    for (struct sampled_thread * (name) = sampled_thread_from(thread_entries); (name); \
+         (name) = sampled_thread_from((name)->entry->next))
 
-/* Both are signal-safe, and give NULL for a thread without a record. */
-struct sampled_thread *sampled_thread_find(pid_t tid);
-struct sampled_thread *sampled_thread_own(void);
-
-/* gettid, remembered. A forked child must forget it. */
-pid_t own_tid(void);
-void forget_own_tid(void);
+/* NULL unless the sampler has taken the calling thread on. */
+static inline struct sampled_thread *sampled_thread_own(void)
+{
+    struct thread *entry = thread_own_if_known();
+    if (!entry && thread_find(gettid()))
+        entry = thread_own();
+    struct sampled_thread *thread = entry ? thread_part_of(entry, &sampler_part) : NULL;
+    return thread && thread->tid != 0 ? thread : NULL;
+}
 
 static inline uint64_t thread_random_below(struct sampled_thread *thread, uint64_t bound)
 {

@@ -5,11 +5,13 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "collectors/sampler/attachment.h"
 #include "collectors/sampler/engines.h"
-#include "collectors/sampler/roster.h"
 #include "collectors/sampler/signals.h"
 #include "collectors/sampler/snapshot.h"
 #include "collectors/sampler/wall_sampler.h"
+#include "process/background.h"
+#include "process/thread_events.h"
 #include "unwind/unwind.h"
 
 static const struct {
@@ -36,6 +38,12 @@ static bool is_wanted(const struct collector_settings *settings)
     return (settings->collect & PROF_COLLECT_TIME) && settings->mode != PROF_MODE_TRACE;
 }
 
+static bool is_required(const struct collector_settings *settings, bool mode_was_named)
+{
+    (void)mode_was_named;
+    return settings->engine != PROF_ENGINE_AUTO || settings->mode == PROF_MODE_COUNT;
+}
+
 static void free_recording(struct recording *recording)
 {
     stack_table_destroy(recording->table);
@@ -43,25 +51,25 @@ static void free_recording(struct recording *recording)
     free(recording);
 }
 
-static void leave_roster(void)
+static void release_threads(void)
 {
-    roster_lock();
-    roster_close();
-    roster_unlock();
+    thread_registry_lock();
+    attachment_close();
+    thread_registry_unlock();
 }
 
-static prof_status join_roster(struct recording *recording)
+static prof_status acquire_threads(struct recording *recording)
 {
     bool sees_new_threads = false;
-    prof_status status = roster_open(&sees_new_threads);
+    prof_status status = attachment_open(&sees_new_threads);
     if (status != PROF_OK)
         return status;
     const struct collector_settings *settings = recording->settings;
-    recording->is_watched =
+    recording->needs_wall_sampler =
         settings->clock == PROF_CLOCK_WALL || (!sees_new_threads && settings->threads == PROF_THREADS_ALL);
-    status = recording->is_watched ? wall_sampler_acquire() : PROF_OK;
+    status = recording->needs_wall_sampler ? wall_sampler_acquire() : PROF_OK;
     if (status != PROF_OK)
-        leave_roster();
+        release_threads();
     return status;
 }
 
@@ -82,7 +90,7 @@ static prof_status open_recording(const struct collector_settings *settings, voi
         status = signal_claim(recording->engine->id, 0, &recording->signal);
     }
     if (status == PROF_OK)
-        status = join_roster(recording);
+        status = acquire_threads(recording);
     if (status != PROF_OK) {
         free_recording(recording);
         return status;
@@ -94,33 +102,35 @@ static prof_status open_recording(const struct collector_settings *settings, voi
 static void resume_recording(void *opened, bool new_pass)
 {
     struct recording *recording = opened;
-    roster_lock();
-    roster_resume(recording, new_pass);
-    roster_unlock();
-    if (recording->is_watched)
+    if (!background_is_caller())
+        thread_events_adopt();
+    thread_registry_lock();
+    attachment_resume(recording, new_pass);
+    thread_registry_unlock();
+    if (recording->needs_wall_sampler)
         wall_sampler_wake();
 }
 
 static void pause_recording(void *opened)
 {
-    roster_lock();
-    roster_pause(opened);
-    roster_unlock();
+    thread_registry_lock();
+    attachment_pause(opened);
+    thread_registry_unlock();
 }
 
 prof_status sampler_give_up_signal(int number)
 {
-    roster_lock();
+    thread_registry_lock();
     struct recording *recording = sampling_rcu.target;
     prof_status status = PROF_OK;
     int other;
     if (recording && recording->signal == number &&
         (status = signal_claim(recording->engine->id, number, &other)) == PROF_OK) {
-        roster_pause(recording);
+        attachment_pause(recording);
         recording->signal = other;
-        roster_resume(recording, false);
+        attachment_resume(recording, false);
     }
-    roster_unlock();
+    thread_registry_unlock();
     return status;
 }
 
@@ -157,10 +167,10 @@ static void snapshot_recording(void *opened, struct raw_sink *sink, bool reset)
     struct stack_table *table = recording->table;
     struct stack_table *fresh = reset ? stack_table_create(recording->settings->max_memory) : NULL;
 
-    roster_lock();
+    thread_registry_lock();
     if (sampling_rcu.target == recording) {
-        roster_settle(recording);
-        roster_find_threads(recording);
+        attachment_settle(recording);
+        attachment_find_threads(recording);
     }
     int64_t unseen_cpu_ns = recording->unseen_cpu_ns;
     unsigned troubles = recording->troubles;
@@ -170,9 +180,10 @@ static void snapshot_recording(void *opened, struct raw_sink *sink, bool reset)
         recording->table = fresh;
         recording->table_number = ++tables_created;
     }
-    roster_unlock();
+    thread_registry_unlock();
     bool unused = fresh && rcu_synchronize(&sampling_rcu);
 
+    sink->mode = recording->settings->mode;
     sink->engine = recording->engine->name;
     sink->engine_reason = recording->engine_reason;
     sink->declare(sink, PROF_METRIC_TIME, false);
@@ -188,14 +199,14 @@ static void snapshot_recording(void *opened, struct raw_sink *sink, bool reset)
 static void close_recording(void *opened)
 {
     struct recording *recording = opened;
-    if (recording->is_watched)
+    if (recording->needs_wall_sampler)
         wall_sampler_release();
-    leave_roster();
+    release_threads();
     if (rcu_synchronize(&sampling_rcu))
         free_recording(recording);
 }
 
-/* The fork handlers of the roster and the watcher let go of the threads. */
+/* The fork handlers of attachment.c and the wall sampler let go of the threads. */
 static void abandon_recording(void *opened)
 {
     sampling_rcu.target = NULL;
@@ -205,6 +216,7 @@ static void abandon_recording(void *opened)
 const struct collector sampler_collector = {
     .name = "sampler",
     .is_wanted = is_wanted,
+    .is_required = is_required,
     .open = open_recording,
     .resume = resume_recording,
     .pause = pause_recording,

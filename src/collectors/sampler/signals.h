@@ -16,6 +16,6 @@ bool signal_is_ours(int number);
 /* Whether the calling thread has the sampling signal blocked. */
 bool signal_is_masked(void);
 
-/* Older kernels restart a fork when a signal comes, and a large process's fork takes longer than a period. */
+/* Older kernels restart a fork when a signal comes, and a large process's fork takes longer than an interval. */
 void signal_hold_for_fork(void);
 void signal_release_after_fork(void);

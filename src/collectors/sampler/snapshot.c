@@ -10,8 +10,8 @@
 #include "collectors/sampler/estimate.h"
 #include "collectors/stacks.h"
 
-/* A thread that lasted fewer periods than this has too few samples to be scaled alone, and joins its namesakes. */
-#define BRIEF_PERIODS 4
+/* A thread that lasted fewer intervals than this has too few samples to be scaled alone, and joins its namesakes. */
+#define BRIEF_INTERVALS 4
 
 /* Less than this share of the time is not worth a note. */
 #define NOTEWORTHY_SHARE 0.01
@@ -31,7 +31,7 @@ struct snapshot {
     struct thread_sums *threads; /* sorted by name once they are all known */
     size_t count, capacity;
     uint16_t places[THREAD_IDENTITIES]; /* each identity's index, plus one */
-    double period, tick, total_cpu;
+    double interval, tick, total_cpu;
     bool wall;
 };
 
@@ -66,8 +66,8 @@ static void add_entry(struct account *account, const struct stack_entry *entry)
         account->cpu += (double)entry->values[TOTAL_CPU_NS];
         account->wall += (double)entry->values[TOTAL_WALL_NS];
         account->runnable += (double)entry->values[TOTAL_RUNNABLE_NS];
-        account->stretches += (double)(entry->values[TOTAL_STRETCHES] % STRETCH_MASKED);
-        account->masked |= entry->values[TOTAL_STRETCHES] >= STRETCH_MASKED;
+        account->spans += (double)(entry->values[TOTAL_SPANS] % SPAN_MASKED);
+        account->masked |= entry->values[TOTAL_SPANS] >= SPAN_MASKED;
         break;
     }
 }
@@ -93,12 +93,12 @@ static int by_name(const void *left, const void *right)
 
 static bool ran_briefly(const struct snapshot *snapshot, const struct account *account)
 {
-    return account->cpu < BRIEF_PERIODS * snapshot->period && !account->masked;
+    return account->cpu < BRIEF_INTERVALS * snapshot->interval && !account->masked;
 }
 
 static bool lived_briefly(const struct snapshot *snapshot, const struct account *account)
 {
-    return account->wall < BRIEF_PERIODS * snapshot->period;
+    return account->wall < BRIEF_INTERVALS * snapshot->interval;
 }
 
 static void estimate_namesakes(const struct snapshot *snapshot, struct thread_sums *first, struct thread_sums *end)
@@ -112,7 +112,7 @@ static void estimate_namesakes(const struct snapshot *snapshot, struct thread_su
     }
     for (struct thread_sums *sums = first; sums < end; sums++) {
         const struct account *own = &sums->account;
-        sums->cpu = estimate_cpu(ran_briefly(snapshot, own) ? &cpu_pool : own, snapshot->period, snapshot->tick);
+        sums->cpu = estimate_cpu(ran_briefly(snapshot, own) ? &cpu_pool : own, snapshot->interval, snapshot->tick);
         if (snapshot->wall)
             sums->wall = estimate_wall(lived_briefly(snapshot, own) ? &wall_pool : own);
     }
@@ -180,7 +180,7 @@ static bool was_missed(const struct snapshot *snapshot, const struct thread_sums
 {
     const struct account *account = &sums->account;
     double missed = account->cpu * sums->cpu.unsampled_share;
-    bool never_sampled = account->running + account->system == 0 && missed > BRIEF_PERIODS * snapshot->period;
+    bool never_sampled = account->running + account->system == 0 && missed > BRIEF_INTERVALS * snapshot->interval;
     return (account->masked || never_sampled) && missed > NOTEWORTHY_SHARE * snapshot->total_cpu;
 }
 
@@ -208,7 +208,7 @@ static void note_missed_ticks(const struct snapshot *snapshot)
     double missed = 0;
     for (const struct thread_sums *sums = snapshot->threads; sums < snapshot->threads + snapshot->count; sums++)
         missed += sums->account.masked ? 0 : sums->account.cpu * sums->cpu.unsampled_share;
-    if (missed > BRIEF_PERIODS * snapshot->period && missed > NOTEWORTHY_SHARE * snapshot->total_cpu)
+    if (missed > BRIEF_INTERVALS * snapshot->interval && missed > NOTEWORTHY_SHARE * snapshot->total_cpu)
         snapshot->sink->note(snapshot->sink, "This engine samples only at the kernel's tick. A thread is [unsampled] "
                                              "if it runs between ticks, as it may when it or another task wakes in "
                                              "step with them. A higher hz can't help, but engine=perf does.");
@@ -229,9 +229,9 @@ void send_samples(const struct recording *recording, struct stack_table *table, 
 {
     struct snapshot snapshot = {.sink = sink, .tick = (double)tick_ns};
     snapshot.wall = recording->settings->clock == PROF_CLOCK_WALL;
-    snapshot.period = (double)recording_period(recording);
+    snapshot.interval = (double)recording_interval(recording);
     if (!recording->engine->is_dense)
-        snapshot.period = fmax(snapshot.period, snapshot.tick);
+        snapshot.interval = fmax(snapshot.interval, snapshot.tick);
 
     /* Entries that are added from now on come before this one, and wait for the next snapshot. */
     const struct stack_entry *newest = stack_table_newest(table);

@@ -1,13 +1,14 @@
 #include "collectors/sampler/thread_clock.h"
 
-/* A thread whose period is this many times too long would leave a new pass unsampled. */
+/* A thread whose interval is this many times too long would leave a new pass unsampled. */
 #define TOO_SPARSE 4
 
 /* The clock of a thread that has ended can't be read. */
 static bool read_cpu_time(const struct sampled_thread *thread, uint64_t *ns)
 {
     struct timespec now;
-    if (clock_gettime(thread_cpu_clock(thread->tid == own_tid() ? 0 : thread->tid, CPU_CLOCK_EXACT), &now) != 0)
+    if (clock_gettime(thread_cpu_clock(thread->entry == thread_own_if_known() ? 0 : thread->tid, CPU_CLOCK_EXACT),
+                      &now) != 0)
         return false;
     *ns = timespec_ns(now);
     return true;
@@ -25,11 +26,11 @@ bool thread_clock_start(struct recording *recording, struct sampled_thread *thre
         troubles = current_engine->attach(thread);
         thread->attached = true;
     }
-    uint64_t period = recording_period(recording);
-    thread->stretch_weight_ns = 0;
+    uint64_t interval = recording_interval(recording);
+    thread->span_weight_ns = 0;
     thread->recorded = true;
-    if (!atomic_exchange(&thread->armed, true) || !recording->has_run || thread->period_ns > TOO_SPARSE * period)
-        current_engine->arm(thread, period);
+    if (!atomic_exchange(&thread->armed, true) || !recording->has_run || thread->interval_ns > TOO_SPARSE * interval)
+        current_engine->arm(thread, interval);
     thread->wall_since_ns = wall_time_for(recording);
     if (!read_cpu_time(thread, &thread->cpu_since_ns))
         return false;
@@ -44,13 +45,13 @@ bool thread_clock_account(struct recording *recording, struct sampled_thread *th
     uint64_t cpu_now = 0;
     bool alive = read_cpu_time(thread, &cpu_now) && cpu_now >= thread->cpu_since_ns;
     uint64_t wall_now = wall_time_for(recording);
-    uint64_t sampled = atomic_exchange(&thread->stretch_weight_ns, 0);
+    uint64_t sampled = atomic_exchange(&thread->span_weight_ns, 0);
     uint64_t used = alive ? cpu_now - thread->cpu_since_ns : sampled;
 
-    struct stack_entry *totals = recording_totals(recording, thread->identity);
+    struct stack_entry *totals = recording_totals(recording, thread_identity_of(thread->entry));
     totals->values[TOTAL_CPU_NS] += used;
     totals->values[TOTAL_WALL_NS] += wall_now - thread->wall_since_ns;
-    totals->values[TOTAL_STRETCHES] += 1;
+    totals->values[TOTAL_SPANS] += 1;
     recording->unseen_cpu_ns -= (int64_t)used;
     thread->cpu_since_ns = cpu_now;
     thread->wall_since_ns = wall_now;

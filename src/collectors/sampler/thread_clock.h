@@ -1,8 +1,8 @@
-/* A stretch is an unbroken span for which one thread is recorded. Its clocks are what the samples are scaled to. */
+/* A span is an unbroken time for which one thread is recorded. Its clocks are what the samples are scaled to. */
 #pragma once
 #include "collectors/sampler/engine.h"
 
-/* Both want the roster's lock held, and return false if the thread has ended. */
+/* Both want the registry's lock held, and return false if the thread has ended. */
 
 /* Attaches and arms the engine if need be. */
 bool thread_clock_start(struct recording *recording, struct sampled_thread *thread);

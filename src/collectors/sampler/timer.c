@@ -66,7 +66,7 @@ uint64_t ticks_weight(struct sampled_thread *thread, struct ticks ticks)
     if (ticks.all_ns == 0 || !thread->awaits_first_sample)
         return ticks.all_ns;
     thread->awaits_first_sample = false;
-    return ticks.all_ns > thread->period_ns ? ticks.all_ns : thread->period_ns;
+    return ticks.all_ns > thread->interval_ns ? ticks.all_ns : thread->interval_ns;
 }
 
 void timer_fire_on_every_tick(struct sampled_thread *thread)
@@ -74,15 +74,15 @@ void timer_fire_on_every_tick(struct sampled_thread *thread)
     set_timer(thread, NS_PER_US, tick_ns / 2);
 }
 
-void timer_arm(struct sampled_thread *thread, uint64_t period_ns)
+void timer_arm(struct sampled_thread *thread, uint64_t interval_ns)
 {
-    thread->period_ns = period_ns;
+    thread->interval_ns = interval_ns;
     thread->awaits_first_sample = true;
     ticks_start_counting(thread);
-    if (period_ns <= tick_ns)
+    if (interval_ns <= tick_ns)
         timer_fire_on_every_tick(thread);
     else
-        set_timer(thread, 1 + thread_random_below(thread, period_ns), period_ns);
+        set_timer(thread, 1 + thread_random_below(thread, interval_ns), interval_ns);
 }
 
 void timer_disarm(struct sampled_thread *thread)
@@ -90,25 +90,25 @@ void timer_disarm(struct sampled_thread *thread)
     set_timer(thread, 0, 0);
 }
 
-static void follow_period(struct sampled_thread *thread, uint64_t wanted_ns)
+static void follow_interval(struct sampled_thread *thread, uint64_t wanted_ns)
 {
-    if (wanted_ns > tick_ns && needs_new_period(thread, wanted_ns)) {
-        uint64_t period = choose_new_period(thread, wanted_ns);
-        set_timer(thread, period, period);
-    } else if (wanted_ns != 0 && wanted_ns <= tick_ns && thread->period_ns > tick_ns) {
-        thread->period_ns = wanted_ns;
+    if (wanted_ns > tick_ns && needs_new_interval(thread, wanted_ns)) {
+        uint64_t interval = choose_new_interval(thread, wanted_ns);
+        set_timer(thread, interval, interval);
+    } else if (wanted_ns != 0 && wanted_ns <= tick_ns && thread->interval_ns > tick_ns) {
+        thread->interval_ns = wanted_ns;
         timer_fire_on_every_tick(thread);
     }
 }
 
-struct sample timer_take(struct sampled_thread *thread, const siginfo_t *signal, uint64_t period_ns)
+struct sample timer_take(struct sampled_thread *thread, const siginfo_t *signal, uint64_t interval_ns)
 {
     if (signal->si_code != SI_TIMER)
         return (struct sample){0};
     struct ticks ticks = ticks_since_last(thread);
-    if (ticks_show_masking(ticks, thread->period_ns))
+    if (ticks_show_masking(ticks, thread->interval_ns))
         return (struct sample){.was_masked = true};
     struct sample sample = {.weight_ns = ticks_weight(thread, ticks), .kind = SAMPLE_RUNNING, .on_tick = true};
-    follow_period(thread, period_ns);
+    follow_interval(thread, interval_ns);
     return sample;
 }

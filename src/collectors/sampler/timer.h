@@ -4,9 +4,9 @@
 
 unsigned timer_attach(struct sampled_thread *thread);
 void timer_detach(struct sampled_thread *thread);
-void timer_arm(struct sampled_thread *thread, uint64_t period_ns);
+void timer_arm(struct sampled_thread *thread, uint64_t interval_ns);
 void timer_disarm(struct sampled_thread *thread);
-struct sample timer_take(struct sampled_thread *thread, const siginfo_t *signal, uint64_t period_ns);
+struct sample timer_take(struct sampled_thread *thread, const siginfo_t *signal, uint64_t interval_ns);
 
 /* The parts that the other engines are built from. */
 
@@ -21,7 +21,7 @@ void ticks_start_counting(struct sampled_thread *thread);
 /* What the calling thread's tick clocks have gained since they were last read. */
 struct ticks ticks_since_last(struct sampled_thread *thread);
 
-/* The first sample after a random start stands for a whole period, which makes up for the time after the last. */
+/* The first sample after a random start stands for a whole interval, which makes up for the time after the last. */
 uint64_t ticks_weight(struct sampled_thread *thread, struct ticks ticks);
 
 /* A timer's signal waits out a long system call. It waits out user time only if it is blocked. */

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/fork.h"
-#include "collectors/sampler/roster.h"
+#include "collectors/sampler/attachment.h"
 #include "process/background.h"
 #include "runtime/task_file.h"
 #include "unwind/unwind.h"
@@ -17,14 +17,14 @@
 /* However many threads there are, it works at most one part in this many. */
 #define DUTY_CYCLE 5
 
-static struct background *watcher;
+static struct background *wall_thread;
 static unsigned users;
 static atomic_bool resting;
 
-/* The watcher's own. */
+/* The wall sampler's own. */
 static struct {
     uint64_t last_ns;
-    uint64_t period_ns;
+    uint64_t interval_ns;
     uint64_t random;
     unsigned idle;
 } rounds;
@@ -54,8 +54,9 @@ static enum thread_activity read_activity(pid_t tid, uintptr_t *pc, uintptr_t *s
 
 static struct stack_key waiting_key(const struct sampled_thread *thread)
 {
-    uint32_t labels = thread->state ? __atomic_load_n(&thread->state->labels, __ATOMIC_ACQUIRE) : 0;
-    return (struct stack_key){thread->identity, labels, SAMPLE_WAITING};
+    const struct thread_state *state = thread->entry->state;
+    uint32_t labels = state ? __atomic_load_n(&state->labels, __ATOMIC_ACQUIRE) : 0;
+    return (struct stack_key){thread_identity_of(thread->entry), labels, SAMPLE_WAITING};
 }
 
 static struct stack_entry *find_blocked_stack(struct recording *recording, const struct sampled_thread *thread,
@@ -64,25 +65,26 @@ static struct stack_entry *find_blocked_stack(struct recording *recording, const
     static code_id frames[STACK_MAX_FRAMES];
     struct stack_key key = waiting_key(thread);
     size_t depth = 1;
-    if (thread->state && __atomic_load_n(&thread->state->profiler_depth, __ATOMIC_RELAXED))
+    const struct thread_state *state = thread->entry->state;
+    if (state && __atomic_load_n(&state->profiler_depth, __ATOMIC_RELAXED))
         frames[0] = CODE_OVERHEAD;
     else
         depth = unwind_blocked(pc, sp, frames, STACK_MAX_FRAMES);
     return stack_table_find(recording->table, key, frames, depth);
 }
 
-/* The entry for where the thread waits, or NULL if it does not. `ran_ns` is its CPU time since the last visit. */
+/* The entry for where the thread waits, or NULL if it does not. `ran_ns` is its CPU time since the last round. */
 static struct stack_entry *find_wait(struct recording *recording, struct sampled_thread *thread, uint64_t ran_ns,
                                      uint64_t weight_ns)
 {
-    if (ran_ns == 0 && thread->last_visit.entry && thread->last_visit.table_number == recording->table_number)
-        return thread->last_visit.entry;
+    if (ran_ns == 0 && thread->last_sample.entry && thread->last_sample.table_number == recording->table_number)
+        return thread->last_sample.entry;
     uintptr_t pc = 0, sp = 0;
     enum thread_activity activity = read_activity(thread->tid, &pc, &sp);
     if (activity == ACTIVITY_BLOCKED)
         return find_blocked_stack(recording, thread, pc, sp);
     if (activity == ACTIVITY_ENDED)
-        roster_drop(thread);
+        attachment_drop(thread);
     if (activity != ACTIVITY_HIDDEN || ran_ns > weight_ns / 2)
         return NULL;
     if (errno != ESRCH && clock_ns(thread_cpu_clock(thread->tid, CPU_CLOCK_EXACT)) != 0)
@@ -91,57 +93,58 @@ static struct stack_entry *find_wait(struct recording *recording, struct sampled
     return stack_table_find(recording->table, waiting_key(thread), &unsampled, 1);
 }
 
-static void visit(struct recording *recording, struct sampled_thread *thread, uint64_t weight_ns)
+static void sample_thread(struct recording *recording, struct sampled_thread *thread, uint64_t weight_ns)
 {
     uint64_t cpu_ns = clock_ns(thread_cpu_clock(thread->tid, CPU_CLOCK_EXACT));
     if (cpu_ns == 0 && thread->cpu_since_ns != 0) {
-        roster_drop(thread);
+        attachment_drop(thread);
         return;
     }
     if (recording->settings->clock != PROF_CLOCK_WALL)
         return;
-    struct stack_entry *wait = find_wait(recording, thread, cpu_ns - thread->last_visit.cpu_ns, weight_ns);
-    thread->last_visit.entry = wait;
-    thread->last_visit.table_number = recording->table_number;
-    thread->last_visit.cpu_ns = cpu_ns;
+    struct stack_entry *wait = find_wait(recording, thread, cpu_ns - thread->last_sample.cpu_ns, weight_ns);
+    thread->last_sample.entry = wait;
+    thread->last_sample.table_number = recording->table_number;
+    thread->last_sample.cpu_ns = cpu_ns;
     if (wait) {
         wait->values[VALUE_WEIGHT_NS] += weight_ns;
         wait->values[VALUE_SAMPLES]++;
     } else {
-        recording_totals(recording, thread->identity)->values[TOTAL_RUNNABLE_NS] += weight_ns;
+        recording_totals(recording, thread_identity_of(thread->entry))->values[TOTAL_RUNNABLE_NS] += weight_ns;
     }
 }
 
-static struct recording *watched_recording(void)
+static struct recording *wanting_recording(void)
 {
     struct recording *recording = sampling_rcu.target;
-    return recording && recording->is_watched ? recording : NULL;
+    return recording && recording->needs_wall_sampler ? recording : NULL;
 }
 
 /* False if no recording wants the round. */
 static bool begin_round(uint64_t weight_ns)
 {
-    roster_lock();
-    struct recording *recording = watched_recording();
+    thread_registry_lock();
+    struct recording *recording = wanting_recording();
     if (recording) {
-        roster_find_threads(recording);
-        recording->watched_ns += weight_ns;
+        attachment_find_threads(recording);
+        recording->wall_sampled_ns += weight_ns;
         bool samples_waits = recording->settings->clock == PROF_CLOCK_WALL;
-        rounds.period_ns = samples_waits ? period_after(recording, recording->watched_ns) : SPARSEST_PERIOD_NS;
+        rounds.interval_ns =
+            samples_waits ? interval_after(recording, recording->wall_sampled_ns) : SPARSEST_INTERVAL_NS;
     }
-    roster_unlock();
+    thread_registry_unlock();
     return recording != NULL;
 }
 
 /* The lock is taken for each thread in turn, so that a thread that starts or ends never waits for a whole round. */
-static void visit_all(uint64_t weight_ns)
+static void sample_all(uint64_t weight_ns)
 {
     FOR_EACH_SAMPLED_THREAD(thread) {
-        roster_lock();
-        struct recording *recording = watched_recording();
+        thread_registry_lock();
+        struct recording *recording = wanting_recording();
         if (recording && thread->recorded)
-            visit(recording, thread, weight_ns);
-        roster_unlock();
+            sample_thread(recording, thread, weight_ns);
+        thread_registry_unlock();
     }
 }
 
@@ -150,13 +153,13 @@ static bool goes_to_rest(void)
     if (++rounds.idle < IDLE_ROUNDS_BEFORE_REST && rounds.last_ns != 0)
         return false;
     resting = true;
-    roster_lock();
-    bool resumed_meanwhile = watched_recording() != NULL;
-    roster_unlock();
+    thread_registry_lock();
+    bool resumed_meanwhile = wanting_recording() != NULL;
+    thread_registry_unlock();
     return !resumed_meanwhile;
 }
 
-static uint64_t watch(void *unused)
+static uint64_t take_round(void *unused)
 {
     (void)unused;
     uint64_t now = clock_ns(CLOCK_MONOTONIC), cpu_before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -164,13 +167,13 @@ static uint64_t watch(void *unused)
     if (begin_round(weight_ns)) {
         rounds.idle = 0;
         if (weight_ns > 0)
-            visit_all(weight_ns);
+            sample_all(weight_ns);
     } else if (goes_to_rest()) {
         rounds.last_ns = 0;
         return BACKGROUND_UNTIL_WOKEN;
     }
     rounds.last_ns = now;
-    uint64_t sleep_ns = rounds.period_ns / 2 + random_below(&rounds.random, rounds.period_ns);
+    uint64_t sleep_ns = rounds.interval_ns / 2 + random_below(&rounds.random, rounds.interval_ns);
     uint64_t least_ns = (DUTY_CYCLE - 1) * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
     return sleep_ns > least_ns ? sleep_ns : least_ns;
 }
@@ -178,7 +181,7 @@ static uint64_t watch(void *unused)
 /* A child may be forked at any point of this, and then runs it again. So nothing points at what is being freed. */
 static void dismiss(void)
 {
-    background_stop(__atomic_exchange_n(&watcher, NULL, __ATOMIC_SEQ_CST));
+    background_stop(__atomic_exchange_n(&wall_thread, NULL, __ATOMIC_SEQ_CST));
     users = 0;
 }
 
@@ -189,9 +192,9 @@ prof_status wall_sampler_acquire(void)
         return fail_no_memory();
     if (users == 0) {
         rounds.last_ns = 0;
-        rounds.period_ns = DENSEST_PERIOD_NS;
+        rounds.interval_ns = DENSEST_INTERVAL_NS;
         rounds.random = clock_ns(CLOCK_MONOTONIC);
-        prof_status status = background_start("prof-watcher", watch, NULL, &watcher);
+        prof_status status = background_start("prof-sampler", take_round, NULL, &wall_thread);
         if (status != PROF_OK)
             return status;
     }
@@ -209,5 +212,5 @@ void wall_sampler_release(void)
 void wall_sampler_wake(void)
 {
     if (resting && atomic_exchange(&resting, false))
-        background_wake(watcher);
+        background_wake(wall_thread);
 }

@@ -5,9 +5,9 @@
 #pragma once
 #include "prof.h"
 
-/* One watcher serves every recording that has asked for it. */
+/* One thread serves every recording that has asked for it. */
 prof_status wall_sampler_acquire(void);
 void wall_sampler_release(void);
 
-/* After a resume. It costs nothing unless the watcher had gone to rest. */
+/* After a resume. It costs nothing unless the wall sampler had gone to rest. */
 void wall_sampler_wake(void);

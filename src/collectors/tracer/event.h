@@ -13,7 +13,7 @@
 enum event_kind {
     EVENT_ENTER,
     EVENT_EXIT,
-    EVENT_VISIT, /* no call: the profiler asks where the thread is */
+    EVENT_LOCATE, /* no call: the profiler asks where the thread is */
 };
 
 struct event {

@@ -5,7 +5,7 @@
 #include "collectors/tracer/hooks.h"
 
 #include "collectors/tracer/edges.h"
-#include "collectors/tracer/slots.h"
+#include "collectors/tracer/hook_state.h"
 #include "collectors/tracer/slow_path.h"
 #include "collectors/tracer/stack.h"
 #include "collectors/tracer/timing.h"
@@ -35,14 +35,14 @@ static ALWAYS_INLINE bool exit_quickly(struct trace *trace, struct event event, 
 /* The profiler's own calls into the program need no test here: the slow path never makes edges of them. */
 static ALWAYS_INLINE bool hook_quickly(struct event event, bool is_timed, size_t probes)
 {
-    struct slot *slot = own_slot;
-    if (UNLIKELY(slot_is_busy(slot)))
+    struct hook_state *state = own_state;
+    if (UNLIKELY(hook_state_is_busy(state)))
         return false;
-    slot_enter(slot);
-    bool is_done = LIKELY(current_generation() == slot->quick_generation) &&
-                   (event.kind == EVENT_ENTER ? enter_quickly(slot->trace, event, is_timed, probes)
-                                              : exit_quickly(slot->trace, event, is_timed));
-    slot_leave(slot);
+    hook_state_enter(state);
+    bool is_done = LIKELY(current_generation() == state->quick_generation) &&
+                   (event.kind == EVENT_ENTER ? enter_quickly(state->trace, event, is_timed, probes)
+                                              : exit_quickly(state->trace, event, is_timed));
+    hook_state_leave(state);
     return is_done;
 }
 
@@ -86,7 +86,7 @@ STEP time_exit(uintptr_t function, uintptr_t call_site, uintptr_t pc, uintptr_t 
 /* The fenced reading is reached after as few instructions as can be. */
 static ALWAYS_INLINE void time_hook(struct event event, uint64_t generation)
 {
-    if (own_slot->quick_generation == generation)
+    if (own_state->quick_generation == generation)
         (event.kind == EVENT_ENTER ? time_entry : time_exit)(PARTS_OF(event));
     else if (is_thread_wanted())
         time_slowly(PARTS_OF(event), event.kind);

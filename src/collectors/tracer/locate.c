@@ -181,7 +181,7 @@ static bool collect_root(const struct unwound_frame *real, void *argument)
     struct trace *trace = rooting->trace;
     if (!has_reached(&rooting->reached, real, rooting->event))
         return true;
-    bool is_own = !rooting->is_past_own && rooting->event.kind != EVENT_VISIT && !event_is_tail_call(rooting->event);
+    bool is_own = !rooting->is_past_own && rooting->event.kind != EVENT_LOCATE && !event_is_tail_call(rooting->event);
     rooting->is_past_own = true;
     if (real->overhead)
         trace->top = rooting->kept;

@@ -8,15 +8,11 @@
 
 #include "collectors/tracer/calibration.h"
 #include "collectors/tracer/edges.h"
+#include "collectors/tracer/hook_state.h"
 #include "collectors/tracer/hooks.h"
 #include "collectors/tracer/locate.h"
-#include "collectors/tracer/slots.h"
 #include "collectors/tracer/stack.h"
 #include "collectors/tracer/timing.h"
-#include "collectors/tracer/tracer.h"
-
-/* How many signal handlers may be inside hooks at once, on one thread. */
-#define MAX_NESTING 4
 
 struct hook_switch hook_switch;
 
@@ -26,36 +22,36 @@ static struct {
     _Atomic uint64_t last_generation;
 } control;
 
-/* Outlasts the thread's slot, so that the time before a pass's first hook is counted only once. */
-static HOT_TLS uint64_t joined_pass;
+/* Outlasts the thread's state, so that the time before an epoch's first hook is counted only once. */
+static HOT_TLS uint64_t joined_epoch;
 
-/* The slot's trace, or NULL if it has no part in the pass. The slot is busy. */
-static struct trace *joined_trace(const struct slot *slot)
+/* The state's trace, or NULL if it has no part in the epoch. The state is busy. */
+static struct trace *joined_trace(const struct hook_state *state)
 {
     const struct trace_buffer *buffer = control.buffer;
-    return buffer && slot->pass == buffer->pass ? slot->trace : NULL;
+    return buffer && state->epoch == buffer->epoch ? state->trace : NULL;
 }
 
-static void join(struct slot *slot, struct trace *trace, struct event event, uint64_t pass, uint64_t now)
+static void join(struct hook_state *state, struct trace *trace, struct event event, uint64_t epoch, uint64_t now)
 {
     trace_set_thread(trace, thread_identity());
     struct trace_node *running = stack_begin(trace, event);
     if (!trace_buffer_is_timed(trace->buffer))
         return;
-    if (!slot->trace) /* the last reading of a CPU clock may have been another thread's */
+    if (!state->trace) /* the last reading of a CPU clock may have been another thread's */
         trace->watch.synced = 0;
     stopwatch_start(trace, now);
-    if (slot->is_inner || joined_pass == pass)
+    if (state->is_inner || joined_epoch == epoch)
         return;
-    joined_pass = pass;
-    struct baseline_entry *counted = trace_buffer_find_thread(trace->buffer, slot->tid);
+    joined_epoch = epoch;
+    struct baseline_entry *counted = trace_buffer_find_thread(trace->buffer, state->tid);
     if (counted)
-        counted->joined = pass;
+        counted->joined = epoch;
     if (this_thread.profiler_depth == 0)
         node_add_segment(running, segment_since_baseline(trace->buffer, counted, now, trace->watch.synced_cpu_ns));
 }
 
-static void follow(struct slot *slot, struct trace *trace, struct event event, uint64_t now)
+static void follow(struct hook_state *state, struct trace *trace, struct event event, uint64_t now)
 {
     struct stopwatch *watch = &trace->watch;
     if (!trace_buffer_is_timed(trace->buffer)) {
@@ -65,25 +61,25 @@ static void follow(struct slot *slot, struct trace *trace, struct event event, u
     struct segment segment = stopwatch_lap(trace, now);
     watch->program_fine += stopwatch_program_fine(watch, segment, trace->buffer->settings.clock);
     struct trace_node *running = stack_follow(trace, event);
-    stopwatch_charge(trace, running, segment, !slot->is_inner && !trace->buffer->settings.latency);
+    stopwatch_charge(trace, running, segment, !state->is_inner && !trace->buffer->settings.latency);
 }
 
-/* Returns the slot's trace, or NULL if nothing was recorded. */
-static struct trace *record(struct slot *slot, struct event event, uint64_t now)
+/* Returns the state's trace, or NULL if nothing was recorded. */
+static struct trace *record(struct hook_state *state, struct event event, uint64_t now)
 {
     struct trace_buffer *buffer = control.buffer;
     if (!buffer)
         return NULL;
-    if (trace_buffer_is_timed(buffer) && now < buffer->pass_began) /* the pass began during this hook */
+    if (trace_buffer_is_timed(buffer) && now < buffer->epoch_began) /* the epoch began during this hook */
         now = ticks_fenced();
-    uint64_t pass = buffer->pass, unloads = control.unloads;
+    uint64_t epoch = buffer->epoch, unloads = control.unloads;
     if (is_calibration(event)) {
-        bool is_joined = slot->pass == pass && slot->trace->pass == pass && trace_buffer_is_timed(buffer);
+        bool is_joined = state->epoch == epoch && state->trace->epoch == epoch && trace_buffer_is_timed(buffer);
         if (is_joined)
-            calibration_record(slot->trace, event, now);
-        return is_joined ? slot->trace : NULL;
+            calibration_record(state->trace, event, now);
+        return is_joined ? state->trace : NULL;
     }
-    struct trace *trace = slot->pass == pass ? slot->trace : trace_of(buffer, slot);
+    struct trace *trace = state->epoch == epoch ? state->trace : trace_of(buffer, state);
     if (!trace) {
         buffer->untraced_calls += event.kind == EVENT_ENTER;
         return NULL;
@@ -92,52 +88,53 @@ static struct trace *record(struct slot *slot, struct event event, uint64_t now)
         trace->unloads = unloads;
         edges_clear(trace);
     }
-    if (slot->pass == pass && trace->pass == pass) {
-        follow(slot, trace, event, now);
+    if (state->epoch == epoch && trace->epoch == epoch) {
+        follow(state, trace, event, now);
         return trace;
     }
-    slot->pass = 0;
-    join(slot, trace, event, pass, now);
-    slot->trace = trace;
-    slot->pass = trace->pass = pass;
+    state->epoch = 0;
+    join(state, trace, event, epoch, now);
+    state->trace = trace;
+    state->epoch = trace->epoch = epoch;
     return trace;
 }
 
-/* The slot is busy. Returns the trace whose next segment is to be timed, or NULL. */
-OVERHEAD_CODE NEVER_INLINE static struct trace *handle(struct slot *slot, const struct event *event, uint64_t now)
+/* The state is busy. Returns the trace whose next segment is to be timed, or NULL. */
+OVERHEAD_CODE NEVER_INLINE static struct trace *handle(struct hook_state *state, const struct event *event,
+                                                       uint64_t now)
 {
     int saved_errno = errno;
     uint64_t generation = hook_switch.generation;
-    slot->quick_generation = NO_GENERATION;
-    struct trace *trace = record(slot, *event, now);
+    state->quick_generation = NO_GENERATION;
+    struct trace *trace = record(state, *event, now);
     bool is_timed = trace && trace_buffer_is_timed(trace->buffer);
     if (trace && generation && is_timed == ((generation & GENERATION_TIMED) != 0) &&
         (!is_timed || stopwatch_is_rough(&trace->watch)))
-        slot->quick_generation = generation;
+        state->quick_generation = generation;
     errno = saved_errno;
     return is_timed ? trace : NULL;
 }
 
 /* Returns how many rounds of calibration the thread owes. */
-static ALWAYS_INLINE unsigned handle_in(struct slot *slot, const struct event *event, uint64_t now)
+static ALWAYS_INLINE unsigned handle_in(struct hook_state *state, const struct event *event, uint64_t now)
 {
-    slot_enter(slot);
-    struct trace *trace = handle(slot, event, now);
+    hook_state_enter(state);
+    struct trace *trace = handle(state, event, now);
     unsigned rounds = trace && !is_calibration(*event) ? trace->watch.calibration.due : 0;
     if (trace)
         stopwatch_open_segment(trace);
-    slot_leave(slot);
+    hook_state_leave(state);
     return rounds;
 }
 
 /* Once a handler's outermost function has returned, its time is taken off the segment that it interrupted. */
-static void end_handler(struct slot *outer)
+static void end_handler(struct hook_state *outer)
 {
     struct trace *trace = outer->inner->trace;
     const struct stopwatch *watch = &trace->watch;
     if (trace->top->function)
         return;
-    trace->pass = 0;
+    trace->epoch = 0;
     outer->stolen.ticks += ticks_between(watch->began + watch->waited, watch->last);
     outer->stolen.waiting_ticks += watch->waited;
     outer->stolen_at = watch->last;
@@ -146,45 +143,45 @@ static void end_handler(struct slot *outer)
 /* The hooks that a handler jumped out of will never finish, and what they were doing is half done. */
 static void give_up_hooks(void)
 {
-    for (struct slot *slot = own_slot; slot; slot = slot->inner) {
-        slot->pass = 0;
-        slot->quick_generation = NO_GENERATION;
-        slot_leave(slot);
+    for (struct hook_state *state = own_state; state; state = state->inner) {
+        state->epoch = 0;
+        state->quick_generation = NO_GENERATION;
+        hook_state_leave(state);
     }
 }
 
-/* The thread's slot is busy. */
+/* The thread's state is busy. */
 static void handle_intrusion(const struct event *event, uint64_t now)
 {
-    struct slot *outer = own_slot, *inner = slot_inside(outer);
-    for (int depth = 1; inner && slot_is_busy(inner); depth++) {
+    struct hook_state *outer = own_state, *inner = hook_state_inside(outer);
+    for (int depth = 1; inner && hook_state_is_busy(inner); depth++) {
         outer = inner;
-        inner = depth < MAX_NESTING ? slot_inside(outer) : NULL;
+        inner = depth < MAX_NESTING ? hook_state_inside(outer) : NULL;
     }
     if (!inner)
         return;
-    slot_enter(inner);
+    hook_state_enter(inner);
     enum intrusion intrusion = explain_intrusion(*event);
     struct trace *trace = intrusion == INTRUSION_SIGNAL ? handle(inner, event, now) : NULL;
     if (trace)
         stopwatch_open_segment(trace);
     if (intrusion == INTRUSION_SIGNAL && joined_trace(inner))
         end_handler(outer);
-    slot_leave(inner);
+    hook_state_leave(inner);
     if (intrusion == INTRUSION_ABANDONED) {
         give_up_hooks();
-        handle_in(own_slot, event, now);
+        handle_in(own_state, event, now);
     }
 }
 
 OVERHEAD_CODE NEVER_INLINE static void handle_unusual(const struct event *event, uint64_t now)
 {
     int saved_errno = errno;
-    struct slot *slot = slot_of_thread();
-    if (slot && slot_is_busy(slot))
+    struct hook_state *state = hook_state_of_thread();
+    if (state && hook_state_is_busy(state))
         handle_intrusion(event, now);
-    else if (slot)
-        handle_in(slot, event, now);
+    else if (state)
+        handle_in(state, event, now);
     errno = saved_errno;
 }
 
@@ -194,61 +191,61 @@ OVERHEAD_CODE NEVER_INLINE void slow_hook(uintptr_t function, uintptr_t call_sit
     if (this_thread.profiler_depth || !is_thread_wanted())
         return;
     struct event event = {function, call_site, pc, sp, kind};
-    struct slot *slot = own_slot;
-    if (UNLIKELY(slot_is_busy(slot))) {
+    struct hook_state *state = own_state;
+    if (UNLIKELY(hook_state_is_busy(state))) {
         handle_unusual(&event, now);
         return;
     }
-    for (unsigned rounds = handle_in(slot, &event, now); UNLIKELY(rounds > 0); rounds--)
+    for (unsigned rounds = handle_in(state, &event, now); UNLIKELY(rounds > 0); rounds--)
         calibration_run();
 }
 
-OVERHEAD_CODE NEVER_INLINE void tracer_labels_changed(void)
+OVERHEAD_CODE NEVER_INLINE void hooks_follow_labels(void)
 {
     uint64_t generation = current_generation();
     if (generation)
-        slow_hook(0, 0, 0, CPU_CALLER_SP(), EVENT_VISIT, generation & GENERATION_TIMED ? ticks_fenced() : 0);
+        slow_hook(0, 0, 0, CPU_CALLER_SP(), EVENT_LOCATE, generation & GENERATION_TIMED ? ticks_fenced() : 0);
 }
 
 OVERHEAD_CODE NEVER_INLINE void hooks_join(void)
 {
-    struct event event = EVENT_HERE(EVENT_VISIT, 0, 0);
-    struct slot *slot = is_thread_wanted() ? slot_of_thread() : NULL;
-    if (!slot)
+    struct event event = EVENT_HERE(EVENT_LOCATE, 0, 0);
+    struct hook_state *state = is_thread_wanted() ? hook_state_of_thread() : NULL;
+    if (!state)
         return;
-    if (slot_is_busy(slot)) /* the session is never called from a signal handler */
+    if (hook_state_is_busy(state)) /* the session is never called from a signal handler */
         give_up_hooks();
-    handle_in(slot, &event, ticks_fenced());
+    handle_in(state, &event, ticks_fenced());
 }
 
 void hooks_part(void)
 {
-    struct slot *slot = own_slot;
-    if (slot_is_busy(slot))
+    struct hook_state *state = own_state;
+    if (hook_state_is_busy(state))
         return;
-    slot_enter(slot);
-    struct trace *trace = joined_trace(slot);
+    hook_state_enter(state);
+    struct trace *trace = joined_trace(state);
     if (trace && trace_buffer_is_timed(trace->buffer))
         node_add_segment(trace->top->node, stopwatch_lap(trace, ticks_fenced()));
     if (trace)
-        trace->pass = 0;
-    slot->pass = 0;
-    slot->quick_generation = NO_GENERATION;
-    slot_leave(slot);
+        trace->epoch = 0;
+    state->epoch = 0;
+    state->quick_generation = NO_GENERATION;
+    hook_state_leave(state);
 }
 
-void tracer_skip_own_work(void)
+void hooks_skip_own_work(void)
 {
-    struct slot *slot = own_slot;
-    if (slot_is_busy(slot))
+    struct hook_state *state = own_state;
+    if (hook_state_is_busy(state))
         return;
-    slot_enter(slot);
-    struct trace *trace = joined_trace(slot);
+    hook_state_enter(state);
+    struct trace *trace = joined_trace(state);
     if (trace && trace_buffer_is_timed(trace->buffer)) {
         trace->watch.overhead_fine += (int64_t)stopwatch_lap(trace, ticks_fenced()).ticks << FINE_BITS;
         stopwatch_open_segment(trace);
     }
-    slot_leave(slot);
+    hook_state_leave(state);
 }
 
 static uint64_t new_generation(void)
@@ -259,8 +256,8 @@ static uint64_t new_generation(void)
 void hooks_start(struct trace_buffer *buffer, const void *only_thread)
 {
     uint64_t generation = new_generation();
-    buffer->pass_began = ticks_fenced();
-    buffer->pass = generation;
+    buffer->epoch_began = ticks_fenced();
+    buffer->epoch = generation;
     hook_switch.only_thread = only_thread;
     control.buffer = buffer;
     hook_switch.generation = generation | (trace_buffer_is_timed(buffer) ? GENERATION_TIMED : 0);

@@ -1,7 +1,7 @@
 #include "collectors/tracer/timing.h"
 
 #include "collectors/tracer/calibration.h"
-#include "collectors/tracer/slots.h"
+#include "collectors/tracer/hook_state.h"
 #include "runtime/random.h"
 
 #define BLOCK_SEGMENTS 256
@@ -21,21 +21,21 @@ struct tick_source tick_source;
 static uint64_t synchronize(struct trace *trace)
 {
     struct stopwatch *watch = &trace->watch;
-    uint64_t stolen_at = trace->slot->stolen_at, first_ns = own_cpu_ns();
+    uint64_t stolen_at = trace->state->stolen_at, first_ns = own_cpu_ns();
     for (watch->synced_cpu_ns = first_ns;; watch->synced_cpu_ns = own_cpu_ns()) {
         watch->synced = ticks_fenced();
-        if (trace->slot->stolen_at == stolen_at)
+        if (trace->state->stolen_at == stolen_at)
             return first_ns;
-        stolen_at = trace->slot->stolen_at;
+        stolen_at = trace->state->stolen_at;
     }
 }
 
 /* What handlers have stolen since the last call. If one came after `until`, even during this call, it is left. */
 static struct segment take_stolen(struct trace *trace, uint64_t until)
 {
-    struct segment repaid = trace->watch.repaid, stolen = trace->slot->stolen;
+    struct segment repaid = trace->watch.repaid, stolen = trace->state->stolen;
     atomic_signal_fence(memory_order_seq_cst);
-    if (trace->slot->stolen_at > until)
+    if (trace->state->stolen_at > until)
         return (struct segment){0};
     trace->watch.repaid = stolen;
     return (struct segment){stolen.ticks - repaid.ticks, stolen.waiting_ticks - repaid.waiting_ticks};
@@ -60,7 +60,7 @@ void stopwatch_start(struct trace *trace, uint64_t now)
         watch->countdown = BLOCK_SEGMENTS;
         watch->random = now;
     }
-    /* Passes that follow each other closely share a reading. */
+    /* Epochs that follow each other closely share a reading. */
     if (watch->synced == 0 || now - watch->last > watch->gap_limit ||
         now - watch->synced > ticks_of_ns(SYNC_INTERVAL_NS))
         synchronize(trace);
@@ -81,12 +81,12 @@ struct segment stopwatch_split(const struct stopwatch *watch, uint64_t now, uint
 struct segment segment_since_baseline(const struct trace_buffer *buffer, const struct baseline_entry *counted,
                                       uint64_t now, uint64_t cpu_ns)
 {
-    uint64_t began = buffer->pass_began;
+    uint64_t began = buffer->epoch_began;
     struct stopwatch since = {.last = began, .synced = began};
     if (counted && counted->cpu_ns <= cpu_ns)
         since.synced_cpu_ns = counted->cpu_ns;
     struct segment segment = stopwatch_split(&since, now, cpu_ns);
-    if (!counted) /* it is younger than the pass, by how much nobody knows */
+    if (!counted) /* it is younger than the epoch, by how much nobody knows */
         segment.waiting_ticks = 0;
     return segment;
 }

@@ -14,13 +14,13 @@
 #include "collectors/tracer/ticks.h"
 #include "collectors/tracer/trace.h"
 
-/* Gets ready for a pass, on the thread itself. */
+/* Gets ready for an epoch, on the thread itself. */
 void stopwatch_start(struct trace *trace, uint64_t now);
 
 /* The open segment, up to `now`, if the thread's CPU clock reads `cpu_ns`. Any thread may ask. */
 struct segment stopwatch_split(const struct stopwatch *watch, uint64_t now, uint64_t cpu_ns);
 
-/* A thread's time since the pass began. `counted` is NULL if the baseline does not have it. */
+/* A thread's time since the epoch began. `counted` is NULL if the baseline does not have it. */
 struct segment segment_since_baseline(const struct trace_buffer *buffer, const struct baseline_entry *counted,
                                       uint64_t now, uint64_t cpu_ns);
 

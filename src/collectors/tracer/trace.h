@@ -104,9 +104,9 @@ struct stopwatch {
     int64_t hook_fine;      /* what the hooks add to a fenced segment */
     int64_t overhead_fine;  /* taken out so far, apart from rough segments' */
     int64_t program_fine;   /* the current stack's own clock, for latency */
-    uint64_t began;         /* the pass, */
+    uint64_t began;         /* the epoch, */
     uint64_t waited;        /* and the time off the CPU since */
-    struct segment repaid;  /* as much of the slot's `stolen` as has been taken off segments */
+    struct segment repaid;  /* as much of the state's `stolen` as has been taken off segments */
     struct calibration calibration;
 };
 
@@ -119,9 +119,9 @@ struct trace {
     struct stopwatch watch;
 
     struct trace_buffer *buffer;
-    const struct slot *slot; /* whose it is; NULL for the session's own */
+    const struct hook_state *state; /* whose it is; NULL for the session's own */
     struct trace *next;
-    uint64_t pass;    /* that the stack and the stopwatch are good for; 0 if none */
+    uint64_t epoch;   /* that the stack and the stopwatch are good for; 0 if none */
     uint64_t unloads; /* of libraries, when the edges were last dropped */
     size_t edge_count;
     struct parked_stack *parked;
@@ -138,11 +138,11 @@ struct trace {
     struct shadow_frame ceiling; /* stands for all the frames that there is no memory for */
 };
 
-/* A thread that existed when the pass began. */
+/* A thread that existed when the epoch began. */
 struct baseline_entry {
     pid_t tid;
     uint64_t cpu_ns;
-    _Atomic uint64_t joined;    /* the last pass in which it ran a hook */
+    _Atomic uint64_t joined;    /* the last epoch in which it ran a hook */
     struct trace_node *resting; /* where it was at the last reset, if it has run no hook since */
 };
 
@@ -165,8 +165,8 @@ struct trace_buffer {
     struct collector_settings settings; /* a copy, as a stuck hook may outlast the recording */
     struct arena *arenas[ARENA_COUNT];
     struct trace *_Atomic traces;
-    _Atomic uint64_t pass; /* unique in the process */
-    _Atomic uint64_t pass_began;
+    _Atomic uint64_t epoch; /* from a resume or reset to the next pause or reset; unique in the process */
+    _Atomic uint64_t epoch_began;
     struct baseline *_Atomic baseline;
     _Atomic uint64_t untraced_calls; /* of threads that got no trace */
     atomic_bool lacks_histograms;
@@ -184,8 +184,8 @@ static inline bool trace_buffer_wants(const struct trace_buffer *buffer, const s
 
 /* ---- tree.c. Signal-safe. ---- */
 
-/* The slot's trace, which is made if it is new. NULL if there is no memory. */
-struct trace *trace_of(struct trace_buffer *buffer, const struct slot *slot);
+/* The state's trace, which is made if it is new. NULL if there is no memory. */
+struct trace *trace_of(struct trace_buffer *buffer, const struct hook_state *state);
 
 /* Makes `trace->thread` the top node of this thread. */
 void trace_set_thread(struct trace *trace, uint32_t identity);

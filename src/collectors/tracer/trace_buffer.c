@@ -1,13 +1,11 @@
 #include "collectors/tracer/trace_buffer.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <sys/single_threaded.h>
 #include <unistd.h>
 
 #include "base/array.h"
-#include "collectors/tracer/slots.h"
-#include "process/background.h"
+#include "collectors/tracer/hook_state.h"
 #include "runtime/arena.h"
 
 /* A thread without hooks is worth a line in the profile once it has run for this long. */
@@ -52,15 +50,14 @@ static pid_t *list_threads(size_t *count)
     pid_t *tids = NULL;
     size_t capacity = 0;
     *count = 0;
-    DIR *folder = __libc_single_threaded ? NULL : opendir("/proc/self/task");
-    if (!folder)
+    if (__libc_single_threaded)
         return NULL;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (tid > 0 && !background_owns(tid) && ARRAY_RESERVE(tids, capacity, *count + 1))
-            tids[(*count)++] = tid;
-    }
-    closedir(folder);
+    thread_registry_lock();
+    thread_registry_scan();
+    FOR_EACH_THREAD(thread)
+        if (ARRAY_RESERVE(tids, capacity, *count + 1))
+            tids[(*count)++] = thread->tid;
+    thread_registry_unlock();
     if (tids)
         qsort(tids, *count, sizeof *tids, compare_tids);
     return tids;
@@ -94,27 +91,28 @@ void trace_buffer_take_baseline(struct trace_buffer *buffer)
 /* A handler's trace is left out, since its thread has another. */
 static bool is_open(const struct trace_buffer *buffer, const struct trace *trace)
 {
-    return trace->slot && trace->pass == buffer->pass && !trace->slot->is_inner;
+    return trace->state && trace->epoch == buffer->epoch && !trace->state->is_inner;
 }
 
 static bool has_joined(const struct trace_buffer *buffer, const struct baseline_entry *counted, pid_t tid)
 {
     if (counted)
-        return counted->joined == buffer->pass;
+        return counted->joined == buffer->epoch;
     for (const struct trace *trace = buffer->traces; trace; trace = trace->next)
-        if (trace->slot && trace->slot->tid == tid && trace->pass == buffer->pass)
+        if (trace->state && trace->state->tid == tid && trace->epoch == buffer->epoch)
             return true;
     return false;
 }
 
 static struct trace_node *unsampled_node(struct trace_buffer *buffer, pid_t tid)
 {
-    char name[THREAD_NAME_SIZE] = "";
     struct trace *trace = trace_of(buffer, NULL);
     if (!trace)
         return NULL;
-    thread_read_name(tid, name);
-    trace_set_thread(trace, thread_identity_of(tid, name));
+    thread_registry_lock();
+    struct thread *thread = thread_find(tid);
+    trace_set_thread(trace, thread ? thread_identity_of(thread) : THREAD_UNKNOWN);
+    thread_registry_unlock();
     return trace_child(trace, trace->thread, (struct node_key){.code = CODE_UNSAMPLED, .kind = NODE_INSTRUCTION});
 }
 
@@ -149,12 +147,12 @@ void trace_buffer_each_open_segment(struct trace_buffer *buffer, struct cut cut,
 {
     for (struct trace *trace = buffer->traces; trace; trace = trace->next) {
         /* A thread that is inside a hook is accounting for itself. */
-        if (!is_open(buffer, trace) || (trace->slot->busy && trace->slot->pass == buffer->pass))
+        if (!is_open(buffer, trace) || (trace->state->busy && trace->state->epoch == buffer->epoch))
             continue;
         struct stopwatch watch = trace->watch;
         struct segment segment = {.ticks = ticks_between(watch.last, cut.ticks)};
         if (segment.ticks > watch.gap_limit)
-            segment = stopwatch_split(&watch, cut.ticks, cpu_ns_at(cut, trace->slot->tid));
+            segment = stopwatch_split(&watch, cut.ticks, cpu_ns_at(cut, trace->state->tid));
         visit(trace->top->node, segment, argument);
     }
     if (cut.baseline_is_exact && !__libc_single_threaded)
@@ -183,7 +181,7 @@ static struct trace_node *copy_path(struct trace *trace, const struct trace_node
 static void carry_thread(struct trace_buffer *buffer, pid_t tid, const struct trace_node *node)
 {
     struct baseline_entry *counted = trace_buffer_find_thread(buffer, tid);
-    struct trace *trace = counted && counted->joined != buffer->pass ? trace_of(buffer, NULL) : NULL;
+    struct trace *trace = counted && counted->joined != buffer->epoch ? trace_of(buffer, NULL) : NULL;
     if (trace)
         counted->resting = copy_path(trace, node);
 }
@@ -192,9 +190,9 @@ void trace_buffer_carry_over(struct trace_buffer *buffer, const struct trace_buf
 {
     const struct baseline *baseline = old->baseline;
     for (size_t index = 0; baseline && index < baseline->count; index++)
-        if (baseline->entries[index].resting && baseline->entries[index].joined != old->pass)
+        if (baseline->entries[index].resting && baseline->entries[index].joined != old->epoch)
             carry_thread(buffer, baseline->entries[index].tid, baseline->entries[index].resting);
     for (const struct trace *trace = old->traces; trace; trace = trace->next)
         if (is_open(old, trace))
-            carry_thread(buffer, trace->slot->tid, trace->top->node);
+            carry_thread(buffer, trace->state->tid, trace->top->node);
 }

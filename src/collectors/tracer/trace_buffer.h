@@ -15,7 +15,7 @@ void trace_buffer_take_baseline(struct trace_buffer *buffer);
 struct cut {
     uint64_t ticks;
     const struct trace_buffer *successor; /* that began then, and has read the threads' CPU clocks; or NULL */
-    bool baseline_is_exact;               /* the buffer's own baseline was taken as its pass began */
+    bool baseline_is_exact;               /* the buffer's own baseline was taken as its epoch began */
 };
 
 /*

@@ -3,16 +3,17 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "collectors/tracer/hook_state.h"
 #include "collectors/tracer/hooks.h"
 #include "collectors/tracer/linkage.h"
 #include "collectors/tracer/report.h"
-#include "collectors/tracer/slots.h"
+#include "collectors/tracer/tracer.h"
 #include "process/background.h"
 #include "runtime/race_checker.h"
 #include "unwind/unwind.h"
 
 /* A baseline waits this many times what the last one took, so that brief passes stay cheap. */
-#define CENSUS_SPACING 200
+#define BASELINE_SPACING 200
 
 struct recording {
     const struct collector_settings *settings;
@@ -30,19 +31,27 @@ static bool is_wanted(const struct collector_settings *settings)
            (settings->mode == PROF_MODE_TRACE || settings->mode == PROF_MODE_COUNT);
 }
 
-static void end_thread(void)
+static bool is_required(const struct collector_settings *settings, bool mode_was_named)
 {
-    profiler_enter();
-    hooks_part();
-    thread_refresh_own_name();
-    profiler_leave();
+    (void)settings;
+    return mode_was_named;
+}
+
+static void fall_back(struct collector_settings *settings)
+{
+    settings->mode = PROF_MODE_SAMPLE;
+}
+
+static prof_mode suggest_mode(const void *return_address)
+{
+    return tracer_finds_hooks_at(return_address) ? PROF_MODE_TRACE : PROF_MODE_AUTO;
 }
 
 static prof_status open_recording(const struct collector_settings *settings, void **opened)
 {
     prof_status status = linkage_prepare(settings->mode == PROF_MODE_TRACE ? "trace" : "count");
     if (status == PROF_OK)
-        status = slots_prepare(end_thread);
+        status = hook_states_prepare();
     if (status != PROF_OK)
         return status;
     unwind_prepare();
@@ -58,23 +67,24 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     return PROF_OK;
 }
 
-static void start_pass(struct recording *recording)
+static void start_epoch(struct recording *recording)
 {
     uint64_t began = ticks_fenced();
     recording->baseline_is_exact =
         trace_buffer_is_timed(recording->buffer) && !recording->only_thread && began >= recording->next_baseline;
     if (recording->baseline_is_exact) {
-        /* A hook of the last pass may still be looking itself up. A baseline is never freed, and that pass is over. */
+        /* A hook of the last epoch may still be looking itself up. A baseline is never freed, and that epoch is over.
+         */
         RACING(trace_buffer_take_baseline(recording->buffer));
-        recording->next_baseline = began + (ticks_fenced() - began) * CENSUS_SPACING;
+        recording->next_baseline = began + (ticks_fenced() - began) * BASELINE_SPACING;
     }
     hooks_start(recording->buffer, recording->only_thread);
 }
 
-/* The profiler's own threads never have a slot. */
+/* The profiler's own threads never have a state. */
 static void join_unless_background(void)
 {
-    if (own_slot != &no_slot || !background_owns(gettid()))
+    if (own_state != &no_state || !background_owns(gettid()))
         hooks_join();
 }
 
@@ -87,7 +97,7 @@ static void resume(void *opened, bool new_pass)
         recording->buffer = trace_buffer_create(recording->settings);
     recording->is_resumed = true;
     if (recording->buffer) {
-        start_pass(recording);
+        start_epoch(recording);
         join_unless_background();
     }
 }
@@ -103,9 +113,9 @@ static struct cut cut_now(const struct recording *recording)
     return (struct cut){.ticks = ticks_fenced(), .baseline_is_exact = recording->baseline_is_exact};
 }
 
-static void end_pass(struct trace_buffer *buffer, struct cut cut)
+static void end_epoch(struct trace_buffer *buffer, struct cut cut)
 {
-    /* Waiting for hooks would cost more than a pass. If one begins at this instant, its segment may count twice. */
+    /* Waiting for hooks would cost more than an epoch. If one begins at this instant, its segment may count twice. */
     if (buffer && trace_buffer_is_timed(buffer))
         RACING(trace_buffer_each_open_segment(buffer, cut, add_for_good, NULL));
 }
@@ -116,7 +126,7 @@ static void pause_recording(void *opened)
     hooks_part();
     hooks_stop();
     recording->is_resumed = false;
-    end_pass(recording->buffer, cut_now(recording));
+    end_epoch(recording->buffer, cut_now(recording));
 }
 
 static void send(struct recording *recording, struct trace_buffer *buffer, struct raw_sink *sink, bool is_running)
@@ -146,15 +156,15 @@ static void send_and_reset(struct recording *recording, struct raw_sink *sink)
     recording->buffer = trace_buffer_create(recording->settings);
     recording->next_baseline = 0;
     if (recording->is_resumed && recording->buffer)
-        start_pass(recording);
+        start_epoch(recording);
     else if (recording->is_resumed)
         hooks_stop();
     struct cut cut = {ticks_fenced(), recording->buffer, baseline_was_exact};
     if (recording->is_resumed && recording->buffer)
-        cut.ticks = recording->buffer->pass_began;
-    bool is_unused = slots_drain();
+        cut.ticks = recording->buffer->epoch_began;
+    bool is_unused = hook_states_drain();
     if (recording->is_resumed)
-        end_pass(old, cut);
+        end_epoch(old, cut);
     if (recording->is_resumed && recording->buffer)
         trace_buffer_carry_over(recording->buffer, old);
     send(recording, old, sink, false);
@@ -164,6 +174,7 @@ static void send_and_reset(struct recording *recording, struct raw_sink *sink)
 static void snapshot(void *opened, struct raw_sink *sink, bool reset)
 {
     struct recording *recording = opened;
+    sink->mode = recording->settings->mode;
     if (recording->settings->mode == PROF_MODE_TRACE)
         sink->declare(sink, PROF_METRIC_TIME, recording->buffer != NULL);
     sink->declare(sink, PROF_METRIC_CALLS, recording->buffer != NULL);
@@ -171,7 +182,7 @@ static void snapshot(void *opened, struct raw_sink *sink, bool reset)
         sink->note(sink, "The tracer ran out of memory, and has missed calls.");
         recording->buffer = trace_buffer_create(recording->settings);
         if (recording->buffer && recording->is_resumed)
-            start_pass(recording);
+            start_epoch(recording);
         return;
     }
     if (recording->is_resumed)
@@ -191,7 +202,7 @@ static void snapshot(void *opened, struct raw_sink *sink, bool reset)
 static void close_recording(void *opened)
 {
     struct recording *recording = opened;
-    release(recording->buffer, slots_drain());
+    release(recording->buffer, hook_states_drain());
     free(recording);
 }
 
@@ -200,17 +211,22 @@ static void abandon(void *opened)
     struct recording *recording = opened;
     hooks_stop();
     /* A signal handler may have forked in the middle of a hook. */
-    release(recording->buffer, own_slot == &no_slot || !slot_is_busy(own_slot));
+    release(recording->buffer, own_state == &no_state || !hook_state_is_busy(own_state));
     free(recording);
 }
 
 const struct collector tracer_collector = {
     .name = "tracer",
+    .times_every_call = true,
     .is_wanted = is_wanted,
+    .is_required = is_required,
+    .fall_back = fall_back,
+    .suggest_mode = suggest_mode,
     .open = open_recording,
     .resume = resume,
     .pause = pause_recording,
     .snapshot = snapshot,
+    .skip_own_work = hooks_skip_own_work,
     .close = close_recording,
     .abandon = abandon,
 };

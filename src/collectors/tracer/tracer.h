@@ -14,9 +14,3 @@ uintptr_t tracer_next_tail_call(uintptr_t start, uintptr_t end, uintptr_t *calle
 
 /* Whether the function with this code loads its own address, as it must to tell a hook. It may miss a way to. */
 bool tracer_takes_own_address(uintptr_t start, uintptr_t end);
-
-/* Call after each change to this_thread.labels. */
-void tracer_labels_changed(void);
-
-/* Call once a snapshot has been named and written: the thread's time since it was taken is not the program's. */
-void tracer_skip_own_work(void);

@@ -10,13 +10,13 @@ static void publish(struct trace *trace, struct trace_node *node)
     trace->newest = node;
 }
 
-static struct trace *create_trace(struct trace_buffer *buffer, const struct slot *slot)
+static struct trace *create_trace(struct trace_buffer *buffer, const struct hook_state *state)
 {
     struct trace *trace = arena_allocate(buffer->arenas[ARENA_RESERVE], sizeof *trace);
     if (!trace || !edges_create(trace, buffer->arenas[ARENA_RESERVE]))
         return NULL;
     trace->buffer = buffer;
-    trace->slot = slot;
+    trace->state = state;
     trace->thread = trace->newest = &trace->threads;
     trace->spill = (struct trace_node){
         .key = {.code = CODE_OVERFLOW, .kind = NODE_INSTRUCTION}, .parent = &trace->threads, .overflowed = true};
@@ -29,12 +29,12 @@ static struct trace *create_trace(struct trace_buffer *buffer, const struct slot
     return trace;
 }
 
-struct trace *trace_of(struct trace_buffer *buffer, const struct slot *slot)
+struct trace *trace_of(struct trace_buffer *buffer, const struct hook_state *state)
 {
     for (struct trace *trace = buffer->traces; trace; trace = trace->next)
-        if (trace->slot == slot)
+        if (trace->state == state)
             return trace;
-    return create_trace(buffer, slot);
+    return create_trace(buffer, state);
 }
 
 /* Where the child is, or would be. */

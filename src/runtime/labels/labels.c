@@ -9,6 +9,7 @@
 
 #include "runtime/race_checker.h"
 #include "runtime/random.h"
+#include "runtime/rcu.h"
 
 #define NESTED_SLOTS 32768u
 #define NUMBERS (SINGLE_LABEL_NUMBERS + NESTED_SLOTS)
@@ -18,15 +19,17 @@
 
 #define SLOT_FREE 0
 #define SLOT_BEING_FILLED 1
+/* Two bits of a slot's hash. A set that is about to be freed loses the second, so that no search finds it. */
+#define SLOT_FILLED (UINT32_C(1) << 30)
+#define SLOT_FINDABLE (UINT32_C(1) << 31)
 
 struct record {
     struct label_set set;
-    uint32_t single; /* the set of its own label alone */
-    uint32_t key;    /* the set of its key with the value LABEL_OVERFLOW, which stands for the key */
-    uint32_t older;
+    uint32_t single;    /* the set of its own label alone */
+    uint32_t key;       /* the set of its key with the value LABEL_OVERFLOW, which stands for the key */
     atomic_uint values; /* if it stands for a key */
     atomic_uint holders;
-    bool is_kept;
+    atomic_uint stamp; /* the last period in which it was used */
 };
 
 struct text {
@@ -44,7 +47,6 @@ static const struct table nested = {SINGLE_LABEL_NUMBERS, NESTED_SLOTS};
 static _Atomic uint32_t hashes[NUMBERS];
 static struct record records[NUMBERS];
 static struct text texts[SINGLE_LABEL_NUMBERS];
-static _Atomic uint32_t newest;
 static atomic_uint key_count, label_count, nested_count;
 
 /* A set as it is looked for. The text need not end at its size. */
@@ -65,7 +67,7 @@ const struct label_set *label_set_by_number(uint32_t labels)
 
 static uint32_t finish_hash(uint64_t hash)
 {
-    return (uint32_t)mix_bits(hash) | UINT32_C(1) << 31;
+    return (uint32_t)mix_bits(hash) | SLOT_FILLED | SLOT_FINDABLE;
 }
 
 static bool is_text(const char *stored, const char *text, size_t size)
@@ -112,6 +114,7 @@ static void fill(uint32_t number, const struct wanted *wanted, uint32_t key)
     record->single = wanted->parent == LABELS_NONE ? number : wanted->single;
     record->key = key == LABELS_NONE ? number : key;
     record->values = 0;
+    record->stamp = current_period;
 }
 
 /* A `key` of LABELS_NONE makes the set that stands for a key. */
@@ -122,7 +125,6 @@ static uint32_t add(struct table table, const struct wanted *wanted, uint32_t ke
         if (!atomic_compare_exchange_strong(&hashes[number], &(uint32_t){SLOT_FREE}, SLOT_BEING_FILLED))
             continue;
         fill(number, wanted, key);
-        records[number].older = atomic_exchange(&newest, number);
         hashes[number] = wanted->hash;
         return number;
     }
@@ -226,7 +228,12 @@ uint32_t labels_with(uint32_t labels, uint32_t single, bool *overflowed)
     return nest(without_key(labels, label_set_by_number(single)->key, overflowed), single, overflowed);
 }
 
-/* ---- Forgetting ---- */
+/* ---- Recycling ---- */
+
+void labels_keep(uint32_t labels)
+{
+    atomic_store_explicit(&records[labels].stamp, current_period, memory_order_relaxed);
+}
 
 void labels_hold(uint32_t labels)
 {
@@ -235,49 +242,60 @@ void labels_hold(uint32_t labels)
 
 void labels_release(uint32_t labels)
 {
+    labels_keep(labels);
     records[labels].holders--;
 }
 
-static void keep(uint32_t number)
+/* The holders come first, since a release stamps before it lets go. */
+static bool is_in_use(uint32_t number)
 {
-    if (number <= OVERFLOW_OF_KEYS || records[number].is_kept)
-        return;
-    struct record *record = &records[number];
-    record->is_kept = true;
-    keep(record->set.parent);
-    keep(record->single);
-    keep(record->key);
+    return records[number].holders > 0 || records[number].stamp == current_period;
 }
 
-static void count_again(uint32_t number)
-{
-    if (number >= nested.first) {
-        nested_count++;
-    } else if (records[number].key == number) {
-        key_count++;
-    } else {
-        label_count++;
-        records[records[number].key].values++;
-    }
-}
+#define FOR_EACH_SET(number)                                              \
+    for (uint32_t number = singles.first; (number) < NUMBERS; (number)++) \
+        if (hashes[number] & SLOT_FILLED)
 
-void labels_forget(void)
+static void keep_what_sets_are_made_of(void)
 {
-    for (uint32_t number = newest; number != LABELS_NONE; number = records[number].older) {
-        records[number].values = 0;
-        if (records[number].holders)
-            keep(number);
-    }
-    key_count = label_count = nested_count = 0;
-    for (uint32_t older, number = atomic_exchange(&newest, LABELS_NONE); number != LABELS_NONE; number = older) {
-        struct record *record = &records[number];
-        older = record->older;
-        if (record->is_kept) {
-            count_again(number);
-            record->older = atomic_exchange(&newest, number);
-        } else {
-            hashes[number] = SLOT_FREE;
+    FOR_EACH_SET(number) {
+        for (uint32_t set = is_in_use(number) ? number : 0; set > OVERFLOW_OF_KEYS; set = records[set].set.parent) {
+            labels_keep(set);
+            labels_keep(records[set].single);
+            labels_keep(records[set].key);
         }
-        record->is_kept = false;
     }
+}
+
+static void free_set(uint32_t number)
+{
+    if (number >= nested.first)
+        nested_count--;
+    else if (records[number].key == number)
+        key_count--;
+    else
+        label_count--;
+    hashes[number] = SLOT_FREE;
+}
+
+void labels_recycle(struct rcu_ptr *readers)
+{
+    if (key_count == 0)
+        return;
+    keep_what_sets_are_made_of();
+    FOR_EACH_SET(number)
+        if (!is_in_use(number))
+            hashes[number] &= ~SLOT_FINDABLE;
+    /* Whoever found one of those just before is holding it by the end of this. */
+    bool may_free = rcu_synchronize(readers);
+    keep_what_sets_are_made_of();
+    FOR_EACH_SET(number) {
+        if (!may_free || is_in_use(number))
+            hashes[number] |= SLOT_FINDABLE;
+        else if (!(hashes[number] & SLOT_FINDABLE) && number < nested.first && records[number].key != number)
+            records[records[number].key].values--;
+    }
+    FOR_EACH_SET(number)
+        if (!(hashes[number] & SLOT_FINDABLE))
+            free_set(number);
 }

@@ -26,7 +26,7 @@ struct label_set {
     const char *value;
 };
 
-/* `labels` is not LABELS_NONE. The record lasts while any collector is open. */
+/* `labels` is not LABELS_NONE. The record lasts until its number is recycled. */
 const struct label_set *label_set_by_number(uint32_t labels);
 
 /* The set of this one label. Sets `*overflowed` if a limit was in the way. */
@@ -35,9 +35,16 @@ uint32_t label_single(const char *key, const char *value, bool *overflowed);
 /* `labels` with a single label added, in the place of any that has its key. */
 uint32_t labels_with(uint32_t labels, uint32_t single, bool *overflowed);
 
-/* A thread holds the set that it is working under, which then outlasts labels_forget. */
+/* A thread holds the set that it is working under. */
 void labels_hold(uint32_t labels);
 void labels_release(uint32_t labels);
 
-/* Frees the numbers that nobody holds. Only when no collector is open, and no set is being made. */
-void labels_forget(void);
+/* For a record that is carried into the current period: see runtime/thread.h. */
+void labels_keep(uint32_t labels);
+
+/*
+ * Frees the numbers that were neither held nor kept in the current period. Threads go on meanwhile: each finds, makes
+ * and holds its sets inside one read of `readers`.
+ */
+struct rcu_ptr;
+void labels_recycle(struct rcu_ptr *readers);

@@ -1,0 +1,108 @@
+/* The session's side of the hook states. */
+#include <linux/membarrier.h>
+#include <sys/prctl.h>
+#include <sys/single_threaded.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/fork.h"
+#include "collectors/tracer/hook_state.h"
+#include "collectors/tracer/hooks.h"
+#include "process/thread_events.h"
+#include "runtime/clock.h"
+
+#define NAP_NS (50 * NS_PER_US)
+#define PATIENCE_NS (2 * NS_PER_S)
+
+static void reset_states(struct thread *thread)
+{
+    struct hook_state *state = thread_part_of(thread, &hook_states_part);
+    if (state == own_state) {
+        hooks_part();
+        own_state = &no_state;
+        atomic_signal_fence(memory_order_seq_cst);
+        state->tid = 0;
+    }
+    for (; state; state = __atomic_exchange_n(&state->inner, NULL, __ATOMIC_RELAXED)) {
+        state->quick_generation = NO_GENERATION;
+        state->epoch = 0;
+        state->trace = NULL;
+        hook_state_leave(state);
+    }
+}
+
+static void after_fork_in_child(void)
+{
+    FOR_EACH_THREAD_ENTRY(thread)
+        if (thread != thread_own_if_known())
+            reset_states(thread);
+    for (struct hook_state *state = own_state; state && state != &no_state; state = state->inner)
+        state->tid = gettid();
+}
+
+/* A seccomp filter might kill for the asking. */
+static bool membarrier(int command)
+{
+    return prctl(PR_GET_SECCOMP) == 0 && syscall(SYS_membarrier, command, 0, 0) == 0;
+}
+
+prof_status hook_states_prepare(void)
+{
+    static const struct fork_handlers handlers = {.in_child = after_fork_in_child};
+    static const struct thread_listener listener = {.labels_changed = hooks_follow_labels};
+    static bool is_prepared;
+    if (is_prepared)
+        return PROF_OK;
+    thread_part_reserve(&hook_states_part, reset_states);
+    if (!fork_listen(&handlers))
+        return fail_no_memory();
+    is_prepared = true;
+    thread_events_listen(&listener);
+    if (__libc_single_threaded) /* otherwise this blocks for many milliseconds */
+        membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+    return PROF_OK;
+}
+
+/* Where the kernel won't do it, the nap is far longer than any processor keeps a store to itself. */
+static void fence_all_threads(void)
+{
+    if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
+        nap_ns(10 * NAP_NS);
+}
+
+/* Its outermost state, or NULL if it is the caller or has run no hook. */
+static const struct hook_state *hook_state_of_another(struct thread *thread)
+{
+    const struct hook_state *state = thread_part_of(thread, &hook_states_part);
+    return state != own_state && state->tid == thread->tid ? state : NULL;
+}
+
+static bool wait_for(const struct hook_state *state, uint64_t deadline)
+{
+    while (state->busy && state->tid && clock_ns(thread_cpu_clock(state->tid, CPU_CLOCK_EXACT)) != 0) {
+        if (clock_ns(CLOCK_MONOTONIC) > deadline)
+            return false;
+        nap_ns(NAP_NS);
+    }
+    return true;
+}
+
+bool hook_states_drain(void)
+{
+    /* Claiming a state is a fence of its own, so threads that have none yet need no other. */
+    bool is_shared = false;
+    FOR_EACH_THREAD(thread)
+        is_shared = is_shared || hook_state_of_another(thread);
+    if (!is_shared)
+        return true;
+    fence_all_threads();
+    uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+    /* An inner state is busy only while the one around it is. */
+    FOR_EACH_THREAD(thread) {
+        const struct hook_state *state = hook_state_of_another(thread);
+        if (state && !wait_for(state, deadline))
+            return false;
+    }
+    return true;
+}
