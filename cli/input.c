@@ -30,8 +30,11 @@ const struct flag label_flag = {
     .placeholder = "KEY[=VALUE]",
     .help = "only work with this label; may be repeated",
 };
-const struct flag running_flag = {.name = "running", .help = "only time on a CPU, in a wall-clock profile"};
-const struct flag waiting_flag = {.name = "waiting", .help = "only time spent waiting"};
+const struct flag state_flags[STATE_COUNT] = {
+    [STATE_RUNNING] = {.name = "running", .help = "only time on a CPU, in a wall-clock profile"},
+    [STATE_WAITING] = {.name = "waiting", .help = "only time spent waiting, for a lock or anything else"},
+    [STATE_QUEUED] = {.name = "queued", .help = "only time spent ready to run, but without a CPU"},
+};
 
 static bool is_standard_input(const char *path)
 {
@@ -108,11 +111,20 @@ static prof_status read_labels(const struct arguments *arguments, struct label *
     return PROF_OK;
 }
 
+/* Returns how many were given. */
+static size_t read_states(const struct arguments *arguments, enum run_state *chosen)
+{
+    size_t count = 0;
+    for (enum run_state state = 0; state < STATE_COUNT; state++)
+        if (flag_value(arguments, &state_flags[state]))
+            *chosen = state, count++;
+    return count;
+}
+
 bool input_is_filtered(const struct arguments *arguments)
 {
     return flag_value(arguments, &focus_flag) || flag_value(arguments, &thread_flag) ||
-           flag_value(arguments, &label_flag) || flag_value(arguments, &running_flag) ||
-           flag_value(arguments, &waiting_flag);
+           flag_value(arguments, &label_flag) || read_states(arguments, &(enum run_state){0}) > 0;
 }
 
 static prof_status apply_filter(const struct arguments *arguments, prof_profile **profile)
@@ -122,10 +134,8 @@ static prof_status apply_filter(const struct arguments *arguments, prof_profile 
         .focus = flag_value(arguments, &focus_flag),
         .thread = flag_value(arguments, &thread_flag),
         .labels = labels,
-        .state = flag_value(arguments, &running_flag)   ? STATE_RUNNING
-                 : flag_value(arguments, &waiting_flag) ? STATE_WAITING
-                                                        : STATE_ANY,
     };
+    filter.by_state = read_states(arguments, &filter.state) > 0;
     prof_status status = labels ? read_labels(arguments, labels, &filter.label_count) : fail_no_memory();
     if (status == PROF_OK && input_is_filtered(arguments)) {
         prof_profile *whole = *profile;
@@ -148,8 +158,8 @@ static prof_status apply_selection(const struct arguments *arguments, prof_profi
 prof_status input_load(const struct arguments *arguments, char *const *paths, size_t count, prof_profile **profile)
 {
     *profile = NULL;
-    if (flag_value(arguments, &running_flag) && flag_value(arguments, &waiting_flag))
-        return fail(PROF_ERR_INVALID, "--running and --waiting exclude each other; for both, give neither");
+    if (read_states(arguments, &(enum run_state){0}) > 1)
+        return fail(PROF_ERR_INVALID, "--running, --waiting and --queued exclude each other; for all, give none");
     prof_status status = PROF_OK;
     for (size_t i = 0; i < count && status == PROF_OK; i++) {
         if (count > 1)

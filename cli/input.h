@@ -3,8 +3,10 @@
 #include "cli/command.h"
 #include "model/profile.h"
 
-extern const struct flag metric_flag, focus_flag, thread_flag, label_flag, running_flag, waiting_flag;
-#define SELECTION_FLAGS &metric_flag, &focus_flag, &thread_flag, &label_flag, &running_flag, &waiting_flag
+extern const struct flag metric_flag, focus_flag, thread_flag, label_flag, state_flags[STATE_COUNT];
+#define SELECTION_FLAGS                                                                                             \
+    &metric_flag, &focus_flag, &thread_flag, &label_flag, &state_flags[STATE_RUNNING], &state_flags[STATE_WAITING], \
+        &state_flags[STATE_QUEUED]
 
 /* For messages. */
 const char *input_name(const char *path);

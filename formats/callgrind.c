@@ -20,7 +20,7 @@ struct entry {
     uint32_t callee;
 };
 
-struct writer {
+struct callgrind_writer {
     const prof_profile *profile;
     struct buffer *out;
     size_t calls; /* the metric */
@@ -41,7 +41,7 @@ static uint32_t line_of_node(const prof_profile *profile, size_t node)
  * A call must have a count of at least 1. Counted calls have no line and sampled ones no count, so where there are
  * both they share an entry; apart, each sampled line would add a call that never was.
  */
-static bool list_entries(struct writer *writer)
+static bool list_entries(struct callgrind_writer *writer)
 {
     const prof_profile *profile = writer->profile;
     for (size_t node = ROOT_NODE + 1; node < profile->node_count; node++) {
@@ -62,7 +62,7 @@ static void add_to(uint64_t *sum, uint64_t value)
 }
 
 /* Readers add up a function's incoming calls, so one into a function that is already active carries no cost. */
-static void sum_metric(const struct writer *writer, size_t metric, const bool *outermost, uint64_t *scratch)
+static void sum_metric(const struct callgrind_writer *writer, size_t metric, const bool *outermost, uint64_t *scratch)
 {
     const prof_profile *profile = writer->profile;
     nodes_self(profile, metric, scratch);
@@ -77,7 +77,7 @@ static void sum_metric(const struct writer *writer, size_t metric, const bool *o
             add_to(&writer->costs[writer->call_entry[node] * profile->metric_count + metric], scratch[node]);
 }
 
-static bool sum_entries(struct writer *writer)
+static bool sum_entries(struct callgrind_writer *writer)
 {
     const prof_profile *profile = writer->profile;
     writer->costs = calloc(writer->entries.count * profile->metric_count + 1, sizeof *writer->costs);
@@ -139,7 +139,7 @@ static void write_sums(struct buffer *out, const prof_profile *profile, const ch
     buffer_append_char(out, '\n');
 }
 
-static bool write_header(const struct writer *writer)
+static bool write_header(const struct callgrind_writer *writer)
 {
     const prof_profile *profile = writer->profile;
     struct buffer *out = writer->out;
@@ -178,7 +178,7 @@ static bool write_id(struct buffer *out, const char *key, struct table *named, c
  * for two functions. With "/." in front, an absolute path names the same file and is never stripped. A module that
  * stands in for a file gets a suffix, or it would be opened and annotated as source.
  */
-static void write_function(struct writer *writer, uint32_t function, bool is_callee)
+static void write_function(struct callgrind_writer *writer, uint32_t function, bool is_callee)
 {
     const prof_profile *profile = writer->profile;
     const char *object = profile->modules[profile->functions[function].module].path;
@@ -192,7 +192,7 @@ static void write_function(struct writer *writer, uint32_t function, bool is_cal
         buffer_printf(writer->out, "%s\n", function ? profile->functions[function].name : "[root]");
 }
 
-static void write_entry(struct writer *writer, struct entry entry, size_t index)
+static void write_entry(struct callgrind_writer *writer, struct entry entry, size_t index)
 {
     const prof_profile *profile = writer->profile;
     const uint64_t *costs = &writer->costs[index * profile->metric_count];
@@ -224,7 +224,7 @@ static int by_function_and_line(const void *left, const void *right, void *entri
     return (a->callee > b->callee) - (a->callee < b->callee);
 }
 
-static bool write_body(struct writer *writer)
+static bool write_body(struct callgrind_writer *writer)
 {
     const struct entry *entries = writer->entries.items;
     uint32_t *order = calloc(writer->entries.count + 1, sizeof *order);
@@ -248,7 +248,7 @@ static bool write_body(struct writer *writer)
 
 static prof_status write_joined(const prof_profile *profile, struct buffer *out)
 {
-    struct writer writer = {
+    struct callgrind_writer writer = {
         .profile = profile,
         .out = out,
         .calls = profile_metric_index(profile, PROF_METRIC_CALLS),

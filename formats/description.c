@@ -1,29 +1,22 @@
 #include "formats/description.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/units.h"
+#include "formats/notes.h"
 #include "formats/values.h"
 #include "model/metric.h"
-#include "model/nodes.h"
+#include "model/precision.h"
 #include "model/table.h"
-
-#define ENOUGH_SAMPLES 100
-#define NOTICEABLE_WAIT_NS 1000000u
-#define NOTICEABLE_SHARE 0.01
 
 static bool holds(const prof_profile *profile, prof_metric id)
 {
     return profile_metric_index(profile, id) != NO_METRIC;
 }
-
-/* ---- The heading. Each function writes one line's text, or nothing if that is unknown. ---- */
 
 /* Adds to a list that is separated by commas. */
 PRINTF_LIKE(2) static void add_part(struct buffer *text, const char *format, ...)
@@ -35,6 +28,7 @@ PRINTF_LIKE(2) static void add_part(struct buffer *text, const char *format, ...
     va_end(arguments);
 }
 
+/* Each of these writes one line of the heading, or nothing if that is unknown. */
 static void describe_program(const prof_profile *profile, struct buffer *text)
 {
     buffer_append_text(text, profile->heading.program);
@@ -100,6 +94,10 @@ static void describe_samples(const prof_profile *profile, struct buffer *text)
     if (samples && ns >= samples)
         add_part(text, "at %s Hz on average",
                  format_count((uint64_t)((double)samples * NS_PER_S / (double)ns + 0.5)).text);
+    struct weights weights = weights_of_profile(profile);
+    if (weights_are_uneven(weights))
+        buffer_printf(text, "; the rate varied, so they are worth %s of equal weight",
+                      format_count((uint64_t)(weights_effective_count(weights) + 0.5)).text);
 }
 
 static void describe_overhead(const prof_profile *profile, struct buffer *text)
@@ -166,117 +164,6 @@ static const struct {
 };
 _Static_assert(ARRAY_LENGTH(heading_lines) <= MAX_HEADING_LINES, "a description has room for every line");
 
-/* ---- The notes that follow from the figures. Each function writes one, or nothing if it doesn't apply. ---- */
-
-static bool is_empty(const prof_profile *profile)
-{
-    return profile->sample_count <= 1;
-}
-
-static void warn_empty(const prof_profile *profile, struct buffer *text)
-{
-    if (!is_empty(profile))
-        return;
-    buffer_append_text(text, "Nothing was recorded");
-    if (profile->heading.elapsed_ns)
-        buffer_printf(text, " in %s", format_duration(profile->heading.elapsed_ns).text);
-    buffer_append_char(text, '.');
-    if (holds(profile, PROF_METRIC_SAMPLES))
-        buffer_append_text(text, " The scope was empty, or too short to sample. Repeat the work inside it, or build "
-                                 "with -finstrument-functions to trace every call.");
-    else if (holds(profile, PROF_METRIC_CALLS))
-        buffer_append_text(text, " No function built with -finstrument-functions ran. Use mode=sample for other code.");
-}
-
-static void warn_few_samples(const prof_profile *profile, struct buffer *text)
-{
-    uint64_t samples = profile_sum_by_id(profile, PROF_METRIC_SAMPLES);
-    if (is_empty(profile) || !holds(profile, PROF_METRIC_SAMPLES) || samples >= ENOUGH_SAMPLES)
-        return;
-    /* Two standard errors of a share of one half, which is the least certain. */
-    if (samples > 1)
-        buffer_printf(text, "With only %" PRIu64 " samples, a share of the time may be off by %.0f points.", samples,
-                      100 / sqrt((double)samples));
-    else
-        buffer_append_text(text, "There are too few samples to say where the time went.");
-    buffer_append_text(text, " Repeat the work so that it runs longer, or raise hz.");
-}
-
-static void warn_waiting_unseen(const prof_profile *profile, struct buffer *text)
-{
-    const struct heading *heading = &profile->heading;
-    if (heading->clock == PROF_CLOCK_CPU && holds(profile, PROF_METRIC_TIME) && heading->cpu_ns &&
-        heading->elapsed_ns / 2 > heading->cpu_ns && heading->elapsed_ns - heading->cpu_ns > NOTICEABLE_WAIT_NS)
-        buffer_printf(text,
-                      "Only %s of the elapsed time was spent on a CPU, and the rest is not in this profile. Unless "
-                      "the machine was just busy, set clock=wall to see where the program waited.",
-                      format_percent(heading->cpu_ns, heading->elapsed_ns).text);
-}
-
-static void warn_unhooked_callees(const prof_profile *profile, struct buffer *text)
-{
-    if (profile->heading.mode == PROF_MODE_TRACE && holds(profile, PROF_METRIC_TIME) && !is_empty(profile))
-        buffer_append_text(text, "A traced function's own time includes callees that were built without "
-                                 "-finstrument-functions, such as libc's. Set mode=count or mode=sample to see those.");
-}
-
-/* Whether each node is under the marker. NULL if there is no such marker, or if memory ran out. */
-static bool *nodes_under_marker(const prof_profile *profile, const char *marker, bool *failed)
-{
-    bool *chosen = calloc(profile->function_count, sizeof *chosen), found = false;
-    for (size_t function = 1; chosen && function < profile->function_count; function++) {
-        chosen[function] = strcmp(profile->functions[function].name, marker) == 0;
-        found |= chosen[function];
-    }
-    bool *under = found ? nodes_under(profile, chosen) : NULL;
-    *failed |= !chosen || (found && !under);
-    free(chosen);
-    return under;
-}
-
-/* Speaks of the first metric in which the marker has more than the share given. */
-static void warn_marker(const prof_profile *profile, const char *marker, double share, const char *meaning,
-                        struct buffer *text)
-{
-    bool *under = nodes_under_marker(profile, marker, &text->failed);
-    for (size_t metric = 0; under && metric < profile->metric_count && text->size == 0; metric++) {
-        uint64_t part = 0, whole = profile_sum(profile, metric);
-        for (size_t i = 0; i < profile->sample_count; i++)
-            part = add_capped(part, under[profile->samples[i].node] ? profile->metrics[metric].values[i] : 0);
-        if ((double)part > share * (double)whole)
-            buffer_printf(text, "%s holds %s of the %s: %s", marker, format_percent(part, whole).text,
-                          metric_title(&profile->metrics[metric]), meaning);
-    }
-    free(under);
-}
-
-static void warn_unsampled(const prof_profile *profile, struct buffer *text)
-{
-    warn_marker(profile, UNSAMPLED_NAME, NOTICEABLE_SHARE,
-                "it passed where no sample could be taken, as in a thread that blocks signals or ends too soon. Leave "
-                "signals unblocked, raise hz, or use mode=trace.",
-                text);
-}
-
-static void warn_truncated(const prof_profile *profile, struct buffer *text)
-{
-    warn_marker(profile, TRUNCATED_NAME, NOTICEABLE_SHARE,
-                "these stacks lack their outer callers, because they are very deep or pass through code without "
-                "unwind tables. Build such code with -fasynchronous-unwind-tables.",
-                text);
-}
-
-static void warn_overflow(const prof_profile *profile, struct buffer *text)
-{
-    warn_marker(profile, OVERFLOW_NAME, 0, "there was no room for more stacks. Totals are right; raise max_memory.",
-                text);
-}
-
-static void (*const warnings[])(const prof_profile *profile, struct buffer *text) = {
-    warn_empty,     warn_few_samples, warn_waiting_unseen,   warn_overflow,
-    warn_unsampled, warn_truncated,   warn_unhooked_callees,
-};
-
 /* The text, or NULL if there is none. */
 static char *finish(struct description *description, struct buffer *text)
 {
@@ -285,19 +172,6 @@ static char *finish(struct description *description, struct buffer *text)
         return buffer_take(text);
     buffer_free(text);
     return NULL;
-}
-
-static void add_note(struct description *description, struct buffer *text)
-{
-    char *note = finish(description, text);
-    if (!note)
-        return;
-    if (ARRAY_RESERVE(description->notes, description->note_capacity, description->note_count + 1)) {
-        description->notes[description->note_count++] = note;
-    } else {
-        description->failed = true;
-        free(note);
-    }
 }
 
 prof_status description_build(const prof_profile *profile, struct description *description)
@@ -310,14 +184,7 @@ prof_status description_build(const prof_profile *profile, struct description *d
         if (line)
             description->lines[description->line_count++] = (struct heading_line){heading_lines[i].name, line};
     }
-    for (size_t i = 0; i < profile->note_count; i++) {
-        buffer_append_text(&text, profile->notes[i]);
-        add_note(description, &text);
-    }
-    for (size_t i = 0; i < ARRAY_LENGTH(warnings); i++) {
-        warnings[i](profile, &text);
-        add_note(description, &text);
-    }
+    description->failed |= !notes_choose(profile, description->notes, &description->note_count);
     if (!description->failed)
         return PROF_OK;
     description_free(description);
@@ -330,6 +197,5 @@ void description_free(struct description *description)
         free(description->lines[i].text);
     for (size_t i = 0; i < description->note_count; i++)
         free(description->notes[i]);
-    free(description->notes);
     *description = (struct description){0};
 }

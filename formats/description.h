@@ -1,6 +1,6 @@
 /* What a report says about a profile in words: its heading and its notes. The text and the page share them. */
 #pragma once
-#include "model/profile.h"
+#include "formats/notes.h"
 
 struct heading_line {
     const char *name; /* "Time" */
@@ -12,8 +12,8 @@ struct heading_line {
 struct description {
     struct heading_line lines[MAX_HEADING_LINES]; /* only what is known */
     size_t line_count;
-    char **notes; /* what weakens the result, each with its cure: the profile's own, and what its figures show */
-    size_t note_count, note_capacity;
+    char *notes[MAX_SHOWN_NOTES];
+    size_t note_count;
     bool failed;
 };
 

@@ -11,7 +11,7 @@ struct span {
     const char *start, *end;
 };
 
-struct reader {
+struct folded_reader {
     prof_profile *profile;
     size_t metric;
     struct buffer name;
@@ -85,7 +85,7 @@ static void drop_address(struct span *name)
         name->end = address - 1;
 }
 
-static uint32_t read_frame(struct reader *reader, struct span name)
+static uint32_t read_frame(struct folded_reader *reader, struct span name)
 {
     bool inlined = drop_suffix(&name, "[inline]");
     drop_address(&name);
@@ -95,7 +95,7 @@ static uint32_t read_frame(struct reader *reader, struct span name)
     return profile_frame(reader->profile, (struct frame){.function = function, .inlined = inlined});
 }
 
-static prof_status read_stack(struct reader *reader, struct span stack, uint32_t *node)
+static prof_status read_stack(struct folded_reader *reader, struct span stack, uint32_t *node)
 {
     for (size_t depth = 1; stack.start < stack.end; depth++) {
         struct span name = split(&stack, ';');
@@ -113,7 +113,7 @@ static prof_status read_stack(struct reader *reader, struct span stack, uint32_t
     return buffer_status(&reader->name);
 }
 
-static prof_status read_line(struct reader *reader, struct span line)
+static prof_status read_line(struct folded_reader *reader, struct span line)
 {
     if (line.start == line.end || (*line.start == '#' && (length_of(line) == 1 || is_blank(line.start[1]))))
         return PROF_OK;
@@ -141,7 +141,7 @@ static struct span without_mark(struct span line)
     return line;
 }
 
-static prof_status read_lines(struct reader *reader, struct span rest, const char *name)
+static prof_status read_lines(struct folded_reader *reader, struct span rest, const char *name)
 {
     for (size_t number = 1; rest.start < rest.end; number++) {
         prof_status status = read_line(reader, trim(without_mark(split(&rest, '\n'))));
@@ -154,12 +154,13 @@ static prof_status read_lines(struct reader *reader, struct span rest, const cha
 prof_status folded_read(const void *bytes, size_t size, const char *name, prof_profile **profile)
 {
     *profile = NULL;
-    struct reader reader = {.profile = profile_create()};
+    struct folded_reader reader = {.profile = profile_create()};
     if (!reader.profile)
         return PROF_ERR_NOMEM;
     reader.metric = profile_foreign_metric(reader.profile, "weight", UNIT_COUNT);
-    profile_note(reader.profile, "Folded stacks name no unit. libprof writes time in microseconds, and most other "
-                                 "tools write samples. Use the pprof format to keep units, lines and threads.");
+    profile_note_on(reader.profile, NOTE_OTHER,
+                    "Folded stacks name no unit. libprof writes time in microseconds, and most other "
+                    "tools write samples. Use the pprof format to keep units, lines and threads.");
     const char *text = size ? bytes : "";
     prof_status status = read_lines(&reader, (struct span){text, text + size}, name);
     buffer_free(&reader.name);

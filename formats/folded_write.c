@@ -9,7 +9,7 @@
 #include "model/nodes.h"
 #include "model/table.h"
 
-struct writer {
+struct folded_writer {
     struct buffer *out;
     struct buffer names; /* every function's, made safe, end to end */
     size_t *name_starts; /* by function, and one more for the end */
@@ -33,7 +33,7 @@ static void append_safe_name(struct buffer *out, const char *name)
     }
 }
 
-static bool prepare_names(struct writer *writer, const prof_profile *profile)
+static bool prepare_names(struct folded_writer *writer, const prof_profile *profile)
 {
     writer->name_starts = calloc(profile->function_count + 1, sizeof *writer->name_starts);
     for (size_t function = 0; writer->name_starts && function < profile->function_count; function++) {
@@ -43,7 +43,8 @@ static bool prepare_names(struct writer *writer, const prof_profile *profile)
     return writer->name_starts && !writer->names.failed;
 }
 
-static void write_line(struct writer *writer, const char *prefix, const uint32_t *stack, size_t depth, uint64_t cost)
+static void write_line(struct folded_writer *writer, const char *prefix, const uint32_t *stack, size_t depth,
+                       uint64_t cost)
 {
     uint64_t weight = (writer->remainder + cost) / writer->divisor;
     writer->remainder = (writer->remainder + cost) % writer->divisor;
@@ -58,7 +59,7 @@ static void write_line(struct writer *writer, const char *prefix, const uint32_t
     buffer_printf(writer->out, "%" PRIu64 "\n", weight);
 }
 
-static bool add_cut_stack(struct writer *writer, uint64_t cost)
+static bool add_cut_stack(struct folded_writer *writer, uint64_t cost)
 {
     size_t known = writer->cut.count;
     uint32_t index;
@@ -69,7 +70,7 @@ static bool add_cut_stack(struct writer *writer, uint64_t cost)
     return true;
 }
 
-static bool write_stacks(struct writer *writer, const struct call_tree *tree)
+static bool write_stacks(struct folded_writer *writer, const struct call_tree *tree)
 {
     for (size_t leaf = ROOT_NODE + 1; leaf < tree->count; leaf++) {
         if (tree->nodes[leaf].self == 0)
@@ -95,7 +96,7 @@ prof_status folded_write(const prof_profile *profile, struct buffer *out)
     if (status != PROF_OK)
         return status;
     uint64_t divisor = profile->metrics[profile->default_metric].unit == UNIT_NANOSECONDS ? 1000 : 1;
-    struct writer writer = {
+    struct folded_writer writer = {
         .out = out, .divisor = divisor, .remainder = divisor / 2, .cut.item_size = sizeof writer.stack};
     bool ok = prepare_names(&writer, profile) && write_stacks(&writer, &tree);
     buffer_free(&writer.names);

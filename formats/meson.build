@@ -1,5 +1,5 @@
 prof_sources += files(
-  'callgrind.c', 'description.c', 'folded_read.c', 'folded_write.c', 'format.c', 'json.c', 'list.c', 'pstats.c',
+  'callgrind.c', 'description.c', 'folded_read.c', 'folded_write.c', 'format.c', 'json.c', 'list.c', 'notes.c', 'pstats.c',
   'values.c',
 )
 subdir('pprof')

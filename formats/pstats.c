@@ -24,7 +24,7 @@ enum type_code {
 #define KEY_ITEMS 3
 #define NO_FILE "~"
 
-struct writer {
+struct pstats_writer {
     const prof_profile *profile;
     struct buffer *out;
     struct summary summary;
@@ -65,7 +65,7 @@ static void put_integer(struct buffer *out, uint64_t value)
         put_little_endian(out, value & ((1u << LONG_DIGIT_BITS) - 1), sizeof(uint16_t));
 }
 
-static void put_amount(const struct writer *writer, uint64_t value)
+static void put_amount(const struct pstats_writer *writer, uint64_t value)
 {
     bool is_time = writer->profile->metrics[writer->profile->default_metric].unit == UNIT_NANOSECONDS;
     double amount = (double)value / (is_time ? 1e9 : 1);
@@ -75,7 +75,7 @@ static void put_amount(const struct writer *writer, uint64_t value)
     put_little_endian(writer->out, bits, sizeof bits);
 }
 
-static void put_key(const struct writer *writer, uint32_t function)
+static void put_key(const struct pstats_writer *writer, uint32_t function)
 {
     const char *origin = function_origin(writer->profile, function);
     put_code_and_number(writer->out, TYPE_TUPLE, KEY_ITEMS);
@@ -85,7 +85,7 @@ static void put_key(const struct writer *writer, uint32_t function)
 }
 
 /* A caller's entry has the two counts in the opposite order to a function's. */
-static void put_callers(const struct writer *writer, uint32_t function)
+static void put_callers(const struct pstats_writer *writer, uint32_t function)
 {
     buffer_append_char(writer->out, TYPE_DICT);
     for (uint32_t edge = writer->first_edge[function]; edge; edge = writer->next_edge[edge]) {
@@ -101,7 +101,7 @@ static void put_callers(const struct writer *writer, uint32_t function)
     buffer_append_char(writer->out, TYPE_DICT_END);
 }
 
-static void put_function(const struct writer *writer, uint32_t function)
+static void put_function(const struct pstats_writer *writer, uint32_t function)
 {
     struct cost calls = cost_at(writer->summary.function_costs, writer->calls, function);
     struct cost cost = cost_at(writer->summary.function_costs, writer->profile->default_metric, function);
@@ -114,12 +114,12 @@ static void put_function(const struct writer *writer, uint32_t function)
     put_callers(writer, function);
 }
 
-static bool matters(const struct writer *writer, struct cost *const costs[MAX_METRICS], size_t item)
+static bool matters(const struct pstats_writer *writer, struct cost *const costs[MAX_METRICS], size_t item)
 {
     return cost_at(costs, writer->profile->default_metric, item).total || cost_at(costs, writer->calls, item).total;
 }
 
-static void list_callers(const struct writer *writer)
+static void list_callers(const struct pstats_writer *writer)
 {
     for (uint32_t edge = 1; edge < writer->summary.edge_count; edge++) {
         struct edge ends = writer->summary.edges[edge];
@@ -130,7 +130,7 @@ static void list_callers(const struct writer *writer)
     }
 }
 
-static void put_functions(const struct writer *writer)
+static void put_functions(const struct pstats_writer *writer)
 {
     buffer_append_char(writer->out, TYPE_DICT);
     for (uint32_t function = 1; function < writer->profile->function_count; function++)
@@ -143,7 +143,8 @@ static void put_functions(const struct writer *writer)
 
 static prof_status write_joined(const prof_profile *profile, struct buffer *out)
 {
-    struct writer writer = {.profile = profile, .out = out, .calls = profile_metric_index(profile, PROF_METRIC_CALLS)};
+    struct pstats_writer writer = {
+        .profile = profile, .out = out, .calls = profile_metric_index(profile, PROF_METRIC_CALLS)};
     prof_status status = summary_build(profile, SUMMARY_EDGES, &writer.summary);
     if (status != PROF_OK)
         return status;

@@ -99,7 +99,7 @@ static void write_contexts(const prof_profile *profile, struct buffer *out)
         json_open(out, NULL, '{');
         json_string(out, "thread", context->thread_name);
         json_number(out, "threadId", context->thread_id);
-        json_bool(out, "waiting", context->waiting);
+        json_string(out, "state", state_words[context->state]);
         json_open(out, "labels", '[');
         for (size_t j = 0; j < context->label_count; j++)
             write_pair(out, context->labels[j].key, context->labels[j].value);

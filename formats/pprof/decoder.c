@@ -46,7 +46,7 @@ static void index_entry(struct decoder *decoder, const struct field *field)
         source_fail_no_memory(&decoder->source);
 }
 
-/* A pass of its own, so that too many entries are refused before they take any memory. */
+/* A scan of its own, so that too many entries are refused before they take any memory. */
 static void check_entries(struct decoder *decoder)
 {
     size_t counts[PROFILE_STRING + 1] = {0};

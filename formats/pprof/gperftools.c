@@ -33,7 +33,7 @@ struct symbol {
     size_t first, count; /* in `frames`, outermost first */
 };
 
-struct reader {
+struct gperftools_reader {
     struct source source;
     struct span rest;
     prof_profile *profile;
@@ -76,7 +76,7 @@ static char *next_name(char **rest)
     return name;
 }
 
-static void add_frame(struct reader *reader, struct symbol *symbol, const char *name)
+static void add_frame(struct gperftools_reader *reader, struct symbol *symbol, const char *name)
 {
     if (!ARRAY_RESERVE(reader->frames, reader->frame_capacity, reader->frame_count + 1)) {
         source_fail_no_memory(&reader->source);
@@ -90,7 +90,7 @@ static void add_frame(struct reader *reader, struct symbol *symbol, const char *
 }
 
 /* One that is new has no frames yet. NULL if memory runs out. */
-static struct symbol *find_symbol(struct reader *reader, uint64_t address)
+static struct symbol *find_symbol(struct gperftools_reader *reader, uint64_t address)
 {
     size_t known = reader->addresses.count;
     uint32_t index;
@@ -103,7 +103,7 @@ static struct symbol *find_symbol(struct reader *reader, uint64_t address)
     return &reader->symbols[index];
 }
 
-static void read_symbol(struct reader *reader, char *line)
+static void read_symbol(struct gperftools_reader *reader, char *line)
 {
     char *names;
     struct symbol *symbol = find_symbol(reader, strtoull(line, &names, 16));
@@ -113,7 +113,7 @@ static void read_symbol(struct reader *reader, char *line)
         add_frame(reader, symbol, next_name(&names));
 }
 
-static void read_symbols(struct reader *reader)
+static void read_symbols(struct gperftools_reader *reader)
 {
     struct buffer line = {0};
     while (reader->source.status == PROF_OK && strcmp(buffer_text(&line), "--- profile") != 0) {
@@ -135,7 +135,7 @@ static void read_symbols(struct reader *reader)
     buffer_free(&line);
 }
 
-static size_t words_left(const struct reader *reader)
+static size_t words_left(const struct gperftools_reader *reader)
 {
     return (size_t)(reader->rest.end - reader->rest.at) / WORD_SIZE;
 }
@@ -147,7 +147,8 @@ static uint64_t word_at(const uint8_t *words, size_t index)
     return le64toh(word);
 }
 
-static uint32_t follow_stack(struct reader *reader, const uint8_t *addresses, size_t depth, uint64_t *frames_left)
+static uint32_t follow_stack(struct gperftools_reader *reader, const uint8_t *addresses, size_t depth,
+                             uint64_t *frames_left)
 {
     uint32_t node = ROOT_NODE;
     size_t frame_count = 0;
@@ -172,7 +173,7 @@ static uint32_t follow_stack(struct reader *reader, const uint8_t *addresses, si
     return node;
 }
 
-static void read_stacks(struct reader *reader, uint64_t frames_left)
+static void read_stacks(struct gperftools_reader *reader, uint64_t frames_left)
 {
     size_t metric = profile_metric(reader->profile, PROF_METRIC_SAMPLES, false);
     while (reader->rest.at < reader->rest.end && reader->source.status == PROF_OK) {
@@ -196,7 +197,7 @@ prof_status gperftools_read(struct span whole, prof_profile *profile)
         return fail(PROF_ERR_INVALID, "this gperftools profile holds addresses but no names; add them with "
                                       "`go tool pprof -proto PROGRAM FILE > named.pb.gz` or "
                                       "`google-pprof --raw PROGRAM FILE > named.raw`");
-    struct reader reader = {
+    struct gperftools_reader reader = {
         .source.start = whole.at,
         .rest = whole,
         .profile = profile,
@@ -208,8 +209,9 @@ prof_status gperftools_read(struct span whole, prof_profile *profile)
     else
         reader.rest.at += HEADER_WORDS * WORD_SIZE;
     read_stacks(&reader, max_new_frames((size_t)(whole.end - whole.at)));
-    profile_note(profile, "google-pprof --raw keeps no unit: the samples are ticks of a CPU profile, or bytes of a "
-                          "heap profile. `go tool pprof -proto` keeps it.");
+    profile_note_on(profile, NOTE_OTHER,
+                    "google-pprof --raw keeps no unit: the samples are ticks of a CPU profile, or bytes of a "
+                    "heap profile. `go tool pprof -proto` keeps it.");
     table_free(&reader.addresses);
     free(reader.symbols);
     free(reader.frames);

@@ -8,6 +8,7 @@
 #include "formats/pprof/records.h"
 #include "formats/pprof/samples.h"
 #include "formats/pprof/vocabulary.h"
+#include "model/gauges.h"
 #include "model/metric.h"
 
 static void read_comment(struct decoder *decoder, struct records *records, bool format_only, uint64_t index,
@@ -109,12 +110,20 @@ static void finish_heading(struct decoder *decoder, const struct records *record
         heading->program = program;
     } else if (checksum != records->checksum) {
         heading->cpu_ns = heading->overhead_ns = heading->passes = 0;
-        profile_note(profile, "Another tool has changed this profile's samples, so they may not add up to the time "
-                              "that passed.");
+        profile_note_on(profile, NOTE_SELECTION,
+                        "Another tool has changed this profile's samples, so they may not add up to the time "
+                        "that passed.");
     }
+    if (records->heading_count == 1 && records->process_count == 0 && heading->pid && profile_has_gauges(profile))
+        profile_set_process(profile, 0);
+    if (records->heading_count > 1 && heading->pid && profile_has_gauges(profile))
+        profile_note_on(profile, NOTE_MERGE,
+                        "Another tool has merged profiles of one process, and so may count a live block once for each "
+                        "period. Use `prof merge`.");
     if (decoder->has_unnamed_code)
-        profile_note(profile, "Some code has only an address. `go tool pprof -proto PROGRAM FILE` names what it finds "
-                              "symbols for.");
+        profile_note_on(profile, NOTE_NAMES,
+                        "Some code has only an address. `go tool pprof -proto PROGRAM FILE` names what it finds "
+                        "symbols for.");
 }
 
 static prof_status read_protobuf(struct span whole, bool unpacked, size_t file_size, prof_profile *profile)
@@ -131,6 +140,10 @@ static prof_status read_protobuf(struct span whole, bool unpacked, size_t file_s
     read_comments(&decoder, &records, true);
     read_comments(&decoder, &records, false);
     decoder.ours = records.ours;
+    if (records.heading_count > 1) { /* pprof has merged them, and mixed up their processes */
+        profile->process_count = 0;
+        profile_add_process(profile, (struct profiled_process){0});
+    }
     read_sample_types(&decoder, &records, columns);
     if (decoder.source.status == PROF_OK)
         decoder.source.status = profile_status(profile);

@@ -10,6 +10,7 @@
 #include "formats/pprof/read_limits.h"
 #include "formats/pprof/vocabulary.h"
 #include "model/merge.h"
+#include "model/notes.h"
 
 #define MAX_PAIRS 64
 
@@ -87,15 +88,26 @@ void record_put_durations(struct buffer *out, const prof_profile *profile, const
                       durations->buckets[i].count);
 }
 
-void record_put_note(struct buffer *out, const char *note)
+void record_put_process(struct buffer *out, size_t number, const struct profiled_process *process)
 {
-    if (note[0] == '#')
-        buffer_append_text(out, RECORD_PREFIX "note\ttext=");
-    buffer_append_text(out, note);
+    buffer_append_text(out, RECORD_PREFIX "process");
+    put_number(out, "number", number);
+    put_number(out, "key", process->key);
+    put_text(out, "program", process->program);
+    put_number(out, "pid", process->pid);
+    put_number(out, "start_unix_ns", process->start_unix_ns);
+    put_number(out, "end_unix_ns", process->end_unix_ns);
+}
+
+void record_put_note(struct buffer *out, enum note_topic topic, const char *note)
+{
+    buffer_append_text(out, RECORD_PREFIX "note");
+    put_text(out, "topic", note_topic_word(topic));
+    put_text(out, "text", note);
 }
 
 /* One record, cut up. As with a buffer, a failure sticks. */
-struct record {
+struct comment_record {
     const char *kind;
     char *keys[MAX_PAIRS];
     char *values[MAX_PAIRS];
@@ -103,12 +115,12 @@ struct record {
     prof_status status;
 };
 
-static bool cut_record(char *comment, struct record *record)
+static bool cut_record(char *comment, struct comment_record *record)
 {
     if (!after_prefix(comment, RECORD_PREFIX))
         return false;
     char *rest = comment + strlen(RECORD_PREFIX);
-    *record = (struct record){.kind = strsep(&rest, "\t")};
+    *record = (struct comment_record){.kind = strsep(&rest, "\t")};
     while (rest && record->count < MAX_PAIRS) {
         char *value = strsep(&rest, "\t");
         record->keys[record->count] = strsep(&value, "=");
@@ -117,7 +129,7 @@ static bool cut_record(char *comment, struct record *record)
     return true;
 }
 
-static char *find_value(const struct record *record, const char *key)
+static char *find_value(const struct comment_record *record, const char *key)
 {
     for (size_t i = 0; i < record->count; i++) {
         if (strcmp(record->keys[i], key) == 0)
@@ -126,13 +138,13 @@ static char *find_value(const struct record *record, const char *key)
     return NULL;
 }
 
-static const char *text_of(const struct record *record, const char *key)
+static const char *text_of(const struct comment_record *record, const char *key)
 {
     const char *value = find_value(record, key);
     return value ? value : "";
 }
 
-static void refuse_value(struct record *record, const char *key)
+static void refuse_value(struct comment_record *record, const char *key)
 {
     record->status = fail(PROF_ERR_INVALID, "the %s record has a bad %s; the file is damaged", record->kind, key);
 }
@@ -147,7 +159,7 @@ static bool parse_number(const char *text, uint64_t *number)
     return errno == 0 && *end == '\0';
 }
 
-static uint64_t number_of(struct record *record, const char *key, uint64_t limit)
+static uint64_t number_of(struct comment_record *record, const char *key, uint64_t limit)
 {
     const char *text = find_value(record, key);
     uint64_t number = 0;
@@ -157,7 +169,7 @@ static uint64_t number_of(struct record *record, const char *key, uint64_t limit
 }
 
 /* A word from a later release is 0, unknown. */
-static unsigned word_of(const struct record *record, const char *key, const char *const *words, unsigned count)
+static unsigned word_of(const struct comment_record *record, const char *key, const char *const *words, unsigned count)
 {
     for (unsigned i = 1; i < count; i++) {
         if (strcmp(text_of(record, key), words[i]) == 0)
@@ -166,7 +178,7 @@ static unsigned word_of(const struct record *record, const char *key, const char
     return 0;
 }
 
-static void read_heading(struct records *records, struct record *record, prof_profile *profile)
+static void read_heading(struct records *records, struct comment_record *record, prof_profile *profile)
 {
     struct heading heading = {
         .program = profile_string(profile, text_of(record, "program")),
@@ -188,7 +200,7 @@ static void read_heading(struct records *records, struct record *record, prof_pr
         profile_merge_heading(profile, &heading);
 }
 
-static void read_metric(struct records *records, struct record *record, prof_profile *profile)
+static void read_metric(struct records *records, struct comment_record *record, prof_profile *profile)
 {
     struct metric_record metric = {
         .sample_type = profile_string(profile, text_of(record, "type")),
@@ -207,7 +219,47 @@ static void read_metric(struct records *records, struct record *record, prof_pro
         records->metrics[records->metric_count++] = metric;
 }
 
-static void read_buckets(struct record *record, struct durations *durations)
+/* One that is out of turn comes from another file, which pprof has merged into this one. */
+static void read_process(struct records *records, struct comment_record *record, prof_profile *profile)
+{
+    struct profiled_process process = {
+        .key = number_of(record, "key", UINT64_MAX),
+        .pid = (uint32_t)number_of(record, "pid", UINT32_MAX),
+        .program = text_of(record, "program"),
+        .start_unix_ns = number_of(record, "start_unix_ns", UINT64_MAX),
+        .end_unix_ns = number_of(record, "end_unix_ns", UINT64_MAX),
+    };
+    if (number_of(record, "number", UINT32_MAX) != records->process_count)
+        return;
+    profile->process_count = records->process_count++;
+    profile_add_process(profile, process);
+}
+
+/* Older files have no topics. These are their notes that others could repeat or contradict. */
+static enum note_topic topic_of_comment(const char *comment)
+{
+    static const struct {
+        const char *start;
+        enum note_topic topic;
+    } known[] = {
+        {"No samples came from", NOTE_UNSAMPLED},
+        {"This engine samples only", NOTE_UNSAMPLED},
+        {"Some CPU time is under", NOTE_UNSAMPLED},
+        {"The program replaced the handler", NOTE_UNSAMPLED},
+        {"[unsampled] is the CPU time", NOTE_UNSAMPLED},
+        {"There were more call paths", NOTE_OVERFLOW},
+        {"The heap figures rest", NOTE_HEAP_SAMPLES},
+        {"No traced function", NOTE_EMPTY},
+        {"The focus \"", NOTE_EMPTY},
+        {"This is only the cost", NOTE_SELECTION},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(known); i++)
+        if (starts_with(comment, known[i].start))
+            return known[i].topic;
+    return NOTE_OTHER;
+}
+
+static void read_buckets(struct comment_record *record, struct durations *durations)
 {
     size_t capacity = 0;
     for (char *rest = find_value(record, "buckets"); rest && record->status == PROF_OK;) {
@@ -225,7 +277,7 @@ static void read_buckets(struct record *record, struct durations *durations)
     }
 }
 
-static uint32_t read_function(struct record *record, prof_profile *profile)
+static uint32_t read_function(struct comment_record *record, prof_profile *profile)
 {
     struct module module = {.path = text_of(record, "module"), .build_id = text_of(record, "build_id")};
     struct function function = {
@@ -237,7 +289,7 @@ static uint32_t read_function(struct record *record, prof_profile *profile)
     return *function.name ? profile_function(profile, function) : 0;
 }
 
-static void read_durations(struct records *records, struct record *record, prof_profile *profile)
+static void read_durations(struct records *records, struct comment_record *record, prof_profile *profile)
 {
     struct durations durations = {
         .function = read_function(record, profile),
@@ -255,7 +307,7 @@ static void read_durations(struct records *records, struct record *record, prof_
 
 prof_status record_check_format(struct records *records, char *comment)
 {
-    struct record record;
+    struct comment_record record;
     if (!cut_record(comment, &record) || strcmp(record.kind, "format") != 0)
         return PROF_OK;
     records->ours = true;
@@ -272,14 +324,16 @@ prof_status record_check_format(struct records *records, char *comment)
 
 prof_status record_read(struct records *records, char *comment, prof_profile *profile)
 {
-    struct record record;
+    struct comment_record record;
     if (!cut_record(comment, &record)) {
         if (comment[0] != '#')
-            profile_note(profile, comment);
+            profile_note_on(profile, topic_of_comment(comment), comment);
         return PROF_OK;
     }
     if (strcmp(record.kind, "note") == 0)
-        profile_note(profile, text_of(&record, "text"));
+        profile_note_on(profile, note_topic_by_word(text_of(&record, "topic")), text_of(&record, "text"));
+    else if (strcmp(record.kind, "process") == 0)
+        read_process(records, &record, profile);
     else if (strcmp(record.kind, "heading") == 0)
         read_heading(records, &record, profile);
     else if (strcmp(record.kind, "metric") == 0)

@@ -17,9 +17,8 @@ void record_put_format(struct buffer *out);
 void record_put_heading(struct buffer *out, const struct heading *heading, uint64_t checksum);
 void record_put_metric(struct buffer *out, const struct metric *metric, const char *sample_type);
 void record_put_durations(struct buffer *out, const prof_profile *profile, const struct durations *durations);
-
-/* A note is a plain comment, which pprof shows, unless it starts with '#'. */
-void record_put_note(struct buffer *out, const char *note);
+void record_put_process(struct buffer *out, size_t number, const struct profiled_process *process);
+void record_put_note(struct buffer *out, enum note_topic topic, const char *note);
 
 /* What a file's records say of one sample type. */
 struct metric_record {
@@ -32,6 +31,7 @@ struct metric_record {
 struct records {
     bool ours;
     size_t heading_count; /* several if pprof has merged files */
+    size_t process_count;
     uint64_t checksum;
     uint64_t merged_buckets;
     struct metric_record metrics[MAX_METRICS];

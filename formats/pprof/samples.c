@@ -11,13 +11,13 @@
 #include "formats/pprof/vocabulary.h"
 
 /* One location of the stack that was read last, counted from the root. */
-struct step {
+struct path_step {
     uint64_t id;
     uint32_t node;
     uint32_t depth;
 };
 
-struct reader {
+struct sample_reader {
     struct decoder *decoder;
     const struct column *columns;
     size_t column_count;
@@ -25,10 +25,11 @@ struct reader {
     const uint8_t *place; /* of the sample in hand, whose fields follow */
     uint64_t *ids;
     uint64_t values[MAX_METRICS];
+    uint64_t weight_norm;
     uint64_t labels[MAX_LABELS][LABEL_FIELDS];
     size_t id_count, id_capacity, value_count, label_count;
 
-    struct step *path;
+    struct path_step *path;
     size_t path_count, path_capacity;
     uint64_t new_frames;
 
@@ -42,7 +43,7 @@ struct label_link {
     uint64_t previous, key, text, number;
 };
 
-static void take_ids(struct reader *reader, struct span rest)
+static void take_ids(struct sample_reader *reader, struct span rest)
 {
     struct source *source = &reader->decoder->source;
     for (uint64_t id; wire_next_varint(source, &rest, &id);) {
@@ -55,7 +56,7 @@ static void take_ids(struct reader *reader, struct span rest)
     }
 }
 
-static void take_values(struct reader *reader, struct span rest)
+static void take_values(struct sample_reader *reader, struct span rest)
 {
     struct source *source = &reader->decoder->source;
     for (uint64_t value; wire_next_varint(source, &rest, &value); reader->value_count++) {
@@ -68,7 +69,7 @@ static void take_values(struct reader *reader, struct span rest)
     }
 }
 
-static void take_label(struct reader *reader, struct span bytes)
+static void take_label(struct sample_reader *reader, struct span bytes)
 {
     struct source *source = &reader->decoder->source;
     if (reader->label_count == MAX_LABELS)
@@ -78,7 +79,7 @@ static void take_label(struct reader *reader, struct span bytes)
 }
 
 /* Takes the next sample in hand. */
-static bool next_sample(struct reader *reader, struct span *rest)
+static bool next_sample(struct sample_reader *reader, struct span *rest)
 {
     struct source *source = &reader->decoder->source;
     struct field sample;
@@ -88,7 +89,7 @@ static bool next_sample(struct reader *reader, struct span *rest)
     } while (sample.number != PROFILE_SAMPLE);
 
     reader->place = sample.bytes.at;
-    reader->id_count = reader->value_count = reader->label_count = 0;
+    reader->id_count = reader->value_count = reader->label_count = reader->weight_norm = 0;
     for (struct field field; wire_next_field(source, &sample.bytes, &field);) {
         if (field.number == SAMPLE_LOCATION)
             take_ids(reader, field.bytes);
@@ -96,6 +97,8 @@ static bool next_sample(struct reader *reader, struct span *rest)
             take_values(reader, field.bytes);
         else if (field.number == SAMPLE_LABEL)
             take_label(reader, field.bytes);
+        else if (field.number == SAMPLE_WEIGHT_NORM && reader->decoder->ours)
+            reader->weight_norm = field.value;
     }
     if (reader->value_count != reader->column_count)
         source_fail(source, reader->place, "a sample has %zu values for %zu sample types; the file is damaged",
@@ -105,7 +108,7 @@ static bool next_sample(struct reader *reader, struct span *rest)
     return source->status == PROF_OK;
 }
 
-static bool descend(struct reader *reader, struct step *step, bool build)
+static bool descend(struct sample_reader *reader, struct path_step *step, bool build)
 {
     struct decoder *decoder = reader->decoder;
     struct entry *location = decoder_location(decoder, step->id, reader->place);
@@ -122,12 +125,12 @@ static bool descend(struct reader *reader, struct step *step, bool build)
 }
 
 /* Follows the sample's stack from where it leaves the last one. Unless `build`, it only counts the frames. */
-static uint32_t follow_stack(struct reader *reader, bool build)
+static uint32_t follow_stack(struct sample_reader *reader, bool build)
 {
     size_t count = reader->id_count, level = 0;
     while (level < count && level < reader->path_count && reader->path[level].id == reader->ids[count - 1 - level])
         level++;
-    struct step step = level > 0 ? reader->path[level - 1] : (struct step){.node = ROOT_NODE};
+    struct path_step step = level > 0 ? reader->path[level - 1] : (struct path_step){.node = ROOT_NODE};
     for (; level < count; level++) {
         step.id = reader->ids[count - 1 - level];
         if (!descend(reader, &step, build))
@@ -147,14 +150,17 @@ static bool set_context_field(const struct decoder *decoder, struct label label,
     } else if (is_thread_id_key(label.key) && number > 0 && number <= UINT32_MAX) {
         context->thread_id = (uint32_t)number;
     } else if (decoder->ours && strcmp(label.key, STATE_KEY) == 0) {
-        context->waiting = strcmp(label.value, WAITING_VALUE) == 0;
+        for (enum run_state state = 0; state < STATE_COUNT; state++)
+            context->state = strcmp(label.value, state_words[state]) == 0 ? state : context->state;
+    } else if (decoder->ours && strcmp(label.key, PROCESS_KEY) == 0 && number > 0) {
+        context->process = number < decoder->profile->process_count ? (uint32_t)number : 0;
     } else {
         return false;
     }
     return true;
 }
 
-static uint32_t make_context(struct reader *reader)
+static uint32_t make_context(struct sample_reader *reader)
 {
     struct decoder *decoder = reader->decoder;
     struct label labels[MAX_LABELS];
@@ -180,7 +186,7 @@ static uint32_t make_context(struct reader *reader)
 }
 
 /* Most samples repeat a list of labels, which is then found without looking at its text. */
-static uint32_t find_context(struct reader *reader)
+static uint32_t find_context(struct sample_reader *reader)
 {
     if (reader->label_count == 0)
         return 0;
@@ -201,7 +207,7 @@ static uint32_t find_context(struct reader *reader)
     return reader->contexts[list];
 }
 
-static void add_sample(struct reader *reader)
+static void add_sample(struct sample_reader *reader)
 {
     uint32_t node = follow_stack(reader, true);
     uint32_t context = find_context(reader);
@@ -212,10 +218,12 @@ static void add_sample(struct reader *reader)
         profile_add(reader->decoder->profile, node, context, reader->columns[i].metric, value);
         reader->checksum += reader->values[i];
     }
+    double norm = (double)reader->weight_norm;
+    profile_add_weight_squares(reader->decoder->profile, node, context, norm * norm);
 }
 
 /* Counting is many times faster than building, and takes no memory. */
-static void check_expansion(struct reader *reader, uint64_t frame_limit)
+static void check_expansion(struct sample_reader *reader, uint64_t frame_limit)
 {
     for (struct span rest = reader->decoder->whole; next_sample(reader, &rest);) {
         follow_stack(reader, false);
@@ -229,7 +237,7 @@ static void check_expansion(struct reader *reader, uint64_t frame_limit)
 
 uint64_t samples_read(struct decoder *decoder, const struct column *columns, uint64_t frame_limit)
 {
-    struct reader *reader = calloc(1, sizeof *reader);
+    struct sample_reader *reader = calloc(1, sizeof *reader);
     if (!reader) {
         source_fail_no_memory(&decoder->source);
         return 0;

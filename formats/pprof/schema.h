@@ -28,7 +28,10 @@ enum {
 enum {
     SAMPLE_LOCATION = 1,
     SAMPLE_VALUE,
-    SAMPLE_LABEL
+    SAMPLE_LABEL,
+    /* Ours, which other readers skip: the root of the sum of the squared weights of its time samples, in nanoseconds.
+     */
+    SAMPLE_WEIGHT_NORM = 1000
 };
 
 enum {

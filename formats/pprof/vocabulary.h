@@ -26,8 +26,7 @@ struct meaning meaning_of(struct value_type type);
 #define DATADOG_THREAD_NAME_KEY "thread_name"
 #define DATADOG_THREAD_ID_KEY "thread id"
 #define STATE_KEY "state"
-#define RUNNING_VALUE "running"
-#define WAITING_VALUE "waiting"
+#define PROCESS_KEY "process" /* a number, which a program's own labels never are */
 
 /* Goes before a user's key that would be taken for one of the above, for one of pprof's own, or for an escaped one. */
 #define KEY_ESCAPE "label."

@@ -1,4 +1,5 @@
 /* The model as a pprof file: its sample types, samples and comments. The tables are encoder.c's. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,11 +10,12 @@
 #include "formats/pprof/vocabulary.h"
 #include "formats/pprof/wire.h"
 #include "model/metric.h"
+#include "model/precision.h"
 
 /* Pyroscope cuts the innermost frames off a deeper stack. */
 #define PYROSCOPE_MAX_FRAMES 1000
 
-struct writer {
+struct pprof_writer {
     const prof_profile *profile;
     struct pprof_options options;
     struct encoder encoder;
@@ -27,7 +29,7 @@ struct writer {
     struct buffer out;
 };
 
-static bool is_type_name_taken(const struct writer *writer, const char *name)
+static bool is_type_name_taken(const struct pprof_writer *writer, const char *name)
 {
     for (size_t i = 0; i < writer->profile->metric_count; i++) {
         if (writer->type_names[i] && strcmp(writer->type_names[i], name) == 0)
@@ -37,7 +39,7 @@ static bool is_type_name_taken(const struct writer *writer, const char *name)
 }
 
 /* Readers choose a sample type by its name, so no two may share one. */
-static void name_type(struct writer *writer, size_t metric)
+static void name_type(struct pprof_writer *writer, size_t metric)
 {
     const prof_profile *profile = writer->profile;
     const char *plain = sample_type_of(&profile->metrics[metric], profile->heading.clock, writer->options.dialect).name;
@@ -49,7 +51,7 @@ static void name_type(struct writer *writer, size_t metric)
     writer->type_names[metric] = name;
 }
 
-static bool is_chosen(const struct writer *writer, size_t metric)
+static bool is_chosen(const struct pprof_writer *writer, size_t metric)
 {
     const prof_profile *profile = writer->profile;
     return metric < profile->metric_count && (!writer->options.metrics || (writer->options.metrics >> metric & 1)) &&
@@ -57,7 +59,7 @@ static bool is_chosen(const struct writer *writer, size_t metric)
 }
 
 /* The default goes last, where readers that ignore default_sample_type look. */
-static void choose_columns(struct writer *writer)
+static void choose_columns(struct pprof_writer *writer)
 {
     const prof_profile *profile = writer->profile;
     for (size_t i = 0; i < profile->metric_count; i++) {
@@ -74,7 +76,7 @@ static void choose_columns(struct writer *writer)
     }
 }
 
-static void put_value_type(struct writer *writer, unsigned field, struct value_type type)
+static void put_value_type(struct pprof_writer *writer, unsigned field, struct value_type type)
 {
     uint64_t fields[VALUE_TYPE_FIELDS] = {[VALUE_TYPE_NAME] = encoder_string(&writer->encoder, type.name)};
     fields[VALUE_TYPE_UNIT] = encoder_string(&writer->encoder, type.unit);
@@ -82,7 +84,7 @@ static void put_value_type(struct writer *writer, unsigned field, struct value_t
 }
 
 /* Only informs: the values are scaled already, and the sampler's rate may have varied. */
-static uint64_t mean_period(const prof_profile *profile, struct value_type type)
+static uint64_t mean_sampling_interval(const prof_profile *profile, struct value_type type)
 {
     if (strcmp(type.unit, "bytes") == 0)
         return profile->heading.heap_interval;
@@ -92,7 +94,7 @@ static uint64_t mean_period(const prof_profile *profile, struct value_type type)
     return profile_sum_by_id(profile, PROF_METRIC_TIME) / samples;
 }
 
-static void put_sample_types(struct writer *writer)
+static void put_sample_types(struct pprof_writer *writer)
 {
     const prof_profile *profile = writer->profile;
     if (writer->column_count == 0) {
@@ -108,12 +110,13 @@ static void put_sample_types(struct writer *writer)
     size_t last = writer->columns[writer->column_count - 1];
     struct value_type period = period_type_of(&profile->metrics[last], profile->heading.clock);
     put_value_type(writer, PROFILE_PERIOD_TYPE, period);
-    wire_put_number(&writer->out, PROFILE_PERIOD, mean_period(profile, period));
+    wire_put_number(&writer->out, PROFILE_PERIOD, mean_sampling_interval(profile, period));
     wire_put_number(&writer->out, PROFILE_DEFAULT_SAMPLE_TYPE,
                     encoder_string(&writer->encoder, writer->type_names[last]));
 }
 
-static void put_label(struct writer *writer, struct buffer *out, const char *key, const char *text, uint64_t number)
+static void put_label(struct pprof_writer *writer, struct buffer *out, const char *key, const char *text,
+                      uint64_t number)
 {
     uint64_t fields[LABEL_FIELDS] = {[LABEL_KEY] = encoder_string(&writer->encoder, key), [LABEL_NUMBER] = number};
     fields[LABEL_TEXT] = encoder_string(&writer->encoder, text);
@@ -129,7 +132,7 @@ void pprof_append_pyroscope_key(struct buffer *out, const char *key)
         buffer_append(out, strchr(allowed, *key) ? key : "_", 1);
 }
 
-static const char *user_key(struct writer *writer, const char *key)
+static const char *user_key(struct pprof_writer *writer, const char *key)
 {
     struct encoder *encoder = &writer->encoder;
     if (writer->options.dialect == PPROF_PYROSCOPE) {
@@ -142,22 +145,24 @@ static const char *user_key(struct writer *writer, const char *key)
     return encoder_take_text(encoder);
 }
 
-static void encode_labels(struct writer *writer, const struct context *context, struct buffer *out)
+static void encode_labels(struct pprof_writer *writer, const struct context *context, struct buffer *out)
 {
     bool datadog = writer->options.dialect == PPROF_DATADOG;
     if (*context->thread_name)
         put_label(writer, out, datadog ? DATADOG_THREAD_NAME_KEY : THREAD_NAME_KEY, context->thread_name, 0);
     if (context->thread_id && writer->options.dialect != PPROF_PYROSCOPE)
         put_label(writer, out, datadog ? DATADOG_THREAD_ID_KEY : THREAD_ID_KEY, "", context->thread_id);
-    if (context->waiting || writer->profile->heading.clock == PROF_CLOCK_WALL)
-        put_label(writer, out, STATE_KEY, context->waiting ? WAITING_VALUE : RUNNING_VALUE, 0);
+    if (context->state != STATE_RUNNING || writer->profile->heading.clock == PROF_CLOCK_WALL)
+        put_label(writer, out, STATE_KEY, state_words[context->state], 0);
+    if (context->process)
+        put_label(writer, out, PROCESS_KEY, "", context->process);
     for (uint32_t i = 0; i < context->label_count; i++)
         put_label(writer, out, user_key(writer, context->labels[i].key), context->labels[i].value, 0);
     writer->out.failed |= out->failed;
 }
 
 /* False, with nothing appended, if all are zero. */
-static bool put_values(struct writer *writer, size_t sample)
+static bool put_values(struct pprof_writer *writer, size_t sample)
 {
     bool any = false;
     for (size_t i = 0; i < writer->column_count; i++) {
@@ -181,7 +186,7 @@ static bool loses_frames(const prof_profile *profile, uint32_t node, size_t kept
            strcmp(profile->functions[node_function(profile, node)].name, TRUNCATED_NAME) != 0;
 }
 
-static void put_stack(struct writer *writer, uint32_t node)
+static void put_stack(struct pprof_writer *writer, uint32_t node)
 {
     struct whole_stack stack;
     nodes_stack(writer->profile, node, &stack);
@@ -195,7 +200,17 @@ static void put_stack(struct writer *writer, uint32_t node)
     wire_put_message(&writer->sample, SAMPLE_LOCATION, &writer->numbers);
 }
 
-static void put_samples(struct writer *writer)
+/* Left out where the weights are about equal, which is what a reader assumes. */
+static void put_weights(struct pprof_writer *writer, size_t sample)
+{
+    if (!writer->profile->weight_squares || writer->options.dialect != PPROF_FILE)
+        return;
+    struct weights weights = weights_of_sample(writer->profile, sample);
+    if (weights_effective_count(weights) < 0.99 * weights.count)
+        wire_put_number(&writer->sample, SAMPLE_WEIGHT_NORM, (uint64_t)sqrt(weights.squares));
+}
+
+static void put_samples(struct pprof_writer *writer)
 {
     const prof_profile *profile = writer->profile;
     for (size_t i = 1; i < profile->sample_count && !writer->out.failed; i++) {
@@ -206,17 +221,31 @@ static void put_samples(struct writer *writer)
         if (labels->size == 0)
             encode_labels(writer, &profile->contexts[profile->samples[i].context], labels);
         buffer_append(&writer->sample, labels->data, labels->size);
+        put_weights(writer, i);
         wire_put_message(&writer->out, PROFILE_SAMPLE, &writer->sample);
     }
 }
 
-static void end_comment(struct writer *writer)
+static void end_comment(struct pprof_writer *writer)
 {
     struct encoder *encoder = &writer->encoder;
     wire_put_number(&writer->out, PROFILE_COMMENT, encoder_string(encoder, encoder_take_text(encoder)));
 }
 
-static void put_comments(struct writer *writer)
+/* A note is also a plain comment, which pprof shows, unless it starts with '#'. */
+static void put_note(struct pprof_writer *writer, enum note_topic topic, const char *note)
+{
+    if (topic != NOTE_OTHER || note[0] == '#') {
+        record_put_note(&writer->encoder.text, topic, note);
+        end_comment(writer);
+    }
+    if (note[0] != '#') {
+        buffer_append_text(&writer->encoder.text, note);
+        end_comment(writer);
+    }
+}
+
+static void put_comments(struct pprof_writer *writer)
 {
     const prof_profile *profile = writer->profile;
     struct buffer *text = &writer->encoder.text;
@@ -234,18 +263,19 @@ static void put_comments(struct writer *writer)
         record_put_durations(text, profile, &profile->durations[i]);
         end_comment(writer);
     }
-    for (size_t i = 0; i < profile->note_count; i++) {
-        record_put_note(text, profile->notes[i]);
+    for (size_t i = 0; i < profile->process_count && (profile_has_gauges(profile) || profile->processes[i].key); i++) {
+        record_put_process(text, i, &profile->processes[i]);
         end_comment(writer);
     }
-    if (writer->lost_frames) {
-        record_put_note(text, "The deepest stacks were stored without their outer frames, under " TRUNCATED_NAME
-                              ". The text and callgrind formats keep them whole.");
-        end_comment(writer);
-    }
+    for (size_t i = 0; i < profile->note_count; i++)
+        put_note(writer, profile->note_topics[i], profile->notes[i]);
+    if (writer->lost_frames)
+        put_note(writer, NOTE_TRUNCATED,
+                 "The deepest stacks were stored without their outer frames, under " TRUNCATED_NAME
+                 ". The text and callgrind formats keep them whole.");
 }
 
-static prof_status put_profile(struct writer *writer)
+static prof_status put_profile(struct pprof_writer *writer)
 {
     const struct heading *heading = &writer->profile->heading;
     choose_columns(writer);
@@ -260,7 +290,7 @@ static prof_status put_profile(struct writer *writer)
 prof_status pprof_encode(const prof_profile *profile, struct pprof_options options, struct buffer *out,
                          size_t *unpacked_size)
 {
-    struct writer writer = {.profile = profile, .options = options};
+    struct pprof_writer writer = {.profile = profile, .options = options};
     writer.labels = calloc(profile->context_count, sizeof *writer.labels);
     if (!writer.labels)
         return fail_no_memory();

@@ -4,6 +4,7 @@
 #include "formats/description.h"
 #include "formats/text/report.h"
 #include "model/metric.h"
+#include "model/precision.h"
 
 #define USUAL_ROWS 20
 
@@ -29,9 +30,13 @@ static void write_side(const struct comparison *comparison, enum diff_side side)
                   format_value(comparison->diff->totals[side], comparison->metric->unit).text);
     if (*profile->heading.program)
         buffer_printf(out, " in %s", profile->heading.program);
-    uint64_t samples = profile_sum_by_id(profile, PROF_METRIC_SAMPLES);
+    struct weights weights = weights_of_profile(profile);
+    uint64_t samples = (uint64_t)weights.count;
     if (samples && comparison->metric->id == PROF_METRIC_TIME)
         buffer_printf(out, ", from %s sample%s", format_count(samples).text, plural(samples));
+    if (weights_are_uneven(weights) && comparison->metric->id == PROF_METRIC_TIME)
+        buffer_printf(out, " (worth %s of equal weight)",
+                      format_count((uint64_t)(weights_effective_count(weights) + 0.5)).text);
     if (profile->heading.passes > 1)
         buffer_printf(out, ", over %s passes", format_count(profile->heading.passes).text);
     buffer_append_char(out, '\n');

@@ -168,7 +168,7 @@ static void write_label_rows(const struct report *report, size_t metric, const s
         add_percentiles(&grid, row->durations);
         struct buffer *text = grid_last_cell(&grid);
         buffer_printf(text, "%s=%s", row->label.key, row->label.value);
-        if (i < USUAL_ROWS) /* each takes a pass over the samples */
+        if (i < USUAL_ROWS) /* each takes a scan of the samples */
             append_hottest(report, metric, row, selves, text);
         grid_end_row(&grid);
     }

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "formats/text/report.h"
 #include "model/metric.h"
+#include "model/precision.h"
 #include "model/sites.h"
 
 struct function_table {
@@ -15,6 +16,7 @@ struct function_table {
     uint64_t total;
     prof_metric counted; /* 0 if nothing is */
     bool is_time;
+    struct weights *weights;        /* by function, the whole at 0; NULL unless they are too uneven to be counted */
     int decimals, percall_decimals; /* of seconds */
 };
 
@@ -53,7 +55,9 @@ static void choose_decimals(struct function_table *table, const struct ranked *r
 static void add_header(const struct function_table *table, struct grid *grid)
 {
     const char *beside = table->counted == PROF_METRIC_CALLS ? "percall" : "percent";
-    if (table->counted)
+    if (table->weights)
+        grid_cell(grid, "error");
+    else if (table->counted)
         grid_cell(grid, metric_describe(table->counted)->count_header);
     grid_cell(grid, table->is_time ? "tottime" : "self");
     grid_cell(grid, beside);
@@ -71,6 +75,18 @@ static void add_count(const struct function_table *table, struct grid *grid, str
         (void)snprintf(text, sizeof text, "%" PRIu64 "/%" PRIu64, count.self, count.primitive);
     else if (count.self > 0)
         (void)snprintf(text, sizeof text, "%" PRIu64, count.self);
+    grid_cell(grid, text);
+}
+
+/* Of its own share, in points. Two late samples may outweigh twenty early ones, so their number would mislead. */
+static void add_error(const struct function_table *table, struct grid *grid, uint32_t function)
+{
+    char text[48] = "-";
+    if (table->weights[function].count > 0)
+        (void)snprintf(
+            text, sizeof text, "+/-%s",
+            format_percent((uint64_t)(weights_share_error(table->weights[function], table->weights[0]) * 1e6), 1000000)
+                .text);
     grid_cell(grid, text);
 }
 
@@ -92,7 +108,9 @@ static void write_rows(struct function_table *table, const struct ranked *rows, 
     for (size_t i = 0; i < row_count; i++) {
         uint32_t function = (uint32_t)rows[i].item;
         struct cost amount = cost_of(table, AMOUNT_COLUMN, function), count = cost_of(table, COUNT_COLUMN, function);
-        if (table->counted)
+        if (table->weights)
+            add_error(table, &grid, function);
+        else if (table->counted)
             add_count(table, &grid, count);
         add_amount(table, &grid, amount.self, count.self);
         add_amount(table, &grid, amount.total, count.primitive);
@@ -164,6 +182,22 @@ static size_t rows_worth_showing(const struct function_table *table, const struc
     return with_own_cost ? with_own_cost : count;
 }
 
+static void weigh_functions(struct function_table *table)
+{
+    const prof_profile *view = table->view;
+    if (table->counted != PROF_METRIC_SAMPLES || table->report->options->sort == SORT_CALLS)
+        return;
+    struct weights whole = weights_of_profile(view);
+    if (!weights_are_uneven(whole))
+        return;
+    table->weights = report_allocate(table->report, view->function_count, sizeof *table->weights);
+    if (!table->weights)
+        return;
+    table->weights[0] = whole;
+    for (size_t i = 1; i < view->sample_count; i++)
+        weights_add(&table->weights[node_function(view, view->samples[i].node)], weights_of_sample(view, i));
+}
+
 void write_function_table(const struct report *report, const prof_profile *view, const struct summary *summary,
                           const char *condition, size_t usual_rows, struct buffer *appendix)
 {
@@ -180,9 +214,11 @@ void write_function_table(const struct report *report, const prof_profile *view,
         return;
     size_t count = rank_functions(&table, rows), worthy = rows_worth_showing(&table, rows, count);
     size_t shown = report_rows(report, worthy < usual_rows ? worthy : usual_rows, count);
+    weigh_functions(&table);
     write_title(&table, condition);
     write_rows(&table, rows, shown);
     if (shown < count)
         write_remainder(table, rows + shown, count - shown, appendix);
+    free(table.weights);
     free(rows);
 }

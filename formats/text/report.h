@@ -79,8 +79,9 @@ void write_line_table(const struct report *report, const prof_profile *view, con
 /* The lines that allocated or waited, for a metric that has sites. */
 void write_site_table(const struct report *report, const prof_profile *view);
 
-/* Shows the calls and the waiting time too, if the view has them at these columns. */
-void write_tree(const struct report *report, const prof_profile *view, size_t calls, size_t waiting, const char *whose);
+/* Shows the calls and the time in each state too, if the view has them at these columns. `states` may be NULL. */
+void write_tree(const struct report *report, const prof_profile *view, size_t calls, const size_t *states,
+                const char *whose);
 
 void write_thread_table(const struct report *report, size_t metric);
 void write_thread_trees(const struct report *report, size_t metric);

@@ -34,11 +34,11 @@ static void write_notes(const struct report *report, const struct description *d
         buffer_printf(report->out, "  - %s\n", description->notes[i]);
 }
 
-static bool has_waiting(const prof_profile *profile, size_t metric)
+static bool has_time_off_cpu(const prof_profile *profile, size_t metric)
 {
     bool follows_clock = metric_describe(profile->metrics[metric].id)->follows_clock;
     for (size_t i = 0; follows_clock && i < profile->sample_count; i++)
-        if (profile->contexts[profile->samples[i].context].waiting && profile->metrics[metric].values[i])
+        if (profile->contexts[profile->samples[i].context].state != STATE_RUNNING && profile->metrics[metric].values[i])
             return true;
     return false;
 }
@@ -51,13 +51,13 @@ static bool *contexts_worth_ranking(const struct report *report, size_t metric)
     for (size_t i = 1; i < profile->context_count; i++) {
         const struct context *context = &profile->contexts[i], *first = &profile->contexts[1];
         has_several_threads |= context->thread_id != first->thread_id || context->thread_name != first->thread_name;
-        has_running |= !context->waiting;
+        has_running |= context->state == STATE_RUNNING;
     }
-    if (!has_several_threads || !has_running || !has_waiting(profile, metric))
+    if (!has_several_threads || !has_running || !has_time_off_cpu(profile, metric))
         return NULL;
     bool *running = report_allocate(report, profile->context_count, sizeof *running);
     for (size_t i = 0; running && i < profile->context_count; i++)
-        running[i] = !profile->contexts[i].waiting;
+        running[i] = profile->contexts[i].state == STATE_RUNNING;
     return running;
 }
 
@@ -92,10 +92,10 @@ static void write_metric(const struct report *report, size_t metric, size_t rows
         write_function_table(report, &view.profile, &summary, condition, rows, appendix);
         bool counts_calls =
             view.profile.metric_count > COUNT_COLUMN && view.profile.metrics[COUNT_COLUMN].id == PROF_METRIC_CALLS;
-        if (has_waiting(report->profile, metric))
+        if (has_time_off_cpu(report->profile, metric))
             write_thread_trees(report, metric);
         else
-            write_tree(report, &view.profile, counts_calls ? COUNT_COLUMN : NO_METRIC, NO_METRIC, "");
+            write_tree(report, &view.profile, counts_calls ? COUNT_COLUMN : NO_METRIC, NULL, "");
         write_line_table(report, &view.profile, &summary, condition);
         summary_free(&summary);
     }

@@ -17,7 +17,7 @@ struct group {
     struct group_key key;
     uint64_t thread_count;
     bool has_pool; /* threads that were not told apart */
-    uint64_t total, waiting;
+    uint64_t total, in_state[STATE_COUNT];
 };
 
 struct groups {
@@ -25,6 +25,7 @@ struct groups {
     struct group *items;
     struct ranked *order; /* of those with a cost; the one that ran most is first */
     size_t count;
+    unsigned states; /* a bit for each that gets a column */
 };
 
 static bool assign_contexts(const prof_profile *profile, struct groups *groups)
@@ -53,16 +54,19 @@ static void sum_groups(const prof_profile *profile, size_t metric, struct groups
         uint32_t context = profile->samples[i].context;
         struct group *group = &groups->items[groups->of_context[context]];
         group->total = add_capped(group->total, profile->metrics[metric].values[i]);
-        if (profile->contexts[context].waiting)
-            group->waiting = add_capped(group->waiting, profile->metrics[metric].values[i]);
+        uint64_t *in_state = &group->in_state[profile->contexts[context].state];
+        *in_state = add_capped(*in_state, profile->metrics[metric].values[i]);
+        groups->states |= profile->metrics[metric].values[i] ? 1u << profile->contexts[context].state : 0;
     }
     for (size_t i = 0; i < profile->context_count; i++) {
         const struct group *group = &groups->items[i];
         if (group->total)
             groups->order[groups->count++] =
-                (struct ranked){group->total - group->waiting, group->total, group->key.name, i};
+                (struct ranked){group->in_state[STATE_RUNNING], group->total, group->key.name, i};
     }
     rank(groups->order, groups->count);
+    bool is_split = metric_describe(profile->metrics[metric].id)->follows_clock && groups->states > 1u << STATE_RUNNING;
+    groups->states = is_split ? groups->states | 1u << STATE_RUNNING : 0;
 }
 
 /* There are none if memory runs out. */
@@ -94,15 +98,14 @@ static void append_name(struct buffer *text, const struct group *group)
     buffer_append_text(text, group->key.is_main ? " (main thread)" : "");
 }
 
-static void add_row(struct grid *grid, const struct group *group, enum unit unit, uint64_t total, bool has_waiting)
+static void add_row(struct grid *grid, const struct group *group, enum unit unit, uint64_t total, unsigned states)
 {
     grid_cell(grid, group->has_pool ? "-" : format_count(group->thread_count).text);
     grid_cell(grid, format_value(group->total, unit).text);
     grid_share(grid, group->total, total);
-    if (has_waiting) {
-        grid_cell(grid, format_value(group->total - group->waiting, unit).text);
-        grid_cell(grid, format_value(group->waiting, unit).text);
-    }
+    for (enum run_state state = 0; state < STATE_COUNT; state++)
+        if (states >> state & 1)
+            grid_cell(grid, format_value(group->in_state[state], unit).text);
     append_name(grid_last_cell(grid), group);
     grid_end_row(grid);
 }
@@ -110,28 +113,25 @@ static void add_row(struct grid *grid, const struct group *group, enum unit unit
 void write_thread_table(const struct report *report, size_t metric)
 {
     struct groups groups = find_groups(report, metric);
-    bool has_waiting = false, has_names = false;
-    for (size_t i = 0; i < groups.count; i++) {
-        has_waiting |= groups.items[groups.order[i].item].waiting > 0;
+    bool has_names = false;
+    for (size_t i = 0; i < groups.count; i++)
         has_names |= *groups.order[i].name != '\0';
-    }
     bool is_only_main = groups.count == 1 && groups.items[groups.order[0].item].key.is_main;
-    if ((has_names && !is_only_main) || has_waiting) {
+    if ((has_names && !is_only_main) || groups.states) {
         const struct metric *shown = &report->profile->metrics[metric];
         report_title(report, "Threads by %s", metric_title(shown));
         struct grid grid = {0};
         grid_cell(&grid, "threads");
         grid_cell(&grid, "total");
         grid_cell(&grid, "percent");
-        if (has_waiting) {
-            grid_cell(&grid, "running");
-            grid_cell(&grid, "waiting");
-        }
+        for (enum run_state state = 0; state < STATE_COUNT; state++)
+            if (groups.states >> state & 1)
+                grid_cell(&grid, state_words[state]);
         grid_finish_row(&grid, "name");
         size_t rows = report_rows(report, USUAL_ROWS, groups.count);
         uint64_t total = profile_sum(report->profile, metric);
         for (size_t i = 0; i < rows; i++)
-            add_row(&grid, &groups.items[groups.order[i].item], shown->unit, total, has_waiting);
+            add_row(&grid, &groups.items[groups.order[i].item], shown->unit, total, groups.states);
         report_grid(report, &grid);
         report_rest(report, groups.count - rows);
     }
@@ -149,9 +149,12 @@ static void write_group_tree(const struct report *report, size_t metric, const s
         contexts[i] = groups->of_context[i] == index;
     view_add(report, &view, metric, contexts);
     size_t calls = view_add(report, &view, profile_metric_index(profile, PROF_METRIC_CALLS), contexts);
-    for (size_t i = 0; i < profile->context_count; i++)
-        contexts[i] &= profile->contexts[i].waiting;
-    size_t waiting = view_add(report, &view, metric, contexts);
+    size_t states[STATE_COUNT];
+    for (enum run_state state = 0; state < STATE_COUNT; state++) {
+        for (size_t i = 0; i < profile->context_count; i++)
+            contexts[i] = groups->of_context[i] == index && profile->contexts[i].state == state;
+        states[state] = view_add(report, &view, groups->states >> state & 1 ? metric : NO_METRIC, contexts);
+    }
 
     struct buffer whose = {0};
     buffer_append_text(&whose, " in ");
@@ -159,7 +162,7 @@ static void write_group_tree(const struct report *report, size_t metric, const s
     if (groups->items[index].thread_count > 1)
         buffer_printf(&whose, " (%s threads)", format_count(groups->items[index].thread_count).text);
     if (report_check(report, buffer_status(&whose)))
-        write_tree(report, &view.profile, calls, waiting, buffer_text(&whose));
+        write_tree(report, &view.profile, calls, states, buffer_text(&whose));
     buffer_free(&whose);
     view_close(&view);
 }

@@ -13,7 +13,7 @@ struct drawing {
     const struct report *report;
     enum unit unit;
     struct call_tree tree;
-    uint64_t *calls, *waiting; /* by call node; NULL if not shown */
+    uint64_t *calls, *in_state[STATE_COUNT]; /* by call node; NULL if not shown */
     bool *is_recursive;
     bool has_later_sibling[MAX_DEPTH + 1]; /* by depth, along the path to the row being drawn */
     struct grid grid;
@@ -23,10 +23,9 @@ static void add_header(struct drawing *drawing)
 {
     grid_cell(&drawing->grid, "total");
     grid_cell(&drawing->grid, "percent");
-    if (drawing->waiting) {
-        grid_cell(&drawing->grid, "running");
-        grid_cell(&drawing->grid, "waiting");
-    }
+    for (enum run_state state = 0; state < STATE_COUNT; state++)
+        if (drawing->in_state[state])
+            grid_cell(&drawing->grid, state_words[state]);
     grid_cell(&drawing->grid, "self");
     if (drawing->calls)
         grid_cell(&drawing->grid, "calls");
@@ -46,10 +45,9 @@ static void add_figures(struct drawing *drawing, uint32_t index)
     const struct call_node *node = &drawing->tree.nodes[index];
     grid_cell(&drawing->grid, format_value(node->total, drawing->unit).text);
     grid_cell(&drawing->grid, format_percent(node->total, drawing->tree.nodes[ROOT_NODE].total).text);
-    if (drawing->waiting) {
-        add_share_if_any(drawing, node->total - drawing->waiting[index]);
-        add_share_if_any(drawing, drawing->waiting[index]);
-    }
+    for (enum run_state state = 0; state < STATE_COUNT; state++)
+        if (drawing->in_state[state])
+            add_share_if_any(drawing, drawing->in_state[state][index]);
     add_share_if_any(drawing, node->self);
     if (drawing->calls)
         grid_cell(&drawing->grid, drawing->calls[index] ? format_count(drawing->calls[index]).text : "");
@@ -104,7 +102,7 @@ static void add_rows(struct drawing *drawing)
     }
 }
 
-static bool gather(struct drawing *drawing, const struct folded_recursion *folded, size_t calls, size_t waiting)
+static bool gather(struct drawing *drawing, const struct folded_recursion *folded, size_t calls, const size_t *states)
 {
     const prof_profile *view = &folded->view;
     const struct call_tree *tree = &drawing->tree;
@@ -113,12 +111,16 @@ static bool gather(struct drawing *drawing, const struct folded_recursion *folde
         if (folded->is_recursive[node] && tree->of_node[node] != PRUNED)
             drawing->is_recursive[tree->of_node[node]] = true;
     drawing->calls = calls == NO_METRIC ? NULL : call_tree_selves(tree, view, calls);
-    drawing->waiting = waiting == NO_METRIC ? NULL : call_tree_totals(tree, view, waiting);
-    return drawing->is_recursive && (drawing->calls || calls == NO_METRIC) &&
-           (drawing->waiting || waiting == NO_METRIC);
+    bool ok = drawing->is_recursive && (drawing->calls || calls == NO_METRIC);
+    for (enum run_state state = 0; ok && states && state < STATE_COUNT; state++) {
+        drawing->in_state[state] = states[state] == NO_METRIC ? NULL : call_tree_totals(tree, view, states[state]);
+        ok = drawing->in_state[state] || states[state] == NO_METRIC;
+    }
+    return ok;
 }
 
-void write_tree(const struct report *report, const prof_profile *view, size_t calls, size_t waiting, const char *whose)
+void write_tree(const struct report *report, const prof_profile *view, size_t calls, const size_t *states,
+                const char *whose)
 {
     uint64_t total = profile_sum(view, AMOUNT_COLUMN);
     struct folded_recursion folded;
@@ -126,7 +128,7 @@ void write_tree(const struct report *report, const prof_profile *view, size_t ca
         return;
     struct drawing drawing = {.report = report, .unit = view->metrics[AMOUNT_COLUMN].unit};
     if (report_check(report, call_tree_build(&folded.view, AMOUNT_COLUMN, (total + 99) / 100, &drawing.tree)))
-        report->out->failed |= !gather(&drawing, &folded, calls, waiting);
+        report->out->failed |= !gather(&drawing, &folded, calls, states);
     if (!report->out->failed && drawing.tree.count > 1) {
         report_title(report, "Call tree of %s%s, down to 1%%", metric_title(&view->metrics[AMOUNT_COLUMN]), whose);
         add_header(&drawing);
@@ -134,7 +136,8 @@ void write_tree(const struct report *report, const prof_profile *view, size_t ca
         report_grid(report, &drawing.grid);
     }
     free(drawing.calls);
-    free(drawing.waiting);
+    for (enum run_state state = 0; state < STATE_COUNT; state++)
+        free(drawing.in_state[state]);
     free(drawing.is_recursive);
     call_tree_free(&drawing.tree);
     recursion_free(&folded);

@@ -15,7 +15,7 @@ struct destination {
     _Atomic(void *) context;
 };
 
-/* A logger and its context change together. Slots take turns in place of a lock, which a fork could leave held. */
+/* A logger and its context change together. Entries take turns in place of a lock, which a fork could leave held. */
 #define DESTINATIONS 16
 static struct destination destinations[DESTINATIONS];
 static atomic_uint next_destination;
@@ -23,10 +23,10 @@ static _Atomic(struct destination *) current;
 
 void prof_set_logger(prof_logger logger, void *context)
 {
-    struct destination *slot = &destinations[next_destination++ % DESTINATIONS];
-    slot->logger = logger;
-    slot->context = context;
-    current = slot;
+    struct destination *entry = &destinations[next_destination++ % DESTINATIONS];
+    entry->logger = logger;
+    entry->context = context;
+    current = entry;
 }
 
 /* Bypasses stdio, whose lock, buffer and orientation belong to the program. */

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/array.h"
+
 bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
 {
     for (size_t index = 0; index < count; index++)
@@ -40,4 +42,12 @@ bool path_is_system_library(const char *path)
 {
     const char *from_prefix = starts_with(path, "/usr/") ? path + strlen("/usr") : path;
     return starts_with(from_prefix, "/lib/") || starts_with(from_prefix, "/lib64/");
+}
+
+bool path_is_packaged(const char *path)
+{
+    static const char *const folders[] = {"/usr/", "/bin/", "/sbin/", "/lib/", "/lib64/", "/nix/store/", "/snap/"};
+    static const char *const users_own[] = {"/usr/local/", "/usr/src/"};
+    return starts_with_any(path, folders, ARRAY_LENGTH(folders)) &&
+           !starts_with_any(path, users_own, ARRAY_LENGTH(users_own));
 }

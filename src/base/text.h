@@ -40,3 +40,6 @@ bool path_ends_with(const char *path, const char *end, size_t end_length);
 
 /* Whether it is where distributions keep their libraries. */
 bool path_is_system_library(const char *path);
+
+/* Whether it is where a package manager puts programs or libraries, which the user can't be expected to rebuild. */
+bool path_is_packaged(const char *path);

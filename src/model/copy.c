@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "model/precision.h"
 
 prof_status copy_open(struct copy *copy, prof_profile *to, const prof_profile *from)
 {
@@ -23,6 +24,7 @@ void copy_close(struct copy *copy)
     free(copy->frames);
     free(copy->nodes);
     free(copy->contexts);
+    free(copy->processes);
 }
 
 void copy_heading(const struct copy *copy)
@@ -34,12 +36,15 @@ void copy_heading(const struct copy *copy)
     heading.focus = profile_string(copy->to, heading.focus);
     copy->to->heading = heading;
     copy->to->default_metric = copy->from->default_metric;
+    copy->to->process_count = 0;
+    for (size_t i = 0; i < copy->from->process_count; i++)
+        profile_add_process(copy->to, copy->from->processes[i]);
 }
 
 void copy_notes(const struct copy *copy)
 {
     for (size_t i = 0; i < copy->from->note_count; i++)
-        profile_note(copy->to, copy->from->notes[i]);
+        profile_note_on(copy->to, copy->from->note_topics[i], copy->from->notes[i]);
 }
 
 static uint32_t copy_function(struct copy *copy, uint32_t function)
@@ -64,9 +69,20 @@ static uint32_t copy_frame(struct copy *copy, uint32_t frame)
 
 static uint32_t copy_context(struct copy *copy, uint32_t context)
 {
-    if (context && !copy->contexts[context])
-        copy->contexts[context] = profile_context(copy->to, copy->from->contexts[context]);
+    struct context known = copy->from->contexts[context];
+    if (copy->processes)
+        known.process = copy->processes[known.process].index;
+    if ((context || known.process) && !copy->contexts[context])
+        copy->contexts[context] = profile_context(copy->to, known);
     return copy->contexts[context];
+}
+
+static bool has_wanted_value(const struct copy *copy, size_t index)
+{
+    for (size_t metric = 0; metric < copy->from->metric_count; metric++)
+        if (!(copy->left_out >> metric & 1) && copy->from->metrics[metric].values[index])
+            return true;
+    return false;
 }
 
 static prof_status copy_nodes(struct copy *copy, const bool *kept)
@@ -76,7 +92,7 @@ static prof_status copy_nodes(struct copy *copy, const bool *kept)
     if (!needed)
         return fail_no_memory();
     for (size_t i = 0; kept && i < from->sample_count; i++)
-        needed[from->samples[i].node] |= kept[i];
+        needed[from->samples[i].node] |= kept[i] && has_wanted_value(copy, i);
     for (size_t node = from->node_count - 1; node > ROOT_NODE; node--)
         needed[from->nodes[node].parent] |= needed[node];
     for (size_t node = ROOT_NODE + 1; node < from->node_count; node++)
@@ -96,18 +112,30 @@ static void copy_metrics(struct copy *copy)
     }
 }
 
-prof_status copy_samples(struct copy *copy, const bool *kept)
+static void copy_sample(struct copy *copy, size_t index)
 {
     const prof_profile *from = copy->from;
+    struct sample sample = from->samples[index];
+    uint32_t node = copy->nodes[sample.node], context = copy_context(copy, sample.context);
+    uint32_t left_out = copy->left_out;
+    if (copy->processes)
+        left_out |= copy->processes[from->contexts[sample.context].process].left_out;
+    for (size_t metric = 0; metric < from->metric_count; metric++) {
+        if (left_out >> metric & 1)
+            continue;
+        profile_add(copy->to, node, context, copy->metrics[metric], from->metrics[metric].values[index]);
+        if (from->metrics[metric].id == PROF_METRIC_SAMPLES)
+            profile_add_weight_squares(copy->to, node, context, weights_of_sample(from, index).squares);
+    }
+}
+
+prof_status copy_samples(struct copy *copy, const bool *kept)
+{
     copy_metrics(copy);
     prof_status status = copy_nodes(copy, kept);
-    for (size_t i = 0; status == PROF_OK && i < from->sample_count; i++) {
-        if (kept && !kept[i])
-            continue;
-        uint32_t node = copy->nodes[from->samples[i].node], context = copy_context(copy, from->samples[i].context);
-        for (size_t metric = 0; metric < from->metric_count; metric++)
-            profile_add(copy->to, node, context, copy->metrics[metric], from->metrics[metric].values[i]);
-    }
+    for (size_t i = 1; status == PROF_OK && i < copy->from->sample_count; i++)
+        if ((!kept || kept[i]) && has_wanted_value(copy, i))
+            copy_sample(copy, i);
     return status;
 }
 

@@ -2,19 +2,26 @@
 #pragma once
 #include "model/profile.h"
 
+struct copied_process {
+    uint32_t index;
+    uint32_t left_out; /* as below, in this process alone */
+};
+
 /* Each list maps an index in `from` to its index in `to`; 0 until it has been copied. */
 struct copy {
     prof_profile *to;
     const prof_profile *from;
     uint32_t *functions, *frames, *nodes, *contexts;
     size_t metrics[MAX_METRICS];
+    uint32_t left_out;                /* a bit for each metric of `from` whose values are not copied */
+    struct copied_process *processes; /* NULL if they keep their indices */
 };
 
 /* Close it whether or not this succeeds. */
 prof_status copy_open(struct copy *copy, prof_profile *to, const prof_profile *from);
 void copy_close(struct copy *copy);
 
-/* The heading and the notes as they are. */
+/* As they are, into a fresh profile. The heading includes the processes. */
 void copy_heading(const struct copy *copy);
 void copy_notes(const struct copy *copy);
 

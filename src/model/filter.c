@@ -8,6 +8,7 @@
 #include "base/buffer.h"
 #include "model/copy.h"
 #include "model/lookup.h"
+#include "model/metric.h"
 #include "model/nodes.h"
 
 #define MAX_CHOICES 12
@@ -97,19 +98,30 @@ static prof_status check_label(const prof_profile *profile, struct label wanted)
     return fail_with_choices("labels", &keys);
 }
 
+static prof_status check_state(const prof_profile *profile, enum run_state state)
+{
+    bool shows_waits =
+        profile->metric_count && metric_describe(profile->metrics[profile->default_metric].id)->is_waiting;
+    if (state == STATE_RUNNING || profile->heading.clock != PROF_CLOCK_CPU || (shows_waits && state == STATE_WAITING))
+        return PROF_OK;
+    bool has_waits = state == STATE_WAITING && profile_metric_index(profile, PROF_METRIC_LOCK_WAIT) != NO_METRIC;
+    return fail(PROF_ERR_INVALID, "A profile of CPU time holds no %s; record it with clock=wall%s",
+                state == STATE_WAITING ? "waiting" : "queueing", has_waits ? ", or choose the metric lock_wait" : "");
+}
+
 static prof_status check_filter(const prof_profile *profile, const struct filter *filter)
 {
-    if (filter->state == STATE_WAITING && profile->heading.clock == PROF_CLOCK_CPU)
-        return fail(PROF_ERR_INVALID, "A profile of CPU time holds no waiting; record it with clock=wall");
-    prof_status status = filter->thread ? check_thread(profile, filter->thread) : PROF_OK;
+    prof_status status = filter->by_state ? check_state(profile, filter->state) : PROF_OK;
+    if (status == PROF_OK && filter->thread)
+        status = check_thread(profile, filter->thread);
     for (size_t i = 0; status == PROF_OK && i < filter->label_count; i++)
         status = check_label(profile, filter->labels[i]);
     return status;
 }
 
-static bool passes(const struct context *context, const struct filter *filter)
+static bool matches(const struct context *context, const struct filter *filter)
 {
-    if (filter->state != STATE_ANY && context->waiting != (filter->state == STATE_WAITING))
+    if (filter->by_state && context->state != filter->state)
         return false;
     for (size_t i = 0; i < filter->label_count; i++)
         if (!has_label(context, filter->labels[i]))
@@ -136,14 +148,14 @@ static prof_status drop_unfocused(const prof_profile *profile, const struct filt
 
 static prof_status choose_samples(const prof_profile *profile, const struct filter *filter, bool *kept)
 {
-    bool *passing = calloc(profile->context_count, sizeof *passing);
-    if (!passing)
+    bool *matching = calloc(profile->context_count, sizeof *matching);
+    if (!matching)
         return fail_no_memory();
     for (size_t i = 0; i < profile->context_count; i++)
-        passing[i] = passes(&profile->contexts[i], filter);
+        matching[i] = matches(&profile->contexts[i], filter);
     for (size_t i = 0; i < profile->sample_count; i++)
-        kept[i] = passing[profile->samples[i].context];
-    free(passing);
+        kept[i] = matching[profile->samples[i].context];
+    free(matching);
     return filter->focus ? drop_unfocused(profile, filter, kept) : PROF_OK;
 }
 
@@ -175,24 +187,42 @@ static prof_status note_filter(prof_profile *profile, const struct filter *filte
     for (size_t i = 0; i < filter->label_count; i++)
         buffer_printf(&what, " with %s=%s", filter->labels[i].key,
                       filter->labels[i].value ? filter->labels[i].value : "*");
-    if (filter->state != STATE_ANY)
-        buffer_printf(&what, " while %s", filter->state == STATE_WAITING ? "waiting" : "running");
+    if (filter->by_state)
+        buffer_printf(&what, " while %s", state_words[filter->state]);
     if (what.size > 0)
         buffer_printf(&note, "This is only the cost%s. The heading's times%s still cover the whole run.",
                       buffer_text(&what), profile->durations_count ? " and the percentiles" : "");
-    profile_note(profile, buffer_text(&note));
+    profile_note_on(profile, NOTE_SELECTION, buffer_text(&note));
     prof_status status = what.failed || note.failed ? fail_no_memory() : profile_status(profile);
     buffer_free(&what);
     buffer_free(&note);
     return status;
 }
 
+/* Stored files have their waits for locks in contexts that say "running", so those values are chosen apart. */
+static prof_status copy_chosen(struct copy *copy, const struct filter *filter, bool *kept)
+{
+    const prof_profile *from = copy->from;
+    uint32_t waits = 0;
+    for (size_t i = 0; filter->by_state && i < from->metric_count; i++)
+        waits |= (uint32_t)metric_describe(from->metrics[i].id)->is_waiting << i;
+    copy->left_out = waits;
+    prof_status status = choose_samples(from, filter, kept);
+    if (status == PROF_OK)
+        status = copy_samples(copy, kept);
+    if (status != PROF_OK || !waits || filter->state != STATE_WAITING)
+        return status;
+    struct filter in_any_state = *filter;
+    in_any_state.by_state = false;
+    copy->left_out = ~waits;
+    status = choose_samples(from, &in_any_state, kept);
+    return status == PROF_OK ? copy_samples(copy, kept) : status;
+}
+
 static prof_status copy_filtered(struct copy *copy, const struct filter *filter)
 {
     bool *kept = calloc(copy->from->sample_count, sizeof *kept);
-    prof_status status = kept ? choose_samples(copy->from, filter, kept) : fail_no_memory();
-    if (status == PROF_OK)
-        status = copy_samples(copy, kept);
+    prof_status status = kept ? copy_chosen(copy, filter, kept) : fail_no_memory();
     free(kept);
     if (status != PROF_OK)
         return status;

@@ -2,20 +2,15 @@
 #pragma once
 #include "model/profile.h"
 
-enum thread_state {
-    STATE_ANY,
-    STATE_RUNNING,
-    STATE_WAITING,
-};
-
-/* A sample is kept if it passes everything that is set. */
+/* A sample is kept if it matches everything that is set. */
 struct filter {
     const char *focus;          /* a function on its stack, as profile_find_function takes it */
     bool focus_may_be_several;  /* an ambiguous focus is no error, and means any of its functions */
     const char *thread;         /* its thread's name or id */
     const struct label *labels; /* it has all of these; a NULL value matches any */
     size_t label_count;
-    enum thread_state state;
+    bool by_state;
+    enum run_state state;
 };
 
 /*

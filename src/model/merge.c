@@ -1,8 +1,9 @@
 #include "model/merge.h"
 
 #include "base/error.h"
-#include "model/copy.h"
+#include "model/gauges.h"
 #include "model/metric.h"
+#include "model/precision.h"
 
 static prof_clock clock_of_time(const prof_profile *profile)
 {
@@ -57,6 +58,16 @@ static bool hold_the_same_metrics(const prof_profile *a, const prof_profile *b)
     return a->metric_count == b->metric_count;
 }
 
+/* Once other weights are added to a stack's, its own can no longer be told from their sum and number. */
+static void keep_weight_squares(prof_profile *profile)
+{
+    if (profile->weight_squares || profile_metric_index(profile, PROF_METRIC_SAMPLES) == NO_METRIC)
+        return;
+    for (size_t i = 1; i < profile->sample_count; i++)
+        profile_add_weight_squares(profile, profile->samples[i].node, profile->samples[i].context,
+                                   weights_of_sample(profile, i).squares);
+}
+
 static prof_status merge(struct copy *copy)
 {
     prof_profile *into = copy->to;
@@ -69,9 +80,13 @@ static prof_status merge(struct copy *copy)
         profile_merge_heading(into, &from->heading);
     copy_notes(copy);
     if (!is_fresh && !hold_the_same_metrics(into, from))
-        profile_note(into, "The merged profiles did not all hold the same metrics, so some figures cover only part "
-                           "of them. Record each with the same mode and collect settings.");
-    prof_status status = copy_samples(copy, NULL);
+        profile_note_on(into, NOTE_MERGE,
+                        "The merged profiles did not all hold the same metrics, so some figures cover only part "
+                        "of them. Record each with the same mode and collect settings.");
+    keep_weight_squares(into);
+    prof_status status = is_fresh ? PROF_OK : gauges_reconcile(copy);
+    if (status == PROF_OK)
+        status = copy_samples(copy, NULL);
     if (was_empty && from->sample_count > 1)
         into->default_metric = copy->metrics[from->default_metric];
     for (size_t i = 0; i < from->durations_count; i++)

@@ -3,8 +3,9 @@
 #include "model/profile.h"
 
 /*
- * Times and passes add up, and what the headings disagree on becomes unknown. An `into` fresh from profile_create
- * becomes a copy. PROF_ERR_INVALID, with `into` unchanged, if one holds CPU time and the other wall time.
+ * Sums add up, gauges only across processes, and what the headings disagree on becomes unknown. An `into` fresh from
+ * profile_create becomes a copy. PROF_ERR_INVALID, with `into` unchanged, if one holds CPU time and the other wall
+ * time.
  */
 prof_status profile_merge(prof_profile *into, const prof_profile *from);
 

@@ -43,10 +43,10 @@ static const struct metric_descriptor descriptors[] = {
         "live_count", "live blocks", UNIT_COUNT, AGGREGATE_LATEST, OF_HEAP, .count_header = "blocks",
         .types = {{"inuse_objects", "inuse-objects"}, {"objects", "objects"}}, .pyroscope = {"memory"}},
     [PROF_METRIC_LOCK_WAIT] = {
-        "lock_wait", "lock wait", UNIT_NANOSECONDS, OF_LOCKS, .count = PROF_METRIC_LOCK_COUNT,
+        "lock_wait", "lock wait", UNIT_NANOSECONDS, OF_LOCKS, .is_waiting = true, .count = PROF_METRIC_LOCK_COUNT,
         .types = {{"delay", "lock-acquire-wait"}}, .pyroscope = {"mutex", "mutex_duration", "lock_nanoseconds"}},
     [PROF_METRIC_LOCK_COUNT] = {
-        "lock_count", "lock waits", UNIT_COUNT, OF_LOCKS, .count_header = "waits",
+        "lock_count", "lock waits", UNIT_COUNT, OF_LOCKS, .is_waiting = true, .count_header = "waits",
         .types = {{"contentions", "lock-acquire"}}, .pyroscope = {"mutex", "mutex_count", "lock_samples"}},
 };
 /* clang-format on */
@@ -94,6 +94,14 @@ void profile_choose_default_metric(prof_profile *profile, prof_metric wanted)
         if (index == NO_METRIC)
             index = profile_metric_index(profile, id);
     profile->default_metric = index == NO_METRIC ? 0 : index;
+}
+
+bool profile_has_gauges(const prof_profile *profile)
+{
+    for (size_t i = 0; i < profile->metric_count; i++)
+        if (metric_describe(profile->metrics[i].id)->aggregation != AGGREGATE_SUM)
+            return true;
+    return false;
 }
 
 bool profile_holds_metric(const prof_profile *profile, const struct metric *metric)

@@ -33,6 +33,7 @@ struct metric_descriptor {
     enum unit unit;
     enum aggregation aggregation;
     enum metric_attribution attribution;
+    bool is_waiting;    /* its thread was waiting, on either clock */
     bool follows_clock; /* it means one thing on the CPU clock and another on the wall clock */
 
     uint32_t collect;      /* the PROF_COLLECT_ bit that it comes with */
@@ -88,6 +89,8 @@ size_t profile_count_metric(const prof_profile *profile, size_t metric);
 
 /* Makes `wanted` the default metric, or if the profile lacks that, the first of the table that it has. */
 void profile_choose_default_metric(prof_profile *profile, prof_metric wanted);
+
+bool profile_has_gauges(const prof_profile *profile);
 
 /* Whether it has the same metric as another profile's, be that a foreign one. */
 bool profile_holds_metric(const prof_profile *profile, const struct metric *metric);

@@ -1,5 +1,5 @@
 /*
- * Passes over a profile's tree, in linear time and without recursion. Those that return an array have an item for
+ * Walks over a profile's tree, in linear time and without recursion. Those that return an array have an item for
  * each node; the caller frees it, and it is NULL if memory runs out.
  */
 #pragma once

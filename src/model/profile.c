@@ -14,9 +14,9 @@ struct profile_storage {
     prof_status status;
     struct pool *strings, *label_sets;
     struct table modules, functions, frames, nodes, contexts, samples;
-    struct table duration_owners, notes;
-    size_t value_capacity; /* of every metric's values */
-    size_t durations_capacity;
+    struct table duration_owners;
+    size_t value_capacity; /* of every metric's values, and of the weight squares */
+    size_t process_capacity, durations_capacity;
 };
 
 struct duration_owner {
@@ -25,6 +25,12 @@ struct duration_owner {
 };
 
 static const char no_text[] = "";
+
+const char *const state_words[STATE_COUNT] = {
+    [STATE_RUNNING] = "running",
+    [STATE_WAITING] = "waiting",
+    [STATE_QUEUED] = "queued",
+};
 
 static bool has_failed(const prof_profile *profile)
 {
@@ -47,7 +53,6 @@ static void publish(prof_profile *profile)
     profile->nodes = storage->nodes.items, profile->node_count = storage->nodes.count;
     profile->contexts = storage->contexts.items, profile->context_count = storage->contexts.count;
     profile->samples = storage->samples.items, profile->sample_count = storage->samples.count;
-    profile->notes = storage->notes.items, profile->note_count = storage->notes.count;
 }
 
 static uint32_t intern(prof_profile *profile, struct table *table, const void *item)
@@ -69,6 +74,7 @@ static void add_first_items(prof_profile *profile)
     intern(profile, &storage->nodes, &(struct node){0});
     profile_context(profile, (struct context){0});
     intern(profile, &storage->samples, &(struct sample){0});
+    profile_add_process(profile, (struct profiled_process){0});
 }
 
 prof_profile *profile_create(void)
@@ -89,7 +95,6 @@ prof_profile *profile_create(void)
         .contexts.item_size = sizeof(struct context),
         .samples.item_size = sizeof(struct sample),
         .duration_owners.item_size = sizeof(struct duration_owner),
-        .notes.item_size = sizeof(const char *),
         .value_capacity = 16,
     };
     prof_profile *profile = &both->profile;
@@ -108,8 +113,8 @@ void prof_profile_free(prof_profile *profile)
     if (!profile)
         return;
     struct profile_storage *storage = profile->storage;
-    struct table *tables[] = {&storage->modules,  &storage->functions, &storage->frames, &storage->nodes,
-                              &storage->contexts, &storage->samples,   &storage->notes,  &storage->duration_owners};
+    struct table *tables[] = {&storage->modules,  &storage->functions, &storage->frames,         &storage->nodes,
+                              &storage->contexts, &storage->samples,   &storage->duration_owners};
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
         table_free(tables[i]);
     for (size_t i = 0; i < profile->metric_count; i++)
@@ -117,6 +122,8 @@ void prof_profile_free(prof_profile *profile)
     for (size_t i = 0; i < profile->durations_count; i++)
         free(profile->durations[i].buckets);
     free(profile->durations);
+    free(profile->processes);
+    free(profile->weight_squares);
     pool_free(&storage->strings);
     pool_free(&storage->label_sets);
     free(profile);
@@ -204,10 +211,22 @@ uint32_t profile_context(prof_profile *profile, struct context context)
     memset(&key, 0, sizeof key);
     key.thread_id = context.thread_id;
     key.thread_name = profile_string(profile, context.thread_name);
-    key.waiting = context.waiting;
+    key.state = context.state;
+    key.process = context.process;
     if (context.label_count > 0)
         copy_labels(profile, &context, &key);
     return intern(profile, &profile->storage->contexts, &key);
+}
+
+uint32_t profile_add_process(prof_profile *profile, struct profiled_process process)
+{
+    if (!ARRAY_RESERVE(profile->processes, profile->storage->process_capacity, profile->process_count + 1)) {
+        lose(profile);
+        return 0;
+    }
+    process.program = profile_string(profile, process.program);
+    profile->processes[profile->process_count] = process;
+    return (uint32_t)profile->process_count++;
 }
 
 static size_t declare_metric(prof_profile *profile, struct metric metric)
@@ -242,32 +261,52 @@ size_t profile_foreign_metric(prof_profile *profile, const char *name, enum unit
     return declare_metric(profile, (struct metric){.name = copy, .unit = unit});
 }
 
-static bool reserve_one_more_value(prof_profile *profile)
+/* Returns the column with twice the room, the new half zeroed; or, if memory runs out, as it was. */
+static void *double_column(prof_profile *profile, void *column, size_t item_size)
 {
-    size_t capacity = profile->storage->value_capacity;
-    if (profile->sample_count < capacity)
-        return true;
-    for (size_t i = 0; i < profile->metric_count; i++) {
-        uint64_t *values = reallocarray(profile->metrics[i].values, 2 * capacity, sizeof *values);
-        if (!values)
-            return false;
-        memset(values + capacity, 0, capacity * sizeof *values);
-        profile->metrics[i].values = values;
+    size_t size = profile->storage->value_capacity * item_size;
+    char *grown = reallocarray(column, 2, size);
+    if (!grown) {
+        lose(profile);
+        return column;
     }
-    profile->storage->value_capacity = 2 * capacity;
-    return true;
+    memset(grown + size, 0, size);
+    return grown;
+}
+
+static uint32_t find_sample(prof_profile *profile, uint32_t node, uint32_t context)
+{
+    if (profile->sample_count == profile->storage->value_capacity && !has_failed(profile)) {
+        for (size_t i = 0; i < profile->metric_count; i++)
+            profile->metrics[i].values = double_column(profile, profile->metrics[i].values, sizeof(uint64_t));
+        if (profile->weight_squares)
+            profile->weight_squares = double_column(profile, profile->weight_squares, sizeof(double));
+        profile->storage->value_capacity *= 2;
+    }
+    struct sample key = {node == ROOT_NODE ? profile_node(profile, ROOT_NODE, 0) : node, context};
+    return intern(profile, &profile->storage->samples, &key);
 }
 
 void profile_add(prof_profile *profile, uint32_t node, uint32_t context, size_t metric, uint64_t value)
 {
     if (value == 0)
         return;
-    if (!reserve_one_more_value(profile))
-        lose(profile);
-    struct sample key = {node == ROOT_NODE ? profile_node(profile, ROOT_NODE, 0) : node, context};
-    uint32_t sample = intern(profile, &profile->storage->samples, &key);
+    uint32_t sample = find_sample(profile, node, context);
     if (!has_failed(profile))
         profile->metrics[metric].values[sample] = add_capped(profile->metrics[metric].values[sample], value);
+}
+
+void profile_add_weight_squares(prof_profile *profile, uint32_t node, uint32_t context, double squares)
+{
+    if (squares <= 0)
+        return;
+    if (!profile->weight_squares)
+        profile->weight_squares = calloc(profile->storage->value_capacity, sizeof *profile->weight_squares);
+    if (!profile->weight_squares)
+        lose(profile);
+    uint32_t sample = find_sample(profile, node, context);
+    if (profile->weight_squares && !has_failed(profile))
+        profile->weight_squares[sample] += squares;
 }
 
 size_t profile_add_durations(prof_profile *profile, const struct durations *durations)
@@ -285,11 +324,4 @@ size_t profile_add_durations(prof_profile *profile, const struct durations *dura
     if (!durations_merge(&profile->durations[index], durations))
         lose(profile);
     return profile->durations[index].bucket_count;
-}
-
-void profile_note(prof_profile *profile, const char *text)
-{
-    const char *copy = profile_string(profile, text);
-    if (*copy)
-        intern(profile, &profile->storage->notes, &copy);
 }

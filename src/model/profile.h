@@ -10,6 +10,7 @@
  */
 #pragma once
 #include "prof.h"
+#include "runtime/terms.h"
 
 #define UNKNOWN_NAME "[unknown]"
 #define TRUNCATED_NAME "[truncated]"
@@ -51,9 +52,18 @@ struct label {
 struct context {
     uint32_t thread_id; /* 0 if unknown, or for a pool of threads that share a name */
     const char *thread_name;
-    bool waiting;               /* off the CPU */
+    enum run_state state;
     const struct label *labels; /* sorted by key, each key once */
     uint32_t label_count;
+    uint32_t process; /* an index into the processes. They are told apart only where there are gauges */
+};
+
+/* A process that writes a profile for each period. With neither key nor pid, it stands for all other recordings. */
+struct profiled_process {
+    uint64_t key; /* the same in all its periods, and new after fork and exec; 0 in older files */
+    uint32_t pid;
+    const char *program;
+    uint64_t start_unix_ns, end_unix_ns; /* of its latest period */
 };
 
 struct sample {
@@ -107,6 +117,7 @@ struct heading {
 };
 
 #define MAX_METRICS 32
+#define MAX_NOTES 64
 
 struct prof_profile {
     struct heading heading;
@@ -122,9 +133,15 @@ struct prof_profile {
     struct sample *samples;
     size_t module_count, function_count, frame_count, node_count, context_count, sample_count;
 
-    struct durations *durations; /* from index 0 */
-    const char **notes;          /* from index 0 */
-    size_t durations_count, note_count;
+    double *weight_squares; /* by sample, or NULL; read it through model/precision.h */
+
+    struct profiled_process *processes; /* there is always one; set them directly */
+    struct durations *durations;        /* from index 0 */
+    size_t process_count, durations_count;
+
+    const char *notes[MAX_NOTES]; /* from index 0, in the order of their topics */
+    uint8_t note_topics[MAX_NOTES];
+    size_t note_count;
 
     struct profile_storage *storage;
 };
@@ -150,13 +167,27 @@ uint32_t profile_context(prof_profile *profile, struct context context);
 size_t profile_metric(prof_profile *profile, prof_metric id, bool exact);
 size_t profile_foreign_metric(prof_profile *profile, const char *name, enum unit unit);
 
+/* Returns the index of a new process. */
+uint32_t profile_add_process(prof_profile *profile, struct profiled_process process);
+
 void profile_add(prof_profile *profile, uint32_t node, uint32_t context, size_t metric, uint64_t value);
+
+/* The squares of the weights, in nanoseconds, of time samples that were added there. */
+void profile_add_weight_squares(prof_profile *profile, uint32_t node, uint32_t context, double squares);
 
 /* Merges with the durations already there for the same function or label. Returns how many buckets that has. */
 size_t profile_add_durations(prof_profile *profile, const struct durations *durations);
 
-/* A sentence that the reports show. Repeats are dropped. */
-void profile_note(prof_profile *profile, const char *text);
+/* A sentence that the reports show. It is dropped if it is a repeat, or if its topic has enough. */
+void profile_note_on(prof_profile *profile, enum note_topic topic, const char *text);
+
+static inline void profile_note(prof_profile *profile, const char *text)
+{
+    profile_note_on(profile, NOTE_OTHER, text);
+}
+
+/* "running". Stored files depend on these. */
+extern const char *const state_words[STATE_COUNT];
 
 /* Sums stop at INT64_MAX, the most that pprof holds. */
 static inline uint64_t add_capped(uint64_t a, uint64_t b)

@@ -5,6 +5,7 @@
 #pragma once
 #include "prof.h"
 #include "runtime/code.h"
+#include "runtime/terms.h"
 
 struct histogram;
 
@@ -15,7 +16,7 @@ typedef uint32_t raw_node;
 struct raw_context {
     uint32_t thread; /* see thread_identity; THREAD_UNKNOWN if none */
     uint32_t labels; /* see labels/labels.h; LABELS_NONE if none */
-    bool waiting;    /* the thread was off the CPU */
+    enum run_state state;
 };
 
 struct raw_sink {
@@ -31,12 +32,20 @@ struct raw_sink {
     /* Adds to a node's own cost. PROF_METRIC_CALLS counts entries into the node. */
     void (*add)(struct raw_sink *sink, raw_node node, struct raw_context context, prof_metric metric, uint64_t value);
 
+    /*
+     * Adds sampled time: `count` samples whose weights add up to `ns`, and their squares to `ns_squares`. The rate
+     * adapts, so it takes the squares to say how many samples of equal weight these are worth.
+     */
+    void (*add_samples)(struct raw_sink *sink, raw_node node, struct raw_context context, uint64_t count, uint64_t ns,
+                        double ns_squares);
+
     /* Durations of a function's calls, and of a label's blocks. A tick lasts `ns_per_tick`. */
     void (*latency)(struct raw_sink *sink, code_id entry, const struct histogram *ticks, double ns_per_tick);
     void (*label_durations)(struct raw_sink *sink, const char *key, const char *value, const struct histogram *ns);
 
     /* A sentence on something that weakens the result, with its cure. The text is copied. */
-    void (*note)(struct raw_sink *sink, const char *text);
+    void (*note_on)(struct raw_sink *sink, enum note_topic topic, const char *text);
+    void (*note)(struct raw_sink *sink, const char *text); /* on NOTE_OTHER */
 
     /* For the heading. The strings must last until the sink closes. */
     uint64_t passes; /* given to the collectors; they set the rest */

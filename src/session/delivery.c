@@ -6,6 +6,7 @@
 #include "formats/values.h"
 #include "model/copy.h"
 #include "model/filter.h"
+#include "model/gauges.h"
 #include "model/metric.h"
 #include "session/registry.h"
 #include "session/roomy_stack.h"
@@ -66,6 +67,8 @@ prof_status delivery_prepare(const struct session *session, prof_profile *record
         status = note_gaps(session, *shown);
     if (status == PROF_OK && (status = profile_status(*shown)) == PROF_OK) {
         profile_choose_default_metric(*shown, options->metric);
+        if (session->owner == OWNER_APP)
+            profile_mark_as_period(*shown);
         return PROF_OK;
     }
     if (*shown != recorded)

@@ -17,7 +17,7 @@
 #define RECENT_STEP_BITS 10
 
 /* Stacks share most of their frames, so most steps from a node to a child have just been taken. */
-struct step {
+struct recent_step {
     code_id code;
     raw_node parent;
     raw_node child; /* RAW_ROOT in an empty slot */
@@ -35,7 +35,7 @@ struct sink {
     struct label *labels;
     size_t label_capacity;
 
-    struct step recent_steps[1 << RECENT_STEP_BITS];
+    struct recent_step recent_steps[1 << RECENT_STEP_BITS];
 };
 
 static struct sink *sink_of(struct raw_sink *raw)
@@ -69,9 +69,10 @@ static raw_node instruction(struct raw_sink *raw, raw_node parent, code_id code)
 {
     struct sink *sink = sink_of(raw);
     uint64_t hash = (code ^ (uint64_t)parent << 24) * UINT64_C(0x9e3779b97f4a7c15);
-    struct step *step = &sink->recent_steps[hash >> (64 - RECENT_STEP_BITS)];
+    struct recent_step *step = &sink->recent_steps[hash >> (64 - RECENT_STEP_BITS)];
     if (step->code != code || step->parent != parent || step->child == RAW_ROOT)
-        *step = (struct step){code, parent, descend(sink->profile, parent, frames_of_instruction(&sink->frames, code))};
+        *step = (struct recent_step){code, parent,
+                                     descend(sink->profile, parent, frames_of_instruction(&sink->frames, code))};
     return step->child;
 }
 
@@ -102,11 +103,10 @@ static uint32_t gather_labels(struct sink *sink, uint32_t labels)
 static uint32_t context_index(struct sink *sink, struct raw_context raw)
 {
     const struct raw_context *last = &sink->last_context;
-    if (sink->has_last_context && raw.thread == last->thread && raw.labels == last->labels &&
-        raw.waiting == last->waiting)
+    if (sink->has_last_context && raw.thread == last->thread && raw.labels == last->labels && raw.state == last->state)
         return sink->last_context_index;
     struct thread_description thread = thread_describe(raw.thread);
-    struct context context = {.thread_id = (uint32_t)thread.tid, .thread_name = thread.name, .waiting = raw.waiting};
+    struct context context = {.thread_id = (uint32_t)thread.tid, .thread_name = thread.name, .state = raw.state};
     context.label_count = gather_labels(sink, raw.labels);
     context.labels = sink->labels;
     sink->has_last_context = true;
@@ -147,7 +147,19 @@ static void add(struct raw_sink *raw, raw_node node, struct raw_context context,
     }
     if (metric_describe(metric)->attribution == ATTRIBUTE_TO_ALLOCATION)
         node = caller_of_new(sink->profile, node);
+    if (metric_describe(metric)->is_waiting)
+        context.state = STATE_WAITING;
     profile_add(sink->profile, node, context_index(sink, context), metric_index(sink->profile, metric), value);
+}
+
+static void add_samples(struct raw_sink *raw, raw_node node, struct raw_context context, uint64_t count, uint64_t ns,
+                        double ns_squares)
+{
+    struct sink *sink = sink_of(raw);
+    add(raw, node, context, PROF_METRIC_TIME, ns);
+    add(raw, node, context, PROF_METRIC_SAMPLES, count);
+    if (!is_stub_of_hook(sink->profile, node))
+        profile_add_weight_squares(sink->profile, node, context_index(sink, context), ns_squares);
 }
 
 static uint64_t ticks_to_ns(uint64_t ticks, double ns_per_tick)
@@ -190,6 +202,11 @@ static void label_durations(struct raw_sink *raw, const char *key, const char *v
     add_durations(sink_of(raw)->profile, (struct durations){.label = {key, value}}, ns, 1);
 }
 
+static void note_on(struct raw_sink *raw, enum note_topic topic, const char *text)
+{
+    profile_note_on(sink_of(raw)->profile, topic, text);
+}
+
 static void note(struct raw_sink *raw, const char *text)
 {
     profile_note(sink_of(raw)->profile, text);
@@ -205,8 +222,10 @@ prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **result)
         .instruction = instruction,
         .function = function,
         .add = add,
+        .add_samples = add_samples,
         .latency = latency,
         .label_durations = label_durations,
+        .note_on = note_on,
         .note = note,
     };
     sink->profile = sink->frames.profile = profile;

@@ -4,9 +4,10 @@ import os
 import re
 import signal
 import statistics
+import subprocess
 import time
 
-from harness import AppCase, configure, files, needs_plain_build, status_of, times
+from harness import ENVIRONMENT, PROF, AppCase, configure, files, needs_plain_build, status_of, times
 
 
 def latest_number():
@@ -25,6 +26,29 @@ class Periods(AppCase):
         truth = sum(int(program.said[name][0]) for name in ("first", "second", "third"))
         self.assertAlmostEqual(found[""], truth, delta=truth / 50)
         self.assert_holds(files(), program, "first", "second", "third")
+
+    @needs_plain_build
+    def test_the_live_heap_is_each_processes_latest(self):
+        def live(*paths):
+            return sum(int(line.split()[-1]) for line in subprocess.check_output(
+                [PROF, "merge", *paths, "--metric=live_bytes", "--format=folded", "--output=-"],
+                text=True).splitlines())
+
+        latest, summaries = [], []
+        for run in "ab":
+            summaries.append(subprocess.run(
+                [PROF, "run", "--collect=heap", "--heap-interval=1", "--metric=live_bytes", "--interval=40ms",
+                 f"--output={run}-%n.pb.gz", "--", "sh", "-c", "x=kept; read y; read y; read y"], env=ENVIRONMENT,
+                stdin=subprocess.Popen(["sleep", "0.3"], stdout=subprocess.PIPE).stdout, stderr=subprocess.PIPE,
+                text=True).stderr)
+            parts = sorted(files(f"{run}-*.pb.gz"), key=lambda name: int(name[2:-6]))
+            self.assertGreaterEqual(len(parts), 2)
+            self.assertGreater(live(parts[0]), 0)
+            latest.append(live(parts[-1]))
+            self.assertEqual((live(*parts), live(*reversed(parts))), (latest[-1], latest[-1]))
+        self.assertEqual(live(*files("*.pb.gz")), sum(latest))
+        said = re.search(r"of ([\d.]+) (B|KiB) in all", summaries[0])
+        self.assertAlmostEqual(float(said[1]) * (1024 if said[2] == "KiB" else 1), latest[0], delta=latest[0] / 100)
 
     def test_exec_and_signal_end_a_period(self):
         configure("enable = true, interval = 1h, output = part-%n.folded")

@@ -128,6 +128,9 @@ START_TEST(paths_are_compared_by_whole_steps)
 {
     ck_assert(path_ends_with("/a/b/c.h", "b/c.h:f", 5) && !path_ends_with("/ab/c.h", "b/c.h", 5));
     ck_assert(path_is_system_library("/lib/libz.so") && path_is_system_library("/usr/lib64/libz.so"));
+    ck_assert(path_is_packaged("/usr/bin/xz") && path_is_packaged("/sbin/init") &&
+              path_is_packaged("/usr/libexec/cc1"));
+    ck_assert(!path_is_packaged("/usr/local/bin/app") && !path_is_packaged("/binaries/app"));
     ck_assert(!path_is_system_library("/library/app") && !path_is_system_library("/usr/libexec/app"));
 }
 END_TEST

@@ -107,11 +107,35 @@ START_TEST(deep_recursion_is_one_row_of_the_tree)
 }
 END_TEST
 
+START_TEST(uneven_samples_show_their_error_and_not_their_number)
+{
+    add_both("main;late", PROF_METRIC_TIME, 200 * MS, PROF_METRIC_SAMPLES, 2);
+    add_both("main;early", PROF_METRIC_TIME, 19 * MS, PROF_METRIC_SAMPLES, 190);
+    ck_assert_reports("Samples 192, at 877 Hz on average; the rate varied, so they are worth 2 of equal weight\n");
+    ck_assert_reports("error tottime percent cumtime percent filename:lineno(function)\n+/-11.3% 0.200000 91.3%");
+    ck_assert_reports("These 192 samples are worth only 2 of equal weight");
+    ck_assert_contains(words((struct text_options){.sort = SORT_CALLS}), "\n190 0.019000 8.7%");
+}
+END_TEST
+
+START_TEST(queued_time_has_its_own_column)
+{
+    profile->heading.pid = 1;
+    for (enum run_state state = 0; state < STATE_COUNT; state++)
+        sample_add_in(profile, (struct context){1, "app", state, NULL, 0, 0}, "work", PROF_METRIC_TIME,
+                      (state == STATE_QUEUED ? 6 : 2) * MS);
+    ck_assert_reports("running waiting queued name\n1 10.0 ms 100.0% 2.00 ms 2.00 ms 6.00 ms app");
+    ck_assert_reports("running waiting queued self function\n10.0 ms 100.0% 20.0% 20.0% 60.0% 100.0% work");
+}
+END_TEST
+
 START_TEST(idle_threads_do_not_bury_the_work)
 {
-    sample_add_in(profile, (struct context){1, "app", false, NULL, 0}, "main;work", PROF_METRIC_TIME, 5 * MS);
+    sample_add_in(profile, (struct context){1, "app", STATE_RUNNING, NULL, 0, 0}, "main;work", PROF_METRIC_TIME,
+                  5 * MS);
     for (uint32_t id = 2; id < 12; id++)
-        sample_add_in(profile, (struct context){id, "pool", true, NULL, 0}, "run;poll", PROF_METRIC_TIME, 100 * MS);
+        sample_add_in(profile, (struct context){id, "pool", STATE_WAITING, NULL, 0, 0}, "run;poll", PROF_METRIC_TIME,
+                      100 * MS);
     ck_assert_reports("filename:lineno(function)\n0.005000 100.0% 0.005000 100.0% work\n");
     ck_assert_reports("5.00 ms 100.0% 100.0% 100.0% └ work\n");
     ck_assert_reports("Call tree of time in pool (10 threads)");
@@ -178,20 +202,37 @@ static const struct {
     {"main", 100, 400, PROF_MODE_SAMPLE, "Only 25.0% of the elapsed time", "clock=wall"},
     {"main", 100, 100, PROF_MODE_TRACE, "includes callees that were built without", "mode=count"},
     {OVERFLOW_NAME, 100, 100, PROF_MODE_SAMPLE, "[overflow] holds 100.0% of the time", "raise max_memory"},
-    {UNSAMPLED_NAME, 100, 100, PROF_MODE_SAMPLE, "[unsampled] holds 100.0%", "signals unblocked"},
-    {TRUNCATED_NAME ";leaf", 100, 100, PROF_MODE_SAMPLE, "[truncated] holds 100.0%", "unwind-tables"},
+    {UNSAMPLED_NAME, 100, 100, PROF_MODE_SAMPLE, "[unsampled] holds 100.0%", "raise hz"},
+    {TRUNCATED_NAME ";leaf", 100, 100, PROF_MODE_SAMPLE, "[truncated] holds 100.0%", "totals are too low.\n"},
 };
 
 START_TEST(each_weakness_has_one_note_with_its_cure)
 {
     add_both(weaknesses[_i].stack, PROF_METRIC_TIME, 100 * MS, PROF_METRIC_SAMPLES, weaknesses[_i].samples);
     profile->heading.mode = weaknesses[_i].mode;
+    profile->heading.engine = profile_string(profile, "perf");
     profile->heading.clock = PROF_CLOCK_CPU;
     profile->heading.elapsed_ns = weaknesses[_i].elapsed_ms * MS;
     profile->heading.cpu_ns = 100 * MS;
     ck_assert_reports("Notes 1, below");
     ck_assert_reports(weaknesses[_i].note);
     ck_assert_reports(weaknesses[_i].cure);
+}
+END_TEST
+
+START_TEST(advice_is_only_what_can_be_followed)
+{
+    uint32_t module = profile_module(profile, (struct module){_i ? "/home/me/app" : "/usr/bin/xz", ""});
+    uint32_t function = profile_function(profile, (struct function){.name = "leaf", .module = module});
+    uint32_t leaf = profile_node(profile, sample_node(profile, TRUNCATED_NAME),
+                                 profile_frame(profile, (struct frame){.function = function}));
+    profile_add(profile, leaf, 0, profile_metric(profile, PROF_METRIC_TIME, false), MS);
+    profile_add(profile, leaf, 0, profile_metric(profile, PROF_METRIC_SAMPLES, false), 9);
+    profile->heading.engine = profile_string(profile, "perf");
+    profile_note_on(profile, NOTE_RATE, _i ? "" : "The kernel allows no higher rate.");
+    const char *all = words((struct text_options){0});
+    ck_assert_int_eq(strstr(all, "build it with") != NULL, _i);
+    ck_assert_int_eq(strstr(all, "raise hz") != NULL, _i);
 }
 END_TEST
 
@@ -240,12 +281,15 @@ void add_text_tests(Suite *suite)
     tcase_add_test(tests, a_sampled_report_reads_so);
     tcase_add_test(tests, recursion_counts_once_and_a_millisecond_has_its_digits);
     tcase_add_test(tests, deep_recursion_is_one_row_of_the_tree);
+    tcase_add_test(tests, uneven_samples_show_their_error_and_not_their_number);
+    tcase_add_test(tests, queued_time_has_its_own_column);
     tcase_add_test(tests, idle_threads_do_not_bury_the_work);
     tcase_add_test(tests, heap_and_locks_have_their_units_and_sites);
     tcase_add_test(tests, functions_and_labels_have_their_percentiles);
     tcase_add_test(tests, long_names_are_short_unless_asked_for);
     tcase_add_test(tests, a_file_lists_every_function);
     tcase_add_loop_test(tests, each_weakness_has_one_note_with_its_cure, 0, ARRAY_LENGTH(weaknesses));
+    tcase_add_loop_test(tests, advice_is_only_what_can_be_followed, 0, 2);
     tcase_add_test(tests, an_empty_profile_gives_its_time_and_a_hint);
     tcase_add_test(tests, a_diff_shows_both_directions_and_the_notes_of_both_sides);
     tcase_add_test(tests, values_round_into_the_next_unit);

@@ -35,7 +35,7 @@ prof_profile *shop_profile(const char *file, uint64_t parse_ms)
     static const struct label cart = {"route", "/cart"};
     const struct context first = {.thread_id = 10, .thread_name = "shop"};
     const struct context worker = {.thread_id = 11, .thread_name = "worker", .labels = &cart, .label_count = 1};
-    const struct context idle = {.thread_id = 11, .thread_name = "worker", .waiting = true};
+    const struct context idle = {.thread_id = 11, .thread_name = "worker", .state = STATE_WAITING};
     prof_profile *profile = profile_create();
     profile->heading.program = profile_string(profile, "shop");
     profile->heading.clock = PROF_CLOCK_WALL;

@@ -18,10 +18,12 @@ static prof_profile *service(void)
 {
     prof_profile *profile = profile_create();
     struct label home = {"route", "/"};
-    sample_add_in(profile, (struct context){10, "main", false, NULL, 0}, "main;load", PROF_METRIC_TIME, 1);
-    sample_add_in(profile, (struct context){11, "pool", false, &search, 1}, "work;find;load", PROF_METRIC_TIME, 2);
-    sample_add_in(profile, (struct context){12, "pool", false, &home, 1}, "work;render", PROF_METRIC_TIME, 4);
-    sample_add_in(profile, (struct context){12, "pool", true, NULL, 0}, "work;wait", PROF_METRIC_TIME, 8);
+    sample_add_in(profile, (struct context){10, "main", STATE_RUNNING, NULL, 0, 0}, "main;load", PROF_METRIC_TIME, 1);
+    sample_add_in(profile, (struct context){11, "pool", STATE_RUNNING, &search, 1, 0}, "work;find;load",
+                  PROF_METRIC_TIME, 2);
+    sample_add_in(profile, (struct context){12, "pool", STATE_RUNNING, &home, 1, 0}, "work;render", PROF_METRIC_TIME,
+                  4);
+    sample_add_in(profile, (struct context){12, "pool", STATE_WAITING, NULL, 0, 0}, "work;wait", PROF_METRIC_TIME, 8);
     return profile;
 }
 
@@ -36,8 +38,8 @@ static const struct {
     {{.thread = "12"}, 12, NULL},
     {{.labels = &search, .label_count = 1}, 2, NULL},
     {{.labels = &any_route, .label_count = 1}, 6, NULL},
-    {{.state = STATE_WAITING}, 8, NULL},
-    {{.focus = "work", .thread = "12", .state = STATE_RUNNING}, 4, NULL},
+    {{.by_state = true, .state = STATE_WAITING}, 8, NULL},
+    {{.focus = "work", .thread = "12", .by_state = true, .state = STATE_RUNNING}, 4, NULL},
     {{.focus = "render", .thread = "main"}, 0, NULL},
     {{.focus = "rendr"}, 0, "did you mean \"render\""},
     {{.thread = "poll"}, 0, "its thread names are \"main\", \"pool\""},

@@ -73,7 +73,7 @@ static uint32_t random_context(prof_profile *profile, uint64_t *random)
     uint32_t thread = sample_random(random, ARRAY_LENGTH(thread_names));
     struct label labels[] = {{"route", routes[sample_random(random, ARRAY_LENGTH(routes))]}, {"tenant", "acme"}};
     struct context context = {.thread_id = 4100 + thread, .thread_name = thread_names[thread], .labels = labels};
-    context.waiting = sample_random(random, 4) == 0;
+    context.state = (enum run_state)(sample_random(random, 4) % STATE_COUNT);
     context.label_count = sample_random(random, 3);
     return profile_context(profile, context);
 }

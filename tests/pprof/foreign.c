@@ -60,7 +60,8 @@ START_TEST(a_file_that_pprof_merged_has_both_headings)
     ck_assert_uint_gt(merged->heading.cpu_ns, one->heading.cpu_ns);
     ck_assert_uint_gt(merged->heading.elapsed_ns, one->heading.elapsed_ns);
     ck_assert_str_eq(merged->heading.engine, one->heading.engine);
-    ck_assert_uint_eq(merged->note_count, one->note_count);
+    ck_assert_uint_eq(merged->note_count, one->note_count + 1);
+    ck_assert_contains(merged->notes[0], "may count a live block once for each period");
     ck_assert_uint_eq(merged->metric_count, one->metric_count);
     assert_dump_contains(merged, "metric calls id 3 unit 0 exact\n");
     assert_dump_contains(merged, "{worker} waiting {route=");

@@ -14,6 +14,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("pprof");
     add_round_trip_tests(suite);
     add_foreign_tests(suite);
+    add_merging_tests(suite);
     add_damage_tests(suite);
     return suite;
 }
@@ -52,7 +53,9 @@ static char *dump_sample(const prof_profile *profile, size_t index)
     for (size_t i = 0; i < profile->metric_count; i++)
         buffer_printf(&out, " %" PRIu64, profile->metrics[i].values[index]);
     const struct context *context = &profile->contexts[profile->samples[index].context];
-    buffer_printf(&out, "\t%u {%s}%s", context->thread_id, context->thread_name, context->waiting ? " waiting" : "");
+    buffer_printf(&out, "\t%u {%s}", context->thread_id, context->thread_name);
+    if (context->state != STATE_RUNNING)
+        buffer_printf(&out, " %s", state_words[context->state]);
     for (size_t i = 0; i < context->label_count; i++)
         buffer_printf(&out, " {%s=%s}", context->labels[i].key, context->labels[i].value);
     for (uint32_t node = profile->samples[index].node; node != ROOT_NODE; node = profile->nodes[node].parent) {

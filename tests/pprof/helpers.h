@@ -5,6 +5,7 @@
 
 void add_round_trip_tests(Suite *suite);
 void add_foreign_tests(Suite *suite);
+void add_merging_tests(Suite *suite);
 void add_damage_tests(Suite *suite);
 
 /* All that a profile says, as text that doesn't depend on the order of its tables. The caller frees it. */

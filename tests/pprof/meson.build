@@ -1,5 +1,5 @@
 test('pprof',
-  executable('pprof', 'damage.c', 'foreign.c', 'helpers.c', 'round_trip.c',
+  executable('pprof', 'damage.c', 'foreign.c', 'helpers.c', 'merging.c', 'round_trip.c',
     c_args: '-DSAMPLES_FOLDER="@0@"'.format(meson.current_source_dir() / 'samples'),
     dependencies: [support_dep, sample_dep],
   ),

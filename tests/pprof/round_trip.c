@@ -48,13 +48,13 @@ END_TEST
 START_TEST(labels_named_like_ours_survive)
 {
     static const struct label labels[] = {
-        {"thread", "mine"},      {"thread_id", "7"},      {"thread id", "8"}, {"thread_name", "x"},
-        {"state", "waiting"},    {"label.state", "both"}, {"label.", "bare"}, {"bytes", "12"},
-        {"pprof::base", "true"}, {"empty", ""},           {"", "no key"},
+        {"thread", "mine"},   {"thread_id", "7"},      {"thread id", "8"},      {"thread_name", "x"},
+        {"state", "waiting"}, {"process", "1"},        {"label.state", "both"}, {"label.", "bare"},
+        {"bytes", "12"},      {"pprof::base", "true"}, {"empty", ""},           {"", "no key"},
     };
     prof_profile *profile = profile_create();
     for (uint32_t count = 0; count <= ARRAY_LENGTH(labels); count++) {
-        struct context context = {count % 2, count % 2 ? "real" : "", count % 3 == 0, labels, count};
+        struct context context = {count % 2, count % 2 ? "real" : "", count % STATE_COUNT, labels, count, 0};
         sample_add_in(profile, context, "main", PROF_METRIC_TIME, 1 + count);
     }
     assert_survives(profile);

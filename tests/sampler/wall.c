@@ -33,7 +33,9 @@ static uint64_t time_waiting(const prof_profile *profile)
     ck_assert_int_eq(profile->metrics[0].id, PROF_METRIC_TIME);
     uint64_t total = 0;
     for (size_t index = 0; index < profile->sample_count; index++)
-        total += profile->contexts[profile->samples[index].context].waiting ? profile->metrics[0].values[index] : 0;
+        total += profile->contexts[profile->samples[index].context].state == STATE_WAITING
+                     ? profile->metrics[0].values[index]
+                     : 0;
     return total;
 }
 

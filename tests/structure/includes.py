@@ -13,7 +13,7 @@ WRITING = {"model", "formats", "exporters"}
 USES = {
     "base": set(),
     "runtime": set(),
-    "model": {"base"},
+    "model": {"base", "runtime"},
     "unwind": {"runtime"},
     "interpose": {"base", "runtime"},
     "process": {"base", "runtime", "interpose"},

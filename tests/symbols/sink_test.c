@@ -102,12 +102,13 @@ START_TEST(contexts_keep_the_thread_and_its_state)
     struct raw_sink *sink = open_sink(profile);
     raw_node node = sink->instruction(sink, RAW_ROOT, CODE_UNSAMPLED);
     sink->add(sink, node, (struct raw_context){.thread = thread_identity()}, PROF_METRIC_TIME, 1);
-    sink->add(sink, node, (struct raw_context){.thread = thread_identity(), .waiting = true}, PROF_METRIC_TIME, 1);
+    sink->add(sink, node, (struct raw_context){.thread = thread_identity(), .state = STATE_WAITING}, PROF_METRIC_TIME,
+              1);
     ck_assert_int_eq(symbols_close_sink(sink), PROF_OK);
     const struct context *running = &profile->contexts[profile->samples[1].context];
     ck_assert_str_eq(running->thread_name, "worker");
     ck_assert_int_eq(running->thread_id, gettid());
-    ck_assert(!running->waiting && profile->contexts[profile->samples[2].context].waiting);
+    ck_assert(running->state == STATE_RUNNING && profile->contexts[profile->samples[2].context].state == STATE_WAITING);
     prof_profile_free(profile);
 }
 END_TEST

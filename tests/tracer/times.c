@@ -60,7 +60,7 @@ START_TEST(the_wall_clock_keeps_waiting_and_marks_it)
     ck_assert_uint_le(sum_of(PROF_METRIC_TIME), profile->heading.elapsed_ns / 100 * 102);
     uint64_t running_ns = 0;
     for (size_t sample = 0; sample < profile->sample_count; sample++)
-        if (!profile->contexts[profile->samples[sample].context].waiting)
+        if (profile->contexts[profile->samples[sample].context].state != STATE_WAITING)
             running_ns += value_of(sample, PROF_METRIC_TIME);
     assert_time(running_ns, computing_ns + sleeping_ns);
 }

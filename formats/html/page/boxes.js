@@ -8,6 +8,7 @@ import { isDiff, profile } from "./profile.js";
  * @property {number} depth
  * @property {number} value
  * @property {number} aside see View
+ * @property {number} queued
  * @property {number[]} nodes what the box stands for, until it has children
  * @property {number[]} leaves when inverted, for each of `nodes`, the node below it that had the cost
  * @property {Box[] | null} children
@@ -18,7 +19,7 @@ const { nodes } = profile;
 /** @param {Box | null} parent @param {number} func @returns {Box} */
 function emptyBox(parent, func) {
   const depth = parent ? parent.depth + 1 : 0;
-  return { func, parent, depth, value: 0, aside: 0, nodes: [], leaves: [], children: null };
+  return { func, parent, depth, value: 0, aside: 0, queued: 0, nodes: [], leaves: [], children: null };
 }
 
 export class BoxTree {
@@ -27,7 +28,8 @@ export class BoxTree {
     this.view = view;
     this.inverted = inverted;
     this.oldWidths = isDiff && oldWidths;
-    this.root = { ...emptyBox(null, 0), value: view.main.total[0], aside: view.aside?.total[0] ?? 0, nodes: [0] };
+    const [value, aside, queued] = [view.main, view.aside, view.queued].map((costs) => costs?.total[0] ?? 0);
+    this.root = { ...emptyBox(null, 0), value, aside, queued, nodes: [0] };
   }
 
   /** @param {Box} box */
@@ -65,30 +67,36 @@ export class BoxTree {
   #findCallees(box, found) {
     for (const node of box.nodes) {
       for (let n = node + 1; n < nodes.end[node]; n = nodes.end[n]) {
-        addToChild(box, found, n, this.view.main.total[n], this.view.aside?.total[n] ?? 0);
+        addToChild(box, found, n, this.view, "total", n);
       }
     }
   }
 
   /** @param {Box} box @param {Map<number, Box>} found */
   #findCallers(box, found) {
-    const { main, aside } = this.view;
     const count = box.parent ? box.nodes.length : nodes.count;
     for (let i = 0; i < count; i++) {
       const leaf = box.parent ? box.leaves[i] : i;
       const n = box.parent ? nodes.parent[box.nodes[i]] : i;
-      if (n !== 0) addToChild(box, found, n, main.self[leaf], aside?.self[leaf] ?? 0)?.leaves.push(leaf);
+      if (n !== 0) addToChild(box, found, n, this.view, "self", leaf)?.leaves.push(leaf);
     }
   }
 }
 
-/** @param {Box} box @param {Map<number, Box>} found @param {number} n @param {number} value @param {number} aside */
-function addToChild(box, found, n, value, aside) {
+/**
+ * Adds the cost of the node `payer` to the child for the node `n`.
+ * @param {Box} box @param {Map<number, Box>} found @param {number} n
+ * @param {import("./costs.js").View} view @param {"self" | "total"} part @param {number} payer
+ */
+function addToChild(box, found, n, view, part, payer) {
+  const value = view.main[part][payer];
+  const aside = view.aside?.[part][payer] ?? 0;
   if (value === 0 && aside === 0) return null;
   let child = found.get(nodes.func[n]);
   if (!child) found.set(nodes.func[n], (child = emptyBox(box, nodes.func[n])));
   child.value += value;
   child.aside += aside;
+  child.queued += view.queued?.[part][payer] ?? 0;
   child.nodes.push(n);
   return child;
 }

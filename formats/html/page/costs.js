@@ -9,6 +9,7 @@ import { isDiff, profile } from "./profile.js";
  * @property {import("./units.js").Unit} unit
  * @property {Costs} main by node; in a diff, the new profile's
  * @property {Costs | null} aside in a diff, the old profile's; otherwise the part of `main` spent waiting, if any
+ * @property {Costs | null} queued the part of `main` spent ready to run but without a CPU, if any
  * @property {Costs | null} calls
  */
 
@@ -31,12 +32,17 @@ function nodeCosts(metric, filter) {
 export function makeView(metric, filter) {
   const unit = metric?.unit ?? "count";
   const main = nodeCosts(metric, filter);
-  if (isDiff) return { unit, main, aside: nodeCosts(profile.metrics[0], filter), calls: null };
+  if (isDiff) return { unit, main, aside: nodeCosts(profile.metrics[0], filter), queued: null, calls: null };
 
-  const waits = profile.contexts.some((context) => context.waiting && filter(context));
-  const waiting = waits ? nodeCosts(metric, (context) => filter(context) && context.waiting) : null;
+  const inState = (/** @type {string} */ state) => {
+    const isInState = (/** @type {import("./profile.js").Context} */ each) => each.state === state && filter(each);
+    const isSplit = (metric?.name === "time" || metric?.name === "samples") && profile.contexts.some(isInState);
+    const costs = isSplit ? nodeCosts(metric, isInState) : null;
+    return costs?.total[0] ? costs : null;
+  };
   const calls = profile.metrics.find(({ name }) => name === "calls");
-  return { unit, main, aside: waiting?.total[0] ? waiting : null, calls: calls ? nodeCosts(calls, filter) : null };
+  const counts = calls ? nodeCosts(calls, filter) : null;
+  return { unit, main, aside: inState("waiting"), queued: inState("queued"), calls: counts };
 }
 
 /** A stack counts once in a function's total, however often the function is on it. @param {Costs} costs by node */

@@ -1,4 +1,4 @@
-// The menus that choose a metric, a thread, running or waiting, and a label.
+// The menus that choose a metric, a thread, its state, and a label.
 import { byId, element } from "./dom.js";
 import { isDiff, profile } from "./profile.js";
 import { formatValue } from "./units.js";
@@ -16,6 +16,11 @@ function threadName({ thread, threadId }) {
   return `${thread || "thread"} (${threadId})`;
 }
 
+/** @param {string} text */
+function capitalized(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
 const metricMenu = byId("metric", HTMLSelectElement);
 const labelMenu = byId("label", HTMLSelectElement);
 
@@ -24,8 +29,8 @@ const FILTERS = [
   { menu: byId("thread", HTMLSelectElement), all: "All threads", choicesOf: (context) => [threadName(context)] },
   {
     menu: byId("state", HTMLSelectElement),
-    all: "Running and waiting",
-    choicesOf: ({ waiting }) => [waiting ? "Waiting" : "Running"],
+    all: "Any state",
+    choicesOf: ({ state }) => [capitalized(state)],
   },
   { menu: labelMenu, all: "Any label", choicesOf: ({ labels }) => labels.map(([key, value]) => labelName(key, value)) },
 ];
@@ -73,7 +78,7 @@ function fillMenus() {
 
 /** @param {import("./profile.js").Metric} metric */
 function metricOption({ name, title }) {
-  return element("option", { value: name }, [title.charAt(0).toUpperCase() + title.slice(1)]);
+  return element("option", { value: name }, [capitalized(title)]);
 }
 
 /** @param {() => void} onChange */

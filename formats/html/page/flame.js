@@ -19,14 +19,14 @@ const tooltip = byId("tooltip", HTMLElement);
 const reset = byId("reset", HTMLButtonElement);
 
 /** @param {BoxTree} tree @param {Box} box */
-function figuresOf({ view: { unit }, root }, { parent, value, aside }) {
+function figuresOf({ view: { unit }, root }, { parent, value, aside, queued }) {
   if (isDiff) {
     const change = `${formatChange(value - aside, unit)} (${formatGrowth(aside, value)})`;
     return `${formatValue(aside, unit)} → ${formatValue(value, unit)}, ${change}`;
   }
   const waiting = aside > 0 ? `, ${formatValue(aside, unit)} waiting` : "";
   const share = parent ? `, ${formatShare(value, root.value)} of all` : "";
-  return formatValue(value, unit) + share + waiting;
+  return formatValue(value, unit) + share + waiting + (queued > 0 ? `, ${formatValue(queued, unit)} queued` : "");
 }
 
 /** @param {BoxTree} tree @param {Box} box */
@@ -36,7 +36,7 @@ function describe(tree, box) {
 }
 
 export class Flame {
-  /** @type {import("./layout.js").Slot[][]} */
+  /** @type {import("./layout.js").Tile[][]} */
   #rows = [];
   #rowLimit = 0;
   /** @type {boolean[] | null} */
@@ -63,7 +63,7 @@ export class Flame {
     for (const type of ["focus", "blur"]) viewport.addEventListener(type, () => this.#paint());
     canvas.addEventListener("mousemove", (event) => this.#hover(event));
     canvas.addEventListener("mouseleave", () => (tooltip.hidden = true));
-    canvas.addEventListener("click", (event) => this.#choose(this.#slotAt(event)?.box));
+    canvas.addEventListener("click", (event) => this.#choose(this.#tileAt(event)?.box));
     reset.addEventListener("click", () => {
       this.#zoom(this.#tree.root);
       viewport.focus();
@@ -149,19 +149,19 @@ export class Flame {
   }
 
   /** @param {MouseEvent} event */
-  #slotAt({ offsetX, offsetY }) {
+  #tileAt({ offsetX, offsetY }) {
     const row = this.#rows[Math.floor((offsetY + viewport.scrollTop) / ROW_HEIGHT)];
     return row?.find(({ x, width }) => offsetX >= x && offsetX < x + width);
   }
 
   /** @param {MouseEvent} event */
   #hover(event) {
-    const slot = this.#slotAt(event);
-    canvas.style.cursor = slot ? "pointer" : "";
-    tooltip.hidden = !slot;
-    if (!slot) return;
+    const tile = this.#tileAt(event);
+    canvas.style.cursor = tile ? "pointer" : "";
+    tooltip.hidden = !tile;
+    if (!tile) return;
     const crowded = [span("", "Too narrow to draw. Zoom in on the box above, or click for the widest.")];
-    tooltip.replaceChildren(...(slot.crowd ? crowded : describe(this.#tree, slot.box)));
+    tooltip.replaceChildren(...(tile.crowd ? crowded : describe(this.#tree, tile.box)));
     const left = Math.min(event.clientX + 12, document.documentElement.clientWidth - tooltip.offsetWidth - 8);
     const top = Math.min(event.clientY + 18, innerHeight - tooltip.offsetHeight - 8);
     tooltip.style.translate = `${left}px ${top}px`;

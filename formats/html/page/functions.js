@@ -31,16 +31,18 @@ function diffColumns({ unit, main }, old) {
 }
 
 /** @param {View} view */
-function plainColumns({ unit, main, aside, calls }) {
+function plainColumns({ unit, main, aside, queued, calls }) {
   const costs = functionCosts(main);
   const counts = calls && functionCosts(calls);
   const waiting = aside && functionCosts(aside);
+  const inQueue = queued && functionCosts(queued);
   /** @type {FunctionColumn[]} */
   const columns = [
     shareColumn("Self", (f) => costs.self[f], unit, main.total[0]),
     shareColumn("Total", (f) => costs.total[f], unit, main.total[0]),
   ];
   if (waiting) columns.push(valueColumn("Waiting", (f) => waiting.total[f], unit));
+  if (inQueue) columns.push(valueColumn("Queued", (f) => inQueue.total[f], unit));
   if (counts) columns.push(valueColumn("Calls", (f) => counts.self[f], "count"));
   if (latencies.size > 0) columns.push(...percentileColumns((/** @type {number} */ f) => latencies.get(f)));
   return { columns, costs: counts ? [costs, counts] : [costs] };

@@ -37,11 +37,12 @@ export function showHeading() {
 }
 
 /** @param {import("./costs.js").View} view */
-export function showLegend({ aside }) {
+export function showLegend({ aside, queued }) {
   const entries = [];
   if (isDiff) entries.push(["more", "more than before"], ["box", "the same"], ["less", "less"]);
   if (!isDiff && hasLibraries) entries.push(["own-to", program], ["library-to", "libraries"]);
   if (!isDiff && aside) entries.push(["waiting", "waiting"]);
+  if (queued) entries.push(["queued", "queued for a CPU"]);
   const swatches = entries.map(([color, meaning]) => {
     const swatch = span("", meaning);
     swatch.style.setProperty("--swatch", `var(--${color})`);

@@ -2,7 +2,7 @@
 
 /**
  * @typedef {import("./boxes.js").Box} Box
- * @typedef {object} Slot
+ * @typedef {object} Tile
  * @property {Box} box
  * @property {number} x
  * @property {number} width
@@ -11,10 +11,10 @@
 
 const NARROWEST = 1.5;
 
-/** @param {import("./boxes.js").BoxTree} tree @param {Slot} parent @param {number} scale @param {Slot[]} row */
+/** @param {import("./boxes.js").BoxTree} tree @param {Tile} parent @param {number} scale @param {Tile[]} row */
 function placeChildren(tree, parent, scale, row) {
   let x = parent.x;
-  /** @type {Slot | null} */
+  /** @type {Tile | null} */
   let crowd = null;
   for (const box of tree.children(parent.box)) {
     const width = tree.width(box) * scale;
@@ -23,9 +23,9 @@ function placeChildren(tree, parent, scale, row) {
       crowd.width += width;
       continue;
     }
-    const slot = { box, x, width, crowd: width < NARROWEST };
-    if (slot.crowd) crowd = slot;
-    row.push(slot);
+    const tile = { box, x, width, crowd: width < NARROWEST };
+    if (tile.crowd) crowd = tile;
+    row.push(tile);
     x += width;
   }
 }
@@ -35,7 +35,7 @@ function placeChildren(tree, parent, scale, row) {
  * @param {import("./boxes.js").BoxTree} tree @param {Box} zoomed @param {number} width @param {number} rowLimit
  */
 export function layOut(tree, zoomed, width, rowLimit) {
-  /** @type {Slot[][]} */
+  /** @type {Tile[][]} */
   const rows = [];
   for (let box = /** @type {Box | null} */ (zoomed); box; box = box.parent) {
     rows.push([{ box, x: 0, width, crowd: false }]);
@@ -44,9 +44,9 @@ export function layOut(tree, zoomed, width, rowLimit) {
 
   const scale = width / (tree.width(zoomed) || 1);
   while (rows.length < rowLimit) {
-    /** @type {Slot[]} */
+    /** @type {Tile[]} */
     const row = [];
-    for (const slot of rows[rows.length - 1]) if (!slot.crowd) placeChildren(tree, slot, scale, row);
+    for (const tile of rows[rows.length - 1]) if (!tile.crowd) placeChildren(tree, tile, scale, row);
     if (row.length === 0) break;
     rows.push(row);
   }

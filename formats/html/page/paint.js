@@ -6,7 +6,7 @@ import { formatGrowth, formatValue } from "./units.js";
 /**
  * @typedef {import("./boxes.js").Box} Box
  * @typedef {object} Scene
- * @property {import("./layout.js").Slot[][]} rows
+ * @property {import("./layout.js").Tile[][]} rows
  * @property {import("./units.js").Unit} unit
  * @property {Box} zoomed
  * @property {Box | null} cursor
@@ -41,7 +41,7 @@ class Painter {
     this.pen = pen;
     this.scene = scene;
     const style = getComputedStyle(pen.canvas);
-    const names = "text box own-from own-to library-from library-to waiting match more less".split(" ");
+    const names = "text box own-from own-to library-from library-to waiting queued match more less".split(" ");
     this.colors = Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
     pen.font = `${style.fontSize} ${style.fontFamily}`;
     pen.textBaseline = "middle";
@@ -69,7 +69,7 @@ class Painter {
     this.pen.globalAlpha = opacity;
   }
 
-  /** @param {import("./layout.js").Slot} slot @param {number} y */
+  /** @param {import("./layout.js").Tile} tile @param {number} y */
   draw({ box, x, width, crowd }, y) {
     const { pen, scene } = this;
     const inner = width > 3 ? width - 1 : width - Math.min(width / 3, 0.5);
@@ -85,6 +85,10 @@ class Painter {
     if (!isDiff && box.aside > 0) {
       this.#dip("waiting", fade);
       pen.fillRect(x, y + height - 3, (inner * box.aside) / box.value, 3);
+    }
+    if (box.queued > 0) {
+      this.#dip("queued", fade);
+      pen.fillRect(x + (inner * box.aside) / box.value, y + height - 3, (inner * box.queued) / box.value, 3);
     }
     this.#label(box, x + PADDING, y + ROW_HEIGHT / 2, inner - 2 * PADDING);
     if (box === scene.cursor || (box.func !== 0 && box.func === scene.selected)) {
@@ -121,6 +125,6 @@ export function paint(canvas, scene, { top, width, height }) {
   const painter = new Painter(pen, scene);
   const last = Math.min(scene.rows.length, Math.ceil((top + height) / ROW_HEIGHT));
   for (let depth = Math.max(0, Math.floor(top / ROW_HEIGHT)); depth < last; depth++) {
-    for (const slot of scene.rows[depth]) painter.draw(slot, depth * ROW_HEIGHT - Math.round(top));
+    for (const tile of scene.rows[depth]) painter.draw(tile, depth * ROW_HEIGHT - Math.round(top));
   }
 }

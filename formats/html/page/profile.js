@@ -18,7 +18,7 @@
  * @typedef {object} Context
  * @property {string} thread
  * @property {number} threadId
- * @property {boolean} waiting
+ * @property {"running" | "waiting" | "queued"} state
  * @property {[string, string][]} labels
  *
  * @typedef {{count: number, median: number, p95: number, p99: number, max: number}} Percentiles

@@ -164,7 +164,8 @@ static void send_unsampled(struct raw_sink *sink, uint32_t identity, bool waitin
 {
     if (ns >= 1)
         sink->add(sink, sink->instruction(sink, RAW_ROOT, CODE_UNSAMPLED),
-                  (struct raw_context){.thread = identity, .waiting = waiting}, PROF_METRIC_TIME, (uint64_t)ns);
+                  (struct raw_context){.thread = identity, .state = waiting ? STATE_WAITING : STATE_RUNNING},
+                  PROF_METRIC_TIME, (uint64_t)ns);
 }
 
 static void send_gaps(const struct snapshot *snapshot)

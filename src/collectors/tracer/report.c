@@ -56,7 +56,8 @@ static void add(struct report *report, const struct trace_node *node, prof_metri
 {
     if (value == 0)
         return;
-    struct raw_context context = {.thread = node->thread, .labels = node->key.labels, .waiting = waiting};
+    struct raw_context context = {
+        .thread = node->thread, .labels = node->key.labels, .state = waiting ? STATE_WAITING : STATE_RUNNING};
     report->sink->add(report->sink, node->sent, context, metric, value);
     report->has_overflow = report->has_overflow || (node->overflowed && trace_buffer_wants(report->buffer, node));
     report->has_silent_threads = report->has_silent_threads || node->key.code == CODE_UNSAMPLED;

@@ -108,7 +108,7 @@ static prof_status put_query(struct buffer *query, const struct tags *tags, cons
 /* ---- Requests ---- */
 
 /* One kind of one profile, on its way into requests. */
-struct job {
+struct series {
     const struct upload_target *target;
     const prof_profile *profile;
     uint32_t metrics;     /* a bit for each index into the profile's */
@@ -118,41 +118,41 @@ struct job {
     struct upload *upload;
 };
 
-static prof_status add_request(struct job *job, const struct heading *heading, const struct buffer *pprof)
+static prof_status add_request(struct series *series, const struct heading *heading, const struct buffer *pprof)
 {
-    struct http_request *request = upload_add_request(job->upload);
+    struct http_request *request = upload_add_request(series->upload);
     if (!request)
         return PROF_ERR_NOMEM;
-    job->pieces++;
-    if (job->config.size) {
+    series->pieces++;
+    if (series->config.size) {
         const struct form_part parts[] = {
             {"profile", "profile.pprof", BYTES_TYPE, pprof},
-            {"sample_type_config", "sample_type_config.json", "application/json", &job->config},
+            {"sample_type_config", "sample_type_config.json", "application/json", &series->config},
         };
         upload_put_form(request, parts, ARRAY_LENGTH(parts));
     } else {
         memcpy(request->type, BYTES_TYPE, sizeof BYTES_TYPE);
         buffer_append(&request->body, pprof->data, pprof->size);
     }
-    prof_status status = put_query(&request->query, &job->target->tags, heading, job->config.size > 0);
+    prof_status status = put_query(&request->query, &series->target->tags, heading, series->config.size > 0);
     return status == PROF_OK ? buffer_status(&request->body) : status;
 }
 
 /* The server takes profiles of one series and one millisecond for copies of each other, so each piece has its own. */
-static prof_status cut_piece(const struct job *job, size_t first, size_t count, prof_profile *piece)
+static prof_status cut_piece(const struct series *series, size_t first, size_t count, prof_profile *piece)
 {
     const uint64_t millisecond = 1000000;
     struct copy copy;
-    bool *kept = calloc(job->profile->sample_count, sizeof *kept);
-    prof_status status = copy_open(&copy, piece, job->profile);
+    bool *kept = calloc(series->profile->sample_count, sizeof *kept);
+    prof_status status = copy_open(&copy, piece, series->profile);
     if (status == PROF_OK && !kept)
         status = fail_no_memory();
     if (status == PROF_OK) {
         for (size_t index = first; index < first + count; index++)
-            kept[job->samples[index]] = true;
+            kept[series->samples[index]] = true;
         copy_heading(&copy);
         copy_notes(&copy);
-        piece->heading.start_unix_ns += job->pieces * millisecond;
+        piece->heading.start_unix_ns += series->pieces * millisecond;
         status = copy_samples(&copy, kept);
     }
     copy_close(&copy);
@@ -160,31 +160,31 @@ static prof_status cut_piece(const struct job *job, size_t first, size_t count, 
     return status == PROF_OK ? profile_status(piece) : status;
 }
 
-static prof_status add_if_it_fits(struct job *job, size_t first, size_t count, bool *fits)
+static prof_status add_if_it_fits(struct series *series, size_t first, size_t count, bool *fits)
 {
     prof_profile *piece = profile_create();
     struct buffer pprof = {0};
     size_t unpacked_size = 0;
-    prof_status status = cut_piece(job, first, count, piece);
+    prof_status status = cut_piece(series, first, count, piece);
     if (status == PROF_OK)
-        status = pprof_encode(piece, (struct pprof_options){PPROF_PYROSCOPE, job->metrics}, &pprof, &unpacked_size);
+        status = pprof_encode(piece, (struct pprof_options){PPROF_PYROSCOPE, series->metrics}, &pprof, &unpacked_size);
     *fits = unpacked_size <= MAX_UNPACKED_BYTES || count <= 1;
     if (status == PROF_OK && *fits)
-        status = add_request(job, &piece->heading, &pprof);
+        status = add_request(series, &piece->heading, &pprof);
     buffer_free(&pprof);
     prof_profile_free(piece);
     return status;
 }
 
 /* A profile past the limits would be refused at every try, so it goes in pieces that add up to it. */
-static prof_status add_pieces(struct job *job, size_t sample_count)
+static prof_status add_pieces(struct series *series, size_t sample_count)
 {
     prof_status status = PROF_OK;
     size_t sent = 0, size = MAX_SAMPLES;
-    while (status == PROF_OK && (sent < sample_count || job->pieces == 0)) {
+    while (status == PROF_OK && (sent < sample_count || series->pieces == 0)) {
         bool fits;
         size = size < sample_count - sent ? size : sample_count - sent;
-        status = add_if_it_fits(job, sent, size, &fits);
+        status = add_if_it_fits(series, sent, size, &fits);
         if (fits)
             sent += size;
         else
@@ -193,10 +193,10 @@ static prof_status add_pieces(struct job *job, size_t sample_count)
     return status;
 }
 
-static bool has_value(const struct job *job, size_t sample)
+static bool has_value(const struct series *series, size_t sample)
 {
-    for (size_t metric = 0; metric < job->profile->metric_count; metric++)
-        if (job->metrics >> metric & 1 && job->profile->metrics[metric].values[sample])
+    for (size_t metric = 0; metric < series->profile->metric_count; metric++)
+        if (series->metrics >> metric & 1 && series->profile->metrics[metric].values[sample])
             return true;
     return false;
 }
@@ -206,33 +206,33 @@ static const char *kind_of(const prof_profile *profile, size_t metric)
     return metric_describe(profile->metrics[metric].id)->pyroscope.profile;
 }
 
-static void choose_metrics(struct job *job, const char *kind)
+static void choose_metrics(struct series *series, const char *kind)
 {
-    const prof_profile *profile = job->profile;
+    const prof_profile *profile = series->profile;
     for (size_t metric = 0; metric < profile->metric_count; metric++) {
         if (!kind_of(profile, metric) || strcmp(kind_of(profile, metric), kind) != 0)
             continue;
-        job->metrics |= 1u << metric;
+        series->metrics |= 1u << metric;
         const struct metric_descriptor *descriptor = metric_describe(profile->metrics[metric].id);
         if (descriptor->pyroscope.display_name)
-            buffer_printf(&job->config, "%c\"%s\":{\"display-name\":\"%s\",\"units\":\"%s\"}",
-                          job->config.size ? ',' : '{', descriptor->types[0].pprof, descriptor->pyroscope.display_name,
-                          descriptor->pyroscope.units);
+            buffer_printf(&series->config, "%c\"%s\":{\"display-name\":\"%s\",\"units\":\"%s\"}",
+                          series->config.size ? ',' : '{', descriptor->types[0].pprof,
+                          descriptor->pyroscope.display_name, descriptor->pyroscope.units);
     }
-    buffer_append_text(&job->config, job->config.size ? "}" : "");
+    buffer_append_text(&series->config, series->config.size ? "}" : "");
 }
 
-static prof_status add_kind(struct job *job, const char *kind)
+static prof_status add_kind(struct series *series, const char *kind)
 {
-    choose_metrics(job, kind);
+    choose_metrics(series, kind);
     size_t count = 0;
-    for (size_t sample = 1; sample < job->profile->sample_count; sample++)
-        if (has_value(job, sample))
-            job->samples[count++] = sample;
-    prof_status status = buffer_status(&job->config);
+    for (size_t sample = 1; sample < series->profile->sample_count; sample++)
+        if (has_value(series, sample))
+            series->samples[count++] = sample;
+    prof_status status = buffer_status(&series->config);
     if (status == PROF_OK)
-        status = add_pieces(job, count);
-    buffer_free(&job->config);
+        status = add_pieces(series, count);
+    buffer_free(&series->config);
     return status;
 }
 
@@ -246,9 +246,9 @@ static prof_status encode_pyroscope(const struct upload_target *target, const pr
         size_t metric = profile_metric_index(profile, id);
         if (status != PROF_OK || metric == NO_METRIC || (done >> metric & 1) || !kind_of(profile, metric))
             continue;
-        struct job job = {.target = target, .profile = profile, .samples = samples, .upload = upload};
-        status = add_kind(&job, kind_of(profile, metric));
-        done |= job.metrics;
+        struct series series = {.target = target, .profile = profile, .samples = samples, .upload = upload};
+        status = add_kind(&series, kind_of(profile, metric));
+        done |= series.metrics;
     }
     free(samples);
     return status;

@@ -1,0 +1,11 @@
+/* The topics of notes. */
+#pragma once
+#include "model/profile.h"
+
+/* Its name in files. */
+const char *note_topic_word(enum note_topic topic);
+
+/* NOTE_OTHER for a word from a later release. */
+enum note_topic note_topic_by_word(const char *word);
+
+bool profile_has_note_on(const prof_profile *profile, enum note_topic topic);
