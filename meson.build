@@ -18,10 +18,11 @@ prof_dependencies = [dependency('threads'), dependency('zlib'), cc.find_library(
 # Each folder adds its files. Hot-path sources run in signal handlers and hooks, and a test limits what they call.
 prof_sources = files('prof.c')
 hot_path_sources = []
-bundled_archives = [] # -l flags of archives that become part of the static library
+shared_only_sources = []
+bundled_archives = [] # -l flags of archives that become part of both libraries
 public_headers = files('prof.h', 'prof_test.h')
 subdir('formats')
-foreach folder : ['base', 'model', 'runtime', 'unwind', 'interpose', 'process', 'collectors', 'symbols', 'options',
+foreach folder : ['base', 'model', 'runtime', 'unwind', 'interpose', 'imports', 'process', 'collectors', 'symbols', 'options',
                   'exporters', 'session', 'app', 'testing']
   subdir('src' / folder)
 endforeach
@@ -44,12 +45,25 @@ internal_dep = declare_dependency(
   dependencies: prof_dependencies,
 )
 
-# nodelete: handlers and patches point into the library for good. now: a handler must never enter the lazy binder.
+private_math = static_library('prof-math', math_source,
+  c_args: library_arguments + math_arguments,
+  override_options: ['b_lto=false'],
+  pic: true,
+)
+
+# It links only libc: see src/imports/.
+# nodelete: handlers and interposers point into the library for good. now: a handler must never enter the lazy binder.
 version_script = meson.current_source_dir() / 'src/libprof.map'
-prof_library = shared_library('prof',
-  link_whole: internal_library,
-  dependencies: prof_dependencies,
-  link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete', '-Wl,-z,now'],
+prof_library = shared_library('prof', shared_only_sources,
+  objects: internal_library.extract_all_objects(recursive: false),
+  c_args: library_arguments,
+  dependencies: dependency('inih'),
+  gnu_symbol_visibility: 'hidden',
+  include_directories: source_include,
+  link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete', '-Wl,-z,now', '-Wl,--exclude-libs,ALL',
+              bundled_archives],
+  link_whole: private_math,
+  override_options: ['b_lto=false'],
   link_depends: version_script,
   version: meson.project_version(),
   install: true,
@@ -59,7 +73,7 @@ prof_library = shared_library('prof',
 sysroot = meson.get_external_property('sys_root', '')
 sysroot_arguments = sysroot == '' ? [] : ['--sysroot=' + sysroot]
 combined_object = custom_target(
-  input: internal_library,
+  input: [internal_library, private_math],
   output: 'combined.o',
   command: [cc.cmd_array(), sysroot_arguments, '-r', '-nostdlib', '-o', '@OUTPUT@',
             '-Wl,--whole-archive', '@INPUT@', '-Wl,--no-whole-archive', bundled_archives],

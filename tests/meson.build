@@ -32,6 +32,6 @@ add_test_setup('all')
 
 foreach folder : ['base', 'model', 'formats', 'pprof', 'html', 'runtime', 'unwind', 'symbols', 'interpose', 'sampler',
                   'tracer', 'heap', 'locks', 'labels', 'options', 'exporters', 'session', 'app', 'testing', 'cli',
-                  'structure', 'faults', 'hosts', 'soak', 'packaging', 'compatibility', 'docs']
+                  'structure', 'isolation', 'faults', 'hosts', 'soak', 'packaging', 'compatibility', 'docs']
   subdir(folder)
 endforeach

@@ -6,6 +6,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "imports/libraries.h"
+
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define MEMORY_LEVEL 8
 #define CHUNK_SIZE (256u * 1024)
@@ -30,6 +32,9 @@ static bool refill(z_stream *stream, const uint8_t *end, struct buffer *out)
 
 prof_status gzip_pack(const void *data, size_t size, struct buffer *out)
 {
+    prof_status status = libraries_load();
+    if (status != PROF_OK)
+        return status;
     z_stream stream = {.next_in = data};
     const uint8_t *end = stream.next_in + size;
     if (deflateInit2(&stream, COMPRESSION_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY))
@@ -85,10 +90,13 @@ static prof_status inflate_members(z_stream *stream, const uint8_t *data, size_t
 
 prof_status gzip_unpack(const uint8_t *data, size_t size, size_t limit, struct buffer *out)
 {
+    prof_status status = libraries_load();
+    if (status != PROF_OK)
+        return status;
     z_stream stream = {.next_in = data};
     if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
         return fail_no_memory();
-    prof_status status = inflate_members(&stream, data, size, limit, out);
+    status = inflate_members(&stream, data, size, limit, out);
     inflateEnd(&stream);
     return status;
 }

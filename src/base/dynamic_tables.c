@@ -2,8 +2,7 @@
 
 #include <dlfcn.h>
 #include <string.h>
-
-#define VERSION_HIDDEN 0x8000
+#include <sys/auxv.h>
 
 const Elf64_Phdr *find_segment(const struct dl_phdr_info *info, Elf64_Word type, const void *holding)
 {
@@ -121,6 +120,14 @@ Elf64_Sym *dynamic_default_definition(const struct dynamic_tables *tables, const
     while (symbol && tables->versions && tables->versions[symbol - tables->symbols] & VERSION_HIDDEN)
         symbol = dynamic_next_definition(tables, name, symbol);
     return symbol;
+}
+
+void *dynamic_address(const struct dynamic_tables *tables, const Elf64_Sym *symbol)
+{
+    void *address = (void *)(tables->info->dlpi_addr + symbol->st_value);
+    if (ELF64_ST_TYPE(symbol->st_info) != STT_GNU_IFUNC)
+        return address;
+    return ((void *(*)(unsigned long, void *))address)(getauxval(AT_HWCAP), NULL);
 }
 
 /* The GNU table holds no count. The last symbol ends the chain of the highest bucket. */

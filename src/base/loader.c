@@ -1,9 +1,12 @@
 #include "base/loader.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -82,4 +85,29 @@ int loader_for_each(int (*visit)(struct dl_phdr_info *info, size_t size, void *a
     int result = dl_iterate_phdr(visit, argument);
     pthread_mutex_unlock(&walking);
     return result;
+}
+
+/* The kernel compares the word for us, and so a wrong address does no harm. */
+static bool starts_as_elf(uintptr_t address)
+{
+    uint32_t magic;
+    memcpy(&magic, ELFMAG, sizeof magic);
+    int saved_errno = errno;
+    bool is_equal = syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, &magic, magic) == 0;
+    errno = saved_errno;
+    return is_equal;
+}
+
+bool loader_describe(const struct link_map *map, struct dl_phdr_info *info)
+{
+    if (!starts_as_elf(map->l_addr))
+        return false;
+    const ElfW(Ehdr) *header = (const void *)map->l_addr;
+    *info = (struct dl_phdr_info){
+        .dlpi_addr = map->l_addr,
+        .dlpi_name = map->l_name,
+        .dlpi_phdr = (const void *)(map->l_addr + header->e_phoff),
+        .dlpi_phnum = header->e_phnum,
+    };
+    return true;
 }

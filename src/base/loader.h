@@ -9,5 +9,9 @@
  */
 int loader_for_each(int (*visit)(struct dl_phdr_info *info, size_t size, void *argument), void *argument);
 
+/* What dl_iterate_phdr would say of a library, in any namespace. False if its headers are not where they usually are.
+ */
+bool loader_describe(const struct link_map *map, struct dl_phdr_info *info);
+
 /* Whether this process was forked while a thread of the program held that lock, so that nobody will ever free it. */
 bool loader_is_stuck(void);

@@ -1,6 +1,5 @@
 /* Finds and changes the definitions in the modules' dynamic symbol tables. */
 #include <errno.h>
-#include <sys/auxv.h>
 
 #include "base/array.h"
 #include "base/dynamic_tables.h"
@@ -27,12 +26,6 @@ static bool is_indirect(const Elf64_Sym *symbol)
     return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
 }
 
-static void *address_of(const struct dynamic_tables *tables, const Elf64_Sym *symbol)
-{
-    void *address = (void *)(tables->info->dlpi_addr + symbol->st_value);
-    return is_indirect(symbol) ? ((void *(*)(unsigned long, void *))address)(getauxval(AT_HWCAP), NULL) : address;
-}
-
 /* NULL when the resolvers have run out. */
 static void *resolver_for(void *function)
 {
@@ -48,7 +41,7 @@ static void *resolver_for(void *function)
 static int redefine(const struct dynamic_tables *tables, struct module_edit *edit, const Elf64_Sym *definition,
                     const struct interposer *interposer)
 {
-    void *real = address_of(tables, definition);
+    void *real = dynamic_address(tables, definition);
     if (!*interposer->real) /* wrappers read it only after a call through a GOT entry that is changed later */
         RACING(__atomic_store_n(interposer->real, real, __ATOMIC_SEQ_CST));
     if (real != *interposer->real)
@@ -106,7 +99,7 @@ static int search_module(struct dl_phdr_info *info, size_t size, void *argument)
         return 0;
     const Elf64_Sym *symbol = dynamic_default_definition(&tables, search->name);
     if (symbol)
-        search->found = (struct definition){address_of(&tables, symbol), tables.dynamic};
+        search->found = (struct definition){dynamic_address(&tables, symbol), tables.dynamic};
     return symbol != NULL;
 }
 

@@ -58,13 +58,19 @@ static int open_segment(struct module_edit *edit, const uintptr_t *word)
     return 0;
 }
 
+int module_edit_open(struct module_edit *edit, uintptr_t *word)
+{
+    if (is_opened(edit, word) || is_writable(word))
+        return 0;
+    int error = open_segment(edit, word);
+    return error || is_opened(edit, word) ? error : EROFS;
+}
+
 int module_edit_swap(struct module_edit *edit, uintptr_t *word, uintptr_t expected, uintptr_t desired)
 {
-    if (!is_opened(edit, word) && !is_writable(word)) {
-        int error = open_segment(edit, word);
-        if (!is_opened(edit, word))
-            return error;
-    }
+    int error = module_edit_open(edit, word);
+    if (error)
+        return error == EROFS ? 0 : error;
     __atomic_compare_exchange_n(word, &expected, desired, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
     return 0;
 }

@@ -8,7 +8,10 @@ struct module_edit {
     int protection;       /* what they go back to */
 };
 
-/* Replaces an aligned word if it still holds `expected`. Returns 0 or an errno value. */
+/* Makes a word writable. Returns 0 or an errno value: EROFS for data that the program itself has locked. */
+int module_edit_open(struct module_edit *edit, uintptr_t *word);
+
+/* Replaces an aligned word if it still holds `expected`, and is not locked. Returns 0 or an errno value. */
 int module_edit_swap(struct module_edit *edit, uintptr_t *word, uintptr_t expected, uintptr_t desired);
 
 /* Makes read-only again what had to be opened. */

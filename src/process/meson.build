@@ -8,3 +8,5 @@ prof_sources += files(
   'thread_registry_control.c',
 )
 hot_path_sources += files('thread_registry.c')
+prof_sources += files('confinement.c', 'memory_lock.c')
+shared_only_sources += files('at_load.c')

@@ -70,29 +70,35 @@ void *pages_map(size_t size)
     return start == MAP_FAILED ? NULL : start;
 }
 
-void pages_unmap(void *start, size_t size)
+void pages_disown(const void *start)
 {
-    if (!start)
-        return;
     size_t index = index_of((uintptr_t)start);
     if (index < MAX_LISTED) {
         listed[index].end = 0;
         listed[index].start = 0;
     }
+}
+
+void pages_unmap(void *start, size_t size)
+{
+    if (!start)
+        return;
+    pages_disown(start);
     int saved_errno = errno;
     munmap(start, size);
     errno = saved_errno;
 }
 
-void pages_adopt(const void *start, size_t size)
+bool pages_adopt(const void *start, size_t size)
 {
     if (index_of((uintptr_t)start) < MAX_LISTED)
-        return;
+        return false;
     int saved_errno = errno;
     if (madvise((void *)start, 1, MADV_COLD) != 0 && errno == EINVAL) /* refused for locked pages */
         syscall(SYS_munlock, start, size);
     errno = saved_errno;
     list((uintptr_t)start, size);
+    return true;
 }
 
 bool pages_find_own(struct page_range *range)

@@ -13,8 +13,11 @@ void *pages_map(size_t size);
 /* Accepts NULL. */
 void pages_unmap(void *start, size_t size);
 
-/* Counts as ours, for good, what someone else has mapped for us. */
-void pages_adopt(const void *start, size_t size);
+/* Counts as ours what someone else has mapped for us. False if it was counted already. */
+bool pages_adopt(const void *start, size_t size);
+
+/* Before they unmap it. */
+void pages_disown(const void *start);
 
 struct page_range {
     uintptr_t start, end;

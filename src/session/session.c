@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/log.h"
 #include "model/merge.h"
+#include "process/confinement.h"
 #include "runtime/clock.h"
 #include "session/delivery.h"
 #include "session/roomy_stack.h"
@@ -121,7 +122,11 @@ prof_status session_prepare(struct session *session)
 static prof_status open_recorder(void *argument)
 {
     struct session *session = argument;
-    symbols_prepare();
+    /* A profile that may never be written is not worth loading libdw for, until the last chance. */
+    confinement_watch(symbols_prepare);
+    prof_status status = session->settings.options.min_duration ? PROF_OK : symbols_prepare();
+    if (status != PROF_OK)
+        return status;
     session->recorder.settings.earlier_ns = session->kept ? session->kept->heading.elapsed_ns : 0;
     return recorder_open(&session->recorder);
 }

@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 
 #include "base/array.h"
+#include "imports/libraries.h"
 #include "symbols/loaded.h"
 #include "symbols/symbols.h"
 
@@ -76,14 +77,18 @@ struct binary *cache_binary(uint32_t module)
     return binary;
 }
 
-void symbols_prepare(void)
+prof_status symbols_prepare(void)
 {
+    prof_status loaded = libraries_load();
+    if (loaded != PROF_OK)
+        return loaded;
     cache_lock();
     if (!cache.is_prepared) {
         uint32_t executable = code_module(code_at(getauxval(AT_PHDR)));
         cache.is_prepared = module_by_number(executable) && cache_binary(executable);
     }
     cache_unlock();
+    return PROF_OK;
 }
 
 void symbols_after_fork(void)

@@ -1,4 +1,5 @@
 #include "symbols/elf_file.h"
+#include "runtime/pages.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -32,6 +33,12 @@ static int read_identity(struct elf_file *file)
     return 0;
 }
 
+/* libelf reads a file into the heap if it can't map it. */
+static bool is_mapped(const struct elf_file *file)
+{
+    return file->path && file->bytes && (uintptr_t)file->bytes % (uintptr_t)getpagesize() == 0;
+}
+
 static int map_descriptor(struct elf_file *file, int descriptor)
 {
     if (fstat(descriptor, &file->status) != 0)
@@ -42,6 +49,8 @@ static int map_descriptor(struct elf_file *file, int descriptor)
     errno = 0;
     file->elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
     int error = read_identity(file);
+    if (is_mapped(file))
+        pages_adopt(file->bytes, file->size);
     if (file->elf)
         elf_cntl(file->elf, ELF_C_FDDONE);
     return error;
@@ -75,6 +84,8 @@ int elf_file_from_image(struct elf_file *file, const void *image)
 
 void elf_file_close(struct elf_file *file)
 {
+    if (is_mapped(file))
+        pages_disown(file->bytes);
     elf_end(file->elf);
     free(file->path);
     *file = (struct elf_file){0};

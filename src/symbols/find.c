@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "imports/libraries.h"
 #include "symbols/cache.h"
 #include "symbols/loaded.h"
 
@@ -205,6 +206,9 @@ prof_status symbols_find_function(const char *name, struct code_range **ranges, 
 {
     *ranges = NULL;
     *count = 0;
+    prof_status loaded = libraries_load();
+    if (loaded != PROF_OK)
+        return loaded;
     struct query query = {0};
     run_query(&query, name);
     prof_status status;

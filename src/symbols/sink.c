@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "imports/libraries.h"
 #include "model/metric.h"
 #include "runtime/histogram.h"
 #include "runtime/labels/labels.h"
@@ -214,6 +215,9 @@ static void note(struct raw_sink *raw, const char *text)
 
 prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **result)
 {
+    prof_status loaded = libraries_load();
+    if (loaded != PROF_OK)
+        return loaded;
     struct sink *sink = calloc(1, sizeof *sink);
     if (!sink)
         return fail_no_memory();

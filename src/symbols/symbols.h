@@ -9,8 +9,8 @@
 /* What a sink and symbols_find_function may need: libdw and the demangler keep their work on the stack. */
 #define SYMBOLS_STACK_SIZE (1024 * 1024)
 
-/* Maps the executable's file now, while it is in reach: a daemon may change its root or its user later. */
-void symbols_prepare(void);
+/* Loads libdw and maps the executable now, while they are in reach: a daemon may change its root or its user. */
+prof_status symbols_prepare(void);
 
 /* A sink that adds to `profile`, which may already hold earlier passes. */
 prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **result);

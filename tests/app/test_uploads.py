@@ -164,11 +164,9 @@ class Secrets(UploadCase):
         mock = self.tls_mock("IP:127.0.0.1")
         self.upload("pyroscope", mock, "start use_curl first=10", SSL_CERT_FILE="cert.pem")
         self.upload("pyroscope", mock, "use_curl start use_curl steer use_curl", SSL_CERT_FILE="cert.pem")
-        self.assertEqual((len(mock.uploads()), files()), (2, []))
-        # It started OpenSSL first, so that is gone by the time of the last profile.
-        program = self.launch("use_curl start first=10",
-                              **self.settings("pyroscope", mock.url, SSL_CERT_FILE="cert.pem"))
-        self.assertEqual((program.finish(), len(mock.uploads()) + len(files())), (0, 3))
+        # Its own OpenSSL is gone by the time of the last profile.
+        self.upload("pyroscope", mock, "use_curl start first=10", SSL_CERT_FILE="cert.pem")
+        self.assertEqual((len(mock.uploads()), files()), (3, []))
 
     def test_no_redirect_is_followed_and_no_proxy_used_for_this_machine(self):
         mock, proxy = self.mock(307), self.mock()

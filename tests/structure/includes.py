@@ -7,7 +7,7 @@ import re
 import sys
 from pathlib import Path
 
-HOST = {"runtime", "unwind", "interpose", "process"}
+HOST = {"runtime", "unwind", "interpose", "imports", "process"}
 RECORDING = HOST | {"collectors"}
 WRITING = {"model", "formats", "exporters"}
 USES = {
@@ -16,11 +16,12 @@ USES = {
     "model": {"base", "runtime"},
     "unwind": {"runtime"},
     "interpose": {"base", "runtime"},
-    "process": {"base", "runtime", "interpose"},
+    "imports": {"base", "runtime", "interpose"},
+    "process": {"base", "runtime", "interpose", "imports"},
     "collectors": {"base"} | HOST,
-    "symbols": {"base", "runtime", "unwind", "model"},
-    "formats": {"base", "model"},
-    "exporters": {"base", "runtime", "process", "model", "formats"},
+    "symbols": {"base", "imports", "runtime", "unwind", "model"},
+    "formats": {"base", "imports", "model"},
+    "exporters": {"base", "imports", "runtime", "process", "model", "formats"},
     "options": {"base", "model", "formats", "collectors"},
     "session": {"base", "options", "symbols"} | RECORDING | WRITING,
     "app": {"base", "session", "options"} | RECORDING | WRITING,

@@ -126,11 +126,6 @@ const char *endpoint_name(const struct endpoint *endpoint)
     return endpoint->socket ? endpoint->socket : endpoint->url;
 }
 
-bool endpoint_uses_tls(const struct endpoint *endpoint)
-{
-    return after_scheme(endpoint->url, "https://") != NULL;
-}
-
 bool endpoint_is_local(const struct endpoint *endpoint)
 {
     const char *host = strstr(endpoint->url, "://") + strlen("://");

@@ -40,8 +40,6 @@ void endpoint_trust(struct endpoint *endpoint, const char *file, const char *fol
 /* For messages. */
 const char *endpoint_name(const struct endpoint *endpoint);
 
-bool endpoint_uses_tls(const struct endpoint *endpoint);
-
 /* Whether it is on this machine, so that no proxy could reach it. */
 bool endpoint_is_local(const struct endpoint *endpoint);
 

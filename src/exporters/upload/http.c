@@ -170,7 +170,8 @@ struct http_result http_post(const struct endpoint *endpoint, const struct http_
                              bool (*should_stop)(void))
 {
     struct transfer transfer = {.endpoint = endpoint};
-    for (bool is_first = true; libcurl_enter(endpoint_uses_tls(endpoint)); is_first = false) {
+    for (bool is_first = true;; is_first = false) {
+        libcurl_enter();
         if (is_first)
             begin(&transfer, request);
         advance(&transfer);
@@ -183,7 +184,4 @@ struct http_result http_post(const struct endpoint *endpoint, const struct http_
         libcurl_leave();
         libcurl.multi_poll(transfer.multi, NULL, 0, POLL_MS, NULL);
     }
-    /* The handles are left alone, since freeing them would call OpenSSL. */
-    set_error("The program has shut OpenSSL down (call prof_app_stop before it exits)");
-    return (struct http_result){HTTP_REFUSED, -(long)CURLE_SSL_ENGINE_INITFAILED};
 }

@@ -3,11 +3,13 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <time.h>
 
 #include "base/array.h"
 #include "base/error.h"
 #include "base/fork.h"
+#include "imports/namespace.h"
 
 /* From OpenSSL's crypto.h. */
 #define OPENSSL_INIT_NO_ATEXIT UINT64_C(0x80000)
@@ -19,7 +21,7 @@ struct libcurl libcurl;
 
 static pthread_mutex_t calling = PTHREAD_MUTEX_INITIALIZER;
 static __thread bool locked_for_fork;
-static atomic_bool is_loaded, tls_is_gone;
+static atomic_bool is_loaded;
 
 static bool await_call(void)
 {
@@ -45,40 +47,23 @@ static void after_fork_in_child(void)
     calling = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
-static void before_tls_shutdown(void)
-{
-    tls_is_gone = true;
-    if (await_call())
-        pthread_mutex_unlock(&calling);
-}
-
-/*
- * OpenSSL frees itself in an exit handler, before our last profile is written. We ask it not to, which works unless
- * the program started it first. Then it tells us when it goes.
- */
+/* OpenSSL would free itself in an exit handler, before our last profile is written. */
 static void hold_on_to_openssl(void *library)
 {
     int (*start)(uint64_t, const void *) = (int (*)(uint64_t, const void *))dlsym(library, "OPENSSL_init_crypto");
-    int (*on_shutdown)(void (*)(void)) = (int (*)(void (*)(void)))dlsym(library, "OPENSSL_atexit");
-    if (start && on_shutdown)
-        tls_is_gone = !start(OPENSSL_INIT_NO_ATEXIT, NULL) || !on_shutdown(before_tls_shutdown);
+    if (start)
+        start(OPENSSL_INIT_NO_ATEXIT, NULL);
 }
 
-/* The copy that the program has already comes first. Naming dlopen would make the linker warn of every static link. */
 static prof_status open_library(void **library)
 {
-    static const char *const names[] = {"libcurl.so.4", "libcurl-gnutls.so.4"};
-    __typeof__(dlopen) *open_module = (__typeof__(dlopen) *)dlsym(RTLD_DEFAULT, "dlopen");
-    if (!open_module)
-        return fail(PROF_ERR_UNAVAILABLE, "Uploads need libcurl, which a program linked with -static can't load");
-    for (size_t index = 0; !*library && index < ARRAY_LENGTH(names); index++)
-        *library = open_module(names[index], RTLD_NOW | RTLD_NODELETE | RTLD_NOLOAD);
-    for (size_t index = 0; !*library && index < ARRAY_LENGTH(names); index++) {
-        *library = open_module(names[index], RTLD_NOW | RTLD_NODELETE);
-        if (!*library && index == 0)
-            set_error("Uploads need libcurl, which can't be loaded: %s. Install it (libcurl4 on Debian)", dlerror());
-    }
-    return *library ? PROF_OK : PROF_ERR_UNAVAILABLE;
+    if (namespace_open("libcurl.so.4", library) == PROF_OK)
+        return PROF_OK;
+    char cause[256];
+    snprintf(cause, sizeof cause, "%s", prof_last_error());
+    if (namespace_open("libcurl-gnutls.so.4", library) == PROF_OK)
+        return PROF_OK;
+    return fail(PROF_ERR_UNAVAILABLE, "Uploads need libcurl (libcurl4 on Debian). %s", cause);
 }
 
 static prof_status find_functions(void *library)
@@ -94,7 +79,6 @@ static prof_status find_functions(void *library)
     return PROF_OK;
 }
 
-/* It is never cleaned up: libcurl counts its users, so the program's own cleanup leaves it working for us. */
 static prof_status load(void)
 {
     void *library = NULL;
@@ -119,19 +103,15 @@ prof_status libcurl_load(void)
         return PROF_OK;
     if (!fork_listen(&handlers))
         return fail_no_memory();
-    libcurl_enter(false);
+    libcurl_enter();
     prof_status status = is_loaded ? PROF_OK : load();
     libcurl_leave();
     return status;
 }
 
-bool libcurl_enter(bool needs_tls)
+void libcurl_enter(void)
 {
     pthread_mutex_lock(&calling);
-    if (!needs_tls || !tls_is_gone)
-        return true;
-    libcurl_leave();
-    return false;
 }
 
 void libcurl_leave(void)

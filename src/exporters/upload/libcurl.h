@@ -1,4 +1,4 @@
-/* libcurl, loaded when an upload first needs it. The program may be using the same copy, and its TLS library. */
+/* libcurl, loaded when an upload first needs it. This copy, with its TLS library, is not the program's. */
 #pragma once
 #include <curl/curl.h>
 
@@ -34,7 +34,7 @@ prof_status libcurl_load(void);
 
 /*
  * Around every call but a wait: a fork lets the call finish, so that no lock of these libraries stays held in the
- * child. False, with nothing to leave, if `needs_tls` and OpenSSL has been shut down.
+ * child.
  */
-bool libcurl_enter(bool needs_tls);
+void libcurl_enter(void);
 void libcurl_leave(void);

@@ -1,0 +1,110 @@
+"""The profiler keeps to its own symbols and its own memory.
+
+usage: isolation.py SHARED_LIBRARY COMMAND [UNITTEST ARGUMENTS]
+"""
+
+import os
+import re
+import resource
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+LIBRARY, PROF = (Path(path).resolve() for path in sys.argv[1:3])
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("PROF_", "LD_"))}
+FOLDER = tempfile.TemporaryDirectory()
+RUN = [PROF, "run", "--collect", "time,heap,locks", "--output", "out.pb.gz"]
+IS_ROOT = os.geteuid() == 0
+# Root is exempt from RLIMIT_MEMLOCK.
+LIMITED = ["setpriv", "--bounding-set=-ipc_lock"] if IS_ROOT else []
+CURRENT, FUTURE, ON_FAULT = 1, 2, 4
+
+
+def run(*command, **variables):
+    done = subprocess.run(command, env=ENVIRONMENT | variables, capture_output=True, text=True, check=False, timeout=60)
+    assert done.returncode == 0, f"{command} ended with {done.returncode}:\n{done.stderr}"
+    return done.stdout
+
+
+def setUpModule():
+    os.chdir(FOLDER.name)
+    os.chmod(".", 0o777)
+    build = ["cc", "-O1", "-g", "-gz", "-D_GNU_SOURCE", HERE / "program.c"]
+    run(*build, "-o", "plain")
+    run(*build, "-DLINKED", f"-I{HERE.parents[1]}", LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}", "-o", "linked")
+
+
+class Case(unittest.TestCase):
+    def check_profile(self, path="out.pb.gz", stack="work;inlined_part"):
+        """Compressed debug information was read, and a compressed profile written."""
+        self.assertIn(stack, run(PROF, "convert", path, "--format", "folded", "--metric", "alloc_bytes"))
+        os.remove(path)
+
+
+class Symbols(Case):
+    SESSION = ["start=out", "work", "stop"]
+
+    @classmethod
+    def setUpClass(cls):
+        os.mkdir("bundle")
+        run("cc", "-shared", "-fPIC", "-fno-builtin", HERE / "namesakes.c", "-Wl,-soname,libz.so.1", "-o",
+            "bundle/libz.so.1")
+        run("cc", "-shared", "-fPIC", HERE / "plugin.c", "bundle/libz.so.1", "-Wl,-rpath,$ORIGIN", "-o",
+            "bundle/plugin.so")
+
+    def test_a_bundled_zlib_stays_the_programs(self):
+        plugin = "plugin=bundle/plugin.so"
+        for variables in [{}, {"LD_LIBRARY_PATH": "bundle"}, {"LD_PRELOAD": "bundle/libz.so.1"}]:
+            for words in [[plugin, *self.SESSION], [*self.SESSION, plugin]]:
+                with self.subTest(variables=variables, words=words):
+                    run("./linked", *words, **variables)
+                    self.check_profile()
+        run(*RUN, "--", "./plain", plugin, "work")
+        self.check_profile()
+
+    def test_other_allocators(self):
+        for allocator in ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]:
+            with self.subTest(allocator):
+                self.assertIn(allocator, run("./linked", *self.SESSION, "modules", LD_PRELOAD=allocator))
+                self.check_profile()
+
+    def test_after_fork(self):
+        for before in [[], ["start=early", "stop"]]:
+            run("./linked", *before, "child", *self.SESSION)
+            self.check_profile()
+
+    def test_a_cleanup_runs_without_libgcc_linked(self):
+        run("./linked", "exit_in_call=left.folded")
+        self.assertTrue(Path("left.folded").exists())
+
+    def test_in_an_empty_root(self):
+        jail = Path("jail").resolve()
+        for folder in [jail, jail / Path.cwd().relative_to("/")]:
+            folder.mkdir(parents=True)
+        privileged = [] if IS_ROOT else ["unshare", "--map-root-user"]
+        if subprocess.run([*privileged, "true"], check=False).returncode:
+            self.skipTest("this machine allows no new namespaces")
+        run(*privileged, "./linked", "jail=jail", *self.SESSION)
+        run(PROF, "report", "jail/out.pb.gz")
+        run(*privileged, *RUN, "--min-duration", "1ms", "--", "./plain", "jail=jail", "work")
+        self.check_profile(folder / "out.pb.gz")
+
+
+def kib(status, field):
+    return int(re.search(field + r":\s*(\d+)", status)[1])
+
+
+class Memory(Case):
+    STATUS = "show=/proc/self/status"
+
+    def test_a_later_limit_is_the_programs_to_use(self):
+        for limit in [resource.RLIMIT_AS, resource.RLIMIT_DATA]:
+            run(*RUN, "--", "./plain", "work", f"limit={limit},{200 * 1024}", f"map={170 * 1024}")
+            self.check_profile(stack="main;work")
+
+
+if __name__ == "__main__":
+    unittest.main(argv=sys.argv[:1] + sys.argv[3:], verbosity=2)
