@@ -73,13 +73,15 @@ typedef enum prof_metric {
     PROF_METRIC_LIVE_BYTES, /* allocated during the session and not freed by its end */
     PROF_METRIC_LIVE_COUNT,
     PROF_METRIC_LOCK_WAIT, /* nanoseconds */
-    PROF_METRIC_LOCK_COUNT
+    PROF_METRIC_LOCK_COUNT,
+    PROF_METRIC_INSTRUCTIONS
 } prof_metric;
 
 /* Bits of prof_options.collect. */
 #define PROF_COLLECT_TIME 1u
 #define PROF_COLLECT_HEAP 2u
 #define PROF_COLLECT_LOCKS 4u
+#define PROF_COLLECT_INSTRUCTIONS 8u
 
 /* The default of prof_options.hz: dense at first, then backing off. */
 #define PROF_HZ_ADAPTIVE (-1)

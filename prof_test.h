@@ -185,6 +185,7 @@ typedef struct prof_bench_definition_ {
     const size_t *sizes;
     size_t size_count;
     struct prof_bench_definition_ *next;
+    const char *compiler;
 } prof_bench_definition_;
 
 #ifndef PROF_DISABLE
@@ -269,7 +270,8 @@ PROF_INLINE_ void prof_bench_resume_(void) {}
                                                           prof_benchmark_##name,                        \
                                                           prof_sizes_ + 1,                              \
                                                           sizeof prof_sizes_ / sizeof *prof_sizes_ - 1, \
-                                                          &prof_definition_};                           \
+                                                          &prof_definition_,                            \
+                                                          __VERSION__};                                 \
         prof_bench_register_(&prof_definition_);                                                        \
     }                                                                                                   \
     static void prof_benchmark_##name(void)

@@ -6,6 +6,7 @@
 #include "cli/compare/program.h"
 #include "cli/compare/turns.h"
 #include "cli/input.h"
+#include "cli/progress.h"
 #include "cli/terminal.h"
 #include "options/quantity.h"
 #include "runtime/clock.h"
@@ -31,6 +32,15 @@ static const struct flag filter_flag = {
     .help = "only benchmarks whose names match; repeat it for more",
 };
 static const struct flag clock_flag = {.name = "clock", .placeholder = "CLOCK", .help = "compare wall or cpu time"};
+static const struct flag instructions_flag = {
+    .name = "instructions",
+    .help = "compare instructions in place of time; programs need valgrind",
+};
+static const struct flag report_format_flag = {
+    .name = "format",
+    .placeholder = "FORMAT",
+    .help = "text, or markdown for a pull request",
+};
 static const struct flag repetitions_flag = {
     .name = "repetitions",
     .placeholder = "N",
@@ -91,46 +101,78 @@ static prof_status read_file(const char *path, struct results *results)
     return status;
 }
 
-/* Moves the changes that match to just after the first `*kept`, and counts them in. */
-static prof_status keep_matches(struct comparison *comparison, const char *filter, size_t *kept)
+static prof_status mark_matches(const struct comparison *comparison, const char *filter, bool *is_chosen)
 {
     regex_t pattern;
     if (regcomp(&pattern, filter, REG_EXTENDED | REG_NOSUB) != 0)
         return fail(PROF_ERR_INVALID, "The filter '%s' is not a regular expression", filter);
     bool any = false;
-    for (size_t i = 0; i < comparison->count; i++) {
-        struct change change = comparison->changes[i];
-        bool matches = regexec(&pattern, change.name, 0, NULL, 0) == 0;
-        any |= matches;
-        if (matches && i >= *kept) {
-            comparison->changes[i] = comparison->changes[*kept];
-            comparison->changes[(*kept)++] = change;
-        }
-    }
+    for (size_t i = 0; i < comparison->count; i++)
+        if (regexec(&pattern, comparison->changes[i].name, 0, NULL, 0) == 0)
+            any = is_chosen[i] = true;
     regfree(&pattern);
     return any ? PROF_OK : fail(PROF_ERR_INVALID, "No benchmark matches '%s'", filter);
 }
 
-static prof_status compare_files(const struct arguments *arguments, const char *const *filters,
-                                 struct comparison *comparison)
+static prof_status keep_matches(struct comparison *comparison, const char *const *filters)
 {
+    bool *is_chosen = calloc(comparison->count + 1, sizeof *is_chosen);
+    prof_status status = is_chosen ? PROF_OK : fail_no_memory();
+    for (; *filters && status == PROF_OK; filters++)
+        status = mark_matches(comparison, *filters, is_chosen);
+    size_t kept = 0;
+    for (size_t i = 0; i < comparison->count && status == PROF_OK; i++)
+        if (is_chosen[i])
+            comparison->changes[kept++] = comparison->changes[i];
+    comparison->count = kept;
+    free(is_chosen);
+    return status;
+}
+
+/* Counts don't vary, so one run is enough. */
+static prof_status count_instructions(const char *path, const char *const *filters, struct results *results)
+{
+    struct buffer flags = {0};
+    buffer_printf(&flags, "--instructions%c", '\0');
+    for (; *filters; filters++)
+        buffer_printf(&flags, "--filter=%s%c", *filters, '\0');
+    progress_step("counting the instructions of %s", path);
+    prof_status status = flags.failed ? fail_no_memory() : program_run(path, flags.data, flags.size, results);
+    buffer_free(&flags);
+    return status;
+}
+
+static prof_status read_sides(const struct arguments *arguments, const char *const *filters, struct results *sides)
+{
+    bool wants_counts = flag_value(arguments, &instructions_flag) != NULL;
     prof_status status = PROF_OK;
     for (enum side side = OLD; side < SIDES && status == PROF_OK; side++) {
         const char *path = arguments->operands[side];
-        status = is_program(path) ? PROF_OK : read_file(path, &comparison->sides[side]);
+        if (!is_program(path))
+            status = read_file(path, &sides[side]);
+        else if (wants_counts)
+            status = count_instructions(path, filters, &sides[side]);
+        if (status == PROF_OK && wants_counts && sides[side].has_times)
+            status = fail(PROF_ERR_INVALID, "%s holds times; make it again with --instructions", input_name(path));
     }
+    if (status == PROF_OK && (!sides[OLD].by_name || !sides[NEW].by_name))
+        return fail(PROF_ERR_INVALID, "One is a program and the other a file of results; give two of a kind, or "
+                                      "compare --instructions");
+    return status;
+}
+
+static prof_status compare_results(const struct arguments *arguments, const char *const *filters,
+                                   struct comparison *comparison)
+{
+    prof_status status = read_sides(arguments, filters, comparison->sides);
     if (status != PROF_OK)
         return status;
-    if (!comparison->sides[OLD].by_name || !comparison->sides[NEW].by_name)
-        return fail(PROF_ERR_INVALID, "One is a program and the other a file of results; give two of a kind");
     if (flag_value(arguments, &repetitions_flag) || flag_value(arguments, &min_time_flag))
-        return fail(PROF_ERR_INVALID, "--repetitions and --min-time are for programs, and these are files of results");
+        return fail(PROF_ERR_INVALID, "--repetitions and --min-time are for programs, and these are %s",
+                    comparison_is_of_instructions(comparison) ? "exact counts" : "files of results");
     status = comparison_list(comparison);
-    size_t kept = 0;
-    for (const char *const *filter = filters; *filter && status == PROF_OK; filter++)
-        status = keep_matches(comparison, *filter, &kept);
-    if (*filters)
-        comparison->count = kept;
+    if (status == PROF_OK && *filters)
+        status = keep_matches(comparison, filters);
     return status == PROF_OK ? comparison_judge(comparison) : status;
 }
 
@@ -143,9 +185,9 @@ static prof_status compare(const struct arguments *arguments, struct comparison 
         if (arguments->flags[i].flag == &filter_flag)
             filters[count++] = arguments->flags[i].value;
     }
-    prof_status status = is_program(arguments->operands[OLD]) && is_program(arguments->operands[NEW])
-                             ? compare_programs(arguments, filters, comparison)
-                             : compare_files(arguments, filters, comparison);
+    bool takes_turns = is_program(arguments->operands[OLD]) && is_program(arguments->operands[NEW]) &&
+                       !flag_value(arguments, &instructions_flag);
+    prof_status status = (takes_turns ? compare_programs : compare_results)(arguments, filters, comparison);
     free(filters);
     return status;
 }
@@ -153,7 +195,7 @@ static prof_status compare(const struct arguments *arguments, struct comparison 
 /* A regression is an answer, whatever else could not be decided. */
 static int exit_status_of(const struct comparison *comparison)
 {
-    if (comparison_count(comparison, VERDICT_SLOWER) > 0)
+    if (comparison_has_regression(comparison))
         return EXIT_CHECK_FAILED;
     size_t absent = comparison_count(comparison, VERDICT_MISSING) + comparison_count(comparison, VERDICT_FAILED);
     if (absent + comparison_count(comparison, VERDICT_ADDED) == comparison->count)
@@ -167,18 +209,27 @@ static int exit_status_of(const struct comparison *comparison)
     return EXIT_BAD_USE;
 }
 
+static prof_status choose_style(const struct arguments *arguments, struct report_writer *writer)
+{
+    const char *format = flag_value(arguments, &report_format_flag);
+    writer->is_markdown = format && strcmp(format, "markdown") == 0;
+    if (format && !writer->is_markdown && strcmp(format, "text") != 0)
+        return fail(PROF_ERR_INVALID, "--format is text or markdown, not '%s'", format);
+    return choose_colour(arguments, true, &writer->colour);
+}
+
 static int run_compare(const struct arguments *arguments)
 {
     struct comparison comparison = {0};
-    bool colour = false;
+    struct buffer report = {0};
+    struct report_writer writer = {.out = &report};
     prof_status status = read_rules(arguments, &comparison);
     if (status == PROF_OK)
-        status = choose_colour(arguments, true, &colour);
+        status = choose_style(arguments, &writer);
     if (status == PROF_OK)
         status = compare(arguments, &comparison);
     if (status == PROF_OK) {
-        struct buffer report = {0};
-        comparison_append_report(&comparison, colour, &report);
+        comparison_append_report(&comparison, &writer);
         status = print_and_free(&report);
     }
     int exit_status = status == PROF_OK ? exit_status_of(&comparison) : conclude(status);
@@ -196,9 +247,11 @@ const struct command compare_command = {
                    "slower, and 2 if one is missing, failed or has too few repetitions to decide.\n",
     .examples = "  prof compare old.json new.json\n"
                 "  prof compare old.json new.json --threshold 10% --allow-missing\n"
-                "  prof compare build-old/bench build-new/bench --filter '^sort/'\n",
-    .flags = (const struct flag *const[]){&threshold_flag, &allow_missing_flag, &filter_flag, &clock_flag,
-                                          &repetitions_flag, &min_time_flag, &colour_flag, NULL},
+                "  prof compare build-old/bench build-new/bench --filter '^sort/'\n"
+                "  prof compare --instructions --threshold 0.5% baseline.json build/bench\n",
+    .flags = (const struct flag *const[]){&threshold_flag, &allow_missing_flag, &filter_flag, &instructions_flag,
+                                          &report_format_flag, &clock_flag, &repetitions_flag, &min_time_flag,
+                                          &colour_flag, NULL},
     .min_operands = 2,
     .max_operands = 2,
     .run = run_compare,

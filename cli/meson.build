@@ -2,7 +2,8 @@ cli_sources = files(
   'input.c', 'main.c', 'output.c', 'progress.c', 'tables.c', 'terminal.c',
   'convert.c', 'diff.c', 'doctor.c', 'merge.c', 'report.c',
   'compare.c', 'compare/blame.c', 'compare/comparison.c', 'compare/json_text.c', 'compare/program.c',
-  'compare/rank_test.c', 'compare/report.c', 'compare/results.c', 'compare/turns.c',
+  'compare/rank_test.c', 'compare/report.c', 'compare/results.c', 'compare/turns.c', 'compare/growth.c',
+  'compare/writer.c',
   'run.c', 'run_child.c', 'run_program.c', 'run_summary.c',
 )
 

@@ -2,4 +2,4 @@
 #pragma once
 #include "cli/compare/comparison.h"
 
-void blame_append(const struct change *change, bool colour, struct buffer *out);
+void blame_append(const struct change *change, bool is_exact, const struct report_writer *writer);

@@ -3,17 +3,24 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "cli/compare/growth.h"
 #include "cli/compare/rank_test.h"
 
 #define SIGNIFICANCE 0.05
 #define FEWEST_REPETITIONS 3 /* on a side, however many the other has */
 #define AMPLE_REPETITIONS 10 /* with fewer, a test that finds nothing may just be too weak */
 #define LOOKS_ALLOWED_FOR 10 /* looking after every round gives chance more tries */
-#define LEAST_NS 1e-3        /* a body that was optimised away may take no time at all */
+#define ROUNDING 1e-14
+#define LEAST_NS 1e-3 /* a body that was optimised away may take no time at all */
 
 prof_status comparison_list(struct comparison *comparison)
 {
     const struct results *sides = comparison->sides;
+    if (comparison_is_of_instructions(comparison) && (sides[OLD].has_times || sides[NEW].has_times))
+        return fail(PROF_ERR_INVALID,
+                    "The %s results are times and the others instructions; make both with "
+                    "--instructions, or neither",
+                    sides[OLD].has_times ? "old" : "new");
     free(comparison->changes);
     comparison->count = 0;
     comparison->changes =
@@ -45,7 +52,7 @@ static void test_pairs(struct change *change, double *room)
 {
     size_t count = fewer_count(change), above = 0, below = 0;
     for (size_t i = 0; i < count; i++) {
-        room[i] = ratio_of(change->results[NEW]->times[i], change->results[OLD]->times[i]);
+        room[i] = ratio_of(change->results[NEW]->costs[i], change->results[OLD]->costs[i]);
         above += room[i] > 1;
         below += room[i] < 1;
     }
@@ -59,8 +66,8 @@ static void measure_change(struct change *change, bool is_in_turns, double *room
     double *sorted[SIDES] = {room, room + change->counts[OLD]};
     for (enum side side = OLD; side < SIDES; side++) {
         for (size_t i = 0; i < change->counts[side]; i++)
-            sorted[side][i] = change->results[side]->times[i];
-        change->median_ns[side] = estimate_median(sorted[side], change->counts[side]).median;
+            sorted[side][i] = change->results[side]->costs[i];
+        change->medians[side] = estimate_median(sorted[side], change->counts[side]).median;
     }
     change->ratio = (struct estimate){.median = NAN, .low = NAN, .high = NAN};
     change->chance = NAN;
@@ -70,7 +77,7 @@ static void measure_change(struct change *change, bool is_in_turns, double *room
         test_pairs(change, room);
         return;
     }
-    change->ratio.median = ratio_of(change->median_ns[NEW], change->median_ns[OLD]);
+    change->ratio.median = ratio_of(change->medians[NEW], change->medians[OLD]);
     change->chance = rank_sum_test(sorted[OLD], change->counts[OLD], sorted[NEW], change->counts[NEW]);
 }
 
@@ -89,6 +96,10 @@ static enum verdict decide(const struct comparison *comparison, const struct cha
         return VERDICT_FAILED;
     if (!old)
         return VERDICT_ADDED;
+    if (comparison_is_of_instructions(comparison) && fewer_count(change) > 0)
+        return change->ratio.median > 1 + comparison->threshold + ROUNDING   ? VERDICT_SLOWER
+               : change->ratio.median < 1 - comparison->threshold - ROUNDING ? VERDICT_FASTER
+                                                                             : VERDICT_SAME;
     if (fewer_count(change) < FEWEST_REPETITIONS || rank_sum_least(old->count, new->count) >= SIGNIFICANCE)
         return VERDICT_TOO_FEW;
     bool is_significant = change->chance < significance(comparison);
@@ -111,7 +122,15 @@ prof_status comparison_judge(struct comparison *comparison)
         free(room);
         change->verdict = decide(comparison, change);
     }
-    return PROF_OK;
+    return comparison_is_of_instructions(comparison) ? find_worse_growth(comparison) : PROF_OK;
+}
+
+bool comparison_has_regression(const struct comparison *comparison)
+{
+    for (size_t i = 0; i < comparison->count; i++)
+        if (comparison->changes[i].verdict == VERDICT_SLOWER || comparison->changes[i].complexities[NEW])
+            return true;
+    return false;
 }
 
 bool change_is_settled(const struct comparison *comparison, const struct change *change)

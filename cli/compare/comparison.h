@@ -2,6 +2,8 @@
 #pragma once
 #include "base/buffer.h"
 #include "cli/compare/results.h"
+#include "cli/compare/writer.h"
+#include "testing/bench/complexity.h"
 #include "testing/bench/statistics.h"
 
 enum side {
@@ -26,10 +28,11 @@ struct change {
     const char *name;
     const struct result *results[SIDES]; /* NULL where it is missing */
     size_t counts[SIDES];                /* of the repetitions that were judged */
-    double median_ns[SIDES];             /* NaN where there are no times */
+    double medians[SIDES];               /* NaN where there are no times */
     struct estimate ratio;               /* new over old; it has an interval only in turns */
     double chance;                       /* the p-value, or NaN */
     enum verdict verdict;
+    enum complexity complexities[SIDES]; /* unknown unless the new one is worse */
 };
 
 /* Set all but the changes. */
@@ -43,6 +46,12 @@ struct comparison {
     size_t count;
 };
 
+/* Counts are exact, so they need no statistics. */
+static inline bool comparison_is_of_instructions(const struct comparison *comparison)
+{
+    return comparison->sides[OLD].has_instructions || comparison->sides[NEW].has_instructions;
+}
+
 /* Makes a change of every benchmark that has been read, replacing any earlier list. */
 prof_status comparison_list(struct comparison *comparison);
 
@@ -52,10 +61,13 @@ prof_status comparison_judge(struct comparison *comparison);
 /* How many changes have this verdict. */
 size_t comparison_count(const struct comparison *comparison, enum verdict verdict);
 
+/* Whether a benchmark got slower, or its cost grows faster with its size. */
+bool comparison_has_regression(const struct comparison *comparison);
+
 /* In turns: whether more repetitions are unlikely to move the change across the threshold. */
 bool change_is_settled(const struct comparison *comparison, const struct change *change);
 
 /* The table, the functions to blame, the warnings and the sum. */
-void comparison_append_report(const struct comparison *comparison, bool colour, struct buffer *out);
+void comparison_append_report(const struct comparison *comparison, const struct report_writer *writer);
 
 void comparison_free(struct comparison *comparison);

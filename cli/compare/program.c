@@ -13,9 +13,10 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/text.h"
 #include "base/words.h"
 
-#define LARGEST_JSON ((size_t)1 << 30)
+#define LARGEST_FILE ((size_t)1 << 30)
 #define ERRORS_SHOWN 600 /* bytes */
 
 /* Files in memory, which an interrupt can't leave behind. The program writes to them. */
@@ -71,8 +72,23 @@ static prof_status run_to_end(const char *path, const char *flags, size_t size, 
     return error ? fail_errno(PROF_ERR_IO, error, "Can't run %s", path) : PROF_OK;
 }
 
+/* A dynamic program names the function, and a static one has it in a message. A script may run anything. */
+static bool may_be_benchmark(const char *path)
+{
+    struct buffer file = {0};
+    bool may_be = read_path(path, LARGEST_FILE, &file) != 0 || starts_with(buffer_text(&file), "#!") ||
+                  memmem(file.data, file.size, "prof_bench_main", strlen("prof_bench_main"));
+    buffer_free(&file);
+    return may_be;
+}
+
 static prof_status fail_with_errors(const char *path, int ending, int errors)
 {
+    if (!may_be_benchmark(path))
+        return fail(PROF_ERR_INVALID,
+                    "%s is not a benchmark program: it has no PROF_BENCH_MAIN. To compare two "
+                    "runs of any program, use prof run and prof diff",
+                    path);
     char text[ERRORS_SHOWN];
     off_t size = lseek(errors, 0, SEEK_END);
     ssize_t length = pread(errors, text, sizeof text, size > ERRORS_SHOWN ? size - ERRORS_SHOWN : 0);
@@ -92,7 +108,7 @@ static prof_status fail_with_errors(const char *path, int ending, int errors)
 static prof_status collect(const char *path, int ending, struct outputs outputs, struct results *results)
 {
     struct buffer json = {0};
-    int error = lseek(outputs.json, 0, SEEK_SET) < 0 ? errno : read_all(outputs.json, LARGEST_JSON, &json);
+    int error = lseek(outputs.json, 0, SEEK_SET) < 0 ? errno : read_all(outputs.json, LARGEST_FILE, &json);
     prof_status status;
     if (error)
         status = fail_errno(PROF_ERR_IO, error, "Can't read the results of %s", path);

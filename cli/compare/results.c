@@ -84,22 +84,27 @@ static prof_status read_unit(const cJSON *row, double *ns)
     return fail(PROF_ERR_INVALID, "its \"time_unit\" is not ns, us, ms or s");
 }
 
-static prof_status read_time(struct results *results, const cJSON *row, struct result *result)
+static prof_status read_cost(struct results *results, const cJSON *row, struct result *result)
 {
-    const char *key = results->clock == BENCHMARK_CPU ? "cpu_time" : "real_time";
+    bool is_counted = member(row, "instructions") && !member(row, "real_time");
+    const char *key = is_counted ? "instructions" : results->clock == BENCHMARK_CPU ? "cpu_time" : "real_time";
     if (!member(row, key))
         return fail(PROF_ERR_INVALID, "it has no \"%s\"", key);
-    double unit_ns, time = amount_member(row, key);
-    prof_status status = read_unit(row, &unit_ns);
+    *(is_counted ? &results->has_instructions : &results->has_times) = true;
+    if (results->has_instructions && results->has_times)
+        return fail(PROF_ERR_INVALID, "some rows have times, and others instructions");
+    double unit = 1, cost = amount_member(row, key);
+    prof_status status = is_counted ? PROF_OK : read_unit(row, &unit);
     if (status != PROF_OK)
         return status;
-    if (isnan(time)) {
-        result->failure = "A repetition's time is negative, infinite or not a number";
+    if (isnan(cost)) {
+        result->failure = is_counted ? "Its count is negative, infinite or not a number"
+                                     : "A repetition's time is negative, infinite or not a number";
         return PROF_OK;
     }
-    if (!ARRAY_RESERVE(result->times, result->capacity, result->count + 1))
+    if (!ARRAY_RESERVE(result->costs, result->capacity, result->count + 1))
         return fail_no_memory();
-    result->times[result->count++] = time * unit_ns;
+    result->costs[result->count++] = cost * unit;
     return PROF_OK;
 }
 
@@ -111,7 +116,7 @@ static prof_status read_repetition(struct results *results, const cJSON *row, co
         return status;
     bool has_error = cJSON_IsTrue(member(row, "error_occurred"));
     if (!has_error && !cJSON_IsTrue(member(row, "skipped")))
-        return read_time(results, row, result);
+        return read_cost(results, row, result);
     const char *reason = text_member(row, has_error ? "error_message" : "skip_message");
     return keep_text(results, reason && *reason ? reason : "No reason was given", &result->failure);
 }
@@ -161,29 +166,31 @@ static prof_status read_each(struct results *results, const cJSON *object, const
 
 static int compare_names(const void *one, const void *other)
 {
-    return strcmp(((const struct function_time *)one)->name, ((const struct function_time *)other)->name);
+    return strcmp(((const struct function_share *)one)->name, ((const struct function_share *)other)->name);
 }
 
 /* Functions are matched by name alone, since two builds rarely have their sources in the same folder. */
-static void merge_namesakes(struct result *result)
+static void merge_duplicates(struct result *result)
 {
-    struct function_time *functions = result->functions;
+    struct function_share *functions = result->functions;
     qsort(functions, result->function_count, sizeof *functions, compare_names);
     size_t kept = 0;
     for (size_t i = 0; i < result->function_count; i++) {
         if (kept > 0 && compare_names(&functions[kept - 1], &functions[i]) == 0)
-            functions[kept - 1].self_ns += functions[i].self_ns;
+            functions[kept - 1].self += functions[i].self;
         else
             functions[kept++] = functions[i];
     }
     result->function_count = kept;
 }
 
-static prof_status read_function(struct results *results, const cJSON *item, struct function_time *function)
+static prof_status read_function(struct results *results, const cJSON *item, struct function_share *function)
 {
-    *function = (struct function_time){.caller = "", .self_ns = amount_member(item, "self_ns")};
-    if (!text_member(item, "name") || isnan(function->self_ns))
-        return fail(PROF_ERR_INVALID, "it needs a \"name\", and a time in \"self_ns\"");
+    const char *key = results->has_instructions ? "self_instructions" : "self_ns";
+    *function = (struct function_share){.caller = "", .self = amount_member(item, key)};
+    if (!text_member(item, "name") || isnan(function->self))
+        return fail(PROF_ERR_INVALID, "it needs a \"name\", and %s in \"%s\"",
+                    results->has_instructions ? "a count" : "a time", key);
     prof_status status = keep_text(results, text_member(item, "name"), &function->name);
     return status == PROF_OK ? keep_text(results, text_member(item, "caller"), &function->caller) : status;
 }
@@ -202,7 +209,7 @@ static prof_status read_functions(struct results *results, const cJSON *list, st
             return fail(status, "functions[%zu]: %s", result->function_count, prof_last_error());
         result->function_count++;
     }
-    merge_namesakes(result);
+    merge_duplicates(result);
     return PROF_OK;
 }
 
@@ -217,7 +224,7 @@ static prof_status read_addition(struct results *results, const cJSON *item)
     result->optimised_away = cJSON_IsTrue(member(item, "optimised_away"));
     double cpu_ns = amount_member(item, "cpu_ns");
     if (results->clock == BENCHMARK_OWN && cJSON_IsFalse(member(item, "waits")) && result->count > 0 && !isnan(cpu_ns))
-        result->times[result->count - 1] = cpu_ns;
+        result->costs[result->count - 1] = cpu_ns;
     const cJSON *functions = member(item, "functions");
     if (!cJSON_IsArray(functions))
         return PROF_OK;
@@ -233,7 +240,12 @@ static prof_status read_additions(struct results *results, const cJSON *addition
     results->is_of_later_release = version > BENCH_JSON_VERSION;
     if (results->is_of_later_release)
         return PROF_OK;
-    prof_status status = keep_text(results, text_member(additions, "cpu_model"), &results->machine.cpu_model);
+    struct machine *machine = &results->machine;
+    const char *const keys[] = {"cpu_model", "compiler", "libc", "architecture"};
+    const char **facts[] = {&machine->cpu_model, &machine->compiler, &machine->libc, &machine->architecture};
+    prof_status status = PROF_OK;
+    for (size_t i = 0; i < ARRAY_LENGTH(keys) && status == PROF_OK; i++)
+        status = keep_text(results, text_member(additions, keys[i]), facts[i]);
     return status == PROF_OK ? read_each(results, additions, "libprof.benchmarks", read_addition) : status;
 }
 
@@ -259,7 +271,7 @@ void results_free(struct results *results)
     HASH_CLEAR(hh, results->by_name);
     while (result) {
         struct result *next = result->hh.next;
-        free(result->times);
+        free(result->costs);
         free(result->functions);
         free(result);
         result = next;

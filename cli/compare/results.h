@@ -3,20 +3,20 @@
 #include "base/error.h"
 #include "base/hash.h"
 
-struct function_time {
+struct function_share {
     const char *name;
     const char *caller; /* or "" */
-    double self_ns;
+    double self;        /* nanoseconds or instructions */
 };
 
 struct result {
     const char *name;
-    double *times; /* of one iteration, in nanoseconds: one for each repetition, in the order run */
+    double *costs; /* of one iteration, in nanoseconds or instructions: one for each repetition, in the order run */
     size_t count, capacity;
     const char *failure; /* or NULL */
     bool optimised_away;
 
-    struct function_time *functions; /* by name, each name once */
+    struct function_share *functions; /* by name, each name once */
     size_t function_count;
     double sample_count;
 
@@ -26,6 +26,7 @@ struct result {
 /* NULL or 0 is unknown. */
 struct machine {
     const char *host, *cpu_model;
+    const char *compiler, *libc, *architecture;
     double cpu_count, mhz, cache_bytes;
 };
 
@@ -41,7 +42,8 @@ struct results {
     enum benchmark_clock clock;
     struct result *by_name; /* iterates in the order of the file */
     struct machine machine;
-    bool is_of_later_release; /* so libprof's additions were not read */
+    bool has_times, has_instructions; /* never both */
+    bool is_of_later_release;         /* so libprof's additions were not read */
     struct pool *strings;
 };
 

@@ -6,5 +6,5 @@ prof_sources += files('budget.c', 'budget_validity.c', 'explain.c', 'fixture.c',
 prof_sources += files(
   'bench/benchmark.c', 'bench/figures.c', 'bench/flags.c', 'bench/inline_loop.c', 'bench/json.c', 'bench/loop.c',
   'bench/loop_timer.c', 'bench/machine.c', 'bench/main.c', 'bench/pass.c', 'bench/schedule.c', 'bench/statistics.c',
-  'bench/suite.c', 'bench/table.c',
+  'bench/suite.c', 'bench/table.c', 'bench/callgrind.c', 'bench/complexity.c', 'bench/instructions.c',
 )

@@ -3,7 +3,8 @@
  *
  * Seeds: tests/fuzz/benchmark_json.seed tests/cli/samples/google-aggregates.json tests/cli/samples/libprof-1-old.json
  * Link: cli/compare/blame.c cli/compare/comparison.c cli/compare/json_text.c cli/compare/rank_test.c
- * Link: cli/compare/report.c cli/compare/results.c -I/usr/include/cjson -lcjson
+ * Link: cli/compare/report.c cli/compare/results.c cli/compare/growth.c cli/compare/writer.c
+ * Link: -I/usr/include/cjson -lcjson
  */
 #include <stdlib.h>
 
@@ -12,9 +13,12 @@
 static void judge_and_report(struct comparison *comparison)
 {
     struct buffer report = {0};
-    if (comparison_list(comparison) != PROF_OK || comparison_judge(comparison) != PROF_OK)
+    if (comparison_list(comparison) == PROF_ERR_INVALID)
+        return;
+    if (comparison_judge(comparison) != PROF_OK)
         abort();
-    comparison_append_report(comparison, false, &report);
+    comparison_append_report(comparison, &(struct report_writer){.out = &report});
+    comparison_append_report(comparison, &(struct report_writer){.out = &report, .is_markdown = true});
     if (strlen(buffer_text(&report)) != report.size || strchr(buffer_text(&report), '\033'))
         abort();
     buffer_free(&report);

@@ -11,6 +11,9 @@
 /* A benchmark is noisy if its median is unsure by more than this share, or it lost more of its time to others. */
 #define TOLERATED_NOISE 0.05
 
+#define EMPTY_LOOP_INSTRUCTIONS 3 /* a subtraction, a branch, and a share of the calls around the loop */
+#define KEEP_ADVICE "Pass its result, and the address of its input, to PROF_KEEP"
+
 struct benchmark benchmark_named(char *name)
 {
     return (struct benchmark){.name = name, .allocations = NAN, .allocated_bytes = NAN};
@@ -116,17 +119,17 @@ static void warn_of_noise(struct benchmark *benchmark)
 static int compare_costs(const void *one, const void *other)
 {
     const struct function_cost *a = one, *b = other;
-    int order = compare_reals(&b->self_ns, &a->self_ns);
+    int order = compare_reals(&b->self, &a->self);
     return order ? order : strcmp(a->name, b->name);
 }
 
-static uint32_t main_caller(const struct summary *summary, size_t time, size_t function)
+static uint32_t main_caller(const struct summary *summary, size_t metric, size_t function)
 {
     uint32_t caller = 0;
     uint64_t most = 0;
     for (size_t i = 1; i < summary->edge_count; i++) {
         const struct edge *edge = &summary->edges[i];
-        uint64_t cost = cost_at(summary->edge_costs, time, i).total;
+        uint64_t cost = cost_at(summary->edge_costs, metric, i).total;
         if (edge->callee == function && edge->caller != function && cost > most) {
             most = cost;
             caller = edge->caller;
@@ -135,26 +138,24 @@ static uint32_t main_caller(const struct summary *summary, size_t time, size_t f
     return caller;
 }
 
-/* The profile gives only the shares: sampling slows its pass, and the timed ones know better what the whole is. */
-static void share_out(struct benchmark *benchmark, const struct summary *summary)
+static void share_out(struct benchmark *benchmark, const struct summary *summary, size_t metric, double divisor)
 {
     const prof_profile *profile = benchmark->profile;
-    size_t time = profile_metric_index(profile, PROF_METRIC_TIME);
-    double whole = (double)profile_sum(profile, time);
     for (size_t i = 1; i < profile->function_count; i++) {
-        uint64_t self = cost_at(summary->function_costs, time, i).self;
+        uint64_t self = cost_at(summary->function_costs, metric, i).self;
         if (self > 0)
             benchmark->costs[benchmark->cost_count++] = (struct function_cost){
                 .name = profile->functions[i].name,
                 .file = profile->functions[i].file,
-                .caller = profile->functions[main_caller(summary, time, i)].name,
-                .self_ns = (double)self / whole * benchmark->wall.median,
+                .caller = profile->functions[main_caller(summary, metric, i)].name,
+                .self = (double)self / divisor,
             };
     }
     qsort(benchmark->costs, benchmark->cost_count, sizeof *benchmark->costs, compare_costs);
 }
 
-static void list_costs(struct benchmark *benchmark)
+/* A function's cost is its part of the profile, over `divisor`. */
+static void list_costs(struct benchmark *benchmark, prof_metric metric, double divisor)
 {
     struct summary summary;
     benchmark->costs = calloc(benchmark->profile->function_count, sizeof *benchmark->costs);
@@ -162,7 +163,7 @@ static void list_costs(struct benchmark *benchmark)
         benchmark_fail(benchmark, "Out of memory");
         return;
     }
-    share_out(benchmark, &summary);
+    share_out(benchmark, &summary, profile_metric_index(benchmark->profile, metric), divisor);
     summary_free(&summary);
 }
 
@@ -179,9 +180,22 @@ void benchmark_conclude(struct benchmark *benchmark, size_t wanted)
                        benchmark->repetition_count, wanted);
     if (benchmark->optimised_away)
         benchmark_warn(benchmark, "The body was optimised away, or is too short to time: it takes about as long as an "
-                                  "empty one. Pass its result, and the address of its input, to PROF_KEEP");
+                                  "empty one. " KEEP_ADVICE);
     else
         warn_of_noise(benchmark);
+    /* The profile gives only the shares: sampling slows its pass, and the timed ones know better what the whole is. */
     if (benchmark->profile)
-        list_costs(benchmark);
+        list_costs(benchmark, PROF_METRIC_TIME,
+                   (double)profile_sum_by_id(benchmark->profile, PROF_METRIC_TIME) / benchmark->wall.median);
+}
+
+void benchmark_conclude_counts(struct benchmark *benchmark, uint64_t iterations)
+{
+    benchmark->counted_iterations = iterations;
+    benchmark->instructions =
+        (double)profile_sum_by_id(benchmark->profile, PROF_METRIC_INSTRUCTIONS) / (double)iterations;
+    benchmark->optimised_away = benchmark->instructions < EMPTY_LOOP_INSTRUCTIONS;
+    if (benchmark->optimised_away)
+        benchmark_warn(benchmark, "The body was optimised away. " KEEP_ADVICE);
+    list_costs(benchmark, PROF_METRIC_INSTRUCTIONS, (double)iterations);
 }

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "prof_test.h"
+#include "testing/bench/complexity.h"
 #include "testing/bench/statistics.h"
 
 /* The times are for one iteration. */
@@ -17,7 +18,7 @@ struct repetition {
 struct function_cost {
     const char *name, *file;
     const char *caller; /* the one that it spent most under, or "" */
-    double self_ns;
+    double self;        /* for one iteration: nanoseconds, or instructions */
 };
 
 struct benchmark {
@@ -38,6 +39,9 @@ struct benchmark {
 
     /* benchmark_conclude fills these. */
     struct estimate wall, cpu;
+    double instructions; /* of an iteration, if they were counted in place of time */
+    uint64_t counted_iterations;
+    enum complexity complexity; /* over all sizes of its definition; the first size has it */
     bool optimised_away, noisy;
     struct function_cost *costs; /* the costliest first */
     size_t cost_count;
@@ -63,3 +67,6 @@ bool benchmark_waits(const struct benchmark *benchmark);
 
 /* Once, after all of its runs. `wanted` is how many repetitions it should have had. */
 void benchmark_conclude(struct benchmark *benchmark, size_t wanted);
+
+/* In place of that, for a benchmark whose profile has the instructions of so many iterations. */
+void benchmark_conclude_counts(struct benchmark *benchmark, uint64_t iterations);

@@ -48,6 +48,18 @@ struct value_text format_mean(double mean, enum unit unit)
     return format_figure("%s%s", number.text, unit == UNIT_BYTES ? " B" : "");
 }
 
+struct value_text format_instructions(double mean)
+{
+    if (isnan(mean))
+        return unknown;
+    uint64_t hundredths = rounded(mean * 100);
+    unsigned fraction = (unsigned)(hundredths % 100);
+    if (fraction == 0)
+        return format_count(hundredths / 100);
+    return format_figure("%s.%0*u", format_count(hundredths / 100).text, fraction % 10 ? 2 : 1,
+                         fraction % 10 ? fraction : fraction / 10);
+}
+
 struct value_text format_rate(double per_second, enum unit unit)
 {
     static const char *const prefixes[] = {"", " k", " M", " G", " T"};

@@ -16,13 +16,14 @@ static const struct flag filter = {"filter", .placeholder = "REGEX",
                          json = {"json", .placeholder = "FILE",
                                  .help = "also write the results there; - is standard output"},
                          profile = {"profile", .help = "also find each function's cost, in an untimed pass"},
+                         instructions = {"instructions", .help = "count instructions in place of time; needs valgrind"},
                          repetitions = {"repetitions", .placeholder = "N", .help = "of each benchmark (10)"},
                          min_time = {"min-time", .placeholder = "DURATION", .help = "of a repetition (50ms)"},
                          max_time = {"max-time", .placeholder = "DURATION", .help = "of the whole run (25s)"},
                          no_allocations = {"no-allocations", .help = "leave out the pass that counts allocations"};
 
 static const struct flag *const known_flags[] = {
-    &filter, &list, &json, &profile, &repetitions, &min_time, &max_time, &no_allocations, NULL,
+    &filter, &list, &json, &profile, &instructions, &repetitions, &min_time, &max_time, &no_allocations, NULL,
 };
 
 void bench_flags_append_help(struct buffer *out)
@@ -52,6 +53,7 @@ static prof_status read_time(const char *flag, const char *text, uint64_t *ns)
 static prof_status take_flag(struct given_flag given, struct bench_flags *flags)
 {
     flags->list |= given.flag == &list;
+    flags->instructions |= given.flag == &instructions;
     flags->profile |= given.flag == &profile;
     flags->no_allocations |= given.flag == &no_allocations;
     if (given.flag == &filter)

@@ -9,7 +9,7 @@ struct bench_flags {
     uint64_t repetitions;
     uint64_t min_time_ns; /* of a repetition */
     uint64_t max_time_ns; /* of the whole run */
-    bool profile, no_allocations, list, help;
+    bool instructions, profile, no_allocations, list, help;
 };
 
 /* The strings are borrowed. Free it even on failure. */

@@ -1,6 +1,7 @@
 /* A suite's results for programs. What Google Benchmark's layout has no place for stands under "libprof". */
 #include "formats/json.h"
 
+#include <gnu/libc-version.h>
 #include <math.h>
 
 #include "testing/bench/machine.h"
@@ -28,7 +29,8 @@ static void open_row(struct buffer *out, const struct benchmark *benchmark, cons
     json_number(out, "per_family_instance_index", benchmark->instance);
     json_string(out, "run_name", benchmark->name);
     json_string(out, "run_type", aggregate ? "aggregate" : "iteration");
-    json_number(out, "repetitions", benchmark->failed ? 1 : benchmark->repetition_count);
+    json_number(out, "repetitions",
+                benchmark->failed || benchmark->counted_iterations ? 1 : benchmark->repetition_count);
     json_number(out, "threads", 1);
     buffer_free(&name);
 }
@@ -95,6 +97,12 @@ static void append_rows(struct buffer *out, const struct benchmark *benchmark)
         close_row(out, 0, (struct times){0});
         return;
     }
+    if (benchmark->counted_iterations) {
+        open_row(out, benchmark, NULL);
+        json_number(out, "iterations", benchmark->counted_iterations);
+        json_real(out, "instructions", benchmark->instructions);
+        json_close(out, '}');
+    }
     for (size_t i = 0; i < benchmark->repetition_count; i++) {
         const struct repetition *repetition = &benchmark->repetitions[i];
         open_row(out, benchmark, NULL);
@@ -108,7 +116,8 @@ static void append_rows(struct buffer *out, const struct benchmark *benchmark)
 
 static void append_profile(struct buffer *out, const struct benchmark *benchmark)
 {
-    json_number(out, "samples", benchmark->sample_count);
+    if (!benchmark->counted_iterations)
+        json_number(out, "samples", benchmark->sample_count);
     json_open(out, "functions", '[');
     for (const struct function_cost *cost = benchmark->costs; cost < benchmark->costs + benchmark->cost_count; cost++) {
         json_new_line(out);
@@ -116,17 +125,14 @@ static void append_profile(struct buffer *out, const struct benchmark *benchmark
         json_string(out, "name", cost->name);
         json_string(out, "file", cost->file);
         json_string(out, "caller", cost->caller);
-        json_real(out, "self_ns", cost->self_ns);
+        json_real(out, benchmark->counted_iterations ? "self_instructions" : "self_ns", cost->self);
         json_close(out, '}');
     }
     json_close(out, ']');
 }
 
-static void append_additions(struct buffer *out, const struct benchmark *benchmark)
+static void append_timing(struct buffer *out, const struct benchmark *benchmark)
 {
-    json_new_line(out);
-    json_open(out, NULL, '{');
-    json_string(out, "name", benchmark->name);
     json_real(out, "wall_ns", benchmark->wall.median);
     json_real(out, "wall_low_ns", benchmark->wall.low);
     json_real(out, "wall_high_ns", benchmark->wall.high);
@@ -134,9 +140,22 @@ static void append_additions(struct buffer *out, const struct benchmark *benchma
     json_real(out, "allocations", benchmark->allocations);
     json_real(out, "allocated_bytes", benchmark->allocated_bytes);
     json_number(out, "outliers", benchmark->wall.outliers);
-    json_bool(out, "optimised_away", benchmark->optimised_away);
     json_bool(out, "waits", benchmark_waits(benchmark));
     json_bool(out, "noisy", benchmark->noisy);
+}
+
+static void append_additions(struct buffer *out, const struct benchmark *benchmark)
+{
+    json_new_line(out);
+    json_open(out, NULL, '{');
+    json_string(out, "name", benchmark->name);
+    if (benchmark->counted_iterations)
+        json_real(out, "instructions", benchmark->instructions);
+    else
+        append_timing(out, benchmark);
+    if (benchmark->complexity != COMPLEXITY_UNKNOWN)
+        json_string(out, "complexity", complexity_name(benchmark->complexity));
+    json_bool(out, "optimised_away", benchmark->optimised_away);
     json_open(out, "warnings", '[');
     FOR_EACH_WARNING(warning, benchmark)
         json_string(out, NULL, warning);
@@ -144,6 +163,15 @@ static void append_additions(struct buffer *out, const struct benchmark *benchma
     if (benchmark->costs)
         append_profile(out, benchmark);
     json_close(out, '}');
+}
+
+/* What instruction counts depend on, besides the source. */
+static void append_toolchain(struct buffer *out, const prof_bench_definition_ *definition)
+{
+    if (definition->size > offsetof(prof_bench_definition_, compiler))
+        json_string(out, "compiler", definition->compiler);
+    json_string(out, "libc", gnu_get_libc_version());
+    machine_append_architecture(out);
 }
 
 void suite_append_json(const struct suite *suite, struct buffer *out)
@@ -166,6 +194,7 @@ void suite_append_json(const struct suite *suite, struct buffer *out)
     json_open(out, "libprof", '{');
     json_number(out, "version", BENCH_JSON_VERSION);
     machine_append_cpu_model(out);
+    append_toolchain(out, suite->benchmarks[0].definition);
     json_open(out, "benchmarks", '[');
     for (size_t i = 0; i < suite->count; i++) {
         if (!suite->benchmarks[i].failed)

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "runtime/thread.h"
+#include "testing/bench/callgrind.h"
 
 #define MOST_GROWTH 8 /* from one batch to the next */
 
@@ -23,8 +24,18 @@ void loop_enter(struct loop *loop)
     current = loop;
 }
 
+/* Inlined, because what runs while callgrind counts must be in a function with HARNESS_PREFIX. */
+static inline __attribute__((always_inline)) void set_counting(struct loop *loop, bool is_wanted)
+{
+    if (loop->step.kind == PASS_COUNTED && loop->is_counting != is_wanted) {
+        loop->is_counting = is_wanted;
+        CALLGRIND_TOGGLE_COLLECT;
+    }
+}
+
 static void end_loop(struct loop *loop)
 {
+    set_counting(loop, false);
     if (loop->stage == LOOP_IN_PASS && loop->untimed_depth > 0)
         pass_resume(&loop->pass);
     pass_abandon(&loop->pass);
@@ -82,6 +93,8 @@ static bool advance(struct loop *loop)
 
 static uint64_t batch_size(const struct loop *loop)
 {
+    if (loop->step.iterations)
+        return loop->step.iterations;
     if (loop->batch == 0)
         return 1;
     /* The heap's hooks may slow the body many times over. */
@@ -151,24 +164,30 @@ uint64_t prof_bench_next_(void)
 {
     if (!current || current->stage == LOOP_ENDED)
         return 0;
+    set_counting(current, false);
     int saved_errno = errno;
     uint64_t batch = next_batch(current);
     errno = saved_errno;
+    set_counting(current, batch > 0);
     return batch;
 }
 
 void prof_bench_pause_(void)
 {
     struct loop *loop = current;
-    if (loop && loop->untimed_depth++ == 0 && loop->stage == LOOP_IN_PASS)
+    if (loop && loop->untimed_depth++ == 0 && loop->stage == LOOP_IN_PASS) {
+        set_counting(loop, false);
         pass_pause(&loop->pass);
+    }
 }
 
 void prof_bench_resume_(void)
 {
     struct loop *loop = current;
-    if (loop && loop->untimed_depth > 0 && --loop->untimed_depth == 0 && loop->stage == LOOP_IN_PASS)
+    if (loop && loop->untimed_depth > 0 && --loop->untimed_depth == 0 && loop->stage == LOOP_IN_PASS) {
         pass_resume(&loop->pass);
+        set_counting(loop, true);
+    }
 }
 
 /* ---- What a benchmark calls ---- */

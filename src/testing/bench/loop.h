@@ -9,6 +9,7 @@ struct step {
     enum pass_kind kind;
     uint64_t warm_up_ns;  /* 0 for none */
     uint64_t duration_ns; /* at least, untimed work included */
+    uint64_t iterations;  /* in place of those two: one batch of this size */
 };
 
 enum loop_stage {
@@ -32,6 +33,7 @@ struct loop {
     uint64_t spent_ns;   /* in this stage */
     uint64_t total_ns;   /* in all batches */
     unsigned untimed_depth;
+    bool is_counting; /* callgrind is, for this thread */
 };
 
 /* The calling thread's loop, or NULL. */

@@ -134,3 +134,10 @@ void machine_append_cpu_model(struct buffer *out)
     struct fact model = read_fact("/proc/cpuinfo", "model name");
     append_text(out, "cpu_model", (model.text[0] ? model : read_fact("/proc/cpuinfo", "CPU part")).text);
 }
+
+void machine_append_architecture(struct buffer *out)
+{
+    struct utsname system;
+    if (uname(&system) == 0)
+        append_text(out, "architecture", system.machine);
+}

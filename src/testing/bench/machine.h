@@ -7,3 +7,6 @@ void machine_append_context(struct buffer *out);
 
 /* The member "cpu_model". */
 void machine_append_cpu_model(struct buffer *out);
+
+/* The member "architecture". */
+void machine_append_architecture(struct buffer *out);

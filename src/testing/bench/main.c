@@ -73,7 +73,9 @@ static prof_status measure(struct suite *suite)
     struct buffer json_path = {0};
     prof_status status = suite->flags->json ? resolve_output(suite->flags->json, &json_path) : PROF_OK;
     if (status == PROF_OK)
-        status = suite_run(suite);
+        status = suite->flags->instructions ? suite_count_instructions(suite) : suite_run(suite);
+    if (status == PROF_OK)
+        status = suite_fit_complexities(suite);
     if (status == PROF_OK)
         status = report(suite, buffer_text(&json_path));
     buffer_free(&json_path);

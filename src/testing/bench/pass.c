@@ -52,7 +52,7 @@ static void end_session(struct pass *pass)
 bool pass_begin(struct pass *pass, enum pass_kind kind, struct benchmark *benchmark)
 {
     *pass = (struct pass){.kind = kind, .waits_before = count_waits()};
-    return kind == PASS_TIMED || begin_session(pass, benchmark);
+    return kind == PASS_TIMED || kind == PASS_COUNTED || begin_session(pass, benchmark);
 }
 
 /* A pause of the session covers all threads, but would cost a sampled pass system calls in every iteration. */
@@ -62,7 +62,7 @@ void pass_pause(struct pass *pass)
         loop_timer_pause(&pass->timer);
     else if (pass->kind == PASS_HEAP)
         prof_pause();
-    else
+    else if (pass->kind == PASS_PROFILE)
         profiler_enter();
 }
 
@@ -72,7 +72,7 @@ void pass_resume(struct pass *pass)
         loop_timer_resume(&pass->timer);
     else if (pass->kind == PASS_HEAP)
         prof_resume();
-    else
+    else if (pass->kind == PASS_PROFILE)
         profiler_leave();
 }
 
@@ -115,6 +115,8 @@ static void keep_profile(struct pass *pass, struct benchmark *benchmark)
 
 void pass_end(struct pass *pass, struct benchmark *benchmark)
 {
+    if (pass->kind == PASS_COUNTED)
+        return;
     end_session(pass);
     if (pass->kind == PASS_TIMED)
         keep_times(pass, benchmark);

@@ -8,6 +8,7 @@ enum pass_kind {
     PASS_TIMED,   /* one repetition */
     PASS_HEAP,    /* counts allocations. It leaves hooks in the allocator's way, so it comes after all timing */
     PASS_PROFILE, /* adds to the benchmark's profile */
+    PASS_COUNTED, /* callgrind counts its instructions */
 };
 
 /* How long a heap pass need be. */

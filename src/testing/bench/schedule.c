@@ -47,7 +47,7 @@ static struct step plan_step(const struct schedule *schedule, size_t index, enum
     /* Set-up leaves the caches cold each time, but that is lost in a slow iteration. */
     bool is_slow = schedule->paces[index].iteration_ns > SLOW_ITERATION_NS;
     uint64_t warm_up_ns = (kind == PASS_HEAP ? durations[kind] : schedule->repetition_ns) / WARM_UP_SHARE + 1;
-    return (struct step){kind, is_slow ? 0 : warm_up_ns, durations[kind]};
+    return (struct step){kind, .warm_up_ns = is_slow ? 0 : warm_up_ns, .duration_ns = durations[kind]};
 }
 
 static double expected_ns(const struct schedule *schedule, size_t index, enum pass_kind kind)

@@ -127,6 +127,29 @@ prof_status suite_choose(const struct bench_flags *flags, struct suite *suite)
     return status;
 }
 
+prof_status suite_fit_complexities(struct suite *suite)
+{
+    struct sized_cost *points = calloc(suite->count, sizeof *points);
+    if (!points)
+        return fail_no_memory();
+    const struct benchmark *end = suite->benchmarks + suite->count;
+    for (struct benchmark *each = suite->benchmarks; each < end;) {
+        struct benchmark *first = NULL;
+        size_t count = 0;
+        for (size_t family = each->family; each < end && each->family == family; each++) {
+            if (each->failed || each->definition->size_count == 0)
+                continue;
+            first = first ? first : each;
+            points[count++] = (struct sized_cost){(double)each->definition->sizes[each->instance],
+                                                  suite->flags->instructions ? each->instructions : each->wall.median};
+        }
+        if (first)
+            first->complexity = complexity_fit(points, count, suite->flags->instructions);
+    }
+    free(points);
+    return PROF_OK;
+}
+
 void suite_free(struct suite *suite)
 {
     for (size_t i = 0; i < suite->count; i++)

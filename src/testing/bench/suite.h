@@ -17,8 +17,14 @@ struct suite {
 prof_status suite_choose(const struct bench_flags *flags, struct suite *suite);
 void suite_free(struct suite *suite);
 
-/* Runs and concludes each benchmark. */
+/* Times and concludes each benchmark. */
 prof_status suite_run(struct suite *suite);
+
+/* The same for instructions. It first starts the program afresh, under callgrind. */
+prof_status suite_count_instructions(struct suite *suite);
+
+/* After either, for each definition that has enough sizes. */
+prof_status suite_fit_complexities(struct suite *suite);
 
 void suite_append_table(const struct suite *suite, struct buffer *out);
 

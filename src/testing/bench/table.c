@@ -77,18 +77,49 @@ static void append_times(const struct suite *suite, struct buffer *out)
     grid_write(&grid, false, out);
 }
 
-static void append_costs(const struct benchmark *benchmark, struct buffer *out)
+static void append_counts(const struct suite *suite, struct buffer *out)
 {
-    buffer_printf(out, "\n%s, from %s samples:\n", benchmark->name, format_count(benchmark->sample_count).text);
+    buffer_append_text(out, "For one iteration, as counted by callgrind.\n\n");
+    struct grid grid = {0};
+    grid_cell(&grid, "instructions");
+    grid_cell(&grid, "iterations");
+    grid_finish_row(&grid, "benchmark");
+    for (const struct benchmark *each = suite->benchmarks; each < suite->benchmarks + suite->count; each++) {
+        grid_cell(&grid, each->failed ? "failed" : format_instructions(each->instructions).text);
+        grid_cell(&grid, format_count(each->counted_iterations).text);
+        grid_finish_row(&grid, each->name);
+    }
+    grid_write(&grid, false, out);
+}
+
+static void append_complexities(const struct suite *suite, struct buffer *out)
+{
+    const char *gap = "\n";
+    for (const struct benchmark *each = suite->benchmarks; each < suite->benchmarks + suite->count; each++) {
+        if (each->complexity != COMPLEXITY_UNKNOWN) {
+            buffer_printf(out, "%sComplexity of %s: %s\n", gap, each->definition->name,
+                          complexity_name(each->complexity));
+            gap = "";
+        }
+    }
+}
+
+static void append_costs(const struct benchmark *benchmark, bool is_counted, struct buffer *out)
+{
+    if (is_counted)
+        buffer_printf(out, "\n%s:\n", benchmark->name);
+    else
+        buffer_printf(out, "\n%s, from %s samples:\n", benchmark->name, format_count(benchmark->sample_count).text);
     struct grid grid = {0};
     grid_cell(&grid, "self");
     grid_cell(&grid, "share");
     grid_finish_row(&grid, "function");
     for (size_t i = 0; i < benchmark->cost_count && i < FUNCTIONS_SHOWN; i++) {
-        double share = benchmark->costs[i].self_ns / benchmark->wall.median;
+        double self = benchmark->costs[i].self;
+        double share = self / (is_counted ? benchmark->instructions : benchmark->wall.median);
         if (!(share >= LEAST_SHARE_SHOWN))
             break;
-        grid_cell(&grid, format_time(benchmark->costs[i].self_ns).text);
+        grid_cell(&grid, (is_counted ? format_instructions(self) : format_time(self)).text);
         grid_cell(&grid, format_figure("%.1f%%", share * 100).text);
         grid_finish_row(&grid, benchmark->costs[i].name);
     }
@@ -114,10 +145,11 @@ static void append_remarks(const struct suite *suite, struct buffer *out)
 
 void suite_append_table(const struct suite *suite, struct buffer *out)
 {
-    append_times(suite, out);
-    for (size_t i = 0; i < suite->count; i++) {
+    (suite->flags->instructions ? append_counts : append_times)(suite, out);
+    append_complexities(suite, out);
+    for (size_t i = 0; i < suite->count && suite->flags->profile; i++) {
         if (suite->benchmarks[i].cost_count > 0)
-            append_costs(&suite->benchmarks[i], out);
+            append_costs(&suite->benchmarks[i], suite->flags->instructions, out);
     }
     append_remarks(suite, out);
 }
