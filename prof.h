@@ -14,6 +14,11 @@
 #ifndef PROF_H
 #define PROF_H
 
+/* gcc and clang take everything here in C89 too, but -pedantic would complain of each extension. */
+#if !defined(__cplusplus) && !defined(__STDC_VERSION__)
+#pragma GCC system_header
+#endif
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -206,7 +211,7 @@ extern int prof_labels_wanted_;
 
 #pragma GCC visibility pop
 
-#define PROF_INLINE_ static inline __attribute__((always_inline, unused)) PROF_NO_TRACE
+#define PROF_INLINE_ static __inline__ __attribute__((always_inline, unused)) PROF_NO_TRACE
 
 PROF_INLINE_ uint64_t prof_label_enter_(const char *key, const char *value)
 {
@@ -222,7 +227,7 @@ PROF_INLINE_ void prof_label_leave_(const uint64_t *token)
 
 #else /* PROF_DISABLE */
 
-#define PROF_INLINE_ static inline __attribute__((always_inline, unused)) PROF_NO_TRACE
+#define PROF_INLINE_ static __inline__ __attribute__((always_inline, unused)) PROF_NO_TRACE
 #define PROF_UNUSED_ __attribute__((unused))
 
 /* clang-format off */
@@ -309,10 +314,10 @@ PROF_INLINE_ void prof_label_leave_(PROF_UNUSED_ const uint64_t *token) {}
 
 #ifndef __cplusplus
 
-#define PROF_OPTIONS_(...) ((prof_options){.size = sizeof(prof_options), __VA_ARGS__})
+#define PROF_OPTIONS_(...) (__extension__(prof_options){.size = sizeof(prof_options), __VA_ARGS__})
 #define PROF_SCOPE_(id, named, ...) \
     PROF_TOKEN_(id) =               \
-        prof_scope_begin_(&PROF_OPTIONS_(__VA_ARGS__), &(const prof_place_){__FILE__, __func__, __LINE__, named})
+        __extension__ prof_scope_begin_(&PROF_OPTIONS_(__VA_ARGS__), &(const prof_place_){__FILE__, __func__, __LINE__, named})
 #define PROF_CALL_(id, path, expression, ...)            \
     __extension__({                                      \
         PROF_SCOPE_(id, 0, .output = path, __VA_ARGS__); \
@@ -350,6 +355,35 @@ struct __attribute__((visibility("hidden"))) prof_maker_ {
     }
 };
 
+#if __cplusplus >= 201402L
+#define PROF_RETURNS_ ->decltype(auto)
+#define PROF_WRAP_(expression) expression
+#define PROF_UNWRAP_
+#else
+/* A lambda of C++11 would copy what a reference refers to, so the value leaves it in a box. A comma takes void too. */
+extern "C++" {
+template <typename Value> struct prof_box_ {
+    Value value;
+    PROF_NO_TRACE Value take()
+    {
+        return static_cast<Value &&>(value);
+    }
+};
+struct prof_empty_box_ {
+    PROF_NO_TRACE void take()
+    {
+    }
+};
+template <typename Value> PROF_INLINE_ prof_box_<Value> operator,(Value &&value, prof_empty_box_)
+{
+    return {static_cast<Value &&>(value)};
+}
+}
+#define PROF_RETURNS_
+#define PROF_WRAP_(expression) ((expression), prof_empty_box_())
+#define PROF_UNWRAP_ .take()
+#endif
+
 /* clang-format off */
 #define PROF_ASSIGN_(to, ...) PROF_ASSIGN_EACH_(to, __VA_ARGS__, , , , , , , , , , , , , , , , , , , , , , , , )
 #define PROF_ASSIGN_EACH_(to, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, ...) \
@@ -370,10 +404,10 @@ struct __attribute__((visibility("hidden"))) prof_maker_ {
                        prof_scope_begin_(&PROF_NAME_(options, id), &PROF_NAME_(place, id)))
 #define PROF_SCOPE_(id, named, ...) PROF_SCOPE_IN_(id, __func__, named, __VA_ARGS__)
 #define PROF_CALL_(id, path, expression, ...)                                                                       \
-    ([&](const char *PROF_NAME_(function, id), const char *PROF_NAME_(target, id)) PROF_NO_TRACE -> decltype(auto) { \
+    ([&](const char *PROF_NAME_(function, id), const char *PROF_NAME_(target, id)) PROF_NO_TRACE PROF_RETURNS_ {    \
         PROF_SCOPE_IN_(id, PROF_NAME_(function, id), 0, .output = PROF_NAME_(target, id), __VA_ARGS__);               \
-        return expression;                                                                                          \
-    }(__func__, path))
+        return PROF_WRAP_(expression);                                                                              \
+    }(__func__, path) PROF_UNWRAP_)
 /* clang-format on */
 
 #endif

@@ -41,6 +41,7 @@ class CountsCase(CommandCase):
         return output
 
 
+@unittest.skipIf(b"__asan_init" in OLD.read_bytes(), "valgrind can't run a program with a sanitizer")
 class Programs(CountsCase):
     def test_set_up_is_left_out_and_functions_are_exact(self):
         old, new = (counts(program, "--filter=pipeline")["pipeline"] for program in (OLD, NEW))

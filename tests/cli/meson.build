@@ -5,19 +5,16 @@ test('compare', python,
   suite: 'benchmarks',
   timeout: 180,
 )
-# Valgrind can't run a program that has a sanitizer.
-if get_option('b_sanitize') == 'none'
-  counted = []
-  foreach changed : ['0', '1']
-    counted += executable('counted-' + changed, '../testing/bench/counted.c',
-      c_args: '-DCHANGED=' + changed,
-      dependencies: [shared_dep, dependency('threads')],
-      override_options: 'optimization=2',
-    )
-  endforeach
-  test('benchmark instructions', python, args: [files('instructions.py'), prof_command, counted], suite: 'benchmarks',
-       timeout: 180)
-endif
+counted = []
+foreach changed : ['0', '1']
+  counted += executable('counted-' + changed, '../testing/bench/counted.c',
+    c_args: '-DCHANGED=' + changed,
+    dependencies: [shared_dep, dependency('threads')],
+    override_options: 'optimization=2',
+  )
+endforeach
+test('benchmark instructions', python, args: [files('instructions.py'), prof_command, counted], suite: 'benchmarks',
+     timeout: 180)
 test('rank tests',
   executable('rank-tests', 'rank_tests.c', '../../cli/compare/rank_test.c', dependencies: [support_dep, internal_dep]),
   suite: 'benchmarks',

@@ -96,6 +96,14 @@ class Installed(Way):
         run("cmake", "--build", "build", cwd=self.folder)
         self.check_job("build/job")
 
+    def test_find_package_under_a_moved_prefix(self):
+        moved = self.prefix.rename(self.prefix.with_name("moved"))
+        self.addCleanup(moved.rename, self.prefix)
+        run("cmake", "-S", HERE / "cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={moved}",
+            "-DCMAKE_BUILD_TYPE=RelWithDebInfo", cwd=self.folder)
+        run("cmake", "--build", "build", "--target", "found", cwd=self.folder)
+        self.check_job("build/found")
+
     def test_manual_page(self):
         page = run("man", "--warnings", "prof", cwd=self.folder, MANPATH=str(self.prefix / "share/man"))
         self.assertIn("prof report", " ".join(page.stdout.split()))

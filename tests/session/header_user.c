@@ -116,17 +116,26 @@ template <typename Action> static bool throws(Action action)
     return false;
 }
 
+template <typename Value> static bool is_plain_int(Value &&value)
+{
+    return std::is_same<Value, int>::value && value == 0;
+}
+
 static void use_cpp(void)
 {
     Counter counter;
     REQUIRE(&counter.profiled() == &counter.count && counter / 1 == 0 && was_written("operator_.prof"));
     /* A reference to a temporary's member would dangle. */
-    auto member = []() -> decltype(auto) { return PROFILE_CALL("value.folded", Counter().count); };
-    static_assert(std::is_same_v<decltype(member()), int>);
-    REQUIRE(member() == 0 && global_options.hz == 5);
+    auto member = is_plain_int(PROFILE_CALL("value.folded", Counter().count));
+    REQUIRE(PROFILE_CALL("value.folded", [] { return 3; }()) == 3);
+#if __cplusplus >= 201402L
+    auto returns = []() -> decltype(auto) { return PROFILE_CALL("value.folded", Counter().count); };
+    static_assert(std::is_same<decltype(returns()), int>::value, "it is a copy");
+#endif
+    REQUIRE(member && global_options.hz == 5);
     prof_options outer = PROF_OPTIONS(.dir = "d", .hz = PROF_OPTIONS(.hz = 7, .focus = "f").hz, .format = "text");
     REQUIRE(outer.dir && outer.hz == 7 && outer.format && !outer.focus);
-    REQUIRE(*PROFILE_CALL((std::string("tempor") + "ary.folded").c_str(), std::make_unique<int>(4)) == 4);
+    REQUIRE(*PROFILE_CALL((std::string("tempor") + "ary.folded").c_str(), std::unique_ptr<int>(new int(4))) == 4);
     REQUIRE(was_written("temporary.folded"));
 
     REQUIRE(throws([] { PROFILE_CALL("thrown.folded", throw_seven(nullptr)); }) && was_written("thrown.folded"));

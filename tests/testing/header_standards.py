@@ -10,7 +10,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 COMPILER = sys.argv[1]
-LANGUAGE, STANDARDS = ("c++", ["c++17", "c++20"]) if "++" in Path(COMPILER).name else ("c", ["c11", "c17"])
+LANGUAGE, STANDARDS = ("c++", ["c++11", "c++17", "c++20"]) \
+    if "++" in Path(COMPILER).name else ("c", ["c99", "c11", "c17"])
 CHECK = subprocess.check_output(["pkg-config", "--cflags", "check"], text=True).split()
 
 for standard, switch in itertools.product(STANDARDS, ["-UPROF_DISABLE", "-DPROF_DISABLE"]):

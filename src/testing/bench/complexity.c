@@ -15,7 +15,7 @@
 
 static double curve(enum complexity complexity, double size)
 {
-    double logarithm = log2(fmax(size, 1));
+    double logarithm = log(fmax(size, 1));
     const double values[] = {[COMPLEXITY_LOG_N] = logarithm,
                              [COMPLEXITY_N] = size,
                              [COMPLEXITY_N_LOG_N] = size * logarithm,

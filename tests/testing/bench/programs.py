@@ -206,7 +206,7 @@ class Output(ProgramCase):
     def test_the_manual_names_every_flag(self):
         flags = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", self.finish("--help").stdout, re.M)
         manual = (Path(__file__).resolve().parents[3] / "docs/benchmarks.md").read_text()
-        self.assertEqual((len(flags), [flag for flag in flags if flag not in manual]), (9, []))
+        self.assertEqual((len(flags), [flag for flag in flags if flag not in manual]), (10, []))
 
     def test_the_json_has_googles_layout(self):
         self.measure("^burn")
