@@ -315,9 +315,9 @@ PROF_INLINE_ void prof_label_leave_(PROF_UNUSED_ const uint64_t *token) {}
 #ifndef __cplusplus
 
 #define PROF_OPTIONS_(...) (__extension__(prof_options){.size = sizeof(prof_options), __VA_ARGS__})
-#define PROF_SCOPE_(id, named, ...) \
-    PROF_TOKEN_(id) =               \
-        __extension__ prof_scope_begin_(&PROF_OPTIONS_(__VA_ARGS__), &(const prof_place_){__FILE__, __func__, __LINE__, named})
+#define PROF_SCOPE_(id, named, ...)                                                \
+    PROF_TOKEN_(id) = __extension__ prof_scope_begin_(&PROF_OPTIONS_(__VA_ARGS__), \
+                                                      &(const prof_place_){__FILE__, __func__, __LINE__, named})
 #define PROF_CALL_(id, path, expression, ...)            \
     __extension__({                                      \
         PROF_SCOPE_(id, 0, .output = path, __VA_ARGS__); \

@@ -15,7 +15,7 @@
 #define SPINNER(name)                                         \
     __attribute__((noinline)) static void name(size_t rounds) \
     {                                                         \
-        __asm__ volatile(ROUNDS : "+r"(rounds) : : "cc"); \
+        __asm__ volatile(ROUNDS : "+r"(rounds) : : "cc");     \
         PROF_KEEP(#name);                                     \
     }
 
@@ -35,15 +35,15 @@ PROF_BENCH(pipeline)
     }
 }
 
-#define GROWING(name, rounds)              \
-    PROF_BENCH(name, 16, 128, 1024)        \
-    {                                      \
-        size_t n = prof_bench_size();      \
+#define GROWING(name, rounds)                     \
+    PROF_BENCH(name, 16, 128, 1024)               \
+    {                                             \
+        size_t n = prof_bench_size();             \
         size_t log_n = (size_t)__builtin_ctzl(n); \
-        PROF_KEEP(log_n);                  \
-        PROF_BENCH_LOOP {                  \
-            parse(20 + (rounds));          \
-        }                                  \
+        PROF_KEEP(log_n);                         \
+        PROF_BENCH_LOOP {                         \
+            parse(20 + (rounds));                 \
+        }                                         \
     }
 
 GROWING(grows_constant, 0)
@@ -51,7 +51,7 @@ GROWING(grows_log, 3 * log_n)
 GROWING(grows_linear, n)
 GROWING(grows_linear_log, (n * log_n))
 GROWING(grows_square, (n * n / 16))
-GROWING(worsens, CHANGED ? n * n / 16 : 100 * n) /* and is yet cheaper at every size */
+GROWING(worsens, CHANGED ? n *n / 16 : 100 * n) /* and is yet cheaper at every size */
 
 /* Leaves free chunks behind, which differ between the two builds. */
 PROF_BENCH(litters)

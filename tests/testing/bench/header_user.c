@@ -54,7 +54,7 @@ PROF_BENCH(kinds, 1, 2)
         PROF_KEEP("text");
 #ifdef __cplusplus
         PROF_KEEP(std::string(100, 'x'));
-        PROF_KEEP(std::make_unique<std::pair<int, int>>(1, 2));
+        PROF_KEEP(std::make_shared<std::pair<int, int>>(1, 2));
 #endif
     }
 }
