@@ -68,12 +68,13 @@ PROF_BENCH(litters)
 
 PROF_BENCH(uses_stack_and_heap)
 {
+    static char *volatile last;
     char text[3000] = {0};
     memset(text, 'x', sizeof text - 1);
     PROF_BENCH_LOOP {
         PROF_KEEP(text);
-        PROF_KEEP(strdup(text + 2900)); /* NOLINT(clang-analyzer-unix.Malloc): each block comes from a new place */
-        PROF_KEEP(strlen(text));
+        last = strdup(text + 2900); /* each block comes from a new place */
+        PROF_KEEP(strlen(text) + strlen(last));
     }
 }
 
