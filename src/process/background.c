@@ -17,6 +17,7 @@
 #include "process/libc_threads.h"
 #include "process/privileges.h"
 #include "runtime/clock.h"
+#include "runtime/float_state.h"
 #include "runtime/race_checker.h"
 #include "runtime/thread.h"
 
@@ -156,6 +157,7 @@ static bool retire(struct background *thread)
 static void *run(void *thread)
 {
     profiler_enter();
+    float_state_reset(); /* a thread inherits its creator's */
     own_thread = thread;
     prctl(PR_SET_NAME, own_thread->name);
     do

@@ -1,10 +1,14 @@
-/* How a public function keeps errno, can't be cancelled, stays out of the profile, and logs its failure. */
+/*
+ * Every public function runs between api_enter and api_leave. They preserve errno and the floating-point environment,
+ * hold off cancellation, keep the call out of the profile, and log its failure.
+ */
 #pragma once
 #include <errno.h>
 #include <pthread.h>
 
 #include "base/log.h"
 #include "runtime/code.h"
+#include "runtime/float_state.h"
 #include "runtime/race_checker.h"
 #include "runtime/thread.h"
 
@@ -15,13 +19,14 @@
 struct api_call {
     int saved_errno;
     int cancellation;
+    struct float_state floats;
 };
 
 IN_ENTRY_POINT struct api_call api_enter(void)
 {
     profiler_enter();
     race_checker_look_away();
-    struct api_call entry = {.saved_errno = errno};
+    struct api_call entry = {.saved_errno = errno, .floats = float_state_reset()};
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &entry.cancellation);
     return entry;
 }
@@ -31,6 +36,7 @@ IN_ENTRY_POINT prof_status api_leave(struct api_call entry, prof_status status)
     if (status != PROF_OK)
         log_failure(status);
     pthread_setcancelstate(entry.cancellation, NULL);
+    float_state_restore(entry.floats);
     errno = entry.saved_errno;
     race_checker_look_back();
     profiler_leave();

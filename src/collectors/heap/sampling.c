@@ -4,6 +4,7 @@
 
 #include "runtime/clock.h"
 #include "runtime/code.h"
+#include "runtime/float_state.h"
 #include "runtime/random.h"
 
 /* From here on exp(-x) is lost in rounding, and further on it would underflow and set errno. */
@@ -27,8 +28,14 @@ OVERHEAD_CODE static uint64_t draw_distance(void)
     uint64_t interval = atomic_load_explicit(&current_interval, memory_order_relaxed);
     if (interval <= SAMPLE_EVERYTHING)
         return interval == SAMPLE_NOTHING ? UINT64_MAX : 0;
+    struct float_state floats = float_state_reset();
+    FLOAT_BARRIER(bits);
+    FLOAT_BARRIER(interval);
     double distance = -log((double)((bits >> 11) + 1) * 0x1p-53) * (double)interval;
-    return distance < 0x1p63 ? (uint64_t)distance : UINT64_MAX;
+    uint64_t bytes = distance < 0x1p63 ? (uint64_t)distance : UINT64_MAX;
+    FLOAT_BARRIER(bytes);
+    float_state_restore(floats);
+    return bytes;
 }
 
 OVERHEAD_CODE bool sampling_takes(size_t size)
@@ -48,7 +55,13 @@ struct weight sampling_weight(size_t size, uint64_t interval)
 {
     if (interval == SAMPLE_EVERYTHING || size / CERTAIN_INTERVALS >= interval)
         return (struct weight){(uint64_t)size << WEIGHT_BYTE_BITS, 1 << WEIGHT_BLOCK_BITS};
+    struct float_state floats = float_state_reset();
+    FLOAT_BARRIER(size);
+    FLOAT_BARRIER(interval);
     double blocks = -1 / expm1(-((double)size + 1) / (double)interval);
-    return (struct weight){(uint64_t)(blocks * (double)size * (1 << WEIGHT_BYTE_BITS) + 0.5),
+    struct weight weight = {(uint64_t)(blocks * (double)size * (1 << WEIGHT_BYTE_BITS) + 0.5),
                            (uint64_t)(blocks * (1 << WEIGHT_BLOCK_BITS) + 0.5)};
+    FLOAT_BARRIER(weight);
+    float_state_restore(floats);
+    return weight;
 }

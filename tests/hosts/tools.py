@@ -1,6 +1,6 @@
 """Scopes work in programs that share the process with another tool, or are linked statically.
 
-usage: hosts.py SHARED_LIBRARY ARCHIVE [UNITTEST ARGUMENTS]
+usage: tools.py SHARED_LIBRARY ARCHIVE [UNITTEST ARGUMENTS]
 """
 
 import os
