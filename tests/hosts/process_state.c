@@ -1,6 +1,7 @@
 /*
  * Prints the state that a program shares with the profiler: as main begins, and again after it has set that state and
- * done some work. The output must be the same with a scope around the work, under the preload library, and with neither.
+ * done some work. The output must be the same with a scope around the work, under the preload library, and with
+ * neither.
  *
  * usage: process_state [KEY=VALUE...]    the options of the scope; without any, there is no scope
  */
@@ -111,7 +112,7 @@ static void *work(void *unused)
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     for (size_t round = 0; round < 400; round++) {
         pthread_mutex_lock(&lock);
-        void *volatile block = malloc(round * 100);
+        void *volatile block = malloc(1 + round * 100);
         for (volatile int step = 0; step < 20000; step++) {
         }
         free(block);

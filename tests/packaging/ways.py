@@ -70,6 +70,8 @@ class Installed(Way):
         flags = ["-l:libprof.a" if flag == "-lprof" else flag for flag in self.flags(self.prefix, "--static")]
         for compiler, linker in [("gcc", "bfd"), ("gcc", "gold"), ("clang", "lld")]:
             with self.subTest(linker):
+                if linker == "gold" and not shutil.which("ld.gold"):
+                    self.skipTest("this release of binutils has no gold")
                 run(compiler, "-O2", "-g", f"-fuse-ld={linker}", "-Wl,--gc-sections", JOB, *flags, "-o", "job",
                     cwd=self.folder)
                 self.assertNotIn("libprof", self.needed("job"))
@@ -163,4 +165,4 @@ class FromSource(Way):
 
 
 if __name__ == "__main__":
-    unittest.main()
+    unittest.main(verbosity=2)

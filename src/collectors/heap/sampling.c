@@ -60,7 +60,7 @@ struct weight sampling_weight(size_t size, uint64_t interval)
     FLOAT_BARRIER(interval);
     double blocks = -1 / expm1(-((double)size + 1) / (double)interval);
     struct weight weight = {(uint64_t)(blocks * (double)size * (1 << WEIGHT_BYTE_BITS) + 0.5),
-                           (uint64_t)(blocks * (1 << WEIGHT_BLOCK_BITS) + 0.5)};
+                            (uint64_t)(blocks * (1 << WEIGHT_BLOCK_BITS) + 0.5)};
     FLOAT_BARRIER(weight);
     float_state_restore(floats);
     return weight;
