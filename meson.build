@@ -53,6 +53,7 @@ private_math = static_library('prof-math', math_source,
 
 # It links only libc: see src/imports/.
 # nodelete: handlers and interposers point into the library for good. now: a handler must never enter the lazy binder.
+# symbolic: its own calls must not go to a static copy in the program.
 version_script = meson.current_source_dir() / 'src/libprof.map'
 prof_library = shared_library('prof', shared_only_sources,
   objects: internal_library.extract_all_objects(recursive: false),
@@ -61,7 +62,7 @@ prof_library = shared_library('prof', shared_only_sources,
   gnu_symbol_visibility: 'hidden',
   include_directories: source_include,
   link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete', '-Wl,-z,now', '-Wl,--exclude-libs,ALL',
-              bundled_archives],
+              '-Wl,-Bsymbolic-functions', bundled_archives],
   link_whole: private_math,
   override_options: ['b_lto=false'],
   link_depends: version_script,
@@ -69,7 +70,8 @@ prof_library = shared_library('prof', shared_only_sources,
   install: true,
 )
 
-# The static library is one object whose inner names are local, so that none can clash with the program's.
+# The static library is one object whose inner names are local, so that none can clash with the program's. Stubs
+# give it its public names: see src/app/entries.h.
 sysroot = meson.get_external_property('sys_root', '')
 sysroot_arguments = sysroot == '' ? [] : ['--sysroot=' + sysroot]
 combined_object = custom_target(
@@ -81,10 +83,14 @@ combined_object = custom_target(
 sealed_object = custom_target(
   input: combined_object,
   output: 'prof.o',
-  command: [find_program('objcopy'), '--wildcard', '--keep-global-symbol=prof_*', '--keep-global-symbol=DW.ref.*',
-            '--keep-global-symbol=__cyg_*', '--weaken-symbol=__cyg_*', '@INPUT@', '@OUTPUT@'],
+  command: [find_program('objcopy'), '--wildcard', '--keep-global-symbol=prof_entry_table_',
+            '--keep-global-symbol=prof_*_wanted_', '--keep-global-symbol=DW.ref.*', '@INPUT@', '@OUTPUT@'],
 )
-prof_archive = static_library('prof', sealed_object, install: true)
+prof_archive = static_library('prof', sealed_object, static_only_sources,
+  include_directories: source_include,
+  override_options: ['b_lto=false'],
+  install: true,
+)
 
 # Without this flag, gcc leaves the index of the unwind data out of a program built with -static.
 static_link_arguments = ['-Wl,--eh-frame-hdr']
@@ -109,7 +115,16 @@ import('pkgconfig').generate(prof_library,
 shared_dep = declare_dependency(dependencies: prof_dep, include_directories: source_include)
 static_dep = declare_dependency(dependencies: prof_static_dep, include_directories: source_include)
 
-subdir('src/app/preload')
+# Loaded by this name, the library starts by itself.
+preload_name = 'libprof-preload.so'
+preload_library = custom_target(
+  input: prof_library,
+  output: preload_name,
+  command: ['ln', '-sf', '@PLAINNAME@', '@OUTPUT@'],
+  build_by_default: true,
+)
+install_symlink(preload_name, install_dir: get_option('libdir'), pointing_to: 'libprof.so.' + meson.project_version())
+
 subdir('cli')
 
 check_dep = dependency('check', required: get_option('tests').disable_auto_if(meson.is_subproject()))

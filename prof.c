@@ -2,12 +2,15 @@
 #include "prof.h"
 
 #include "app/app.h"
-#include "app/other_copy.h"
 #include "base/log.h"
 #include "model/query.h"
 #include "options/options.h"
 #include "session/api_call.h"
 #include "session/control.h"
+
+static const struct session_owner caller_owner = {
+    .function = "prof_start", .preempts = true, .has_stable_result = true};
+static const struct session_owner scope_owner = {.function = "prof_call", .preempts = true};
 
 static void report_start(const prof_options *options, prof_status status)
 {
@@ -29,7 +32,7 @@ static prof_status start(struct request *request, const prof_options *options, u
 ENTRY_POINT prof_status prof_start(const prof_options *options)
 {
     struct api_call entry = api_enter();
-    struct request request = {.owner = OWNER_CALLER, .caller = __builtin_return_address(0)};
+    struct request request = {.owner = &caller_owner, .caller = __builtin_return_address(0)};
     uint64_t token;
     return api_leave(entry, start(&request, options, &token));
 }
@@ -61,7 +64,7 @@ ENTRY_POINT uint64_t prof_scope_begin_(const prof_options *options, const prof_p
         return 0;
     }
     struct api_call entry = api_enter();
-    struct request request = {.owner = OWNER_SCOPE, .place = place, .caller = __builtin_return_address(0)};
+    struct request request = {.owner = &scope_owner, .place = place, .caller = __builtin_return_address(0)};
     uint64_t token = 0;
     prof_status status = start(&request, options, &token);
     if (status != PROF_OK)
@@ -85,7 +88,7 @@ ENTRY_POINT static prof_status begin_call(const prof_options *options, bool has_
                                           uint64_t *token)
 {
     struct api_call entry = api_enter();
-    struct request request = {.owner = OWNER_SCOPE, .caller = caller};
+    struct request request = {.owner = &scope_owner, .caller = caller};
     if (!has_function)
         return api_leave(entry, fail(PROF_ERR_INVALID, "prof_call has no function to call: it is NULL"));
     return api_leave(entry, start(&request, options, token));
@@ -144,29 +147,21 @@ bool prof_is_running(void)
     return control_is_running();
 }
 
-/* Another copy of the library does its own logging. */
 ENTRY_POINT prof_status prof_app_start(const char *config_path)
 {
-    const struct preload *other = other_copy_in_charge();
-    if (other)
-        return other->start(config_path);
     struct api_call entry = api_enter();
-    return api_leave(entry, app_start(config_path));
+    return api_leave(entry, app_start(config_path, STARTED_BY_PROGRAM));
 }
 
 ENTRY_POINT prof_status prof_app_stop(void)
 {
-    const struct preload *other = other_copy_in_charge();
-    if (other)
-        return other->stop();
     struct api_call entry = api_enter();
     return api_leave(entry, app_stop());
 }
 
 bool prof_is_enabled(void)
 {
-    const struct preload *other = other_copy_in_charge();
-    return other ? other->is_enabled() : app_is_enabled();
+    return app_is_enabled();
 }
 
 ENTRY_POINT prof_status prof_options_set(prof_options *options, const char *key, const char *value)

@@ -1,7 +1,7 @@
 /* prof doctor: what works on this machine, and which settings are in force. */
 #include <sys/utsname.h>
 
-#include "app/config.h"
+#include "app/settings.h"
 #include "app/upload_settings.h"
 #include "cli/terminal.h"
 #include "collectors/sampler/engines.h"
@@ -80,12 +80,12 @@ static prof_status load_settings(const char *config, struct settings *settings)
 {
     bool found;
     prof_status status =
-        config ? app_config_read(config, settings, &found) : settings_add_environment(settings, GROUP_ALL);
+        config ? app_settings_read(config, settings, &found) : settings_add_environment(settings, GROUP_ALL);
     if (status != PROF_OK || !config)
         return status == PROF_OK ? settings_add_defaults(settings) : status;
     if (!found)
         return fail(PROF_ERR_IO, "There is no file %s; a program that is given it runs unprofiled", config);
-    return control_check_app(settings);
+    return control_check(settings);
 }
 
 static void append_tags(struct buffer *out, const struct tags *tags)

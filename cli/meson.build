@@ -13,7 +13,6 @@ foreach part : get_option('bindir').split('/')
   preload_from_bin = '..' / preload_from_bin
 endforeach
 cli_arguments = [
-  '-DPRELOAD_NAME="lib@0@.so"'.format(preload_library.name()),
   '-DPRELOAD_FOLDER="@0@"'.format(get_option('prefix') / get_option('libdir')),
   '-DPRELOAD_FOLDER_FROM_BIN="@0@"'.format(preload_from_bin),
 ]

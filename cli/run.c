@@ -1,12 +1,14 @@
 /* prof run: an unchanged program, under the preload library. The flags reach it as variables. */
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "app/config.h"
+#include "app/app.h"
 #include "app/output.h"
 #include "app/process_tree.h"
+#include "app/settings.h"
 #include "base/array.h"
 #include "cli/run_child.h"
 #include "cli/run_program.h"
@@ -93,16 +95,16 @@ static prof_status check_and_enable(const struct arguments *arguments)
 {
     const char *config = app_config_path(NULL);
     struct settings settings = {0};
-    struct app_output *outlet = NULL;
+    struct app_output *output = NULL;
     bool found;
-    prof_status status = app_config_read(config, &settings, &found);
+    prof_status status = app_settings_read(config, &settings, &found);
     if (status == PROF_OK && config && !found && settings.watch != PROF_ON)
         status = fail(PROF_ERR_IO, "There is no file %s", config);
     if (status == PROF_OK)
-        status = control_check_app(&settings);
+        status = control_check(&settings);
     if (status == PROF_OK)
-        status = app_output_open(&settings, true, &outlet);
-    app_output_close(outlet, 0);
+        status = app_output_open(&settings, true, &output);
+    app_output_close(output, 0);
     /* A variable would win over every edit to a watched file. */
     bool file_decides = config && settings.watch == PROF_ON;
     if (status == PROF_OK && !file_decides && !flag_value(arguments, &option_flags[OPTION_ENABLE]))
@@ -114,18 +116,19 @@ static prof_status check_and_enable(const struct arguments *arguments)
 /* Relative to this program first, so that a build tree and a prefix that was moved each find their own. */
 static prof_status find_preload(char library[PATH_MAX])
 {
-    static const char *const places[] = {"../src/app/preload", PRELOAD_FOLDER_FROM_BIN, PRELOAD_FOLDER};
+    static const char *const places[] = {"..", PRELOAD_FOLDER_FROM_BIN, PRELOAD_FOLDER};
     char self[PATH_MAX] = "";
     if (realpath("/proc/self/exe", self))
         *strrchr(self, '/') = '\0';
-    struct buffer path = {0};
     bool found = false;
     for (size_t index = 0; index < ARRAY_LENGTH(places) && !found; index++) {
-        buffer_truncate(&path, 0);
-        buffer_printf(&path, "%s/%s/" PRELOAD_NAME, places[index][0] == '/' ? "" : self, places[index]);
-        found = !path.failed && realpath(path.data, library);
+        /* Only the folder is resolved, since the library starts by the name of its link. */
+        char *place = path_from(self, places[index]), *folder = place ? realpath(place, NULL) : NULL;
+        found =
+            folder && snprintf(library, PATH_MAX, "%s/" PRELOAD_NAME, folder) < PATH_MAX && access(library, F_OK) == 0;
+        free(place);
+        free(folder);
     }
-    buffer_free(&path);
     if (!found)
         return fail(PROF_ERR_UNAVAILABLE, "Can't find " PRELOAD_NAME " in %s/%s or in %s: install it with this command",
                     self, PRELOAD_FOLDER_FROM_BIN, PRELOAD_FOLDER);
@@ -149,7 +152,7 @@ static prof_status preload(void)
 
 static prof_status prepare_environment(const struct arguments *arguments)
 {
-    unsetenv(FAMILY_VARIABLE);
+    unsetenv(PROCESS_TREE_VARIABLE);
     prof_status status = pass_flags(arguments);
     if (status == PROF_OK)
         status = check_and_enable(arguments);
@@ -165,7 +168,7 @@ static int run_and_summarise(const char *path, char *const *words)
     struct child child;
     prof_status status = run_summary_open(&summary);
     if (status == PROF_OK)
-        status = child_start(path, words, summary.receipts, &child);
+        status = child_start(path, words, summary.reports, &child);
     if (status == PROF_OK) {
         while (!child_await(&child))
             run_summary_collect(&summary);

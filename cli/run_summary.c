@@ -30,16 +30,16 @@ struct draft {
 prof_status run_summary_open(struct run_summary *summary)
 {
     /* Not in the place of a standard stream that is closed. */
-    int created = memfd_create("prof-receipts", MFD_CLOEXEC);
-    *summary = (struct run_summary){.receipts = created < 0 ? -1 : fcntl(created, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)};
+    int created = memfd_create("prof-reports", MFD_CLOEXEC);
+    *summary = (struct run_summary){.reports = created < 0 ? -1 : fcntl(created, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)};
     struct stat file;
-    if (summary->receipts < 0 || fstat(summary->receipts, &file) != 0)
+    if (summary->reports < 0 || fstat(summary->reports, &file) != 0)
         return fail_errno(PROF_ERR_IO, errno, "Can't create a file in memory");
     close(created);
     char address[64];
-    snprintf(address, sizeof address, "%d:%d:%ju", getpid(), summary->receipts, (uintmax_t)file.st_ino);
+    snprintf(address, sizeof address, "%d:%d:%ju", getpid(), summary->reports, (uintmax_t)file.st_ino);
     summary->sum = profile_create();
-    return summary->sum && setenv(RECEIPT_VARIABLE, address, true) == 0 ? PROF_OK : fail_no_memory();
+    return summary->sum && setenv(RUN_REPORT_VARIABLE, address, true) == 0 ? PROF_OK : fail_no_memory();
 }
 
 /* ---- Collecting ---- */
@@ -52,14 +52,14 @@ static void drop_draft(struct run_summary *summary, struct draft *draft)
 }
 
 /* Takes the profile. One that doesn't mix with the rest, after an edit changed the clock, is left out of the sum. */
-static void add_profile(struct run_summary *summary, const struct receipt *receipt, prof_profile *profile)
+static void add_profile(struct run_summary *summary, const struct run_report *report, prof_profile *profile)
 {
     struct draft *draft;
-    LL_SEARCH_SCALAR(summary->drafts, draft, pid, receipt->pid);
-    if (draft && receipt->replaces_draft)
+    LL_SEARCH_SCALAR(summary->drafts, draft, pid, report->pid);
+    if (draft && report->replaces_draft)
         drop_draft(summary, draft);
-    if (receipt->is_draft && (draft = malloc(sizeof *draft))) {
-        *draft = (struct draft){.pid = receipt->pid, .profile = profile};
+    if (report->is_draft && (draft = malloc(sizeof *draft))) {
+        *draft = (struct draft){.pid = report->pid, .profile = profile};
         LL_PREPEND(summary->drafts, draft);
         return;
     }
@@ -67,11 +67,11 @@ static void add_profile(struct run_summary *summary, const struct receipt *recei
     prof_profile_free(profile);
 }
 
-static void add_names(struct run_summary *summary, const struct receipt *receipt, const char *names)
+static void add_names(struct run_summary *summary, const struct run_report *report, const char *names)
 {
-    const char *end = names + receipt->names_size;
+    const char *end = names + report->names_size;
     summary->upload_count += names == end;
-    for (const char *name = names; !receipt->replaces_draft && name < end;
+    for (const char *name = names; !report->replaces_draft && name < end;
          name += strnlen(name, (size_t)(end - name)) + 1) {
         char **slot = &summary->latest_names[summary->file_count++ % NAMES_SHOWN];
         free(*slot);
@@ -80,21 +80,21 @@ static void add_names(struct run_summary *summary, const struct receipt *receipt
 }
 
 /* False unless the whole of one has come. */
-static bool take_receipt(struct run_summary *summary, off_t file_size)
+static bool take_report(struct run_summary *summary, off_t file_size)
 {
-    struct receipt receipt;
-    const off_t start = summary->read_size + (off_t)sizeof receipt;
-    if (start > file_size || pread(summary->receipts, &receipt, sizeof receipt, summary->read_size) != sizeof receipt)
+    struct run_report report;
+    const off_t start = summary->read_size + (off_t)sizeof report;
+    if (start > file_size || pread(summary->reports, &report, sizeof report, summary->read_size) != sizeof report)
         return false;
-    const uint64_t left = (uint64_t)(file_size - start), size = receipt.names_size + receipt.pprof_size;
-    if (receipt.magic != RECEIPT_MAGIC || receipt.names_size > left || receipt.pprof_size > left - receipt.names_size)
+    const uint64_t left = (uint64_t)(file_size - start), size = report.names_size + report.pprof_size;
+    if (report.magic != RUN_REPORT_MAGIC || report.names_size > left || report.pprof_size > left - report.names_size)
         return false;
     char *bytes = malloc(size + 1);
     prof_profile *profile;
-    if (bytes && pread(summary->receipts, bytes, size, start) == (ssize_t)size) {
-        add_names(summary, &receipt, bytes);
-        if (pprof_read(bytes + receipt.names_size, receipt.pprof_size, "a receipt", &profile) == PROF_OK)
-            add_profile(summary, &receipt, profile);
+    if (bytes && pread(summary->reports, bytes, size, start) == (ssize_t)size) {
+        add_names(summary, &report, bytes);
+        if (pprof_read(bytes + report.names_size, report.pprof_size, "a run report", &profile) == PROF_OK)
+            add_profile(summary, &report, profile);
     }
     free(bytes);
     summary->read_size = start + (off_t)size;
@@ -104,11 +104,11 @@ static bool take_receipt(struct run_summary *summary, off_t file_size)
 void run_summary_collect(struct run_summary *summary)
 {
     struct stat file;
-    if (fstat(summary->receipts, &file) != 0 || file.st_size == summary->read_size)
+    if (fstat(summary->reports, &file) != 0 || file.st_size == summary->read_size)
         return;
-    while (take_receipt(summary, file.st_size))
+    while (take_report(summary, file.st_size))
         continue;
-    fallocate(summary->receipts, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, summary->read_size);
+    fallocate(summary->reports, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, summary->read_size);
 }
 
 /* ---- Printing ---- */
@@ -193,6 +193,6 @@ void run_summary_close(struct run_summary *summary)
     for (size_t index = 0; index < NAMES_SHOWN; index++)
         free(summary->latest_names[index]);
     prof_profile_free(summary->sum);
-    if (summary->receipts >= 0)
-        close(summary->receipts);
+    if (summary->reports >= 0)
+        close(summary->reports);
 }

@@ -1,4 +1,4 @@
-/* What `prof run` says at the end, from the receipts of the command's processes. */
+/* What `prof run` says at the end, from the reports of the command's processes. */
 #pragma once
 #include <sys/types.h>
 
@@ -7,7 +7,7 @@
 #define NAMES_SHOWN 6
 
 struct run_summary {
-    int receipts; /* the file that they append to */
+    int reports; /* the file that they append to */
     off_t read_size;
     prof_profile *sum;
     struct draft *drafts; /* each may yet be replaced, so none is in the sum */
@@ -18,7 +18,7 @@ struct run_summary {
 /* Sets the variable that tells the command where to write. Close it even on failure. */
 prof_status run_summary_open(struct run_summary *summary);
 
-/* Takes in the receipts that have come, and gives their memory back. */
+/* Takes in the reports that have come, and gives their memory back. */
 void run_summary_collect(struct run_summary *summary);
 
 /* On standard error. `wait_status` is the command's. */

@@ -101,7 +101,7 @@ def settled_row(ours: list[Output], peer: list[Output], unprofiled_ends_ns: floa
 
 def measure(build: Path) -> Iterator[Row]:
     program = build / "bench/app/orders"
-    contenders = [{"LD_PRELOAD": str(build / "src/app/preload/libprof-preload.so"), "PROF_ENABLE": "1"},
+    contenders = [{"LD_PRELOAD": str(build / "libprof-preload.so"), "PROF_ENABLE": "1"},
                   {"LD_PRELOAD": "libprofiler.so.0", "CPUPROFILE": "gperftools.out"}]
     rounds = [[finish(start(program, "pairs", str(PAIRS), variables=variables)) for variables in contenders]
               for _ in range(RUNS)]

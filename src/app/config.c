@@ -1,89 +1,83 @@
 #include "app/config.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "app/settings.h"
 #include "app/startup.h"
-#include "app/upload_settings.h"
+#include "exporters/destination.h"
 #include "options/config.h"
 
-const char *app_config_path(const char *given)
+prof_status config_source_open(const char *config_path, struct config_source *source)
 {
-    const char *path = given ? given : secure_getenv(CONFIG_VARIABLE);
-    return path && path[0] ? path : NULL;
-}
-
-static prof_status check_combination(const struct settings *settings)
-{
-    if (settings->watch != PROF_ON || settings->options.threads != PROF_THREADS_CURRENT)
-        return PROF_OK;
-    struct buffer origin = {0};
-    settings_append_origin(&origin, settings, &option_table[OPTION_THREADS]);
-    set_error("%s: threads=current can't go with watch, since no thread of the program starts the profile that an edit "
-              "turns on",
-              buffer_text(&origin));
-    buffer_free(&origin);
-    return PROF_ERR_INVALID;
-}
-
-prof_status app_config_layer(const struct settings *environment, const struct settings *file, struct settings *settings)
-{
-    prof_status status = settings_add(settings, environment, GROUP_ALL);
-    if (status == PROF_OK)
-        status = settings_add(settings, file, GROUP_ALL);
-    if (status == PROF_OK)
-        status = upload_settings_add_datadog(settings);
-    /* Timers are the cheapest for a long run, and need no descriptor that a daemon could close. */
-    if (status == PROF_OK && settings->origins[OPTION_ENGINE].kind == ORIGIN_UNSET)
-        status = settings_set(settings, &option_table[OPTION_ENGINE], "timer", (struct origin){.kind = ORIGIN_DEFAULT});
-    if (status == PROF_OK)
-        status = settings_add_defaults(settings);
-    if (status == PROF_OK)
-        status = check_combination(settings);
-    if (status != PROF_OK)
-        settings_free(settings);
-    return status;
-}
-
-prof_status app_config_read(const char *path, struct settings *settings, bool *found)
-{
-    struct settings environment = {0}, file = {0};
-    *found = false;
-    prof_status status = startup_remember();
-    if (status == PROF_OK)
-        status = settings_add_environment(&environment, GROUP_ALL);
-    if (status == PROF_OK && path)
-        status = config_read(path, &file, found);
-    if (status == PROF_OK)
-        status = app_config_layer(&environment, &file, settings);
-    settings_free(&environment);
-    settings_free(&file);
-    return status;
-}
-
-char *path_from(const char *folder, const char *path)
-{
-    struct buffer whole = {0};
-    if (folder && path[0] != '/')
-        buffer_printf(&whole, "%s/", folder);
-    buffer_append_text(&whole, path);
-    return buffer_take(&whole);
-}
-
-static prof_status anchor(struct settings *settings, enum option_id option, const char *folder, const char *path)
-{
-    char *whole = path ? path_from(folder, path) : NULL;
-    if (path && !whole)
+    *source = (struct config_source){0};
+    const char *path = app_config_path(config_path);
+    process_tree_find(path, &source->tree);
+    if (path && !(source->path = path_from(source->tree.folder, path)))
         return fail_no_memory();
-    prof_status status =
-        settings_set(settings, &option_table[option], path ? whole : folder, settings->origins[option]);
-    free(whole);
+    prof_status status = startup_remember();
+    return status == PROF_OK ? settings_add_environment(&source->environment, GROUP_ALL) : status;
+}
+
+void config_source_close(struct config_source *source)
+{
+    free(source->path);
+    source->path = NULL;
+    settings_free(&source->environment);
+    process_tree_free(&source->tree);
+}
+
+prof_status app_config_read(const struct config_source *source, struct app_config **read)
+{
+    *read = NULL;
+    struct app_config *config = calloc(1, sizeof *config);
+    if (!config)
+        return fail_no_memory();
+    bool found = true;
+    prof_status status = source->path ? config_read(source->path, &config->file, &found) : PROF_OK;
+    config->is_file_missing = !found;
+    if (status == PROF_OK)
+        status = app_settings_layer(&source->environment, &config->file, &config->settings);
+    if (status == PROF_OK)
+        status = app_settings_anchor(&config->settings, source->tree.folder);
+    if (status == PROF_OK)
+        *read = config;
+    else
+        app_config_free(config);
     return status;
 }
 
-prof_status app_config_anchor(struct settings *settings, const char *folder)
+bool app_configs_profile_alike(const struct app_config *one, const struct app_config *other)
 {
-    prof_status status = folder ? anchor(settings, OPTION_DIR, folder, settings->options.dir) : PROF_OK;
-    if (status == PROF_OK && settings->credentials_file)
-        status = anchor(settings, OPTION_CREDENTIALS_FILE, folder, settings->credentials_file);
-    return status;
+    struct settings borrowed = other->settings;
+    borrowed.watch = one->settings.watch;
+    borrowed.children = one->settings.children;
+    return settings_equal(&one->settings, &borrowed, GROUP_ALL);
+}
+
+static bool is_same_text(const char *one, const char *other)
+{
+    return one && other ? strcmp(one, other) == 0 : one == other;
+}
+
+bool app_configs_share_file(const struct app_config *one, const struct app_config *other)
+{
+    const prof_options *first = &one->settings.options, *second = &other->settings.options;
+    return first->output && !strchr(first->output, '%') && !one->settings.interval && !other->settings.interval &&
+           is_same_text(first->output, second->output) && is_same_text(first->dir, second->dir);
+}
+
+bool app_config_writes_to_descriptor(const struct app_config *config)
+{
+    const char *output = config->settings.options.output;
+    return output && destination_descriptor(output) >= 0;
+}
+
+void app_config_free(struct app_config *config)
+{
+    if (!config)
+        return;
+    settings_free(&config->file);
+    settings_free(&config->settings);
+    free(config);
 }

@@ -1,21 +1,35 @@
-/* The settings of an app-wide profile: the environment, over the config file, over the defaults. */
+/* One reading of an application's configuration. It never changes, so a forked child can trust it. */
 #pragma once
-#include "options/settings.h"
+#include "app/process_tree.h"
 
-#define CONFIG_VARIABLE "PROF_CONFIG"
+/* What is fixed at the start: a daemon may change its folder, and nginx empties its environment. */
+struct config_source {
+    char *path; /* of the config file; NULL if there is none */
+    struct settings environment;
+    struct process_tree tree;
+};
 
-/* `given`, or else the path that the environment names, or else NULL. */
-const char *app_config_path(const char *given);
+struct app_config {
+    struct settings file;     /* the defaults for scopes */
+    struct settings settings; /* all layers, with absolute paths */
+    bool is_file_missing;
+};
 
-/* Fills empty `settings` from all three. `path` may be NULL, for no file. A failure leaves `settings` empty. */
-prof_status app_config_read(const char *path, struct settings *settings, bool *found);
+/* `config_path` is as for prof_app_start. `source` is to be closed, whatever the result. */
+prof_status config_source_open(const char *config_path, struct config_source *source);
+void config_source_close(struct config_source *source);
 
-/* The same, from layers that have been read. */
-prof_status app_config_layer(const struct settings *environment, const struct settings *file,
-                             struct settings *settings);
+/* `*read` is NULL on failure. */
+prof_status app_config_read(const struct config_source *source, struct app_config **read);
 
-/* Makes the paths in `settings` independent of the working folder. With no `folder` it does nothing. */
-prof_status app_config_anchor(struct settings *settings, const char *folder);
+/* Whether a profile that runs under one could go on under the other. */
+bool app_configs_profile_alike(const struct app_config *one, const struct app_config *other);
 
-/* `path` as seen from `folder`, which may be NULL. The caller frees it. NULL if memory runs out. */
-char *path_from(const char *folder, const char *path);
+/* Whether the second's profile would replace the first's. */
+bool app_configs_share_file(const struct app_config *one, const struct app_config *other);
+
+/* Such as standard output. A child can't: by then that may be a pipe whose reader expects something else. */
+bool app_config_writes_to_descriptor(const struct app_config *config);
+
+/* Accepts NULL. */
+void app_config_free(struct app_config *config);

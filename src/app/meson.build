@@ -1,18 +1,15 @@
 prof_sources += files(
   'app.c',
   'config.c',
-  'signal_hooks.c',
-  'exit_hooks.c',
-  'process_tree.c',
-  'other_copy.c',
+  'config_watch.c',
+  'entries.c',
   'output.c',
-  'plan.c',
+  'process_tree.c',
   'profiling.c',
   'run_report.c',
-  'signals.c',
+  'settings.c',
   'startup.c',
-  'sweeps.c',
   'upload_settings.c',
-  'config_watch.c',
-  'writer.c',
 )
+shared_only_sources += files('preload.c')
+static_only_sources = files('stubs.c')

@@ -1,6 +1,6 @@
 /*
  * Where an app-wide session's profiles go: private files, a rotating series of them, or a server. One thread at a time
- * uses an outlet, with its profiler_depth raised and on a roomy stack. Nothing here calls into session/.
+ * uses an output, with its profiler_depth raised and on a large stack. Nothing here calls into session/.
  */
 #pragma once
 #include "options/settings.h"
@@ -14,19 +14,19 @@ struct app_output;
 prof_status app_output_open(const struct settings *settings, bool is_child, struct app_output **opened);
 
 /* A period's profile, or the last one. It never waits for a server. */
-prof_status app_output_deliver(struct app_output *outlet, const prof_profile *profile);
+prof_status app_output_deliver(struct app_output *output, const prof_profile *profile);
 
 /* What a flush has so far, which the next profile repeats and so replaces. It is never uploaded. */
-prof_status app_output_deliver_draft(struct app_output *outlet, const prof_profile *profile);
+prof_status app_output_deliver_draft(struct app_output *output, const prof_profile *profile);
 
 /* By `deadline_ns`, on CLOCK_MONOTONIC, every profile so far has been sent or is on disk. */
-void app_output_settle(struct app_output *outlet, uint64_t deadline_ns);
+void app_output_settle(struct app_output *output, uint64_t deadline_ns);
 
 /* Settles and frees. Accepts NULL. */
-void app_output_close(struct app_output *outlet, uint64_t deadline_ns);
+void app_output_close(struct app_output *output, uint64_t deadline_ns);
 
 /*
  * In a forked child, wherever the parent's threads were: it becomes the child's, with the same folder and server, and
  * none of the parent's profiles. It can't fail, and takes no lock. Call it before any other use, closing too.
  */
-void app_output_after_fork(struct app_output *outlet);
+void app_output_after_fork(struct app_output *output);

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "app/config.h"
+#include "app/settings.h"
 #include "base/array.h"
 #include "base/fnv.h"
 #include "base/text.h"
@@ -35,24 +35,24 @@ static const char *announced;
 
 static bool is_own(const char *text)
 {
-    return announced && strcmp(text, announced + strlen(FAMILY_VARIABLE "=")) == 0;
+    return announced && strcmp(text, announced + strlen(PROCESS_TREE_VARIABLE "=")) == 0;
 }
 
-void family_find(const char *config_path, struct family *family)
+void process_tree_find(const char *config_path, struct process_tree *tree)
 {
-    *family = (struct family){.key = key_of(config_path)};
-    const char *text = secure_getenv(FAMILY_VARIABLE);
+    *tree = (struct process_tree){.key = key_of(config_path)};
+    const char *text = secure_getenv(PROCESS_TREE_VARIABLE);
     bool was_own = text && is_own(text);
-    uint64_t key, founder;
-    family->is_inherited = text && take_number(&text, &key) && key == family->key && take_number(&text, &founder) &&
-                           take_number(&text, &family->began_ns) && !(was_own && founder == (uint64_t)getpid());
-    if (family->is_inherited) {
-        family->founder = (pid_t)founder;
-        family->folder = text[0] == '/' ? strdup(text) : NULL;
+    uint64_t key, root;
+    tree->is_inherited = text && take_number(&text, &key) && key == tree->key && take_number(&text, &root) &&
+                         take_number(&text, &tree->began_ns) && !(was_own && root == (uint64_t)getpid());
+    if (tree->is_inherited) {
+        tree->root = (pid_t)root;
+        tree->folder = text[0] == '/' ? strdup(text) : NULL;
     } else {
-        family->founder = getpid();
-        family->began_ns = clock_ns(CLOCK_REALTIME_COARSE);
-        family->folder = getcwd(NULL, 0);
+        tree->root = getpid();
+        tree->began_ns = clock_ns(CLOCK_REALTIME_COARSE);
+        tree->folder = getcwd(NULL, 0);
     }
 }
 
@@ -60,7 +60,7 @@ void family_find(const char *config_path, struct family *family)
 static void **kept;
 static size_t kept_count, kept_capacity;
 
-/* family_announce has made room. */
+/* process_tree_announce has made room. */
 static void keep_for_good(void *block)
 {
     kept[kept_count++] = block;
@@ -71,7 +71,7 @@ static prof_status put_variable(char *assignment)
 {
     size_t count = 0;
     for (; environ && environ[count]; count++) {
-        if (starts_with(environ[count], FAMILY_VARIABLE "=")) {
+        if (starts_with(environ[count], PROCESS_TREE_VARIABLE "=")) {
             environ[count] = assignment;
             return PROF_OK;
         }
@@ -87,15 +87,15 @@ static prof_status put_variable(char *assignment)
     return PROF_OK;
 }
 
-prof_status family_announce(const struct family *family)
+prof_status process_tree_announce(const struct process_tree *tree)
 {
-    if (family->is_inherited)
+    if (tree->is_inherited)
         return PROF_OK;
     if (!ARRAY_RESERVE(kept, kept_capacity, kept_count + 2))
         return fail_no_memory();
     struct buffer text = {0};
-    buffer_printf(&text, FAMILY_VARIABLE "=%" PRIx64 ":%x:%" PRIx64 ":%s", family->key, (unsigned)family->founder,
-                  family->began_ns, family->folder ? family->folder : "");
+    buffer_printf(&text, PROCESS_TREE_VARIABLE "=%" PRIx64 ":%x:%" PRIx64 ":%s", tree->key, (unsigned)tree->root,
+                  tree->began_ns, tree->folder ? tree->folder : "");
     char *assignment = buffer_take(&text);
     prof_status status = assignment ? put_variable(assignment) : fail_no_memory();
     if (status != PROF_OK) {
@@ -107,25 +107,24 @@ prof_status family_announce(const struct family *family)
     return PROF_OK;
 }
 
-bool family_is_child(const struct family *family)
+bool process_tree_is_child(const struct process_tree *tree)
 {
-    return family->founder != getpid();
+    return tree->root != getpid();
 }
 
-bool family_has_used_output(const struct family *family, const struct settings *settings)
+bool process_tree_has_used_output(const struct process_tree *tree, const struct settings *settings)
 {
     const prof_options *options = &settings->options;
-    char *path = family->is_inherited && options->output ? path_from(options->dir, options->output) : NULL;
+    char *path = tree->is_inherited && options->output ? path_from(options->dir, options->output) : NULL;
     struct stat file;
-    bool used =
-        path && lstat(path, &file) == 0 && S_ISREG(file.st_mode) && timespec_ns(file.st_mtim) >= family->began_ns;
+    bool used = path && lstat(path, &file) == 0 && S_ISREG(file.st_mode) && timespec_ns(file.st_mtim) >= tree->began_ns;
     free(path);
     return used;
 }
 
-void family_free(struct family *family)
+void process_tree_free(struct process_tree *tree)
 {
-    char *folder = family->folder;
-    *family = (struct family){0};
+    char *folder = tree->folder;
+    *tree = (struct process_tree){0};
     free(folder);
 }

@@ -7,25 +7,26 @@
 
 #include "options/settings.h"
 
-#define FAMILY_VARIABLE "PROF_FAMILY"
+/* The name is that of the first release, whose processes may be in the same tree. */
+#define PROCESS_TREE_VARIABLE "PROF_FAMILY"
 
-struct family {
-    uint64_t key; /* a program that is configured otherwise founds a family of its own */
-    pid_t founder;
+struct process_tree {
+    uint64_t key; /* a program that is configured otherwise begins a tree of its own */
+    pid_t root;
     uint64_t began_ns; /* on the clock that stamps files */
-    char *folder;      /* the founder's working folder; NULL if it had none */
+    char *folder;      /* the root process's working folder; NULL if it had none */
     bool is_inherited; /* through an exec */
 };
 
-/* The family that the environment names, or else a new one. `config_path` may be NULL. */
-void family_find(const char *config_path, struct family *family);
+/* The tree that the environment names, or else a new one. `config_path` may be NULL. */
+void process_tree_find(const char *config_path, struct process_tree *tree);
 
 /* Tells the programs that this process executes from now on. */
-prof_status family_announce(const struct family *family);
+prof_status process_tree_announce(const struct process_tree *tree);
 
-bool family_is_child(const struct family *family);
+bool process_tree_is_child(const struct process_tree *tree);
 
-/* Whether the founder wrote the output of these anchored settings, and then executed the program that runs now. */
-bool family_has_used_output(const struct family *family, const struct settings *settings);
+/* Whether the root process wrote the output of these anchored settings, and then executed the program that runs now. */
+bool process_tree_has_used_output(const struct process_tree *tree, const struct settings *settings);
 
-void family_free(struct family *family);
+void process_tree_free(struct process_tree *tree);

@@ -1,8 +1,12 @@
-/* The app-wide session while it runs: its periods, and its outlet. The caller holds the writer's lock. */
+/* The app-wide session while it runs: its periods, and its output. The caller holds the writer's lock. */
 #pragma once
 #include "app/output.h"
+#include "process/writer.h"
 
-/* Takes the outlet, also on failure. */
+/* It follows the config file, cuts periods, and writes the last profile. Its lock guards all of app/. */
+extern struct writer app_writer;
+
+/* Takes the output, also on failure. */
 prof_status profiling_start(const struct settings *settings, struct app_output *opened);
 
 /* Writes what is left, and waits for uploads. Does nothing if it has not been started. */
@@ -17,15 +21,14 @@ bool profiling_was_ended(void);
 /* Delivers a period if one has passed. Returns the nanoseconds until the next. */
 uint64_t profiling_keep_interval(void);
 
-/* Leaves the sampler's signal to the program. If there is no other, it stops. */
-void profiling_give_up_signal(void);
+/* The part of the writer's step that answers the program's threads. */
+void profiling_serve(unsigned requests);
 
-/* Before an exec: delivers everything so far, and goes on, since the exec may fail. */
-void profiling_save(void);
+/* Whether a start is waiting for the flag. Then the writer takes a step as soon as that is free. */
+void profiling_want_flag(bool wants_flag);
 
-/* For a process that is ending: these deliver all that is left, but free nothing that they can leave. */
-void profiling_deliver_last(void);
-void profiling_await_uploads(void);
+/* For a forked child that does not start: it has inherited the handlers of fatal signals. */
+void profiling_release_signals(void);
 
-/* In a forked child, where it is not started. Returns the parent's outlet, made the child's, or NULL. */
+/* In a forked child, where it is not started. Returns the parent's output, made the child's, or NULL. */
 struct app_output *profiling_after_fork(void);

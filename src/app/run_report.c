@@ -10,7 +10,7 @@
 #include "base/io.h"
 #include "formats/pprof/pprof.h"
 
-static int open_receipts(const char *address)
+static int open_reports(const char *address)
 {
     unsigned long long numbers[3];
     for (size_t index = 0; index < 3; index++) {
@@ -26,22 +26,22 @@ static int open_receipts(const char *address)
     return open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
 }
 
-void run_report_send(const char *address, struct receipt receipt, const struct written_files *files,
+void run_report_send(const char *address, struct run_report report, const struct written_files *files,
                      const prof_profile *profile)
 {
     if (!address)
         return;
     struct buffer record = {0};
-    buffer_append(&record, &receipt, sizeof receipt);
+    buffer_append(&record, &report, sizeof report);
     for (size_t index = 0; index < files->count; index++)
         buffer_append(&record, files->paths[index], strlen(files->paths[index]) + 1);
-    receipt.magic = RECEIPT_MAGIC;
-    receipt.pid = getpid();
-    receipt.names_size = record.size - sizeof receipt;
-    int descriptor = pprof_write(profile, &record) == PROF_OK ? open_receipts(address) : -1;
+    report.magic = RUN_REPORT_MAGIC;
+    report.pid = getpid();
+    report.names_size = record.size - sizeof report;
+    int descriptor = pprof_write(profile, &record) == PROF_OK ? open_reports(address) : -1;
     if (descriptor >= 0) {
-        receipt.pprof_size = record.size - sizeof receipt - receipt.names_size;
-        memcpy(record.data, &receipt, sizeof receipt);
+        report.pprof_size = record.size - sizeof report - report.names_size;
+        memcpy(record.data, &report, sizeof report);
         /* In one write, so that no other process's comes between. */
         write_all(descriptor, record.data, record.size);
         close(descriptor);

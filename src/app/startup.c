@@ -10,12 +10,14 @@
 #include "base/array.h"
 #include "base/text.h"
 
-static struct buffer variables; /* each is "NAME=value" and a zero byte */
-static char program[128];
+static struct {
+    struct buffer variables; /* each is "NAME=value" and a zero byte */
+    char program[128];
+} startup;
 
 static bool is_wanted(const char *assignment)
 {
-    static const char *const prefixes[] = {"DD_", "PYROSCOPE_", "SSL_CERT_", "CURL_CA_BUNDLE", RECEIPT_VARIABLE};
+    static const char *const prefixes[] = {"DD_", "PYROSCOPE_", "SSL_CERT_", "CURL_CA_BUNDLE", RUN_REPORT_VARIABLE};
     for (size_t index = 0; index < ARRAY_LENGTH(prefixes); index++)
         if (starts_with(assignment, prefixes[index]))
             return true;
@@ -24,19 +26,19 @@ static bool is_wanted(const char *assignment)
 
 prof_status startup_remember(void)
 {
-    snprintf(program, sizeof program, "%s", program_invocation_short_name);
-    buffer_free(&variables);
+    snprintf(startup.program, sizeof startup.program, "%s", program_invocation_short_name);
+    buffer_free(&startup.variables);
     for (char **assignment = environ; !getauxval(AT_SECURE) && assignment && *assignment; assignment++)
         if (is_wanted(*assignment))
-            buffer_append(&variables, *assignment, strlen(*assignment) + 1);
-    return buffer_status(&variables);
+            buffer_append(&startup.variables, *assignment, strlen(*assignment) + 1);
+    return buffer_status(&startup.variables);
 }
 
 const char *startup_variable(const char *name)
 {
     const size_t length = strlen(name);
-    for (size_t at = 0; at < variables.size; at += strlen(variables.data + at) + 1) {
-        const char *assignment = variables.data + at;
+    for (size_t at = 0; at < startup.variables.size; at += strlen(startup.variables.data + at) + 1) {
+        const char *assignment = startup.variables.data + at;
         if (strncmp(assignment, name, length) == 0 && assignment[length] == '=')
             return assignment[length + 1] ? assignment + length + 1 : NULL;
     }
@@ -45,5 +47,5 @@ const char *startup_variable(const char *name)
 
 const char *startup_program(void)
 {
-    return program[0] ? program : "profile";
+    return startup.program[0] ? startup.program : "profile";
 }

@@ -5,7 +5,7 @@
 #pragma once
 #include "prof.h"
 
-/* Call it while no outlet is open. */
+/* Call it while no output is open. */
 prof_status startup_remember(void);
 
 /* Only the variables of uploads and of `prof run` are remembered. NULL if it was unset or empty. */

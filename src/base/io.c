@@ -9,6 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "runtime/descriptors.h"
+
 /* Whether a failed read or write is worth another try. The program may have made the descriptor non-blocking. */
 static bool can_retry(int descriptor, short event)
 {
@@ -75,14 +77,20 @@ int read_all(int descriptor, size_t limit, struct buffer *out)
     }
 }
 
+struct reading {
+    size_t limit;
+    struct buffer *out;
+};
+
+static int read_file(int descriptor, void *argument)
+{
+    const struct reading *reading = argument;
+    return read_all(descriptor, reading->limit, reading->out);
+}
+
 int read_path(const char *path, size_t limit, struct buffer *out)
 {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    if (descriptor < 0)
-        return errno;
-    int error = read_all(descriptor, limit, out);
-    close(descriptor);
-    return error;
+    return with_open_file(path, O_RDONLY, 0, read_file, &(struct reading){limit, out});
 }
 
 bool is_capable_terminal(int descriptor)

@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/io.h"
+#include "runtime/descriptors.h"
 
 struct destination {
     _Atomic(prof_logger) logger;
@@ -41,6 +42,23 @@ static void write_to_standard_error(const char *message)
     buffer_free(&line);
 }
 
+struct entry {
+    prof_log_level level;
+    const char *message;
+};
+
+/* Any logger expects the program's descriptors. */
+static void pass_to_logger(void *argument)
+{
+    const struct entry *entry = argument;
+    struct destination *to = current;
+    prof_logger logger = to ? to->logger : NULL;
+    if (logger)
+        logger(entry->level, entry->message, to->context);
+    else
+        write_to_standard_error(entry->message);
+}
+
 void log_message(prof_log_level level, const char *format, ...)
 {
     int saved_errno = errno;
@@ -50,13 +68,7 @@ void log_message(prof_log_level level, const char *format, ...)
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
 
-    const char *message = text.failed ? "Out of memory" : buffer_text(&text);
-    struct destination *to = current;
-    prof_logger logger = to ? to->logger : NULL;
-    if (logger)
-        logger(level, message, to->context);
-    else
-        write_to_standard_error(message);
+    in_program_table(pass_to_logger, &(struct entry){level, text.failed ? "Out of memory" : buffer_text(&text)});
     buffer_free(&text);
     errno = saved_errno;
 }

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/descriptors.h"
+
 #define MAX_LINKS 40
 
 int folder_length(const char *path)
@@ -114,10 +116,16 @@ static int check_access(const char *path, int wanted)
     return errno == EPERM ? 0 : errno;
 }
 
+static void replace_with_flags(void *descriptor)
+{
+    *(int *)descriptor = fcntl(*(int *)descriptor, F_GETFL);
+}
+
 int destination_check(const struct destination *to)
 {
     if (to->descriptor >= 0) {
-        int flags = fcntl(to->descriptor, F_GETFL);
+        int flags = to->descriptor;
+        in_program_table(replace_with_flags, &flags);
         return flags < 0 || (flags & O_ACCMODE) == O_RDONLY ? EBADF : 0;
     }
     if (destination_is_device_or_pipe(to))

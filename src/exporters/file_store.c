@@ -10,12 +10,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/fnv.h"
 #include "base/io.h"
 #include "exporters/destination.h"
+#include "runtime/descriptors.h"
+#include "runtime/random.h"
+#include "runtime/waits.h"
 
 #define NAME_TRIES 100
-#define READER_PATIENCE_MS 2000
 #define PRIVATE_MODE 0600
 #define SHARED_MODE 0666
 
@@ -50,31 +51,43 @@ prof_status file_store_check(const char *path, enum file_policy policy, bool *is
     return status;
 }
 
-static int write_and_close(int descriptor, const struct buffer *bytes)
+static int write_bytes(int descriptor, void *argument)
 {
-    int error = write_all(descriptor, bytes->data, bytes->size);
-    return close(descriptor) != 0 && errno != EINTR && error == 0 ? errno : error;
+    const struct buffer *bytes = argument;
+    return write_all(descriptor, bytes->data, bytes->size);
+}
+
+struct stream_write {
+    int descriptor;
+    const struct buffer *bytes;
+    int error;
+};
+
+static void write_to_programs_stream(void *argument)
+{
+    struct stream_write *stream = argument;
+    /* What the program printed earlier comes first, unless that means waiting for another thread. */
+    if (stream->descriptor == STDOUT_FILENO && ftrylockfile(stdout) == 0) {
+        fflush_unlocked(stdout);
+        funlockfile(stdout);
+    }
+    stream->error = write_all(stream->descriptor, stream->bytes->data, stream->bytes->size);
 }
 
 static int write_descriptor(int descriptor, const struct buffer *bytes)
 {
-    /* What the program printed earlier comes first, unless that means waiting for another thread. */
-    if (descriptor == STDOUT_FILENO && ftrylockfile(stdout) == 0) {
-        fflush_unlocked(stdout);
-        funlockfile(stdout);
-    }
-    return write_all(descriptor, bytes->data, bytes->size);
+    struct stream_write stream = {descriptor, bytes, 0};
+    in_program_table(write_to_programs_stream, &stream);
+    return stream.error;
 }
 
 /* A pipe that nobody reads must not hang the program, but its reader may be just starting. */
 static int write_through(const struct destination *to, const struct buffer *bytes)
 {
     for (int waited_ms = 0;; waited_ms++) {
-        int descriptor = open(to->path.data, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
-        if (descriptor >= 0)
-            return write_and_close(descriptor, bytes);
-        if (errno != ENXIO || !S_ISFIFO(to->mode) || waited_ms == READER_PATIENCE_MS)
-            return errno;
+        int error = with_open_file(to->path.data, O_WRONLY | O_NONBLOCK | O_NOFOLLOW, 0, write_bytes, (void *)bytes);
+        if (error != ENXIO || !S_ISFIFO(to->mode) || waited_ms == WAIT_STUCK_NS / NS_PER_MS)
+            return error;
         usleep(1000);
     }
 }
@@ -82,10 +95,7 @@ static int write_through(const struct destination *to, const struct buffer *byte
 static uint64_t random_name(void)
 {
     static _Atomic uint64_t names;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    uint64_t seed[] = {(uint64_t)now.tv_sec, (uint64_t)now.tv_nsec, (uint64_t)getpid(), names++};
-    return hash_bytes(0, seed, sizeof seed) >> 24;
+    return mix_bits(mix_bits(clock_ns(CLOCK_REALTIME) + names++) ^ (uint64_t)getpid()) >> 24;
 }
 
 /* Creates and fills a file named `path`, random digits and `suffix`. A failure leaves no file. */
@@ -93,15 +103,13 @@ static int write_new(struct buffer *path, const char *suffix, mode_t mode, const
 {
     size_t prefix_length = path->size;
     int error = EEXIST;
-    /* EBADF: the program has closed every descriptor meanwhile, as daemons do. */
-    for (int tries = 0; (error == EEXIST || error == EBADF) && tries < NAME_TRIES; tries++) {
+    for (int tries = 0; error == EEXIST && tries < NAME_TRIES; tries++) {
         buffer_truncate(path, prefix_length);
         buffer_printf(path, "%010" PRIx64 "%s", random_name(), suffix);
         if (path->failed)
             return ENOMEM;
-        int descriptor = open(path->data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-        error = descriptor < 0 ? errno : write_and_close(descriptor, bytes);
-        if (error != 0 && descriptor >= 0)
+        error = with_open_file(path->data, O_WRONLY | O_CREAT | O_EXCL, mode, write_bytes, (void *)bytes);
+        if (error != 0 && error != EEXIST)
             unlink(path->data);
     }
     return error;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,17 +16,21 @@
 #include "base/fork.h"
 #include "base/log.h"
 #include "process/libc_threads.h"
+#include "process/own_table.h"
 #include "process/privileges.h"
-#include "runtime/clock.h"
+#include "process/safe_point.h"
+#include "runtime/descriptors.h"
 #include "runtime/float_state.h"
 #include "runtime/race_checker.h"
 #include "runtime/thread.h"
+#include "runtime/waits.h"
 
 /* How often a thread looks at the program's threads and capabilities. */
 #define CHECK_AT_MOST_EVERY_NS (20 * NS_PER_MS)
 #define CHECK_AT_LEAST_EVERY_NS (250 * NS_PER_MS)
 
-#define PARK_PATIENCE_NS (2 * NS_PER_S)
+/* A process that has run this long is no brief one, and may as well have its threads. */
+#define DEFER_FOR_NS (20 * NS_PER_MS)
 
 struct background {
     struct background *next;
@@ -39,18 +44,29 @@ struct background {
     uint64_t due_ns;
     atomic_bool stopping;
     atomic_bool woken;
-    atomic_uint bell; /* a futex */
+    atomic_uint futex; /* it sleeps on this */
 };
 
-static struct crew {
+struct relayed_call {
+    struct relayed_call *next;
+    void (*work)(void *argument);
+    void *argument;
+    sem_t done;
+};
+
+static struct thread_list {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     _Atomic pid_t process;
-    struct background *threads;
-    unsigned running;
+    struct background *threads; /* the relay too, once it has been needed */
+    struct background relay;
+    struct relayed_call *calls;
+    atomic_uint running;
     atomic_uint parkers;
+    _Atomic uint64_t deferred_at_ns; /* 0 unless starting is put off */
+    bool has_program_ended;
     uint64_t ended_cpu_ns;
-} crew;
+} list;
 
 static HOT_TLS struct background *own_thread;
 
@@ -58,36 +74,38 @@ static HOT_TLS struct background *own_thread;
 static void forget_parent(void)
 {
     pid_t process = getpid();
-    if (crew.process == process)
+    if (list.process == process)
         return;
     /* The threads that it seems to race with are the parent's. */
-    struct crew fresh = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER, .process = process};
-    RACING(crew = fresh);
+    struct thread_list fresh = {
+        .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER, .process = process};
+    RACING(list = fresh);
     own_thread = NULL;
+    descriptors_set_relay(NULL);
 }
 
-static int lock_crew(void)
+static int lock_list(void)
 {
     int cancel_state;
     profiler_enter();
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pthread_mutex_lock(&crew.lock);
+    pthread_mutex_lock(&list.lock);
     return cancel_state;
 }
 
-static void unlock_crew(int cancel_state)
+static void unlock_list(int cancel_state)
 {
-    pthread_mutex_unlock(&crew.lock);
+    pthread_mutex_unlock(&list.lock);
     pthread_setcancelstate(cancel_state, NULL);
     profiler_leave();
 }
 
 /* ---- A thread's life ---- */
 
-static void ring(struct background *thread)
+static void notify(struct background *thread)
 {
-    thread->bell++;
-    syscall(SYS_futex, &thread->bell, FUTEX_WAKE_PRIVATE, 1);
+    thread->futex++;
+    syscall(SYS_futex, &thread->futex, FUTEX_WAKE_PRIVATE, 1);
 }
 
 bool background_is_caller(void)
@@ -95,26 +113,68 @@ bool background_is_caller(void)
     return own_thread != NULL;
 }
 
-bool background_should_yield(void)
+bool background_is_relay(void)
 {
-    return own_thread && (own_thread->stopping || crew.parkers);
+    return own_thread == &list.relay;
 }
 
+/* The relay is the first to start and the last to end. */
+bool background_should_yield(void)
+{
+    if (background_is_relay())
+        return list.running == 1;
+    return own_thread && (own_thread->stopping || list.parkers);
+}
+
+static uint64_t serve_calls(void *unused)
+{
+    (void)unused;
+    int cancel_state = lock_list();
+    struct relayed_call *calls = list.calls, *call, *next;
+    list.calls = NULL;
+    unlock_list(cancel_state);
+    LL_FOREACH_SAFE(calls, call, next)
+    {
+        call->work(call->argument);
+        sem_post(&call->done);
+    }
+    return BACKGROUND_UNTIL_WOKEN;
+}
+
+static void call_through_relay(void (*work)(void *argument), void *argument)
+{
+    struct relayed_call call = {.work = work, .argument = argument};
+    sem_init(&call.done, false, 0);
+    int cancel_state = lock_list();
+    LL_APPEND(list.calls, &call);
+    unlock_list(cancel_state);
+    background_wake(&list.relay);
+    while (sem_wait(&call.done) != 0)
+        continue;
+    sem_destroy(&call.done);
+}
+
+/* Exit handlers need the program's descriptors, which the relay has kept open. */
 static void exit_if_program_has_ended(void)
 {
-    int cancel_state = lock_crew();
-    libc_threads_exit_if_only(crew.running);
-    unlock_crew(cancel_state);
+    struct program_ending ending;
+    int cancel_state = lock_list();
+    bool is_news = !list.has_program_ended && libc_threads_are_only_ours(list.running, &ending);
+    list.has_program_ended |= is_news;
+    unlock_list(cancel_state);
+    if (is_news)
+        in_program_table(libc_threads_end_process, &ending);
 }
 
 static void take_steps(struct background *thread)
 {
     uint64_t checked_ns = 0;
-    for (unsigned bell = thread->bell; !background_should_yield(); bell = thread->bell) {
+    for (unsigned futex = thread->futex; !background_should_yield(); futex = thread->futex) {
         uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
         if (now_ns - checked_ns >= CHECK_AT_MOST_EVERY_NS) {
             privileges_follow_main_thread();
-            exit_if_program_has_ended();
+            if (thread != &list.relay)
+                exit_if_program_has_ended();
             checked_ns = now_ns;
         }
         if (atomic_exchange(&thread->woken, false) || now_ns >= thread->due_ns) {
@@ -126,31 +186,32 @@ static void take_steps(struct background *thread)
         } else {
             uint64_t left_ns = thread->due_ns - now_ns;
             struct timespec sleep = timespec_of(left_ns < CHECK_AT_LEAST_EVERY_NS ? left_ns : CHECK_AT_LEAST_EVERY_NS);
-            syscall(SYS_futex, &thread->bell, FUTEX_WAIT_PRIVATE, bell, &sleep);
+            syscall(SYS_futex, &thread->futex, FUTEX_WAIT_PRIVATE, futex, &sleep);
         }
     }
 }
 
 static void remove_and_free(struct background *thread)
 {
-    LL_DELETE(crew.threads, thread);
+    LL_DELETE(list.threads, thread);
     free(thread);
 }
 
 /* False if the parking was over before this thread came to see it. */
 static bool retire(struct background *thread)
 {
-    int cancel_state = lock_crew();
+    int cancel_state = lock_list();
     bool retiring = background_should_yield();
     if (retiring) {
         thread->running = false;
-        crew.running--;
-        crew.ended_cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        list.running--;
+        list.ended_cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID);
         if (thread->frees_itself)
             remove_and_free(thread);
-        pthread_cond_broadcast(&crew.changed);
+        notify(&list.relay);
+        pthread_cond_broadcast(&list.changed);
     }
-    unlock_crew(cancel_state);
+    unlock_list(cancel_state);
     return retiring;
 }
 
@@ -160,6 +221,8 @@ static void *run(void *thread)
     float_state_reset(); /* a thread inherits its creator's */
     own_thread = thread;
     prctl(PR_SET_NAME, own_thread->name);
+    if (thread != &list.relay && own_table_create())
+        descriptors_set_relay(call_through_relay);
     do
         take_steps(thread);
     while (!retire(thread));
@@ -168,7 +231,7 @@ static void *run(void *thread)
 }
 
 /* With the lock held, so the thread can't end meanwhile. Returns 0 or an errno value. */
-static int spawn(struct background *thread)
+static int create(struct background *thread)
 {
     pid_t tid = 0;
     int error = libc_threads_create(run, thread, &tid);
@@ -176,8 +239,32 @@ static int spawn(struct background *thread)
     if (error)
         return error;
     thread->running = true;
-    crew.running++;
+    list.running++;
     return 0;
+}
+
+static int spawn(struct background *thread)
+{
+    if (!list.relay.step) {
+        list.relay = (struct background){.name = "prof-relay", .step = serve_calls, .process = list.process};
+        LL_PREPEND(list.threads, &list.relay);
+    }
+    int error = list.relay.running ? 0 : create(&list.relay);
+    return error ? error : create(thread);
+}
+
+static bool may_spawn(void)
+{
+    return !list.parkers && !list.deferred_at_ns;
+}
+
+static int spawn_all(void)
+{
+    int error = 0;
+    for (struct background *thread = list.threads; thread && !error && may_spawn(); thread = thread->next)
+        if (thread != &list.relay && !thread->running && !thread->stopping)
+            error = spawn(thread);
+    return error;
 }
 
 /* ---- Forks ---- */
@@ -221,16 +308,16 @@ prof_status background_start(const char *name, background_step step, void *argum
     struct background *thread = malloc(sizeof *thread);
     if (!thread)
         return fail_no_memory();
-    *thread = (struct background){.step = step, .argument = argument, .process = crew.process};
+    *thread = (struct background){.step = step, .argument = argument, .process = list.process};
     snprintf(thread->name, sizeof thread->name, "%s", name);
 
-    int cancel_state = lock_crew();
+    int cancel_state = lock_list();
     /* Set first, since the step may use it. */
     *started = thread;
-    int error = crew.parkers ? 0 : spawn(thread);
+    int error = may_spawn() ? spawn(thread) : 0;
     if (!error)
-        LL_PREPEND(crew.threads, thread);
-    unlock_crew(cancel_state);
+        LL_PREPEND(list.threads, thread);
+    unlock_list(cancel_state);
     if (!error)
         return PROF_OK;
     *started = NULL;
@@ -242,7 +329,7 @@ void background_wake(struct background *thread)
 {
     int saved_errno = errno;
     thread->woken = true;
-    ring(thread);
+    notify(thread);
     errno = saved_errno;
 }
 
@@ -252,39 +339,40 @@ void background_stop(struct background *thread)
         free(thread);
         return;
     }
-    int cancel_state = lock_crew();
+    int cancel_state = lock_list();
     thread->stopping = true;
     thread->frees_itself = thread == own_thread;
     if (!thread->frees_itself) {
-        ring(thread);
-        while (thread->running)
-            pthread_cond_wait(&crew.changed, &crew.lock);
+        notify(thread);
+        while (thread->running || (list.relay.running && list.running == 1))
+            pthread_cond_wait(&list.changed, &list.lock);
         libc_threads_await_exit(thread->tid);
+        libc_threads_await_exit(list.relay.running ? 0 : list.relay.tid);
         remove_and_free(thread);
     }
-    unlock_crew(cancel_state);
+    unlock_list(cancel_state);
 }
 
 bool background_park(void)
 {
     /* A child of vfork has our memory, but not our threads. */
-    if (crew.process != getpid() || this_thread.profiler_depth)
+    if (list.process != getpid() || this_thread.profiler_depth)
         return false;
     int saved_errno = errno;
-    int cancel_state = lock_crew();
-    crew.parkers++;
-    for (struct background *thread = crew.threads; thread; thread = thread->next)
-        ring(thread);
-    struct timespec deadline = timespec_of(clock_ns(CLOCK_MONOTONIC) + PARK_PATIENCE_NS);
-    while (crew.running && pthread_cond_clockwait(&crew.changed, &crew.lock, CLOCK_MONOTONIC, &deadline) == 0)
+    int cancel_state = lock_list();
+    list.parkers++;
+    for (struct background *thread = list.threads; thread; thread = thread->next)
+        notify(thread);
+    struct timespec deadline = timespec_of(clock_ns(CLOCK_MONOTONIC) + WAIT_STUCK_NS);
+    while (list.running && pthread_cond_clockwait(&list.changed, &list.lock, CLOCK_MONOTONIC, &deadline) == 0)
         continue;
-    for (struct background *thread = crew.threads; thread; thread = thread->next) {
+    for (struct background *thread = list.threads; thread; thread = thread->next) {
         if (!thread->running) {
             libc_threads_await_exit(thread->tid);
             thread->tid = 0;
         }
     }
-    unlock_crew(cancel_state);
+    unlock_list(cancel_state);
     errno = saved_errno;
     return true;
 }
@@ -292,19 +380,48 @@ bool background_park(void)
 void background_unpark(void)
 {
     int saved_errno = errno;
-    int cancel_state = lock_crew();
-    int error = 0;
-    if (--crew.parkers == 0)
-        for (struct background *thread = crew.threads; thread && !error; thread = thread->next)
-            if (!thread->running && !thread->stopping)
-                error = spawn(thread);
-    unlock_crew(cancel_state);
+    int cancel_state = lock_list();
+    list.parkers--;
+    int error = spawn_all();
+    unlock_list(cancel_state);
     if (error)
         log_message(PROF_LOG_WARNING,
                     "The profiler's threads can't start again after the program changed its user or namespace, so "
                     "waits are not sampled and profiles are written only at the stop: %s",
                     strerrordesc_np(error));
     errno = saved_errno;
+}
+
+void background_defer(void)
+{
+    forget_parent();
+    if (list.running == 0 && safe_points_are_known())
+        list.deferred_at_ns = clock_ns(CLOCK_MONOTONIC);
+}
+
+bool background_is_deferred(void)
+{
+    return list.deferred_at_ns != 0 && list.process == getpid();
+}
+
+/* If that fails, whoever asks a thread for something finds it absent. */
+void background_end_deferral(void)
+{
+    if (!background_is_deferred())
+        return;
+    int saved_errno = errno;
+    int cancel_state = lock_list();
+    list.deferred_at_ns = 0;
+    spawn_all();
+    unlock_list(cancel_state);
+    errno = saved_errno;
+}
+
+void background_end_deferral_if_due(const void *context)
+{
+    uint64_t deferred_at_ns = list.deferred_at_ns;
+    if (deferred_at_ns && clock_ns(CLOCK_MONOTONIC) - deferred_at_ns >= DEFER_FOR_NS && is_safe_point(context))
+        background_end_deferral();
 }
 
 pid_t background_tid(const struct background *thread)
@@ -314,24 +431,24 @@ pid_t background_tid(const struct background *thread)
 
 bool background_owns(pid_t tid)
 {
-    if (!crew.process || crew.process != getpid())
+    if (!list.process || list.process != getpid())
         return false;
-    int cancel_state = lock_crew();
+    int cancel_state = lock_list();
     struct background *thread;
-    LL_SEARCH_SCALAR(crew.threads, thread, tid, tid);
-    unlock_crew(cancel_state);
+    LL_SEARCH_SCALAR(list.threads, thread, tid, tid);
+    unlock_list(cancel_state);
     return thread != NULL;
 }
 
 uint64_t background_cpu_ns(void)
 {
-    if (!crew.process || crew.process != getpid())
+    if (!list.process || list.process != getpid())
         return 0;
-    int cancel_state = lock_crew();
-    uint64_t total_ns = crew.ended_cpu_ns;
-    for (struct background *thread = crew.threads; thread; thread = thread->next)
+    int cancel_state = lock_list();
+    uint64_t total_ns = list.ended_cpu_ns;
+    for (struct background *thread = list.threads; thread; thread = thread->next)
         if (thread->running)
             total_ns += clock_ns(thread_cpu_clock(thread->tid, CPU_CLOCK_EXACT));
-    unlock_crew(cancel_state);
+    unlock_list(cancel_state);
     return total_ns;
 }

@@ -1,6 +1,9 @@
 /*
  * The profiler's own threads. Each blocks every signal, is never recorded, does not keep the process alive after the
  * program's last thread, and keeps no privilege that the program has dropped. None exists in a forked child.
+ *
+ * Each has its own table of descriptors, which is lost when it is parked. While any runs, so does the relay: a thread
+ * that stays in the program's table, opens nothing, and serves in_program_table (runtime/descriptors.h).
  */
 #pragma once
 #include <sys/types.h>
@@ -26,6 +29,9 @@ void background_stop(struct background *thread);
 /* Whether the caller is one of these threads. */
 bool background_is_caller(void);
 
+/* Whether it is the relay, for which another of them may be waiting with any lock held. */
+bool background_is_relay(void);
+
 /* For a step that may take long, to poll: someone is waiting for it to return. It runs again unless it was stopped. */
 bool background_should_yield(void);
 
@@ -44,3 +50,16 @@ uint64_t background_cpu_ns(void);
  */
 bool background_park(void);
 void background_unpark(void);
+
+/*
+ * Spares a brief process the cost of threads: those that are started from now on don't exist until the deferral ends.
+ * Does nothing where it could not be ended from a signal handler.
+ */
+void background_defer(void);
+bool background_is_deferred(void);
+
+/* In a signal handler, only at a safe point (process/safe_point.h). Keeps errno. */
+void background_end_deferral(void);
+
+/* For the handler of a signal that comes again and again, with its ucontext_t. */
+void background_end_deferral_if_due(const void *context);

@@ -4,13 +4,12 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "interpose/interpose.h"
-#include "runtime/clock.h"
 #include "runtime/task_file.h"
-
-#define EXIT_PATIENCE_NS (200 * NS_PER_MS)
+#include "runtime/waits.h"
 
 /* glibc's count of threads, which it exports for debuggers. NULL in a static link. */
 static const unsigned *thread_count;
@@ -51,42 +50,59 @@ int libc_threads_create(void *(*function)(void *), void *argument, pid_t *tid)
 
 void libc_threads_await_exit(pid_t tid)
 {
-    uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + EXIT_PATIENCE_NS;
+    uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + WAIT_BRIEF_NS;
     while (tid && tgkill(getpid(), tid, 0) == 0 && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
         nap_ns(5 * NS_PER_US);
 }
 
-static void *exit_as_last_thread(void *unused)
+/* `fields` is the part of a stat file that follows the name. */
+static long stat_field(const char *fields, int wanted)
 {
-    (void)unused;
-    exit(EXIT_SUCCESS);
+    for (int number = 2; fields && number < wanted; number++)
+        fields = strchr(fields + 1, ' ');
+    return fields ? strtol(fields, NULL, 10) : -1;
 }
 
-/* To the kernel, a main thread that has ended is a zombie, and still counts. */
-static bool are_only_ours_left(unsigned ours)
+bool libc_threads_are_only_ours(unsigned ours, struct program_ending *ending)
 {
     enum {
-        STATE_FIELD = 3,
-        THREADS_FIELD = 20
+        THREADS_FIELD = 20,
+        EXIT_CODE_FIELD = 52
     };
-    if (thread_count)
-        return __atomic_load_n(thread_count, __ATOMIC_SEQ_CST) == ours;
-    char stat[512];
-    const char *field = task_file_read(getpid(), "stat", stat, sizeof stat) > 0 ? strrchr(stat, ')') : NULL;
-    if (!field || strncmp(field++, ") Z", 3) != 0)
+    *ending = (struct program_ending){.calls_exit = true};
+    if (thread_count && __atomic_load_n(thread_count, __ATOMIC_SEQ_CST) == ours)
+        return true;
+    /* To the kernel, a main thread that has ended is a zombie, and still counts. */
+    char stat[1024];
+    const char *fields = task_file_read(getpid(), "stat", stat, sizeof stat) > 0 ? strrchr(stat, ')') : NULL;
+    if (!fields || strncmp(fields, ") Z", 3) != 0 || stat_field(fields, THREADS_FIELD) != ours + 1)
         return false;
-    for (int number = STATE_FIELD; field && number < THREADS_FIELD; number++)
-        field = strchr(field + 1, ' ');
-    return field && strtoul(field, NULL, 10) == ours + 1;
+    ending->wait_status = (int)stat_field(fields, EXIT_CODE_FIELD);
+    ending->calls_exit =
+        thread_count ? __atomic_load_n(thread_count, __ATOMIC_SEQ_CST) == ours : ending->wait_status == 0;
+    return true;
+}
+
+static void *end_as_last_thread(void *argument)
+{
+    const struct program_ending *ending = argument;
+    if (ending->calls_exit)
+        exit(EXIT_SUCCESS);
+    if (WIFSIGNALED(ending->wait_status)) {
+        signal(WTERMSIG(ending->wait_status), SIG_DFL);
+        raise(WTERMSIG(ending->wait_status));
+    }
+    _exit(WEXITSTATUS(ending->wait_status));
 }
 
 /* A new thread makes the call, so that exit handlers find an ordinary thread, and ours still at work. */
-void libc_threads_exit_if_only(unsigned ours)
+void libc_threads_end_process(void *ending)
 {
-    if (!are_only_ours_left(ours))
-        return;
+    static struct program_ending kept;
+    kept = *(const struct program_ending *)ending;
     pthread_t handle;
     sigset_t none;
     sigemptyset(&none);
-    create_detached(&handle, exit_as_last_thread, NULL, &none);
+    if (create_detached(&handle, end_as_last_thread, &kept, &none) != 0)
+        end_as_last_thread(&kept);
 }

@@ -1,11 +1,17 @@
 prof_sources += files(
   'background.c',
   'exec_events.c',
+  'exit_events.c',
+  'large_stack.c',
   'libc_threads.c',
+  'own_table.c',
   'privileges.c',
+  'safe_point.c',
   'signal_guard.c',
+  'signal_hooks.c',
   'thread_events.c',
   'thread_registry_control.c',
+  'writer.c',
 )
 hot_path_sources += files('thread_registry.c')
 prof_sources += files('confinement.c', 'memory_lock.c')

@@ -36,6 +36,9 @@ struct code_range {
     code_id end;
 };
 
+/* The word before the entries of a static copy of the library (app/entries.h), by which the tracer knows its stubs. */
+#define ENTRY_TABLE_MARK UINT64_C(0x70726f66656e7472)
+
 /* The unwinder leaves this function's frame out of stacks: it only passes a call on. */
 #define TRANSPARENT_FRAME __attribute__((section("prof_transparent")))
 

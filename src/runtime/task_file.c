@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "runtime/descriptors.h"
+
 #define FOLDER "/proc/self/task/"
 #define PATH_SIZE 64
 
@@ -17,6 +19,20 @@ static char *append_number(char *to, unsigned number)
     return to + 1;
 }
 
+struct reading {
+    char *text;
+    size_t room;
+    ssize_t length;
+};
+
+/* A raw call, because libc's is a cancellation point. */
+static int read_start(int descriptor, void *argument)
+{
+    struct reading *reading = argument;
+    reading->length = syscall(SYS_read, descriptor, reading->text, reading->room);
+    return reading->length < 0 ? errno : 0;
+}
+
 ssize_t task_file_read(pid_t tid, const char *name, char *text, size_t size)
 {
     char path[PATH_SIZE] = FOLDER;
@@ -24,14 +40,12 @@ ssize_t task_file_read(pid_t tid, const char *name, char *text, size_t size)
     *end++ = '/';
     memcpy(end, name, strnlen(name, (size_t)(path + PATH_SIZE - 1 - end)));
 
-    /* Raw calls, because libc's are cancellation points. */
-    long descriptor = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
+    struct reading reading = {text, size - 1, 0};
+    int error = with_open_file(path, O_RDONLY, 0, read_start, &reading);
+    if (error) {
+        errno = error;
         return -1;
-    long length = syscall(SYS_read, descriptor, text, size - 1);
-    int read_errno = errno;
-    syscall(SYS_close, descriptor);
-    errno = read_errno;
-    text[length < 0 ? 0 : length] = '\0';
-    return length;
+    }
+    text[reading.length] = '\0';
+    return reading.length;
 }

@@ -1,4 +1,3 @@
-/* The part of control.h that starts and ends sessions, at fork and exit too. */
 #include "session/control.h"
 
 #include <stdlib.h>
@@ -7,18 +6,16 @@
 #include "base/fork.h"
 #include "base/loader.h"
 #include "base/log.h"
-#include "runtime/clock.h"
+#include "process/exit_events.h"
 #include "runtime/random.h"
 #include "runtime/thread.h"
+#include "runtime/waits.h"
 #include "session/api_call.h"
 #include "session/delivery.h"
-#include "session/lock.h"
 #include "session/pin.h"
 #include "session/registry.h"
-#include "session/turn.h"
+#include "session/state.h"
 #include "symbols/symbols.h"
-
-#define EXIT_PATIENCE_NS (10 * NS_PER_S)
 
 /* Under the lock. */
 static struct settings *configured;
@@ -27,7 +24,6 @@ static uint64_t token_state;
 static const void *exiting_thread;
 
 static _Atomic pid_t prepared_pid;
-static atomic_bool leaves_app_at_exit;
 
 /* ---- Fork ---- */
 
@@ -35,13 +31,10 @@ static atomic_bool leaves_app_at_exit;
 static void after_fork_in_child(void)
 {
     profiler_enter();
-    bool was_in_use = lock_after_fork();
-    flag_after_fork();
+    bool was_in_use = state_after_fork();
     symbols_after_fork();
     registry_after_fork(was_in_use);
-    turn_after_fork();
     exiting_thread = NULL;
-    leaves_app_at_exit = false;
     prepared_pid = getpid();
     profiler_leave();
 }
@@ -76,7 +69,7 @@ static prof_status create_session(const struct request *request, struct session 
     prof_status status = session_create(request, configured, session);
     if (status != PROF_OK)
         return status;
-    flag_give(&(*session)->holder);
+    state_assign(*session);
     status = session_prepare(*session);
     if (status == PROF_OK)
         status = registry_add(*session);
@@ -94,7 +87,7 @@ static prof_status begin(const struct request *request, struct session **started
     if (status != PROF_OK)
         return status;
     struct session *session = *started;
-    flag_give(&session->holder);
+    state_assign(session);
     session->token = new_token();
     session->status = request->options.status;
     session->result = request->options.result;
@@ -107,15 +100,15 @@ prof_status control_start(const struct request *request, uint64_t *token)
 {
     *token = 0;
     prof_status status = control_prepare_process();
-    if (status != PROF_OK || (status = turn_claim(request->owner)) != PROF_OK)
+    if (status != PROF_OK || (status = state_claim(request->owner)) != PROF_OK)
         return status;
     struct session *session = NULL;
     status = begin(request, &session);
     if (status == PROF_OK)
         *token = session->token;
     else
-        turn_release(session);
-    turn_unlock();
+        state_release(session);
+    state_unlock_and_notify();
     return status;
 }
 
@@ -123,43 +116,157 @@ prof_status control_start(const struct request *request, uint64_t *token)
 
 prof_status control_end(uint64_t token)
 {
-    if (token == 0 || !flag_is_taken() || lock_is_mine())
+    if (token == 0 || state_is_free() || state_is_reentered())
         return PROF_OK;
-    lock_take();
+    state_lock();
     /* A failed assertion jumps out of the test, past the end of its scope. */
-    const struct session *aside = turn_aside();
-    if (aside && aside->token == token)
-        log_failure(turn_end(turn_running(), END_WRITING, NULL));
-    struct session *session = turn_running();
+    const struct session *suspended = state_suspended();
+    if (suspended && suspended->token == token)
+        log_failure(state_end_pass(state_running(), END_WRITING, NULL));
+    struct session *session = state_running();
     prof_status status = PROF_OK;
     if (session && session->token == token) {
         prof_status *outcome = session->status;
-        status = turn_end(session, exiting_thread ? END_WRITING : END_WRITING_IF_DUE, session->result);
+        status = state_end_pass(session, exiting_thread ? END_WRITING : END_WRITING_IF_DUE, session->result);
         if (outcome)
             *outcome = status;
     }
-    turn_unlock();
+    state_unlock_and_notify();
     return status;
 }
 
 /*
  * A destructor, so that the program's exit handlers come first: they may stop a session, or run a scope again. The
- * lowest priority makes it the last in a static link too.
+ * lowest priority makes it the last in a static link too. An owner that listens for exit has seen to its own session.
  */
 OVERHEAD_CODE __attribute__((destructor(101))) static void write_at_exit(void)
 {
     /* A child of vfork shares our memory. A signal handler that calls exit may have interrupted us anywhere. */
-    if (prepared_pid == 0 || prepared_pid != getpid() || lock_is_mine())
+    if (prepared_pid == 0 || prepared_pid != getpid())
         return;
     struct api_call entry = api_enter();
-    if (lock_take_within(leaves_app_at_exit ? 0 : EXIT_PATIENCE_NS)) {
+    bool was_handled = exit_events_were_handled();
+    if (state_lock_within(was_handled ? 0 : WAIT_WRITE_NS)) {
         exiting_thread = thread_self();
-        while (turn_running() && !leaves_app_at_exit)
-            log_failure(turn_end(turn_running(), END_WRITING, NULL));
+        while (state_running() && !was_handled)
+            log_failure(state_end_pass(state_running(), END_WRITING, NULL));
         registry_write_all();
-        lock_drop();
+        state_unlock();
     }
     api_leave(entry, PROF_OK);
+}
+
+/* ---- The session that runs ---- */
+
+static prof_status refuse_idle(const char *verb)
+{
+    return fail(PROF_ERR_NOT_RUNNING, "Profiler is not running: there is no session to %s", verb);
+}
+
+static prof_status act_on_running(prof_status (*action)(struct session *session), const char *verb)
+{
+    if (state_is_free())
+        return refuse_idle(verb);
+    prof_status status = state_lock();
+    if (status != PROF_OK)
+        return status;
+    status = state_running() ? action(state_running()) : refuse_idle(verb);
+    state_unlock_and_notify();
+    return status;
+}
+
+static prof_status stop(struct session *session)
+{
+    return state_end_pass(session, END_WRITING, session->owner->has_stable_result ? session->result : NULL);
+}
+
+static prof_status discard(struct session *session)
+{
+    return state_end_pass(session, END_DISCARDING, NULL);
+}
+
+static prof_status pause_session(struct session *session)
+{
+    recorder_pause(&session->recorder);
+    return PROF_OK;
+}
+
+static prof_status resume(struct session *session)
+{
+    recorder_resume(&session->recorder, false);
+    return PROF_OK;
+}
+
+prof_status control_stop(void)
+{
+    return act_on_running(stop, "stop");
+}
+
+prof_status control_discard(void)
+{
+    return act_on_running(discard, "discard");
+}
+
+prof_status control_pause(void)
+{
+    return act_on_running(pause_session, "pause");
+}
+
+prof_status control_resume(void)
+{
+    return act_on_running(resume, "resume");
+}
+
+prof_status control_flush(void)
+{
+    return act_on_running(session_flush, "flush");
+}
+
+bool control_is_running(void)
+{
+    return !state_is_free();
+}
+
+/* ---- One pass, by its token ---- */
+
+static struct session *find_pass(uint64_t token)
+{
+    struct session *session = state_suspended();
+    if (!session || session->token != token)
+        session = state_running();
+    return session && session->token == token ? session : NULL;
+}
+
+bool control_has_ended(uint64_t token)
+{
+    if (state_lock() != PROF_OK)
+        return false;
+    bool has_ended = !find_pass(token);
+    state_unlock();
+    return has_ended;
+}
+
+/* Without `period`, it is a flush. */
+static prof_status snapshot_pass(uint64_t token, prof_profile **period)
+{
+    prof_status status = state_lock();
+    if (status != PROF_OK)
+        return status;
+    struct session *session = find_pass(token);
+    status = !session ? refuse_idle("flush") : period ? session_cut_period(session, period) : session_flush(session);
+    state_unlock();
+    return status;
+}
+
+prof_status control_flush_pass(uint64_t token)
+{
+    return snapshot_pass(token, NULL);
+}
+
+prof_status control_cut_period(uint64_t token, prof_profile **profile)
+{
+    *profile = NULL;
+    return snapshot_pass(token, profile);
 }
 
 /* ---- Profiles in memory ---- */
@@ -168,29 +275,23 @@ prof_status control_export(const prof_profile *profile, const char *output, cons
 {
     struct file_target target;
     prof_status status = delivery_export(profile, output, format, &target);
-    if (status == PROF_OK && prepared_pid != 0 && lock_take() == PROF_OK) {
+    if (status == PROF_OK && prepared_pid != 0 && state_lock() == PROF_OK) {
         registry_supersede(&target, NULL);
-        lock_drop();
+        state_unlock();
     }
     file_target_close(&target);
     return status;
 }
 
-/* ---- For app/ ---- */
+/* ---- Settings ---- */
 
-prof_status control_check_app(const struct settings *settings)
+prof_status control_check(const struct settings *settings)
 {
     struct settings resolved = {0};
     prof_mode mode;
-    prof_status status =
-        request_resolve(&(struct request){.owner = OWNER_APP, .app_settings = settings}, NULL, &resolved, &mode);
+    prof_status status = request_resolve(&(struct request){.settings = settings}, NULL, &resolved, &mode);
     settings_free(&resolved);
     return status;
-}
-
-void control_leave_app_at_exit(void)
-{
-    leaves_app_at_exit = true;
 }
 
 prof_status control_set_defaults(const struct settings *settings)
@@ -200,13 +301,13 @@ prof_status control_set_defaults(const struct settings *settings)
     if (!copy)
         return fail_no_memory();
     prof_status status = settings ? settings_add(copy, settings, groups) : PROF_OK;
-    if (status == PROF_OK && (status = control_prepare_process()) == PROF_OK && (status = lock_take()) == PROF_OK) {
+    if (status == PROF_OK && (status = control_prepare_process()) == PROF_OK && (status = state_lock()) == PROF_OK) {
         /* An edit to anything else must not make the scopes start afresh. */
         config_generation += !settings_equal(copy, configured ? configured : &(struct settings){0}, groups);
         struct settings *former = configured;
         configured = copy;
         copy = former;
-        lock_drop();
+        state_unlock();
     }
     if (copy)
         settings_free(copy);

@@ -6,10 +6,9 @@
 #include "formats/values.h"
 #include "model/copy.h"
 #include "model/filter.h"
-#include "model/gauges.h"
 #include "model/metric.h"
+#include "process/large_stack.h"
 #include "session/registry.h"
-#include "session/roomy_stack.h"
 #include "symbols/names.h"
 
 static prof_status add_note(prof_profile *profile, struct buffer *note)
@@ -50,25 +49,25 @@ static prof_status apply_focus(const char *focus, const prof_profile *recorded, 
     return status;
 }
 
-static prof_status note_gaps(const struct session *session, prof_profile *profile)
+static prof_status note_suspensions(const struct session *session, prof_profile *profile)
 {
     struct buffer note = {0};
-    buffer_printf(&note, "%s are missing: this session stepped aside for %" PRIu64 " started inside it.",
-                  format_duration(session->gap_ns).text, session->gap_count);
+    buffer_printf(&note, "%s are missing: this session was suspended for %" PRIu64 " started inside it.",
+                  format_duration(session->suspended_ns).text, session->suspensions);
     return add_note(profile, &note);
 }
 
-prof_status delivery_prepare(const struct session *session, prof_profile *recorded, prof_profile **shown)
+prof_status delivery_prepare(const struct session *session, prof_profile *recorded, bool is_last, prof_profile **shown)
 {
     const prof_options *options = &session->settings.options;
     *shown = recorded;
     prof_status status = options->focus ? apply_focus(options->focus, recorded, shown) : PROF_OK;
-    if (status == PROF_OK && session->gap_count > 0)
-        status = note_gaps(session, *shown);
+    if (status == PROF_OK && session->suspensions > 0)
+        status = note_suspensions(session, *shown);
+    if (status == PROF_OK && session->owner->annotate)
+        session->owner->annotate(*shown, is_last);
     if (status == PROF_OK && (status = profile_status(*shown)) == PROF_OK) {
         profile_choose_default_metric(*shown, options->metric);
-        if (session->owner == OWNER_APP)
-            profile_mark_as_period(*shown);
         return PROF_OK;
     }
     if (*shown != recorded)
@@ -77,22 +76,26 @@ prof_status delivery_prepare(const struct session *session, prof_profile *record
     return status;
 }
 
+static prof_status name_files(struct session *session)
+{
+    const struct session_owner *owner = session->owner;
+    prof_status status = owner->file_stem ? file_target_rename(&session->target, owner->file_stem()) : PROF_OK;
+    session->is_named = status == PROF_OK;
+    if (session->is_named)
+        session->stamp.sequence = file_target_next_stamp(&session->target).sequence;
+    return status;
+}
+
 prof_status delivery_write(struct session *session, const prof_profile *profile, bool is_last)
 {
     /* A child of _Fork or clone runs no fork handler, and still has its parent's session. */
     if (session->pid != getpid())
         return PROF_OK;
-    if (session->app_write)
-        return session->app_write(profile, is_last);
-    if (session->late_name) {
-        prof_status status = file_target_rename(&session->target, session->late_name());
-        if (status != PROF_OK)
-            return status;
-        session->late_name = NULL;
-    }
-    if (!session->is_numbered)
-        session->stamp.sequence = file_target_next_stamp(&session->target).sequence;
-    session->is_numbered = true;
+    if (session->owner->write)
+        return session->owner->write(profile, is_last);
+    prof_status status = session->is_named ? PROF_OK : name_files(session);
+    if (status != PROF_OK)
+        return status;
     registry_supersede(&session->target, session);
     return file_target_write(&session->target, profile, session->stamp);
 }
@@ -115,5 +118,5 @@ prof_status delivery_export(const prof_profile *profile, const char *output, con
     if (!profile)
         return fail(PROF_ERR_INVALID, "There is no profile to write: it is NULL");
     prof_status status = file_target_open(&(struct file_request){output, NULL, format, FILE_PLAIN}, target);
-    return status == PROF_OK ? on_roomy_stack(export, &(struct export_job){profile, target}) : status;
+    return status == PROF_OK ? on_large_stack(export, &(struct export_job){profile, target}) : status;
 }

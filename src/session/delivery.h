@@ -3,7 +3,7 @@
 #include "session/session.h"
 
 /* Applies the focus and the metric. `*shown` is `recorded` itself, or a new profile, or NULL on failure. */
-prof_status delivery_prepare(const struct session *session, prof_profile *recorded, prof_profile **shown);
+prof_status delivery_prepare(const struct session *session, prof_profile *recorded, bool is_last, prof_profile **shown);
 
 prof_status delivery_write(struct session *session, const prof_profile *profile, bool is_last);
 

@@ -1,2 +1,2 @@
-prof_sources += files('control.c', 'delivery.c', 'flag.c', 'lock.c', 'pin.c', 'recorder.c',
-                      'registry.c', 'request.c', 'roomy_stack.c', 'session.c', 'steering.c', 'turn.c')
+prof_sources += files('control.c', 'delivery.c', 'pin.c', 'recorder.c', 'registry.c', 'request.c', 'session.c',
+                      'state.c')

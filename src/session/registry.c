@@ -5,12 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/array.h"
 #include "base/fnv.h"
 #include "base/log.h"
 #include "base/tally.h"
 #include "base/text.h"
 #include "model/profile.h"
+#include "options/value.h"
+#include "session/state.h"
 
 #define MAX_SESSIONS 256
 #define MAX_OPEN_RECORDERS 32
@@ -36,23 +37,31 @@ static void append_string(struct buffer *key, const char *text)
         buffer_append(key, text, strlen(text) + 1);
 }
 
+/* An option that is not set adds nothing. */
+static void append_option(struct buffer *key, const prof_options *options, const struct option_row *option)
+{
+    struct option_value value = value_load(options, option);
+    if (!value.text && !value.number)
+        return;
+    uint64_t head[] = {option_id_of(option), value.number};
+    buffer_append(key, head, sizeof head);
+    append_string(key, value.text);
+}
+
 /* Everything but the working folder that decides a scope's settings. It holds no pointer: a library may be unloaded. */
 static void make_key(struct buffer *key, const struct request *request, uint64_t generation)
 {
-    const prof_options *options = &request->options;
-    const char *texts[] = {options->output, options->dir, options->format, options->focus};
-    uint64_t head[] = {(uint64_t)request->place->line, (uint64_t)request->place->names_output, generation, 0};
-    for (size_t index = 0; index < ARRAY_LENGTH(texts); index++)
-        head[3] |= (uint64_t)(texts[index] != NULL) << index;
+    uint64_t head[] = {(uint64_t)request->place->line, (uint64_t)request->place->names_output, generation};
     if (key->failed)
         buffer_free(key);
     buffer_truncate(key, 0);
     buffer_append(key, head, sizeof head);
-    buffer_append(key, &options->heap_interval, sizeof *options - offsetof(prof_options, heap_interval));
     append_string(key, request->place->file);
     append_string(key, request->place->function);
-    for (size_t index = 0; index < ARRAY_LENGTH(texts); index++)
-        append_string(key, texts[index]);
+    FOR_EACH_OPTION(option) {
+        if (option->group != GROUP_APP)
+            append_option(key, &request->options, option);
+    }
     for (char **variable = environ; variable && *variable; variable++)
         if (**variable == VARIABLE_PREFIX[0] && starts_with(*variable, VARIABLE_PREFIX))
             append_string(key, *variable);
@@ -67,7 +76,7 @@ static bool is_in_folder(const char *folder)
 
 struct session *registry_find(const struct request *request, uint64_t generation)
 {
-    if (!request->place || request->owner != OWNER_SCOPE || request->options.result)
+    if (!request->place || request->options.result)
         return NULL;
     make_key(&sought, request, generation);
     FOR_EACH_SESSION(session) {
@@ -168,7 +177,7 @@ void registry_drop(struct session *session)
     for (size_t slot = 0; slot < slots_used; slot++)
         if (sessions[slot] == session)
             sessions[slot] = NULL;
-    if (flag_wait_for_readers())
+    if (state_wait_for_readers())
         session_free(session);
 }
 

@@ -44,7 +44,7 @@ static prof_status add_layers(const struct request *request, const struct settin
     unsigned groups = GROUP_NAME | GROUP_WRITING | GROUP_MEASURING;
     if (request->options.result)
         groups = settings->options.output ? GROUP_WRITING : 0;
-    if (request->late_name)
+    if (request->owner->file_stem)
         groups &= ~(unsigned)GROUP_NAME;
     if (status == PROF_OK)
         status = settings_add_environment(settings, groups);
@@ -76,8 +76,8 @@ static prof_status check_combination(const prof_options *options, prof_mode mode
 prof_status request_resolve(const struct request *request, const struct settings *configured, struct settings *settings,
                             prof_mode *mode)
 {
-    prof_status status = request->owner == OWNER_APP ? settings_add(settings, request->app_settings, GROUP_MEASURING)
-                                                     : add_layers(request, configured, settings);
+    prof_status status = request->settings ? settings_add(settings, request->settings, GROUP_MEASURING)
+                                           : add_layers(request, configured, settings);
     if (status != PROF_OK)
         return status;
     const prof_options *options = &settings->options;
@@ -90,13 +90,10 @@ void request_describe(const struct request *request, struct buffer *out)
     const prof_place_ *place = request->place;
     if (place)
         buffer_printf(out, "the scope at %s:%d, in %s", place->file, place->line, place->function);
-    else if (request->owner == OWNER_APP)
-        buffer_append_text(out, "the app-wide session");
-    else if (request->owner == OWNER_FIXTURE)
-        buffer_append_text(out, "a test's fixture");
+    else if (request->owner->name)
+        buffer_append_text(out, request->owner->name);
     else
-        buffer_printf(out, "the session that thread %d began with %s", gettid(),
-                      request->owner == OWNER_CALLER ? "prof_start" : "prof_call");
+        buffer_printf(out, "the session that thread %d began with %s", gettid(), request->owner->function);
 }
 
 uint64_t place_key(const prof_place_ *place)

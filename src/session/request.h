@@ -1,30 +1,14 @@
 /* What a start asks for, and the settings that it comes to. */
 #pragma once
 #include "options/settings.h"
-
-enum session_owner {
-    OWNER_CALLER,  /* prof_start */
-    OWNER_SCOPE,   /* a macro, or prof_call */
-    OWNER_FIXTURE, /* a scope that steps aside for any session started inside it */
-    OWNER_APP,
-};
-
-/* Writes an app-wide profile, which it borrows, on a roomy stack. It must not call into session/. */
-typedef prof_status (*app_writer)(const prof_profile *profile, bool is_last);
+#include "session/owner.h"
 
 struct request {
-    enum session_owner owner;
-    prof_options options;     /* from options_read */
-    const prof_place_ *place; /* or NULL; its strings may vanish once the start has returned */
-    const void *caller;       /* a return address in the code to profile; NULL makes mode=auto sample */
-
-    /* For OWNER_FIXTURE, which learns its test's name only later. Gives the files' stem, at the first write. */
-    const char *(*late_name)(void);
-
-    /* For OWNER_APP, in place of those above. The settings have all their layers. */
-    const struct settings *app_settings;
-    app_writer app_write;
-    const char *app_name; /* or NULL; it outlives the session. A server may have overwritten its own by now */
+    const struct session_owner *owner;
+    prof_options options;            /* from options_read */
+    const prof_place_ *place;        /* or NULL; its strings may vanish once the start has returned */
+    const void *caller;              /* a return address in the code to profile; NULL makes mode=auto sample */
+    const struct settings *settings; /* NULL, or complete settings in place of `options` and every other layer */
 };
 
 /* Layers the options over the environment and `configured`, chooses the mode, and refuses what makes no sense. */

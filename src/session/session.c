@@ -8,9 +8,9 @@
 #include "base/log.h"
 #include "model/merge.h"
 #include "process/confinement.h"
+#include "process/large_stack.h"
 #include "runtime/clock.h"
 #include "session/delivery.h"
-#include "session/roomy_stack.h"
 #include "symbols/symbols.h"
 
 #define PASSES_WRITTEN_AT_ONCE 10
@@ -19,16 +19,16 @@
 /* A session reserves addresses for up to ten times max_memory, and those count against the process's limits. */
 #define LIMIT_PER_DEFAULT_MEMORY 64
 
-static prof_status word_refusal(struct session *session, const struct request *request)
+static prof_status compose_refusal(struct session *session, const struct request *request)
 {
     struct buffer text = {0};
     buffer_append_text(&text, "Profiler is already running for ");
     request_describe(request, &text);
-    if (session->settings.options.output && !request->late_name)
+    if (session->settings.options.output && !request->owner->file_stem)
         buffer_printf(&text, ", into \"%s\"", session->settings.options.output);
     buffer_append_text(&text, ". Only one session runs at a time");
-    session->holder.refusal = buffer_take(&text);
-    return session->holder.refusal ? PROF_OK : fail_no_memory();
+    session->refusal = buffer_take(&text);
+    return session->refusal ? PROF_OK : fail_no_memory();
 }
 
 static uint64_t affordable_memory(const struct settings *settings)
@@ -69,20 +69,17 @@ prof_status session_create(const struct request *request, const struct settings 
         return fail_no_memory();
     prof_mode mode;
     prof_status status = request_resolve(request, configured, &session->settings, &mode);
-    if (status != PROF_OK || (status = word_refusal(session, request)) != PROF_OK) {
+    if (status != PROF_OK || (status = compose_refusal(session, request)) != PROF_OK) {
         session_free(session);
         return status;
     }
     set_up_recorder(&session->recorder, &session->settings, mode);
-    session->holder.yields = request->owner == OWNER_FIXTURE;
     session->owner = request->owner;
-    session->app_write = request->app_write;
-    session->recorder.program = request->app_name;
-    session->late_name = request->late_name;
+    session->recorder.program = request->owner->program ? request->owner->program() : NULL;
     session->pid = getpid();
     session->place = place_key(request->place);
     session->stamp = (struct file_stamp){.pid = session->pid, .time = time(NULL)};
-    session->repeats = request->place && request->owner == OWNER_SCOPE && !request->options.result;
+    session->repeats = request->place && !request->options.result;
     session->folds_each_pass = session->settings.options.min_duration != 0;
     *created = session;
     return PROF_OK;
@@ -116,7 +113,7 @@ prof_status session_prepare(struct session *session)
     struct file_request files = {options->output, options->dir, options->format, FILE_RESCUED};
     prof_status status = options->output ? file_target_open(&files, &session->target) : PROF_OK;
     session->repeats = session->repeats && !file_target_uses(&session->target, 'n');
-    return status == PROF_OK && options->focus ? on_roomy_stack(find_focus, session) : status;
+    return status == PROF_OK && options->focus ? on_large_stack(find_focus, session) : status;
 }
 
 static prof_status open_recorder(void *argument)
@@ -134,7 +131,7 @@ static prof_status open_recorder(void *argument)
 prof_status session_begin_pass(struct session *session)
 {
     if (!session->recorder.is_open) {
-        prof_status status = on_roomy_stack(open_recorder, session);
+        prof_status status = on_large_stack(open_recorder, session);
         if (status != PROF_OK)
             return status;
         for (size_t index = 0; index < COLLECTOR_COUNT; index++)
@@ -166,10 +163,10 @@ static prof_status fold(void *argument)
 
 prof_status session_fold(struct session *session)
 {
-    return on_roomy_stack(fold, session);
+    return on_large_stack(fold, session);
 }
 
-/* What goes to the roomy stack. */
+/* What goes to the large stack. */
 struct job {
     struct session *session;
     bool writes;
@@ -184,7 +181,7 @@ static prof_status finish(void *argument)
     if (status != PROF_OK || !session->kept)
         return status;
     prof_profile *shown;
-    status = delivery_prepare(session, session->kept, &shown);
+    status = delivery_prepare(session, session->kept, true, &shown);
     if (status == PROF_OK && job->writes)
         status = delivery_write(session, shown, true);
     if (job->result)
@@ -198,7 +195,7 @@ static prof_status finish(void *argument)
 
 prof_status session_write(struct session *session)
 {
-    prof_status status = on_roomy_stack(finish, &(struct job){session, .writes = true});
+    prof_status status = on_large_stack(finish, &(struct job){session, .writes = true});
     session->has_unwritten = false;
     session->write_due_ns = clock_ns(CLOCK_MONOTONIC) + WRITE_INTERVAL_NS;
     return status;
@@ -217,7 +214,7 @@ static bool has_run_long_enough(const struct session *session)
 {
     const struct recorder *recorder = &session->recorder;
     uint64_t open_ns = recorder->is_resumed ? clock_ns(CLOCK_MONOTONIC) - recorder->resumed_at_ns : 0;
-    return recorder->time.elapsed_ns + open_ns + session->gap_ns >= session->settings.options.min_duration;
+    return recorder->time.elapsed_ns + open_ns + session->suspended_ns >= session->settings.options.min_duration;
 }
 
 prof_status session_end_pass(struct session *session, enum pass_ending ending, prof_profile **result)
@@ -225,7 +222,7 @@ prof_status session_end_pass(struct session *session, enum pass_ending ending, p
     recorder_end_pass(&session->recorder);
     bool is_kept = ending != END_DISCARDING && has_run_long_enough(session);
     if (result && ending != END_DISCARDING)
-        return on_roomy_stack(finish, &(struct job){session, is_kept, result});
+        return on_large_stack(finish, &(struct job){session, is_kept, result});
     if (!is_kept) {
         drop_pass(session);
         return PROF_OK;
@@ -247,11 +244,8 @@ static prof_status take_snapshot(void *argument)
     prof_status status = !profile ? PROF_ERR_NOMEM : session->kept ? profile_merge(profile, session->kept) : PROF_OK;
     if (status == PROF_OK)
         status = recorder_snapshot(&session->recorder, profile, job->result != NULL);
-    if (status == PROF_OK && session->owner == OWNER_FIXTURE)
-        profile_note(profile, "The test was still running when this was written. If it has ended, it was killed, as "
-                              "Check does at a timeout, and its last moments are missing.");
     if (status == PROF_OK)
-        status = delivery_prepare(session, profile, &shown);
+        status = delivery_prepare(session, profile, false, &shown);
     if (shown != profile)
         prof_profile_free(profile);
     if (job->result) {
@@ -266,14 +260,14 @@ static prof_status take_snapshot(void *argument)
 
 static prof_status snapshot_and_go_on(struct job *job)
 {
-    prof_status status = on_roomy_stack(take_snapshot, job);
+    prof_status status = on_large_stack(take_snapshot, job);
     recorder_skip_own_work(&job->session->recorder);
     return status;
 }
 
 prof_status session_flush(struct session *session)
 {
-    if (session->owner != OWNER_APP && !has_run_long_enough(session))
+    if (!has_run_long_enough(session))
         return PROF_OK;
     return snapshot_and_go_on(&(struct job){.session = session});
 }
@@ -294,6 +288,6 @@ void session_free(struct session *session)
     settings_free(&session->settings);
     buffer_free(&session->key);
     free(session->working_folder);
-    free(session->holder.refusal);
+    free(session->refusal);
     free(session);
 }

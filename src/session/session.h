@@ -1,30 +1,27 @@
 /*
  * One profile in the making. A session runs in passes: one, unless it is a scope that runs again. Passes gather in the
- * recorder, and each write folds them into `kept` and closes it. The caller holds the lock of lock.h.
+ * recorder, and each write folds them into `kept` and closes it. The caller holds the lock of state.h.
  */
 #pragma once
 #include "exporters/file.h"
-#include "session/flag.h"
 #include "session/recorder.h"
 #include "session/request.h"
 
 struct session {
-    struct flag_holder holder; /* first, so that the flag's holder is the session */
-    enum session_owner owner;
-    app_writer app_write;
-    const char *(*late_name)(void); /* NULL once the files have their name */
+    const struct session_owner *owner;
+    char *refusal; /* the error for whoever is refused while it runs */
     pid_t pid;
     uint64_t place;
     struct settings settings;
 
     struct file_target target; /* empty if it writes no file */
     struct file_stamp stamp;   /* numbered at the first write, so that a dropped pass leaves no gap */
-    bool is_numbered;
+    bool is_named;             /* its files have their stem and number */
 
     struct recorder recorder;
     struct code_range *focus;
-    prof_profile *kept;         /* or NULL */
-    uint64_t gap_count, gap_ns; /* while it had stepped aside */
+    prof_profile *kept; /* or NULL */
+    uint64_t suspensions, suspended_ns;
 
     /* The pass that runs. */
     uint64_t token;

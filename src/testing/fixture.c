@@ -10,6 +10,7 @@
 #include "base/fnv.h"
 #include "base/tally.h"
 #include "base/text.h"
+#include "model/profile.h"
 #include "options/options.h"
 #include "prof_test.h"
 #include "session/api_call.h"
@@ -79,9 +80,20 @@ static const char *find_stem(void)
 
 /* ---- One test ---- */
 
+static void annotate(prof_profile *profile, bool is_last)
+{
+    if (!is_last)
+        profile_note(profile,
+                     "The test was still running when this was written. If it has ended, it was killed, as Check "
+                     "does at a timeout, and its last moments are missing.");
+}
+
+static const struct session_owner owner = {
+    .name = "a test's fixture", .yields = true, .file_stem = find_stem, .annotate = annotate};
+
 static void save(void)
 {
-    prof_status status = has_left_setup() ? control_flush_fixture(test.token) : PROF_OK;
+    prof_status status = has_left_setup() ? control_flush_pass(test.token) : PROF_OK;
     if (status != PROF_ERR_NOT_RUNNING)
         log_failure(status);
 }
@@ -114,7 +126,7 @@ static void end_forgotten_test(void)
 
 ENTRY_POINT static void set_up(void)
 {
-    static const struct last_will will = {save, finish};
+    static const struct crash_flush_actions actions = {save, finish};
     struct api_call entry = api_enter();
     end_forgotten_test();
     const struct fixture *fixture = &fixtures[test.fixture];
@@ -122,16 +134,14 @@ ENTRY_POINT static void set_up(void)
     test.missed_teardown = false;
     test.stem[0] = '\0';
     test.token = 0;
-    if (crash_flush_watch(&will) != PROF_OK)
+    if (crash_flush_prepare(&actions) != PROF_OK)
         log_message(PROF_LOG_WARNING, "A test that fails may leave no profile. %s", prof_last_error());
-    struct request request = {.owner = OWNER_FIXTURE,
-                              .options = fixture->settings.options,
-                              .caller = fixture->caller,
-                              .late_name = find_stem};
+    struct request request = {.owner = &owner, .options = fixture->settings.options, .caller = fixture->caller};
     uint64_t token;
     if (control_start(&request, &token) == PROF_OK) {
         test.token = token;
         test.pid = getpid();
+        crash_flush_watch();
     } else {
         log_message(PROF_LOG_ERROR, "A test runs unprofiled. %s", prof_last_error());
         crash_flush_unwatch();

@@ -9,7 +9,7 @@
 #include "collectors/tracer/cpu.h"
 #include "collectors/tracer/tracer.h"
 #include "model/lookup.h"
-#include "session/roomy_stack.h"
+#include "process/large_stack.h"
 #include "symbols/symbols.h"
 #include "unwind/modules.h"
 
@@ -164,7 +164,7 @@ prof_status visibility_of(const char *function, struct visibility *visibility)
 {
     *visibility = (struct visibility){0};
     struct survey survey = {.function = function, .visibility = visibility};
-    prof_status status = on_roomy_stack(run_survey, &survey);
+    prof_status status = on_large_stack(run_survey, &survey);
     free(survey.ranges);
     buffer_free(&survey.places);
     return status;

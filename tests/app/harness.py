@@ -13,6 +13,7 @@ from pathlib import Path
 
 PROF, PRELOAD, SHARED, STATIC, UNLINKED = (os.environ[f"APP_{name}"] for name in
                                            ("PROF", "PRELOAD", "SHARED", "STATIC", "UNLINKED"))
+TRACED = os.environ["APP_TRACED"]
 IS_SANITIZED = os.environ["APP_SANITIZERS"] != "none"
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("PROF_", "DD_"))}
 ENVIRONMENT["ASAN_OPTIONS"] = "verify_asan_link_order=0"

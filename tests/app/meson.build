@@ -2,6 +2,7 @@ subject_sources = files('subject.c', '../support/work.c')
 subjects = {
   'SHARED': executable('shared', subject_sources, dependencies: [shared_dep, dependency('threads')]),
   'STATIC': executable('static', subject_sources, dependencies: static_dep),
+  'TRACED': executable('traced', subject_sources, c_args: '-finstrument-functions', dependencies: static_dep),
   'UNLINKED': executable('unlinked', subject_sources,
     c_args: '-DPROF_DISABLE',
     dependencies: dependency('threads'),

@@ -102,6 +102,34 @@ static void state(const char *unused)
     SAY("state %s,%s", prof_is_enabled() ? "enabled" : "disabled", prof_is_running() ? "running" : "idle");
 }
 
+static void say_logged(prof_log_level level, const char *message, void *context)
+{
+    (void)level, (void)context;
+    SAY("log %s", message);
+}
+
+static void take_log(const char *unused)
+{
+    (void)unused;
+    prof_set_logger(say_logged, NULL);
+}
+
+static void tell_error(const char *unused)
+{
+    (void)unused;
+    SAY("error %s", prof_last_error());
+}
+
+static void result(const char *ms)
+{
+    prof_profile *profile;
+    uint64_t ns;
+    PROFILE_CALL(NULL, first(ms), .result = &profile);
+    REQUIRE(prof_profile_total(profile, "first", PROF_METRIC_TIME, &ns) == PROF_OK);
+    prof_profile_free(profile);
+    SAY("result %lu", (unsigned long)ns);
+}
+
 /* ---- Signals and endings ---- */
 
 static void leave(const char *how)
@@ -378,7 +406,8 @@ static const struct verb {
     WORD(handle_once), WORD(claim),       WORD(reset_signals),   WORD(read_urgent), WORD(ignore),
     WORD(retitle),     BLOCK(thread),     BLOCK(child),          BLOCK(vchild),     BLOCK(scope),
     BLOCK(repeat),     BLOCK(become),     BLOCK(label),          WORD(allocate),    WORD(reuse_files),
-    WORD(use_curl),    WORD(sweep),       WORD(confine),
+    WORD(use_curl),    WORD(sweep),       WORD(confine),         WORD(take_log),    WORD(tell_error),
+    WORD(result),
 };
 
 static const struct verb *verb_of(const char *word)

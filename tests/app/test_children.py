@@ -6,8 +6,8 @@ import signal
 import sys
 from pathlib import Path
 
-from harness import (ERR_RUNNING, OK, PRELOAD, SHARED, STATIC, UNLINKED, AppCase, catches, configure, files,
-                     needs_plain_build, needs_root, status_of, times)
+from harness import (ERR_RUNNING, OK, PRELOAD, PROF, SHARED, STATIC, TRACED, UNLINKED, AppCase, catches, configure,
+                     files, needs_plain_build, needs_root, status_of, times)
 
 PRELOADED = {"LD_PRELOAD": PRELOAD, "PROF_CONFIG": "app.conf"}
 
@@ -50,7 +50,7 @@ class Children(AppCase):
     @needs_plain_build
     def test_thread_sanitizer_does_not_end_a_child(self):
         tests = Path(__file__).resolve().parents[1]
-        library = Path(PRELOAD).parents[3]
+        library = Path(PRELOAD).parent
         self.complete(["-fsanitize=thread", "-D_GNU_SOURCE", f"-I{tests.parent}", f"-I{tests.parent}/src",
                        tests / "app/subject.c",
                        tests / "support/work.c", f"-L{library}", f"-Wl,-rpath,{library}", "-lprof", "-oraced"], "gcc")
@@ -137,7 +137,7 @@ class Children(AppCase):
         program = self.launch("start=app.conf first=40 drop_privileges second=40 prompt")
         program.read_until("prompt")
         threads = [path.read_text() for path in Path(f"/proc/{program.pid}/task").glob("*/status")]
-        self.assertEqual(len(threads), 2)
+        self.assertEqual(len(threads), 3)
         for status in threads:
             self.assertRegex(status, r"(?s)Uid:(\t65534){4}.*CapPrm:\t0+\n")
         os.kill(program.pid, signal.SIGTERM)
@@ -175,11 +175,31 @@ class Preloading(AppCase):
                 self.assert_holds("app.folded", program, "first", "second")
 
     def test_scopes_of_a_program_that_links_the_library(self):
-        program = self.complete("scope=scope.folded first=40 end", errors="already running", **PRELOADED)
-        self.assertEqual((program.said["scope"], files()), ([ERR_RUNNING], ["app.folded"]))
-        program = self.complete("scope=scope.folded first=60 child end reap end second=40", STATIC, **PRELOADED)
-        self.assert_holds("scope.folded", program, "first")
-        self.assert_holds("app.folded", program, "first", "second")
+        for linked in SHARED, STATIC:
+            with self.subTest(linked):
+                program = self.complete("scope=scope.folded first=40 end state", linked, errors="already running",
+                                        **PRELOADED)
+                self.assertEqual((program.said["scope"], files()), ([ERR_RUNNING], ["app.folded"]))
+                self.assertEqual(program.said["state"], ["enabled,running"])
+
+    def test_labels_of_a_program_with_the_static_library(self):
+        configure("enable = true, output = app.pb.gz")
+        program = self.complete("label=/home first=40 end second=40", STATIC, **PRELOADED)
+        self.complete("convert app.pb.gz --label route=/home --output home.folded", PROF)
+        self.assert_holds("home.folded", program, "first")
+
+    def test_logger_errors_and_results_of_a_program_with_the_static_library(self):
+        program = self.complete("take_log scope=scope.folded tell_error end steer result=40", STATIC, **PRELOADED)
+        self.assertIn("already running for the app-wide session", program.said["log"][0])
+        self.assertIn("already running for the app-wide session", program.said["error"][0])
+        self.assertGreater(int(program.said["result"][0]), 20_000_000)
+
+    def test_hooks_of_a_program_with_the_static_library(self):
+        configure("enable = true, output = app.folded, mode = count, metric = calls")
+        for variables in PRELOADED, {}:
+            self.complete("start=app.conf repeat=7 first=1 end", TRACED, **variables)
+            self.assertRegex(Path("app.folded").read_text(), r";first 7\n")
+            os.remove("app.folded")
 
     def test_idle_preload_leaves_the_program_in_charge(self):
         for linked in SHARED, STATIC:

@@ -82,7 +82,7 @@ class Starting(AppCase):
         self.assertEqual((program.said["scope"], files()), ([OK, ERR_RUNNING], ["a.folded", "app.folded"]))
         self.assert_holds("app.folded", program, "first")
 
-    def test_steered_like_any_session(self):
+    def test_controlled_like_any_session(self):
         configure("enable = true, output = app.folded")
         program = self.launch("start=app.conf first=40 steer=flush prompt")
         program.tell("second=40")

@@ -58,6 +58,16 @@ class Periods(AppCase):
         for name, function in zip(files(), ["first", "second", "third"]):
             self.assert_holds(name, program, function)
 
+    def test_exec_does_not_bypass_min_duration(self):
+        configure("enable = true, interval = 1h, min_duration = 1h, output = part-%n.folded")
+        self.complete("start=app.conf first=20 become first=1 end")
+        self.assertEqual(files(), [])
+
+    def test_min_duration_keeps_the_last_period_of_a_long_session(self):
+        configure("enable = true, interval = 1h, min_duration = 150ms, output = part-%n.folded")
+        program = self.complete("start=app.conf nap=150 first=30 miss_exec second=30")
+        self.assert_holds(files(), program, "first", "second")
+
     @needs_plain_build
     def test_memory_is_flat(self):
         configure("enable = true, interval = 1ms, keep = 5, output = part-%n.folded")

@@ -123,8 +123,7 @@ class Running(AppCase):
             shutil.copy(PRELOAD, lib_folder)
             Path("link").unlink(missing_ok=True)
             Path("link").symlink_to(bin_folder / "prof")
-            done = prof("run", "cat", "/proc/self/maps", command="./link",
-                        variables={"LD_LIBRARY_PATH": str(Path(PRELOAD).parents[3])})
+            done = prof("run", "cat", "/proc/self/maps", command="./link", variables={"LD_LIBRARY_PATH": ""})
             self.assertIn(f"{lib_folder.resolve()}/libprof-preload.so", done.stdout)
             self.assertRegex(done.stderr, r"Wrote .*/cat\.\d+\.pb\.gz")
 

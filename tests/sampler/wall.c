@@ -101,7 +101,7 @@ START_TEST(a_child_forked_as_a_session_opens_or_closes_has_its_own_watcher)
         pid_t child = fork();
         if (child == 0) {
             START(.clock = PROF_CLOCK_WALL);
-            _exit(count_entries("/proc/self/task") != 2 || prof_discard() != PROF_OK);
+            _exit(count_entries("/proc/self/task") != 3 || prof_discard() != PROF_OK);
         }
         assert_child_succeeds(child);
     }
@@ -131,7 +131,7 @@ START_TEST(the_watcher_ends_with_the_session)
 {
     size_t before = count_entries("/proc/self/task");
     START(.clock = PROF_CLOCK_WALL);
-    ck_assert_uint_eq(count_entries("/proc/self/task"), before + 1);
+    ck_assert_uint_eq(count_entries("/proc/self/task"), before + 2); /* and the relay */
     stop_session();
     /* A joined thread leaves /proc a moment later. */
     for (int tries = 0; tries < 500 && count_entries("/proc/self/task") != before; tries++)

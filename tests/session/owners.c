@@ -1,4 +1,4 @@
-/* The app-wide session, and the one that steps aside. */
+/* The app-wide session, and the one that yields. */
 #include "runtime/thread.h"
 #include "session/control.h"
 #include "tests/session/cases.h"
@@ -34,8 +34,8 @@ START_TEST(an_app_wide_session_refuses_scopes_and_hands_over_each_period_once)
     capture_log();
     struct settings settings = {0};
     assert_ok(settings_add_defaults(&settings));
-    uint64_t token =
-        start(&(struct request){.owner = OWNER_APP, .app_settings = &settings, .app_write = write_for_app});
+    static const struct session_owner owner = {.name = "the app-wide session", .write = write_for_app};
+    uint64_t token = start(&(struct request){.owner = &owner, .settings = &settings});
     settings_free(&settings);
     PROFILE_CALL("refused.prof", first_work(30));
     ck_assert_contains(logged, "already running for the app-wide session");
@@ -62,21 +62,24 @@ static void count_release(void)
     releases += !prof_is_running() && control_set_defaults(NULL) == PROF_OK;
 }
 
-START_TEST(a_listener_hears_of_each_end_with_no_lock_held)
+START_TEST(an_owner_hears_of_each_end_with_no_lock_held)
 {
-    control_on_release(count_release);
+    static const struct session_owner owner = {.name = "a waiting owner", .flag_freed = count_release};
+    uint64_t token = start(&(struct request){.owner = &owner, .options = PROF_OPTIONS(.output = "owner.folded")});
+    prof_scope_end_(&token);
     for (int pass = 0; pass < 12; pass++)
         PROFILE_CALL("a.folded", prof_pause());
-    ck_assert_int_eq(releases, 12);
+    ck_assert_int_eq(releases, 1 + 12);
 }
 END_TEST
 
 static uint64_t start_fixture(void)
 {
-    return start(&(struct request){.owner = OWNER_FIXTURE, .options = PROF_OPTIONS(.output = "fixture.pb.gz")});
+    static const struct session_owner owner = {.name = "a fixture", .yields = true};
+    return start(&(struct request){.owner = &owner, .options = PROF_OPTIONS(.output = "fixture.pb.gz")});
 }
 
-START_TEST(a_fixture_steps_aside_and_notes_the_gap)
+START_TEST(a_fixture_is_suspended_and_notes_the_gap)
 {
     capture_log();
     uint64_t token = start_fixture();
@@ -87,7 +90,7 @@ START_TEST(a_fixture_steps_aside_and_notes_the_gap)
     ck_assert(!prof_is_running() && time_in(load_profile("inner.pb.gz"), "second_work") > 0);
     const prof_profile *profile = load_profile("fixture.pb.gz");
     ck_assert(time_in(profile, "first_work") > 0 && !time_in(profile, "second_work"));
-    ck_assert(has_note(profile, "stepped aside"));
+    ck_assert(has_note(profile, "was suspended"));
 }
 END_TEST
 
@@ -104,7 +107,7 @@ void add_owner_tests(Suite *suite)
 {
     TCase *tests = add_case(suite, "owners");
     tcase_add_test(tests, an_app_wide_session_refuses_scopes_and_hands_over_each_period_once);
-    tcase_add_test(tests, a_listener_hears_of_each_end_with_no_lock_held);
-    tcase_add_test(tests, a_fixture_steps_aside_and_notes_the_gap);
+    tcase_add_test(tests, an_owner_hears_of_each_end_with_no_lock_held);
+    tcase_add_test(tests, a_fixture_is_suspended_and_notes_the_gap);
     tcase_add_test(tests, a_fixtures_end_also_ends_what_was_left_open_inside_it);
 }

@@ -143,7 +143,7 @@ static prof_status pass_with(prof_status (*action)(void))
     return PROFILE_CALL("a.pb.gz", action());
 }
 
-START_TEST(a_pass_can_be_steered_without_harm_to_the_others)
+START_TEST(a_pass_can_be_controlled_without_harm_to_the_others)
 {
     assert_ok(pass_with(prof_pause));
     assert_ok(pass_with(prof_discard));
@@ -241,7 +241,7 @@ void add_repeat_tests(Suite *suite)
     tcase_add_test(tests, the_output_is_known_by_its_text_and_its_folder);
     tcase_add_test(tests, whatever_ran_last_has_the_file_after_exit);
     tcase_add_test(tests, a_short_pass_is_not_kept);
-    tcase_add_test(tests, a_pass_can_be_steered_without_harm_to_the_others);
+    tcase_add_test(tests, a_pass_can_be_controlled_without_harm_to_the_others);
     tcase_add_test(tests, past_the_caps_passes_are_written_and_a_fresh_start_says_so);
     tcase_add_test(tests, a_scope_that_cannot_start_is_logged_once_and_tries_again);
     tcase_add_test(tests, threads_share_a_scope_and_every_admitted_pass_counts);

@@ -71,7 +71,7 @@ START_TEST(one_of_several_threads_wins)
 }
 END_TEST
 
-START_TEST(nothing_can_be_steered_while_nothing_runs)
+START_TEST(nothing_can_be_controlled_while_nothing_runs)
 {
     prof_status (*const actions[])(void) = {prof_stop, prof_discard, prof_pause, prof_resume, prof_flush};
     capture_log();
@@ -282,7 +282,7 @@ void add_rule_tests(Suite *suite)
     TCase *tests = add_case(suite, "rules");
     tcase_add_test(tests, a_nested_start_is_refused_and_told_who_runs);
     tcase_add_test(tests, one_of_several_threads_wins);
-    tcase_add_loop_test(tests, nothing_can_be_steered_while_nothing_runs, 0, 5);
+    tcase_add_loop_test(tests, nothing_can_be_controlled_while_nothing_runs, 0, 5);
     tcase_add_test(tests, every_way_out_writes);
     tcase_add_test(tests, a_scope_ends_only_its_own_session);
     tcase_add_test(tests, after_a_longjmp_prof_stop_writes_the_file_but_not_the_frame);

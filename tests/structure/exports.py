@@ -1,4 +1,4 @@
-"""The shared library exports what the public headers declare, and the compiler's two hooks, and nothing else.
+"""The shared library exports what the public headers declare, and the compiler's two hooks, and little else.
 
 A released name keeps its version node, and a new name may not join a released node.
 
@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 HOOKS = {"__cyg_profile_func_enter", "__cyg_profile_func_exit"}
+FOR_STATIC_COPIES = {"prof_preload_1", "prof_shared_entries_"}
 MAX_STATIC_TLS = 512  # what glibc sets aside for a library that dlopen brings in
 
 
@@ -28,8 +29,12 @@ def main():
     exported = {line.split()[0] for line in listing.splitlines()}
     exported = {name for name in exported if not re.match(r"PROF_\d|__odr_asan|__(start|stop)_asan", name)}
     versions = dict(name.partition("@@")[::2] for name in exported)
-    exported, expected = set(versions), declared | HOOKS
+    exported, expected = set(versions), declared | HOOKS | FOR_STATIC_COPIES
     assert exported == expected, f"not declared: {exported - expected}; not exported: {expected - exported}"
+
+    entries = (Path(headers[0]).parent / "src/app/entries.h").read_text()
+    missing = {name for name in declared if f"{name}(" in public} - set(re.findall(r"FUNCTION\((\w+)\)", entries))
+    assert not missing, f"the static library lacks {missing}: append them to the list in src/app/entries.h"
 
     released = dict(re.findall(r"<elf-symbol name='(\w+)'(?: size='\d+')?(?: version='(\w+)')?",
                                Path(stored_abi).read_text()))

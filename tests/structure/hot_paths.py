@@ -15,6 +15,8 @@ SAFE = {
 }
 # Safe in one file each, for the reason given.
 SAFE_IN = {
+    "src_runtime_descriptors.c.o": {  # system calls, and data
+        "__clone", "stat", "stat64", "strncmp", "__libc_single_threaded", "__rseq_size"},
     "src_process_thread_registry.c.o": {"pthread_setspecific"},  # only for a key that glibc keeps in the thread itself
     "src_runtime_rcu.c.o": {"nanosleep"},  # rcu_synchronize is the controller's side
     "src_collectors_heap_sampling.c.o": {"log", "expm1"},  # arithmetic, on arguments that leave errno alone

@@ -11,7 +11,7 @@ HOST = {"runtime", "unwind", "interpose", "imports", "process"}
 RECORDING = HOST | {"collectors"}
 WRITING = {"model", "formats", "exporters"}
 USES = {
-    "base": set(),
+    "base": {"runtime"},
     "runtime": set(),
     "model": {"base", "runtime"},
     "unwind": {"runtime"},

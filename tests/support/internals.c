@@ -6,6 +6,7 @@
 #include "tests/support/sessions.h"
 #include "tests/support/support.h"
 
+static const struct session_owner owner = {.function = "start_periods", .has_stable_result = true};
 static uint64_t token;
 
 static void leave_profiler(prof_status status)
@@ -18,7 +19,7 @@ static void leave_profiler(prof_status status)
 void start_periods(prof_options options)
 {
     profiler_enter();
-    leave_profiler(control_start(&(struct request){.owner = OWNER_CALLER, .options = options}, &token));
+    leave_profiler(control_start(&(struct request){.owner = &owner, .options = options}, &token));
 }
 
 const prof_profile *cut_period(void)

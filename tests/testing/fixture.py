@@ -65,8 +65,8 @@ class EitherMode:
         self.assertEqual([self.blocks("inner", name) for name in ("before", "within", "after")], [0, 1, 0])
         self.assertEqual(self.blocks("open", "within"), 1)
         for stem in ("has_a_scope", "fails_in_a_scope", "is_over_budget"):
-            self.assertIn("stepped aside for 1 ", self.report(stem))
-        self.assertNotIn("stepped aside", self.report("passes"))
+            self.assertIn("was suspended for 1 ", self.report(stem))
+        self.assertNotIn("was suspended", self.report("passes"))
 
     def test_the_rounds_of_a_loop_are_numbered(self):
         self.run_case("loops")

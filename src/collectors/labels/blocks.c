@@ -193,5 +193,8 @@ OVERHEAD_CODE __attribute__((noinline)) static uint64_t begin_block(const char *
 
 OVERHEAD_CODE uint64_t prof_label_begin_(const char *key, const char *value)
 {
+    /* A static copy that forwards to this one always calls. */
+    if (!__atomic_load_n(&prof_labels_wanted_, __ATOMIC_RELAXED))
+        return 0;
     return begin_block(key, value, (struct place){CALLERS_STACK_POINTER(), __builtin_return_address(0)});
 }

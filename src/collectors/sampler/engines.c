@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "collectors/sampler/itimer.h"
+#include "collectors/sampler/perf_relay.h"
 #include "collectors/sampler/perf_setup.h"
 #include "collectors/sampler/signals.h"
 #include "collectors/sampler/timer.h"
@@ -48,7 +49,8 @@ static prof_status itimer_check(void)
 }
 
 static const struct engine engines[] = {
-    {"perf", PROF_ENGINE_PERF, true, perf_and_timer_check, perf_attach, perf_detach, perf_arm, perf_disarm, perf_take},
+    {"perf", PROF_ENGINE_PERF, true, perf_and_timer_check, perf_relay_attach, perf_relay_detach, perf_relay_arm,
+     perf_relay_disarm, perf_take},
     {"timer", PROF_ENGINE_TIMER, false, timer_check, timer_attach, timer_detach, timer_arm, timer_disarm, timer_take},
     {"itimer", PROF_ENGINE_ITIMER, false, itimer_check, itimer_attach, itimer_detach, itimer_arm, itimer_disarm,
      itimer_take},

@@ -159,6 +159,26 @@ bool tracer_finds_hooks_at(const void *return_address)
     return unwind_function_range((uintptr_t)return_address - 1, &start, &end) && tracer_next_hook_call(start, end) != 0;
 }
 
+/* The static library's stub jumps to the hook of whichever copy is in use: see app/entries.h. */
+UNSANITIZED static bool is_stub_of_hook(const struct dl_phdr_info *module, uintptr_t address)
+{
+    uintptr_t slot = address ? slot_of(module, (struct branch){.target = address}) : 0;
+    return slot && module_holds(module, slot - sizeof slot, sizeof slot, PF_R) &&
+           ((const uintptr_t *)slot)[-1] == ENTRY_TABLE_MARK;
+}
+
+static int has_stub_at(struct dl_phdr_info *module, size_t size, void *address)
+{
+    (void)size;
+    return is_stub_of_hook(module, (uintptr_t)address);
+}
+
+static bool is_call_of_hook(const struct dl_phdr_info *module, const uint8_t *code)
+{
+    uintptr_t target = cpu_direct_call(code);
+    return target == (uintptr_t)hook_enter || is_stub_of_hook(module, target);
+}
+
 /* Code that is linked with the static library calls the hooks without a relocation. */
 static bool calls_own_hook(const struct dl_phdr_info *module)
 {
@@ -169,19 +189,21 @@ static bool calls_own_hook(const struct dl_phdr_info *module)
         uintptr_t start = module->dlpi_addr + header->p_vaddr;
         for (uintptr_t code = start; code + CPU_BRANCH_BYTES <= start + header->p_memsz;
              code += CPU_INSTRUCTION_ALIGNMENT)
-            if (cpu_direct_call((const uint8_t *)code) == (uintptr_t)hook_enter)
+            if (is_call_of_hook(module, (const uint8_t *)code))
                 return true;
     }
     return false;
 }
 
-static int is_instrumented(struct dl_phdr_info *module, size_t size, void *unused)
+static int is_instrumented(struct dl_phdr_info *module, size_t size, void *bound_hook)
 {
-    (void)size, (void)unused;
+    (void)size;
     struct dynamic_tables tables;
     if (dynamic_read(&tables, module) && (find_hook(&tables, tables.calls) || find_hook(&tables, tables.data)))
         return 1;
-    return module_holds(module, (uintptr_t)hook_enter, 1, PF_X) && calls_own_hook(module);
+    bool has_static_copy =
+        module_holds(module, (uintptr_t)hook_enter, 1, PF_X) || is_stub_of_hook(module, (uintptr_t)bound_hook);
+    return has_static_copy && calls_own_hook(module);
 }
 
 /* glibc has empty hooks of its own. They win if it comes first in the link, or if we were loaded with dlopen. */
@@ -193,7 +215,7 @@ static prof_status take_over_hooks(void)
         {EXIT_HOOK_NAME, (void *)hook_exit, &replaced[1], false},
     };
     struct definition bound = find_definition(ENTER_HOOK_NAME);
-    if (!bound.address || bound.address == (void *)hook_enter)
+    if (!bound.address || bound.address == (void *)hook_enter || loader_for_each(has_stub_at, bound.address))
         return PROF_OK;
     if (bound.module != find_definition("gnu_get_libc_version").module)
         return fail(PROF_ERR_UNAVAILABLE, "Can't trace, since the program or another library defines " ENTER_HOOK_NAME
@@ -220,7 +242,7 @@ prof_status linkage_prepare(const char *mode)
     static bool is_prepared;
     if (is_prepared)
         return PROF_OK;
-    if (!loader_for_each(is_instrumented, NULL))
+    if (!loader_for_each(is_instrumented, find_definition(ENTER_HOOK_NAME).address))
         return fail(PROF_ERR_UNAVAILABLE,
                     "mode=%s needs code built with -finstrument-functions, and none is loaded. Add that flag (and load "
                     "a plugin that has it before the session starts), or use mode=sample",

@@ -1,18 +1,15 @@
-#include "app/signal_hooks.h"
+#include "process/signal_hooks.h"
 
 #include <unistd.h>
 
-#include "app/signals.h"
-#include "app/writer.h"
 #include "base/array.h"
-#include "collectors/sampler/sampler.h"
 #include "interpose/interpose.h"
 #include "runtime/code.h"
 #include "runtime/thread.h"
 
-static const int ending_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE};
-
-static _Atomic pid_t watching_process;
+static _Atomic(const int *) replaced_signals;
+static _Atomic(void (*)(int, siginfo_t *, void *)) our_handler;
+static _Atomic(bool (*)(int, sighandler_t)) listener;
 
 DECLARE_REAL(sigaction);
 DECLARE_REAL(raise);
@@ -29,7 +26,7 @@ static sighandler_t handler_of(int number)
     return set_action(number, NULL, &action) == 0 ? action.sa_handler : SIG_ERR;
 }
 
-/* ---- Standing in for the default ---- */
+/* ---- In the place of the default ---- */
 
 /* Sets `action` if the signal's handler is `expected`. There is no such call, so a race is undone afterwards. */
 static void replace_handler(int number, sighandler_t expected, const struct sigaction *action)
@@ -41,16 +38,15 @@ static void replace_handler(int number, sighandler_t expected, const struct siga
 
 static struct sigaction our_action(void)
 {
-    struct sigaction action = {.sa_sigaction = signals_handle, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    struct sigaction action = {.sa_sigaction = our_handler, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     sigfillset(&action.sa_mask);
     return action;
 }
 
 static void catch_if_default(int number)
 {
-    for (size_t index = 0; index < ARRAY_LENGTH(ending_signals); index++) {
-        /* The first process of a container does not die of a signal at its default, and so must not end its profile. */
-        if (number == ending_signals[index] && signal_hooks_are_watched() && getpid() != 1) {
+    for (const int *each = replaced_signals; each && *each; each++) {
+        if (*each == number) {
             struct sigaction action = our_action();
             replace_handler(number, SIG_DFL, &action);
         }
@@ -59,28 +55,20 @@ static void catch_if_default(int number)
 
 static bool is_our_handler(sighandler_t handler)
 {
-    return (void (*)(void))handler == (void (*)(void))signals_handle;
-}
-
-/* ---- The sampler's signal ---- */
-
-/* False if the call is to be left out: a program that resets every signal has no use for this one. */
-static bool make_way(int number, sighandler_t handler)
-{
-    if (number != sampler_signal() || this_thread.profiler_depth > 0 || !signal_hooks_are_watched() ||
-        handler == handler_of(number))
-        return true;
-    if (handler == SIG_DFL)
-        return false;
-    writer_run_errands(ERRAND_GIVE_UP_SIGNAL);
-    return true;
+    return our_handler && (void (*)(void))handler == (void (*)(void))our_handler;
 }
 
 /* ---- libc's functions ---- */
 
+static bool may_set(int number, sighandler_t handler)
+{
+    bool (*ask)(int, sighandler_t) = listener;
+    return !ask || this_thread.profiler_depth > 0 || handler == handler_of(number) || ask(number, handler);
+}
+
 TRANSPARENT_FRAME static int wrap_sigaction(int number, const struct sigaction *action, struct sigaction *former)
 {
-    if (action && !make_way(number, action->sa_handler))
+    if (action && !may_set(number, action->sa_handler))
         action = NULL;
     bool sets_default = action && action->sa_handler == SIG_DFL;
     int result = real_sigaction(number, action, former);
@@ -93,7 +81,7 @@ TRANSPARENT_FRAME static int wrap_sigaction(int number, const struct sigaction *
 
 TRANSPARENT_FRAME static sighandler_t set_handler(__typeof__(signal) *real, int number, sighandler_t handler)
 {
-    if (!make_way(number, handler))
+    if (!may_set(number, handler))
         return SIG_DFL;
     sighandler_t former = real(number, handler);
     if (handler == SIG_DFL)
@@ -137,31 +125,25 @@ void signal_hooks_prepare(void)
     interpose(interposers, ARRAY_LENGTH(interposers));
 }
 
-void signal_hooks_watch(void)
+void signal_hooks_replace_defaults(const int *signals, void (*handler)(int, siginfo_t *, void *))
 {
-    if (getpid() == 1)
-        signal_hooks_release();
-    watching_process = getpid();
-    for (size_t index = 0; index < ARRAY_LENGTH(ending_signals); index++)
-        catch_if_default(ending_signals[index]);
+    const int *former = atomic_exchange(&replaced_signals, signals);
+    for (; former && former != signals && *former; former++)
+        replace_handler(*former, our_action().sa_handler, &(struct sigaction){.sa_handler = SIG_DFL});
+    our_handler = handler;
+    for (; signals && *signals; signals++)
+        catch_if_default(*signals);
 }
 
-void signal_hooks_release(void)
+void signal_hooks_listen(bool (*added)(int number, sighandler_t handler))
 {
-    watching_process = 0;
-    for (size_t index = 0; index < ARRAY_LENGTH(ending_signals); index++)
-        replace_handler(ending_signals[index], our_action().sa_handler, &(struct sigaction){.sa_handler = SIG_DFL});
-}
-
-bool signal_hooks_are_watched(void)
-{
-    return watching_process != 0 && watching_process == getpid();
+    listener = added;
 }
 
 bool signal_hooks_program_handles(int number)
 {
     sighandler_t handler = handler_of(number);
-    return handler != SIG_DFL && handler != SIG_IGN && !is_our_handler(handler);
+    return handler != SIG_DFL && handler != SIG_IGN && handler != SIG_ERR && !is_our_handler(handler);
 }
 
 void signal_hooks_set_default(int number)

@@ -3,4 +3,4 @@
 #include "prof.h"
 
 /* Calls `work`, on a stack of our own unless the caller's is known to have room. */
-prof_status on_roomy_stack(prof_status (*work)(void *argument), void *argument);
+prof_status on_large_stack(prof_status (*work)(void *argument), void *argument);

@@ -1,4 +1,4 @@
-#include "session/roomy_stack.h"
+#include "process/large_stack.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -22,7 +22,7 @@ __attribute__((weak, visibility("default"))) void __sanitizer_finish_switch_fibe
                                                                                   size_t *size);
 
 /* It lies above our stack, in the same mapping: two contexts are 9 KiB on aarch64. */
-struct errand {
+struct switched_call {
     ucontext_t caller, own;
     prof_status (*work)(void *argument);
     void *argument;
@@ -56,53 +56,52 @@ static bool thread_stack_has_room(uintptr_t here)
 }
 
 /* makecontext passes only ints. */
-OVERHEAD_CODE static void run_errand(unsigned high, unsigned low)
+OVERHEAD_CODE static void run_call(unsigned high, unsigned low)
 {
-    struct errand *errand = (struct errand *)((uintptr_t)high << 32 | low);
+    struct switched_call *call = (struct switched_call *)((uintptr_t)high << 32 | low);
     if (__sanitizer_finish_switch_fiber)
-        __sanitizer_finish_switch_fiber(NULL, &errand->caller_bottom, &errand->caller_size);
-    errand->status = errand->work(errand->argument);
+        __sanitizer_finish_switch_fiber(NULL, &call->caller_bottom, &call->caller_size);
+    call->status = call->work(call->argument);
     if (__sanitizer_start_switch_fiber)
-        __sanitizer_start_switch_fiber(NULL, errand->caller_bottom, errand->caller_size);
+        __sanitizer_start_switch_fiber(NULL, call->caller_bottom, call->caller_size);
 }
 
 /* Not swapcontext, at which AddressSanitizer prints a warning. */
-static void switch_to(struct errand *errand)
+static void switch_to(struct switched_call *call)
 {
-    getcontext(&errand->caller);
-    if (!errand->begun) {
-        errand->begun = true;
+    getcontext(&call->caller);
+    if (!call->begun) {
+        call->begun = true;
         if (__sanitizer_start_switch_fiber)
-            __sanitizer_start_switch_fiber(&errand->fake_stack, errand->own.uc_stack.ss_sp, OWN_SIZE);
-        setcontext(&errand->own);
+            __sanitizer_start_switch_fiber(&call->fake_stack, call->own.uc_stack.ss_sp, OWN_SIZE);
+        setcontext(&call->own);
     }
     if (__sanitizer_finish_switch_fiber)
-        __sanitizer_finish_switch_fiber(errand->fake_stack, NULL, NULL);
+        __sanitizer_finish_switch_fiber(call->fake_stack, NULL, NULL);
 }
 
-static void prepare(struct errand *errand)
+static void prepare(struct switched_call *call)
 {
-    getcontext(&errand->own);
-    errand->own.uc_stack = (stack_t){.ss_sp = (char *)errand - OWN_SIZE, .ss_size = OWN_SIZE};
-    errand->own.uc_link = &errand->caller;
-    makecontext(&errand->own, (void (*)(void))run_errand, 2, (unsigned)((uintptr_t)errand >> 32),
-                (unsigned)(uintptr_t)errand);
+    getcontext(&call->own);
+    call->own.uc_stack = (stack_t){.ss_sp = (char *)call - OWN_SIZE, .ss_size = OWN_SIZE};
+    call->own.uc_link = &call->caller;
+    makecontext(&call->own, (void (*)(void))run_call, 2, (unsigned)((uintptr_t)call >> 32), (unsigned)(uintptr_t)call);
 }
 
 static prof_status on_own_stack(prof_status (*work)(void *argument), void *argument)
 {
-    const size_t size = GUARD_SIZE + OWN_SIZE + sizeof(struct errand);
+    const size_t size = GUARD_SIZE + OWN_SIZE + sizeof(struct switched_call);
     char *mapping = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     prof_status status;
     if (mapping == MAP_FAILED || mprotect(mapping + GUARD_SIZE, size - GUARD_SIZE, PROT_READ | PROT_WRITE) != 0) {
         status = fail_errno(PROF_ERR_NOMEM, errno, "Can't map a stack for the profiler's work");
     } else {
-        struct errand *errand = (struct errand *)(mapping + GUARD_SIZE + OWN_SIZE);
-        errand->work = work;
-        errand->argument = argument;
-        prepare(errand);
-        switch_to(errand);
-        status = errand->status;
+        struct switched_call *call = (struct switched_call *)(mapping + GUARD_SIZE + OWN_SIZE);
+        call->work = work;
+        call->argument = argument;
+        prepare(call);
+        switch_to(call);
+        status = call->status;
     }
     if (mapping != MAP_FAILED)
         munmap(mapping, size);
@@ -110,7 +109,7 @@ static prof_status on_own_stack(prof_status (*work)(void *argument), void *argum
 }
 
 /* Staying put is kinder: a garbage collector's signal handler, for one, expects each thread on its own stack. */
-prof_status on_roomy_stack(prof_status (*work)(void *argument), void *argument)
+prof_status on_large_stack(prof_status (*work)(void *argument), void *argument)
 {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     bool has_room = gettid() == getpid() ? first_stack_has_room(here) : thread_stack_has_room(here);
