@@ -7,9 +7,11 @@
  *         parse(text);
  *     }
  *
- * One session runs in a process at a time, and covers all of its threads. Every function is thread-safe and keeps
- * errno; none may be called from a signal handler. With -DPROF_DISABLE everything here does nothing, and the library
- * need not be linked. Names that end in an underscore serve the macros: don't use them directly.
+ * A session is one recording, from its start to its stop. A process runs one at a time, and it covers all threads.
+ * The macros that most programs need are at the end of this file.
+ *
+ * Every function is thread-safe and preserves errno, but none may be called from a signal handler. With -DPROF_DISABLE
+ * everything here does nothing, and the library need not be linked. Names that end in an underscore are private.
  */
 #ifndef PROF_H
 #define PROF_H
@@ -31,11 +33,11 @@ extern "C" {
 
 typedef enum prof_status {
     PROF_OK = 0,
-    PROF_ERR_RUNNING,     /* another session has the profiler */
+    PROF_ERR_RUNNING,     /* another session is already running */
     PROF_ERR_NOT_RUNNING, /* there is no session to act on */
     PROF_ERR_INVALID,     /* a bad option, name or argument */
     PROF_ERR_IO,          /* a file or folder can't be used */
-    PROF_ERR_UNAVAILABLE, /* this machine, build or profile can't give what was asked for */
+    PROF_ERR_UNAVAILABLE, /* this machine, build or profile can't do what was asked */
     PROF_ERR_NOMEM,
     PROF_ERR_OVER_BUDGET /* only from the budgets of prof_test.h */
 } prof_status;
@@ -54,7 +56,7 @@ typedef enum prof_clock {
 
 typedef enum prof_engine {
     PROF_ENGINE_AUTO = 1, /* the best that works here */
-    PROF_ENGINE_PERF,     /* a perf event for each thread: rates above the kernel's tick */
+    PROF_ENGINE_PERF,     /* a perf event for each thread; can sample faster than the kernel's tick */
     PROF_ENGINE_TIMER,    /* a CPU timer for each thread */
     PROF_ENGINE_ITIMER    /* one setitimer for the process */
 } prof_engine;
@@ -88,26 +90,26 @@ typedef enum prof_metric {
 #define PROF_COLLECT_LOCKS 4u
 #define PROF_COLLECT_INSTRUCTIONS 8u
 
-/* The default of prof_options.hz: dense at first, then backing off. */
+/* The default of prof_options.hz: sample fast at first, then slow down. */
 #define PROF_HZ_ADAPTIVE (-1)
 
 /* A finished profile in memory. */
 typedef struct prof_profile prof_profile;
 
 /*
- * Make one with PROF_OPTIONS. Fields are only ever appended. Strings are borrowed until the session has started.
+ * Make one with PROF_OPTIONS. Strings must stay valid until the session has started. Later releases only add fields.
  * A field that is not set takes its value from the variable PROF_<NAME>, then the config file, then the default.
  */
 typedef struct prof_options {
     size_t size;            /* sizeof(prof_options) as the caller was compiled */
     const char *output;     /* a path, or "-"; %p is the pid, %t the time, %n a sequence number */
-    const char *dir;        /* where relative outputs go; created if missing */
+    const char *dir;        /* the folder for a relative output; created if missing */
     const char *format;     /* such as "text" or "pprof,html"; by default the output's extension decides */
-    const char *focus;      /* record only while this function is on the stack */
-    prof_status *status;    /* out: the result of the start; for a scope or prof_call, then of its end */
-    prof_profile **result;  /* out: NULL at the start, the profile at the end; the caller frees it */
-    uint64_t heap_interval; /* mean bytes between heap samples; 1 records every allocation */
-    uint64_t max_memory;    /* cap on recorded bytes */
+    const char *focus;      /* keep only stacks that contain this function */
+    prof_status *status;    /* receives the status of the start, and later of a scope's or prof_call's end */
+    prof_profile **result;  /* receives the profile at the end (NULL until then); the caller frees it */
+    uint64_t heap_interval; /* average bytes between heap samples; 1 records every allocation */
+    uint64_t max_memory;    /* the most bytes to use for recording */
     uint64_t min_duration;  /* nanoseconds: a shorter session writes no file */
     prof_mode mode;
     prof_clock clock;
@@ -115,8 +117,8 @@ typedef struct prof_options {
     prof_threads threads;
     prof_metric metric;  /* for formats that hold one metric */
     uint32_t collect;    /* PROF_COLLECT_* bits */
-    int32_t hz;          /* samples a second in each thread */
-    prof_switch latency; /* when tracing, keep each function's percentiles */
+    int32_t hz;          /* samples per second in each thread */
+    prof_switch latency; /* when tracing, report percentiles of each function's call times */
 } prof_options;
 
 typedef enum prof_log_level {
@@ -128,7 +130,7 @@ typedef enum prof_log_level {
 /* Receives one sentence with no line end. It may be called from any thread, and must not start or stop a session. */
 typedef void (*prof_logger)(prof_log_level level, const char *message, void *context);
 
-/* Where a scope stands in the source. */
+/* Where a scope is in the source. */
 typedef struct prof_place_ {
     const char *file;
     const char *function;
@@ -143,12 +145,12 @@ typedef struct prof_place_ {
 
 #pragma GCC visibility push(default)
 
-/* ---- Sessions. On failure, prof_last_error() names the cause and the logger is told. ---- */
+/* ---- Sessions. On failure, prof_last_error() names the cause and it is logged. ---- */
 
-/* Sets an option from text, as a config file would. `value` is borrowed until the session has started. */
+/* Sets an option from text, as a config file would. `value` must stay valid until the session has started. */
 prof_status prof_options_set(prof_options *options, const char *key, const char *value);
 
-/* Starts a session; NULL sets nothing. The options and the output's folder are checked now. */
+/* Starts a session. `options` may be NULL. The options and the output's folder are checked now. */
 prof_status prof_start(const prof_options *options);
 
 /* Ends the session, whoever started it, and writes it. */
@@ -161,20 +163,20 @@ prof_status prof_discard(void);
 prof_status prof_pause(void);
 prof_status prof_resume(void);
 
-/* Writes everything so far, and goes on. */
+/* Writes everything recorded so far, and keeps recording. */
 prof_status prof_flush(void);
 
-/* Profiles one call. If the session is refused, `function` is not called. */
+/* Profiles one call. If the session can't start, `function` is not called. */
 prof_status prof_call(const prof_options *options, void (*function)(void *), void *argument);
 
 bool prof_is_running(void);
 
 /* ---- The whole application ---- */
 
-/* Reads the config file (NULL: $PROF_CONFIG, else the environment alone), and profiles if it says so. */
+/* Reads the config file and the environment, and starts profiling if they enable it. NULL means $PROF_CONFIG. */
 prof_status prof_app_start(const char *config_path);
 
-/* Ends and writes the app-wide session only. PROF_OK when it is disabled or already stopped. */
+/* Ends and writes the app-wide session, but no other. Also returns PROF_OK if there is none. */
 prof_status prof_app_stop(void);
 
 /* Whether the settings in force enable app-wide profiling. */
@@ -202,7 +204,7 @@ prof_status prof_profile_write(const prof_profile *profile, const char *output, 
 /* Accepts NULL. */
 void prof_profile_free(prof_profile *profile);
 
-/* The macros' halves. An end ignores a token that its begin did not just give out. */
+/* Used by the macros. Each end function ignores a token whose session or label is already over. */
 uint64_t prof_scope_begin_(const prof_options *options, const prof_place_ *place);
 void prof_scope_end_(const uint64_t *token);
 uint64_t prof_label_begin_(const char *key, const char *value);
@@ -286,18 +288,18 @@ PROF_INLINE_ void prof_label_leave_(PROF_UNUSED_ const uint64_t *token) {}
 }
 #endif
 
-/* ---- Macros. Options are designators in any order: PROFILE_SCOPE("a.html", .clock = PROF_CLOCK_WALL). ---- */
+/* ---- Macros. Options may come in any order: PROFILE_SCOPE("a.html", .clock = PROF_CLOCK_WALL). ---- */
 
 /*
- * PROFILE_SCOPE(output, options...) profiles until the block ends. If it is refused, the block runs unprofiled.
- * When it runs again with the same output, it adds to its profile.
+ * PROFILE_SCOPE(output, options...) profiles until the block ends. If the session can't start, the block runs
+ * unprofiled. When the same scope runs again with the same options, it adds to its profile.
  */
 #define PROFILE_SCOPE(...) PROF_SCOPE_(__COUNTER__, 0, .output = __VA_ARGS__)
 
 /* PROFILE_FUNCTION(options...) is a scope whose output is <function name>.prof. */
 #define PROFILE_FUNCTION(...) PROF_SCOPE_(__COUNTER__, 1, __VA_ARGS__)
 
-/* PROFILE_CALL(output, expression, options...) profiles one expression, void or not, and has its value. */
+/* PROFILE_CALL(output, expression, options...) profiles one expression, and returns its value if it has one. */
 #define PROFILE_CALL(output, ...) PROF_CALL_(__COUNTER__, output, __VA_ARGS__, )
 
 /* Tags this thread's work until the block ends. Both strings are copied. Labels nest. */
@@ -327,8 +329,8 @@ PROF_INLINE_ void prof_label_leave_(PROF_UNUSED_ const uint64_t *token) {}
 #else /* g++ refuses designators out of order, so each becomes an assignment. An empty one is just the struct. */
 
 /*
- * Names the options that an expression is making. A lambda could too, but can't capture outside a function. Unless it
- * were hidden, gcc would make its variable a unique symbol, which keeps a plugin from being unloaded.
+ * Holds the options while an expression assigns them. A lambda would not work outside a function. The struct is hidden,
+ * because gcc would otherwise make its variable a unique symbol, which keeps a plugin from being unloaded.
  */
 struct __attribute__((visibility("hidden"))) prof_maker_ {
     prof_options made;

@@ -1,7 +1,7 @@
 /*
  * libprof for tests: budgets on what code may spend, and benchmarks.
  *
- * The rules of prof.h hold here too. Names that end in an underscore serve the macros: don't use them directly.
+ * The rules of prof.h hold here too. Names that end in an underscore are private.
  */
 #ifndef PROF_TEST_H
 #define PROF_TEST_H
@@ -33,11 +33,11 @@ typedef const char *prof_test_name_(void);
 #pragma GCC visibility push(default)
 
 /*
- * Whether `function`, with what it calls, spent at most `limit`. It is named as for prof_profile_total, so NULL is the
- * whole profile. Check's own work is left out. Sampled time is over only if its whole 99% confidence interval is.
+ * Checks that `function`, including what it calls, spent at most `limit`. NULL means the whole profile. Check's own
+ * work is not counted. Sampled time exceeds the limit only if its whole 99% confidence interval does.
  *
- * PROF_ERR_OVER_BUDGET if it spent more, and another error if the profile can't show that it didn't. Nothing is
- * logged: prof_last_error() has the budget, the value and the stacks that spent it, or else the cause and the cure.
+ * Returns PROF_ERR_OVER_BUDGET if it spent more, or another error if the profile can't tell. Nothing is logged:
+ * prof_last_error() shows the stacks that spent the most, or says why the budget can't be checked.
  */
 prof_status prof_budget_le(const prof_profile *profile, const char *function, prof_metric metric, uint64_t limit)
     __attribute__((warn_unused_result));
@@ -91,7 +91,7 @@ PROF_INLINE_ void prof_fixture_pass_(struct TCase *tcase, prof_options options, 
 
 /*
  * PROFILE_TCASE(tcase, options...) adds a fixture that profiles each test into <test name>.prof, however the test
- * ends. A name's later runs, as in a loop test, go to <test name>.2.prof and so on. It steps aside for a session that
+ * ends. A name's later runs, as in a loop test, go to <test name>.2.prof and so on. It pauses during any session that
  * the test starts. Add it after the case's other checked fixtures, to leave their work out.
  */
 #define PROFILE_TCASE(...) PROF_TCASE_(__VA_ARGS__, )
@@ -129,7 +129,7 @@ PROF_INLINE_ void prof_fixture_pass_(struct TCase *tcase, prof_options options, 
 
 /*
  * PROF_BENCH(name, sizes...) { ... } defines a benchmark, or one for each size, in any file of the program. The block
- * runs once for each repetition, and must run one loop to its end. What stands around the loop is not timed.
+ * runs once for each repetition, and must run one loop to its end. Code outside the loop is not timed.
  */
 #define PROF_BENCH(...) PROF_BENCH_(__VA_ARGS__, )
 
@@ -137,8 +137,8 @@ PROF_INLINE_ void prof_fixture_pass_(struct TCase *tcase, prof_options options, 
 #define PROF_BENCH_LOOP PROF_BENCH_LOOP_(PROF_NAME_(left, __COUNTER__))
 
 /*
- * PROF_BENCH_LOOP_INTO(&stats) { ... } is a loop for any function, such as a test. It takes all of its repetitions at
- * once, in about a quarter of a second, and fills a prof_bench_stats. Its warnings and failures go to the logger.
+ * PROF_BENCH_LOOP_INTO(&stats) { ... } is a loop that works in any function, such as a test. It runs all of its
+ * repetitions in about a quarter of a second, and fills a prof_bench_stats. Its warnings and failures go to the logger.
  */
 #define PROF_BENCH_LOOP_INTO(stats) PROF_BENCH_LOOP_INTO_(stats, __COUNTER__, PROF_NAME_(left, __COUNTER__))
 
@@ -158,18 +158,18 @@ PROF_INLINE_ void prof_fixture_pass_(struct TCase *tcase, prof_options options, 
         return prof_bench_main(argc, argv); \
     }
 
-/* Fields are only ever appended. A figure that could not be measured is NaN, which passes no comparison. */
+/* A figure that could not be measured is NaN, so no <, <= or == holds for it. Later releases only add fields. */
 typedef struct prof_bench_stats {
     size_t size;        /* set by the loop: sizeof(prof_bench_stats) as the caller was compiled */
     double wall_ns;     /* for one iteration: the median of the repetitions */
-    double wall_low_ns; /* the median's 95% confidence interval; NaN under 6 repetitions */
+    double wall_low_ns; /* the median's 95% confidence interval; NaN with fewer than 6 repetitions */
     double wall_high_ns;
-    double cpu_ns;      /* of the calling thread */
+    double cpu_ns;      /* the calling thread's CPU time for one iteration */
     double allocations; /* for one iteration, in all threads */
     double allocated_bytes;
-    uint64_t iterations; /* that were timed, in all repetitions */
+    uint64_t iterations; /* how many were timed, in all repetitions together */
     uint32_t repetitions;
-    uint32_t outliers;   /* among the repetitions */
+    uint32_t outliers;   /* repetitions far from the median; counted, not dropped */
     prof_status status;  /* PROF_OK only if the loop ran to its end */
     bool optimised_away; /* the body took no longer than an empty one */
     bool noisy;          /* the machine was too busy for the times to be trusted */
@@ -201,10 +201,10 @@ extern "C" {
  */
 int prof_bench_main(int argc, char **argv);
 
-/* Which of the sizes in PROF_BENCH is being measured. To ask a benchmark that has none is a failure. */
+/* Which of the sizes in PROF_BENCH is being measured. A benchmark without sizes fails if it calls this. */
 size_t prof_bench_size(void);
 
-/* How much one iteration handles, for a rate to be reported. */
+/* Says how much one iteration handles, so that the report can show a rate. */
 void prof_bench_set_items(uint64_t count);
 void prof_bench_set_bytes(uint64_t count);
 
@@ -277,8 +277,8 @@ PROF_INLINE_ void prof_bench_resume_(void) {}
     static void prof_benchmark_##name(void)
 
 /*
- * The outer loop asks the library for a batch, and the inner one counts it down in a register. Compilers make a bare
- * subtraction and branch only of a loop that plain. Iterations are left after it only if the body used `break`.
+ * The outer loop asks the library for a batch, and the inner one counts it down in a register. Only a loop this simple
+ * compiles to a bare subtraction and branch. If iterations remain after it, the body used `break`.
  */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names being declared */
 #define PROF_BENCH_BATCHES_(left, ...)                                                                          \
