@@ -245,4 +245,4 @@ class Preloading(AppCase):
         os.kill(program.pid, signal.SIGINT)
         self.assertEqual((program.finish(), program.said["interrupted"]), (-signal.SIGINT, ["yes"]))
         self.assertEqual(len(files()), 3)
-        self.assertGreater(times("app.folded")["_PyEval_EvalFrameDefault"], 25000)
+        self.assertGreater(times("app.folded")["PyEval_EvalCode"], 25000)

@@ -39,7 +39,7 @@ class Peers(unittest.TestCase):
     def test_sqlite_agrees_with_valgrind(self):
         theirs = [work - idle for work, idle in zip(self.valgrind_figures("work"), self.valgrind_figures("idle"))]
         ours = self.run_program(SQLITE, "work", "profiled").stdout.split()
-        self.assertGreater(theirs[1], 10000)
+        self.assertGreater(theirs[1], 1000, "too few to show anything")  # the number depends on the release
         self.assertEqual([int(figure) for figure in ours], theirs)
 
 

@@ -22,10 +22,10 @@ def main() -> None:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PROF_")}
     environment["LD_LIBRARY_PATH"] = os.path.dirname(library)
     for standard in standards:
-        for ending in ([library, *flags], ["-DPROF_DISABLE"]):
+        for ending in (["-x", "none", library, *flags], ["-DPROF_DISABLE"]):
             build = [compiler, f"-std={standard}", *WARNINGS, *ALLOWED.get(standard, []),
                      f"-I{HERE.parents[1]}", "-x", language,
-                     str(HERE / "header_user.c"), "-x", "none", *ending]
+                     str(HERE / "header_user.c"), *ending]
             with tempfile.TemporaryDirectory() as folder:
                 subprocess.run(build, cwd=folder, check=True)
                 subprocess.run(["./a.out"], cwd=folder, env=environment, check=True)

@@ -21,7 +21,8 @@ SHRUNK = ["-O2", "-flto", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-se
 
 def build_and_run(second_name, *flags):
     Path("second.c").write_text(f'#define SECOND_FILE {second_name}\n#include "{HERE}/header_user.c"\n')
-    subprocess.run([COMPILER, *FLAGS, "-x", "c++" if IS_CXX else "c", HERE / "header_user.c", "second.c", "-x", "none",
+    reset = ["-x", "none"] if any(Path(flag).is_file() for flag in flags) else []  # clang wants a file after it
+    subprocess.run([COMPILER, *FLAGS, "-x", "c++" if IS_CXX else "c", HERE / "header_user.c", "second.c", *reset,
                     *flags], check=True)
     return subprocess.run(["./a.out", "--repetitions=3", "--min-time=1ms", "--json=-"], capture_output=True, text=True)
 
