@@ -44,4 +44,5 @@ def main():
     sys.exit("\n".join(unsafe) or None)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -6,3 +6,11 @@ test('exports', python,
   suite: 'structure',
 )
 test('count-tests', python, args: files('counting.py', '../../.ci/count_tests.py'), suite: 'structure')
+
+# A sanitizer adds calls of its own everywhere.
+if host_machine.cpu_family() == 'x86_64' and get_option('b_sanitize') == 'none'
+  test('handlers', python,
+    args: ['-B', files('handlers.py'), internal_library, meson.project_source_root() / 'src'],
+    suite: 'structure',
+  )
+endif
