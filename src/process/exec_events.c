@@ -10,6 +10,7 @@
 #include "base/fork.h"
 #include "interpose/interpose.h"
 #include "process/listeners.h"
+#include "process/signal_mask.h"
 #include "runtime/code.h"
 
 DECLARE_REAL(execve);
@@ -47,7 +48,15 @@ static int tell_failed(int result)
     return result;
 }
 
-#define ANNOUNCED(call) (tell_before(), tell_failed(call))
+/* The new program gets the mask that the caller believes it has, in a child of vfork too. */
+#define ANNOUNCED(call)                      \
+    ({                                       \
+        int revealed = signal_mask_reveal(); \
+        tell_before();                       \
+        int result = tell_failed(call);      \
+        signal_mask_conceal(revealed);       \
+        result;                              \
+    })
 
 TRANSPARENT_FRAME static int wrap_execve(const char *path, char *const arguments[], char *const environment[])
 {

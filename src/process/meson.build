@@ -9,10 +9,11 @@ prof_sources += files(
   'safe_point.c',
   'signal_guard.c',
   'signal_hooks.c',
+  'signal_stack_control.c',
   'thread_events.c',
   'thread_registry_control.c',
   'writer.c',
 )
-hot_path_sources += files('thread_registry.c')
 prof_sources += files('confinement.c', 'memory_lock.c')
 shared_only_sources += files('at_load.c')
+hot_path_sources += files('signal_mask.c', 'signal_stack.c', 'thread_registry.c')

@@ -10,6 +10,7 @@
 
 #include "base/array.h"
 #include "interpose/interpose.h"
+#include "process/signal_mask.h"
 #include "runtime/clock.h"
 #include "runtime/code.h"
 
@@ -42,13 +43,6 @@ static int our_signal(const sigset_t *set, bool member)
 
 /* ---- Calls that take a pending signal ---- */
 
-/* SI_KERNEL is a socket's urgent data, unless the signal is that of setitimer. */
-static bool was_sent_to_program(const siginfo_t *info)
-{
-    return info->si_code == SI_USER || info->si_code == SI_TKILL ||
-           (info->si_code == SI_KERNEL && info->si_signo != SIGPROF);
-}
-
 static struct timespec time_left(struct timespec timeout, uint64_t began_ns)
 {
     struct timespec spent = timespec_of(clock_ns(CLOCK_MONOTONIC) - began_ns);
@@ -68,7 +62,7 @@ TRANSPARENT_FRAME static int wrap_sigtimedwait(const sigset_t *set, siginfo_t *i
     uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
     siginfo_t taken;
     int number = real_sigtimedwait(set, &taken, timeout);
-    while (number == ours && !was_sent_to_program(&taken)) {
+    while (number == ours && !signal_was_sent_to_program(&taken)) {
         struct timespec left = timeout ? time_left(*timeout, began_ns) : (struct timespec){0};
         number = real_sigtimedwait(set, &taken, timeout ? &left : NULL);
     }

@@ -2,7 +2,7 @@
  * A thread that blocks our signal can have one pending. This keeps the program from meeting it: sigwait and signalfd
  * don't take it, and the masks of sigsuspend, ppoll, pselect and epoll_pwait don't let it in to cause EINTR.
  *
- * sigwait still gets the same signal when kill, raise or a socket sent it, so ours must not come from tgkill.
+ * sigwait still gets the same signal when kill, raise, sigqueue or a socket sent it.
  */
 #pragma once
 

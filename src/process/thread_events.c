@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "interpose/interpose.h"
 #include "process/listeners.h"
+#include "process/signal_mask.h"
 #include "process/thread_registry.h"
 #include "runtime/code.h"
 
@@ -144,10 +145,11 @@ TRANSPARENT_FRAME static int wrap_pthread_create(pthread_t *thread, const pthrea
                                                  void *(*function)(void *), void *argument)
 {
     struct handover *handover = hand_over((void *)function, argument);
-    if (!handover)
-        return real_pthread_create(thread, attributes, function, argument);
-    int error = real_pthread_create(thread, attributes, run_posix_thread, handover);
-    if (error)
+    int revealed = signal_mask_reveal();
+    int error = handover ? real_pthread_create(thread, attributes, run_posix_thread, handover)
+                         : real_pthread_create(thread, attributes, function, argument);
+    signal_mask_conceal(revealed);
+    if (error && handover)
         give_back(handover);
     return error;
 }
@@ -155,10 +157,11 @@ TRANSPARENT_FRAME static int wrap_pthread_create(pthread_t *thread, const pthrea
 TRANSPARENT_FRAME static int wrap_thrd_create(thrd_t *thread, thrd_start_t function, void *argument)
 {
     struct handover *handover = hand_over((void *)function, argument);
-    if (!handover)
-        return real_thrd_create(thread, function, argument);
-    int result = real_thrd_create(thread, run_c11_thread, handover);
-    if (result != thrd_success)
+    int revealed = signal_mask_reveal();
+    int result =
+        handover ? real_thrd_create(thread, run_c11_thread, handover) : real_thrd_create(thread, function, argument);
+    signal_mask_conceal(revealed);
+    if (result != thrd_success && handover)
         give_back(handover);
     return result;
 }

@@ -2,10 +2,10 @@
 #include "process/thread_registry.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "runtime/pages.h"
 #include "runtime/task_file.h"
 
 /* glibc keeps this many keys' values in the thread itself. Setting a later one allocates, which a hook may not. */
@@ -29,12 +29,12 @@ static struct thread *follow_or_append(_Atomic(struct thread *) *link)
     struct thread *found = *link;
     if (found)
         return found;
-    struct thread *created = mmap(NULL, THREAD_ENTRY_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (created == MAP_FAILED)
+    struct thread *created = pages_map(THREAD_ENTRY_BYTES);
+    if (!created)
         return NULL;
     if (atomic_compare_exchange_strong(link, &found, created))
         return created;
-    munmap(created, THREAD_ENTRY_BYTES);
+    pages_unmap(created, THREAD_ENTRY_BYTES);
     return found;
 }
 

@@ -7,6 +7,7 @@
 #include <sys/epoll.h>
 #include <sys/select.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tests/interpose/cases.h"
@@ -36,7 +37,8 @@ static void make_ours_pending(void)
     signal(SIGURG, our_handler);
     signal_guard_set(SIGURG);
     ck_assert(pthread_sigmask(SIG_BLOCK, &all, NULL) == 0);
-    ck_assert(pthread_sigqueue(pthread_self(), SIGURG, (union sigval){0}) == 0);
+    siginfo_t as_from_timer = {.si_signo = SIGURG, .si_code = SI_TIMER};
+    ck_assert(syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), SIGURG, &as_from_timer) == 0);
 }
 
 static const struct timespec brief = {.tv_nsec = 5000000};

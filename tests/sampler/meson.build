@@ -1,6 +1,7 @@
 unoptimised = static_library('unoptimised', 'unoptimised.c', override_options: ['optimization=0'])
 sampler_tests = executable('sampler',
-  'accuracy.c', 'cxx.cpp', 'estimate.c', 'limits.c', 'processes.c', 'sampling.c', 'signals.c', 'threads.c', 'wall.c',
+  'accuracy.c', 'cxx.cpp', 'estimate.c', 'limits.c', 'masks.c', 'processes.c', 'sampling.c', 'signals.c', 'stacks.c',
+  'threads.c', 'wall.c',
   link_with: unoptimised,
   dependencies: [support_dep, internal_dep],
 )
@@ -12,3 +13,10 @@ foreach topic : ['accuracy', 'threads', 'wall', 'signals', 'processes', 'limits'
          kwargs: run_alone)
   endforeach
 endforeach
+foreach name : ['stacks', 'masks']
+  test('sampler-' + name, sampler_tests, env: {'CK_RUN_CASE': name}, suite: 'sampler', timeout: 180, kwargs: run_alone)
+endforeach
+
+# Apart, because the sampler treats a program that has coroutines differently.
+test('sampler-coroutines', executable('coroutines', 'coroutines.c', dependencies: [support_dep, internal_dep]),
+     suite: 'sampler')

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <linux/filter.h>
+#include <linux/perf_event.h>
 #include <linux/seccomp.h>
 #include <math.h>
 #include <stdio.h>
@@ -10,12 +11,25 @@
 
 #include "base/array.h"
 #include "collectors/sampler/engines.h"
+#include "runtime/race_checker.h"
 
 const prof_engine engines[ENGINES] = {PROF_ENGINE_AUTO, PROF_ENGINE_TIMER, PROF_ENGINE_ITIMER};
 
 bool has_perf_events(void)
 {
-    return engine_check(PROF_ENGINE_PERF) == PROF_OK;
+    struct perf_event_attr attributes = {.size = sizeof attributes,
+                                         .type = PERF_TYPE_SOFTWARE,
+                                         .config = PERF_COUNT_SW_TASK_CLOCK,
+                                         .exclude_kernel = 1,
+                                         .exclude_hv = 1};
+    int event = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, 0);
+    if (event >= 0)
+        close(event);
+    bool is_usable = event >= 0 && !race_checker_is_present();
+    ck_assert_msg((engine_check(PROF_ENGINE_PERF) == PROF_OK) == is_usable,
+                  "the kernel %s perf events, and the library disagrees: %s", is_usable ? "allows" : "refuses",
+                  prof_last_error());
+    return is_usable;
 }
 
 void start_sampling(prof_options options)
@@ -62,11 +76,11 @@ size_t count_entries(const char *folder)
     return count;
 }
 
-void filter_perf_events(uint32_t action)
+void filter_system_call(uint32_t number, uint32_t action)
 {
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 1, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_RET | BPF_K, action),
     };
@@ -98,6 +112,8 @@ Suite *test_suite(void)
         {"limits", "limits-ordinary", add_limit_tests},
     };
     Suite *suite = suite_create("sampler");
+    add_stack_tests(add_case(suite, "stacks"));
+    add_mask_tests(add_case(suite, "masks"));
     add_estimate_tests(add_case(suite, "estimate"));
     for (size_t index = 0; index < ARRAY_LENGTH(topics); index++) {
         topics[index].add(add_case(suite, topics[index].name));

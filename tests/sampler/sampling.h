@@ -1,6 +1,7 @@
 /* What the sampler's tests share. */
 #pragma once
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "runtime/clock.h"
@@ -16,6 +17,8 @@ void add_signal_tests(TCase *tests);
 void add_process_tests(TCase *tests);
 void add_limit_tests(TCase *tests);
 
+void add_stack_tests(TCase *tests);
+void add_mask_tests(TCase *tests);
 void add_estimate_tests(TCase *tests);
 
 /* For loop tests, with `_i` up to ENGINES. Where perf events are refused the first is a timer too, and main says so. */
@@ -42,8 +45,9 @@ void assert_near_at(const char *what, uint64_t found, uint64_t truth, uint64_t w
 
 size_t count_entries(const char *folder);
 
-/* From now on, perf_event_open gets this seccomp action. */
-void filter_perf_events(uint32_t action);
+/* From now on, the call gets this seccomp action. */
+void filter_system_call(uint32_t number, uint32_t action);
+#define filter_perf_events(action) filter_system_call(SYS_perf_event_open, action)
 
 /* Compute for about this long, and return the CPU time that it took. */
 uint64_t first_job(uint64_t us);

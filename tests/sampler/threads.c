@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <threads.h>
 
+#include "process/signal_set.h"
 #include "tests/sampler/sampling.h"
 
 void run_in_std_thread(void *(*function)(void *), void *argument);
@@ -125,11 +126,10 @@ START_TEST(a_cpu_scope_starts_no_thread)
 }
 END_TEST
 
+/* With the system call itself, which no wrapper sees. */
 static void *work_masked_then_wait(void *us)
 {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    change_kernel_mask(SIG_BLOCK, ALL_SIGNALS);
     run_second_job(us);
     sem_post(&done);
     sem_wait(&go);
@@ -155,13 +155,11 @@ END_TEST
 
 START_TEST(a_masked_spell_is_not_charged_to_its_neighbours)
 {
-    sigset_t all, previous;
-    sigfillset(&all);
     START(.engine = engines[_i]);
     uint64_t first = first_job(60000);
-    pthread_sigmask(SIG_BLOCK, &all, &previous);
+    signal_bits previous = change_kernel_mask(SIG_BLOCK, ALL_SIGNALS);
     uint64_t masked = second_job(180000);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    change_kernel_mask(SIG_SETMASK, previous);
     first += first_job(60000);
     const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "[unsampled]"), masked, first + masked, 15);

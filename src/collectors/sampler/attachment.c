@@ -9,7 +9,7 @@
 #include "collectors/sampler/signals.h"
 #include "collectors/sampler/thread_clock.h"
 #include "process/background.h"
-#include "process/signal_guard.h"
+#include "process/signal_stack.h"
 #include "process/thread_events.h"
 
 #define TIME_BETWEEN_SEARCHES_NS (20 * NS_PER_MS)
@@ -31,7 +31,22 @@ static struct sampled_thread *add_thread(struct thread *entry)
     thread->event = NO_DESCRIPTOR;
     thread->random = mix_bits(clock_ns(CLOCK_MONOTONIC)) + (uint64_t)entry->tid;
     thread->last_sample.entry = NULL;
+    thread->is_ready = false;
+    bool is_other = entry->owner != thread_self();
+    thread->is_spared = is_other && signal_stack_may_be_small(entry);
+    thread->is_unreachable = thread->is_spared || (is_other && signal_is_masked_in(entry->tid));
     thread->tid = entry->tid;
+    return thread;
+}
+
+/* Only after the first resume, which chooses the signal. */
+static struct sampled_thread *add_caller(void)
+{
+    struct sampled_thread *thread = add_thread(thread_own());
+    if (thread && !thread->is_ready) {
+        thread->is_ready = true;
+        thread->is_unreachable = thread->is_spared = !signal_prepare_thread();
+    }
     return thread;
 }
 
@@ -133,9 +148,11 @@ static void add_own_thread(bool is_new)
     if (open_recordings == 0)
         return;
     thread_registry_lock();
-    struct sampled_thread *thread = open_recordings > 0 ? add_thread(thread_own()) : NULL;
+    struct sampled_thread *thread = current_engine ? add_caller() : NULL;
     struct recording *recording = sampling_rcu.target;
-    if (thread && !thread->recorded && wants_all_threads(recording)) {
+    if (thread && thread->recorded && !thread->armed) /* it was spared until now */
+        thread_clock_account(recording, thread);
+    if (thread && (thread->recorded ? !thread->armed : wants_all_threads(recording))) {
         record_thread(recording, thread);
         if (is_new)
             recording->unseen_cpu_ns -= (int64_t)thread->cpu_since_ns; /* mostly our own setting up */
@@ -171,14 +188,15 @@ static void use_engine_of(const struct recording *recording)
         return;
     detach_all();
     current_engine = recording->engine;
-    sampling_signal = recording->signal;
-    signal_guard_set(recording->signal);
+    signal_use(recording->signal);
+    FOR_EACH_SAMPLED_THREAD(thread)
+        thread->is_ready = false;
 }
 
 void attachment_resume(struct recording *recording, bool new_pass)
 {
     use_engine_of(recording);
-    struct sampled_thread *own = background_is_caller() ? NULL : add_thread(thread_own());
+    struct sampled_thread *own = background_is_caller() ? NULL : add_caller();
     if (new_pass)
         recording->only_tid = own ? own->tid : 0;
     attachment_find_threads(recording);
@@ -212,14 +230,15 @@ void attachment_close(void)
     detach_all();
     FOR_EACH_SAMPLED_THREAD(thread)
         free_record(thread);
+    current_engine = NULL;
+    signal_end_use();
 }
 
 /* ---- The process ---- */
 
 static void before_fork(void)
 {
-    if (open_recordings > 0)
-        signal_hold_for_fork();
+    signal_hold_for_fork(open_recordings > 0);
 }
 
 /* The child has no timer, and only shares the parent's events. */
@@ -232,20 +251,22 @@ static void after_fork_in_child(void)
     }
     open_recordings = 0;
     itimer_after_fork();
-    signal_release_after_fork();
+    current_engine = NULL;
+    signal_release_in_child();
 }
 
 prof_status attachment_open(bool *sees_new_threads)
 {
     static const struct thread_listener listener = {.started = on_thread_started, .adopted = on_thread_adopted};
     static const struct fork_handlers handlers = {
-        .before = before_fork, .in_parent = signal_release_after_fork, .in_child = after_fork_in_child};
+        .before = before_fork, .in_parent = signal_release_in_parent, .in_child = after_fork_in_child};
     thread_part_reserve(&sampler_part, on_thread_removed);
     if (!fork_listen(&handlers))
         return fail_no_memory();
     struct timespec tick = timespec_of(SPARSEST_INTERVAL_NS);
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     tick_ns = (uint64_t)tick.tv_nsec;
+    signal_stack_look_for_coroutines();
     *sees_new_threads = thread_events_listen(&listener);
     thread_registry_lock();
     if (__libc_single_threaded) {

@@ -8,6 +8,7 @@
 #include "collectors/sampler/itimer.h"
 #include "collectors/sampler/perf_relay.h"
 #include "collectors/sampler/perf_setup.h"
+#include "collectors/sampler/seccomp.h"
 #include "collectors/sampler/signals.h"
 #include "collectors/sampler/timer.h"
 #include "process/exec_events.h"
@@ -33,6 +34,12 @@ static prof_status perf_and_timer_check(void)
     return status == PROF_OK ? perf_check() : status;
 }
 
+static void try_a_timer(void)
+{
+    timer_t timer;
+    timer_create(CLOCK_THREAD_CPUTIME_ID, &(struct sigevent){.sigev_notify = SIGEV_NONE}, &timer);
+}
+
 static prof_status itimer_check(void)
 {
     static const struct exec_listener listener = {itimer_before_exec, itimer_after_failed_exec};
@@ -45,6 +52,7 @@ static prof_status itimer_check(void)
     if (!exec_events_listen(&listener))
         return fail(PROF_ERR_UNAVAILABLE, "ITIMER_PROF survives exec and would kill the new program, and exec can't "
                                           "be watched in a static link; use engine=timer");
+    itimer_may_create_timers = !seccomp_is_filtering() || seccomp_child_survives(try_a_timer);
     return PROF_OK;
 }
 

@@ -3,6 +3,8 @@
 #include <errno.h>
 
 #include "collectors/sampler/engine.h"
+#include "process/signal_mask.h"
+#include "process/signal_stack.h"
 #include "unwind/unwind.h"
 
 /*
@@ -64,6 +66,8 @@ static void take_sample(struct recording *recording, const siginfo_t *signal, co
     struct sampled_thread *thread = sampled_thread_own();
     if (!thread || !thread->attached)
         return;
+    if (thread->is_unreachable)
+        thread->is_unreachable = false;
     const struct engine *engine = current_engine;
     if (recording && thread->recorded) {
         atomic_store_explicit(&thread->idle_signals, 0, memory_order_relaxed);
@@ -75,22 +79,23 @@ static void take_sample(struct recording *recording, const siginfo_t *signal, co
     }
 }
 
-/* If the stack is about to overflow, it does so here, where the program may jump out and leave nothing of ours held. */
-__attribute__((noinline, no_sanitize("address"))) static void probe_stack(void)
+struct delivery {
+    const siginfo_t *signal;
+    const ucontext_t *context;
+};
+
+static void take_delivery(void *argument)
 {
-    char room[HANDLER_STACK_BYTES - 256];
-    __asm__ volatile("" : "=m"(room));
-    (void)*(volatile char *)room;
+    const struct delivery *delivery = argument;
+    struct rcu_read read = rcu_read_lock(&sampling_rcu);
+    take_sample(read.target, delivery->signal, delivery->context);
+    rcu_read_unlock(read);
 }
 
 void handle_sampling_signal(int number, siginfo_t *signal, void *context)
 {
-    if (number != sampling_signal)
-        return;
-    probe_stack();
     int saved_errno = errno;
-    struct rcu_read read = rcu_read_lock(&sampling_rcu);
-    take_sample(read.target, signal, context);
-    rcu_read_unlock(read);
+    if (!signal_mask_put_back(signal, context) && number == sampling_signal && sampled_thread_own())
+        signal_stack_run(context, take_delivery, &(struct delivery){signal, context});
     errno = saved_errno;
 }

@@ -4,8 +4,10 @@
 
 #include "collectors/sampler/timer.h"
 
+atomic_bool itimer_may_create_timers;
+
 static _Atomic uint64_t running_interval_ns; /* 0 while stopped */
-static atomic_uint attached_threads;
+static atomic_uint threads_without_timer;
 static atomic_uint execs_under_way;
 
 static void set_process_timer(uint64_t interval_ns)
@@ -23,15 +25,17 @@ static void run_at(uint64_t interval_ns)
 
 unsigned itimer_attach(struct sampled_thread *thread)
 {
-    (void)thread;
-    attached_threads++;
-    return 0;
+    if (itimer_may_create_timers && timer_attach(thread) == 0)
+        return 0;
+    threads_without_timer++;
+    return clock_ns(thread_cpu_clock(thread->tid, CPU_CLOCK_EXACT)) != 0 ? TROUBLE_PROCESS_TIMER : 0;
 }
 
 void itimer_detach(struct sampled_thread *thread)
 {
-    (void)thread;
-    if (--attached_threads == 0)
+    if (thread->timer != NO_TIMER)
+        timer_detach(thread);
+    else if (--threads_without_timer == 0)
         run_at(0);
 }
 
@@ -41,17 +45,16 @@ void itimer_arm(struct sampled_thread *thread, uint64_t interval_ns)
     const struct recording *recording = sampling_rcu.target;
     if (recording && recording->settings->hz <= 0)
         interval_ns = tick_ns / 2;
-    thread->interval_ns = interval_ns;
-    thread->awaits_first_sample = true;
-    ticks_start_counting(thread);
-    run_at(interval_ns);
+    timer_arm(thread, interval_ns);
+    if (thread->timer == NO_TIMER)
+        run_at(interval_ns);
 }
 
-/* The timer is shared, so it stops only when every thread is idle, and then all of them need arming again. */
+/* The process's timer is shared, so it stops only when every thread is idle, and then all of them need arming again. */
 void itimer_disarm(struct sampled_thread *thread)
 {
-    (void)thread;
-    if (sampling_rcu.target)
+    timer_disarm(thread);
+    if (thread->timer != NO_TIMER || sampling_rcu.target)
         return;
     uint64_t interval_ns = running_interval_ns;
     run_at(0);
@@ -64,7 +67,8 @@ void itimer_disarm(struct sampled_thread *thread)
 /* The kernel spreads the signals unevenly, so a sample weighs what its own thread has used since its last. */
 struct sample itimer_take(struct sampled_thread *thread, const siginfo_t *signal, uint64_t interval_ns)
 {
-    (void)signal, (void)interval_ns;
+    if (thread->timer != NO_TIMER)
+        return timer_take(thread, signal, interval_ns > 0 && thread->interval_ns > tick_ns ? interval_ns : 0);
     uint64_t weight_ns = ticks_weight(thread, ticks_since_last(thread));
     return (struct sample){.weight_ns = weight_ns, .kind = SAMPLE_RUNNING, .on_tick = true};
 }
@@ -89,6 +93,6 @@ void itimer_after_failed_exec(void)
 void itimer_after_fork(void)
 {
     running_interval_ns = 0;
-    attached_threads = 0;
+    threads_without_timer = 0;
     execs_under_way = 0;
 }

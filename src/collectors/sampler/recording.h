@@ -35,6 +35,8 @@ enum sampler_trouble {
     TROUBLE_NO_TIMER = 8,
     TROUBLE_NO_THREAD_LIST = 16,
     TROUBLE_WAITS_HIDDEN = 32,
+    TROUBLE_SMALL_STACKS = 1 << 16,
+    TROUBLE_PROCESS_TIMER = 1 << 17,
 };
 
 struct recording {

@@ -14,7 +14,8 @@ struct sampled_thread {
     struct thread *entry;
     atomic_bool attached;
     atomic_bool armed;
-    atomic_bool is_unreachable; /* our signal would not reach it, or might harm it; so it is not armed */
+    atomic_bool is_unreachable; /* it has our signal blocked, or is spared it; false again once one arrives */
+    atomic_bool is_spared;      /* it is not armed, because a signal might overrun its stack */
     atomic_bool recorded;       /* it is part of the recording that is resumed */
     atomic_bool awaits_first_sample;
     atomic_uint idle_signals;
@@ -35,6 +36,7 @@ struct sampled_thread {
 
     /* Under the registry's lock. */
     bool was_attached;
+    bool is_ready; /* it has run signal_prepare_thread */
     uint64_t cpu_since_ns;
     uint64_t wall_since_ns;
     struct {

@@ -25,6 +25,11 @@ static const struct {
     {TROUBLE_NO_TIMER, "Some threads could get no timer, and their time is under [unsampled]. Raise ulimit -i."},
     {TROUBLE_NO_THREAD_LIST, "/proc/self/task could not be read, so threads that were already running are missing. "
                              "Mount /proc, and leave a descriptor free."},
+    {TROUBLE_SMALL_STACKS, "Threads older than the session got no signal, because the program has coroutines, whose "
+                           "stacks it might overrun. Start the session before the threads, or allow perf events."},
+    {TROUBLE_PROCESS_TIMER, "Threads can have no timers here, so one signal serves the whole process. While a busy "
+                            "thread can't take it, it interrupts a sleeping one. Raise ulimit -i, or let the sandbox "
+                            "allow timer_create."},
     {TROUBLE_WAITS_HIDDEN, "Waits are under [unsampled], because /proc/self/task/*/syscall could not be read. The "
                            "kernel closes it to a process that has changed its user, and chroot hides it. Start the "
                            "program as the user that it runs as."},
@@ -147,10 +152,6 @@ static void send_notes(const struct recording *recording, unsigned troubles, str
     if (!signal_is_ours(recording->signal))
         sink->note(sink, "The program replaced the handler of the sampling signal, and the time since is under "
                          "[unsampled]. Start the session after the program has set up its signals.");
-    if (recording->engine->id == PROF_ENGINE_ITIMER)
-        sink->note(sink, "The itimer engine has one signal for the whole process. While a busy thread blocks SIGPROF, "
-                         "the signal interrupts a sleeping one, and the busy one's time is misplaced. Prefer "
-                         "engine=timer.");
 }
 
 /* Without room for a new table, the old one is emptied in place, and keeps its stacks. */

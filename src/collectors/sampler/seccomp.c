@@ -43,7 +43,7 @@ static long count_filters(void)
  * A raw clone with no exit signal: the program's fork handlers don't run, it gets no SIGCHLD, and its wait calls
  * don't see the child. The memory is not shared, since before Linux 5.16 a fatal SIGSYS kills all who share it.
  */
-static bool child_survives(void (*attempt)(void))
+bool seccomp_child_survives(void (*attempt)(void))
 {
     sigset_t all, previous;
     sigfillset(&all);
@@ -67,7 +67,7 @@ bool seccomp_survives(void (*attempt)(void))
         return true;
     long filters = count_filters();
     if (filters != probed_filters || (filters == 0 && survived)) {
-        survived = child_survives(attempt);
+        survived = seccomp_child_survives(attempt);
         probed_filters = filters;
     }
     return survived;

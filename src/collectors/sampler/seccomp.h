@@ -4,7 +4,10 @@
 
 bool seccomp_is_filtering(void);
 
-/* Under a filter, tries `attempt` in a throwaway child. The answer is kept until the filters change. */
+/* Tries `attempt` in a throwaway child. */
+bool seccomp_child_survives(void (*attempt)(void));
+
+/* The same, only under a filter, and always for one attempt. The answer is kept until the filters change. */
 bool seccomp_survives(void (*attempt)(void));
 
 /* Whether the calling thread has no filter, or the very ones that the attempt has survived. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,7 +12,13 @@
 #include "base/error.h"
 #include "collectors/sampler/engine.h"
 #include "collectors/sampler/handler.h"
+#include "process/background.h"
 #include "process/exec_events.h"
+#include "process/signal_guard.h"
+#include "process/signal_mask.h"
+#include "process/signal_set.h"
+#include "process/signal_stack.h"
+#include "runtime/task_file.h"
 
 /*
  * SIGURG first: few programs use it, debuggers pass it on in silence, and by default it is ignored, so it is harmless
@@ -40,7 +47,20 @@ static bool is_blocked(int number)
 
 bool signal_is_masked(void)
 {
-    return is_blocked(sampling_signal);
+    return change_kernel_mask(SIG_BLOCK, 0) & signal_bit(sampling_signal);
+}
+
+bool signal_is_masked_in(pid_t tid)
+{
+    enum {
+        NAME_FIELD = 2,
+        BLOCKED_FIELD = 32
+    };
+    char stat[1024];
+    const char *field = task_file_read(tid, "stat", stat, sizeof stat) > 0 ? strrchr(stat, ')') : NULL;
+    for (int number = NAME_FIELD; field && number < BLOCKED_FIELD; number++)
+        field = strchr(field + 1, ' ');
+    return field && (strtoull(field, NULL, 10) & signal_bit(sampling_signal));
 }
 
 /* One that is blocked while others are not, or that was set to be ignored, is probably read with sigwait or signalfd.
@@ -79,58 +99,72 @@ static void discard_pending(void)
     int number = sampling_signal;
     if (number == 0 || number == SIGURG || !signal_is_ours(number))
         return;
-    uint64_t only = UINT64_C(1) << (number - 1);
+    signal_bits only = signal_bit(number);
     while (syscall(SYS_rt_sigtimedwait, &only, NULL, &(struct timespec){0}, sizeof only) == number)
         continue;
 }
 
 prof_status signal_claim(prof_engine engine, int unwanted, int *number)
 {
-    static const struct exec_listener listener = {.before = discard_pending};
     *number = SIGPROF;
     if (engine == PROF_ENGINE_ITIMER && unwanted == SIGPROF)
         return fail(PROF_ERR_UNAVAILABLE, "The program handles SIGPROF, which engine=itimer needs; use engine=timer");
     prof_status status = engine == PROF_ENGINE_ITIMER ? PROF_OK : find_free_but(unwanted, number);
     if (status != PROF_OK || signal_is_ours(*number))
         return status;
-    if (*number != SIGURG)
-        exec_events_listen(&listener);
 
-    /*
-     * Signals are blocked meanwhile, so that no handler of the program's can jump out of ours. Not those of a stack
-     * overflow, which would be fatal if blocked, even in a program that handles them.
-     */
-    struct sigaction action = {.sa_sigaction = handle_sampling_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
-    memset(&action.sa_mask, 0xff, sizeof action.sa_mask); /* sigfillset would let libc's cancellation in */
-    sigdelset(&action.sa_mask, SIGSEGV);
-    sigdelset(&action.sa_mask, SIGBUS);
+    /* Every signal is blocked meanwhile, so that no handler of the program's can jump out of ours. */
+    struct sigaction action = {.sa_sigaction = handle_sampling_signal,
+                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    BITS_OF(&action.sa_mask) = ALL_SIGNALS; /* sigfillset would let libc's cancellation in */
     if (sigaction(*number, &action, NULL) != 0)
         return fail_errno(PROF_ERR_UNAVAILABLE, errno, "The handler for signal %d can't be installed", *number);
     return PROF_OK;
 }
 
-static __thread bool held_for_fork;
-
-static void mask_sampling_signal(int how, sigset_t *previous)
+void signal_use(int number)
 {
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, sampling_signal);
-    pthread_sigmask(how, &only, previous);
+    static const struct exec_listener listener = {.before = discard_pending};
+    sampling_signal = number;
+    signal_stack_prepare(number);
+    signal_guard_set(number);
+    if (exec_events_listen(&listener) &&
+        interpose(signal_mask_interposers, ARRAY_LENGTH(signal_mask_interposers)) == PROF_OK)
+        signal_mask_exempt(number);
 }
 
-void signal_hold_for_fork(void)
+void signal_end_use(void)
 {
-    if (sampling_signal == 0)
-        return;
-    sigset_t previous;
-    mask_sampling_signal(SIG_BLOCK, &previous);
-    held_for_fork = sigismember(&previous, sampling_signal) == 0;
+    signal_mask_exempt(0);
+    if (!background_is_caller())
+        signal_mask_update_own();
 }
 
-TRANSPARENT_FRAME void signal_release_after_fork(void)
+bool signal_prepare_thread(void)
 {
-    if (held_for_fork)
-        mask_sampling_signal(SIG_UNBLOCK, NULL);
-    held_for_fork = false;
+    if (!signal_stack_provide())
+        return false;
+    signal_mask_update_own();
+    return true;
+}
+
+static __thread int revealed_for_fork, held_for_fork;
+
+void signal_hold_for_fork(bool is_sampling)
+{
+    revealed_for_fork = signal_mask_reveal();
+    int number = is_sampling ? sampling_signal : 0;
+    held_for_fork = number && !(change_kernel_mask(SIG_BLOCK, signal_bit(number)) & signal_bit(number)) ? number : 0;
+}
+
+TRANSPARENT_FRAME void signal_release_in_parent(void)
+{
+    signal_mask_conceal(held_for_fork);
+    signal_mask_conceal(revealed_for_fork);
+}
+
+void signal_release_in_child(void)
+{
+    signal_mask_exempt(0);
+    signal_mask_conceal(held_for_fork);
 }

@@ -29,7 +29,10 @@ bool thread_clock_start(struct recording *recording, struct sampled_thread *thre
     uint64_t interval = recording_interval(recording);
     thread->span_weight_ns = 0;
     thread->recorded = true;
-    if (!atomic_exchange(&thread->armed, true) || !recording->has_run || thread->interval_ns > TOO_SPARSE * interval)
+    if (thread->is_spared)
+        troubles |= TROUBLE_SMALL_STACKS;
+    else if (!atomic_exchange(&thread->armed, true) || !recording->has_run ||
+             thread->interval_ns > TOO_SPARSE * interval)
         current_engine->arm(thread, interval);
     thread->wall_since_ns = wall_time_for(recording);
     if (!read_cpu_time(thread, &thread->cpu_since_ns))
