@@ -79,7 +79,7 @@ static prof_status fail_unknown(const prof_profile *profile, const char *wanted)
 }
 
 /* Of two that a name matches: whether they are one function of the source, built twice or made from one template. */
-static bool are_namesakes(const prof_profile *profile, uint32_t a, uint32_t b)
+static bool are_same_in_source(const prof_profile *profile, uint32_t a, uint32_t b)
 {
     const struct function *first = &profile->functions[a], *second = &profile->functions[b];
     bool share_template = first->line == second->line && first->line > 0 && strchr(first->name, '<');
@@ -94,7 +94,7 @@ static size_t list_candidates(const prof_profile *profile, const bool *chosen, u
     for (uint32_t function = 1; function < profile->function_count && count < MAX_CANDIDATES; function++) {
         bool is_new = chosen[function];
         for (size_t i = 0; is_new && i < count; i++)
-            is_new = !are_namesakes(profile, candidates[i], function);
+            is_new = !are_same_in_source(profile, candidates[i], function);
         if (is_new)
             candidates[count++] = function;
     }

@@ -6,9 +6,9 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "symbols/file_search.h"
 #include "symbols/loaded.h"
 #include "symbols/plt.h"
-#include "symbols/search.h"
 
 struct binary *binary_open(uint32_t module)
 {
@@ -58,9 +58,9 @@ static void remember_if_passing(struct binary *binary, int error)
         binary->passing_error = error;
 }
 
-static void copy_symbols(const struct dl_phdr_info *image, void *symbols)
+static void copy_symbols(const struct dl_phdr_info *object, void *symbols)
 {
-    symbol_table_copy(symbols, image);
+    symbol_table_copy(symbols, object);
 }
 
 const struct symbol_table *binary_symbols(struct binary *binary)
@@ -144,7 +144,7 @@ static bool is_split_off(const struct symbol_table *symbols, uint64_t address)
     return name && strstr(name, ".part.");
 }
 
-void binary_locate(struct binary *binary, uint64_t address, struct location *location)
+void binary_locate(struct binary *binary, uint64_t address, struct source_location *location)
 {
     struct debug_info *info = debug_info_of(binary);
     location->count = 0;

@@ -38,4 +38,4 @@ const struct elf_file *binary_dwarf_file(struct binary *binary);
 void binary_find_inlined(struct binary *binary, const struct function_filter *filter, struct range_map *code);
 
 /* Gives at least one frame, and a name for each. The strings last as long as the binary. */
-void binary_locate(struct binary *binary, uint64_t address, struct location *location);
+void binary_locate(struct binary *binary, uint64_t address, struct source_location *location);

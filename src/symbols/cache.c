@@ -13,7 +13,7 @@
  */
 #define IDLE_ROUNDS_MAX 16
 
-struct entry {
+struct cached_binary {
     struct binary *binary;
     uint64_t last_round;
 };
@@ -22,7 +22,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int holder_cancel_state;
 
 static struct cache {
-    struct entry *entries;
+    struct cached_binary *entries;
     size_t count, capacity;
     uint64_t round;
     bool is_prepared;
@@ -41,7 +41,7 @@ void cache_unlock(void)
     pthread_setcancelstate(state, NULL);
 }
 
-static void remove_entry(struct entry *entry)
+static void remove_entry(struct cached_binary *entry)
 {
     binary_close(entry->binary);
     *entry = cache.entries[--cache.count];
@@ -51,7 +51,7 @@ void cache_start_round(void)
 {
     cache.round++;
     for (size_t i = cache.count; i-- > 0;) {
-        struct entry *entry = &cache.entries[i];
+        struct cached_binary *entry = &cache.entries[i];
         if ((cache.round - entry->last_round) % IDLE_ROUNDS_MAX == 0 &&
             !loaded_visit(entry->binary->module, NULL, NULL))
             remove_entry(entry);
@@ -61,7 +61,7 @@ void cache_start_round(void)
 struct binary *cache_binary(uint32_t module)
 {
     for (size_t i = 0; i < cache.count; i++) {
-        struct entry *entry = &cache.entries[i];
+        struct cached_binary *entry = &cache.entries[i];
         if (entry->binary->module != module)
             continue;
         if (entry->last_round == cache.round || binary_is_sound(entry->binary)) {
@@ -73,7 +73,7 @@ struct binary *cache_binary(uint32_t module)
     }
     struct binary *binary = ARRAY_RESERVE(cache.entries, cache.capacity, cache.count + 1) ? binary_open(module) : NULL;
     if (binary)
-        cache.entries[cache.count++] = (struct entry){binary, cache.round};
+        cache.entries[cache.count++] = (struct cached_binary){binary, cache.round};
     return binary;
 }
 

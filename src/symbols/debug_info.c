@@ -8,7 +8,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "symbols/search.h"
+#include "symbols/file_search.h"
 #include "symbols/source_function.h"
 
 struct debug_info {
@@ -24,7 +24,7 @@ struct debug_info {
 };
 
 /* A line in a pooled file. */
-struct position {
+struct file_line {
     const char *file;
     uint32_t line;
 };
@@ -145,16 +145,16 @@ static struct unit_index *index_of_unit(struct debug_info *info, Dwarf_Die *root
     return unit_index_of(&info->indexes, split.cu);
 }
 
-static struct position position_at(struct debug_info *info, Dwarf_Die *root, uint64_t address)
+static struct file_line position_at(struct debug_info *info, Dwarf_Die *root, uint64_t address)
 {
     Dwarf_Line *row = dwarf_getsrc_die(root, address);
     int line;
     if (!row || dwarf_lineno(row, &line) != 0)
-        return (struct position){.file = ""};
-    return (struct position){source_path(info->pool, root->cu, dwarf_linesrc(row, NULL, NULL)), (uint32_t)line};
+        return (struct file_line){.file = ""};
+    return (struct file_line){source_path(info->pool, root->cu, dwarf_linesrc(row, NULL, NULL)), (uint32_t)line};
 }
 
-static void add_frame(struct location *location, struct source_function function, struct position position)
+static void add_frame(struct source_location *location, struct source_function function, struct file_line position)
 {
     if (!*function.file)
         function.file = position.file;
@@ -172,13 +172,13 @@ static void add_frame(struct location *location, struct source_function function
     location->frames[location->count++] = (struct source_frame){function, line};
 }
 
-static void locate(struct debug_info *info, uint64_t address, struct location *location)
+static void locate(struct debug_info *info, uint64_t address, struct source_location *location)
 {
     const struct range *range = range_map_find(&info->unit_code, address);
     if (!range)
         return;
     Dwarf_Die *root = &info->units[range->value];
-    struct position position = position_at(info, root, address);
+    struct file_line position = position_at(info, root, address);
     struct unit_index *unit = index_of_unit(info, root);
     range = unit ? range_map_find(&unit->code, address) : NULL;
     for (uint32_t scope = range ? range->value : 0; scope; scope = unit->scopes[scope].parent) {
@@ -193,7 +193,7 @@ static void locate(struct debug_info *info, uint64_t address, struct location *l
         add_frame(location, (struct source_function){.file = ""}, position);
 }
 
-bool debug_info_locate(struct debug_info *info, uint64_t address, struct location *location)
+bool debug_info_locate(struct debug_info *info, uint64_t address, struct source_location *location)
 {
     if (setjmp(out_of_memory))
         return false;

@@ -1,7 +1,7 @@
 /* Lines and inlined frames, from DWARF. One thread at a time may use these, over all modules. */
 #pragma once
-#include "symbols/location.h"
 #include "symbols/names.h"
+#include "symbols/source_location.h"
 #include "symbols/symbol_table.h"
 
 struct debug_info;
@@ -23,7 +23,7 @@ int debug_info_open(const struct elf_file *file, const struct symbol_table *symb
  * Each is false if memory ran out, and the information is then only fit to be closed. The first leaves the location
  * empty if nothing describes the address.
  */
-bool debug_info_locate(struct debug_info *info, uint64_t address, struct location *location);
+bool debug_info_locate(struct debug_info *info, uint64_t address, struct source_location *location);
 bool debug_info_find_inlined(struct debug_info *info, const struct function_filter *filter, struct range_map *code);
 
 bool debug_info_is_intact(const struct debug_info *info);

@@ -47,7 +47,7 @@ static uint64_t displaced(uint64_t address, int32_t distance)
     return address + (uint64_t)(int64_t)distance;
 }
 
-static bool read_index(struct range_map *outlines, const struct segment *segment, uint64_t index)
+static bool read_index(struct range_map *ranges, const struct segment *segment, uint64_t index)
 {
     struct index_header header;
     if (!read_at(segment, index, &header, sizeof header) || header.count_encoding != DW_EH_PE_udata4 ||
@@ -61,7 +61,7 @@ static bool read_index(struct range_map *outlines, const struct segment *segment
         /* A description in another encoding does not lead back to its function, and is left out. */
         if (read_at(segment, address, &description, sizeof description) &&
             displaced(address + offsetof(struct description, function), description.function) == start &&
-            !range_map_add(outlines, start, start + description.function_size, 0))
+            !range_map_add(ranges, start, start + description.function_size, 0))
             return false;
     }
     return true;
@@ -80,7 +80,7 @@ static const ElfW(Phdr) * find_index(const ElfW(Phdr) * segments, size_t count, 
     return NULL;
 }
 
-bool eh_frame_ranges_from_file(struct range_map *outlines, const struct elf_file *file)
+bool eh_frame_ranges_from_file(struct range_map *ranges, const struct elf_file *file)
 {
     size_t count;
     uint64_t index;
@@ -90,15 +90,15 @@ bool eh_frame_ranges_from_file(struct range_map *outlines, const struct elf_file
     if (!found)
         return true;
     const uint8_t *bytes = elf_file_bytes(file, found->p_offset, found->p_filesz);
-    return read_index(outlines, &(struct segment){bytes, found->p_vaddr, found->p_filesz}, index);
+    return read_index(ranges, &(struct segment){bytes, found->p_vaddr, found->p_filesz}, index);
 }
 
-bool eh_frame_ranges_from_image(struct range_map *outlines, const struct dl_phdr_info *image)
+bool eh_frame_ranges_from_memory(struct range_map *ranges, const struct dl_phdr_info *object)
 {
     uint64_t index;
-    const ElfW(Phdr) *found = find_index(image->dlpi_phdr, image->dlpi_phnum, &index);
+    const ElfW(Phdr) *found = find_index(object->dlpi_phdr, object->dlpi_phnum, &index);
     if (!found)
         return true;
-    const uint8_t *bytes = (const uint8_t *)(image->dlpi_addr + found->p_vaddr);
-    return read_index(outlines, &(struct segment){bytes, found->p_vaddr, found->p_filesz}, index);
+    const uint8_t *bytes = (const uint8_t *)(object->dlpi_addr + found->p_vaddr);
+    return read_index(ranges, &(struct segment){bytes, found->p_vaddr, found->p_filesz}, index);
 }

@@ -5,5 +5,5 @@
 #include "symbols/elf_file.h"
 #include "symbols/range_map.h"
 
-bool eh_frame_ranges_from_file(struct range_map *outlines, const struct elf_file *file);
-bool eh_frame_ranges_from_image(struct range_map *outlines, const struct dl_phdr_info *image);
+bool eh_frame_ranges_from_file(struct range_map *ranges, const struct elf_file *file);
+bool eh_frame_ranges_from_memory(struct range_map *ranges, const struct dl_phdr_info *object);

@@ -70,12 +70,12 @@ int elf_file_open(struct elf_file *file, const char *path)
     return error;
 }
 
-int elf_file_from_image(struct elf_file *file, const void *image)
+int elf_file_from_memory(struct elf_file *file, const void *start)
 {
-    const ElfW(Ehdr) *header = image;
+    const ElfW(Ehdr) *header = start;
     elf_version(EV_CURRENT);
     errno = 0;
-    file->elf = elf_memory((char *)image, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
+    file->elf = elf_memory((char *)start, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
     int error = read_identity(file);
     if (error)
         elf_file_close(file);

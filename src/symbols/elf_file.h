@@ -12,7 +12,7 @@ struct elf_file {
     Elf *elf;
     const uint8_t *bytes;
     size_t size;
-    char *path; /* NULL for an image */
+    char *path; /* NULL for the vDSO, which has no file */
     struct stat status;
     uint8_t build_id[BUILD_ID_MAX];
     size_t build_id_size;
@@ -20,7 +20,7 @@ struct elf_file {
 
 /* Each returns 0 or an errno value. */
 int elf_file_open(struct elf_file *file, const char *path);
-int elf_file_from_image(struct elf_file *file, const void *image);
+int elf_file_from_memory(struct elf_file *file, const void *start);
 
 void elf_file_close(struct elf_file *file);
 

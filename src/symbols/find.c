@@ -107,7 +107,7 @@ static bool is_in_wanted_file(const struct query *query, struct binary *binary, 
 {
     if (!query->file)
         return true;
-    struct location location;
+    struct source_location location;
     binary_locate(binary, address, &location);
     return path_ends_with(location.frames[location.count - 1].function.file, query->file, strlen(query->file));
 }

@@ -55,7 +55,7 @@ static code_id follow_stub(struct frame_table *table, code_id entry)
 }
 
 /* Returns the module's index in the profile. */
-static uint32_t locate(struct frame_table *table, code_id code, struct location *location)
+static uint32_t locate(struct frame_table *table, code_id code, struct source_location *location)
 {
     struct binary *binary = binary_of(table, code_module(code));
     if (!binary) {
@@ -71,7 +71,7 @@ static uint32_t locate(struct frame_table *table, code_id code, struct location 
 
 static struct code_frames *describe(struct frame_table *table, code_id code, bool is_entry)
 {
-    struct location location;
+    struct source_location location;
     uint32_t module = locate(table, is_entry ? follow_stub(table, code) : code, &location);
     uint32_t count = is_entry ? 1 : (uint32_t)location.count;
     struct code_frames *result = table->failed ? NULL : malloc(sizeof *result + count * sizeof *result->frames);

@@ -15,7 +15,7 @@ struct frame_table {
 struct code_frames {
     code_id code;
     UT_hash_handle hh;
-    bool continues_caller; /* see struct location */
+    bool continues_caller; /* see struct source_location */
     uint32_t count;
     uint32_t frames[]; /* outermost first */
 };

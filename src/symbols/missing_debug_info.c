@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "symbols/search.h"
+#include "symbols/file_search.h"
 
 #define SHARE_THAT_MATTERS 0.05
 

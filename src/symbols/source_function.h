@@ -1,7 +1,7 @@
 /* Gives a function in DWARF one name, file and line, whether it is met whole, as a clone or inlined. */
 #pragma once
-#include "symbols/location.h"
 #include "symbols/names.h"
+#include "symbols/source_location.h"
 #include "symbols/symbol_table.h"
 #include "symbols/unit_index.h"
 

@@ -82,18 +82,18 @@ void symbol_table_read(struct symbol_table *table, const struct elf_file *file, 
 {
     if (!read_section(table, debug_file, SHT_SYMTAB) && !read_section(table, file, SHT_SYMTAB))
         read_section(table, file, SHT_DYNSYM);
-    table->failed |= !eh_frame_ranges_from_file(&table->outlines, file);
+    table->failed |= !eh_frame_ranges_from_file(&table->eh_frame_ranges, file);
 }
 
-void symbol_table_copy(struct symbol_table *table, const struct dl_phdr_info *image)
+void symbol_table_copy(struct symbol_table *table, const struct dl_phdr_info *object)
 {
-    loaded_dynamic_symbols(image, &table->copied_symbols, &table->copied_strings);
+    loaded_dynamic_symbols(object, &table->copied_symbols, &table->copied_strings);
     table->failed = table->copied_symbols.failed || table->copied_strings.failed;
     table->symbols = (const void *)table->copied_symbols.data;
     table->strings = table->copied_strings.data;
     table->strings_size = table->copied_strings.size;
     index_symbols(table, NULL, table->copied_symbols.size / sizeof *table->symbols);
-    table->failed |= !eh_frame_ranges_from_image(&table->outlines, image);
+    table->failed |= !eh_frame_ranges_from_memory(&table->eh_frame_ranges, object);
 }
 
 /* Lower is likelier to be the name that callers wrote: malloc before __libc_malloc, strchr before index. */
@@ -147,9 +147,9 @@ struct symbol symbol_table_find(const struct symbol_table *table, uint64_t addre
         return best_alias(table, &table->sized, range);
     range = range_map_find(&table->unsized, address);
     if (range && !starts_between(&table->sized, range->start - 1, address) &&
-        !starts_between(&table->outlines, range->start, address))
+        !starts_between(&table->eh_frame_ranges, range->start, address))
         return best_alias(table, &table->unsized, range);
-    range = range_map_find(&table->outlines, address);
+    range = range_map_find(&table->eh_frame_ranges, address);
     return (struct symbol){.file = "", .start = range ? range->start : address};
 }
 
@@ -202,7 +202,7 @@ void symbol_table_free(struct symbol_table *table)
     range_map_free(&table->sized);
     range_map_free(&table->unsized);
     range_map_free(&table->sources);
-    range_map_free(&table->outlines);
+    range_map_free(&table->eh_frame_ranges);
     buffer_free(&table->copied_symbols);
     buffer_free(&table->copied_strings);
 }

@@ -1,4 +1,4 @@
-/* A module's functions by address: named by its symbols, or else only outlined by its unwind data. */
+/* A module's functions by address: named by its symbols, or else only delimited by .eh_frame. */
 #pragma once
 #include <link.h>
 
@@ -17,7 +17,7 @@ struct symbol_table {
     struct range_map sized;
     struct range_map unsized; /* labels in assembly, each to the end of its section */
     struct range_map sources; /* from indexes of local symbols, to the symbol that names their source file */
-    struct range_map outlines;
+    struct range_map eh_frame_ranges;
 
     struct buffer copied_symbols;
     struct buffer copied_strings;
@@ -25,7 +25,7 @@ struct symbol_table {
 };
 
 struct symbol {
-    const char *name; /* NULL for an outline */
+    const char *name; /* NULL if only .eh_frame knows of it */
     const char *file; /* known only for some static functions; else "" */
     uint64_t start;
 };
@@ -34,9 +34,9 @@ struct symbol {
 void symbol_table_read(struct symbol_table *table, const struct elf_file *file, const struct elf_file *debug_file);
 
 /* For a module whose file is lost: copies what the loader keeps in memory. */
-void symbol_table_copy(struct symbol_table *table, const struct dl_phdr_info *image);
+void symbol_table_copy(struct symbol_table *table, const struct dl_phdr_info *object);
 
-/* The best known of the names for the code at `address`. If nothing is known, an outline that starts there. */
+/* The best known of the names for the code at `address`. If nothing is known, a nameless function that starts there. */
 struct symbol symbol_table_find(const struct symbol_table *table, uint64_t address);
 
 /* The same, but a part or clone such as "parse.cold" gives way to the function that it was made from. */

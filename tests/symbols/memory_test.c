@@ -16,7 +16,7 @@ enum outcome {
 
 enum answer {
     RIGHT,
-    ADMITS_A_GAP,
+    ADMITS_A_LOSS,
     WRONG
 };
 
@@ -24,7 +24,7 @@ static enum answer look_up(code_id code, const char *name)
 {
     prof_profile *profile = profile_create();
     struct raw_sink *sink;
-    enum answer answer = ADMITS_A_GAP;
+    enum answer answer = ADMITS_A_LOSS;
     if (profile && symbols_open_sink(profile, &sink) == PROF_OK) {
         raw_node node = sink->instruction(sink, RAW_ROOT, code);
         sink->add(sink, node, NO_CONTEXT, PROF_METRIC_TIME, 1);

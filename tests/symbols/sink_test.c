@@ -197,7 +197,7 @@ START_TEST(a_child_forked_during_a_lookup_does_not_hang)
 }
 END_TEST
 
-static void linger(__attribute__((unused)) const struct dl_phdr_info *image, void *barrier)
+static void linger(__attribute__((unused)) const struct dl_phdr_info *object, void *barrier)
 {
     pthread_barrier_wait(barrier);
     usleep(20000);

@@ -18,7 +18,7 @@ struct source_frame {
     uint32_t line;
 };
 
-struct location {
+struct source_location {
     struct source_frame frames[INLINE_DEPTH_MAX]; /* innermost first; all but the last are inlined */
     size_t count;
     bool continues_caller; /* the compiler split this code off the function that calls it */

@@ -1,4 +1,4 @@
-#include "symbols/search.h"
+#include "symbols/file_search.h"
 
 #include <elfutils/libdwelf.h>
 #include <limits.h>
@@ -19,12 +19,12 @@
 #define DELETED_MARK " (deleted)"
 
 /* Tries one path after another, until one holds the wanted file. */
-struct search {
+struct file_search {
     struct elf_file *file;
     const void *build_id;
     size_t build_id_size;
     const GElf_Word *checksum; /* a debug link's, which stands in for a build id */
-    uint32_t module;           /* whose image in memory stands in for both */
+    uint32_t module;           /* whose loaded segments stand in for both */
     int error;                 /* the most telling so far */
 };
 
@@ -49,19 +49,19 @@ UNSANITIZED static bool is_same_in_memory(const uint8_t *bytes, const volatile u
 }
 
 /* Code may hold breakpoints, and data is relocated. The other segments are in memory as they are in the file. */
-static void compare_with_image(const struct dl_phdr_info *image, void *argument)
+static void compare_with_memory(const struct dl_phdr_info *object, void *argument)
 {
     struct comparison *comparison = argument;
     comparison->equal = true;
-    for (int i = 0; i < image->dlpi_phnum && comparison->equal; i++) {
-        const ElfW(Phdr) *loaded = &image->dlpi_phdr[i];
+    for (int i = 0; i < object->dlpi_phnum && comparison->equal; i++) {
+        const ElfW(Phdr) *loaded = &object->dlpi_phdr[i];
         GElf_Phdr stored;
         comparison->equal = gelf_getphdr(comparison->file->elf, i, &stored) && stored.p_vaddr == loaded->p_vaddr &&
                             stored.p_memsz == loaded->p_memsz;
         bool is_constant = loaded->p_type == PT_GNU_EH_FRAME || (loaded->p_type == PT_LOAD && loaded->p_flags == PF_R);
         if (comparison->equal && is_constant && loaded->p_offset) { /* strip rewrites the ELF header, at offset 0 */
             const uint8_t *bytes = elf_file_bytes(comparison->file, stored.p_offset, loaded->p_filesz);
-            const void *memory = (const void *)(image->dlpi_addr + loaded->p_vaddr);
+            const void *memory = (const void *)(object->dlpi_addr + loaded->p_vaddr);
             comparison->equal = bytes && is_same_in_memory(bytes, memory, loaded->p_filesz);
         }
     }
@@ -71,12 +71,12 @@ static void compare_with_image(const struct dl_phdr_info *image, void *argument)
 static bool is_file_of_module(const struct elf_file *file, uint32_t module)
 {
     struct comparison comparison = {.file = file};
-    if (loaded_visit(module, compare_with_image, &comparison))
+    if (loaded_visit(module, compare_with_memory, &comparison))
         return comparison.equal;
     return timespec_ns(file->status.st_ctim) <= module_by_number(module)->first_seen_unix_ns;
 }
 
-static bool is_wanted(const struct search *search)
+static bool is_wanted(const struct file_search *search)
 {
     const struct elf_file *file = search->file;
     if (search->checksum && !(search->build_id_size && file->build_id_size))
@@ -85,13 +85,13 @@ static bool is_wanted(const struct search *search)
            (search->build_id_size || is_file_of_module(file, search->module));
 }
 
-static void remember_error(struct search *search, int error)
+static void remember_error(struct file_search *search, int error)
 {
     if (!search->error || search->error == ENOENT || error_is_passing(error))
         search->error = error;
 }
 
-PRINTF_LIKE(2) static bool try_path(struct search *search, const char *format, ...)
+PRINTF_LIKE(2) static bool try_path(struct file_search *search, const char *format, ...)
 {
     struct buffer path = {0};
     va_list arguments;
@@ -107,7 +107,7 @@ PRINTF_LIKE(2) static bool try_path(struct search *search, const char *format, .
     return false;
 }
 
-static bool try_build_id(struct search *search)
+static bool try_build_id(struct file_search *search)
 {
     if (search->build_id_size < 2)
         return false;
@@ -130,7 +130,7 @@ static bool drop_deleted_mark(struct buffer *path)
 }
 
 /* Fails for a program that was started through the loader: the link then leads to the loader. */
-static bool try_executable_link(struct search *search, struct buffer *path)
+static bool try_executable_link(struct file_search *search, struct buffer *path)
 {
     if (!try_path(search, EXECUTABLE_LINK)) {
         search->error = search->error == ERROR_OTHER_BUILD ? ENOENT : search->error;
@@ -144,7 +144,7 @@ static bool try_executable_link(struct search *search, struct buffer *path)
     return true;
 }
 
-static bool try_known_paths(struct search *search, const char *folder, const char *given, struct buffer *path)
+static bool try_known_paths(struct file_search *search, const char *folder, const char *given, struct buffer *path)
 {
     if (*given == '/' && search->build_id_size && try_path(search, "%s", given))
         return true;
@@ -170,9 +170,9 @@ int search_module_file(uint32_t module, struct elf_file *file, struct buffer *pa
     const char *given = record->path;
     if (record->vdso_image) {
         buffer_append_text(path, *given ? given : "linux-vdso.so.1");
-        return elf_file_from_image(file, record->vdso_image);
+        return elf_file_from_memory(file, record->vdso_image);
     }
-    struct search search = {file, record->build_id, record->build_id_size, .module = module};
+    struct file_search search = {file, record->build_id, record->build_id_size, .module = module};
     bool found = false;
     if (!*given) {
         found = try_executable_link(&search, path);
@@ -184,7 +184,7 @@ int search_module_file(uint32_t module, struct elf_file *file, struct buffer *pa
     return found ? 0 : search.error ? search.error : ENOENT;
 }
 
-static bool try_debug_link(struct search *search, const char *path, const char *link)
+static bool try_debug_link(struct file_search *search, const char *path, const char *link)
 {
     int folder = (int)(path_file_name(path) - path);
     return (strcmp(link, path + folder) != 0 && try_path(search, "%.*s%s", folder, path, link)) ||
@@ -193,7 +193,7 @@ static bool try_debug_link(struct search *search, const char *path, const char *
 }
 
 /* A link is relative to the file itself, which `path` may reach through a symbolic link. */
-static bool try_beside(struct search *search, const char *path, const char *link)
+static bool try_beside(struct file_search *search, const char *path, const char *link)
 {
     if (try_debug_link(search, path, link))
         return true;
@@ -208,7 +208,7 @@ static bool try_beside(struct search *search, const char *path, const char *link
 int search_debug_file(uint32_t module, const char *path, const struct elf_file *file, struct elf_file *debug_file)
 {
     const struct code_module *record = module_by_number(module);
-    struct search search = {debug_file, record->build_id, record->build_id_size, .error = ENOENT};
+    struct file_search search = {debug_file, record->build_id, record->build_id_size, .error = ENOENT};
     if (try_build_id(&search))
         return 0;
     GElf_Word checksum;
@@ -220,7 +220,7 @@ int search_debug_file(uint32_t module, const char *path, const struct elf_file *
 int search_shared_debug_file(const struct elf_file *owner, const char *link, const void *build_id, size_t size,
                              struct elf_file *shared)
 {
-    struct search search = {shared, build_id, size, .error = ENOENT};
+    struct file_search search = {shared, build_id, size, .error = ENOENT};
     bool found = *link == '/' ? try_path(&search, "%s", link) : owner->path && try_beside(&search, owner->path, link);
     return found || try_build_id(&search) ? 0 : search.error;
 }
