@@ -221,6 +221,9 @@ static void read_location(struct decoder *decoder, const struct entry *location,
             continue;
         struct frame frame = read_line(decoder, field.bytes, module);
         frame.inlined = all_inlined || count + 1 < location->line_count;
+        /* With a line, another tool has named it since. */
+        if (decoder->ours && module && !frame.inlined && !frame.line)
+            frame.address = fields[LOCATION_ADDRESS];
         frames[count++] = profile_frame(decoder->profile, frame);
     }
     if (count == 0)

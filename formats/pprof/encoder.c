@@ -6,10 +6,12 @@
 #include "base/pool.h"
 #include "formats/pprof/schema.h"
 #include "formats/pprof/wire.h"
+#include "model/lookup.h"
 
 /*
  * Functions and mappings have the model's indices as their ids. That leaves the one after the last function for
- * [truncated], which frame 0 stands for here.
+ * [truncated], which frame 0 stands for here. pprof names a mapping's locations all or none, so those that keep their
+ * addresses have a second mapping of the module, numbered after all the first ones.
  */
 #define TRUNCATED_FRAME 0u
 
@@ -54,11 +56,12 @@ prof_status encoder_open(struct encoder *encoder, const prof_profile *profile)
         .links.item_size = sizeof(struct link),
         .plain_locations = calloc(profile->frame_count, sizeof(uint32_t)),
         .written_functions = calloc(profile->function_count + 1, sizeof(bool)),
+        .modules = calloc(profile->module_count, sizeof *encoder->modules),
     };
     uint32_t none;
     intern(encoder, &encoder->links, &(struct link){0}, &none);
     encoder_string(encoder, "");
-    encoder->entries.failed |= !encoder->plain_locations || !encoder->written_functions;
+    encoder->entries.failed |= !encoder->plain_locations || !encoder->written_functions || !encoder->modules;
     return buffer_status(&encoder->entries);
 }
 
@@ -73,6 +76,7 @@ void encoder_close(struct encoder *encoder)
     table_free(&encoder->links);
     free(encoder->plain_locations);
     free(encoder->written_functions);
+    free(encoder->modules);
 }
 
 /* There is no system name: given one equal to the name, pprof would shorten what looks like C++. */
@@ -97,13 +101,26 @@ static uint32_t module_of(const prof_profile *profile, uint32_t frame)
     return profile->functions[profile->frames[frame].function].module;
 }
 
+static void put_mapping_and_address(struct encoder *encoder, uint32_t outermost)
+{
+    const prof_profile *profile = encoder->profile;
+    const struct frame *frame = &profile->frames[outermost];
+    uint64_t mapping = module_of(profile, outermost), address = frame->inlined ? ADDRESS_ALL_INLINED : 0;
+    if (encoder->keeps_addresses && mapping && frame->address && !frame->inlined) {
+        encoder->modules[mapping].has_addresses = true;
+        encoder->modules[mapping].lacks_names |= function_offset(profile, frame->function) != 0;
+        mapping += profile->module_count;
+        address = frame->address;
+    }
+    wire_put_number(&encoder->message, LOCATION_MAPPING, mapping);
+    wire_put_number(&encoder->message, LOCATION_ADDRESS, address);
+}
+
 static void put_location(struct encoder *encoder, uint32_t id, const uint32_t *frames, size_t count)
 {
     const prof_profile *profile = encoder->profile;
-    uint32_t outermost = frames[count - 1];
     wire_put_number(&encoder->message, LOCATION_ID, id);
-    wire_put_number(&encoder->message, LOCATION_MAPPING, module_of(profile, outermost));
-    wire_put_number(&encoder->message, LOCATION_ADDRESS, profile->frames[outermost].inlined ? ADDRESS_ALL_INLINED : 0);
+    put_mapping_and_address(encoder, frames[count - 1]);
     for (size_t i = 0; i < count; i++) {
         uint64_t line[LINE_FIELDS] = {
             [LINE_FUNCTION] = function_id(encoder, frames[i]),
@@ -143,16 +160,33 @@ void encoder_put_stack(struct encoder *encoder, const struct whole_stack *stack,
         wire_put_varint(ids, location_id(encoder, &(uint32_t){TRUNCATED_FRAME}, 1));
 }
 
-/* The flags keep pprof from looking for the file and naming the functions again. */
-static void put_mapping(struct encoder *encoder, uint64_t id, const struct module *module)
+static void put_mapping(struct encoder *encoder, const struct module *module, uint64_t fields[MAPPING_FIELDS])
 {
-    uint64_t fields[MAPPING_FIELDS] = {
-        [MAPPING_ID] = id,       [MAPPING_HAS_FUNCTIONS] = 1, [MAPPING_HAS_FILES] = 1,
-        [MAPPING_HAS_LINES] = 1, [MAPPING_HAS_INLINED] = 1,
-    };
     fields[MAPPING_FILE] = encoder_string(encoder, module->path);
     fields[MAPPING_BUILD_ID] = encoder_string(encoder, module->build_id);
     wire_put_numbers(&encoder->entries, PROFILE_MAPPING, fields, MAPPING_FIELDS);
+}
+
+/*
+ * Any of the flags keeps pprof from looking for the file and naming the functions again. A mapping of the whole
+ * address space tells it that addresses are those of the ELF file. That one goes first, or pprof would join the two.
+ */
+static void put_module(struct encoder *encoder, size_t index)
+{
+    const prof_profile *profile = encoder->profile;
+    size_t known = index < profile->module_count ? index : 0;
+    uint64_t with_addresses[MAPPING_FIELDS] = {
+        [MAPPING_ID] = index + profile->module_count,
+        [MAPPING_LIMIT] = UINT64_MAX,
+        [MAPPING_HAS_FUNCTIONS] = !encoder->modules[known].lacks_names,
+    };
+    uint64_t named[MAPPING_FIELDS] = {
+        [MAPPING_ID] = index,    [MAPPING_HAS_FUNCTIONS] = 1, [MAPPING_HAS_FILES] = 1,
+        [MAPPING_HAS_LINES] = 1, [MAPPING_HAS_INLINED] = 1,
+    };
+    if (encoder->modules[known].has_addresses)
+        put_mapping(encoder, &profile->modules[known], with_addresses);
+    put_mapping(encoder, &profile->modules[known], named);
 }
 
 /* pprof takes the first mapping for the program's, and complains if there is none. */
@@ -164,10 +198,10 @@ static void put_mappings(struct encoder *encoder)
         if (strcmp(basename(profile->modules[i].path), basename(profile->heading.program)) == 0)
             program = i;
     }
-    put_mapping(encoder, program, &profile->modules[program < profile->module_count ? program : 0]);
+    put_module(encoder, program);
     for (size_t i = 1; i < profile->module_count; i++) {
         if (i != program)
-            put_mapping(encoder, i, &profile->modules[i]);
+            put_module(encoder, i);
     }
 }
 

@@ -14,6 +14,10 @@ struct encoder {
     struct table strings, links;
     uint32_t *plain_locations; /* by frame; 0 until written */
     bool *written_functions;
+    bool keeps_addresses; /* set it after opening */
+    struct address_use {
+        bool has_addresses, lacks_names;
+    } * modules;
 };
 
 /* Close it even if this fails. */

@@ -79,5 +79,5 @@ enum {
     FUNCTION_FIELDS
 };
 
-/* Our locations have no addresses. This one says that even the outermost line of the location was inlined. */
+/* No code is at this address. It says that even the outermost line of the location was inlined. */
 #define ADDRESS_ALL_INLINED 1u

@@ -295,6 +295,7 @@ prof_status pprof_encode(const prof_profile *profile, struct pprof_options optio
     if (!writer.labels)
         return fail_no_memory();
     prof_status status = encoder_open(&writer.encoder, profile);
+    writer.encoder.keeps_addresses = options.dialect == PPROF_FILE;
     if (status == PROF_OK)
         status = put_profile(&writer);
     encoder_close(&writer.encoder);

@@ -25,6 +25,13 @@ const char *function_origin(const prof_profile *profile, uint32_t function)
     return *known->file ? known->file : profile->modules[known->module].path;
 }
 
+uint64_t function_offset(const prof_profile *profile, uint32_t function)
+{
+    const struct function *known = &profile->functions[function];
+    const char *rest = after_prefix(known->name, path_file_name(profile->modules[known->module].path));
+    return rest && starts_with(rest, "+0x") ? strtoull(rest + 1, NULL, 16) : 0;
+}
+
 static enum match match_name(const char *name, const char *wanted)
 {
     size_t length = strlen(wanted);

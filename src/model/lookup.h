@@ -18,5 +18,8 @@ prof_status profile_match_functions(const prof_profile *profile, const char *nam
 /* Whether the name matches at all, even if ambiguously. */
 bool profile_has_function(const prof_profile *profile, const char *name);
 
+/* Where a function that has no name, and so goes by one such as "libz.so.1+0x3b40", starts. 0 for any other. */
+uint64_t function_offset(const prof_profile *profile, uint32_t function);
+
 /* Its source file, or else its module's path, or "". */
 const char *function_origin(const prof_profile *profile, uint32_t function);

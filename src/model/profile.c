@@ -167,6 +167,7 @@ uint32_t profile_frame(prof_profile *profile, struct frame frame)
     key.function = frame.function ? frame.function : profile_function(profile, (struct function){0});
     key.line = frame.line;
     key.inlined = frame.inlined;
+    key.address = frame.address;
     return intern(profile, &profile->storage->frames, &key);
 }
 

@@ -32,8 +32,9 @@ struct function {
 /* A line in a function. */
 struct frame {
     uint32_t function;
-    uint32_t line; /* 0 if unknown */
-    bool inlined;  /* into the frame of its parent node */
+    uint32_t line;    /* 0 if unknown */
+    bool inlined;     /* into the frame of its parent node */
+    uint64_t address; /* in its module's ELF file, if that had no debug information to name it fully; else 0 */
 };
 
 /* Node 0 is the root, and has no frame. A parent's index is always lower than its child's. */

@@ -83,7 +83,7 @@ static struct code_frames *describe(struct frame_table *table, code_id code, boo
     for (uint32_t i = 0; i < count; i++) {
         const struct source_frame *source = &location.frames[location.count - 1 - i];
         struct function function = {source->function.name, source->function.file, source->function.line, module};
-        struct frame frame = {profile_function(table->profile, function), is_entry ? 0 : source->line, i > 0};
+        struct frame frame = {profile_function(table->profile, function), is_entry ? 0 : source->line, i > 0, 0};
         result->frames[i] = profile_frame(table->profile, frame);
     }
     return result;

@@ -44,7 +44,7 @@ static void add_counted(prof_profile *profile)
     uint32_t twin = profile_function(
         profile, (struct function){"sort", "m.c", 1, profile_module(profile, (struct module){"other.so", ""})});
     uint32_t node = profile_node(profile, sample_node(profile, "m.c:main:4;m.c:sort:11"),
-                                 profile_frame(profile, (struct frame){twin, 2, false}));
+                                 profile_frame(profile, (struct frame){.function = twin, .line = 2}));
     profile_add(profile, node, 0, profile_metric_index(profile, PROF_METRIC_TIME), 4000);
 }
 

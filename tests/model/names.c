@@ -118,7 +118,7 @@ static prof_profile *period(uint64_t leaked)
     uint32_t node = sample_node(profile, "main;remember");
     for (size_t i = 0; i < ARRAY_LENGTH(inner); i++)
         node = profile_node(profile, node,
-                            profile_frame(profile, (struct frame){profile_function(profile, inner[i]), 0, false}));
+                            profile_frame(profile, (struct frame){.function = profile_function(profile, inner[i])}));
     profile_add(profile, node, 0, profile_metric(profile, PROF_METRIC_LIVE_BYTES, true), leaked);
     sample_add(profile, "main;load;operator new(unsigned long)", PROF_METRIC_LIVE_BYTES, 5000);
     sample_add(profile, "operator new(unsigned long)", PROF_METRIC_LIVE_BYTES, 7);

@@ -151,7 +151,8 @@ static uint32_t parse_frame(prof_profile *profile, char *text)
 {
     const char *first = strsep(&text, ":"), *second = strsep(&text, ":");
     struct function function = {.name = second ? second : first, .file = second ? first : "", .line = second ? 1 : 0};
-    struct frame frame = {profile_function(profile, function), text ? (uint32_t)strtoul(text, NULL, 10) : 0, false};
+    struct frame frame = {.function = profile_function(profile, function),
+                          .line = text ? (uint32_t)strtoul(text, NULL, 10) : 0};
     return profile_frame(profile, frame);
 }
 

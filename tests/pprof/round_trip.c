@@ -92,7 +92,7 @@ START_TEST(inlined_frames_without_a_host_survive)
     uint32_t node = ROOT_NODE;
     for (uint32_t i = 0; i < 6; i++) {
         uint32_t function = profile_function(profile, (struct function){"f", "f.c", 1, i % 4 < 2 ? 0 : module});
-        node = profile_node(profile, node, profile_frame(profile, (struct frame){function, 5, i != 3}));
+        node = profile_node(profile, node, profile_frame(profile, (struct frame){function, 5, i != 3, 0}));
         profile_add(profile, node, 0, time, 1 + i);
     }
     assert_survives(profile);
@@ -105,7 +105,7 @@ static prof_profile *deep_profile(const char *root, uint32_t depth)
     uint32_t function = profile_function(profile, (struct function){.name = "descend"});
     uint32_t node = sample_node(profile, root);
     for (uint32_t line = 2; line <= depth; line++)
-        node = profile_node(profile, node, profile_frame(profile, (struct frame){function, line, line % 2}));
+        node = profile_node(profile, node, profile_frame(profile, (struct frame){function, line, line % 2, 0}));
     profile_add(profile, node, 0, profile_metric(profile, PROF_METRIC_TIME, true), 7);
     return profile;
 }

@@ -181,7 +181,8 @@ START_TEST(a_message_fits_in_checks_limit_whatever_the_names)
         for (uint32_t depth = 0; depth < 20; depth++) {
             uint32_t function =
                 profile_function(profile, (struct function){name.data, name.data, index * 20 + depth, 0});
-            node = profile_node(profile, node, profile_frame(profile, (struct frame){function, UINT32_MAX, false}));
+            node = profile_node(profile, node,
+                                profile_frame(profile, (struct frame){.function = function, .line = UINT32_MAX}));
         }
         profile_add(profile, node, 0, profile_metric(profile, PROF_METRIC_ALLOC_COUNT, true), INT64_MAX / 20);
         buffer_printf(&stack, "%u%s", index, name.data);
