@@ -24,12 +24,19 @@ static bool take(struct scan *scan, const char *word)
     return found;
 }
 
-static bool take_abi_tag(struct scan *scan)
+size_t name_tag_length(const char *text)
 {
-    if (*scan->at != '[' || !strchr(scan->at, ']') || !take(scan, "[abi:"))
-        return false;
-    scan->at = strchr(scan->at, ']') + 1;
-    return true;
+    static const char *const tags[] = {"[abi:", "[line ", "[lambda ", "[hash "};
+    const char *end = *text == '[' && starts_with_any(text, tags, ARRAY_LENGTH(tags)) ? strchr(text, ']') : NULL;
+    return end ? (size_t)(end - text) + 1 : 0;
+}
+
+static bool take_tag(struct scan *scan)
+{
+    size_t length = scan->length ? name_tag_length(scan->at) : 0;
+    scan->at += length;
+    scan->has_brackets |= length > 0;
+    return length > 0;
 }
 
 static void keep(struct scan *scan, size_t length)
@@ -46,7 +53,7 @@ static size_t bracketed_length(const char *text)
     long angles = 0, parentheses = 0;
     for (const char *at = text; *at; at++) {
         parentheses += (*at == '(') - (*at == ')');
-        angles += parentheses ? 0 : (*at == '<') - (*at == '>');
+        angles += parentheses ? 0 : (*at == '<') - (*at == '>' && at[-1] != '-');
         if (angles == 0 && parentheses == 0)
             return (size_t)(at - text) + 1;
     }
@@ -80,7 +87,7 @@ static bool scan_brackets(struct scan *scan)
 {
     size_t length = bracketed_length(scan->at);
     bool are_parameters = *scan->at == '(';
-    /* Nothing to qualify, as in Rust's <T as Trait>::f and Go's main.(*T).f. */
+    /* Nothing to qualify, as in Go's main.(*T).f. */
     if (length == 0 || scan->length == 0 || scan->at[-1] == '.')
         return false;
     if (scan->keeps_arguments && !are_parameters)
@@ -93,12 +100,32 @@ static bool scan_brackets(struct scan *scan)
     return true;
 }
 
-/* False if this is no C++ name after all. */
+/* Rust's "<Vec<T> as Drop>::drop" goes by its type, if that is a path. */
+static bool scan_rust_type(struct scan *scan)
+{
+    size_t length = bracketed_length(scan->at), path = strcspn(scan->at + 1, "<> ([&*");
+    const char *end = scan->at + length, *rest = scan->at + 1 + path;
+    if (!length || !path || !starts_with(end, "::") || !(*rest == '<' || *rest == '>' || starts_with(rest, " as ")))
+        return false;
+    scan->at++;
+    keep(scan, path);
+    if (scan->keeps_arguments && *rest == '<')
+        keep(scan, bracketed_length(rest));
+    scan->at = end;
+    scan->has_brackets = true;
+    return true;
+}
+
+/* False if this is neither C++ nor Rust after all. */
 static bool scan_piece(struct scan *scan)
 {
-    if (take(scan, "(anonymous namespace)::") || take_abi_tag(scan) || scan_operator(scan))
+    if (take(scan, "(anonymous namespace)::") || take_tag(scan) || scan_operator(scan))
         return true;
-    if (starts_with(scan->at, "{unnamed type")) {
+    if (scan->at == scan->name && *scan->at == '<')
+        return scan_rust_type(scan);
+    if (!scan->keeps_arguments && starts_with(scan->at, "::<")) { /* Rust's "parse::<u8>" */
+        scan->at += strlen("::");
+    } else if (starts_with(scan->at, "{unnamed type")) {
         keep(scan, strlen("{unnamed type"));
     } else if (take(scan, "decltype ")) {
         scan->at += bracketed_length(scan->at);
@@ -116,7 +143,7 @@ static bool scan_piece(struct scan *scan)
 static const char *shorten(const char *name, bool keeps_arguments, struct name_room *room)
 {
     struct scan scan = {.name = name, .at = name, .keeps_arguments = keeps_arguments, .room = room};
-    if (!strpbrk(name, "<("))
+    if (!strpbrk(name, "<(["))
         return name;
     while (*scan.at)
         if (!scan_piece(&scan))

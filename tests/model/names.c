@@ -35,7 +35,12 @@ static const char *const bare_names[][2] = {
     {"void (*handler<int>(int))(int)", NULL},
     {"never<closed(int)", NULL},
     {"main.(*Server).Serve", NULL},
-    {"<alloc::vec::Vec<T> as core::ops::Drop>::drop", NULL},
+    {"<alloc::vec::Vec<T> as core::ops::Drop>::drop", "alloc::vec::Vec::drop"},
+    {"<engine::Mixer<u32>>::stir::<fn(u8) -> u8>::{closure#0}", "engine::Mixer::stir::{closure#0}"},
+    {"core::fmt::num::<impl core::fmt::Debug for u8>::fmt", "core::fmt::num::fmt"},
+    {"<&T as core::fmt::Debug>::fmt", NULL},
+    {"call<main()::<lambda(int)> >[lambda 6:9]", "call"},
+    {"operator()[line 6:30]", "operator()"},
     {"handle (server.py:12)", NULL},
     {"step(1) of the work", NULL},
     {"[unknown]", NULL},
@@ -91,17 +96,52 @@ static const struct {
 } lookups[] = {
     {"scale", 3}, {"a.cpp:scale", 3}, {"scale<float>", 1}, {"scale<long>", 0},
     {"put", 0},   {"put(char)", 8},   {"run", 16},
+    {"put(vector)", 0}, {"put(vector<int>)", 4}, {"put(const std::vector<string> &)", 64}, {"put(string, char*)", 128},
+    {"put(string", 128}, {"put(std::string, ...)", 128}, {"put(string)", 0}, {"put(int)", 0}, {"put(char*)", 0},
+    {"put(unsigned int)", 256}, {"put()", 512}, {"put() const", 0}, {"a.cpp:3:put", 8}, {"a.cpp:1:put", 0},
+    {"scale(float*)", 1},
 };
 
-START_TEST(a_template_goes_by_its_bare_name_and_overloads_do_not)
+static prof_profile *profile_with_overloads(void)
 {
     prof_profile *profile = profile_create();
     add_time(profile, "void scale<float>(float*)", 1, 1);
     add_time(profile, "void scale<int>(int*)", 1, 2);
-    add_time(profile, "put(std::vector<int>)", 2, 4);
+    add_time(profile, "put(std::vector<int, std::allocator<int> >)", 2, 4);
     add_time(profile, "put(char)", 3, 8);
     add_time(profile, "run(int)", 4, 16);
     add_time(profile, "run(int)::{lambda()#1}::operator()() const", 5, 32);
+    add_time(profile, "put(std::vector<" STRING ", std::allocator<" STRING " > > const&)", 6, 64);
+    add_time(profile, "put(" STRING " const&, char const*)", 7, 128);
+    add_time(profile, "put(unsigned int)", 8, 256);
+    add_time(profile, "put()", 9, 512);
+    add_time(profile, "net::Socket::send_all(int)", 10, 1024);
+    add_time(profile, "net::Pipe::send_all(int)", 11, 2048);
+    return profile;
+}
+
+static const char *const refusals[][2] = {
+    {"put", "one of \"a.cpp:2:put\", \"put(char)\", \"a.cpp:6:put\", \"put(string, char*)\", \"put(unsigned int)\", \"put()\""},
+    {"send_all", "did you mean \"net::Socket::send_all\" or \"net::Pipe::send_all\"?"},
+    {"Pipe::sendall", "did you mean \"net::Pipe::send_all\"?"},
+    {"socket", "did you mean \"net::Socket::send_all\"?"},
+    {"scael", "did you mean \"scale\"?"},
+    {"run(long)", "did you mean \"run(int)\"?"},
+};
+
+START_TEST(a_refusal_lists_names_that_would_work)
+{
+    prof_profile *profile = profile_with_overloads();
+    uint64_t ns;
+    ck_assert_int_eq(profile_total(profile, refusals[_i][0], PROF_METRIC_TIME, &ns), PROF_ERR_INVALID);
+    ck_assert_msg(strstr(prof_last_error(), refusals[_i][1]), "%s", prof_last_error());
+    prof_profile_free(profile);
+}
+END_TEST
+
+START_TEST(a_template_goes_by_its_bare_name_and_an_overload_by_its_parameters)
+{
+    prof_profile *profile = profile_with_overloads();
     uint64_t ns;
     prof_status status = profile_total(profile, lookups[_i].name, PROF_METRIC_TIME, &ns);
     ck_assert_int_eq(status, lookups[_i].ns ? PROF_OK : PROF_ERR_INVALID);
@@ -164,7 +204,8 @@ void add_name_tests(Suite *suite)
     tcase_add_loop_test(tests, a_bare_name_has_only_scopes_and_the_function, 0, ARRAY_LENGTH(bare_names));
     tcase_add_test(tests, a_short_name_keeps_what_fits);
     tcase_add_test(tests, any_text_gives_a_name);
-    tcase_add_loop_test(tests, a_template_goes_by_its_bare_name_and_overloads_do_not, 0, ARRAY_LENGTH(lookups));
+    tcase_add_loop_test(tests, a_refusal_lists_names_that_would_work, 0, ARRAY_LENGTH(refusals));
+    tcase_add_loop_test(tests, a_template_goes_by_its_bare_name_and_an_overload_by_its_parameters, 0, ARRAY_LENGTH(lookups));
     tcase_add_test(tests, a_site_is_the_innermost_frame_outside_the_standard_libraries);
     tcase_add_test(tests, a_diff_names_the_site_of_a_leak);
 }
