@@ -107,7 +107,7 @@ meson.override_dependency('prof', get_option('default_library') == 'static' ? pr
 install_headers(public_headers)
 import('pkgconfig').generate(prof_library,
   description: 'An in-process profiler for C and C++',
-  requires_private: ['libdw', 'libelf', 'zlib', 'inih'],
+  requires_private: ['libdw', 'libelf', 'liblzma', 'zlib', 'inih'],
   libraries_private: ['-pthread', '-lm', static_link_arguments],
 )
 

@@ -28,6 +28,26 @@ struct binary *binary_open(uint32_t module)
     return binary;
 }
 
+struct binary *binary_from_debug_file(const char *path, const char *build_id, struct elf_file *debug_file,
+                                      struct debug_store *store)
+{
+    struct binary *binary = calloc(1, sizeof *binary);
+    if (!binary) {
+        elf_file_close(debug_file);
+        return NULL;
+    }
+    *binary = (struct binary){
+        .path = path,
+        .build_id = build_id,
+        .debug_file = *debug_file,
+        .store = store,
+        .has_read_symbols = true,
+    };
+    *debug_file = (struct elf_file){0};
+    symbol_table_read(&binary->symbols, &binary->debug_file, &binary->debug_file);
+    return binary;
+}
+
 void binary_close(struct binary *binary)
 {
     if (!binary)
@@ -79,7 +99,7 @@ const struct symbol_table *binary_symbols(struct binary *binary)
     return &binary->symbols;
 }
 
-static bool is_part_of_glibc(const char *path)
+bool is_part_of_glibc(const char *path)
 {
     static const char *const prefixes[] = {"libc.so.", "libm.so.", "ld-linux"};
     return starts_with_any(path_file_name(path), prefixes, ARRAY_LENGTH(prefixes));
@@ -103,7 +123,7 @@ static struct debug_info *debug_info_of(struct binary *binary)
         binary->has_read_debug_info = true;
         const struct elf_file *file = binary_dwarf_file(binary);
         if (file)
-            remember_if_passing(binary, debug_info_open(file, &binary->symbols, &binary->pool, &binary->debug_info));
+            remember_if_passing(binary, debug_info_open(file, &binary->symbols, &binary->pool, binary->store, &binary->debug_info));
     }
     return binary_has_failed(binary) ? NULL : binary->debug_info;
 }
@@ -123,16 +143,28 @@ void binary_find_inlined(struct binary *binary, const struct function_filter *fi
         give_up_debug_info(binary);
 }
 
-static void name_by_symbol(struct binary *binary, uint64_t address, struct source_function *function)
+/* Without a line, only the hash that ends the symbol tells one of a Rust function's closures from the next. */
+static const char *name_of_symbol(struct name_pool *pool, const char *symbol)
 {
+    const char *name = name_pool_function_name(pool, symbol);
+    struct symbol_stem stem = symbol_stem(symbol);
+    if (!ends_with(name, RUST_CLOSURE) || !is_mangled(symbol))
+        return name;
+    return name_pool_printf(pool, "%s[hash %.4s]", name, stem.text + stem.length - strlen("cdefE"));
+}
+
+static void name_by_symbol(struct binary *binary, uint64_t address, struct source_location *location)
+{
+    struct source_function *function = &location->frames[location->count - 1].function;
     struct name_pool *pool = &binary->pool;
     const char *target = plt_target(&binary->file, &binary->symbols, address);
     if (target) {
         function->name = name_pool_printf(pool, "%s@plt", name_pool_function_name(pool, target));
+        location->lacks_debug_info = false;
         return;
     }
     struct symbol symbol = symbol_table_find_whole(&binary->symbols, address);
-    function->name = symbol.name ? name_pool_function_name(pool, symbol.name)
+    function->name = symbol.name ? name_of_symbol(pool, symbol.name)
                                  : name_pool_printf(pool, "%s+0x%" PRIx64, path_file_name(binary->path), symbol.start);
     if (!*function->file)
         function->file = symbol.file;
@@ -152,6 +184,7 @@ void binary_locate(struct binary *binary, uint64_t address, struct source_locati
         give_up_debug_info(binary);
         location->count = 0;
     }
+    location->lacks_debug_info = !binary->debug_info || !debug_info_describes_code(binary->debug_info);
     /* Without DWARF an inlined first half leaves no frame, and a call of the rest would look the same as recursion. */
     location->continues_caller = location->count && is_split_off(&binary->symbols, address);
     if (!location->count)
@@ -159,7 +192,6 @@ void binary_locate(struct binary *binary, uint64_t address, struct source_locati
     for (size_t i = 0; i + 1 < location->count; i++)
         if (!location->frames[i].function.name)
             location->frames[i].function.name = "[inlined]";
-    struct source_function *outermost = &location->frames[location->count - 1].function;
-    if (!outermost->name)
-        name_by_symbol(binary, address, outermost);
+    if (!location->frames[location->count - 1].function.name)
+        name_by_symbol(binary, address, location);
 }

@@ -15,12 +15,18 @@ struct binary {
 
     struct symbol_table symbols;
     struct debug_info *debug_info;
+    struct debug_store *store;
     bool has_read_symbols;
     bool has_read_debug_info;
 };
 
 /* NULL if memory runs out. A file that can't be found is no failure: its code is then known by offsets. */
 struct binary *binary_open(uint32_t module);
+
+/* For a module of another process. It borrows the strings, and takes the file over even if memory runs out. */
+struct binary *binary_from_debug_file(const char *path, const char *build_id, struct elf_file *debug_file,
+                                      struct debug_store *store);
+
 void binary_close(struct binary *binary);
 
 /* Whether memory ran out, so that answers may have been incomplete. */
@@ -30,6 +36,9 @@ bool binary_has_failed(const struct binary *binary);
 bool binary_is_sound(const struct binary *binary);
 
 const struct symbol_table *binary_symbols(struct binary *binary);
+
+/* Its debug file gives only symbols. */
+bool is_part_of_glibc(const char *path);
 
 /* The file whose DWARF is to be used, or NULL. */
 const struct elf_file *binary_dwarf_file(struct binary *binary);

@@ -8,5 +8,8 @@ void cache_unlock(void);
 /* Starts a round of look-ups. A binary is checked against its files once in each round that uses it. */
 void cache_start_round(void);
 
+/* Frees what large debug information took to read. */
+void cache_end_round(void);
+
 /* Valid until the next round or the unlock. NULL if memory runs out. */
 struct binary *cache_binary(uint32_t module);

@@ -9,18 +9,29 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "symbols/file_search.h"
+#include "symbols/location_cache.h"
+#include "symbols/outlined.h"
+#include "symbols/qualified_name.h"
 #include "symbols/source_function.h"
 
+/* The indexes and libdw's line tables take about as much again as the entries that they come from. */
+#define MEMORY_PER_BYTE_READ 2
+
 struct debug_info {
-    Dwarf *dwarf;
-    Dwarf *shared_dwarf;
+    struct dwarf_files files;
     struct elf_file shared_file;
+    struct debug_store *store;
+    enum dwarf_fault fault;
+    bool describes_code;
+    struct source_functions functions;
+    struct location_cache answers;
+
+    /* These last until a release. */
+    bool is_read;
     Dwarf_Die *units;
     size_t unit_count, unit_capacity;
     struct range_map unit_code; /* to indexes of units */
     struct unit_indexes indexes;
-    struct source_functions functions;
-    struct name_pool *pool;
 };
 
 /* A line in a pooled file. */
@@ -35,14 +46,6 @@ static jmp_buf out_of_memory;
 __attribute__((noreturn)) static void leave_libdw(void)
 {
     longjmp(out_of_memory, 1);
-}
-
-static Dwarf *begin_dwarf(const struct elf_file *file)
-{
-    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    if (dwarf)
-        dwarf_new_oom_handler(dwarf, leave_libdw);
-    return dwarf;
 }
 
 uint64_t debug_info_size(const struct elf_file *file)
@@ -64,21 +67,23 @@ static uint64_t lowest_code_address(Elf *elf)
 }
 
 /* Left to itself, libdw would take this file without checking its build id, and keep its descriptor. */
-static int attach_shared_file(struct debug_info *info, const struct elf_file *file)
+static int attach_shared_file(struct debug_info *info)
 {
     const char *link;
     const void *build_id;
-    ssize_t size = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &link, &build_id);
+    ssize_t size = dwelf_dwarf_gnu_debugaltlink(info->files.own.dwarf, &link, &build_id);
     if (size <= 0)
         return 0;
-    int error = search_shared_debug_file(file, link, build_id, (size_t)size, &info->shared_file);
-    if (error)
+    struct elf_file *shared = &info->shared_file;
+    int error = shared->elf ? 0 : search_shared_debug_file(info->files.own.file, link, build_id, (size_t)size, shared);
+    if (error && !(info->store && info->store->find(info->store, build_id, (size_t)size, shared))) {
+        info->fault = DWARF_SHARED_FILE_MISSING;
         return error;
-    info->shared_dwarf = begin_dwarf(&info->shared_file);
-    if (!info->shared_dwarf)
-        return ENOEXEC;
-    dwarf_setalt(info->dwarf, info->shared_dwarf);
-    return 0;
+    }
+    error = dwarf_file_begin(&info->files.shared, leave_libdw);
+    if (!error)
+        dwarf_setalt(info->files.own.dwarf, info->files.shared.dwarf);
+    return error;
 }
 
 /* .debug_aranges would be quicker, but clang leaves it out, and a program may mix compilers. */
@@ -86,7 +91,8 @@ static int list_units(struct debug_info *info)
 {
     Dwarf_Die root;
     uint8_t type;
-    for (Dwarf_CU *unit = NULL; dwarf_get_units(info->dwarf, unit, &unit, NULL, &type, &root, NULL) == 0;) {
+    errno = 0;
+    for (Dwarf_CU *unit = NULL; dwarf_get_units(info->files.own.dwarf, unit, &unit, NULL, &type, &root, NULL) == 0;) {
         if (errno == ENOMEM || !libdw_has_room()) /* libdw gives a unit that it had no memory for, too */
             return ENOMEM;
         if (type != DW_UT_compile && type != DW_UT_skeleton)
@@ -100,32 +106,47 @@ static int list_units(struct debug_info *info)
     return info->indexes.failed ? ENOMEM : 0;
 }
 
-static int read_file(struct debug_info *info, const struct elf_file *file)
+static int read_units(struct debug_info *info)
 {
     if (setjmp(out_of_memory))
         return ENOMEM;
-    errno = 0;
-    info->dwarf = begin_dwarf(file);
-    if (errno == ENOMEM) /* libdw goes on without a section that it had no room to unpack */
-        return ENOMEM;
-    if (!info->dwarf)
-        return ENOEXEC;
-    info->indexes.code_start = lowest_code_address(file->elf);
-    int error = attach_shared_file(info, file);
+    int error = dwarf_file_begin(&info->files.own, leave_libdw);
+    if (!error)
+        error = attach_shared_file(info);
     if (!error)
         error = list_units(info);
     return errno == ENOMEM ? ENOMEM : error;
 }
 
+/* Returns only an error that may pass. A lasting one leaves no units, and a fault. */
+static int read_if_released(struct debug_info *info)
+{
+    if (info->is_read)
+        return 0;
+    info->is_read = true;
+    errno = 0;
+    int error = read_units(info);
+    if (error_is_passing(error))
+        return error;
+    info->describes_code = info->unit_code.count > 0;
+    if (!info->describes_code && (has_zstd_sections(info->files.own.file) || has_zstd_sections(&info->shared_file)))
+        info->fault = DWARF_ZSTD_UNSUPPORTED;
+    else if (error && !info->fault)
+        info->fault = DWARF_DAMAGED;
+    return 0;
+}
+
 int debug_info_open(const struct elf_file *file, const struct symbol_table *symbols, struct name_pool *pool,
-                    struct debug_info **result)
+                    struct debug_store *store, struct debug_info **result)
 {
     struct debug_info *info = calloc(1, sizeof *info);
     if (!info)
         return ENOMEM;
-    info->pool = pool;
+    info->files = (struct dwarf_files){.own.file = file, .shared.file = &info->shared_file};
+    info->store = store;
+    info->indexes = (struct unit_indexes){.files = &info->files, .code_start = lowest_code_address(file->elf)};
     info->functions = (struct source_functions){.pool = pool, .symbols = symbols, .indexes = &info->indexes};
-    int error = read_file(info, file);
+    int error = read_if_released(info);
     if (error)
         debug_info_close(info);
     else
@@ -133,14 +154,18 @@ int debug_info_open(const struct elf_file *file, const struct symbol_table *symb
     return error;
 }
 
-/* With -gsplit-dwarf the unit is a skeleton that holds only lines, and its entries are in a .dwo file. */
+/* With -gsplit-dwarf the unit is a skeleton that holds only lines, and its entries are in a .dwo or .dwp file. */
 static struct unit_index *index_of_unit(struct debug_info *info, Dwarf_Die *root)
 {
     Dwarf_Die split;
     uint8_t type;
-    if (dwarf_cu_info(root->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) != 0 || type != DW_UT_skeleton ||
-        !split.cu)
+    die_load_lines(&info->files, root);
+    if (dwarf_cu_info(root->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) != 0 || type != DW_UT_skeleton)
         return unit_index_of(&info->indexes, root->cu);
+    if (!split.cu) {
+        info->fault = info->files.own.has_package ? DWARF_PACKAGE_UNREAD : DWARF_DWO_MISSING;
+        return unit_index_of(&info->indexes, root->cu);
+    }
     dwarf_new_oom_handler(dwarf_cu_getdwarf(split.cu), leave_libdw);
     return unit_index_of(&info->indexes, split.cu);
 }
@@ -151,7 +176,7 @@ static struct file_line position_at(struct debug_info *info, Dwarf_Die *root, ui
     int line;
     if (!row || dwarf_lineno(row, &line) != 0)
         return (struct file_line){.file = ""};
-    return (struct file_line){source_path(info->pool, root->cu, dwarf_linesrc(row, NULL, NULL)), (uint32_t)line};
+    return (struct file_line){source_path(&info->functions, root->cu, dwarf_linesrc(row, NULL, NULL)), (uint32_t)line};
 }
 
 static void add_frame(struct source_location *location, struct source_function function, struct file_line position)
@@ -162,7 +187,7 @@ static void add_frame(struct source_location *location, struct source_function f
         /* gcc splits a function and may inline the part back, as a call from the function's first line. */
         const struct source_function *callee = &location->frames[location->count - 1].function;
         if (callee->name == function.name && callee->file == function.file && callee->line == function.line &&
-            position.line == function.line)
+            (position.line == function.line || callee->is_outlined))
             return;
     }
     if (location->count == INLINE_DEPTH_MAX)
@@ -178,22 +203,22 @@ static void locate(struct debug_info *info, uint64_t address, struct source_loca
     if (!range)
         return;
     Dwarf_Die *root = &info->units[range->value];
-    struct file_line position = position_at(info, root, address);
     struct unit_index *unit = index_of_unit(info, root);
+    struct file_line position = position_at(info, root, address);
     range = unit ? range_map_find(&unit->code, address) : NULL;
     for (uint32_t scope = range ? range->value : 0; scope; scope = unit->scopes[scope].parent) {
         Dwarf_Die *die = &unit->scopes[scope].die;
         add_frame(location, source_function_of(&info->functions, die), position);
         if (dwarf_tag(die) != DW_TAG_inlined_subroutine)
             return;
-        position.file = source_path_attribute(info->pool, die, DW_AT_call_file);
-        position.line = number_attribute(die, DW_AT_call_line);
+        position.file = source_path_attribute(&info->functions, die, DW_AT_call_file);
+        position.line = die_number(&info->files, die, DW_AT_call_line);
     }
     if (*position.file || location->count)
         add_frame(location, (struct source_function){.file = ""}, position);
 }
 
-bool debug_info_locate(struct debug_info *info, uint64_t address, struct source_location *location)
+static bool ask_libdw(struct debug_info *info, uint64_t address, struct source_location *location)
 {
     if (setjmp(out_of_memory))
         return false;
@@ -202,17 +227,26 @@ bool debug_info_locate(struct debug_info *info, uint64_t address, struct source_
     return errno != ENOMEM && !info->indexes.failed;
 }
 
+bool debug_info_locate(struct debug_info *info, uint64_t address, struct source_location *location)
+{
+    if (location_cache_find(&info->answers, address, location))
+        return true;
+    return read_if_released(info) == 0 && ask_libdw(info, address, location) &&
+           location_cache_add(&info->answers, address, location);
+}
+
 static bool is_wanted_call(struct debug_info *info, Dwarf_Die *die, const struct function_filter *filter)
 {
-    const char *own_name = dwarf_tag(die) == DW_TAG_inlined_subroutine ? dwarf_diename(die) : NULL;
-    if (!own_name || !starts_with(own_name, filter->own_name))
+    const char *own_name = dwarf_tag(die) == DW_TAG_inlined_subroutine ? die_text(&info->files, die, DW_AT_name) : NULL;
+    if (!(own_name && starts_with(own_name, filter->own_name)) &&
+        !(dwarf_tag(die) == DW_TAG_subprogram && dwarf_hasattr(die, DW_AT_low_pc) && is_clang_region(&info->files, die)))
         return false;
     struct source_function function = source_function_of(&info->functions, die);
     struct buffer *short_name = &info->functions.draft;
     buffer_truncate(short_name, 0);
-    append_qualified_name(&info->functions, die, short_name);
-    info->pool->failed |= short_name->failed;
-    return function.name && filter->accepts(filter, function.name, buffer_text(short_name), function.file);
+    append_qualified_name(&info->indexes, die, short_name);
+    info->functions.pool->failed |= short_name->failed;
+    return function.name && filter->accepts(filter, &function, buffer_text(short_name));
 }
 
 static void find_inlined(struct debug_info *info, const struct function_filter *filter, struct range_map *code)
@@ -228,6 +262,8 @@ static void find_inlined(struct debug_info *info, const struct function_filter *
 
 bool debug_info_find_inlined(struct debug_info *info, const struct function_filter *filter, struct range_map *code)
 {
+    if (read_if_released(info) != 0)
+        return false;
     if (setjmp(out_of_memory))
         return false;
     errno = 0;
@@ -240,16 +276,60 @@ bool debug_info_is_intact(const struct debug_info *info)
     return elf_file_is_intact(&info->shared_file);
 }
 
+enum dwarf_fault debug_info_fault(const struct debug_info *info)
+{
+    bool is_damaged = compressed_dwarf_is_damaged(info->files.own.compressed) ||
+                      compressed_dwarf_is_damaged(info->files.shared.compressed);
+    return is_damaged ? DWARF_DAMAGED : info->fault;
+}
+
+bool debug_info_describes_code(const struct debug_info *info)
+{
+    return info->describes_code;
+}
+
+size_t debug_info_held_size(const struct debug_info *info)
+{
+    if (!info->is_read)
+        return 0;
+    return MEMORY_PER_BYTE_READ * info->indexes.bytes_read + compressed_dwarf_base_size(info->files.own.compressed) +
+           compressed_dwarf_base_size(info->files.shared.compressed);
+}
+
+bool debug_info_may_hold_descriptor(const struct debug_info *info)
+{
+    return info->is_read && info->files.own.has_package;
+}
+
+static void free_units(struct debug_info *info)
+{
+    source_functions_forget_entries(&info->functions);
+    unit_indexes_clear(&info->indexes);
+    range_map_free(&info->unit_code);
+    free(info->units);
+    info->units = NULL;
+    info->unit_count = info->unit_capacity = info->indexes.bytes_read = 0;
+}
+
+void debug_info_release(struct debug_info *info)
+{
+    if (!info->is_read)
+        return;
+    info->is_read = false;
+    free_units(info);
+    dwarf_file_end(&info->files.own);
+    dwarf_file_end(&info->files.shared);
+}
+
 void debug_info_close(struct debug_info *info)
 {
     if (!info)
         return;
+    free_units(info);
     source_functions_free(&info->functions);
-    unit_indexes_clear(&info->indexes);
-    range_map_free(&info->unit_code);
-    free(info->units);
-    dwarf_end(info->dwarf);
-    dwarf_end(info->shared_dwarf);
+    location_cache_free(&info->answers);
+    dwarf_file_close(&info->files.own);
+    dwarf_file_close(&info->files.shared);
     elf_file_close(&info->shared_file);
     free(info);
 }

@@ -4,7 +4,6 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -33,10 +32,9 @@ static int read_identity(struct elf_file *file)
     return 0;
 }
 
-/* libelf reads a file into the heap if it can't map it. */
 static bool is_mapped(const struct elf_file *file)
 {
-    return file->path && file->bytes && (uintptr_t)file->bytes % (uintptr_t)getpagesize() == 0;
+    return file->path && file->bytes;
 }
 
 static int map_descriptor(struct elf_file *file, int descriptor)
@@ -48,11 +46,12 @@ static int map_descriptor(struct elf_file *file, int descriptor)
     elf_version(EV_CURRENT);
     errno = 0;
     file->elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    /* From here on libelf can't fall back on reading a copy, so the bytes are always a mapping. */
+    if (file->elf)
+        elf_cntl(file->elf, ELF_C_FDDONE);
     int error = read_identity(file);
     if (is_mapped(file))
         pages_adopt(file->bytes, file->size);
-    if (file->elf)
-        elf_cntl(file->elf, ELF_C_FDDONE);
     return error;
 }
 
@@ -70,12 +69,11 @@ int elf_file_open(struct elf_file *file, const char *path)
     return error;
 }
 
-int elf_file_from_memory(struct elf_file *file, const void *start)
+int elf_file_from_memory(struct elf_file *file, const void *start, size_t size)
 {
-    const ElfW(Ehdr) *header = start;
     elf_version(EV_CURRENT);
     errno = 0;
-    file->elf = elf_memory((char *)start, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
+    file->elf = elf_memory((char *)start, size);
     int error = read_identity(file);
     if (error)
         elf_file_close(file);
@@ -89,6 +87,14 @@ void elf_file_close(struct elf_file *file)
     elf_end(file->elf);
     free(file->path);
     *file = (struct elf_file){0};
+}
+
+void elf_file_drop_pages(const struct elf_file *file)
+{
+    int saved_errno = errno;
+    if (is_mapped(file))
+        madvise((void *)file->bytes, file->size, MADV_DONTNEED);
+    errno = saved_errno;
 }
 
 /* Before Linux 5.14 the kernel can't tell, and the answer is yes. */

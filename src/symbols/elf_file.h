@@ -12,7 +12,7 @@ struct elf_file {
     Elf *elf;
     const uint8_t *bytes;
     size_t size;
-    char *path; /* NULL for the vDSO, which has no file */
+    char *path; /* NULL if it was never a file, as the vDSO */
     struct stat status;
     uint8_t build_id[BUILD_ID_MAX];
     size_t build_id_size;
@@ -20,9 +20,12 @@ struct elf_file {
 
 /* Each returns 0 or an errno value. */
 int elf_file_open(struct elf_file *file, const char *path);
-int elf_file_from_memory(struct elf_file *file, const void *start);
+int elf_file_from_memory(struct elf_file *file, const void *start, size_t size);
 
 void elf_file_close(struct elf_file *file);
+
+/* Takes what has been read out of the process's resident memory. It comes back from the file when it is next read. */
+void elf_file_drop_pages(const struct elf_file *file);
 
 /* False once the file has been written over in place. Reading it may then raise SIGBUS, or give another build. */
 bool elf_file_is_intact(const struct elf_file *file);

@@ -14,7 +14,6 @@
 #include "symbols/names.h"
 #include "unwind/memory.h"
 
-#define DEBUG_ROOT "/usr/lib/debug"
 #define EXECUTABLE_LINK "/proc/thread-self/exe" /* /proc/self/exe is gone once the main thread has ended */
 #define DELETED_MARK " (deleted)"
 
@@ -107,7 +106,7 @@ PRINTF_LIKE(2) static bool try_path(struct file_search *search, const char *form
     return false;
 }
 
-static bool try_build_id(struct file_search *search)
+static bool try_build_id(struct file_search *search, const char *folder)
 {
     if (search->build_id_size < 2)
         return false;
@@ -115,7 +114,7 @@ static bool try_build_id(struct file_search *search)
     append_hex(&hex, search->build_id, search->build_id_size);
     if (hex.failed)
         remember_error(search, ENOMEM);
-    bool found = !hex.failed && try_path(search, DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex.data, hex.data + 2);
+    bool found = !hex.failed && try_path(search, "%s/.build-id/%.2s/%s.debug", folder, hex.data, hex.data + 2);
     buffer_free(&hex);
     return found;
 }
@@ -170,7 +169,8 @@ int search_module_file(uint32_t module, struct elf_file *file, struct buffer *pa
     const char *given = record->path;
     if (record->vdso_image) {
         buffer_append_text(path, *given ? given : "linux-vdso.so.1");
-        return elf_file_from_memory(file, record->vdso_image);
+        const ElfW(Ehdr) *header = record->vdso_image;
+        return elf_file_from_memory(file, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
     }
     struct file_search search = {file, record->build_id, record->build_id_size, .module = module};
     bool found = false;
@@ -189,7 +189,7 @@ static bool try_debug_link(struct file_search *search, const char *path, const c
     int folder = (int)(path_file_name(path) - path);
     return (strcmp(link, path + folder) != 0 && try_path(search, "%.*s%s", folder, path, link)) ||
            try_path(search, "%.*s.debug/%s", folder, path, link) ||
-           try_path(search, DEBUG_ROOT "/%.*s%s", folder, path, link);
+           try_path(search, SYSTEM_DEBUG_FOLDER "/%.*s%s", folder, path, link);
 }
 
 /* A link is relative to the file itself, which `path` may reach through a symbolic link. */
@@ -209,7 +209,7 @@ int search_debug_file(uint32_t module, const char *path, const struct elf_file *
 {
     const struct code_module *record = module_by_number(module);
     struct file_search search = {debug_file, record->build_id, record->build_id_size, .error = ENOENT};
-    if (try_build_id(&search))
+    if (try_build_id(&search, SYSTEM_DEBUG_FOLDER))
         return 0;
     GElf_Word checksum;
     const char *link = file->elf ? dwelf_elf_gnu_debuglink(file->elf, &checksum) : NULL;
@@ -217,10 +217,16 @@ int search_debug_file(uint32_t module, const char *path, const struct elf_file *
     return link && try_beside(&search, path, link) ? 0 : search.error;
 }
 
+int search_by_build_id(const char *folder, const void *build_id, size_t size, struct elf_file *file)
+{
+    struct file_search search = {file, build_id, size, .error = ENOENT};
+    return try_build_id(&search, folder) ? 0 : search.error;
+}
+
 int search_shared_debug_file(const struct elf_file *owner, const char *link, const void *build_id, size_t size,
                              struct elf_file *shared)
 {
     struct file_search search = {shared, build_id, size, .error = ENOENT};
     bool found = *link == '/' ? try_path(&search, "%s", link) : owner->path && try_beside(&search, owner->path, link);
-    return found || try_build_id(&search) ? 0 : search.error;
+    return found || try_build_id(&search, SYSTEM_DEBUG_FOLDER) ? 0 : search.error;
 }

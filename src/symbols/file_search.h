@@ -8,6 +8,8 @@
 #include "base/buffer.h"
 #include "symbols/elf_file.h"
 
+#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+
 /* The file that was loaded has been deleted or replaced. */
 #define ERROR_OTHER_BUILD ESTALE
 
@@ -22,6 +24,9 @@ int search_module_file(uint32_t module, struct elf_file *file, struct buffer *pa
 
 /* Its separate debug file, by build id or else by the debug link in `file`, which may be closed. */
 int search_debug_file(uint32_t module, const char *path, const struct elf_file *file, struct elf_file *debug_file);
+
+/* A debug file in the folder's .build-id tree. */
+int search_by_build_id(const char *folder, const void *build_id, size_t size, struct elf_file *file);
 
 /* The file into which dwz moved what `owner` shares with other debug files. */
 int search_shared_debug_file(const struct elf_file *owner, const char *link, const void *build_id, size_t size,

@@ -8,6 +8,9 @@
 
 #include "base/text.h"
 #include "imports/libraries.h"
+#include "model/lookup.h"
+#include "model/short_name.h"
+#include "model/suggestions.h"
 #include "symbols/cache.h"
 #include "symbols/loaded.h"
 
@@ -17,24 +20,13 @@
 struct query {
     struct function_filter filter;
     const char *name;
-    const char *file; /* NULL for any */
+    const char *place; /* "json.c" or "json.c:12"; NULL for any */
     struct name_pool pool;
     struct buffer candidate;
     struct range_map found; /* of code ids */
+    struct suggestions suggestions;
     bool failed;
 };
-
-/* The colon of "file.c:name", as opposed to those of C++'s "::" and "[abi:tag]". */
-static const char *find_file_separator(const char *text)
-{
-    for (const char *c = text; *c && *c != '['; c++) {
-        if (c[0] == ':' && c[1] == ':')
-            c++;
-        else if (*c == ':')
-            return c;
-    }
-    return NULL;
-}
 
 /* "run" for "int pool::run<int>(int)". It is part of the mangled name, and starts the name in DWARF. */
 static const char *own_name(struct name_pool *pool, const char *name)
@@ -66,15 +58,15 @@ static const char *skip_brackets(const char *text)
     return text;
 }
 
-/* Equal, but for what a programmer may leave out: template arguments, ABI tags and "(anonymous namespace)::". */
-static bool names_match(const char *wanted, const char *name)
+/* Equal, but for what a programmer may leave out: template arguments, tags and "(anonymous namespace)::". */
+static bool differ_only_in_detail(const char *wanted, const char *name)
 {
-    static const char anonymous[] = "(anonymous namespace)::", tag[] = "[abi:";
+    static const char anonymous[] = "(anonymous namespace)::";
     bool is_operator = strstr(name, "operator<");
     for (;;) {
         if (starts_with(name, anonymous) && !starts_with(wanted, anonymous))
             name += strlen(anonymous);
-        else if (*wanted != *name && (starts_with(name, tag) || (*name == '<' && !is_operator)))
+        else if (*wanted != *name && (name_tag_length(name) || (*name == '<' && !is_operator)))
             name = skip_brackets(name);
         else if (*wanted && *wanted == *name)
             wanted++, name++;
@@ -83,11 +75,22 @@ static bool names_match(const char *wanted, const char *name)
     }
 }
 
-static bool accepts(const struct function_filter *filter, const char *name, const char *short_name, const char *file)
+static bool names_match(const char *wanted, const char *name)
+{
+    return differ_only_in_detail(wanted, name) || name_matches(name, wanted);
+}
+
+static bool is_at_wanted_place(const struct query *query, const struct source_function *function)
+{
+    return !query->place || place_matches(function->file, function->line, query->place, strlen(query->place));
+}
+
+static bool accepts(const struct function_filter *filter, const struct source_function *function,
+                    const char *short_name)
 {
     const struct query *query = (const struct query *)filter;
-    return (names_match(query->name, name) || names_match(query->name, short_name)) &&
-           (!query->file || path_ends_with(file, query->file, strlen(query->file)));
+    return (names_match(query->name, function->name) || names_match(query->name, short_name)) &&
+           is_at_wanted_place(query, function);
 }
 
 static bool symbol_matches(struct query *query, const char *symbol)
@@ -105,11 +108,11 @@ static bool symbol_matches(struct query *query, const char *symbol)
 
 static bool is_in_wanted_file(const struct query *query, struct binary *binary, uint64_t address)
 {
-    if (!query->file)
+    if (!query->place)
         return true;
     struct source_location location;
     binary_locate(binary, address, &location);
-    return path_ends_with(location.frames[location.count - 1].function.file, query->file, strlen(query->file));
+    return is_at_wanted_place(query, &location.frames[location.count - 1].function);
 }
 
 static void add_found(struct query *query, const struct binary *binary, const struct range *range)
@@ -154,6 +157,17 @@ static void find_slowly(struct query *query, struct binary *binary)
     find_inlined(query, binary, true);
 }
 
+/* The system's libraries would take long, and offer names that nobody meant. */
+static void gather_suggestions(struct query *query, struct binary *binary)
+{
+    const struct symbol_table *table = binary_symbols(binary);
+    for (size_t i = 0; i < table->sized.count && !path_is_system_library(binary->path); i++) {
+        buffer_truncate(&query->candidate, 0);
+        append_function_name(&query->candidate, symbol_table_name(table, table->sized.ranges[i].value), true);
+        suggestions_offer(&query->suggestions, query->name, buffer_text(&query->candidate), "");
+    }
+}
+
 static void search_modules(struct query *query, void (*search)(struct query *, struct binary *))
 {
     struct buffer modules = {0};
@@ -189,17 +203,32 @@ static prof_status merge_ranges(struct range_map *found, struct code_range **res
 
 static void run_query(struct query *query, const char *text)
 {
-    const char *separator = find_file_separator(text);
-    query->name = separator ? separator + 1 : text;
-    query->file = separator ? name_pool_printf(&query->pool, "%.*s", (int)(separator - text), text) : NULL;
+    query->name = name_without_place(text);
+    if (query->name != text)
+        query->place = name_pool_printf(&query->pool, "%.*s", (int)(query->name - 1 - text), text);
     query->filter = (struct function_filter){own_name(&query->pool, query->name), accepts};
     cache_lock();
     cache_start_round();
     search_modules(query, find_quickly);
     if (!query->found.count)
         search_modules(query, find_slowly);
+    if (!query->found.count)
+        search_modules(query, gather_suggestions);
+    cache_end_round();
     cache_unlock();
     query->failed |= query->pool.failed || query->candidate.failed;
+}
+
+static prof_status fail_unknown(const char *name, const struct suggestions *suggestions)
+{
+    struct buffer question = {0};
+    if (suggestions->count)
+        suggestions_append(&question, suggestions);
+    set_error("No function named \"%s\" is in the program or its loaded libraries%s%s A static or inlined function needs "
+              "a build with -g that is not stripped",
+              name, suggestions->count ? "; " : ". Check the spelling.", buffer_text(&question));
+    buffer_free(&question);
+    return PROF_ERR_INVALID;
 }
 
 prof_status symbols_find_function(const char *name, struct code_range **ranges, size_t *count)
@@ -217,10 +246,7 @@ prof_status symbols_find_function(const char *name, struct code_range **ranges, 
     else if (query.found.count)
         status = merge_ranges(&query.found, ranges, count);
     else
-        status = fail(PROF_ERR_INVALID,
-                      "No function named \"%s\" is in the program or its loaded libraries. Check "
-                      "the spelling; a static or inlined function needs a build with -g that is not stripped",
-                      name);
+        status = fail_unknown(name, &query.suggestions);
     range_map_free(&query.found);
     buffer_free(&query.candidate);
     name_pool_free(&query.pool);
@@ -232,7 +258,7 @@ bool symbols_is_split_off(code_id code)
     cache_lock();
     struct binary *binary = cache_binary(code_module(code));
     const char *name = binary ? symbol_table_find(binary_symbols(binary), code_address(code)).name : NULL;
-    bool is_split_off = name && (strstr(name, ".cold") || strstr(name, ".part."));
+    bool is_split_off = name && (strstr(name, ".cold") || strstr(name, ".part.") || symbol_is_outlined(name));
     cache_unlock();
     return is_split_off;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "symbols/cache.h"
+#include "symbols/identical_code.h"
 #include "symbols/loaded.h"
 #include "symbols/missing_debug_info.h"
 #include "symbols/plt.h"
@@ -23,6 +24,8 @@ static const char *marker_name(code_id code)
 
 static struct binary *binary_of(struct frame_table *table, uint32_t module)
 {
+    if (table->binaries)
+        return table->binaries[module];
     if (!module_by_number(module))
         return NULL;
     struct binary *binary = cache_binary(module);
@@ -55,13 +58,12 @@ static code_id follow_stub(struct frame_table *table, code_id entry)
 }
 
 /* Returns the module's index in the profile. */
-static uint32_t locate(struct frame_table *table, code_id code, struct source_location *location)
+static uint32_t locate(struct frame_table *table, struct binary *binary, code_id code, struct source_location *location)
 {
-    struct binary *binary = binary_of(table, code_module(code));
     if (!binary) {
         location->frames[0] = (struct source_frame){.function = {.name = marker_name(code), .file = ""}};
         location->count = 1;
-        location->continues_caller = false;
+        location->continues_caller = location->lacks_debug_info = false;
         return 0;
     }
     binary_locate(binary, code_address(code), location);
@@ -72,7 +74,9 @@ static uint32_t locate(struct frame_table *table, code_id code, struct source_lo
 static struct code_frames *describe(struct frame_table *table, code_id code, bool is_entry)
 {
     struct source_location location;
-    uint32_t module = locate(table, is_entry ? follow_stub(table, code) : code, &location);
+    code_id target = is_entry ? follow_stub(table, code) : code;
+    struct binary *binary = binary_of(table, code_module(target));
+    uint32_t module = locate(table, binary, target, &location);
     uint32_t count = is_entry ? 1 : (uint32_t)location.count;
     struct code_frames *result = table->failed ? NULL : malloc(sizeof *result + count * sizeof *result->frames);
     if (!result)
@@ -83,8 +87,15 @@ static struct code_frames *describe(struct frame_table *table, code_id code, boo
     for (uint32_t i = 0; i < count; i++) {
         const struct source_frame *source = &location.frames[location.count - 1 - i];
         struct function function = {source->function.name, source->function.file, source->function.line, module};
-        struct frame frame = {profile_function(table->profile, function), is_entry ? 0 : source->line, i > 0, 0};
+        struct frame frame = {
+            .function = profile_function(table->profile, function),
+            .line = is_entry ? 0 : source->line,
+            .inlined = i > 0,
+            .address = location.lacks_debug_info ? code_address(target) : 0,
+        };
         result->frames[i] = profile_frame(table->profile, frame);
+        if (binary && i == 0)
+            identical_code_add(&table->identical_code, table->profile, frame.function, binary, code_address(target));
     }
     return result;
 }
@@ -118,6 +129,29 @@ const struct code_frames *frames_of_entry(struct frame_table *table, code_id ent
     return find(table, &table->entries, entry);
 }
 
+/* A part that was split off a function takes its caller's place, if that is the function: it is not a second call. */
+static uint32_t enter_part(prof_profile *profile, uint32_t parent, uint32_t frame_index)
+{
+    struct frame frame = profile->frames[frame_index], caller = profile->frames[profile->nodes[parent].frame];
+    if (caller.function != frame.function)
+        return profile_node(profile, parent, frame_index);
+    frame.inlined = caller.inlined;
+    return profile_node(profile, profile->nodes[parent].parent, profile_frame(profile, frame));
+}
+
+uint32_t frames_descend(prof_profile *profile, uint32_t node, const struct code_frames *code)
+{
+    for (uint32_t i = 0; code && i < code->count; i++)
+        node = (i == 0 && code->continues_caller ? enter_part : profile_node)(profile, node, code->frames[i]);
+    return node;
+}
+
+bool frame_table_add_notes(struct frame_table *table)
+{
+    return !table->failed && profile_status(table->profile) == PROF_OK && note_missing_debug_info(table->profile) &&
+           note_identical_code(table->profile, &table->identical_code);
+}
+
 static void free_frames(struct code_frames *known)
 {
     struct code_frames *frames = known;
@@ -132,4 +166,5 @@ void frame_table_free(struct frame_table *table)
 {
     free_frames(table->instructions);
     free_frames(table->entries);
+    buffer_free(&table->identical_code);
 }

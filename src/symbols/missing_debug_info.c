@@ -22,7 +22,7 @@ PRINTF_LIKE(2) static bool note(prof_profile *profile, const char *format, ...)
     va_end(arguments);
     bool complete = !text.failed;
     if (complete)
-        profile_note(profile, text.data);
+        profile_note_on(profile, NOTE_NAMES, text.data);
     buffer_free(&text);
     return complete;
 }
@@ -34,11 +34,31 @@ static const char *cure_for(int error)
     return error == ENOMEM ? "Give the process more memory." : "Keep the file readable until the profile is written.";
 }
 
+static bool note_dwarf_fault(prof_profile *profile, const struct binary *binary)
+{
+    static const char *const explanations[] = {
+        [DWARF_DAMAGED] = "has damaged debug information, so lines and inlined functions are missing. Build or install "
+                          "it again.",
+        [DWARF_ZSTD_UNSUPPORTED] = "has debug information compressed with zstd, which the installed libdw can't read, so "
+                                   "lines and inlined functions are missing. Install elfutils 0.189 or later, or link "
+                                   "with --compress-debug-sections=zlib.",
+        [DWARF_SHARED_FILE_MISSING] = "has debug information that needs a file made by dwz, which was not found, so "
+                                      "lines and inlined functions are missing. Install the file that its "
+                                      ".gnu_debugaltlink section names.",
+        [DWARF_DWO_MISSING] = "was built with -gsplit-dwarf, and its .dwo files were not found, so inlined functions "
+                              "are missing. Keep them where they were built, or put a .dwp package beside it.",
+        [DWARF_PACKAGE_UNREAD] = "has a .dwp package that the installed libdw could not use, so inlined functions are "
+                                 "missing. That takes elfutils 0.191 or later, and the package of this very build.",
+    };
+    enum dwarf_fault fault = binary->debug_info ? debug_info_fault(binary->debug_info) : DWARF_SOUND;
+    return fault == DWARF_SOUND || note(profile, "%s %s", binary->path, explanations[fault]);
+}
+
 bool note_unread_files(prof_profile *profile, const struct binary *binary)
 {
     int error = binary->file_error ? binary->file_error : binary->passing_error;
     if (!error || (binary->debug_file.elf && !binary->passing_error))
-        return true;
+        return note_dwarf_fault(profile, binary);
     if (error == ERROR_OTHER_BUILD)
         return note(profile,
                     "%s was deleted or replaced while the program ran, so names and lines are missing. Restart the "
@@ -48,12 +68,17 @@ bool note_unread_files(prof_profile *profile, const struct binary *binary)
                 binary->file_error ? "" : " in full", strerrordesc_np(error), cure_for(error));
 }
 
+bool is_note_on_module(const char *text, const char *path)
+{
+    const char *rest = after_prefix(text, path);
+    return rest && *rest == ' ' && (strstr(rest, " missing. ") || starts_with(rest, " is stripped"));
+}
+
 /* So that a module gets one note, and not a second that names the wrong cause. */
 static bool has_note_on(const prof_profile *profile, const char *path)
 {
-    size_t length = strlen(path);
     for (size_t i = 0; i < profile->note_count; i++)
-        if (strncmp(profile->notes[i], path, length) == 0 && profile->notes[i][length] == ' ')
+        if (is_note_on_module(profile->notes[i], path))
             return true;
     return false;
 }
@@ -67,7 +92,7 @@ static bool note_module(prof_profile *profile, const char *path, struct module_c
         return note(profile, "%s is stripped, so its functions show as offsets. %s", path,
                     path_is_system_library(path)
                         ? "Install its debug package."
-                        : "Build it with -g, and don't strip it, or keep its debug file beside it.");
+                        : "Build it with -g, and keep its debug file beside it, or give that to `prof` with --symbols.");
     if (cost.without_line > threshold && !path_is_system_library(path))
         return note(profile,
                     "%s has code without debug information, so lines and inlined functions are missing. "

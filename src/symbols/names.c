@@ -1,7 +1,5 @@
 #include "symbols/names.h"
 
-#define HAVE_DECL_BASENAME 1 /* or libiberty declares its own, which clashes with glibc's */
-#include <libiberty/demangle.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,52 +7,77 @@
 #include "base/pool.h"
 #include "base/text.h"
 
-/* The demangler refuses longer names, to bound its use of the stack. */
-#define MANGLED_LENGTH_MAX (DEMANGLE_RECURSION_LIMIT / 2)
-
-static bool is_clone_suffix(const char *dot)
+static bool is_one_of(const char *dot, const char *const *suffixes, size_t count)
 {
-    static const char *const suffixes[] = {"cold", "constprop",  "isra",   "part",       "lto_priv",
-                                           "llvm", "localalias", "__uniq", "specialized"};
     size_t length = strcspn(dot + 1, ".@");
-    for (size_t i = 0; i < ARRAY_LENGTH(suffixes); i++)
+    for (size_t i = 0; i < count; i++)
         if (strlen(suffixes[i]) == length && memcmp(dot + 1, suffixes[i], length) == 0)
             return true;
     return false;
 }
 
-size_t symbol_stem_length(const char *symbol)
+/* The bodies of coroutines and of OpenMP regions. */
+static bool is_outlined_suffix(const char *dot)
+{
+    static const char *const suffixes[] = {"actor",   "destroy",    "resume",       "cleanup",
+                                           "_omp_fn", "_omp_cpyfn", "omp_outlined", "omp_outlined_debug__"};
+    return is_one_of(dot, suffixes, ARRAY_LENGTH(suffixes));
+}
+
+static bool is_clone_suffix(const char *dot)
+{
+    static const char *const suffixes[] = {"cold", "constprop",  "isra",   "part",       "lto_priv",
+                                           "llvm", "localalias", "__uniq", "specialized"};
+    return is_one_of(dot, suffixes, ARRAY_LENGTH(suffixes));
+}
+
+/* Rust's older mangling writes "::" as "..". */
+static size_t stem_length(const char *symbol)
 {
     if (!*symbol)
         return 0;
     const char *end = symbol;
     do
         end += 1 + strcspn(end + 1, ".@");
-    while (*end == '.' && !is_clone_suffix(end));
+    while (*end == '.' && (end[-1] == '.' || !(is_clone_suffix(end) || is_outlined_suffix(end))));
     return (size_t)(end - symbol);
 }
 
-bool is_mangled(const char *symbol)
+bool symbol_is_outlined(const char *symbol)
 {
-    return symbol[0] == '_' && symbol[1] == 'Z';
+    for (const char *dot = symbol + stem_length(symbol); dot && *dot == '.'; dot = strchr(dot + 1, '.'))
+        if (is_outlined_suffix(dot))
+            return true;
+    return false;
 }
 
-static void append_piece(const char *piece, size_t length, void *out)
+/* Before gcc 15, a coroutine's body takes a frame whose type holds the coroutine's own symbol: "18_Z8produceri.Frame". */
+static void find_coroutine_symbol(const char *symbol, struct symbol_stem *stem)
 {
-    buffer_append(out, piece, length);
+    const char *end = memmem(symbol, stem->length, ".Frame", strlen(".Frame"));
+    for (const char *digits = end; digits && digits-- > symbol;) {
+        char *start;
+        size_t length = is_digit(*digits) ? strtoul(digits, &start, 10) : 0;
+        if (length > strlen(".Frame") && length == (size_t)(end - start) + strlen(".Frame")) {
+            *stem = (struct symbol_stem){start, (size_t)(end - start)};
+            return;
+        }
+    }
+}
+
+struct symbol_stem symbol_stem(const char *symbol)
+{
+    struct symbol_stem stem = {symbol, stem_length(symbol)};
+    if (symbol[stem.length] == '.')
+        find_coroutine_symbol(symbol, &stem);
+    return stem;
 }
 
 void append_function_name(struct buffer *out, const char *symbol, bool with_parameters)
 {
-    size_t length = symbol_stem_length(symbol), size_before = out->size;
-    if (is_mangled(symbol) && length <= MANGLED_LENGTH_MAX) {
-        char stem[MANGLED_LENGTH_MAX + 1];
-        *(char *)mempcpy(stem, symbol, length) = '\0';
-        if (cplus_demangle_v3_callback(stem, DMGL_ANSI | (with_parameters ? DMGL_PARAMS : 0), append_piece, out))
-            return;
-        buffer_truncate(out, size_before);
-    }
-    buffer_append(out, symbol, length);
+    struct symbol_stem stem = symbol_stem(symbol);
+    if (!demangle(out, stem.text, stem.length, with_parameters))
+        buffer_append(out, stem.text, stem.length);
 }
 
 static const char *keep_draft(struct name_pool *pool)

@@ -1,6 +1,6 @@
 /* Names and paths as reports show them, and a pool that keeps one copy of each. */
 #pragma once
-#include "base/buffer.h"
+#include "symbols/demangle.h"
 
 /* Start from {0}. When memory runs out, the pool's functions return "" and `failed` is set for good. */
 struct name_pool {
@@ -19,10 +19,15 @@ const char *name_pool_path(struct name_pool *pool, const char *folder, const cha
 
 void name_pool_free(struct name_pool *pool);
 
-/* The length of a symbol's name without its version, and without suffixes such as ".cold" and ".isra.0". */
-size_t symbol_stem_length(const char *symbol);
+/* The symbol of the function in the source: without a version, and without suffixes such as ".cold" and ".resume". */
+struct symbol_stem {
+    const char *text; /* points into the symbol */
+    size_t length;
+};
+struct symbol_stem symbol_stem(const char *symbol);
 
-bool is_mangled(const char *symbol);
+/* Whether it is the body of a coroutine or an OpenMP region, which the compiler made a function of its own. */
+bool symbol_is_outlined(const char *symbol);
 
 /* Appends the symbol's stem, demangled if it can be. */
 void append_function_name(struct buffer *out, const char *symbol, bool with_parameters);

@@ -13,7 +13,6 @@
 #include "runtime/thread.h"
 #include "symbols/cache.h"
 #include "symbols/frames.h"
-#include "symbols/missing_debug_info.h"
 
 #define RECENT_STEP_BITS 10
 
@@ -49,23 +48,6 @@ static void declare(struct raw_sink *raw, prof_metric metric, bool exact)
     profile_metric(sink_of(raw)->profile, metric, exact);
 }
 
-/* A part that was split off a function takes its caller's place, if that is the function: it is not a second call. */
-static raw_node enter_part(prof_profile *profile, raw_node parent, uint32_t frame_index)
-{
-    struct frame frame = profile->frames[frame_index], caller = profile->frames[profile->nodes[parent].frame];
-    if (caller.function != frame.function)
-        return profile_node(profile, parent, frame_index);
-    frame.inlined = caller.inlined;
-    return profile_node(profile, profile->nodes[parent].parent, profile_frame(profile, frame));
-}
-
-static raw_node descend(prof_profile *profile, raw_node node, const struct code_frames *code)
-{
-    for (uint32_t i = 0; code && i < code->count; i++)
-        node = (i == 0 && code->continues_caller ? enter_part : profile_node)(profile, node, code->frames[i]);
-    return node;
-}
-
 static raw_node instruction(struct raw_sink *raw, raw_node parent, code_id code)
 {
     struct sink *sink = sink_of(raw);
@@ -73,14 +55,14 @@ static raw_node instruction(struct raw_sink *raw, raw_node parent, code_id code)
     struct recent_step *step = &sink->recent_steps[hash >> (64 - RECENT_STEP_BITS)];
     if (step->code != code || step->parent != parent || step->child == RAW_ROOT)
         *step = (struct recent_step){code, parent,
-                                     descend(sink->profile, parent, frames_of_instruction(&sink->frames, code))};
+                                     frames_descend(sink->profile, parent, frames_of_instruction(&sink->frames, code))};
     return step->child;
 }
 
 static raw_node function(struct raw_sink *raw, raw_node parent, code_id entry)
 {
     struct sink *sink = sink_of(raw);
-    return descend(sink->profile, parent, frames_of_entry(&sink->frames, entry));
+    return frames_descend(sink->profile, parent, frames_of_entry(&sink->frames, entry));
 }
 
 /* Fills sink->labels, the outermost first, so that an inner label wins. Returns how many there are. */
@@ -249,8 +231,10 @@ prof_status symbols_close_sink(struct raw_sink *raw)
     if (raw->engine_reason)
         profile->heading.engine_reason = profile_string(profile, raw->engine_reason);
     profile->heading.overhead_ns += raw->overhead_ns;
-    bool failed =
-        sink->failed || sink->frames.failed || profile_status(profile) != PROF_OK || !note_missing_debug_info(profile);
+    bool failed = sink->failed || !frame_table_add_notes(&sink->frames);
+    cache_lock();
+    cache_end_round();
+    cache_unlock();
     frame_table_free(&sink->frames);
     free(sink->labels);
     free(sink);

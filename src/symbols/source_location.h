@@ -11,6 +11,7 @@ struct source_function {
     const char *name; /* NULL if only a symbol can tell */
     const char *file; /* "" if unknown */
     uint32_t line;
+    bool is_outlined; /* the code is the function's, but was compiled apart: see outlined.h */
 };
 
 struct source_frame {
@@ -22,4 +23,5 @@ struct source_location {
     struct source_frame frames[INLINE_DEPTH_MAX]; /* innermost first; all but the last are inlined */
     size_t count;
     bool continues_caller; /* the compiler split this code off the function that calls it */
+    bool lacks_debug_info; /* which might name it better later */
 };

@@ -1,11 +1,20 @@
 #include "symbols/symbol_table.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "symbols/eh_frame_ranges.h"
 #include "symbols/loaded.h"
+#include "symbols/mini_debug_info.h"
 #include "symbols/names.h"
+
+struct symbol_section {
+    const ElfW(Sym) * symbols;
+    size_t count;
+    const char *strings;
+    size_t strings_size;
+};
 
 const char *symbol_table_name(const struct symbol_table *table, uint32_t index)
 {
@@ -60,27 +69,78 @@ static void index_symbols(struct symbol_table *table, Elf *elf, size_t count)
     range_map_sort(&table->unsized);
 }
 
-static bool read_section(struct symbol_table *table, const struct elf_file *file, uint32_t type)
+static bool find_section(const struct elf_file *file, uint32_t type, struct symbol_section *section)
 {
     GElf_Shdr header, names;
-    if (!elf_file_section_of_type(file, type, &header) || header.sh_entsize != sizeof *table->symbols ||
+    if (!elf_file_section_of_type(file, type, &header) || header.sh_entsize != sizeof *section->symbols ||
         header.sh_offset % _Alignof(ElfW(Sym)) || !gelf_getshdr(elf_getscn(file->elf, header.sh_link), &names))
         return false;
-    const void *symbols = elf_file_bytes(file, header.sh_offset, header.sh_size);
-    const char *strings = (const char *)elf_file_bytes(file, names.sh_offset, names.sh_size);
-    if (!symbols || !strings || !names.sh_size || strings[names.sh_size - 1])
+    *section = (struct symbol_section){
+        .symbols = (const void *)elf_file_bytes(file, header.sh_offset, header.sh_size),
+        .count = header.sh_size / sizeof *section->symbols,
+        .strings = (const char *)elf_file_bytes(file, names.sh_offset, names.sh_size),
+        .strings_size = names.sh_size,
+    };
+    return section->symbols && section->strings && names.sh_size && !section->strings[names.sh_size - 1];
+}
+
+static bool read_section(struct symbol_table *table, const struct elf_file *file, uint32_t type)
+{
+    struct symbol_section section;
+    if (!find_section(file, type, &section))
         return false;
-    table->symbols = symbols;
-    table->strings = strings;
-    table->strings_size = names.sh_size;
+    table->symbols = section.symbols;
+    table->strings = section.strings;
+    table->strings_size = section.strings_size;
     table->is_complete = type == SHT_SYMTAB;
-    index_symbols(table, file->elf, header.sh_size / sizeof *table->symbols);
+    index_symbols(table, file->elf, section.count);
     return true;
+}
+
+static bool copy_section(struct symbol_table *table, const struct elf_file *file, uint32_t type)
+{
+    struct symbol_section section;
+    if (!find_section(file, type, &section))
+        return false;
+    for (size_t i = 0; i < section.count; i++) {
+        ElfW(Sym) symbol = section.symbols[i];
+        symbol.st_name += symbol.st_name ? (uint32_t)table->copied_strings.size : 0;
+        buffer_append(&table->copied_symbols, &symbol, sizeof symbol);
+    }
+    buffer_append(&table->copied_strings, section.strings, section.strings_size);
+    return true;
+}
+
+static void index_copies(struct symbol_table *table, Elf *elf)
+{
+    table->failed |= table->copied_symbols.failed || table->copied_strings.failed;
+    table->symbols = (const void *)table->copied_symbols.data;
+    table->strings = table->copied_strings.data;
+    table->strings_size = table->copied_strings.size;
+    index_symbols(table, elf, table->copied_symbols.size / sizeof *table->symbols);
+}
+
+/* It holds only what the dynamic symbols lack, so the two tables are joined. */
+static bool read_mini_debug_info(struct symbol_table *table, const struct elf_file *file)
+{
+    struct buffer bytes = {0};
+    struct elf_file mini = {0};
+    int error = mini_debug_info_open(file, &bytes, &mini);
+    table->failed |= error == ENOMEM;
+    table->is_complete = !error && copy_section(table, &mini, SHT_SYMTAB);
+    if (table->is_complete) {
+        copy_section(table, file, SHT_DYNSYM);
+        index_copies(table, file->elf);
+    }
+    elf_file_close(&mini);
+    buffer_free(&bytes);
+    return table->is_complete;
 }
 
 void symbol_table_read(struct symbol_table *table, const struct elf_file *file, const struct elf_file *debug_file)
 {
-    if (!read_section(table, debug_file, SHT_SYMTAB) && !read_section(table, file, SHT_SYMTAB))
+    if (!read_section(table, debug_file, SHT_SYMTAB) && !read_section(table, file, SHT_SYMTAB) &&
+        !read_mini_debug_info(table, file))
         read_section(table, file, SHT_DYNSYM);
     table->failed |= !eh_frame_ranges_from_file(&table->eh_frame_ranges, file);
 }
@@ -88,11 +148,7 @@ void symbol_table_read(struct symbol_table *table, const struct elf_file *file, 
 void symbol_table_copy(struct symbol_table *table, const struct dl_phdr_info *object)
 {
     loaded_dynamic_symbols(object, &table->copied_symbols, &table->copied_strings);
-    table->failed = table->copied_symbols.failed || table->copied_strings.failed;
-    table->symbols = (const void *)table->copied_symbols.data;
-    table->strings = table->copied_strings.data;
-    table->strings_size = table->copied_strings.size;
-    index_symbols(table, NULL, table->copied_symbols.size / sizeof *table->symbols);
+    index_copies(table, NULL);
     table->failed |= !eh_frame_ranges_from_memory(&table->eh_frame_ranges, object);
 }
 
@@ -160,12 +216,12 @@ static bool has_name(const struct symbol_table *table, uint32_t index, const cha
 }
 
 /* A static function of the part's own source file, or else one that belongs to no file. */
-static const struct range *find_origin(const struct symbol_table *table, struct symbol part, size_t stem_length)
+static const struct range *find_origin(const struct symbol_table *table, struct symbol part, struct symbol_stem stem)
 {
     const struct range *origin = NULL;
     for (size_t i = 0; i < table->sized.count; i++) {
         const struct range *range = &table->sized.ranges[i];
-        if (!has_name(table, range->value, part.name, stem_length))
+        if (!has_name(table, range->value, stem.text, stem.length))
             continue;
         const char *source = source_of(table, range->value);
         if (source == part.file)
@@ -179,10 +235,10 @@ static const struct range *find_origin(const struct symbol_table *table, struct 
 struct symbol symbol_table_find_whole(const struct symbol_table *table, uint64_t address)
 {
     struct symbol symbol = symbol_table_find(table, address);
-    size_t stem_length = symbol.name ? symbol_stem_length(symbol.name) : 0;
-    if (!symbol.name || symbol.name[stem_length] != '.')
+    struct symbol_stem stem = symbol_stem(symbol.name ? symbol.name : "");
+    if (stem.text[stem.length] != '.')
         return symbol;
-    const struct range *origin = find_origin(table, symbol, stem_length);
+    const struct range *origin = find_origin(table, symbol, stem);
     return origin ? symbol_table_find(table, origin->start) : symbol;
 }
 

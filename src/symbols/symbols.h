@@ -25,7 +25,7 @@ prof_status symbols_close_sink(struct raw_sink *raw);
  */
 prof_status symbols_find_function(const char *name, struct code_range **ranges, size_t *count);
 
-/* Whether the compiler split this code off its function, as "parse.cold" or "parse.part.0". False if unknown. */
+/* Whether the compiler split this code off its function, as "parse.cold" or "parse.resume". False if unknown. */
 bool symbols_is_split_off(code_id code);
 
 /* In a forked child, before any other call: another thread may have been in the middle of one. */

@@ -5,9 +5,8 @@
 
 #include "base/array.h"
 
-/* These only bound the work on a damaged file. */
+/* This only bounds the work on a damaged file. */
 #define NESTING_MAX 512
-#define REFERENCES_MAX 16
 
 /* Several times the largest such table, and too small for malloc to map it apart. */
 #define ROOM_FOR_ABBREVIATIONS (96 * 1024)
@@ -18,20 +17,6 @@ bool libdw_has_room(void)
     bool has_room = room != NULL;
     free(room);
     return has_room;
-}
-
-Dwarf_Die declaration_of(Dwarf_Die die)
-{
-    for (int i = 0; i < REFERENCES_MAX; i++) {
-        Dwarf_Attribute reference;
-        Dwarf_Die next;
-        if ((!dwarf_attr(&die, DW_AT_abstract_origin, &reference) &&
-             !dwarf_attr(&die, DW_AT_specification, &reference)) ||
-            !dwarf_formref_die(&reference, &next))
-            break;
-        die = next;
-    }
-    return die;
 }
 
 void unit_add_ranges(struct unit_indexes *indexes, Dwarf_Die *die, struct range_map *map, uint32_t value)
@@ -60,7 +45,7 @@ static uint32_t add_function(struct unit_indexes *indexes, struct unit_index *un
     unit_add_ranges(indexes, die, &unit->code, scope);
     if (unit->code.count == first_range || dwarf_tag(die) != DW_TAG_subprogram)
         return scope;
-    struct instance instance = {declaration_of(*die).addr, unit->code.ranges[first_range].start};
+    struct instance instance = {die_declaration(indexes->files, *die).addr, unit->code.ranges[first_range].start};
     if (ARRAY_RESERVE(unit->instances, unit->instance_capacity, unit->instance_count + 1))
         unit->instances[unit->instance_count++] = instance;
     else
@@ -118,8 +103,10 @@ struct unit_index *unit_index_of(struct unit_indexes *indexes, Dwarf_CU *key)
     Dwarf_Die root;
     HASH_FIND_PTR(indexes->table, &key, unit);
     if (!unit && dwarf_cu_die(key, &root, NULL, NULL, NULL, NULL, NULL, NULL) && (unit = add_unit(indexes, key))) {
+        die_load_unit(indexes->files, &root);
         add_children(indexes, unit, &root, add_scope(indexes, unit, &root, 0), 0);
         range_map_sort(&unit->code);
+        indexes->bytes_read += unit->scope_count ? dwarf_cuoffset(&unit->scopes[unit->scope_count - 1].die) : 0;
     }
     return indexes->failed ? NULL : unit;
 }
@@ -147,6 +134,7 @@ void unit_indexes_clear(struct unit_indexes *indexes)
         next = unit->hh.next;
         free(unit->scopes);
         free(unit->instances);
+        free(unit->line_spans);
         range_map_free(&unit->code);
         free(unit);
     }

@@ -3,9 +3,8 @@
  * is quadratic over a profile.
  */
 #pragma once
-#include <elfutils/libdw.h>
-
 #include "base/hash.h"
+#include "symbols/die.h"
 #include "symbols/range_map.h"
 
 /* A namespace, a class, a function or an inlined call. Index 0 is the unit itself. */
@@ -27,13 +26,17 @@ struct unit_index {
     struct instance *instances;
     size_t instance_count, instance_capacity;
     struct range_map code; /* to indexes of scopes */
+    struct line_span *line_spans; /* see unit_lines.h */
+    size_t line_span_count;
     UT_hash_handle hh;
 };
 
-/* Start from {0}, and set `code_start`. */
+/* Start from {0}, and set the first two. */
 struct unit_indexes {
-    struct unit_index *table;
+    struct dwarf_files *files;
     uint64_t code_start; /* what the linker discarded is still described, at addresses below this */
+    struct unit_index *table;
+    size_t bytes_read;
     bool failed;         /* memory ran out */
 };
 
@@ -50,6 +53,3 @@ void unit_add_ranges(struct unit_indexes *indexes, Dwarf_Die *die, struct range_
 Dwarf_Die *unit_enclosing_scope(struct unit_indexes *indexes, const Dwarf_Die *die);
 
 void unit_indexes_clear(struct unit_indexes *indexes);
-
-/* Follows an inlined call, a clone or a definition to the entry that first declares the function. */
-Dwarf_Die declaration_of(Dwarf_Die die);

@@ -60,7 +60,7 @@ static const struct {
 } refusals[] = {
     {"parse", PROF_METRIC_TIME, PROF_ERR_INVALID, "\"src/json.c:parse\", \"src/config.c:parse\""},
     {"wlak", PROF_METRIC_TIME, PROF_ERR_INVALID, "did you mean \"walk\"?"},
-    {"son.c:parse", PROF_METRIC_TIME, PROF_ERR_INVALID, "did you mean \"json.c:parse\"?"},
+    {"son.c:parse", PROF_METRIC_TIME, PROF_ERR_INVALID, "did you mean \"json.c:parse\" or \"config.c:parse\"?"},
     {"nothing_like_it", PROF_METRIC_TIME, PROF_ERR_INVALID, "no function \"nothing_like_it\""},
     {"", PROF_METRIC_TIME, PROF_ERR_INVALID, "no function"},
     {"main", PROF_METRIC_LIVE_BYTES, PROF_ERR_UNAVAILABLE, "needs collect=heap. It holds time, calls"},

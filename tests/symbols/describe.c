@@ -50,10 +50,14 @@ int main(int argc, char **argv)
     if (!profile || symbols_open_sink(profile, &sink) != PROF_OK)
         return 1;
     for (uint64_t address; scanf("%" SCNx64, &address) == 1;) {
-        print_frames(profile, "instruction", address, sink->instruction(sink, RAW_ROOT, CODE_ID(THE_MODULE, address)));
+        raw_node node = sink->instruction(sink, RAW_ROOT, CODE_ID(THE_MODULE, address));
+        sink->add(sink, node, (struct raw_context){0}, PROF_METRIC_TIME, 1);
+        print_frames(profile, "instruction", address, node);
         print_frames(profile, "function", address, sink->function(sink, RAW_ROOT, CODE_ID(THE_MODULE, address)));
     }
     prof_status status = symbols_close_sink(sink);
+    for (size_t i = 0; i < profile->note_count; i++)
+        printf("note\t0\t%s\t\n", profile->notes[i]);
     prof_profile_free(profile);
     return status != PROF_OK;
 }

@@ -34,6 +34,7 @@ START_TEST(c_functions_by_name_and_by_file)
     ck_assert(finds("plugin.c:alpha", plugin.hidden));
     ck_assert(finds("getpid", CODE_OF(getpid)));
     assert_unknown("alph");
+    ck_assert_contains(prof_last_error(), "did you mean \"alpha\"");
     assert_unknown("lugin.c:alpha");
     assert_unknown("plugin.c:");
 }
@@ -53,7 +54,9 @@ START_TEST(cpp_functions_with_or_without_parameters)
     ck_assert(finds("int shapes::twice<int>(int)", CODE_OF(function(2))));
     ck_assert(finds("shapes::hidden", CODE_OF(function(3))));
     ck_assert(finds(function_of(CODE_OF(function(3)))->name, CODE_OF(function(3))));
+    ck_assert(finds("shapes::scale(const double &", of_double) && !finds("shapes::scale(double, ...)", of_int));
     assert_unknown("shapes::scale(char)");
+    ck_assert_contains(prof_last_error(), "\"shapes::scale(double)\"");
 }
 END_TEST
 

@@ -3,6 +3,7 @@ import collections
 import os
 import pathlib
 import platform
+import random
 import re
 import shutil
 import subprocess
@@ -45,6 +46,11 @@ def describe(program, addresses, kind="instruction"):
         if row_kind == kind:
             frames[int(address, 16)].append(Frame(name, file, *map(int, numbers)))
     return frames
+
+
+def notes(program, addresses):
+    output = run(DESCRIBE, program, input=" ".join(f"{address:x}" for address in addresses))
+    return "\n".join(row.split("\t")[2] for row in output.splitlines() if row.startswith("note\t"))
 
 
 def addr2line(program, addresses):
@@ -150,6 +156,125 @@ class Builds(unittest.TestCase):
                                  ["shapes::(anonymous namespace)::also_called(int)"])
                 self.assertTrue(any(name.startswith("shapes::(anonymous namespace)::only_inlined") for name in names))
 
+    def test_inlined_lambdas_and_methods_are_told_apart(self):
+        for command in ["g++ -O2 -g", "clang++ -O2 -g", "clang++ -O2 -gline-tables-only"]:
+            with self.subTest(command):
+                program = self.build(command, ["lambdas.cpp"])
+                found = functions(describe(program, addresses_of(program, {"main"})))
+                lambdas = {name: line for name, _, line in found if "operator()" in name}
+                self.assertEqual(sorted(lambdas.values()), [line_of("lambdas.cpp", f"+ {n}0") for n in (1, 2, 3)])
+                self.assertEqual(len({name for name, _, _ in found if "call<" in name}), 3)
+                self.assertEqual(sorted(line for name, _, line in found if "size" in name),
+                                 [line_of("lambdas.cpp", f"drain = {n}") for n in (4, 5)])
+                if "-g" in command.split():
+                    self.assertEqual(len({name for name, _, _ in found if "::run" in name}), 3)
+
+    def test_coroutines_and_openmp_regions_are_part_of_their_functions(self):
+        for command in ["g++ -O2 -g", "g++ -O0 -g", "g++ -O2", "clang++ -O2 -g", "clang++ -O0 -g"]:
+            with self.subTest(command):
+                program = self.build(f"{command} -std=c++20 -fopenmp", ["outlined.cpp"])
+                rows = [row.split() for row in run("nm", "--defined-only", program).splitlines()]
+                for pattern, name in [(r"8produceri", "producer(int)"), (r"8producerl", "producer(long)"),
+                                      (r"^_Z6spreadi|omp_outlined", "spread(int)")]:
+                    starts = [int(row[0], 16) for row in rows if row[1] in "tT" and re.search(pattern, row[2])]
+                    self.assertGreater(len(starts), 1)
+                    found = functions(describe(program, starts, "function"))
+                    self.assertEqual([function[0] for function in found], [name])
+
+    def names_of_symbols(self, mangled):
+        source = "".join(f'void f{i}(void) __asm__("{name}"); void f{i}(void) {{}}\n' for i, name in enumerate(mangled))
+        run("gcc", "-shared", "-xc", "-", "-o", "names.so", input=source, cwd=self.folder)
+        library = str(self.folder / "names.so")
+        addresses = {row.split()[2]: int(row.split()[0], 16) for row in run("nm", "--defined-only", library).splitlines()}
+        frames = describe(library, [addresses[name] for name in mangled])
+        return [frames[addresses[name]][0].name for name in mangled]
+
+    def test_rust(self):
+        expected = {
+            "_ZN6engine4spin17h0123456789abcdefE.llvm.42": "engine::spin",
+            "_ZN61_$LT$engine..cleanup..Mixer$LT$T$GT$$u20$as$u20$lib..Stir$GT$4stir17h8c1f0a7be2d94365E":
+                "<engine::cleanup::Mixer<T> as lib::Stir>::stir",
+            "_ZN6engine4spin28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE": "engine::spin::{{closure}}[hash cdef]",
+            "_RNvCs1234_6engine4spin": "engine::spin",
+            "_RINvCs1234_6engine5twicemEB2_": "engine::twice::<u32>",
+            "_Reserved": "_Reserved",
+        }
+        self.assertEqual(self.names_of_symbols(list(expected)), list(expected.values()))
+
+    def test_long_names(self):
+        for count in [90, 120]:
+            stages = [f"pipeline_stage_of_the_server_number_{number}" for number in range(count)]
+            mangled = "_ZN8PipelineIJ" + "".join(f"{len(stage)}{stage}" for stage in stages) + "EE7processEv"
+            self.assertEqual(self.names_of_symbols([mangled]), [f"Pipeline<{', '.join(stages)}>::process()"])
+
+    def test_folded_functions_get_a_note_and_aliases_do_not(self):
+        source = "void first(volatile int *p) { *p = 7; } void second(volatile int *p) { *p = 7; } int main(void) {}"
+        for flags, is_folded in [("-g -fuse-ld=gold -Wl,--icf=all", True), ("-fuse-ld=lld -Wl,--icf=all", True),
+                                 ("-g -fno-ipa-icf", False)]:
+            with self.subTest(flags):
+                run("gcc", "-O2", "-ffunction-sections", *flags.split(), "-xc", "-", input=source, cwd=self.folder)
+                text = notes(str(self.folder / "a.out"), addresses_of(self.folder / "a.out", {"second"}))
+                self.assertEqual(bool(re.search(r'"\w+" and "\w+" are the same code', text)), is_folded, text)
+        program = self.build("gcc -O2 -g")
+        self.assertEqual(notes(program, addresses_of(program, {"public_name"})), "")
+
+    def test_mini_debug_info(self):
+        """As Fedora makes it: only the functions that the dynamic symbols lack."""
+        program = self.build("gcc -O2 -g -shared -fPIC")
+        addresses = addresses_of(program, C_FUNCTIONS)
+        local = [row.split()[2] for row in run("nm", "--defined-only", program).splitlines() if row.split()[1] == "t"]
+        for command in [["objcopy", "--only-keep-debug", "program", "mini"],
+                        ["objcopy", "-S", "-R", ".comment", *(f"--keep-symbol={name}" for name in local), "mini"],
+                        ["xz", "mini"], ["strip", "program"],
+                        ["objcopy", "--add-section", ".gnu_debugdata=mini.xz", "program"]]:
+            run(*command, cwd=self.folder)
+        self.assertEqual({name for name, _, _ in functions(describe(program, addresses))}, C_FUNCTIONS)
+        os.truncate(self.folder / "mini.xz", 100)
+        run("objcopy", "--update-section", ".gnu_debugdata=mini.xz", "program", cwd=self.folder)
+        self.assertIn("is stripped", notes(program, addresses))
+
+    def test_compressed_sections_give_what_plain_ones_do(self):
+        """The large one has many units and pages, and is asked in an order that jumps among them."""
+        small = self.build("g++ -O2 -gdwarf-4 -flto", ["classes.cpp"])
+        for program in [small, str(shutil.copy(DESCRIBE, self.folder))]:
+            addresses = addresses_of(program)
+            addresses = random.Random(1).sample(addresses, min(len(addresses), 3000))
+            plain = describe(program, addresses)
+            run("objcopy", "--compress-debug-sections=zlib", program)
+            self.assertEqual(describe(program, addresses), plain)
+
+    def check_lines_or_reason(self, program, reason, version):
+        addresses = addresses_of(program, C_FUNCTIONS)
+        if tuple(map(int, run("pkg-config", "--modversion", "libdw").split("."))) >= version:
+            self.check_c_functions(describe(program, addresses))
+            self.assertEqual(notes(program, addresses), "")
+        else:
+            self.assertIn(reason, notes(program, addresses))
+            self.assertNotIn("-g,", notes(program, addresses))
+
+    def test_zstd(self):
+        self.check_lines_or_reason(self.build("gcc -O2 -g -Wl,--compress-debug-sections=zstd"), "zstd", (0, 189))
+
+    def test_dwarf_package(self):
+        program = self.build("gcc -O2 -gdwarf-4 -gsplit-dwarf")
+        parts = list(self.folder.glob("*.dwo"))
+        run(shutil.which("llvm-dwp") or "dwp", *parts, "-o", "package", cwd=self.folder)
+        for part in parts:
+            part.unlink()
+        self.assertIn(".dwo files were not found", notes(program, addresses_of(program, C_FUNCTIONS)))
+        (self.folder / "package").rename(f"{program}.dwp")
+        self.check_lines_or_reason(program, ".dwp package", (0, 191))
+
+    def test_damaged_debug_information_gets_a_note(self):
+        program = self.build("gcc -O2 -g -gz")
+        addresses = addresses_of(program, C_FUNCTIONS)
+        start = int(re.search(r"\.debug_info +PROGBITS +\w+ (\w+)", run("readelf", "-SW", program))[1], 16)
+        with open(program, "r+b") as file:
+            file.seek(start + 26)
+            file.write(b"\xff" * 8)
+        self.assertIn("has damaged debug information", notes(program, addresses))
+        self.assertEqual({name for name, _, _ in functions(describe(program, addresses))}, C_FUNCTIONS)
+
     def test_plt_stubs(self):
         commands = ["gcc -O2", "gcc -O2 -no-pie -fuse-ld=gold", "gcc -O2 -fuse-ld=lld"]
         if platform.machine() == "x86_64":
@@ -202,6 +327,7 @@ class Builds(unittest.TestCase):
         self.check_c_functions(describe(program, addresses))
         (self.folder / "shared.debug").unlink()
         self.assertEqual({name for name, _, _ in functions(describe(program, addresses))}, C_FUNCTIONS)
+        self.assertIn("a file made by dwz", notes(program, addresses))
 
     def test_a_file_cut_short_gives_offsets(self):
         program = self.build("gcc -O2 -g")

@@ -1,0 +1,74 @@
+#include "symbols/dwarf_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PACKAGE_SUFFIX ".dwp"
+
+static bool has_package(const struct elf_file *file)
+{
+    char path[PATH_MAX + sizeof PACKAGE_SUFFIX];
+    if (!file->path || !realpath(file->path, path))
+        return false;
+    memcpy(path + strlen(path), PACKAGE_SUFFIX, sizeof PACKAGE_SUFFIX);
+    return access(path, R_OK) == 0;
+}
+
+/* libdw looks for the package by the path of the descriptor that it was given. */
+static Dwarf *begin_by_descriptor(const struct elf_file *file)
+{
+    int descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (descriptor < 0)
+        return NULL;
+    struct stat now;
+    bool is_same = fstat(descriptor, &now) == 0 && now.st_dev == file->status.st_dev && now.st_ino == file->status.st_ino;
+    Dwarf *dwarf = is_same ? dwarf_begin(descriptor, DWARF_C_READ) : NULL;
+    if (dwarf)
+        elf_cntl(dwarf_getelf(dwarf), ELF_C_FDDONE);
+    close(descriptor);
+    return dwarf;
+}
+
+static int begin_in_memory(struct dwarf_file *file)
+{
+    int error = file->compressed ? 0 : compressed_dwarf_open(file->file, &file->compressed);
+    if (error)
+        return error;
+    errno = 0;
+    Elf *elf = file->compressed ? compressed_dwarf_begin(file->compressed) : file->file->elf;
+    if (errno == ENOMEM)
+        return ENOMEM;
+    file->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    if (errno == ENOMEM) /* libdw goes on without a section that it had no room to unpack */
+        return ENOMEM;
+    return file->dwarf ? 0 : ENOEXEC;
+}
+
+int dwarf_file_begin(struct dwarf_file *file, Dwarf_OOM on_no_memory)
+{
+    file->has_package = has_package(file->file);
+    file->dwarf = file->has_package ? begin_by_descriptor(file->file) : NULL;
+    int error = file->dwarf ? 0 : begin_in_memory(file);
+    if (file->dwarf)
+        dwarf_new_oom_handler(file->dwarf, on_no_memory);
+    return error;
+}
+
+void dwarf_file_end(struct dwarf_file *file)
+{
+    dwarf_end(file->dwarf);
+    file->dwarf = NULL;
+    if (file->compressed)
+        compressed_dwarf_end(file->compressed);
+    elf_file_drop_pages(file->file);
+}
+
+void dwarf_file_close(struct dwarf_file *file)
+{
+    dwarf_end(file->dwarf);
+    compressed_dwarf_close(file->compressed);
+}
