@@ -32,6 +32,7 @@ def main() -> None:
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(topics):
         sys.exit(f"{__doc__}\nTopics: {', '.join(topics)}")
     build = Path(sys.argv[1]).resolve()
+    os.environ.pop("DEBUGINFOD_URLS", None)  # or the command and its peers would measure the network
     for topic in sys.argv[2:] or topics:
         # In its own process: a child's peak memory starts at its parent's size, which another topic may have swollen.
         process = multiprocessing.Process(target=print_topic, args=(topic, build))

@@ -8,6 +8,7 @@
 
 #include "base/io.h"
 #include "cli/progress.h"
+#include "cli/symbolize.h"
 #include "cli/terminal.h"
 #include "formats/format.h"
 #include "model/filter.h"
@@ -29,6 +30,11 @@ const struct flag label_flag = {
     .name = "label",
     .placeholder = "KEY[=VALUE]",
     .help = "only work with this label; may be repeated",
+};
+const struct flag symbols_flag = {
+    .name = "symbols",
+    .placeholder = "DIR",
+    .help = "name stripped code from the debug files here",
 };
 const struct flag state_flags[STATE_COUNT] = {
     [STATE_RUNNING] = {.name = "running", .help = "only time on a CPU, in a wall-clock profile"},
@@ -155,6 +161,23 @@ static prof_status apply_selection(const struct arguments *arguments, prof_profi
     return status == PROF_OK ? apply_filter(arguments, profile) : status;
 }
 
+static prof_status apply_symbols(const struct arguments *arguments, prof_profile **profile)
+{
+    char **folders = calloc(arguments->flag_count + 1, sizeof *folders);
+    prof_status status = folders ? PROF_OK : fail_no_memory();
+    for (size_t i = 0, count = 0; status == PROF_OK && i < arguments->flag_count; i++) {
+        if (arguments->flags[i].flag != &symbols_flag)
+            continue;
+        folders[count++] = (char *)arguments->flags[i].value;
+        if (access(arguments->flags[i].value, R_OK) != 0)
+            status = fail_errno(PROF_ERR_IO, errno, "--symbols: Can't read %s", arguments->flags[i].value);
+    }
+    if (status == PROF_OK)
+        status = symbolize(profile, folders);
+    free(folders);
+    return status;
+}
+
 prof_status input_load(const struct arguments *arguments, char *const *paths, size_t count, prof_profile **profile)
 {
     *profile = NULL;
@@ -168,6 +191,8 @@ prof_status input_load(const struct arguments *arguments, char *const *paths, si
             progress_step("reading %s", input_name(paths[i]));
         status = add_file(arguments, paths[i], profile);
     }
+    if (status == PROF_OK)
+        status = apply_symbols(arguments, profile);
     if (status == PROF_OK) {
         status = apply_selection(arguments, profile);
         if (status != PROF_OK && count == 1)

@@ -3,10 +3,10 @@
 #include "cli/command.h"
 #include "model/profile.h"
 
-extern const struct flag metric_flag, focus_flag, thread_flag, label_flag, state_flags[STATE_COUNT];
+extern const struct flag symbols_flag, metric_flag, focus_flag, thread_flag, label_flag, state_flags[STATE_COUNT];
 #define SELECTION_FLAGS                                                                                             \
     &metric_flag, &focus_flag, &thread_flag, &label_flag, &state_flags[STATE_RUNNING], &state_flags[STATE_WAITING], \
-        &state_flags[STATE_QUEUED]
+        &state_flags[STATE_QUEUED], &symbols_flag
 
 /* For messages. */
 const char *input_name(const char *path);

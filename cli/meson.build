@@ -1,5 +1,6 @@
 cli_sources = files(
   'input.c', 'main.c', 'output.c', 'progress.c', 'tables.c', 'terminal.c',
+  'debug_files.c', 'debuginfod.c', 'symbolize.c',
   'convert.c', 'diff.c', 'doctor.c', 'merge.c', 'report.c',
   'compare.c', 'compare/blame.c', 'compare/comparison.c', 'compare/json_text.c', 'compare/program.c',
   'compare/rank_test.c', 'compare/report.c', 'compare/results.c', 'compare/turns.c', 'compare/growth.c',
@@ -16,6 +17,7 @@ cli_arguments = [
   '-DPRELOAD_FOLDER="@0@"'.format(get_option('prefix') / get_option('libdir')),
   '-DPRELOAD_FOLDER_FROM_BIN="@0@"'.format(preload_from_bin),
 ]
+cc.has_header('elfutils/debuginfod.h', required: true)
 cli_dependencies = [internal_dep, dependency('libcjson', include_type: 'system')]
 
 prof_command = executable('prof', cli_sources,

@@ -27,8 +27,10 @@ run_alone = {'is_parallel': false, 'priority': -1}
 
 # A plain `meson test` leaves two suites to CI. "readers" needs Go, Node, a browser or a server, and "packaging" builds
 # the project again in several ways.
-add_test_setup('quick', exclude_suites: ['readers', 'packaging'], is_default: true)
-add_test_setup('all')
+# Distributions set DEBUGINFOD_URLS for everyone, and no test may ask their servers.
+no_servers = ['DEBUGINFOD_URLS=']
+add_test_setup('quick', exclude_suites: ['readers', 'packaging'], env: no_servers, is_default: true)
+add_test_setup('all', env: no_servers)
 
 foreach folder : ['base', 'model', 'formats', 'pprof', 'html', 'runtime', 'unwind', 'symbols', 'interpose', 'sampler',
                   'tracer', 'heap', 'locks', 'labels', 'options', 'exporters', 'session', 'app', 'testing', 'cli',

@@ -85,6 +85,13 @@ static bool has_wanted_value(const struct copy *copy, size_t index)
     return false;
 }
 
+static uint32_t copy_node(struct copy *copy, struct node node)
+{
+    uint32_t parent = copy->nodes[node.parent];
+    uint32_t replacement = copy->replace_frame ? copy->replace_frame(copy, parent, node.frame) : 0;
+    return replacement ? replacement : profile_node(copy->to, parent, copy_frame(copy, node.frame));
+}
+
 static prof_status copy_nodes(struct copy *copy, const bool *kept)
 {
     const prof_profile *from = copy->from;
@@ -97,8 +104,7 @@ static prof_status copy_nodes(struct copy *copy, const bool *kept)
         needed[from->nodes[node].parent] |= needed[node];
     for (size_t node = ROOT_NODE + 1; node < from->node_count; node++)
         if (!kept || needed[node])
-            copy->nodes[node] = profile_node(copy->to, copy->nodes[from->nodes[node].parent],
-                                             copy_frame(copy, from->nodes[node].frame));
+            copy->nodes[node] = copy_node(copy, from->nodes[node]);
     free(needed);
     return PROF_OK;
 }

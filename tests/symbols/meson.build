@@ -11,6 +11,18 @@ foreach build_id : ['sha1', 'none']
 endforeach
 test('symbols-executable', python, args: [files('test_executable.py'), name_self], suite: 'symbols', timeout: 120)
 
+later_arguments = [files('test_later.py'), prof_command]
+foreach name, flags : {'stripped-sampled': [], 'stripped-traced': ['-finstrument-functions']}
+  later_arguments += executable(name, 'fixtures/stripped.c',
+    c_args: ['-gdwarf-4', flags],
+    link_args: '-Wl,--build-id',
+    dependencies: prof_dep,
+  )
+endforeach
+later_arguments += shared_module('loopback', 'fixtures/loopback.c', override_options: ['b_sanitize=none'])
+test('symbols-later', python, args: [later_arguments, 'Command'], suite: 'symbols', timeout: 180)
+test('symbols-pprof', python, args: [later_arguments, 'Pprof'], suite: 'readers', timeout: 180)
+
 symbol_fixtures = [shared_module('focus', 'fixtures/focus.cpp', cpp_args: '-g', name_prefix: '')]
 foreach name, flags : {
   'alpha': [['-g', '-DHIDDEN=alpha'], '-Wl,--build-id'],
