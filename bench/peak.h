@@ -4,15 +4,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Not getrusage, whose peak carries over from the program that started this one. */
-static inline long peak_kib(void)
+/* A figure from /proc/self/status, such as "VmRSS:". */
+static inline long status_kib(const char *key)
 {
     long kib = 0;
     FILE *status = fopen("/proc/self/status", "re");
     for (char line[256]; status && fgets(line, sizeof line, status);)
-        if (strncmp(line, "VmHWM:", strlen("VmHWM:")) == 0)
-            kib = strtol(line + strlen("VmHWM:"), NULL, 10);
+        if (strncmp(line, key, strlen(key)) == 0)
+            kib = strtol(line + strlen(key), NULL, 10);
     if (status)
         fclose(status);
     return kib;
+}
+
+/* Not getrusage, whose peak carries over from the program that started this one. */
+static inline long peak_kib(void)
+{
+    return status_kib("VmHWM:");
 }
