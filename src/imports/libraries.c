@@ -13,26 +13,36 @@
 #define EACH_IMPORT(X) \
     X(DW, dwarf_attr) \
     X(DW, dwarf_attr_integrate) \
+    X(DW, dwarf_begin) \
     X(DW, dwarf_begin_elf) \
     X(DW, dwarf_child) \
     X(DW, dwarf_cu_die) \
     X(DW, dwarf_cu_getdwarf) \
     X(DW, dwarf_cu_info) \
-    X(DW, dwarf_diename) \
+    X(DW, dwarf_cuoffset) \
     X(DW, dwarf_end) \
     X(DW, dwarf_filesrc) \
     X(DW, dwarf_formref_die) \
     X(DW, dwarf_formstring) \
     X(DW, dwarf_formudata) \
     X(DW, dwarf_get_units) \
+    X(DW, dwarf_getelf) \
     X(DW, dwarf_getsrc_die) \
     X(DW, dwarf_getsrcfiles) \
+    X(DW, dwarf_getsrclines) \
+    X(DW, dwarf_hasattr) \
+    X(DW, dwarf_hasattr_integrate) \
+    X(DW, dwarf_lineaddr) \
+    X(DW, dwarf_linecol) \
+    X(DW, dwarf_lineendsequence) \
     X(DW, dwarf_lineno) \
     X(DW, dwarf_linesrc) \
     X(DW, dwarf_new_oom_handler) \
+    X(DW, dwarf_onesrcline) \
     X(DW, dwarf_ranges) \
     X(DW, dwarf_setalt) \
     X(DW, dwarf_siblingof) \
+    X(DW, dwarf_srclang) \
     X(DW, dwarf_tag) \
     X(DW, dwelf_dwarf_gnu_debugaltlink) \
     X(DW, dwelf_elf_gnu_build_id) \
@@ -57,11 +67,15 @@
     X(ELF, gelf_getrela) \
     X(ELF, gelf_getshdr) \
     X(ELF, gelf_getsym) \
+    X(LZMA, lzma_code) \
+    X(LZMA, lzma_end) \
+    X(LZMA, lzma_stream_decoder) \
     X(ZLIB, crc32_z) \
     X(ZLIB, deflate) \
     X(ZLIB, deflateEnd) \
     X(ZLIB, deflateInit2_) \
     X(ZLIB, inflate) \
+    X(ZLIB, inflateCopy) \
     X(ZLIB, inflateEnd) \
     X(ZLIB, inflateInit2_) \
     X(ZLIB, inflateReset)
