@@ -18,7 +18,8 @@ static struct {
     __typeof__(debuginfod_end) *end;
 } library;
 
-static int show_progress(__attribute__((unused)) debuginfod_client *client, long done, __attribute__((unused)) long total)
+static int show_progress(__attribute__((unused)) debuginfod_client *client, long done,
+                         __attribute__((unused)) long total)
 {
     progress_step("downloading debug information from debuginfod, %ld MB so far", done / 1000000);
     return 0;

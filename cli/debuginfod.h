@@ -3,5 +3,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Its path in debuginfod's cache, which the caller frees. NULL if there is no server or no file; it warns of a fault. */
+/* Its path in debuginfod's cache, which the caller frees. NULL if there is no server or no file; it warns of a fault.
+ */
 char *fetch_from_debuginfod(const uint8_t *build_id, size_t size);

@@ -28,7 +28,8 @@ struct renaming {
 /* The first release kept no address, but named a function by its start. Other profilers give offsets in the file. */
 static uint64_t address_of(const prof_profile *profile, const struct frame *frame)
 {
-    uint64_t address = frame->address || !profile->heading.mode ? frame->address : function_offset(profile, frame->function);
+    uint64_t address =
+        frame->address || !profile->heading.mode ? frame->address : function_offset(profile, frame->function);
     return address == code_address(address) ? address : 0;
 }
 
@@ -78,8 +79,8 @@ static uint32_t replace_frame(struct copy *copy, uint32_t parent, uint32_t index
     uint64_t address = binary ? address_of(copy->from, frame) : 0;
     if (!address)
         return 0;
-    const struct code_frames *code =
-        (is_entry(copy->from, frame, binary) ? frames_of_entry : frames_of_instruction)(table, CODE_ID(module, address));
+    const struct code_frames *code = (is_entry(copy->from, frame, binary) ? frames_of_entry : frames_of_instruction)(
+        table, CODE_ID(module, address));
     uint32_t function = code ? copy->to->frames[code->frames[0]].function : 0;
     if (!function || function_offset(copy->to, function))
         return 0;
@@ -137,7 +138,8 @@ static void warn_of_unused_folders(const prof_profile *profile, const enum lack 
         if (*module->build_id)
             complain("--symbols has no debug file for %s, whose build id is %s", module->path, module->build_id);
         else
-            complain("%s has no build id, so no debug file can be matched to it; link it with --build-id", module->path);
+            complain("%s has no build id, so no debug file can be matched to it; link it with --build-id",
+                     module->path);
     }
 }
 

@@ -5,9 +5,9 @@
 /*
  * `name` is "parse", "json.c:parse" with as much of the path as it takes, or "json.c:12:parse" with the line where it
  * starts; a function without a file goes by its module's. A C++ name may leave out its return type and template
- * arguments, and leave out or shorten its parameters (see overloads.h). `*chosen` has an item for each function, and the
- * caller frees it. Several are set where one function was built into several modules or builds, and for the instances
- * of a template.
+ * arguments, and leave out or shorten its parameters (see overloads.h). `*chosen` has an item for each function, and
+ * the caller frees it. Several are set where one function was built into several modules or builds, and for the
+ * instances of a template.
  *
  * PROF_ERR_INVALID if the name is unknown, with the nearest, or ambiguous, with the candidates.
  */

@@ -123,7 +123,8 @@ static struct debug_info *debug_info_of(struct binary *binary)
         binary->has_read_debug_info = true;
         const struct elf_file *file = binary_dwarf_file(binary);
         if (file)
-            remember_if_passing(binary, debug_info_open(file, &binary->symbols, &binary->pool, binary->store, &binary->debug_info));
+            remember_if_passing(
+                binary, debug_info_open(file, &binary->symbols, &binary->pool, binary->store, &binary->debug_info));
     }
     return binary_has_failed(binary) ? NULL : binary->debug_info;
 }

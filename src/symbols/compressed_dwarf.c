@@ -17,7 +17,12 @@
 #define UNIT_HEAD_SIZE 1024
 
 /* The first three are unpacked on demand. What describes variables and macros is left out. */
-enum { INFO, LINE, STRINGS, FIRST_WHOLE };
+enum {
+    INFO,
+    LINE,
+    STRINGS,
+    FIRST_WHOLE
+};
 static const char *const section_names[] = {
     ".debug_info", ".debug_line",   ".debug_str",      ".debug_abbrev", ".debug_line_str",   ".debug_str_offsets",
     ".debug_addr", ".debug_ranges", ".debug_rnglists", ".debug_types",  ".gnu_debugaltlink",
@@ -27,7 +32,7 @@ static const char *const section_names[] = {
 struct headers {
     Elf64_Ehdr file;
     Elf64_Shdr sections[2 + SECTION_COUNT]; /* after the empty one, and that of the names */
-    char names[1 + SECTION_COUNT][32];   /* after the empty one */
+    char names[1 + SECTION_COUNT][32];      /* after the empty one */
 };
 
 struct section {

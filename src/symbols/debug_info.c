@@ -239,7 +239,8 @@ static bool is_wanted_call(struct debug_info *info, Dwarf_Die *die, const struct
 {
     const char *own_name = dwarf_tag(die) == DW_TAG_inlined_subroutine ? die_text(&info->files, die, DW_AT_name) : NULL;
     if (!(own_name && starts_with(own_name, filter->own_name)) &&
-        !(dwarf_tag(die) == DW_TAG_subprogram && dwarf_hasattr(die, DW_AT_low_pc) && is_clang_region(&info->files, die)))
+        !(dwarf_tag(die) == DW_TAG_subprogram && dwarf_hasattr(die, DW_AT_low_pc) &&
+          is_clang_region(&info->files, die)))
         return false;
     struct source_function function = source_function_of(&info->functions, die);
     struct buffer *short_name = &info->functions.draft;

@@ -45,7 +45,8 @@ static prof_status run_libiberty(void *argument)
     return is_known ? PROF_OK : PROF_ERR_INVALID;
 }
 
-/* It takes a frame and a few nodes for each letter, and copies each template ('I') for each template parameter ('T'). */
+/* It takes a frame and a few nodes for each letter, and copies each template ('I') for each template parameter ('T').
+ */
 static size_t stack_size_for(const char *symbol, size_t length)
 {
     size_t templates = 0, parameters = 0;

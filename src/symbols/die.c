@@ -40,7 +40,8 @@ bool die_follow(struct dwarf_files *files, Dwarf_Die *die, unsigned name, Dwarf_
 Dwarf_Die die_declaration(struct dwarf_files *files, Dwarf_Die die)
 {
     for (int i = 0; i < REFERENCES_MAX; i++)
-        if (!die_follow(files, &die, DW_AT_abstract_origin, &die) && !die_follow(files, &die, DW_AT_specification, &die))
+        if (!die_follow(files, &die, DW_AT_abstract_origin, &die) &&
+            !die_follow(files, &die, DW_AT_specification, &die))
             break;
     return die;
 }

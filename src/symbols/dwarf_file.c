@@ -25,7 +25,8 @@ static Dwarf *begin_by_descriptor(const struct elf_file *file)
     if (descriptor < 0)
         return NULL;
     struct stat now;
-    bool is_same = fstat(descriptor, &now) == 0 && now.st_dev == file->status.st_dev && now.st_ino == file->status.st_ino;
+    bool is_same =
+        fstat(descriptor, &now) == 0 && now.st_dev == file->status.st_dev && now.st_ino == file->status.st_ino;
     Dwarf *dwarf = is_same ? dwarf_begin(descriptor, DWARF_C_READ) : NULL;
     if (dwarf)
         elf_cntl(dwarf_getelf(dwarf), ELF_C_FDDONE);

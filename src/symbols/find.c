@@ -224,9 +224,10 @@ static prof_status fail_unknown(const char *name, const struct suggestions *sugg
     struct buffer question = {0};
     if (suggestions->count)
         suggestions_append(&question, suggestions);
-    set_error("No function named \"%s\" is in the program or its loaded libraries%s%s A static or inlined function needs "
-              "a build with -g that is not stripped",
-              name, suggestions->count ? "; " : ". Check the spelling.", buffer_text(&question));
+    set_error(
+        "No function named \"%s\" is in the program or its loaded libraries%s%s A static or inlined function needs "
+        "a build with -g that is not stripped",
+        name, suggestions->count ? "; " : ". Check the spelling.", buffer_text(&question));
     buffer_free(&question);
     return PROF_ERR_INVALID;
 }

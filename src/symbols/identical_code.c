@@ -18,8 +18,8 @@ static bool may_be_own_function(const struct binary *binary, uint32_t index)
 {
     const char *symbol = symbol_table_name(&binary->symbols, index);
     return is_mangled(symbol) ||
-           (*symbol != '_' && !strchr(symbol, '@') && ELF64_ST_BIND(binary->symbols.symbols[index].st_info) != STB_WEAK &&
-            !path_is_system_library(binary->path));
+           (*symbol != '_' && !strchr(symbol, '@') &&
+            ELF64_ST_BIND(binary->symbols.symbols[index].st_info) != STB_WEAK && !path_is_system_library(binary->path));
 }
 
 /* As "je_malloc" is of "malloc". */

@@ -39,9 +39,10 @@ static bool note_dwarf_fault(prof_profile *profile, const struct binary *binary)
     static const char *const explanations[] = {
         [DWARF_DAMAGED] = "has damaged debug information, so lines and inlined functions are missing. Build or install "
                           "it again.",
-        [DWARF_ZSTD_UNSUPPORTED] = "has debug information compressed with zstd, which the installed libdw can't read, so "
-                                   "lines and inlined functions are missing. Install elfutils 0.189 or later, or link "
-                                   "with --compress-debug-sections=zlib.",
+        [DWARF_ZSTD_UNSUPPORTED] =
+            "has debug information compressed with zstd, which the installed libdw can't read, so "
+            "lines and inlined functions are missing. Install elfutils 0.189 or later, or link "
+            "with --compress-debug-sections=zlib.",
         [DWARF_SHARED_FILE_MISSING] = "has debug information that needs a file made by dwz, which was not found, so "
                                       "lines and inlined functions are missing. Install the file that its "
                                       ".gnu_debugaltlink section names.",
@@ -89,10 +90,11 @@ static bool note_module(prof_profile *profile, const char *path, struct module_c
     if (is_vdso || has_note_on(profile, path))
         return true;
     if (cost.without_name > threshold)
-        return note(profile, "%s is stripped, so its functions show as offsets. %s", path,
-                    path_is_system_library(path)
-                        ? "Install its debug package."
-                        : "Build it with -g, and keep its debug file beside it, or give that to `prof` with --symbols.");
+        return note(
+            profile, "%s is stripped, so its functions show as offsets. %s", path,
+            path_is_system_library(path)
+                ? "Install its debug package."
+                : "Build it with -g, and keep its debug file beside it, or give that to `prof` with --symbols.");
     if (cost.without_line > threshold && !path_is_system_library(path))
         return note(profile,
                     "%s has code without debug information, so lines and inlined functions are missing. "

@@ -51,7 +51,8 @@ bool symbol_is_outlined(const char *symbol)
     return false;
 }
 
-/* Before gcc 15, a coroutine's body takes a frame whose type holds the coroutine's own symbol: "18_Z8produceri.Frame". */
+/* Before gcc 15, a coroutine's body takes a frame whose type holds the coroutine's own symbol: "18_Z8produceri.Frame".
+ */
 static void find_coroutine_symbol(const char *symbol, struct symbol_stem *stem)
 {
     const char *end = memmem(symbol, stem->length, ".Frame", strlen(".Frame"));

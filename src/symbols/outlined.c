@@ -61,9 +61,10 @@ static bool is_same_stem(const char *symbol, struct symbol_stem stem)
     return own.length == stem.length && memcmp(own.text, stem.text, stem.length) == 0;
 }
 
-/* gcc gives the body its coroutine's name, which overloads share. A coroutine that was only inlined may lack a symbol. */
-static Dwarf_Die *find_by_stem(struct unit_indexes *indexes, const struct symbol_table *symbols, struct unit_index *unit,
-                               const char *name, struct symbol_stem stem)
+/* gcc gives the body its coroutine's name, which overloads share. A coroutine that was only inlined may lack a symbol.
+ */
+static Dwarf_Die *find_by_stem(struct unit_indexes *indexes, const struct symbol_table *symbols,
+                               struct unit_index *unit, const char *name, struct symbol_stem stem)
 {
     Dwarf_Die *without_symbol = NULL;
     for (size_t i = 1; i < unit->scope_count; i++) {
@@ -93,9 +94,11 @@ Dwarf_Die *outlined_from(struct unit_indexes *indexes, const struct symbol_table
     if (name && symbol_is_outlined(name)) { /* gcc's region, which it mostly declares inside its function */
         Dwarf_Die declaration = die_declaration(indexes->files, *die);
         Dwarf_Die *scope = unit_enclosing_scope(indexes, &declaration);
-        return scope && dwarf_tag(scope) == DW_TAG_subprogram ? scope
-                                                              : find_by_stem(indexes, symbols, unit, NULL, symbol_stem(name));
+        return scope && dwarf_tag(scope) == DW_TAG_subprogram
+                   ? scope
+                   : find_by_stem(indexes, symbols, unit, NULL, symbol_stem(name));
     }
     const char *symbol = symbol_of_function(indexes, symbols, die);
-    return symbol && symbol_is_outlined(symbol) ? find_by_stem(indexes, symbols, unit, name, symbol_stem(symbol)) : NULL;
+    return symbol && symbol_is_outlined(symbol) ? find_by_stem(indexes, symbols, unit, name, symbol_stem(symbol))
+                                                : NULL;
 }

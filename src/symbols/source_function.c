@@ -81,11 +81,12 @@ static const char *place_of(struct source_functions *functions, const char *name
 static struct source_function join_by_lines(struct source_functions *functions, struct source_function function,
                                             const struct line_span *span)
 {
-    uint32_t count = span->last_line - span->first_line < SPAN_LINES_MAX ? span->last_line - span->first_line + 1
-                                                                         : SPAN_LINES_MAX;
+    uint32_t count =
+        span->last_line - span->first_line < SPAN_LINES_MAX ? span->last_line - span->first_line + 1 : SPAN_LINES_MAX;
     const struct source_function *earlier = NULL;
     for (uint32_t i = 0; i < count && !earlier; i++)
-        earlier = recall(functions->by_place, place_of(functions, function.name, function.file, span->first_line + i, 0));
+        earlier =
+            recall(functions->by_place, place_of(functions, function.name, function.file, span->first_line + i, 0));
     function = earlier ? *earlier : function;
     for (uint32_t i = 0; i < count; i++)
         remember(functions, &functions->by_place,
@@ -111,7 +112,8 @@ static struct source_function place_by_lines(struct source_functions *functions,
     function.line = span->first_line;
     if (!starts_with(function.name, "operator()"))
         return join_by_lines(functions, function, span);
-    function.name = name_pool_printf(functions->pool, "%s[line %u:%u]", function.name, span->first_line, span->first_column);
+    function.name =
+        name_pool_printf(functions->pool, "%s[line %u:%u]", function.name, span->first_line, span->first_column);
     return function;
 }
 
@@ -120,7 +122,8 @@ static struct source_function place_of_declaration(struct source_functions *func
                                                    Dwarf_Die *declaration)
 {
     struct dwarf_files *files = functions->indexes->files;
-    Dwarf_Die *scope = die_number(files, die, DW_AT_decl_line) ? NULL : unit_enclosing_scope(functions->indexes, declaration);
+    Dwarf_Die *scope =
+        die_number(files, die, DW_AT_decl_line) ? NULL : unit_enclosing_scope(functions->indexes, declaration);
     if (scope && dwarf_tag(scope) == DW_TAG_structure_type && !die_text(files, scope, DW_AT_name))
         die = scope;
     return (struct source_function){
@@ -148,8 +151,8 @@ static struct source_function name_without_linkage(struct source_functions *func
     if (!function.line || strpbrk(qualified, "<{"))
         return function;
     uint32_t column = die_number(functions->indexes->files, die, DW_AT_decl_column);
-    return remember(functions, &functions->by_place, place_of(functions, qualified, function.file, function.line, column),
-                    function);
+    return remember(functions, &functions->by_place,
+                    place_of(functions, qualified, function.file, function.line, column), function);
 }
 
 static struct source_function describe(struct source_functions *functions, Dwarf_Die *die, Dwarf_Die *declaration)
@@ -172,7 +175,8 @@ static struct source_function find(struct source_functions *functions, Dwarf_Die
     if (known)
         return *known;
     Dwarf_Die *origin = depth < OUTLINING_DEPTH_MAX ? outlined_from(functions->indexes, functions->symbols, die) : NULL;
-    struct source_function function = origin ? find(functions, origin, depth + 1) : describe(functions, die, &declaration);
+    struct source_function function =
+        origin ? find(functions, origin, depth + 1) : describe(functions, die, &declaration);
     function.is_outlined = origin != NULL;
     return remember(functions, &functions->by_entry, declaration.addr, function);
 }

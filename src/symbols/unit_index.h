@@ -25,7 +25,7 @@ struct unit_index {
     size_t scope_count, scope_capacity;
     struct instance *instances;
     size_t instance_count, instance_capacity;
-    struct range_map code; /* to indexes of scopes */
+    struct range_map code;        /* to indexes of scopes */
     struct line_span *line_spans; /* see unit_lines.h */
     size_t line_span_count;
     UT_hash_handle hh;
@@ -37,7 +37,7 @@ struct unit_indexes {
     uint64_t code_start; /* what the linker discarded is still described, at addresses below this */
     struct unit_index *table;
     size_t bytes_read;
-    bool failed;         /* memory ran out */
+    bool failed; /* memory ran out */
 };
 
 /* libdw aborts if a unit's table of abbreviations can't grow, so ask this before reading a unit's entries. */

@@ -52,7 +52,8 @@ static void widen(struct line_span *span, const struct line_span *other)
 static void widen_by_call(struct unit_indexes *indexes, Dwarf_Files *files, Dwarf_Die *call, struct line_span *span)
 {
     uint32_t line = die_number(indexes->files, call, DW_AT_call_line);
-    const char *file = line ? dwarf_filesrc(files, die_number(indexes->files, call, DW_AT_call_file), NULL, NULL) : NULL;
+    const char *file =
+        line ? dwarf_filesrc(files, die_number(indexes->files, call, DW_AT_call_file), NULL, NULL) : NULL;
     widen(span, &(struct line_span){NULL, file, line, die_number(indexes->files, call, DW_AT_call_column), line});
 }
 

@@ -1,4 +1,5 @@
-/* What a unit's line table tells of functions whose own entries tell too little. Each call may read all of the table. */
+/* What a unit's line table tells of functions whose own entries tell too little. Each call may read all of the table.
+ */
 #pragma once
 #include "symbols/unit_index.h"
 

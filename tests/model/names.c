@@ -94,11 +94,27 @@ static const struct {
     const char *name;
     uint64_t ns;
 } lookups[] = {
-    {"scale", 3}, {"a.cpp:scale", 3}, {"scale<float>", 1}, {"scale<long>", 0},
-    {"put", 0},   {"put(char)", 8},   {"run", 16},
-    {"put(vector)", 0}, {"put(vector<int>)", 4}, {"put(const std::vector<string> &)", 64}, {"put(string, char*)", 128},
-    {"put(string", 128}, {"put(std::string, ...)", 128}, {"put(string)", 0}, {"put(int)", 0}, {"put(char*)", 0},
-    {"put(unsigned int)", 256}, {"put()", 512}, {"put() const", 0}, {"a.cpp:3:put", 8}, {"a.cpp:1:put", 0},
+    {"scale", 3},
+    {"a.cpp:scale", 3},
+    {"scale<float>", 1},
+    {"scale<long>", 0},
+    {"put", 0},
+    {"put(char)", 8},
+    {"run", 16},
+    {"put(vector)", 0},
+    {"put(vector<int>)", 4},
+    {"put(const std::vector<string> &)", 64},
+    {"put(string, char*)", 128},
+    {"put(string", 128},
+    {"put(std::string, ...)", 128},
+    {"put(string)", 0},
+    {"put(int)", 0},
+    {"put(char*)", 0},
+    {"put(unsigned int)", 256},
+    {"put()", 512},
+    {"put() const", 0},
+    {"a.cpp:3:put", 8},
+    {"a.cpp:1:put", 0},
     {"scale(float*)", 1},
 };
 
@@ -121,7 +137,8 @@ static prof_profile *profile_with_overloads(void)
 }
 
 static const char *const refusals[][2] = {
-    {"put", "one of \"a.cpp:2:put\", \"put(char)\", \"a.cpp:6:put\", \"put(string, char*)\", \"put(unsigned int)\", \"put()\""},
+    {"put", "one of \"a.cpp:2:put\", \"put(char)\", \"a.cpp:6:put\", \"put(string, char*)\", \"put(unsigned int)\", "
+            "\"put()\""},
     {"send_all", "did you mean \"net::Socket::send_all\" or \"net::Pipe::send_all\"?"},
     {"Pipe::sendall", "did you mean \"net::Pipe::send_all\"?"},
     {"socket", "did you mean \"net::Socket::send_all\"?"},
@@ -205,7 +222,8 @@ void add_name_tests(Suite *suite)
     tcase_add_test(tests, a_short_name_keeps_what_fits);
     tcase_add_test(tests, any_text_gives_a_name);
     tcase_add_loop_test(tests, a_refusal_lists_names_that_would_work, 0, ARRAY_LENGTH(refusals));
-    tcase_add_loop_test(tests, a_template_goes_by_its_bare_name_and_an_overload_by_its_parameters, 0, ARRAY_LENGTH(lookups));
+    tcase_add_loop_test(tests, a_template_goes_by_its_bare_name_and_an_overload_by_its_parameters, 0,
+                        ARRAY_LENGTH(lookups));
     tcase_add_test(tests, a_site_is_the_innermost_frame_outside_the_standard_libraries);
     tcase_add_test(tests, a_diff_names_the_site_of_a_leak);
 }

@@ -137,8 +137,11 @@ uint64_t callgrind_last_total(int dumps)
 
 static uint32_t add_node(prof_profile *profile, uint32_t parent, char *name)
 {
-    if (!strpbrk(name, " (:")) /* C++ names have been demangled, and may hold "..." */
-        name[symbol_stem_length(name)] = '\0';
+    if (!strpbrk(name, " (:")) { /* C++ names have been demangled, and may hold "..." */
+        struct symbol_stem stem = symbol_stem(name);
+        name += stem.text - name;
+        name[stem.length] = '\0';
+    }
     uint32_t function = profile_function(profile, (struct function){.name = name});
     return profile_node(profile, parent, profile_frame(profile, (struct frame){.function = function}));
 }
