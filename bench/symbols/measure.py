@@ -32,4 +32,5 @@ def measure(build: Path) -> Iterator[Row]:
     yield ratio_row("peak memory of a program that uses librados, with its debug package", peak,
                     "libdw opening that package", unpacked, "MB", 0.25)
     yield Row("resident between periods", f"{figure(resident)} MB", f"unprofiled: {figure(unprofiled)} MB",
-              f"+{figure(resident - unprofiled)} MB", f"≤ {RETAINED_MB_MAX} MB", resident - unprofiled <= RETAINED_MB_MAX)
+              f"+{figure(resident - unprofiled)} MB", f"≤ {RETAINED_MB_MAX} MB",
+              resident - unprofiled <= RETAINED_MB_MAX)

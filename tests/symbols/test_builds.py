@@ -185,7 +185,8 @@ class Builds(unittest.TestCase):
         source = "".join(f'void f{i}(void) __asm__("{name}"); void f{i}(void) {{}}\n' for i, name in enumerate(mangled))
         run("gcc", "-shared", "-xc", "-", "-o", "names.so", input=source, cwd=self.folder)
         library = str(self.folder / "names.so")
-        addresses = {row.split()[2]: int(row.split()[0], 16) for row in run("nm", "--defined-only", library).splitlines()}
+        rows = map(str.split, run("nm", "--defined-only", library).splitlines())
+        addresses = {name: int(address, 16) for address, _, name in rows}
         frames = describe(library, [addresses[name] for name in mangled])
         return [frames[addresses[name]][0].name for name in mangled]
 

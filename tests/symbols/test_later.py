@@ -24,7 +24,8 @@ class Stripped(unittest.TestCase):
                              "PROF_HEAP_INTERVAL": "1"}
 
     def run_program(self, *command, status=0, **variables):
-        done = subprocess.run(command, cwd=self.folder, env=self.environment | variables, text=True, capture_output=True)
+        done = subprocess.run(command, cwd=self.folder, env=self.environment | variables, text=True,
+                              capture_output=True)
         self.assertEqual(done.returncode, status, done.stderr)
         return done
 
@@ -83,7 +84,8 @@ class Command(Stripped):
         done = self.run_program(PROF, "report", "stripped.pb.gz", "--symbols", "away")
         self.assertNotIn("hidden_part", done.stdout)
         self.assertRegex(done.stderr, r"no debug file for \S*/app, whose build id is [0-9a-f]+")
-        self.assertIn("absent", self.run_program(PROF, "report", "stripped.pb.gz", "--symbols", "absent", status=2).stderr)
+        done = self.run_program(PROF, "report", "stripped.pb.gz", "--symbols", "absent", status=2)
+        self.assertIn("Can't read absent", done.stderr)
 
     def test_the_profiled_process_asks_no_server(self):
         with socket.create_server(("127.0.0.1", 0)) as server:
