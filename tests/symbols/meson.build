@@ -1,6 +1,13 @@
 describe = executable('describe', 'describe.c', dependencies: internal_dep)
 test('symbols-builds', python, args: [files('test_builds.py'), describe], suite: 'symbols', timeout: 300)
 
+# test_builds.py compiles it. This tells clang-tidy and editors that it is C++20.
+static_library('outlined', 'fixtures/outlined.cpp',
+  build_by_default: false,
+  cpp_args: '-Wno-unknown-pragmas',
+  override_options: ['cpp_std=c++20'],
+)
+
 name_self = []
 foreach build_id : ['sha1', 'none']
   name_self += executable('name-self-' + build_id, 'name_self.c',
