@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "model/metric.h"
+#include "model/precision.h"
 
 /* 99% of a normal distribution is within this many standard deviations. */
 #define Z 2.5758
@@ -23,21 +23,18 @@ struct interval interval_of_exact_figure(const struct attribution *attribution)
 struct interval interval_of_sampled_time(const struct attribution *attribution)
 {
     const prof_profile *profile = attribution->profile;
-    const uint64_t *counts = profile->metrics[profile_metric_index(profile, PROF_METRIC_SAMPLES)].values;
-    double sampled = 0, squares = 0, unknown = 0;
+    struct weights whole = {0};
+    double unknown = 0;
     for (size_t index = 0; index < profile->sample_count; index++) {
         enum cost_class kind = attribution->classes[profile->samples[index].node];
-        double time = (double)attribution->metric->values[index];
-        if (kind == COST_FRAMEWORK || counts[index] == 0)
-            continue;
-        sampled += time;
-        squares += time * time / (double)counts[index];
-        unknown += kind == COST_UNKNOWN ? time : 0;
+        struct weights weights = kind == COST_FRAMEWORK ? (struct weights){0} : weights_of_sample(profile, index);
+        weights_add(&whole, weights);
+        unknown += kind == COST_UNKNOWN ? weights.ns : 0;
     }
+    double sampled = whole.ns;
     if (sampled == 0)
         return (struct interval){.high = (double)attribution->total, .is_estimate = true};
-    /* Kish's effective size: the rate adapts, so later samples weigh more. */
-    double samples = sampled * sampled / squares, spent = (double)attribution->spent;
+    double samples = weights_effective_count(whole), spent = (double)attribution->spent;
     double unsampled = (double)attribution->unknown - unknown;
     return (struct interval){
         .low = sampled * wilson(spent / sampled, samples, -Z),
