@@ -16,13 +16,6 @@ bool ends_with(const char *text, const char *suffix)
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
-size_t utf8_cut(const char *text, size_t length)
-{
-    while (length > 0 && (text[length] & 0xc0) == 0x80)
-        length--;
-    return length;
-}
-
 const char *path_file_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

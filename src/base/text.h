@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "base/utf8.h"
+
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static inline bool is_digit(char character)
@@ -28,9 +30,6 @@ static inline const char *after_prefix(const char *text, const char *prefix)
 
 bool starts_with_any(const char *text, const char *const *prefixes, size_t count);
 bool ends_with(const char *text, const char *suffix);
-
-/* The most bytes, up to `length`, that end between two UTF-8 characters. `text[length]` must be readable. */
-size_t utf8_cut(const char *text, size_t length);
 
 /* What follows the last slash. */
 const char *path_file_name(const char *path);

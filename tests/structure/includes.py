@@ -57,7 +57,8 @@ def main():
     checked, wrong = 0, list(named_collectors(root))
     for folder, allowed in USES.items():
         for source in (root / ("." if folder == "formats" else "src") / folder).rglob("*.[ch]"):
-            for used in re.findall(r'^#\s*include "(\w+)/', source.read_text(), re.M):
+            # Any folder may use base/utf8.h, which calls nothing.
+            for used in re.findall(r'^#\s*include "(?!base/utf8\.h)(\w+)/', source.read_text(), re.M):
                 checked += 1
                 if used != folder and used not in allowed:
                     wrong.append(f"{source.relative_to(root)} includes from {used}/")

@@ -9,6 +9,7 @@
 
 #include "base/array.h"
 #include "base/fnv.h"
+#include "base/text.h"
 #include "base/words.h"
 #include "exporters/upload/container.h"
 #include "exporters/upload/server.h"
@@ -156,8 +157,8 @@ static void append_tag(struct buffer *out, struct label tag)
         return;
     for (char *comma = out->data + start; (comma = strchr(comma, ','));)
         *comma = '_';
-    size_t end = out->size < start + MAX_TAG_BYTES ? out->size : start + MAX_TAG_BYTES;
-    while ((out->data[end] & 0xc0) == 0x80 || out->data[end - 1] == ':')
+    size_t end = out->size <= start + MAX_TAG_BYTES ? out->size : utf8_cut(out->data, start + MAX_TAG_BYTES);
+    while (out->data[end - 1] == ':')
         end--;
     buffer_truncate(out, end);
 }

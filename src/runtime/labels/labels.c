@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "base/utf8.h"
 #include "runtime/race_checker.h"
 #include "runtime/random.h"
 #include "runtime/rcu.h"
@@ -142,13 +143,9 @@ static bool take_place(atomic_uint *count, unsigned limit)
 
 /* ---- Single labels ---- */
 
-/* Never cuts a UTF-8 character in two. */
 static size_t kept_size(const char *text, size_t limit)
 {
-    size_t size = strnlen(text, limit);
-    for (int backed = 0; backed < 3 && ((unsigned char)text[size] & 0xc0) == 0x80; backed++)
-        size--;
-    return size;
+    return utf8_cut(text, strnlen(text, limit));
 }
 
 static uint64_t hash_text(uint64_t hash, const char *text, size_t size)
