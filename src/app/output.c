@@ -35,14 +35,9 @@ static prof_status write_files(struct app_output *output, const prof_profile *pr
     return status;
 }
 
-static prof_status keep_unsent(void *output, const prof_profile *profile, struct buffer *place)
+static prof_status keep_unsent(void *output, const prof_profile *profile, struct written_files *files)
 {
-    struct written_files files = {0};
-    prof_status status = write_files(output, profile, &files);
-    if (status == PROF_OK)
-        buffer_append_text(place, files.paths[0]);
-    written_files_free(&files);
-    return status;
+    return write_files(output, profile, files);
 }
 
 static bool names_dir(const struct settings *settings)
@@ -96,7 +91,7 @@ static prof_status open_uploads(struct app_output *output, const struct settings
     struct upload_target target;
     prof_status status = upload_settings_open(settings, &target);
     if (status == PROF_OK)
-        return upload_queue_open(&target, keep_unsent, output, &output->uploads);
+        return upload_queue_open(&target, output->why_no_files ? NULL : output->rotation.given.files, keep_unsent, output, &output->uploads);
     upload_target_close(&target);
     return status;
 }

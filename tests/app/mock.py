@@ -58,7 +58,7 @@ class Profile:
         strings = [text.decode() for text in top[6]]
         names = {each[1][0]: strings[each[2][0]] for each in map(fields, top[5])}
         places = {each[1][0]: [names[fields(line)[1][0]] for line in each[4]] for each in map(fields, top[4])}
-        self.size, self.time = len(raw), top[9][0] / 1e9
+        self.size, self.time_ns, self.time = len(raw), top[9][0], top[9][0] / 1e9
         self.types = [strings[each[1][0]] for each in map(fields, top[1])]
         self.period_type = strings[fields(top[11][0])[1][0]]
         self.samples = [SimpleNamespace(
@@ -126,8 +126,9 @@ def read_pyroscope(url, headers, body):
         assert all(0 < len(value.encode()) <= 2048 for value in each.values())
     assert all(len(sample.stack) <= 1000 for sample in profile.samples)
     assert re.fullmatch(r"[\w!.*'()-]{0,150}", headers.get("X-Scope-OrgID", ""), re.A)
-    return SimpleNamespace(profile=profile, tags=tags | {"service": service},
-                           name=pyroscope_name_of(profile.types, config))
+    name = pyroscope_name_of(profile.types, config)
+    return SimpleNamespace(profile=profile, tags=tags | {"service": service}, name=name,
+                           identity=(name, query["name"], profile.time_ns // 1_000_000))
 
 
 def read_time(text):
@@ -139,12 +140,15 @@ def read_datadog(url, headers, body):
     parts = form_parts(headers, body)
     assert not url.query and headers["DD-EVP-ORIGIN"] and headers["DD-EVP-ORIGIN-VERSION"]
     assert headers["DD-API-KEY"] or url.path != "/api/v2/profile"
+    assert url.path == "/api/v2/profile" or not headers["Host"].startswith("intake.profile.")
+    container, entity = headers["Datadog-Container-ID"], headers["Datadog-Entity-ID"]
+    assert entity == f"ci-{container}" if container else re.fullmatch(r"(in-\d+)?", entity or "")
     assert {name: part.get_filename() for name, part in parts.items()} == {"event": "event.json",
                                                                            "profile.pprof": "profile.pprof"}
     assert parts["event"].get_content_type() == "application/json"
     event = json.loads(parts["event"].get_payload(decode=True).decode())
     assert (event["version"], event["family"], event["attachments"]) == ("4", "native", ["profile.pprof"])
-    assert time.time() - 3600 < read_time(event["start"]) <= read_time(event["end"]) < time.time() + 1
+    assert 0 < read_time(event["start"]) <= read_time(event["end"]) < time.time() + 1
     listed = event["tags_profiler"].split(",")
     assert all(re.match("[A-Za-z]", tag) and len(tag.encode()) <= 200 and tag[-1] != ":" for tag in listed), listed
     tags = dict(tag.partition(":")[::2] for tag in listed)
@@ -152,10 +156,19 @@ def read_datadog(url, headers, body):
     assert re.fullmatch(r"\w{8}-\w{4}-4\w{3}-[89ab]\w{3}-\w{12}", tags["runtime-id"])
     profile = Profile(parts["profile.pprof"].get_payload(decode=True))
     assert set(profile.types) <= DATADOG_TYPES
-    return SimpleNamespace(profile=profile, tags=tags)
+    # Only the labels that it names can be filtered by.
+    named, own = event["custom_attributes"], {"thread_name", "thread id", "state"}
+    keys = {key for sample in profile.samples for key in sample.labels} - own
+    assert len(set(named)) == len(named) <= 10 and (keys <= set(named) or len(named) == 10), (keys, named)
+    return SimpleNamespace(profile=profile, tags=tags, attributes=named,
+                           identity=(tags["runtime-id"], tags["profile_seq"]))
 
 
 READERS = {"/ingest": read_pyroscope, "/profiling/v1/input": read_datadog, "/api/v2/profile": read_datadog}
+
+# Pyroscope answers 422 both for its own outage and for a bad profile.
+PYROSCOPE_422 = {"down": b"rpc error: code = Unavailable desc = service is unavailable",
+                 "invalid": b"invalid_argument: profile is outside of ingestion window"}
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -175,11 +188,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
             mock.bodies.append((urllib.parse.urlsplit(self.path), self.headers, body))
         # Some gateways repeat what they refuse.
         text = f"not for {self.headers['DD-API-KEY'] or self.headers['Authorization']}\r\n\x1b[2J".encode()
+        if answer in PYROSCOPE_422:
+            answer, text = 422, b'{"code":"unknown","message":"pushing failed: %s"}' % PYROSCOPE_422[answer]
         self.wfile.write(b"HTTP/1.1 %d X\r\nLocation: /b\r\nContent-Length: %d\r\n\r\n%s" % (answer, len(text), text))
 
 
 class Mock:
-    """Gives each of `answers` in turn, and the last from then on: a status, "reset", or "hold" until `released`."""
+    """Gives each of `answers` in turn, and the last from then on: a status, "reset", "hold" until `released`, or one of
+    PYROSCOPE_422."""
 
     def __init__(self, *answers, path=None, tls=None):
         self.answers, self.arrivals, self.bodies = list(answers or [200]), [], []
@@ -199,8 +215,11 @@ class Mock:
 
     def uploads(self):
         """What was accepted. A broken rule fails here, in the test's own thread."""
-        return [SimpleNamespace(**vars(READERS[url.path](url, headers, body)), path=url.path, headers=headers)
-                for url, headers, body in self.bodies]
+        uploads = [SimpleNamespace(**vars(READERS[url.path](url, headers, body)), path=url.path, headers=headers)
+                   for url, headers, body in self.bodies]
+        # Pyroscope keeps one profile of a series and a millisecond. To Datadog, the same one twice counts twice.
+        assert len({each.identity for each in uploads}) == len(uploads), sorted(each.identity for each in uploads)
+        return uploads
 
     def close(self):
         self.released.set()

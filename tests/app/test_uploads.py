@@ -93,6 +93,18 @@ class Content(UploadCase):
         self.assertEqual((two.tags["profile_seq"], two.tags["runtime-id"]), ("1", one.tags["runtime-id"]))
         self.assertIsNone(one.headers["DD-API-KEY"])
 
+    def test_datadog_is_told_the_labels_and_the_external_environment(self):
+        for given, sent in ("it-false,cn-shop", "it-false,cn-shop"), ("a\r\nX-Evil: 1", None):
+            mock = self.mock()
+            self.upload("datadog", mock, "start label=/search first=30 end", DD_EXTERNAL_ENV=given)
+            [upload] = mock.uploads()
+            self.assertEqual((upload.attributes, upload.headers["Datadog-External-Env"]), (["route"], sent))
+
+    def test_forked_workers_never_share_a_millisecond(self):
+        mock = self.mock()
+        self.upload("pyroscope", mock, "start repeat=8 child nap=300 end end reap", PROF_INTERVAL="30ms")
+        self.assertGreater(len(mock.uploads()), 30)
+
     def test_without_upload_nothing_is_sent_or_loaded(self):
         mock = self.mock()
         for more in {"PROF_UPLOAD": "", "DD_PROFILING_ENABLED": "true"}, {"DD_PROFILING_ENABLED": "false"}:
@@ -155,7 +167,7 @@ class Secrets(UploadCase):
         self.upload("pyroscope", mock, errors="certificate.*SSL_CERT_FILE")
         self.assertEqual((len(mock.arrivals), len(files())), (0, 1))
         self.upload("pyroscope", mock, SSL_CERT_FILE="cert.pem")
-        self.assertEqual(len(mock.uploads()), 1)
+        self.assertEqual((len(mock.uploads()), files()), (2, []))
         misnamed = self.tls_mock("DNS:other.invalid")
         self.upload("pyroscope", misnamed, errors="subject name", SSL_CERT_FILE="cert.pem")
         self.assertEqual(misnamed.arrivals, [])
@@ -183,7 +195,8 @@ class Failures(UploadCase):
             self.assertGreater(after - before, 0.04 * 2 ** tries)
 
     def test_what_cannot_be_sent_is_kept(self):
-        for answer, tries, message in (422, 1, "answered 422"), (500, 4, "answered 500"), ("reset", 4, "reset|Empty"):
+        for answer, tries, message in (("invalid", 1, "answered 422"), ("down", 4, "422.*unavailable"),
+                                       (500, 4, "answered 500"), ("reset", 4, "reset|Empty")):
             mock = self.mock(answer)
             program = self.upload("pyroscope", mock, "start first=60", errors=message)
             self.assertEqual(len(mock.arrivals), tries)
@@ -195,7 +208,7 @@ class Failures(UploadCase):
             url = f"http://127.0.0.1:{unheard.getsockname()[1]}"
             self.complete("start nap=400", errors="Connection refused",
                           **self.settings("datadog", url, PROF_INTERVAL="10ms", PROF_KEEP="3"))
-        self.assertEqual(len(files()), 3)
+        self.assertEqual((len(files()), len(files(".prof-unsent-*/*"))), (3, 3))
 
     def test_a_cause_is_logged_once_and_so_is_the_recovery(self):
         mock = self.mock(400, 400, 400, 200)
@@ -225,6 +238,64 @@ class Failures(UploadCase):
         mock = self.mock("hold")
         self.upload("datadog", mock, errors="timed out", DD_PROFILING_UPLOAD_TIMEOUT="50ms")
         self.assertEqual(len(files()), 1)
+
+
+class Outages(UploadCase):
+    def test_what_was_kept_is_sent_when_the_server_is_back(self):
+        for kind, outage in ("pyroscope", "down"), ("datadog", 502):
+            mock = self.mock(outage)
+            program = self.launch("start first=100 prompt", **self.settings(kind, mock.url, PROF_INTERVAL="20ms"))
+            program.read_until("prompt")
+            self.until(lambda: len(files()) >= 10)
+            mock.answers = [200]
+            self.until(lambda: not os.listdir())
+            self.assertEqual(program.finish(), 0)
+            self.assert_time_arrived(kind, mock.uploads(), program)
+        numbers = sorted(int(each.tags["profile_seq"]) for each in mock.uploads())
+        self.assertEqual(numbers, list(range(len(numbers))))
+
+    def test_later_processes_send_each_once_with_its_own_tags(self):
+        mock = self.mock(403)
+        earlier = self.upload("datadog", mock, "start first=60 nap=200", "403", PROF_INTERVAL="10ms", PROF_VERSION="1")
+        kept = files()
+        mock.answers = [200]
+        self.upload("datadog", mock, PROF_SERVICE="another")
+        self.assertEqual(files(), kept)
+        later = [self.launch("start prompt", **self.settings("datadog", mock.url, PROF_INTERVAL="50ms"))
+                 for _ in range(4)]
+        self.until(lambda: not os.listdir())
+        self.assertEqual([(each.finish(), each.errors) for each in later], [(0, "")] * 4)
+        old = [each for each in mock.uploads() if each.tags.get("version") == "1"]
+        self.assertEqual([each.tags["process_id"] for each in old], [str(earlier.pid)] * len(kept))
+        self.assert_time_arrived("datadog", old, earlier)
+
+    def test_only_the_missing_requests_are_sent_and_never_a_flush(self):
+        mock = self.mock(200, 401)
+        self.upload("pyroscope", mock, errors="401", PROF_COLLECT="time,heap,locks")
+        mock.answers = [200, 200, 503]
+        self.upload("pyroscope", mock)
+        mock.answers = [200]
+        flusher = self.upload("pyroscope", mock, "start first=10 steer=flush")
+        self.assertEqual([each.name for each in mock.uploads()],
+                         ["process_cpu", "process_cpu", "memory", "process_cpu", "mutex"])
+        self.assertEqual(files(), [f"kept.{flusher.pid}.1.folded"])
+
+    def test_what_can_never_be_sent_stays_and_is_named(self):
+        for damage, answers, message in (False, [200, "invalid"], "ingestion window"), (True, [200], "empty"):
+            mock = self.mock(401)
+            kept = f"kept.{self.upload('pyroscope', mock, errors='401').pid}.1.folded"
+            if damage:
+                os.truncate(*files(".prof-unsent-*/*"), 0)
+            mock.answers = answers
+            self.upload("pyroscope", mock, errors=f"{kept}.* stays on disk, and will not be sent: .*{message}")
+            self.assertEqual((len(mock.uploads()), kept in files(), files(".prof-unsent-*")), (1, True, []))
+
+    def test_a_folder_that_others_can_write_is_not_trusted(self):
+        mock = self.mock(401, 200)
+        self.upload("datadog", mock, errors="401")
+        os.chmod(*files(".prof-unsent-*"), 0o777)
+        self.upload("datadog", mock)
+        self.assertEqual((len(mock.uploads()), len(files())), (1, 1))
 
 
 class Harmless(UploadCase):

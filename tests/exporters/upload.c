@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -11,6 +12,7 @@
 #include "exporters/upload/container.h"
 #include "formats/pprof/pprof.h"
 #include "model/metric.h"
+#include "runtime/clock.h"
 #include "tests/model/sample.h"
 #include "tests/support/support.h"
 
@@ -62,6 +64,7 @@ static const struct address {
     {&datadog_server, NULL, {"DD_AGENT_HOST=no", "DD_TRACE_AGENT_URL=http://a:1"}, "http://a:1/profiling/v1/input"},
     {&datadog_server, NULL, {"DD_TRACE_AGENT_URL=unix:///run/a"}, "/run/a"},
     {&datadog_server, "http://b", {"DD_TRACE_AGENT_URL=http://no"}, "http://b/profiling/v1/input"},
+    {&datadog_server, "https://intake.profile.x", {"DD_API_KEY=k"}, "https://intake.profile.x/api/v2/profile"},
     {&datadog_server, "https://b/api/v2/profile", {NULL}, "https://b/api/v2/profile"},
     {&datadog_server,
      NULL,
@@ -149,12 +152,51 @@ START_TEST(the_container_is_found)
         {"1:cpu:/\n0::/system.slice/docker-" HEX_32 HEX_32 ".scope\n", HEX_32 HEX_32},
         {"0::/ecs/" HEX_32 "/" HEX_32 "-123\n", HEX_32 "-123"},
         {"0::/user.slice/" HEX_32 HEX_32 "0\n", ""},
+        {"0::/machine.slice/libpod-" HEX_32 HEX_32 ".scope/container\n", HEX_32 HEX_32},
+        {"2:cpu:/\n1:pids:/a/01234567-89ab-cdef-0123-456789abcdef\n", "01234567-89ab-cdef-0123-456789abcdef"},
+        {"3:freezer:/garden/01234567-89ab-cdef-0123-4567\n0::/\n", "01234567-89ab-cdef-0123-4567"},
+        {"0::/pod01234567_89ab_cdef_0123_456789abcdef.slice/" HEX_32 HEX_32 "\n", HEX_32 HEX_32},
     };
     ck_assert_int_eq(file_store_make_folder("proc/self"), PROF_OK);
     write_file("proc/self/cgroup", cases[_i][0]);
     struct container container = container_find(root);
     ck_assert_str_eq(container.id, cases[_i][1]);
     ck_assert_str_eq(container.entity + (container.id[0] ? strlen("ci-") : 0), cases[_i][1]);
+}
+END_TEST
+
+START_TEST(a_hidden_container_is_known_by_its_cgroups_inode)
+{
+    static const char *const cases[][2] = {
+        {"0::/\n", "sys/fs/cgroup"},
+        {"0::/app\n", "sys/fs/cgroup/app"},
+        {"0::/\n4:cpu:/\n3:blkio,memory:/app\n", "sys/fs/cgroup/memory/app"},
+    };
+    ck_assert_int_eq(file_store_make_folder("proc/self/ns/cgroup"), PROF_OK);
+    ck_assert_int_eq(file_store_make_folder(cases[_i][1]), PROF_OK);
+    write_file("proc/self/cgroup", cases[_i][0]);
+    struct stat folder;
+    ck_assert_int_eq(stat(cases[_i][1], &folder), 0);
+    struct container container = container_find(root);
+    ck_assert_mem_eq(container.entity, "in-", 3);
+    ck_assert_uint_eq(strtoull(container.entity + 3, NULL, 10), folder.st_ino);
+}
+END_TEST
+
+START_TEST(a_long_run_is_not_too_old_for_pyroscope)
+{
+    prof_profile *profile = profile_create(), *sent;
+    profile->heading.elapsed_ns = 7200 * NS_PER_S;
+    profile->heading.start_unix_ns = clock_ns(CLOCK_REALTIME) - profile->heading.elapsed_ns;
+    sample_add(profile, "main", PROF_METRIC_TIME, 1000);
+    struct upload upload = {0};
+    ck_assert_int_eq(open_target((struct upload_settings){.server = &pyroscope_server}, NULL), PROF_OK);
+    ck_assert_int_eq(upload_encode(&target, profile, &upload), PROF_OK);
+    ck_assert_int_eq(pprof_read(upload.requests[0].body.data, upload.requests[0].body.size, "sent", &sent), PROF_OK);
+    ck_assert_uint_le(clock_ns(CLOCK_REALTIME) - sent->heading.start_unix_ns, 60 * NS_PER_S);
+    upload_free(&upload);
+    prof_profile_free(sent);
+    prof_profile_free(profile);
 }
 END_TEST
 
@@ -173,7 +215,7 @@ START_TEST(a_large_profile_goes_to_pyroscope_in_pieces)
     ck_assert_int_eq(open_target((struct upload_settings){.server = &pyroscope_server}, NULL), PROF_OK);
     ck_assert_int_eq(upload_encode(&target, profile, &upload), PROF_OK);
     ck_assert_uint_eq(upload.count, 2);
-    uint64_t total = 0;
+    uint64_t total = 0, last_ms = 0;
     for (size_t index = 0; index < upload.count; index++) {
         const struct buffer *body = &upload.requests[index].body;
         prof_profile *piece;
@@ -181,7 +223,8 @@ START_TEST(a_large_profile_goes_to_pyroscope_in_pieces)
         memcpy(&unpacked_size, body->data + body->size - sizeof unpacked_size, sizeof unpacked_size);
         ck_assert_int_eq(pprof_read(body->data, body->size, "piece", &piece), PROF_OK);
         ck_assert(unpacked_size < 2000000 && piece->sample_count - 1 <= 16000);
-        ck_assert_uint_eq(piece->heading.start_unix_ns, index * 1000000);
+        ck_assert_uint_gt(piece->heading.start_unix_ns / NS_PER_MS, last_ms);
+        last_ms = piece->heading.start_unix_ns / NS_PER_MS;
         total += profile_sum_by_id(piece, PROF_METRIC_TIME);
         prof_profile_free(piece);
     }
@@ -201,7 +244,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, a_mistake_is_named_but_not_quoted, 0, ARRAY_LENGTH(mistakes));
     tcase_add_loop_test(cases, credentials_and_tenant_become_headers, 0, 3);
     tcase_add_test(cases, settings_win_over_datadogs_variables);
-    tcase_add_loop_test(cases, the_container_is_found, 0, 3);
+    tcase_add_loop_test(cases, the_container_is_found, 0, 7);
+    tcase_add_loop_test(cases, a_hidden_container_is_known_by_its_cgroups_inode, 0, 3);
+    tcase_add_test(cases, a_long_run_is_not_too_old_for_pyroscope);
     tcase_add_loop_test(cases, a_large_profile_goes_to_pyroscope_in_pieces, 0, 2);
     return suite;
 }

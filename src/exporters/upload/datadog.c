@@ -14,13 +14,16 @@
 #include "exporters/upload/container.h"
 #include "exporters/upload/server.h"
 #include "formats/json.h"
-#include "formats/pprof/pprof.h"
+#include "formats/pprof/vocabulary.h"
 
 #define AGENT_PATH "/profiling/v1/input"
 #define INTAKE_PATH "/api/v2/profile"
 #define AGENT_SOCKET "/var/run/datadog/apm.socket"
 #define ATTACHMENT "profile.pprof"
+#define INTAKE_HOST "intake.profile."
 #define MAX_TAG_BYTES 200
+#define MAX_CUSTOM_ATTRIBUTES 10
+#define MAX_AGE_S (UINT64_C(24) * 3600) /* our own choice */
 
 /* ---- Settings ---- */
 
@@ -41,7 +44,7 @@ static const char *choose_url(const struct upload_settings *settings, struct buf
 {
     const char *given = settings->url, *host = settings->variable("DD_AGENT_HOST");
     if (!given && is_agentless(settings)) {
-        buffer_printf(url, "https://intake.profile.%s", variable_or(settings, "DD_SITE", "datadoghq.com"));
+        buffer_printf(url, "https://" INTAKE_HOST "%s", variable_or(settings, "DD_SITE", "datadoghq.com"));
         return "DD_SITE";
     }
     if (given || (given = settings->variable("DD_TRACE_AGENT_URL"))) {
@@ -59,26 +62,40 @@ static const char *choose_url(const struct upload_settings *settings, struct buf
     return "The address in DD_AGENT_HOST and DD_TRACE_AGENT_PORT";
 }
 
-static prof_status set_address(const struct upload_settings *settings, struct endpoint *endpoint)
+/* Whether the URL is that of Datadog's own intake, and not of an agent. */
+static bool is_direct(const struct upload_settings *settings, const char *url)
+{
+    const char *host = strstr(url, "://");
+    return is_agentless(settings) || (host && strncasecmp(host + strlen("://"), INTAKE_HOST, strlen(INTAKE_HOST)) == 0);
+}
+
+/* An agent has a key of its own, so DD_API_KEY, which may be set for other tools, never goes to one. */
+static prof_status add_key(const struct upload_settings *settings, const char *key, bool direct, struct endpoint *endpoint)
+{
+    if (!key && direct && !(key = settings->variable("DD_API_KEY")))
+        return fail(PROF_ERR_INVALID, "An upload without an agent needs a key: set DD_API_KEY or credentials_file");
+    prof_status status = key ? endpoint_add_secret_header(endpoint, "DD-API-KEY", "", key) : PROF_OK;
+    return status == PROF_OK && endpoint->login ? endpoint_authorize(endpoint, endpoint->login) : status;
+}
+
+static prof_status set_address(const struct upload_settings *settings, const char *key, struct endpoint *endpoint)
 {
     struct buffer url = {0};
     const char *origin = choose_url(settings, &url);
-    bool direct = is_agentless(settings);
+    bool direct = is_direct(settings, buffer_text(&url));
     prof_status status = buffer_status(&url);
     if (status == PROF_OK)
         status = endpoint_set_url(endpoint, url.data, origin, direct ? INTAKE_PATH : AGENT_PATH,
                                   direct ? AGENT_PATH : INTAKE_PATH);
     buffer_free(&url);
-    return status;
+    return status == PROF_OK ? add_key(settings, key, direct, endpoint) : status;
 }
 
-/* An agent has a key of its own, so DD_API_KEY, which may be set for other tools, never goes to one. */
-static prof_status add_key(const struct upload_settings *settings, const char *key, struct endpoint *endpoint)
+static bool fits_in_header(const char *text)
 {
-    if (!key && is_agentless(settings) && !(key = settings->variable("DD_API_KEY")))
-        return fail(PROF_ERR_INVALID, "DD_PROFILING_AGENTLESS needs a key: set DD_API_KEY or credentials_file");
-    prof_status status = key ? endpoint_add_secret_header(endpoint, "DD-API-KEY", "", key) : PROF_OK;
-    return status == PROF_OK && endpoint->login ? endpoint_authorize(endpoint, endpoint->login) : status;
+    while (*text >= ' ' && *text <= '~')
+        text++;
+    return *text == '\0';
 }
 
 static void add_origin(const struct upload_settings *settings, struct endpoint *endpoint)
@@ -90,6 +107,9 @@ static void add_origin(const struct upload_settings *settings, struct endpoint *
         endpoint_add_header(endpoint, "Datadog-Container-ID", container.id);
     if (container.entity[0])
         endpoint_add_header(endpoint, "Datadog-Entity-ID", container.entity);
+    const char *external = settings->variable("DD_EXTERNAL_ENV"); /* from the cluster's admission controller */
+    if (external && fits_in_header(external))
+        endpoint_add_header(endpoint, "Datadog-External-Env", external);
 }
 
 static void add_tags(const struct upload_settings *settings, struct tags *tags)
@@ -116,8 +136,7 @@ static prof_status open_datadog(const struct upload_settings *settings, const ch
 {
     add_tags(settings, &target->tags);
     add_origin(settings, &target->endpoint);
-    prof_status status = set_address(settings, &target->endpoint);
-    return status == PROF_OK ? add_key(settings, credentials, &target->endpoint) : status;
+    return set_address(settings, credentials, &target->endpoint);
 }
 
 /* ---- The event ---- */
@@ -174,8 +193,34 @@ static void put_time(struct buffer *event, const char *key, uint64_t unix_ns)
     json_string(event, key, text);
 }
 
-static void put_event(struct buffer *event, const struct tags *tags, const struct heading *heading)
+/* Datadog filters only by the labels that this names. */
+static void put_custom_attributes(struct buffer *event, const prof_profile *profile)
 {
+    const char *keys[MAX_CUSTOM_ATTRIBUTES];
+    size_t count = 0;
+    for (const struct context *context = profile->contexts; context < profile->contexts + profile->context_count; context++)
+        for (uint32_t label = 0; label < context->label_count && count < MAX_CUSTOM_ATTRIBUTES; label++) {
+            size_t known = 0;
+            while (known < count && keys[known] != context->labels[label].key)
+                known++;
+            keys[known] = context->labels[label].key;
+            count += known == count;
+        }
+    struct buffer key = {0};
+    json_open(event, "custom_attributes", '[');
+    for (size_t index = 0; index < count; index++) {
+        buffer_truncate(&key, 0);
+        buffer_printf(&key, "%s%s", key_needs_escape(keys[index]) ? KEY_ESCAPE : "", keys[index]);
+        json_string(event, NULL, buffer_text(&key));
+    }
+    json_close(event, ']');
+    event->failed |= key.failed;
+    buffer_free(&key);
+}
+
+static void put_event(struct buffer *event, const struct tags *tags, const prof_profile *profile)
+{
+    const struct heading *heading = &profile->heading;
     struct buffer list = {0};
     append_runtime_tags(&list);
     for (size_t index = 0; index < tags->count; index++)
@@ -189,6 +234,7 @@ static void put_event(struct buffer *event, const struct tags *tags, const struc
     json_string(event, NULL, ATTACHMENT);
     json_close(event, ']');
     json_string(event, "tags_profiler", buffer_text(&list));
+    put_custom_attributes(event, profile);
     json_close(event, '}');
     event->failed |= list.failed;
     buffer_free(&list);
@@ -202,7 +248,8 @@ static prof_status encode_datadog(const struct upload_target *target, const prof
         {"event", "event.json", "application/json", &event},
         {ATTACHMENT, ATTACHMENT, BYTES_TYPE, &pprof},
     };
-    put_event(&event, &target->tags, &profile->heading);
+    put_event(&event, &target->tags, profile);
+    upload->lifetime_s = MAX_AGE_S;
     prof_status status = pprof_encode(profile, (struct pprof_options){.dialect = PPROF_DATADOG}, &pprof, NULL);
     if (status == PROF_OK) {
         struct http_request *request = upload_add_request(upload);

@@ -14,6 +14,7 @@ struct endpoint {
     size_t header_count, secret_count;
     char *authorities_file, *authorities_folder; /* NULL for the system's */
     long timeout_ms;
+    bool answers_422_when_down; /* as well as for a bad profile */
     bool failed;
 };
 

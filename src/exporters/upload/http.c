@@ -136,6 +136,14 @@ static const char *advice_for(long status)
     return status == 404 || status / 100 == 3 ? " (check the url)" : "";
 }
 
+/* Pyroscope's 422 holds the code of the error behind it, which is "invalid_argument" where the profile is at fault. */
+static bool may_pass(const struct transfer *transfer, long status)
+{
+    if (status == 422 && transfer->endpoint->answers_422_when_down)
+        return !strstr(buffer_text(&transfer->answer), "invalid_argument");
+    return status == 408 || status == 429 || status >= 500;
+}
+
 /* A server may answer before it has read the body, and then reset. Its answer counts. */
 static struct http_result judge(const struct transfer *transfer)
 {
@@ -153,7 +161,7 @@ static struct http_result judge(const struct transfer *transfer)
     set_error("The server answered %ld%s%s%s", status, advice_for(status), quoted.size ? ": " : "",
               buffer_text(&quoted));
     buffer_free(&quoted);
-    return (struct http_result){status == 408 || status == 429 || status >= 500 ? HTTP_FAILED : HTTP_REFUSED, status};
+    return (struct http_result){may_pass(transfer, status) ? HTTP_FAILED : HTTP_REFUSED, status};
 }
 
 static void end(struct transfer *transfer)

@@ -19,6 +19,7 @@ struct upload_job {
     unsigned tries;  /* of the next one */
     uint64_t tried_ns;
     bool is_in_flight, is_over, is_incomplete;
+    bool has_refusal;      /* so sending the rest later would not make it whole */
     long cause;            /* of the last failure, or 0 */
     struct buffer trouble; /* its description */
 };
@@ -27,13 +28,13 @@ struct upload_job {
 prof_status upload_job_pack(const struct upload_target *target, const prof_profile *profile,
                             struct upload_job **packed);
 
-/* How long until the next try. A stop `is_hurried`. */
-uint64_t upload_job_wait_ns(const struct upload_job *parcel, bool is_hurried);
+/* How long until the next try. It is less while the process `is_stopping`. */
+uint64_t upload_job_wait_ns(const struct upload_job *job, bool is_stopping);
 
 /* Takes the result of a try, with the last error. False if that was the last try that the request gets. */
-bool upload_job_record(struct upload_job *parcel, struct http_result result);
+bool upload_job_record(struct upload_job *job, struct http_result result);
 
 /* The cause and the reason count only if the server has given none. */
-void upload_job_give_up(struct upload_job *parcel, long cause, const char *reason);
+void upload_job_give_up(struct upload_job *job, long cause, const char *reason);
 
-void upload_job_free(struct upload_job *parcel);
+void upload_job_free(struct upload_job *job);

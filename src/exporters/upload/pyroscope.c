@@ -1,13 +1,18 @@
 /* Pyroscope's /ingest. It names a whole request after one sample type, so each kind of metric is sent alone. */
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/array.h"
+#include "base/fnv.h"
 #include "exporters/upload/server.h"
 #include "formats/pprof/pprof.h"
 #include "model/copy.h"
 #include "model/metric.h"
+#include "runtime/clock.h"
 
 #define DEFAULT_URL "http://localhost:4040"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -17,8 +22,45 @@
 #define MAX_UNPACKED_BYTES 1900000
 #define MAX_SAMPLES 16000
 #define MAX_VALUE_BYTES 2048
+#define MAX_AGE_S 3600
 #define MAX_TENANT_BYTES 150
 #define MAX_TAGS 20 /* of a series' 30 labels; the rest are for the server's own and the samples' */
+
+/* ---- Timestamps ---- */
+
+#define MOST_LAG_MS 1000
+#define CLOCK_STEP_MS 60000
+
+/*
+ * The server takes profiles of one series and one millisecond for copies of each other, and drops all but one. Forked
+ * workers end their periods together, so they take their milliseconds from one counter, in memory that they share.
+ * Processes that are not related are kept apart by a lag that each family draws once.
+ */
+static struct timestamps {
+    _Atomic uint64_t last_ms;
+    uint64_t lag_ms;
+} unshared, *timestamps = &unshared;
+
+static void share_timestamps(void)
+{
+    if (timestamps != &unshared)
+        return;
+    void *shared = mmap(NULL, sizeof *timestamps, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    timestamps = shared == MAP_FAILED ? &unshared : shared;
+    const uint64_t seed[] = {clock_ns(CLOCK_REALTIME), (uint64_t)getpid()};
+    timestamps->lag_ms = hash_bytes(0, seed, sizeof seed) % MOST_LAG_MS;
+}
+
+/* Near the profile's end, which is now: the server refuses a start that is over an hour ago. */
+static uint64_t take_timestamp_ns(uint64_t elapsed_ns)
+{
+    uint64_t wanted_ms = clock_ns(CLOCK_REALTIME) / NS_PER_MS - timestamps->lag_ms % (elapsed_ns / NS_PER_MS + 1);
+    uint64_t last_ms = timestamps->last_ms, taken_ms;
+    do
+        taken_ms = last_ms >= wanted_ms && last_ms - wanted_ms < CLOCK_STEP_MS ? last_ms + 1 : wanted_ms;
+    while (!atomic_compare_exchange_weak(&timestamps->last_ms, &last_ms, taken_ms));
+    return taken_ms * NS_PER_MS;
+}
 
 /* ---- Settings ---- */
 
@@ -56,7 +98,10 @@ static prof_status open_pyroscope(const struct upload_settings *settings, const 
     tags_add(&target->tags, "version", settings->version);
     tags_add_list(&target->tags, settings->tags, false);
 
+    share_timestamps();
+
     struct endpoint *endpoint = &target->endpoint;
+    endpoint->answers_422_when_down = true;
     const char *tenant = settings->variable("PYROSCOPE_TENANT_ID");
     prof_status status =
         endpoint_set_url(endpoint, settings->url ? settings->url : DEFAULT_URL, "The url", "/ingest", NULL);
@@ -90,7 +135,7 @@ static void append_name(struct buffer *out, const struct tags *tags)
     buffer_append_char(out, '}');
 }
 
-static prof_status put_query(struct buffer *query, const struct tags *tags, const struct heading *heading, bool is_form)
+static prof_status put_query(struct buffer *query, const struct tags *tags, uint64_t from_ns, uint64_t until_ns, bool is_form)
 {
     struct buffer name = {0};
     append_name(&name, tags);
@@ -98,8 +143,7 @@ static prof_status put_query(struct buffer *query, const struct tags *tags, cons
     for (const char *at = buffer_text(&name); *at; at++)
         buffer_printf(query, strchr(LETTERS DIGITS "_.-", *at) ? "%c" : "%%%02X", (unsigned char)*at);
     /* With format=pprof, the server would read the whole of a form as one profile. */
-    buffer_printf(query, "&from=%" PRIu64 "&until=%" PRIu64 "%s&spyName=libprof", heading->start_unix_ns,
-                  heading->start_unix_ns + heading->elapsed_ns, is_form ? "" : "&format=pprof");
+    buffer_printf(query, "&from=%" PRIu64 "&until=%" PRIu64 "%s&spyName=libprof", from_ns, until_ns, is_form ? "" : "&format=pprof");
     query->failed |= name.failed;
     buffer_free(&name);
     return buffer_status(query);
@@ -134,14 +178,13 @@ static prof_status add_request(struct series *series, const struct heading *head
         memcpy(request->type, BYTES_TYPE, sizeof BYTES_TYPE);
         buffer_append(&request->body, pprof->data, pprof->size);
     }
-    prof_status status = put_query(&request->query, &series->target->tags, heading, series->config.size > 0);
+    uint64_t start_ns = series->profile->heading.start_unix_ns, stamp_ns = heading->start_unix_ns;
+    prof_status status = put_query(&request->query, &series->target->tags, start_ns < stamp_ns ? start_ns : stamp_ns, stamp_ns, series->config.size > 0);
     return status == PROF_OK ? buffer_status(&request->body) : status;
 }
 
-/* The server takes profiles of one series and one millisecond for copies of each other, so each piece has its own. */
 static prof_status cut_piece(const struct series *series, size_t first, size_t count, prof_profile *piece)
 {
-    const uint64_t millisecond = 1000000;
     struct copy copy;
     bool *kept = calloc(series->profile->sample_count, sizeof *kept);
     prof_status status = copy_open(&copy, piece, series->profile);
@@ -152,7 +195,7 @@ static prof_status cut_piece(const struct series *series, size_t first, size_t c
             kept[series->samples[index]] = true;
         copy_heading(&copy);
         copy_notes(&copy);
-        piece->heading.start_unix_ns += series->pieces * millisecond;
+        piece->heading.start_unix_ns = take_timestamp_ns(piece->heading.elapsed_ns);
         status = copy_samples(&copy, kept);
     }
     copy_close(&copy);
@@ -241,6 +284,7 @@ static prof_status encode_pyroscope(const struct upload_target *target, const pr
 {
     size_t *samples = calloc(profile->sample_count, sizeof *samples);
     prof_status status = samples ? PROF_OK : fail_no_memory();
+    upload->lifetime_s = MAX_AGE_S;
     uint32_t done = 0;
     FOR_EACH_METRIC(id) {
         size_t metric = profile_metric_index(profile, id);

@@ -28,6 +28,7 @@ struct upload_target {
 struct upload {
     struct http_request *requests;
     size_t count, capacity;
+    uint64_t lifetime_s; /* after which the server is not expected to take them */
 };
 
 /* Close it even on failure. No error holds the credentials. */
