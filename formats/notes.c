@@ -94,7 +94,7 @@ static void explain_few_samples(const prof_profile *profile, struct buffer *text
                       "by %.0f points.",
                       weights.count, effective, 100 / sqrt(effective));
     else
-        buffer_printf(text, "With only %.0f samples, a share of the time may be off by %.0f points.", weights.count,
+        buffer_printf(text, "With only %.0f samples, a share of the time may be off by %.0f points.", effective,
                       100 / sqrt(effective));
     buffer_printf(text, " Repeat the work so that it runs longer%s.",
                   higher_rate_would_help(profile) ? ", or raise hz" : "");

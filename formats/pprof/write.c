@@ -206,7 +206,7 @@ static void put_weights(struct pprof_writer *writer, size_t sample)
     if (!writer->profile->weight_squares || writer->options.dialect != PPROF_FILE)
         return;
     struct weights weights = weights_of_sample(writer->profile, sample);
-    if (weights_effective_count(weights) < 0.99 * weights.count)
+    if (weights.count == 0 || weights_effective_count(weights) < 0.99 * weights.count)
         wire_put_number(&writer->sample, SAMPLE_WEIGHT_NORM, (uint64_t)sqrt(weights.squares));
 }
 

@@ -82,7 +82,7 @@ static void add_count(const struct function_table *table, struct grid *grid, str
 static void add_error(const struct function_table *table, struct grid *grid, uint32_t function)
 {
     char text[48] = "-";
-    if (table->weights[function].count > 0)
+    if (table->weights[function].ns > 0)
         (void)snprintf(
             text, sizeof text, "+/-%s",
             format_percent((uint64_t)(weights_share_error(table->weights[function], table->weights[0]) * 1e6), 1000000)

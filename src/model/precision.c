@@ -10,14 +10,15 @@ struct weights weights_of_sample(const prof_profile *profile, size_t sample)
 {
     size_t times = profile_metric_index(profile, PROF_METRIC_TIME);
     size_t counts = profile_metric_index(profile, PROF_METRIC_SAMPLES);
-    if (counts == NO_METRIC || profile->metrics[counts].values[sample] == 0)
+    if (counts == NO_METRIC)
         return (struct weights){0};
     double count = (double)profile->metrics[counts].values[sample];
-    if (times == NO_METRIC)
+    double kept = profile->weight_squares ? profile->weight_squares[sample] : 0;
+    if (times == NO_METRIC || (count == 0 && kept == 0))
         return (struct weights){.count = count};
-    double ns = (double)profile->metrics[times].values[sample];
-    double if_equal = ns * ns / count, kept = profile->weight_squares ? profile->weight_squares[sample] : 0;
-    return (struct weights){count, ns, kept < if_equal ? if_equal : kept > ns * ns ? ns * ns : kept};
+    /* Queued time has weights but no samples of its own: it is shared out by those of the running time. */
+    double ns = (double)profile->metrics[times].values[sample], least = count > 0 ? ns * ns / count : 0;
+    return (struct weights){count, ns, kept < least ? least : kept > ns * ns ? ns * ns : kept};
 }
 
 void weights_add(struct weights *sum, struct weights part)
@@ -37,7 +38,8 @@ struct weights weights_of_profile(const prof_profile *profile)
 
 double weights_effective_count(struct weights weights)
 {
-    return weights.squares > 0 ? weights.ns * weights.ns / weights.squares : weights.count;
+    double effective = weights.squares > 0 ? weights.ns * weights.ns / weights.squares : weights.count;
+    return weights.count > 0 && effective > weights.count ? weights.count : effective;
 }
 
 bool weights_are_uneven(struct weights weights)

@@ -144,6 +144,13 @@ START_TEST(the_effective_number_of_samples_survives)
     slow = through_file(merged(slow, fast), false);
     ck_assert_double_eq_tol(effective_count(slow), 200.0 * 200 / 10100, 0.01);
     prof_profile_free(slow);
+
+    prof_profile *queued = profile_create();
+    sample_add(queued, "f", PROF_METRIC_TIME, 100000), sample_add(queued, "f", PROF_METRIC_SAMPLES, 0);
+    profile_add_weight_squares(queued, sample_node(queued, "f"), 0, 1e9);
+    queued = through_file(merged(profile_create(), queued), false);
+    ck_assert_double_eq_tol(effective_count(queued), 10, 0.01);
+    prof_profile_free(queued);
     prof_profile_free(part);
     prof_profile_free(profile);
 }
