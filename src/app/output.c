@@ -91,7 +91,8 @@ static prof_status open_uploads(struct app_output *output, const struct settings
     struct upload_target target;
     prof_status status = upload_settings_open(settings, &target);
     if (status == PROF_OK)
-        return upload_queue_open(&target, output->why_no_files ? NULL : output->rotation.given.files, keep_unsent, output, &output->uploads);
+        return upload_queue_open(&target, output->why_no_files ? NULL : output->rotation.given.files, keep_unsent,
+                                 output, &output->uploads);
     upload_target_close(&target);
     return status;
 }

@@ -11,11 +11,11 @@
 #include "session/registry.h"
 #include "symbols/names.h"
 
-static prof_status add_note(prof_profile *profile, struct buffer *note)
+static prof_status add_note(prof_profile *profile, enum note_topic topic, struct buffer *note)
 {
     prof_status status = buffer_status(note);
     if (status == PROF_OK)
-        profile_note(profile, note->data);
+        profile_note_on(profile, topic, note->data);
     buffer_free(note);
     return status;
 }
@@ -41,7 +41,7 @@ static prof_status apply_focus(const char *focus, const prof_profile *recorded, 
         buffer_printf(&note, "The focus \"%s\" was never seen on a stack, so the profile is empty. %s", focus,
                       prof_last_error());
         *shown = profile_without_samples(recorded);
-        status = *shown ? add_note(*shown, &note) : PROF_ERR_NOMEM;
+        status = *shown ? add_note(*shown, NOTE_EMPTY, &note) : PROF_ERR_NOMEM;
         buffer_free(&note);
     }
     if (status == PROF_OK)
@@ -54,7 +54,7 @@ static prof_status note_suspensions(const struct session *session, prof_profile 
     struct buffer note = {0};
     buffer_printf(&note, "%s are missing: this session was suspended for %" PRIu64 " started inside it.",
                   format_duration(session->suspended_ns).text, session->suspensions);
-    return add_note(profile, &note);
+    return add_note(profile, NOTE_LOST, &note);
 }
 
 prof_status delivery_prepare(const struct session *session, prof_profile *recorded, bool is_last, prof_profile **shown)

@@ -140,8 +140,9 @@ static prof_status make_findable(struct session *session)
     if (tally_has(&forgotten, hash_of_key(session))) {
         if (!(session->kept = profile_create()))
             return PROF_ERR_NOMEM;
-        profile_note(session->kept, "Earlier passes are missing, because too many other scopes and outputs ran since. "
-                                    "Profile fewer at a time.");
+        profile_note_on(session->kept, NOTE_LOST,
+                        "Earlier passes are missing, because too many other scopes and outputs ran since. "
+                        "Profile fewer at a time.");
     }
     return PROF_OK;
 }

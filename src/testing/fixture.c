@@ -83,9 +83,9 @@ static const char *find_stem(void)
 static void annotate(prof_profile *profile, bool is_last)
 {
     if (!is_last)
-        profile_note(profile,
-                     "The test was still running when this was written. If it has ended, it was killed, as Check "
-                     "does at a timeout, and its last moments are missing.");
+        profile_note_on(profile, NOTE_LOST,
+                        "The test was still running when this was written. If it has ended, it was killed, as Check "
+                        "does at a timeout, and its last moments are missing.");
 }
 
 static const struct session_owner owner = {

@@ -121,9 +121,10 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
                 send_durations(sink, first + index, page[index], reset);
     }
     if (reset ? atomic_exchange(&recording->overflowed, false) : recording->overflowed)
-        sink->note(sink, LIMITS_NOTE);
+        sink->note_on(sink, NOTE_DURATIONS, LIMITS_NOTE);
     if (reset ? atomic_exchange(&recording->lacked_memory, false) : recording->lacked_memory)
-        sink->note(sink, "Some labelled blocks are missing from the durations, for lack of memory; raise max_memory.");
+        sink->note_on(sink, NOTE_DURATIONS,
+                      "Some labelled blocks are missing from the durations, for lack of memory; raise max_memory.");
 }
 
 /* ---- The collector ---- */

@@ -129,14 +129,17 @@ void report_finish(const struct report *report)
 {
     struct raw_sink *sink = report->sink;
     if (report->has_overflow)
-        sink->note(sink, "There were more call paths than max_memory has room for. Calls under [overflow] are counted "
-                         "and timed, but their callers are not kept. Raise max_memory, or trace fewer files.");
+        sink->note_on(sink, NOTE_OVERFLOW,
+                      "There were more call paths than max_memory has room for. Calls under [overflow] are counted "
+                      "and timed, but their callers are not kept. Raise max_memory, or trace fewer files.");
     if (report->brief_ticks > BRIEF_SHARE * report->ticks)
-        sink->note(sink, "Much of the time is in calls of a few nanoseconds, which run faster without hooks between "
-                         "them. Mark them PROF_NO_TRACE, or sample a build without -finstrument-functions.");
+        sink->note_on(sink, NOTE_HOOK_COST,
+                      "Much of the time is in calls of a few nanoseconds, which run faster without hooks between "
+                      "them. Mark them PROF_NO_TRACE, or sample a build without -finstrument-functions.");
     if (report->buffer->lacks_histograms)
-        sink->note(sink, "Some functions have no latency, since max_memory ran out. Raise it.");
+        sink->note_on(sink, NOTE_DURATIONS, "Some functions have no latency, since max_memory ran out. Raise it.");
     if (report->has_silent_threads)
-        sink->note(sink, "[unsampled] is the CPU time of threads that entered and left no traced function. Build "
-                         "their code with -finstrument-functions, or use mode=count to sample them.");
+        sink->note_on(
+            sink, NOTE_UNSAMPLED,
+            "That is the CPU time of threads that entered and left no traced function. Use mode=count to sample them.");
 }

@@ -179,7 +179,7 @@ static void snapshot(void *opened, struct raw_sink *sink, bool reset)
         sink->declare(sink, PROF_METRIC_TIME, recording->buffer != NULL);
     sink->declare(sink, PROF_METRIC_CALLS, recording->buffer != NULL);
     if (!recording->buffer) {
-        sink->note(sink, "The tracer ran out of memory, and has missed calls.");
+        sink->note_on(sink, NOTE_LOST, "The tracer ran out of memory, and has missed calls.");
         recording->buffer = trace_buffer_create(recording->settings);
         if (recording->buffer && recording->is_resumed)
             start_epoch(recording);
@@ -193,8 +193,9 @@ static void snapshot(void *opened, struct raw_sink *sink, bool reset)
     else
         send(recording, recording->buffer, sink, recording->is_resumed);
     if (!recording->has_seen_calls)
-        sink->note(sink, "No traced function was called. Build the code that runs in the session with "
-                         "-finstrument-functions, or use mode=sample.");
+        sink->note_on(sink, NOTE_EMPTY,
+                      "No traced function was called: only code that was built with -finstrument-functions can be "
+                      "traced. For other code, use mode=sample.");
     if (recording->is_resumed)
         join_unless_background();
 }

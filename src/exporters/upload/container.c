@@ -66,7 +66,8 @@ struct container container_find(const char *root)
     buffer_free(&path);
 
     /* A cgroup namespace hides the id, and the agent then knows the container by its cgroup's inode. */
-    uint64_t namespace = inode_of(root, "/proc/self/ns/cgroup", ""), inode = inode_of_cgroup(root, buffer_text(&groups));
+    uint64_t namespace = inode_of(root, "/proc/self/ns/cgroup", ""),
+             inode = inode_of_cgroup(root, buffer_text(&groups));
     buffer_free(&groups);
     if (container.id[0])
         snprintf(container.entity, sizeof container.entity, "ci-%s", container.id);

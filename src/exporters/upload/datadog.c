@@ -70,7 +70,8 @@ static bool is_direct(const struct upload_settings *settings, const char *url)
 }
 
 /* An agent has a key of its own, so DD_API_KEY, which may be set for other tools, never goes to one. */
-static prof_status add_key(const struct upload_settings *settings, const char *key, bool direct, struct endpoint *endpoint)
+static prof_status add_key(const struct upload_settings *settings, const char *key, bool direct,
+                           struct endpoint *endpoint)
 {
     if (!key && direct && !(key = settings->variable("DD_API_KEY")))
         return fail(PROF_ERR_INVALID, "An upload without an agent needs a key: set DD_API_KEY or credentials_file");
@@ -198,7 +199,8 @@ static void put_custom_attributes(struct buffer *event, const prof_profile *prof
 {
     const char *keys[MAX_CUSTOM_ATTRIBUTES];
     size_t count = 0;
-    for (const struct context *context = profile->contexts; context < profile->contexts + profile->context_count; context++)
+    for (const struct context *context = profile->contexts; context < profile->contexts + profile->context_count;
+         context++)
         for (uint32_t label = 0; label < context->label_count && count < MAX_CUSTOM_ATTRIBUTES; label++) {
             size_t known = 0;
             while (known < count && keys[known] != context->labels[label].key)

@@ -22,7 +22,8 @@ struct http_result {
     long cause; /* the same for the same kind of failure */
 };
 
-/* Whether the server has refused this request for what it holds, so that better credentials or settings would not help. */
+/* Whether the server has refused this request for what it holds, so that better credentials or settings would not help.
+ */
 static inline bool http_blames_request(struct http_result result)
 {
     return result.outcome == HTTP_REFUSED && (result.cause == 400 || result.cause == 413 || result.cause == 422);

@@ -135,7 +135,8 @@ static void append_name(struct buffer *out, const struct tags *tags)
     buffer_append_char(out, '}');
 }
 
-static prof_status put_query(struct buffer *query, const struct tags *tags, uint64_t from_ns, uint64_t until_ns, bool is_form)
+static prof_status put_query(struct buffer *query, const struct tags *tags, uint64_t from_ns, uint64_t until_ns,
+                             bool is_form)
 {
     struct buffer name = {0};
     append_name(&name, tags);
@@ -143,7 +144,8 @@ static prof_status put_query(struct buffer *query, const struct tags *tags, uint
     for (const char *at = buffer_text(&name); *at; at++)
         buffer_printf(query, strchr(LETTERS DIGITS "_.-", *at) ? "%c" : "%%%02X", (unsigned char)*at);
     /* With format=pprof, the server would read the whole of a form as one profile. */
-    buffer_printf(query, "&from=%" PRIu64 "&until=%" PRIu64 "%s&spyName=libprof", from_ns, until_ns, is_form ? "" : "&format=pprof");
+    buffer_printf(query, "&from=%" PRIu64 "&until=%" PRIu64 "%s&spyName=libprof", from_ns, until_ns,
+                  is_form ? "" : "&format=pprof");
     query->failed |= name.failed;
     buffer_free(&name);
     return buffer_status(query);
@@ -179,7 +181,8 @@ static prof_status add_request(struct series *series, const struct heading *head
         buffer_append(&request->body, pprof->data, pprof->size);
     }
     uint64_t start_ns = series->profile->heading.start_unix_ns, stamp_ns = heading->start_unix_ns;
-    prof_status status = put_query(&request->query, &series->target->tags, start_ns < stamp_ns ? start_ns : stamp_ns, stamp_ns, series->config.size > 0);
+    prof_status status = put_query(&request->query, &series->target->tags, start_ns < stamp_ns ? start_ns : stamp_ns,
+                                   stamp_ns, series->config.size > 0);
     return status == PROF_OK ? buffer_status(&request->body) : status;
 }
 

@@ -213,8 +213,8 @@ void upload_queue_after_fork(struct upload_queue *uploads)
     uploads->queue = (struct queue){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 }
 
-prof_status upload_queue_open(struct upload_target *target, const struct output_file *kept_in, upload_fallback keep, void *context,
-                              struct upload_queue **opened)
+prof_status upload_queue_open(struct upload_target *target, const struct output_file *kept_in, upload_fallback keep,
+                              void *context, struct upload_queue **opened)
 {
     struct upload_queue *uploads = *opened = malloc(sizeof *uploads);
     if (!uploads) {
@@ -234,7 +234,8 @@ prof_status upload_queue_open(struct upload_target *target, const struct output_
 static prof_status wake_sender(struct upload_queue *uploads)
 {
     struct queue *queue = &uploads->queue;
-    prof_status status = queue->sender ? PROF_OK : background_start("prof-upload", sender_step, uploads, &queue->sender);
+    prof_status status =
+        queue->sender ? PROF_OK : background_start("prof-upload", sender_step, uploads, &queue->sender);
     if (status == PROF_OK)
         background_wake(queue->sender);
     return status;
@@ -304,7 +305,8 @@ static void settle(struct upload_queue *uploads, uint64_t deadline_ns)
     queue->resends_end_ns = clock_ns(CLOCK_MONOTONIC) + LAST_RESENDS_NS;
     if (queue->sender)
         background_wake(queue->sender);
-    while ((queue->jobs || queue->is_resending || resend_wait_ns(queue) == 0) && await_change(queue, deadline_ns > KEEPING_NS ? deadline_ns - KEEPING_NS : 0))
+    while ((queue->jobs || queue->is_resending || resend_wait_ns(queue) == 0) &&
+           await_change(queue, deadline_ns > KEEPING_NS ? deadline_ns - KEEPING_NS : 0))
         continue;
     keep_the_rest(uploads);
     while (queue->being_kept && await_change(queue, deadline_ns))

@@ -15,8 +15,8 @@ struct upload_queue;
  * Takes what `target` holds, even on failure. It starts no thread until the first profile. `kept_in` is the first
  * file that `keep` writes, or NULL if it has nowhere to.
  */
-prof_status upload_queue_open(struct upload_target *target, const struct output_file *kept_in, upload_fallback keep, void *context,
-                              struct upload_queue **opened);
+prof_status upload_queue_open(struct upload_target *target, const struct output_file *kept_in, upload_fallback keep,
+                              void *context, struct upload_queue **opened);
 
 /* Queues a copy. It never waits for the server: if the queue is full, the oldest profile is kept instead. */
 prof_status upload_queue_post(struct upload_queue *uploads, const prof_profile *profile);

@@ -225,8 +225,8 @@ static void remove_files(const struct spool *spool, const struct written_files *
 }
 
 /* Each request is cut off the file once it is accepted, so that none is sent twice. */
-static enum spool_outcome send_requests(int descriptor, const struct spool_entry *entry, const struct endpoint *endpoint,
-                                        bool (*should_stop)(void))
+static enum spool_outcome send_requests(int descriptor, const struct spool_entry *entry,
+                                        const struct endpoint *endpoint, bool (*should_stop)(void))
 {
     for (size_t index = entry->upload.count; index-- > 0;) {
         struct http_result result = http_post(endpoint, &entry->upload.requests[index], should_stop);
@@ -247,10 +247,11 @@ static enum spool_outcome send_entry(const struct spool *spool, const struct cla
     struct buffer bytes = {0};
     struct spool_entry entry = {0};
     int error = read_all(claim->descriptor, MAX_ENTRY_BYTES, &bytes);
-    prof_status status = error ? fail_errno(error == EFBIG ? PROF_ERR_INVALID : PROF_ERR_IO, error, "Can't read its requests")
-                               : spool_entry_decode(buffer_text(&bytes), bytes.size, &entry);
+    prof_status status =
+        error ? fail_errno(error == EFBIG ? PROF_ERR_INVALID : PROF_ERR_IO, error, "Can't read its requests")
+              : spool_entry_decode(buffer_text(&bytes), bytes.size, &entry);
     buffer_free(&bytes);
-    enum spool_outcome outcome = status == PROF_OK            ? send_requests(claim->descriptor, &entry, endpoint, should_stop)
+    enum spool_outcome outcome = status == PROF_OK ? send_requests(claim->descriptor, &entry, endpoint, should_stop)
                                  : status == PROF_ERR_INVALID ? SPOOL_DROPPED
                                                               : SPOOL_FAILED;
     if (outcome == SPOOL_SENT && !is_orphan(spool, claim->name))

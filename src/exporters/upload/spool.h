@@ -29,4 +29,5 @@ enum spool_outcome {
 };
 
 /* Sends the entry that has waited longest. The calling thread must be fit for http_post. */
-enum spool_outcome spool_send_one(const struct spool *spool, const struct endpoint *endpoint, bool (*should_stop)(void));
+enum spool_outcome spool_send_one(const struct spool *spool, const struct endpoint *endpoint,
+                                  bool (*should_stop)(void));
