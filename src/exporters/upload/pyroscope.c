@@ -4,10 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/array.h"
-#include "base/fnv.h"
 #include "exporters/upload/server.h"
 #include "formats/pprof/pprof.h"
 #include "model/copy.h"
@@ -47,8 +45,7 @@ static void share_timestamps(void)
         return;
     void *shared = mmap(NULL, sizeof *timestamps, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     timestamps = shared == MAP_FAILED ? &unshared : shared;
-    const uint64_t seed[] = {clock_ns(CLOCK_REALTIME), (uint64_t)getpid()};
-    timestamps->lag_ms = hash_bytes(0, seed, sizeof seed) % MOST_LAG_MS;
+    timestamps->lag_ms = clock_ns(CLOCK_REALTIME) / 1000 % MOST_LAG_MS; /* the microseconds are as good as random */
 }
 
 /* Near the profile's end, which is now: the server refuses a start that is over an hour ago. */
