@@ -58,7 +58,6 @@ version_script = meson.current_source_dir() / 'src/libprof.map'
 prof_library = shared_library('prof', shared_only_sources,
   objects: internal_library.extract_all_objects(recursive: false),
   c_args: library_arguments,
-  dependencies: dependency('inih'),
   gnu_symbol_visibility: 'hidden',
   include_directories: source_include,
   link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete', '-Wl,-z,now', '-Wl,--exclude-libs,ALL',
@@ -107,7 +106,7 @@ meson.override_dependency('prof', get_option('default_library') == 'static' ? pr
 install_headers(public_headers)
 import('pkgconfig').generate(prof_library,
   description: 'An in-process profiler for C and C++',
-  requires_private: ['libdw', 'libelf', 'liblzma', 'zlib', 'inih'],
+  requires_private: ['libdw', 'libelf', 'liblzma', 'zlib'],
   libraries_private: ['-pthread', '-lm', static_link_arguments],
 )
 

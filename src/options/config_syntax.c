@@ -1,9 +1,4 @@
-/*
- * inih finds the sections and keys. Its switches are process-wide, so they stay as the program left them, and it is
- * fed only what they can't change: lines without indentation or comments, cut after the "=". The handler takes the
- * value from the whole line, which may therefore be of any length.
- */
-#include <ini.h>
+/* The lines of an INI file. Only those of our section have to make sense, since the rest may be the application's. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,13 +12,13 @@
 
 #define SECTION "prof"
 
-struct parser {
+struct config_parser {
     const char *name;
     struct settings *settings;
     struct word rest; /* of the file */
-    struct word line; /* the one that inih has now, trimmed */
+    struct word line; /* trimmed */
+    char section[64];
     unsigned line_number;
-    prof_status status;
     bool has_settings;
     unsigned stray_line; /* the first that looks like ours, but is outside our section */
 };
@@ -48,9 +43,9 @@ static bool is_comment(struct word text)
 }
 
 /* A byte-order mark may start any line, where files were joined. */
-static void next_line(struct parser *parser)
+static void next_line(struct config_parser *parser)
 {
-    if (word_starts_with(parser->rest, BYTE_ORDER_MARK))
+    while (word_starts_with(parser->rest, BYTE_ORDER_MARK))
         parser->rest = after(parser->rest, strlen(BYTE_ORDER_MARK));
     size_t length = index_of_any(parser->rest, "\r\n");
     parser->line = word_trimmed(parser->rest.start, length);
@@ -58,23 +53,6 @@ static void next_line(struct parser *parser)
     parser->rest = after(parser->rest, length);
     if (parser->rest.length > 0)
         parser->rest = after(parser->rest, word_starts_with(parser->rest, "\r\n") ? 2 : 1);
-}
-
-static char *feed_line(char *out, int size, void *stream)
-{
-    struct parser *parser = stream;
-    if (parser->rest.length == 0 || parser->status != PROF_OK || size < 3)
-        return NULL;
-    next_line(parser);
-    struct word line = parser->line;
-    bool is_header = word_starts_with(line, "[");
-    size_t length = index_of_any(line, is_header ? "]" : "=:;");
-    const char *ending = !is_header ? "=" : length < line.length ? "]" : "";
-    if (line.length == 0 || is_comment(line))
-        out[0] = '\0';
-    else
-        snprintf(out, (size_t)size, "%.*s%s", length < (size_t)size - 3 ? (int)length : size - 3, line.start, ending);
-    return out;
 }
 
 /* A comment starts after a blank, so that a URL or a name may hold "#" and ";". */
@@ -111,7 +89,7 @@ static prof_status take_value(struct word text, struct word *value)
     return PROF_OK;
 }
 
-static prof_status store(const struct parser *parser, const struct option_row *option, struct word value)
+static prof_status store(const struct config_parser *parser, const struct option_row *option, struct word value)
 {
     /* This is how a drop-in takes a text back. */
     if (value.length == 0 && option_is_text(option)) {
@@ -127,7 +105,7 @@ static prof_status store(const struct parser *parser, const struct option_row *o
     return status;
 }
 
-static prof_status read_setting(const struct parser *parser, const char *key)
+static prof_status read_setting(const struct config_parser *parser, const char *key)
 {
     size_t separator = index_of_any(parser->line, "=:");
     /* The line is not quoted back, since it may hold a secret. */
@@ -157,33 +135,43 @@ static bool looks_like_ours(const char *section, const char *key)
     return false;
 }
 
-static int handle_key(void *user, const char *section, const char *key, const char *cut_value)
+static prof_status read_line(struct config_parser *parser)
 {
-    (void)cut_value;
-    struct parser *parser = user;
-    if (!key)
-        return true;
-    if (word_is(word_of(section), SECTION)) {
-        parser->has_settings = true;
-        parser->status = read_setting(parser, key);
-    } else if (parser->stray_line == 0 && looks_like_ours(section, key)) {
-        parser->stray_line = parser->line_number;
+    struct word line = parser->line;
+    if (line.length == 0 || is_comment(line))
+        return PROF_OK;
+    if (word_starts_with(line, "[")) {
+        size_t end = index_of_any(line, "]");
+        /* Otherwise "[prof ; see [1]" would start some other section, and hide our settings. */
+        const char *comment = memchr(line.start, ';', end);
+        if (comment && strchr(BLANKS, comment[-1]))
+            end = line.length;
+        snprintf(parser->section, sizeof parser->section, "%.*s", (int)end - 1, line.start + 1);
+        return end < line.length ? PROF_OK : fail(PROF_ERR_INVALID, "The section's name has no closing \"]\"");
     }
-    return true;
+    struct word name = word_trimmed(line.start, index_of_any(line, "=:;"));
+    char key[200];
+    snprintf(key, sizeof key, "%.*s", (int)name.length, name.start);
+    if (word_is(word_of(parser->section), SECTION)) {
+        parser->has_settings = true;
+        return read_setting(parser, key);
+    }
+    if (parser->stray_line == 0 && looks_like_ours(parser->section, key))
+        parser->stray_line = parser->line_number;
+    return PROF_OK;
 }
 
 prof_status config_parse(const char *bytes, size_t size, const char *name, struct settings *settings)
 {
     if (memchr(bytes, '\0', size))
         return fail(PROF_ERR_INVALID, "%s:1: The file has zero bytes in it, as UTF-16 does: save it as UTF-8", name);
-    struct parser parser = {.name = name, .settings = settings, .rest = {bytes, size}};
-    int bad_line = ini_parse_stream(feed_line, &parser, handle_key, &parser);
-    if (bad_line < 0)
-        return fail_no_memory();
-    if (bad_line > 0)
-        return fail(PROF_ERR_INVALID, "%s:%d: The section's name has no closing \"]\"", name, bad_line);
-    if (parser.status != PROF_OK)
-        return fail(parser.status, "%s:%u: %s", name, parser.line_number, prof_last_error());
+    struct config_parser parser = {.name = name, .settings = settings, .rest = {bytes, size}};
+    while (parser.rest.length > 0) {
+        next_line(&parser);
+        prof_status status = read_line(&parser);
+        if (status != PROF_OK)
+            return fail(status, "%s:%u: %s", name, parser.line_number, prof_last_error());
+    }
     if (!parser.has_settings && parser.stray_line != 0)
         log_message(PROF_LOG_WARNING, "%s:%u: This setting is ignored, since it is not in a [" SECTION "] section",
                     name, parser.stray_line);

@@ -1,2 +1,1 @@
-prof_dependencies += dependency('inih')
 prof_sources += files('config.c', 'config_syntax.c', 'flags.c', 'options.c', 'quantity.c', 'settings.c', 'table.c', 'value.c')

@@ -26,7 +26,7 @@ foreach sanitizer : is_sanitized ? [] : ['address', 'thread']
 endforeach
 if not is_sanitized
   archives = []
-  foreach name : ['libdw', 'libelf', 'liblzma', 'zlib', 'inih']
+  foreach name : ['libdw', 'libelf', 'liblzma', 'zlib']
     archives += dependency(name, static: true)
   endforeach
   ways += {'own-malloc': [['-DHAS_OWN_MALLOC'], [], shared_dep]}

@@ -95,7 +95,7 @@ class Builds(Host):
         self.assertIn("SIGPROF", refused.stderr)
 
     def test_a_static_program_finds_its_threads_late(self):
-        libraries = subprocess.run(["pkg-config", "--static", "--libs", "libdw", "inih"], capture_output=True,
+        libraries = subprocess.run(["pkg-config", "--static", "--libs", "libdw"], capture_output=True,
                                    text=True, check=True).stdout.split()
         self.build("gcc", "-static", "-finstrument-functions", "-Wl,--eh-frame-hdr", ARCHIVE, *libraries, "-lm")
         self.check_every_mode("./program", least=0.2)
