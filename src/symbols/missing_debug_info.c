@@ -92,10 +92,10 @@ static bool note_module(prof_profile *profile, const char *path, struct module_c
     if (cost.without_name > threshold)
         return note(
             profile, "%s is stripped, so its functions show as offsets. %s", path,
-            path_is_system_library(path)
-                ? "Install its debug package."
+            path_is_packaged(path)
+                ? "Install its debug package, or set DEBUGINFOD_URLS for `prof report`."
                 : "Build it with -g, and keep its debug file beside it, or give that to `prof` with --symbols.");
-    if (cost.without_line > threshold && !path_is_system_library(path))
+    if (cost.without_line > threshold && !path_is_packaged(path))
         return note(profile,
                     "%s has code without debug information, so lines and inlined functions are missing. "
                     "Build it with -g, which does not slow it down.",
