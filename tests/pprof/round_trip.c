@@ -173,9 +173,10 @@ START_TEST(each_dialect_has_its_names)
     ck_assert_ptr_null(memmem(bare.data, size, dialects[_i].absent, strlen(dialects[_i].absent)));
 
     prof_profile *copy = read_bytes(&bare);
-    for (size_t i = 0; i < profile->metric_count; i++) {
-        ck_assert_int_eq(copy->metrics[i].id, profile->metrics[i].id);
-        ck_assert_uint_eq(profile_sum(copy, i), profile_sum(profile, i));
+    FOR_EACH_METRIC(id) {
+        bool has_place = dialects[_i].dialect != PPROF_DATADOG || metric_describe(id)->types[0].datadog;
+        ck_assert_int_eq(profile_metric_index(copy, id) != NO_METRIC, has_place);
+        ck_assert_uint_eq(profile_sum_by_id(copy, id), has_place ? profile_sum_by_id(profile, id) : 0);
     }
     buffer_free(&packed);
     buffer_free(&bare);

@@ -16,10 +16,10 @@
 #include "unwind/unwind.h"
 
 /* Code to search for an instruction. */
-struct search {
+struct hook_search {
     uintptr_t start;
     uintptr_t end;
-    bool (*is_wanted)(struct search *search, const struct dl_phdr_info *module, const uint8_t *code);
+    bool (*is_wanted)(struct hook_search *search, const struct dl_phdr_info *module, const uint8_t *code);
     uintptr_t hooks[4];  /* ours, and those that the names are bound to */
     uintptr_t hook_slot; /* the module's for the entry hook, which is not bound until its first call */
     uintptr_t callee;
@@ -38,7 +38,7 @@ static bool module_holds(const struct dl_phdr_info *module, uintptr_t address, s
     return false;
 }
 
-static bool is_hook(const struct search *search, uintptr_t address)
+static bool is_hook(const struct hook_search *search, uintptr_t address)
 {
     for (size_t index = 0; index < ARRAY_LENGTH(search->hooks); index++)
         if (address != 0 && address == search->hooks[index])
@@ -63,7 +63,7 @@ static uintptr_t slot_of(const struct dl_phdr_info *module, struct branch branch
                : 0;
 }
 
-UNSANITIZED static bool leads_to_hook(const struct search *search, const struct dl_phdr_info *module,
+UNSANITIZED static bool leads_to_hook(const struct hook_search *search, const struct dl_phdr_info *module,
                                       struct branch call)
 {
     if (is_hook(search, call.target))
@@ -72,12 +72,12 @@ UNSANITIZED static bool leads_to_hook(const struct search *search, const struct 
     return slot && (slot == search->hook_slot || is_hook(search, *(const uintptr_t *)slot));
 }
 
-static bool is_hook_call(struct search *search, const struct dl_phdr_info *module, const uint8_t *code)
+static bool is_hook_call(struct hook_search *search, const struct dl_phdr_info *module, const uint8_t *code)
 {
     return leads_to_hook(search, module, cpu_decode_call(code));
 }
 
-static bool is_tail_call(struct search *search, const struct dl_phdr_info *module, const uint8_t *code)
+static bool is_tail_call(struct hook_search *search, const struct dl_phdr_info *module, const uint8_t *code)
 {
     struct branch jump = cpu_decode_jump(code);
     if ((!jump.target && !jump.got_entry) || (jump.target >= search->start && jump.target < search->end))
@@ -91,7 +91,8 @@ static bool is_tail_call(struct search *search, const struct dl_phdr_info *modul
 }
 
 /* As an address relative to the code, from a slot, or in a program that is not relocated as a constant. */
-UNSANITIZED static bool is_own_address(struct search *search, const struct dl_phdr_info *module, const uint8_t *code)
+UNSANITIZED static bool is_own_address(struct hook_search *search, const struct dl_phdr_info *module,
+                                       const uint8_t *code)
 {
     struct branch load = cpu_decode_call(code);
     uintptr_t slot = slot_of(module, (struct branch){.got_entry = load.got_entry});
@@ -114,7 +115,7 @@ static const Elf64_Rela *find_hook(const struct dynamic_tables *tables, struct r
 static int search_module(struct dl_phdr_info *module, size_t size, void *argument)
 {
     (void)size;
-    struct search *search = argument;
+    struct hook_search *search = argument;
     if (!module_holds(module, search->start, 1, PF_X))
         return 0;
     struct dynamic_tables tables;
@@ -128,17 +129,17 @@ static int search_module(struct dl_phdr_info *module, size_t size, void *argumen
 
 uintptr_t tracer_next_hook_call(uintptr_t start, uintptr_t end)
 {
-    struct search search = {start, end, is_hook_call,
-                            .hooks = {(uintptr_t)hook_enter, (uintptr_t)hook_exit,
-                                      (uintptr_t)find_definition(ENTER_HOOK_NAME).address,
-                                      (uintptr_t)find_definition(EXIT_HOOK_NAME).address}};
+    struct hook_search search = {start, end, is_hook_call,
+                                 .hooks = {(uintptr_t)hook_enter, (uintptr_t)hook_exit,
+                                           (uintptr_t)find_definition(ENTER_HOOK_NAME).address,
+                                           (uintptr_t)find_definition(EXIT_HOOK_NAME).address}};
     loader_for_each(search_module, &search);
     return search.found;
 }
 
 uintptr_t tracer_next_tail_call(uintptr_t start, uintptr_t end, uintptr_t *callee)
 {
-    struct search search = {start, end, .is_wanted = is_tail_call};
+    struct hook_search search = {start, end, .is_wanted = is_tail_call};
     unwind_prepare();
     loader_for_each(search_module, &search);
     *callee = search.callee;
@@ -147,7 +148,7 @@ uintptr_t tracer_next_tail_call(uintptr_t start, uintptr_t end, uintptr_t *calle
 
 bool tracer_takes_own_address(uintptr_t start, uintptr_t end)
 {
-    struct search search = {start, end, .is_wanted = is_own_address};
+    struct hook_search search = {start, end, .is_wanted = is_own_address};
     loader_for_each(search_module, &search);
     return search.found != 0;
 }

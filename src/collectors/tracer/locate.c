@@ -62,7 +62,7 @@ static struct shadow_frame *skip_replaced(struct shadow_frame *top, const struct
     return is_new ? frame : top;
 }
 
-struct search {
+struct caller_search {
     const struct trace *trace;
     struct event event;
     bool reached;
@@ -73,7 +73,7 @@ struct search {
     struct location found;
 };
 
-static bool search_stack(struct search *search, struct shadow_frame **frame, const struct unwound_frame *real)
+static bool search_stack(struct caller_search *search, struct shadow_frame **frame, const struct unwound_frame *real)
 {
     if (!seek(frame, real))
         return false;
@@ -92,7 +92,7 @@ static bool search_stack(struct search *search, struct shadow_frame **frame, con
     return true;
 }
 
-static bool search_parked(struct search *search, const struct unwound_frame *real)
+static bool search_parked(struct caller_search *search, const struct unwound_frame *real)
 {
     const uintptr_t near[] = {real->sp, end_of(real), real->sp - PARKING_BYTES};
     for (size_t index = 0; index < sizeof near / sizeof *near; index++) {
@@ -116,7 +116,7 @@ static struct shadow_frame *below_signal_stack(struct shadow_frame *frame)
 }
 
 /* A handler on such a stack may have jumped back, and its frames then hide those that are running. */
-static bool search_interrupted(struct search *search, const struct unwound_frame *real)
+static bool search_interrupted(struct caller_search *search, const struct unwound_frame *real)
 {
     if (search->depth == 0 && search->candidate->sp > end_of(real) + BLIND_REACH)
         search->interrupted = below_signal_stack(search->candidate);
@@ -125,7 +125,7 @@ static bool search_interrupted(struct search *search, const struct unwound_frame
 
 static bool search_frame(const struct unwound_frame *real, void *argument)
 {
-    struct search *search = argument;
+    struct caller_search *search = argument;
     if (!has_reached(&search->reached, real, search->event))
         return true;
     if (real->sp < search->last_sp) {
@@ -143,7 +143,7 @@ static bool search_frame(const struct unwound_frame *real, void *argument)
 /* The instrumented code itself has no unwind data, so addresses are all there is to go by. */
 static struct location locate_blindly(const struct trace *trace, struct event event)
 {
-    struct search search = {.trace = trace, .event = event, .candidate = trace->top};
+    struct caller_search search = {.trace = trace, .event = event, .candidate = trace->top};
     struct unwound_frame own = {.sp = event.sp, .return_address = event.call_site};
     if (event_is_tail_call(event)) {
         while (search.candidate->sp < event.sp)
@@ -156,7 +156,7 @@ static struct location locate_blindly(const struct trace *trace, struct event ev
 
 struct location locate(const struct trace *trace, struct event event)
 {
-    struct search search = {.trace = trace, .event = event, .candidate = trace->top};
+    struct caller_search search = {.trace = trace, .event = event, .candidate = trace->top};
     bool is_whole = unwind_each(search_frame, &search);
     if (search.depth <= 1 && !is_whole && (!search.found.live || !search.found.live->function))
         return locate_blindly(trace, event);
