@@ -12,6 +12,7 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+#include <sys/mman.h>
 
 #define BATCHES 101
 #define BATCH_NS 1e6
@@ -21,7 +22,10 @@
 
 #define KEPT __attribute__((noinline))
 
-/* Addresses taken before the first session lead past the hooks, so one process can time both in turn. */
+/*
+ * One process times both in turn. Addresses taken before the first session lead past the hooks, once the code at the
+ * allocator's entries has been put back.
+ */
 struct functions {
     void *(*volatile malloc)(size_t);
     void (*volatile free)(void *);
@@ -37,6 +41,32 @@ static KEPT struct functions *take_addresses(void)
         exit(EXIT_FAILURE);
     *taken = (struct functions){malloc, free, pthread_mutex_lock};
     return taken;
+}
+
+struct entries {
+    uint64_t malloc, free;
+};
+
+static struct entries read_entries(const struct functions *functions)
+{
+    return (struct entries){*(const uint64_t *)functions->malloc, *(const uint64_t *)functions->free};
+}
+
+static void write_code(void *place, uint64_t word)
+{
+    void *page = (void *)((uintptr_t)place & -(uintptr_t)getpagesize());
+    if (*(uint64_t *)place == word)
+        return;
+    if (mprotect(page, 1, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+        exit(EXIT_FAILURE);
+    *(uint64_t *)place = word;
+    __builtin___clear_cache(place, (char *)place + sizeof word);
+}
+
+static void write_entries(const struct functions *functions, struct entries entries)
+{
+    write_code((void *)functions->malloc, entries.malloc);
+    write_code((void *)functions->free, entries.free);
 }
 
 static KEPT void heap(long pairs)
@@ -131,20 +161,24 @@ int main(int count, char **arguments)
     if (!work || pthread_create(&thread, NULL, sleep_for_good, NULL) != 0)
         return EXIT_FAILURE;
     struct functions *plain = take_addresses();
+    struct entries as_built = read_entries(plain);
     if (strcmp(arguments[2], "plain") != 0 && prof_start(NULL) != PROF_OK)
         return EXIT_FAILURE;
     if (strcmp(arguments[2], "stopped") == 0)
         prof_discard();
 
     struct functions *hooked = calls = take_addresses();
+    struct entries redirected = read_entries(plain);
     long pairs = 1000;
     while (batch_ns(work, pairs) < BATCH_NS)
         pairs *= 2;
     double hooked_ns[BATCHES], plain_ns[BATCHES];
     for (int batch = 0; batch < BATCHES; batch++) {
         calls = hooked;
+        write_entries(plain, redirected);
         hooked_ns[batch] = batch_ns(work, pairs) / (double)pairs;
         calls = plain;
+        write_entries(plain, as_built);
         plain_ns[batch] = batch_ns(work, pairs) / (double)pairs;
     }
     printf("%f %f ns\n", median(hooked_ns), median(plain_ns));

@@ -1,5 +1,6 @@
 /* Finds and changes the definitions in the modules' dynamic symbol tables. */
 #include <errno.h>
+#include <stdio.h>
 
 #include "base/array.h"
 #include "base/dynamic_tables.h"
@@ -108,4 +109,31 @@ struct definition find_definition(const char *name)
     struct search search = {.name = name};
     loader_for_each(search_module, &search);
     return search.found;
+}
+
+struct import_search {
+    bool (*is_wanted)(const char *name);
+    char *name;
+    size_t size;
+};
+
+static int search_imports(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)size;
+    const struct import_search *search = argument;
+    struct dynamic_tables tables;
+    if (!dynamic_read(&tables, info))
+        return 0;
+    for (size_t index = 0; index < tables.calls.count + tables.data.count; index++) {
+        const Elf64_Rela *relocation = index < tables.calls.count ? &tables.calls.first[index] : &tables.data.first[index - tables.calls.count];
+        const Elf64_Sym *symbol = &tables.symbols[ELF64_R_SYM(relocation->r_info)];
+        if (symbol->st_shndx == SHN_UNDEF && search->is_wanted(tables.strings + symbol->st_name))
+            return snprintf(search->name, search->size, "%s", tables.strings + symbol->st_name);
+    }
+    return 0;
+}
+
+bool find_import(bool (*is_wanted)(const char *name), char *name, size_t size)
+{
+    return loader_for_each(search_imports, &(struct import_search){is_wanted, name, size}) != 0;
 }

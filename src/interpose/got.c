@@ -26,22 +26,47 @@ enum {
 
 /*
  * An alias has the same address, so the name decides, where the word has one. AddressSanitizer takes some words for
- * the padding between variables.
+ * the padding between variables. True if the word was swapped.
  */
-__attribute__((no_sanitize_address)) static void swap_word(struct installation *job, struct module_edit *edit,
+__attribute__((no_sanitize_address)) static bool swap_word(struct installation *job, struct module_edit *edit,
                                                            uintptr_t address, const char *name)
 {
     if (address % sizeof(uintptr_t) != 0)
-        return;
+        return false;
     uintptr_t *word = (uintptr_t *)address;
     uintptr_t bound = __atomic_load_n(word, __ATOMIC_RELAXED);
     for (const struct interposer *interposer = job->interposers; bound && interposer < job->interposers + job->count;
          interposer++) {
         if (bound == (uintptr_t)*interposer->real && (!name || strcmp(name, interposer->name) == 0)) {
             job->error = module_edit_swap(edit, word, bound, (uintptr_t)interposer->replacement);
-            return;
+            return !job->error;
         }
     }
+    return false;
+}
+
+/*
+ * With the tunable glibc.cpu.plt_rewrite, the loader turns PLT entries into direct jumps. This turns one back. The
+ * linker marks its place with the addend.
+ */
+static void restore_plt_entry(struct installation *job, struct module_edit *edit, const Elf64_Rela *relocation)
+{
+#ifdef __x86_64__
+    enum {
+        ENTRY_ALIGNMENT = 8,
+        JUMP = 0xe9,
+        ABSOLUTE_JUMP = 0xd5,
+        JUMP_THROUGH_GOT = 0x25ff,
+        JUMP_THROUGH_GOT_SIZE = 6
+    };
+    uint64_t offset = (uint64_t)relocation->r_addend / ENTRY_ALIGNMENT * ENTRY_ALIGNMENT;
+    uintptr_t *entry = (uintptr_t *)(edit->info->dlpi_addr + offset);
+    uint32_t distance = (uint32_t)(relocation->r_offset - offset - JUMP_THROUGH_GOT_SIZE);
+    if (offset && ((uint8_t)*entry == JUMP || (uint8_t)*entry == ABSOLUTE_JUMP))
+        job->error = module_edit_swap(edit, entry, *entry, JUMP_THROUGH_GOT | (uintptr_t)distance << 16);
+#else
+    (void)job, (void)edit, (void)relocation;
+#endif
 }
 
 static void swap_relocated(struct installation *job, const struct dynamic_tables *tables,
@@ -53,8 +78,11 @@ static void swap_relocated(struct installation *job, const struct dynamic_tables
         const Elf64_Sym *symbol = &tables->symbols[ELF64_R_SYM(relocation->r_info)];
         uintptr_t address = tables->info->dlpi_addr + relocation->r_offset;
         uint64_t type = ELF64_R_TYPE(relocation->r_info);
-        if (type == JUMP_SLOT || type == GLOBAL_DATA || type == ABSOLUTE)
-            swap_word(job, &edit, address, tables->strings + symbol->st_name);
+        const char *name = tables->strings + symbol->st_name;
+        if (type == JUMP_SLOT && swap_word(job, &edit, address, name))
+            restore_plt_entry(job, &edit, relocation);
+        if (type == GLOBAL_DATA || type == ABSOLUTE)
+            swap_word(job, &edit, address, name);
         /* A library's variable that the executable has taken over, such as libxml2's pointer to free. */
         for (size_t at = 0; type == COPY && at + sizeof address <= symbol->st_size && !job->error; at += sizeof address)
             swap_word(job, &edit, address + at, NULL);

@@ -11,11 +11,14 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <unistd.h>
+#include <sys/auxv.h>
 
 #include "base/dynamic_tables.h"
 #include "base/error.h"
 #include "base/loader.h"
 #include "interpose/installation.h"
+#include "interpose/entry.h"
+#include "interpose/module_edit.h"
 
 /* A static executable has no dynamic section. */
 #pragma weak _DYNAMIC
@@ -102,4 +105,52 @@ prof_status interpose(const struct interposer *interposers, size_t count)
         installed[place_of(interposers)] = interposers;
     installer = 0;
     return status;
+}
+
+/* ---- Entries ---- */
+
+struct entry_job {
+    const struct interposer *interposer;
+    void *function;
+    bool failed;
+};
+
+static int redirect_in_module(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)size;
+    struct entry_job *job = argument;
+    if (!find_segment(info, PT_LOAD, job->function))
+        return 0;
+    job->failed = !entry_redirect(info, job->function, job->interposer->replacement, job->interposer->real);
+    return 1;
+}
+
+/* The loader has stored addresses too. What it allocates, such as a thread's TLS, is kept for reuse, and is no leak. */
+static int exempt_loader(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)size;
+    const struct entry_job *job = argument;
+    const Elf64_Phdr *relro = info->dlpi_addr == getauxval(AT_BASE) ? find_segment(info, PT_GNU_RELRO, NULL) : NULL;
+    if (!relro)
+        return 0;
+    struct module_edit edit = {.info = info};
+    uintptr_t *words = (uintptr_t *)((info->dlpi_addr + relro->p_vaddr) & -sizeof *words);
+    for (size_t index = 0; index < relro->p_memsz / sizeof *words; index++)
+        if (words[index] == (uintptr_t)job->function)
+            module_edit_swap(&edit, &words[index], words[index], (uintptr_t)*job->interposer->real);
+    module_edit_finish(&edit);
+    return 1;
+}
+
+/* Once an entry is redirected, `real` is a trampoline, which lies in no module. */
+bool interpose_entries(const struct interposer *interposers, size_t count)
+{
+    bool has_all = true;
+    for (const struct interposer *interposer = interposers; interposer < interposers + count; interposer++) {
+        struct entry_job job = {interposer, *interposer->real, false};
+        if (job.function && loader_for_each(redirect_in_module, &job) && !job.failed)
+            loader_for_each(exempt_loader, &job);
+        has_all &= !job.failed || interposer->optional;
+    }
+    return has_all;
 }

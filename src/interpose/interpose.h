@@ -29,6 +29,15 @@ struct interposer {
  */
 prof_status interpose(const struct interposer *interposers, size_t count);
 
+/*
+ * Afterwards, for functions of at most three arguments: also catches calls through addresses that were stored before,
+ * by redirecting each function's entry. False if that failed for one that is not optional.
+ */
+bool interpose_entries(const struct interposer *interposers, size_t count);
+
+/* Copies the name of a function that some module imports, and that `is_wanted`. False if there is none. */
+bool find_import(bool (*is_wanted)(const char *name), char *name, size_t size);
+
 struct definition {
     void *address;      /* NULL if nothing defines the name */
     const void *module; /* only for comparing */

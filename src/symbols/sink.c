@@ -108,8 +108,9 @@ static size_t metric_index(prof_profile *profile, prof_metric metric)
 /* C++'s new is to its caller what malloc is: the block is the caller's own, whichever allocator is behind it. */
 static raw_node caller_of_new(const prof_profile *profile, raw_node node)
 {
+    static const char *const names[] = {"operator new", "mi_new"};
     while (profile->nodes[node].parent != ROOT_NODE &&
-           starts_with(profile->functions[node_function(profile, node)].name, "operator new"))
+           starts_with_any(profile->functions[node_function(profile, node)].name, names, ARRAY_LENGTH(names)))
         node = profile->nodes[node].parent;
     return node;
 }

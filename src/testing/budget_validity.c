@@ -62,6 +62,12 @@ static prof_status check_exact(const struct budget *budget)
     if (is_on_heap(budget) && profile->heading.heap_interval != 1)
         return fail(PROF_ERR_UNAVAILABLE,
                     "The heap was sampled, and a budget needs exact figures; set heap_interval=1");
+    prof_status status = PROF_OK;
+    for (size_t note = 0; note < profile->note_count; note++)
+        if (profile->note_topics[note] == NOTE_UNSEEN)
+            status = fail(PROF_ERR_UNAVAILABLE, "%s %s", status == PROF_OK ? "The figure may be too low." : prof_last_error(), profile->notes[note]);
+    if (status != PROF_OK)
+        return status;
     return fail(PROF_ERR_UNAVAILABLE,
                 "The figure is not exact, because the recording ran out of memory; raise max_memory");
 }

@@ -2,6 +2,7 @@
 
 #include "unwind/decode.h"
 #include "unwind/expression.h"
+#include "runtime/trampolines.h"
 
 /* Large frames stay apart, so that a walk's stack is the deepest of them and not their sum. */
 #define OWN_FRAME __attribute__((noinline))
@@ -29,6 +30,8 @@ struct rule unwinder_rule(struct unwinder *unwinder, uintptr_t address, code_id 
     struct module_view module;
     struct rule rule;
     if (!unwinder_view(unwinder, address, &module)) {
+        if (trampoline_origin(address))
+            return unwinder_rule(unwinder, trampoline_origin(address), code);
         *code = code_address(address);
         return decode_stray_rule(unwinder->modules ? unwinder->modules : &probed_memory, address);
     }

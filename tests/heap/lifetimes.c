@@ -6,6 +6,7 @@
 
 #include "interpose/interpose.h"
 #include "tests/heap/allocating.h"
+#include "runtime/trampolines.h"
 
 static void assert_blocks(const prof_profile *profile, uint64_t allocated, uint64_t live, uint64_t size)
 {
@@ -91,8 +92,12 @@ START_TEST(stacks_are_whole_up_to_the_limit)
 
 START_TEST(a_free_that_bypasses_the_hooks_is_noticed_when_the_address_returns)
 {
-    void (*unhooked_free)(void *) = (void (*)(void *))find_definition("free").address;
+    uintptr_t entry = (uintptr_t)find_definition("free").address;
     start_session(PROF_OPTIONS(EXACT));
+    const struct trampoline *trampoline = trampolines;
+    while (trampoline && trampoline->function != entry)
+        trampoline = trampoline->older;
+    void (*unhooked_free)(void *) = (void (*)(void *))(trampoline ? trampoline->moved : entry);
     for (int round = 0; round < 100; round++)
         unhooked_free(extend(NULL, 1, 40));
     /* A sanitizer holds freed addresses back. */

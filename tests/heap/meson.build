@@ -54,7 +54,7 @@ if not is_sanitized
   chosen = []
   if cc.get_id() == 'clang'
     message('The heap is not tested under valgrind, which gives up on the debug information of clang')
-    chosen = ['Peers.test_jemalloc', 'Peers.test_tcmalloc']
+    chosen = ['Peers.test_jemalloc', 'Peers.test_tcmalloc', 'Peers.test_mimalloc']
   endif
   test('heap-peers', python,
     args: [files('peers.py'), family['lazy'],
@@ -62,5 +62,40 @@ if not is_sanitized
     depends: heap_plugin,
     suite: 'heap',
     timeout: 180,
+  )
+endif
+
+# A sanitizer's allocator is in one namespace only, and replaces mimalloc's.
+if not is_sanitized
+  test('heap-detours',
+    executable('detours', 'detours.c',
+      c_args: [as_written, '-DPLUGIN="@0@"'.format(heap_plugin.full_path())],
+      dependencies: [support_dep, internal_dep],
+    ),
+    depends: heap_plugin,
+    suite: 'heap',
+  )
+  mimalloc = cc.find_library('mimalloc', required: not meson.is_cross_build(), disabler: true)
+  foreach name, flags : {'mimalloc': [], 'mimalloc-heaps': ['-DUSES_HEAPS']}
+    test('heap-' + name,
+      executable(name, 'mimalloc.c', c_args: [as_written, flags], dependencies: [mimalloc, support_dep, internal_dep]),
+      suite: 'heap',
+    )
+  endforeach
+endif
+
+# glibc 2.39 and later can turn a marked PLT into direct jumps.
+marked_plt = ['-Wl,-z,mark-plt', '-Wl,-z,now']
+if not is_sanitized and cc.has_multi_link_arguments(marked_plt, '-Wl,--fatal-warnings')
+  test('heap-rewritten-plt',
+    executable('family-marked-plt', 'family.c', 'operators.cpp',
+      c_args: as_written,
+      cpp_args: [as_written, '-fsized-deallocation'],
+      dependencies: [shared_dep, dependency('threads')],
+      link_args: marked_plt,
+    ),
+    args: heap_plugin,
+    env: {'GLIBC_TUNABLES': 'glibc.cpu.plt_rewrite=1'},
+    suite: 'heap',
   )
 endif

@@ -27,6 +27,9 @@ class Peers(unittest.TestCase):
     def test_tcmalloc(self):
         self.run_program(FAMILY, PLUGIN, LD_PRELOAD="libtcmalloc_minimal.so.4")
 
+    def test_mimalloc(self):
+        self.run_program(FAMILY, PLUGIN, LD_PRELOAD="libmimalloc.so.2")
+
     def test_under_valgrind(self):
         self.run_program("valgrind", "--error-exitcode=9", "--undef-value-errors=no", FAMILY, PLUGIN)
 

@@ -2,6 +2,7 @@
 #include "tests/support/support.h"
 
 void add_thread_event_tests(Suite *suite);
+void add_entry_tests(Suite *suite);
 void add_exec_event_tests(Suite *suite);
 void add_signal_guard_tests(Suite *suite);
 void add_background_tests(Suite *suite);

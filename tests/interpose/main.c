@@ -13,6 +13,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("interpose");
     add_thread_event_tests(suite);
+    add_entry_tests(suite);
     add_exec_event_tests(suite);
     add_signal_guard_tests(suite);
     add_background_tests(suite);

@@ -1,5 +1,5 @@
 test('interpose',
-  executable('interpose', 'main.c', 'background.c', 'exec_events.c', 'signal_guard.c', 'thread_events.c',
+  executable('interpose', 'main.c', 'background.c', 'entries.c', 'exec_events.c', 'signal_guard.c', 'thread_events.c',
     dependencies: [support_dep, internal_dep],
   ),
   suite: 'interpose',

@@ -1,6 +1,10 @@
 /* Every way of taking a lock is timed, and every kind of lock answers as it does unprofiled. */
 #include <errno.h>
 #include <threads.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <prof_test.h>
 
 #include "base/array.h"
 #include "runtime/clock.h"
@@ -191,10 +195,27 @@ START_TEST(a_wait_for_an_owner_that_dies_counts)
     ck_assert_uint_ge(COST(stop_session(), LOCK_WAIT, .function = "finds_it_busy"), HOLD_MS * NS_PER_MS);
 }
 
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+START_TEST(locks_that_cannot_be_seen_are_never_a_plain_zero)
+{
+    uint32_t word = 0;
+    pthread_join(start_thread(do_nothing, NULL), NULL);
+    start_session(PROF_OPTIONS(.collect = PROF_COLLECT_LOCKS));
+    syscall(SYS_futex, &word, _i ? FUTEX_WAIT_PRIVATE : FUTEX_WAKE_PRIVATE, 0, &(struct timespec){.tv_nsec = 1000});
+    const prof_profile *profile = stop_session();
+    ck_assert(has_note(profile, _i ? "futexes of its own" : "Only the C library's mutexes"));
+    ck_assert_int_eq(prof_budget_le(profile, NULL, PROF_METRIC_LOCK_COUNT, 0), _i ? PROF_ERR_UNAVAILABLE : PROF_OK);
+}
+
 void add_kind_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, each_form_is_timed_only_when_it_waits, 0, ARRAY_LENGTH(forms));
     tcase_add_test(tests, a_wait_that_times_out_counts);
     tcase_add_loop_test(tests, every_kind_answers_as_it_does_unprofiled, 0, 2);
     tcase_add_test(tests, a_wait_for_an_owner_that_dies_counts);
+    tcase_add_loop_test(tests, locks_that_cannot_be_seen_are_never_a_plain_zero, 0, 2);
 }

@@ -146,7 +146,7 @@ static void send_table(struct raw_sink *sink, struct caller_snapshot stacks, siz
 
 static void send_allocated(struct heap_recording *recording, struct raw_sink *sink, struct caller_snapshot stacks)
 {
-    bool is_exact = recording->interval == SAMPLE_EVERYTHING && !has_overflowed(stacks.table, ALLOCATED_BLOCKS);
+    bool is_exact = recording->sees_everything && !has_overflowed(stacks.table, ALLOCATED_BLOCKS);
     sink->declare(sink, PROF_METRIC_ALLOC_BYTES, is_exact);
     sink->declare(sink, PROF_METRIC_ALLOC_COUNT, is_exact);
     send_table(sink, stacks, ALLOCATED_BYTES, PROF_METRIC_ALLOC_BYTES, PROF_METRIC_ALLOC_COUNT);
@@ -160,7 +160,7 @@ static void send_live(struct heap_recording *recording, struct raw_sink *sink, s
 {
     struct stack_table *tables[] = {sums, stacks.table, recording->carried}; /* the last two hold what was settled */
     bool is_thinned = live_table_is_thinned(recording->live);
-    bool is_exact = recording->interval == SAMPLE_EVERYTHING && !is_thinned;
+    bool is_exact = recording->sees_everything && !is_thinned;
     for (size_t index = 0; index < ARRAY_LENGTH(tables) && tables[index]; index++) {
         bool declares_exact = is_exact && !has_overflowed(tables[index], LIVE_BLOCKS);
         sink->declare(sink, PROF_METRIC_LIVE_BYTES, declares_exact);
@@ -185,6 +185,7 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
     if (sink->passes > 1)
         sink->note(sink, "The live figures add up what each pass left allocated as it ended, even if it was freed "
                          "later. To find a leak, put one scope around all the passes.");
+    recording->sees_everything = !heap_hooks_note_unseen(sink) && recording->interval == SAMPLE_EVERYTHING;
     send_allocated(recording, sink, stacks);
     if (!sums) {
         sink->note(sink, "The live heap is missing, because there was no memory to add it up.");

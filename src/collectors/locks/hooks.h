@@ -2,5 +2,5 @@
 #pragma once
 #include "interpose/interpose.h"
 
-#define LOCK_HOOKS 11
+#define LOCK_HOOKS 12
 extern const struct interposer lock_hooks[LOCK_HOOKS];

@@ -1,5 +1,6 @@
 /* The locks collector: time spent waiting for mutexes and read-write locks, and the number of waits, by stack. */
 #include <stdlib.h>
+#include <sys/single_threaded.h>
 
 #include "base/error.h"
 #include "collectors/locks/hooks.h"
@@ -42,6 +43,14 @@ static void pause_recording(void *recording)
     locks_rcu.target = NULL;
 }
 
+static void note_unseen(struct raw_sink *sink, bool saw_bare_futex, uint64_t waits)
+{
+    if (saw_bare_futex)
+        sink->note_on(sink, NOTE_UNSEEN, "The program waited on futexes of its own, as Rust's locks and C++'s atomic waits do. Those waits are not counted as lock waits; clock=wall shows them.");
+    else if (waits == 0 && !__libc_single_threaded)
+        sink->note_on(sink, NOTE_UNSEEN, "Only the C library's mutexes and read-write locks are watched. Spin locks, semaphores and locks of the program's own making show no waits.");
+}
+
 static void snapshot(void *argument, struct raw_sink *sink, bool reset)
 {
     struct locks_recording *recording = argument;
@@ -54,14 +63,18 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
         waits_carry_over(recording, ended);
     }
 
+    bool saw_bare_futex = reset ? atomic_exchange(&recording->saw_bare_futex, false) : recording->saw_bare_futex;
+    uint64_t waits = 0;
     /* Which locks are found busy differs from run to run, but every wait that happened is counted. */
     sink->declare(sink, PROF_METRIC_LOCK_WAIT, false);
-    sink->declare(sink, PROF_METRIC_LOCK_COUNT, !has_overflowed(stacks.table, WAITS));
+    sink->declare(sink, PROF_METRIC_LOCK_COUNT, !saw_bare_futex && !has_overflowed(stacks.table, WAITS));
     for (struct stack_entry *entry = stack_table_newest(stacks.table); entry; entry = entry->older) {
         raw_node node = RAW_ROOT;
+        waits += entry->values[WAITS];
         send_value(sink, entry, &node, PROF_METRIC_LOCK_WAIT, snapshot_value(stacks, &entry->values[WAITED_NS]));
         send_value(sink, entry, &node, PROF_METRIC_LOCK_COUNT, snapshot_value(stacks, &entry->values[WAITS]));
     }
+    note_unseen(sink, saw_bare_futex, waits);
     if (stacks.is_ours)
         stack_table_destroy(stacks.table);
 }

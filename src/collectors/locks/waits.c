@@ -85,6 +85,15 @@ OVERHEAD_CODE void wait_end(struct wait *wait, bool did_wait)
     rcu_read_unlock(read);
 }
 
+OVERHEAD_CODE void wait_on_bare_futex(void)
+{
+    struct rcu_read read = rcu_read_lock(&locks_rcu);
+    struct locks_recording *recording = read.target;
+    if (recording && caller_log_covers(&recording->log) && !recording->saw_bare_futex)
+        recording->saw_bare_futex = true;
+    rcu_read_unlock(read);
+}
+
 void waits_settle(struct locks_recording *resumed)
 {
     for (unsigned index = 0; index < listed_count; index++) {

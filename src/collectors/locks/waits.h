@@ -12,6 +12,7 @@ struct locks_recording {
     struct caller_log log;
     _Atomic uint64_t generation; /* of the table; never used twice, and 0 while it is being replaced */
     _Atomic uint64_t resumed_ns;
+    atomic_bool saw_bare_futex;
 };
 
 /* Its target is the resumed recording. */
@@ -28,6 +29,9 @@ struct wait *wait_begin(struct wait *spare);
 
 /* `did_wait` is false if the call was refused. */
 void wait_end(struct wait *wait, bool did_wait);
+
+/* The thread is about to wait in a way that may or may not be for a lock. */
+void wait_on_bare_futex(void);
 
 /* Records what the waits in progress have come to, so that those that outlast a recording are in it. */
 void waits_settle(struct locks_recording *resumed);

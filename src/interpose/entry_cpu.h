@@ -1,0 +1,27 @@
+/* The machine code of a redirected entry. Each CPU has a file. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The most that a stub and the moved instructions take, each. */
+#define ENTRY_CODE_SIZE 64
+
+/* One way to put a jump at a function's entry. */
+struct entry_jump {
+    uintptr_t function;
+    size_t offset, size;       /* of the jump, from the entry */
+    size_t moved_size;         /* from the entry */
+    uintptr_t lowest, highest; /* of the targets that it can have */
+};
+
+/* The ways are numbered from 0, best first. False if there is no such way. */
+bool entry_plan_jump(uintptr_t function, unsigned way, struct entry_jump *jump);
+
+void entry_write_jump(const struct entry_jump *jump, uintptr_t target, uint8_t *bytes);
+
+/* What the jump leads to: it passes `original` on to `replacement`. */
+void entry_write_stub(const struct entry_jump *jump, uint8_t *stub, const void *replacement, const void *original);
+
+/* Copies the instructions, and ends them with a jump back. False if what they refer to is out of reach from there. */
+bool entry_write_moved(const struct entry_jump *jump, uint8_t *moved);

@@ -1,0 +1,17 @@
+/* Where the first instructions of redirected functions now run. They have no unwind data there. Signal-safe. */
+#pragma once
+#include <stdatomic.h>
+#include <stdint.h>
+
+struct trampoline {
+    const struct trampoline *older;
+    uintptr_t function;
+    uintptr_t start, moved, end; /* a stub comes first, and from `moved` on the function's own instructions */
+    uintptr_t moved_size;
+};
+
+/* The newest. Entries are never removed. */
+extern _Atomic(const struct trampoline *) trampolines;
+
+/* The place in a function at which the stack is as it is at `address`. 0 if that is in no trampoline. */
+uintptr_t trampoline_origin(uintptr_t address);
