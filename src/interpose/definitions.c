@@ -125,7 +125,8 @@ static int search_imports(struct dl_phdr_info *info, size_t size, void *argument
     if (!dynamic_read(&tables, info))
         return 0;
     for (size_t index = 0; index < tables.calls.count + tables.data.count; index++) {
-        const Elf64_Rela *relocation = index < tables.calls.count ? &tables.calls.first[index] : &tables.data.first[index - tables.calls.count];
+        const Elf64_Rela *relocation =
+            index < tables.calls.count ? &tables.calls.first[index] : &tables.data.first[index - tables.calls.count];
         const Elf64_Sym *symbol = &tables.symbols[ELF64_R_SYM(relocation->r_info)];
         if (symbol->st_shndx == SHN_UNDEF && search->is_wanted(tables.strings + symbol->st_name))
             return snprintf(search->name, search->size, "%s", tables.strings + symbol->st_name);

@@ -22,7 +22,7 @@
 /* It lies after the code, in the same pages. */
 struct redirection {
     struct trampoline trampoline;
-    uintptr_t *word;          /* that holds the jump */
+    uintptr_t *word; /* that holds the jump */
     uintptr_t before, after;
 };
 

@@ -19,8 +19,8 @@
 #define NEAR ((uintptr_t)1 << 30)
 
 struct instruction {
-    size_t size;          /* 0 if it is none that we know */
-    size_t distance_at;   /* where it holds a distance from its own end, or 0 */
+    size_t size;        /* 0 if it is none that we know */
+    size_t distance_at; /* where it holds a distance from its own end, or 0 */
     size_t distance_size;
     bool is_branch, never_continues, is_padding;
 };

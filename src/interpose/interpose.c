@@ -10,14 +10,14 @@
 
 #include <dlfcn.h>
 #include <stdatomic.h>
-#include <unistd.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include "base/dynamic_tables.h"
 #include "base/error.h"
 #include "base/loader.h"
-#include "interpose/installation.h"
 #include "interpose/entry.h"
+#include "interpose/installation.h"
 #include "interpose/module_edit.h"
 
 /* A static executable has no dynamic section. */

@@ -22,7 +22,8 @@ static bool interpose_in_library(const struct link_map *map)
 {
     struct dl_phdr_info info;
     struct dynamic_tables tables;
-    if (!loader_describe(map, &info) || !dynamic_read(&tables, &info) || !dynamic_default_definition(&tables, table->name))
+    if (!loader_describe(map, &info) || !dynamic_read(&tables, &info) ||
+        !dynamic_default_definition(&tables, table->name))
         return false;
     for (const struct namespace_interposer *each = table; each < table + table_size; each++) {
         const Elf64_Sym *symbol = dynamic_default_definition(&tables, each->name);
@@ -52,7 +53,8 @@ static int interpose_in_namespaces(struct dl_phdr_info *info, size_t size, void 
 #ifdef __x86_64__
 __attribute__((force_align_arg_pointer))
 #endif
-static void on_loader_event(void)
+static void
+on_loader_event(void)
 {
     if (this_thread.profiler_depth)
         return;

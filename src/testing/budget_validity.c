@@ -65,7 +65,8 @@ static prof_status check_exact(const struct budget *budget)
     prof_status status = PROF_OK;
     for (size_t note = 0; note < profile->note_count; note++)
         if (profile->note_topics[note] == NOTE_UNSEEN)
-            status = fail(PROF_ERR_UNAVAILABLE, "%s %s", status == PROF_OK ? "The figure may be too low." : prof_last_error(), profile->notes[note]);
+            status = fail(PROF_ERR_UNAVAILABLE, "%s %s",
+                          status == PROF_OK ? "The figure may be too low." : prof_last_error(), profile->notes[note]);
     if (status != PROF_OK)
         return status;
     return fail(PROF_ERR_UNAVAILABLE,
@@ -115,7 +116,7 @@ static prof_status check_every_copy(const char *function)
 {
     struct visibility seen;
     prof_status status = visibility_of(function, &seen);
-    if (status == PROF_OK && seen.has_hooks && seen.has_uncounted_copies)
+    if (status == PROF_OK && seen.calls_hooks && seen.has_uncounted_copies)
         return fail_for_uncounted_copies();
     return status == PROF_ERR_INVALID ? PROF_OK : status;
 }

@@ -17,6 +17,7 @@ struct place {
     raw_node node;
     size_t range;
     bool starts_copy;
+    bool takes_own_address; /* the range that starts here does */
     bool calls_hook;
     bool is_tail_call;
 };
@@ -28,7 +29,6 @@ struct survey {
     size_t range_count;
     struct raw_sink *sink;
     struct buffer places;
-    bool takes_own_address;
 };
 
 static void add_place(struct survey *survey, code_id code, struct place place)
@@ -50,15 +50,18 @@ static bool is_own_code(const struct survey *survey, uintptr_t address)
 static void survey_range(struct survey *survey, size_t index)
 {
     struct code_range range = survey->ranges[index];
-    add_place(survey, range.start, (struct place){.range = index, .starts_copy = !symbols_is_split_off(range.start)});
     const struct code_module *module = module_by_number(code_module(range.start));
     uintptr_t start = module ? module->load_bias + code_address(range.start) : 0;
     uintptr_t end = start + (range.end - range.start), callee;
-    if (code_at(start) != range.start) { /* its library was loaded again elsewhere, so assume the worst */
+    bool is_loaded = code_at(start) == range.start;
+    add_place(survey, range.start,
+              (struct place){.range = index,
+                             .starts_copy = !symbols_is_split_off(range.start),
+                             .takes_own_address = is_loaded && tracer_takes_own_address(start, end)});
+    if (!is_loaded) { /* its library was loaded again elsewhere, so assume the worst */
         survey->visibility->has_tail_call = true;
         return;
     }
-    survey->takes_own_address |= tracer_takes_own_address(start, end);
     for (uintptr_t at = start; (at = tracer_next_hook_call(at, end)) != 0; at += CPU_INSTRUCTION_ALIGNMENT)
         add_place(survey, code_at(at), (struct place){.range = index, .calls_hook = true});
     for (uintptr_t at = start; (at = tracer_next_tail_call(at, end, &callee)) != 0; at += CPU_INSTRUCTION_ALIGNMENT)
@@ -88,28 +91,31 @@ static bool copy_has_hook(const struct survey *survey, const prof_profile *names
     return false;
 }
 
-/* A hook counts only if the function is the innermost there: else it belongs to another that was inlined in it. */
+/*
+ * A hook may belong to another function that was inlined in this one, and from gcc 14 on, the debug information can't
+ * tell. But a hook is passed its function's address, so one that has hooks has a whole copy that takes its own.
+ */
 static void conclude(const struct survey *survey, const prof_profile *names, const bool *chosen)
 {
     struct visibility *visibility = survey->visibility;
+    bool takes_own_address = false;
     const struct place *places = (const void *)survey->places.data;
     for (size_t index = 0; index < survey->places.size / sizeof *places; index++) {
         struct place place = places[index];
         visibility->has_tail_call |= place.is_tail_call;
+        takes_own_address |= place.takes_own_address && chosen[host_of(names, place.node)];
         for (uint32_t node = place.node; node != ROOT_NODE; node = names->nodes[node].parent) {
             struct frame frame = names->frames[names->nodes[node].frame];
             if (!chosen[frame.function])
                 continue;
-            bool is_own_hook = place.calls_hook && node == place.node;
-            visibility->has_hooks |= is_own_hook;
+            visibility->calls_hooks |= place.calls_hook && node == place.node;
             visibility->has_debug_information |= frame.line != 0;
             /* Without debug information, it could be a namesake. */
             if (place.starts_copy && frame.line != 0 && !copy_has_hook(survey, names, chosen, place))
                 visibility->has_uncounted_copies = true;
         }
     }
-    /* Without debug information, all of its code has its name. */
-    visibility->has_hooks &= visibility->has_debug_information || survey->takes_own_address;
+    visibility->has_hooks = visibility->calls_hooks && takes_own_address;
     /* The exit hook comes last in such a function, and is all that it jumps to. */
     visibility->has_tail_call &= !visibility->has_hooks;
 }

@@ -3,6 +3,7 @@
 #include "prof.h"
 
 struct visibility {
+    bool calls_hooks;           /* its own, or those of a function that was inlined in it */
     bool has_hooks;             /* its calls are counted */
     bool has_uncounted_copies;  /* some of its code, inlined or in another file, has no hook */
     bool has_debug_information; /* so that its inlined copies have frames */

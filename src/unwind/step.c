@@ -1,8 +1,8 @@
 #include "unwind/step.h"
 
+#include "runtime/trampolines.h"
 #include "unwind/decode.h"
 #include "unwind/expression.h"
-#include "runtime/trampolines.h"
 
 /* Large frames stay apart, so that a walk's stack is the deepest of them and not their sum. */
 #define OWN_FRAME __attribute__((noinline))

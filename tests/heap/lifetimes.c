@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "interpose/interpose.h"
-#include "tests/heap/allocating.h"
 #include "runtime/trampolines.h"
+#include "tests/heap/allocating.h"
 
 static void assert_blocks(const prof_profile *profile, uint64_t allocated, uint64_t live, uint64_t size)
 {

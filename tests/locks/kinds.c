@@ -1,10 +1,10 @@
 /* Every way of taking a lock is timed, and every kind of lock answers as it does unprofiled. */
 #include <errno.h>
-#include <threads.h>
 #include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 #include <prof_test.h>
+#include <sys/syscall.h>
+#include <threads.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "runtime/clock.h"

@@ -18,10 +18,11 @@ WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Wund
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("PROF_", "CK_"))}
 
 COUNTED = {"calls": "Passed", "inlined_calls": "must be at most 0, and is 1", "heap": "Passed",
-           "exempt_calls": "is not instrumented"}
+           "exempt_calls": "is not instrumented", "exempt_inlined_calls": "(is not instrumented|No function named)"}
 DISABLED = dict.fromkeys(COUNTED, "compiled out with PROF_DISABLE")
 BUILDS = [
     ("gcc", "-O0 -finstrument-functions", COUNTED),
+    ("gcc", "-O0 -g -finstrument-functions", COUNTED),
     ("gcc", "-O2 -fno-pie -no-pie -finstrument-functions", COUNTED),
     ("g++", "-O2 -g -finstrument-functions -fno-plt", COUNTED),
     ("clang++", "-O2 -g -finstrument-functions", COUNTED),

@@ -26,6 +26,19 @@ PROF_NO_TRACE __attribute__((noinline)) static void exempt(void)
     inlined();
 }
 
+PROF_NO_TRACE static inline __attribute__((always_inline)) void exempt_and_inlined(void)
+{
+    block = NULL;
+    inlined();
+}
+
+START_TEST(exempt_inlined_calls)
+{
+    PROFILE_CALL(NULL, exempt_and_inlined(), .result = &profile, .mode = PROF_MODE_COUNT);
+    ck_assert_prof_le(profile, "exempt_and_inlined", PROF_METRIC_CALLS, 0);
+}
+END_TEST
+
 START_TEST(exempt_calls)
 {
     PROFILE_CALL(NULL, exempt(), .result = &profile, .mode = PROF_MODE_COUNT);
@@ -68,6 +81,7 @@ int main(void)
     tcase_add_test(tests, calls);
     tcase_add_test(tests, inlined_calls);
     tcase_add_test(tests, exempt_calls);
+    tcase_add_test(tests, exempt_inlined_calls);
     tcase_add_test(more, heap);
     PROFILE_TCASE(tests);
     PROFILE_TCASE(more, .format = "folded", .dir = "profiles");

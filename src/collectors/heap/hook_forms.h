@@ -24,32 +24,32 @@ static inline size_t saturated_product(size_t count, size_t size)
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declarator */
 #define DECLARE_ALLOCATOR(function, parameters) static void *(*real_##function)parameters
 
-#define ALLOCATE(call, bytes) \
+#define ALLOCATE(call, bytes)        \
     uint64_t mark = sampling_mark(); \
-    void *block = call; \
+    void *block = call;              \
     return block ? count_block(block, (bytes), mark) : block
 
 #define DEFINE_ALLOCATOR(function, parameters, arguments, bytes) \
-    DECLARE_ALLOCATOR(function, parameters); \
-    TRANSPARENT_FRAME static void *wrap_##function parameters \
-    { \
-        ALLOCATE(real_##function arguments, bytes); \
+    DECLARE_ALLOCATOR(function, parameters);                     \
+    TRANSPARENT_FRAME static void *wrap_##function parameters    \
+    {                                                            \
+        ALLOCATE(real_##function arguments, bytes);              \
     }
 
 /* It frees the block `old` and allocates another. A NULL result is a failure, unless no bytes were asked for. */
-#define RESIZE(call, bytes) \
+#define RESIZE(call, bytes)                                      \
     uint8_t tag = may_be_live(old) ? heap_begin_resize(old) : 0; \
-    uint64_t mark = sampling_mark(); \
-    void *block = call; \
-    if (tag) \
-        heap_end_resize(old, tag, block || (bytes) == 0); \
+    uint64_t mark = sampling_mark();                             \
+    void *block = call;                                          \
+    if (tag)                                                     \
+        heap_end_resize(old, tag, block || (bytes) == 0);        \
     return count_block(block, (bytes), mark)
 
 #define DEFINE_RESIZER(function, parameters, arguments, bytes) \
-    DECLARE_ALLOCATOR(function, parameters); \
-    TRANSPARENT_FRAME static void *wrap_##function parameters \
-    { \
-        RESIZE(real_##function arguments, bytes); \
+    DECLARE_ALLOCATOR(function, parameters);                   \
+    TRANSPARENT_FRAME static void *wrap_##function parameters  \
+    {                                                          \
+        RESIZE(real_##function arguments, bytes);              \
     }
 
 /* The forms differ only in up to two more words, which stay in their registers whether used or not. */

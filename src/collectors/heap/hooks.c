@@ -28,7 +28,8 @@ DEFINE_ALLOCATOR(pvalloc, (size_t size), (size), size)
 
 DECLARE_REAL(posix_memalign);
 
-TRANSPARENT_FRAME static int pass_posix_memalign(void **block, size_t alignment, size_t size, __typeof__(posix_memalign) *real)
+TRANSPARENT_FRAME static int pass_posix_memalign(void **block, size_t alignment, size_t size,
+                                                 __typeof__(posix_memalign) *real)
 {
     uint64_t mark = sampling_mark();
     int error = real(block, alignment, size);
@@ -89,7 +90,13 @@ TRANSPARENT_FRAME static void *pass_realloc(void *old, size_t size, UNUSED third
 }
 
 const struct namespace_interposer namespace_hooks[] = {
-    {"malloc", (void *)pass_malloc}, {"free", (void *)forget_and_release}, {"calloc", (void *)pass_calloc},
-    {"realloc", (void *)pass_realloc}, {"aligned_alloc", (void *)pass_memalign}, {"memalign", (void *)pass_memalign},
-    {"posix_memalign", (void *)pass_posix_memalign}, {"valloc", (void *)pass_malloc}, {"pvalloc", (void *)pass_malloc},
+    {"malloc", (void *)pass_malloc},
+    {"free", (void *)forget_and_release},
+    {"calloc", (void *)pass_calloc},
+    {"realloc", (void *)pass_realloc},
+    {"aligned_alloc", (void *)pass_memalign},
+    {"memalign", (void *)pass_memalign},
+    {"posix_memalign", (void *)pass_posix_memalign},
+    {"valloc", (void *)pass_malloc},
+    {"pvalloc", (void *)pass_malloc},
 };

@@ -1,13 +1,13 @@
 #include "collectors/heap/install.h"
 
-#include <stdlib.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "collectors/heap/hooks.h"
 #include "collectors/heap/sampling.h"
-#include "base/text.h"
 
 #define OPERATOR_NEW "_Znwm"
 #define OPERATOR_DELETE "_ZdlPv"
@@ -108,16 +108,21 @@ static bool allocates_unseen_in_mimalloc(const char *name)
 bool heap_hooks_note_unseen(struct raw_sink *sink)
 {
     char name[64], text[256];
-    bool uses_other_calls = find_definition("mi_malloc").address && find_import(allocates_unseen_in_mimalloc, name, sizeof name);
+    bool uses_other_calls =
+        find_definition("mi_malloc").address && find_import(allocates_unseen_in_mimalloc, name, sizeof name);
     if (uses_other_calls) {
         snprintf(text, sizeof text, "The program uses mimalloc's %s, whose allocations can't be seen.", name);
         sink->note_on(sink, NOTE_UNSEEN, text);
     }
     if (!has_entries)
-        sink->note_on(sink, NOTE_UNSEEN, "The allocator's code can't be changed here, as under valgrind or at a breakpoint, so calls through an address of malloc that was stored before the first session are not counted.");
+        sink->note_on(sink, NOTE_UNSEEN,
+                      "The allocator's code can't be changed here, as under valgrind or at a breakpoint, so calls "
+                      "through an address of malloc that was stored before the first session are not counted.");
     bool missed_namespace = namespaces_were_missed();
     if (missed_namespace)
-        sink->note_on(sink, NOTE_UNSEEN, "The allocations of libraries that were loaded with dlmopen are missing, because their allocator's code or the loader's can't be changed here.");
+        sink->note_on(sink, NOTE_UNSEEN,
+                      "The allocations of libraries that were loaded with dlmopen are missing, because their "
+                      "allocator's code or the loader's can't be changed here.");
     /* Tests are run under valgrind as well as plainly, and their budgets must not all fail there. */
     return uses_other_calls || missed_namespace || (!has_entries && !is_under_valgrind());
 }

@@ -17,7 +17,7 @@ struct heap_recording {
     struct stack_table *carried; /* the stacks of live blocks from earlier periods, or NULL */
     struct live_table *live;
     uint64_t interval;
-    bool sees_everything; /* as of the latest snapshot */
+    bool sees_everything;     /* as of the latest snapshot */
     _Atomic uint64_t samples; /* counted only up to a few */
 };
 

@@ -7,9 +7,9 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <threads.h>
 #include <unistd.h>
-#include <sys/syscall.h>
 
 #include "collectors/locks/waits.h"
 #include "runtime/clock.h"
@@ -94,10 +94,12 @@ DEFINE_HOOK(mtx_timedlock, try_c11_mutex, (mtx_t * lock, const struct timespec *
 /* Rust's locks and C++20's atomic waits come this way. So do condition waits of their own, which look the same. */
 static long (*real_syscall)(long number, ...);
 
-TRANSPARENT_FRAME static long wrap_syscall(long number, long address, long operation, long third, long fourth, long fifth, long sixth)
+TRANSPARENT_FRAME static long wrap_syscall(long number, long address, long operation, long third, long fourth,
+                                           long fifth, long sixth)
 {
     int command = (int)operation & FUTEX_CMD_MASK;
-    if (number == SYS_futex && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI) && is_recording())
+    if (number == SYS_futex && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI) &&
+        is_recording())
         wait_on_bare_futex();
     return real_syscall(number, address, operation, third, fourth, fifth, sixth);
 }
@@ -106,5 +108,5 @@ const struct interposer lock_hooks[] = {
     INTERPOSER(pthread_mutex_lock),    INTERPOSER(pthread_mutex_timedlock),    INTERPOSER(pthread_mutex_clocklock),
     INTERPOSER(pthread_rwlock_rdlock), INTERPOSER(pthread_rwlock_timedrdlock), INTERPOSER(pthread_rwlock_clockrdlock),
     INTERPOSER(pthread_rwlock_wrlock), INTERPOSER(pthread_rwlock_timedwrlock), INTERPOSER(pthread_rwlock_clockwrlock),
-    OPTIONAL_INTERPOSER(mtx_lock),     OPTIONAL_INTERPOSER(mtx_timedlock), OPTIONAL_INTERPOSER(syscall),
+    OPTIONAL_INTERPOSER(mtx_lock),     OPTIONAL_INTERPOSER(mtx_timedlock),     OPTIONAL_INTERPOSER(syscall),
 };

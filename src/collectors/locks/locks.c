@@ -46,9 +46,13 @@ static void pause_recording(void *recording)
 static void note_unseen(struct raw_sink *sink, bool saw_bare_futex, uint64_t waits)
 {
     if (saw_bare_futex)
-        sink->note_on(sink, NOTE_UNSEEN, "The program waited on futexes of its own, as Rust's locks and C++'s atomic waits do. Those waits are not counted as lock waits; clock=wall shows them.");
+        sink->note_on(sink, NOTE_UNSEEN,
+                      "The program waited on futexes of its own, as Rust's locks and C++'s atomic waits do. Those "
+                      "waits are not counted as lock waits; clock=wall shows them.");
     else if (waits == 0 && !__libc_single_threaded)
-        sink->note_on(sink, NOTE_UNSEEN, "Only the C library's mutexes and read-write locks are watched. Spin locks, semaphores and locks of the program's own making show no waits.");
+        sink->note_on(sink, NOTE_UNSEEN,
+                      "Only the C library's mutexes and read-write locks are watched. Spin locks, semaphores and locks "
+                      "of the program's own making show no waits.");
 }
 
 static void snapshot(void *argument, struct raw_sink *sink, bool reset)
