@@ -4,7 +4,7 @@
 
 void progress_step(const char *format, ...) PRINTF_LIKE(1);
 
-/* Takes the line away. A later step starts the wait anew. */
+/* Erases the line. A later step waits another second before it shows. */
 void progress_end(void);
 
 static inline bool is_control_character(char character)

@@ -14,7 +14,7 @@ static int run_report(const struct arguments *arguments)
 {
     const char *callers = flag_value(arguments, &callers_flag), *callees = flag_value(arguments, &callees_flag);
     if (callers && callees)
-        return conclude(fail(PROF_ERR_INVALID, "Give --callers or --callees; either shows both, for one function"));
+        return conclude(fail(PROF_ERR_INVALID, "Give only one of --callers and --callees; each shows both lists"));
     struct text_options options = {
         .metric = flag_value(arguments, &metric_flag),
         .function = callers ? callers : callees,
@@ -28,7 +28,7 @@ static int run_report(const struct arguments *arguments)
         progress_step("adding up");
         status = text_report(profile, &options, &report);
         if (status == PROF_ERR_INVALID && input_is_filtered(arguments))
-            set_error("In the part that the flags keep: %s", prof_last_error());
+            set_error("In the selected part of the profile: %s", prof_last_error());
     }
     if (status == PROF_OK)
         status = print_bytes(&report);

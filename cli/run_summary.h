@@ -10,7 +10,7 @@ struct run_summary {
     int reports; /* the file that they append to */
     off_t read_size;
     prof_profile *sum;
-    struct draft *drafts; /* each may yet be replaced, so none is in the sum */
+    struct draft *drafts; /* may still be replaced, so not yet in the sum */
     size_t file_count, upload_count;
     char *latest_names[NAMES_SHOWN]; /* a ring */
 };

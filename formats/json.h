@@ -1,6 +1,6 @@
 /*
- * Writes JSON that is safe inside a <script> element. Commas come by themselves. `key` names the member of an object,
- * and is NULL in an array.
+ * Writes JSON that is safe inside a <script> element. Commas are inserted automatically. `key` names the member of an
+ * object, and is NULL in an array.
  */
 #pragma once
 #include <stdint.h>

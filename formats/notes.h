@@ -4,5 +4,5 @@
 
 #define MAX_SHOWN_NOTES (MAX_NOTES + NOTE_TOPIC_COUNT)
 
-/* The gravest come first. The caller frees each text, even after a failure, which is a lack of memory. */
+/* The most serious come first. Fails only if memory runs out. The caller frees each text even then. */
 bool notes_choose(const prof_profile *profile, char *texts[MAX_SHOWN_NOTES], size_t *count);

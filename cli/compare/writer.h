@@ -10,7 +10,7 @@ struct report_writer {
 /* Adds the line's end. */
 void write_sentence(const struct report_writer *writer, const char *format, ...) PRINTF_LIKE(2);
 
-/* Parts two paragraphs of plain text. In Markdown, every sentence and table is a paragraph. */
+/* Separates two paragraphs of plain text. In Markdown, every sentence and table is a paragraph. */
 void write_gap(const struct report_writer *writer);
 
 /* Frees the grid. */

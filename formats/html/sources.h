@@ -1,5 +1,5 @@
 /*
- * The source text that a page holds: the lines around those with a cost, in the dearest functions.
+ * The source text that a page holds: the lines around those with a cost, in the most expensive functions.
  *
  * A profile from elsewhere can name any path, and its page may be passed on. So only regular files named like source
  * code are read, through links too, and a set-user-id program reads none.

@@ -1,4 +1,7 @@
-/* The files of gperftools. Only those from `google-pprof --raw` have names; the others are refused with the cure. */
+/*
+ * The files of gperftools. Only those from `google-pprof --raw` have names; the others are refused, with advice on
+ * converting them.
+ */
 #pragma once
 #include "formats/pprof/wire.h"
 #include "model/profile.h"

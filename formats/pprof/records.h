@@ -38,6 +38,9 @@ struct records {
     size_t metric_count;
 };
 
-/* Each takes any comment, and cuts it up. The first refuses a newer version; give it every comment before the other. */
+/*
+ * Both accept any comment, and modify it. The first refuses a newer format version, so pass every comment to it before
+ * calling the second.
+ */
 prof_status record_check_format(struct records *records, char *comment);
 prof_status record_read(struct records *records, char *comment, prof_profile *profile);

@@ -19,7 +19,7 @@ struct span {
     const uint8_t *end;
 };
 
-/* What is being read. The first fault sticks and ends every loop, so a reader checks `status` once, at the end. */
+/* What is being read. The first error is kept and ends every loop, so a reader checks `status` once, at the end. */
 struct source {
     const uint8_t *start;
     bool unpacked; /* places count in what came out of the gzip */

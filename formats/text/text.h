@@ -32,6 +32,6 @@ prof_status text_report(const prof_profile *profile, const struct text_options *
 /* What grew and what shrank. Of the options it uses the sort, the limit, the names and the colour. */
 prof_status text_diff(const struct diff *diff, const struct text_options *options, struct buffer *out);
 
-/* The format's row: the report with its appendix, since the file may be the only copy. */
+/* The writer for the table of formats. It includes the appendix, since the file may be the only copy. */
 prof_status text_write(const prof_profile *profile, struct buffer *out);
 bool text_recognises(const void *bytes, size_t size);

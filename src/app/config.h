@@ -22,13 +22,16 @@ void config_source_close(struct config_source *source);
 /* `*read` is NULL on failure. */
 prof_status app_config_read(const struct config_source *source, struct app_config **read);
 
-/* Whether a profile that runs under one could go on under the other. */
+/* Whether a running profile could continue if the first configuration were replaced by the second. */
 bool app_configs_profile_alike(const struct app_config *one, const struct app_config *other);
 
 /* Whether the second's profile would replace the first's. */
 bool app_configs_share_file(const struct app_config *one, const struct app_config *other);
 
-/* Such as standard output. A child can't: by then that may be a pipe whose reader expects something else. */
+/*
+ * Whether it writes to a descriptor, such as standard output. A child must not: its descriptor may be a pipe whose
+ * reader expects something else.
+ */
 bool app_config_writes_to_descriptor(const struct app_config *config);
 
 /* Accepts NULL. */

@@ -14,7 +14,7 @@ struct config_watch {
     struct buffer drop_ins; /* their paths, each with its zero byte */
 };
 
-/* True once for each edit, when it has come to rest; the caller then reads the files. */
+/* True once for each edit, when the files have stopped changing; the caller then reads the files. */
 bool config_watch_sees_edit(struct config_watch *watch, const char *path);
 
 void config_watch_free(struct config_watch *watch);

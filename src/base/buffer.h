@@ -1,4 +1,6 @@
-/* Growing bytes. Start from {0}. Running out of memory sets `failed` for good, so check once, at the end. */
+/*
+ * A byte buffer that grows. Start from {0}. Running out of memory sets `failed` permanently, so check once, at the end.
+ */
 #pragma once
 #include <stdarg.h>
 

@@ -3,7 +3,7 @@
 #include <link.h>
 #include <stdbool.h>
 
-/* In `versions`, the mark of one that new programs don't get. */
+/* In `versions`, this bit marks an old version that newly linked programs don't get. */
 #define VERSION_HIDDEN 0x8000
 
 struct relocations {
@@ -34,7 +34,7 @@ Elf64_Sym *dynamic_next_definition(const struct dynamic_tables *tables, const ch
 /* The version that a newly linked program would get, or NULL. */
 Elf64_Sym *dynamic_default_definition(const struct dynamic_tables *tables, const char *name);
 
-/* What a definition stands for. An indirect function is asked. */
+/* The address of a definition. For an indirect function (IFUNC), this calls its resolver. */
 void *dynamic_address(const struct dynamic_tables *tables, const Elf64_Sym *symbol);
 
 size_t dynamic_symbol_count(const struct dynamic_tables *tables);

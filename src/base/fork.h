@@ -1,6 +1,6 @@
 /*
- * The library's fork handlers, behind one pthread_atfork. So one of them can be sure to run last in the child, and may
- * itself add handlers there, on which glibc before 2.36 would hang.
+ * The library's fork handlers, behind one pthread_atfork. This lets one handler run last in the child, and add further
+ * handlers there, which would hang in glibc before 2.36.
  */
 #pragma once
 #include <stdbool.h>
@@ -14,5 +14,8 @@ struct fork_handlers {
     void (*last_in_child)(void); /* after every `in_child` */
 };
 
-/* Listens for good; again is harmless. `handlers` must be static. False if memory has run out. */
+/*
+ * Registers the handlers permanently. Calling it twice is harmless. `handlers` must be static. False if memory has run
+ * out.
+ */
 bool fork_listen(const struct fork_handlers *handlers);

@@ -17,5 +17,5 @@ struct tally {
 /* Counts one more, and returns the count. Keys that find no room share one count. */
 uint64_t tally_add(struct tally *tally, uint64_t key);
 
-/* Whether the key has a count of its own. */
+/* Whether the key has a count of its own, rather than the shared one. */
 bool tally_has(const struct tally *tally, uint64_t key);

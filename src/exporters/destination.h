@@ -1,4 +1,4 @@
-/* What an output's path leads to, whether that can be written, and how to say that it can't. */
+/* Resolves an output's path, checks that it can be written, and words the error if it can't. */
 #pragma once
 #include "base/buffer.h"
 #include "exporters/file.h"

@@ -1,4 +1,4 @@
-/* Profiles into files. A file appears whole or not at all. */
+/* Writes profiles to files. A file is never left half written. */
 #pragma once
 #include <sys/types.h>
 #include <time.h>

@@ -5,7 +5,7 @@
 #pragma once
 #include "exporters/file.h"
 
-/* Two spellings, in one folder: the first process's, and its children's. */
+/* Two name patterns in one folder: the first process's, and its children's. */
 struct series {
     const char *patterns[2];
 };

@@ -5,5 +5,5 @@
 #pragma once
 #include "prof.h"
 
-/* Must succeed before any call to them. Again is cheap. */
+/* Must succeed before any call to them. Later calls are cheap. */
 prof_status libraries_load(void);

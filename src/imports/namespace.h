@@ -7,7 +7,7 @@
 
 #include "prof.h"
 
-/* Loads a library for good, and gives its handle for dlsym. */
+/* Loads a library permanently, and gives its handle for dlsym. */
 prof_status namespace_open(const char *soname, void **handle);
 
 /* Counts a library as the profiler's memory. */

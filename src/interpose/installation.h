@@ -1,4 +1,4 @@
-/* One table of interposers on its way in, and the two halves of the work: see interpose.c. */
+/* The state of one table of interposers while it is installed, and the two steps of that: see interpose.c. */
 #pragma once
 #include "interpose/interpose.h"
 #include "runtime/clock.h"

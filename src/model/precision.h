@@ -1,5 +1,5 @@
 /*
- * How sure sampled time is. The rate adapts, so a late sample may weigh as much as a hundred early ones, and their
+ * How precise sampled time is. The rate adapts, so a late sample may weigh as much as a hundred early ones, and their
  * number says little. What counts is Kish's effective number: the squared sum of the weights over their sum of squares.
  */
 #pragma once

@@ -45,14 +45,14 @@ bool background_owns(pid_t tid);
 uint64_t background_cpu_ns(void);
 
 /*
- * Between these two our threads don't exist, unless a step is stuck. They come back as children of the caller, with
+ * Parking ends our threads, unless a step is stuck. Unparking starts them again from the calling thread, with
  * its credentials and namespaces. Unpark only if parking returned true. Both keep errno.
  */
 bool background_park(void);
 void background_unpark(void);
 
 /*
- * Spares a brief process the cost of threads: those that are started from now on don't exist until the deferral ends.
+ * Spares a brief process the cost of threads: those started from now on are only created when the deferral ends.
  * Does nothing where it could not be ended from a signal handler.
  */
 void background_defer(void);

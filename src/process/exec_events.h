@@ -1,4 +1,4 @@
-/* Tells of a coming exec, through any function of that family. A child of vfork or posix_spawn tells nobody. */
+/* Notifies listeners just before any of the exec functions runs, except in a child of vfork or posix_spawn. */
 #pragma once
 #include <stdbool.h>
 
@@ -8,5 +8,5 @@ struct exec_listener {
     void (*failed)(void);
 };
 
-/* Listens for good; again is harmless. False if libc can't be patched. */
+/* Registers a listener permanently. Calling it twice is harmless. False if libc can't be patched. */
 bool exec_events_listen(const struct exec_listener *listener);

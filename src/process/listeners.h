@@ -1,4 +1,4 @@
-/* A few listeners that are added for good, and read without a lock. The list ends at the first NULL. */
+/* A few listeners that are never removed, and read without a lock. The list ends at the first NULL. */
 #pragma once
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* Tells when a signal handler may allocate and start a thread after all: when it has interrupted no such work. */
+/* Decides whether a signal handler may allocate and start a thread. It may if it has not interrupted such work. */
 #pragma once
 #include <stdbool.h>
 #include <ucontext.h>

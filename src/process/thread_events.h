@@ -1,4 +1,4 @@
-/* Tells collectors of threads that the program starts with pthread_create, thrd_create or std::thread. */
+/* Notifies collectors of threads that the program starts with pthread_create, thrd_create or std::thread. */
 #pragma once
 #include <stdbool.h>
 
@@ -10,7 +10,10 @@ struct thread_listener {
     void (*labels_changed)(void); /* perhaps in a signal handler */
 };
 
-/* Listens for good; again is harmless. False if libc can't be patched, so that `started` is never called. */
+/*
+ * Registers a listener permanently. Calling it twice is harmless. False if libc can't be patched, so that `started` is
+ * never called.
+ */
 bool thread_events_listen(const struct thread_listener *listener);
 
 /*

@@ -68,8 +68,8 @@ void thread_registry_close(void);
 bool thread_registry_is_open(void);
 
 /*
- * For good; again is harmless. `part` must be static, with its size set. `removed` may be NULL. It is called with the
- * lock held, for a thread that is the caller or has ended.
+ * Adds a part permanently. Calling it twice is harmless. `part` must be static, with its size set. `removed` may be
+ * NULL. It is called with the lock held, for a thread that is the caller or has ended.
  */
 void thread_part_reserve(struct thread_part *part, void (*removed)(struct thread *thread));
 

@@ -1,6 +1,6 @@
 /*
  * A background thread that writes profiles for threads that can't: one in a signal handler may hold any lock of libc's.
- * So asking is signal-safe, and no wait is without end. Start from {0}.
+ * So asking is signal-safe, and every wait has a time limit. Start from {0}.
  */
 #pragma once
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /*
  * In a program built with ThreadSanitizer, our calls to libc are watched and our atomics are not, so it would report
- * races that don't exist. It is told to look away from the controller's work, and from a hot path while that fills a
- * record which an atomic will hand to other threads. The two calls nest.
+ * races that don't exist. So it is told to ignore the controller's work, and a hot path while that fills a record which
+ * an atomic will hand to other threads. The two calls nest.
  */
 #pragma once
 #include <stdbool.h>

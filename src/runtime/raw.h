@@ -43,7 +43,7 @@ struct raw_sink {
     void (*latency)(struct raw_sink *sink, code_id entry, const struct histogram *ticks, double ns_per_tick);
     void (*label_durations)(struct raw_sink *sink, const char *key, const char *value, const struct histogram *ns);
 
-    /* A sentence on something that weakens the result, with its cure. The text is copied. */
+    /* A sentence on something that weakens the result, and how to fix it. The text is copied. */
     void (*note_on)(struct raw_sink *sink, enum note_topic topic, const char *text);
     void (*note)(struct raw_sink *sink, const char *text); /* on NOTE_OTHER */
 

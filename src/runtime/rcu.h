@@ -33,7 +33,7 @@ struct rcu_read {
 
 extern HOT_TLS uint8_t rcu_usual_slot;
 
-/* Signal-safe. Unlock soon, whether or not there is a target. */
+/* Signal-safe. Unlock soon, even if the target is NULL. */
 static inline __attribute__((always_inline)) struct rcu_read rcu_read_lock(struct rcu_ptr *ptr)
 {
     for (unsigned tries = 0; tries < RCU_READER_SLOTS; tries++, rcu_usual_slot++) {

@@ -1,4 +1,4 @@
-/* From what a session recorded to what its reader gets. */
+/* Turns what a session recorded into the profile that is written or returned. */
 #pragma once
 #include "session/session.h"
 

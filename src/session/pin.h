@@ -1,4 +1,6 @@
 #pragma once
 
-/* Keeps a plugin that has libprof linked into it from being unloaded: handlers and patches point there for good. */
+/*
+ * Keeps a plugin that has libprof linked into it from being unloaded: handlers and patches point into it permanently.
+ */
 void pin_own_module(void);

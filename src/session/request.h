@@ -1,4 +1,4 @@
-/* What a start asks for, and the settings that it comes to. */
+/* The request to start a session, and the settings that it resolves to. */
 #pragma once
 #include "options/settings.h"
 #include "session/owner.h"

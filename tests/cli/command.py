@@ -79,7 +79,7 @@ class Use(CommandCase):
         self.assertIn("app.pb.gz lacks the metric weight", errors)
 
     def test_an_error_says_when_the_flags_may_have_removed_the_function(self):
-        self.refused("In the part that the flags keep", "report", "old.folded", "--focus", "draw", "--callers", "parse")
+        self.refused("In the selected part", "report", "old.folded", "--focus", "draw", "--callers", "parse")
 
     def test_each_command_has_help_with_examples(self):
         self.assertLessEqual({"report", "convert", "merge", "diff", "doctor"}, set(self.commands()))

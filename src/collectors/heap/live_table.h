@@ -2,8 +2,8 @@
  * The recorded blocks that have not been freed, by address. It takes no lock, and relies on the allocator for one
  * thing: no two threads add or remove the same address at once.
  *
- * A block that it had no room for could never be seen to go. So near max_memory it keeps a random few, fewer and fewer,
- * each standing for those that were left out: the totals become estimates, but without bias.
+ * If a block were not stored, its free would go unnoticed. So near max_memory the table stores a shrinking random
+ * fraction of the blocks, and weights each to stand for the others. The totals become estimates, but stay unbiased.
  */
 #pragma once
 #include <stdbool.h>
@@ -18,7 +18,10 @@ struct live_block {
     unsigned thinning; /* it stands for 2 to this power */
 };
 
-/* NULL if no address space is left. A table that `gets_most_blocks` opens the filter wide, and saves keeping it. */
+/*
+ * NULL if no address space is left. A table that `gets_most_blocks` makes the filter pass every address, which saves
+ * updating it.
+ */
 struct live_table *live_table_create(size_t max_memory, bool gets_most_blocks);
 
 /* Nobody may be using it. Accepts NULL. */
@@ -34,7 +37,7 @@ void live_table_abandon(struct live_table *table);
 void live_table_add(struct live_table *table, const void *block, struct stack_entry *entry, size_t size,
                     uint64_t weight_bytes, uint64_t *random);
 
-/* A block goes by the tag 0, except while it is being resized, when its address may already be another's. */
+/* A block has the tag 0, except while it is being resized, when another block may already have its address. */
 #define TAG_FREED 0xffu
 void live_table_retag(struct live_table *table, const void *block, uint8_t from, uint8_t to);
 
@@ -47,7 +50,7 @@ void live_table_empty(struct live_table *table, live_visitor *visit, void *conte
 
 bool live_table_is_thinned(const struct live_table *table);
 
-/* ---- How many blocks, in all tables, share each hash of an address. It lets free pass on after one load. ---- */
+/* ---- The filter counts the blocks that share each hash of an address, so that free needs only one load. ---- */
 
 #define LIVE_FILTER_BITS 16
 extern __attribute__((visibility("hidden"))) _Atomic uint16_t live_filter[1 << LIVE_FILTER_BITS];

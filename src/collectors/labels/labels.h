@@ -6,7 +6,10 @@
 
 struct labels_recording;
 
-/* Sets are made inside it. Its target is the recording that was resumed last, or NULL between passes. */
+/*
+ * Label sets are created inside a read of this pointer. Its target is the recording that was resumed last, or NULL
+ * between passes.
+ */
 extern struct rcu_ptr labels_rcu;
 
 void labels_note_overflow(struct labels_recording *recording);

@@ -9,7 +9,7 @@
 #include "collectors/tracer/event.h"
 #include "collectors/tracer/trace.h"
 
-/* What its hooks give as their function. No code lies at these addresses. */
+/* The function addresses that the calibration's hooks report. No code lies at these addresses. */
 enum calibration_mark {
     CALIBRATION_BEGINS = 1,
     CALIBRATION_GOES_ON,
@@ -21,7 +21,7 @@ static inline bool is_calibration(struct event event)
     return event.function >= CALIBRATION_BEGINS && event.function <= CALIBRATION_ENDS;
 }
 
-/* Gives a new stopwatch the last cost that any thread found, or else has it find the first. */
+/* Gives a new stopwatch the hook cost that any thread measured last. If there is none, the stopwatch measures it. */
 void calibration_start(struct stopwatch *watch);
 
 /* Runs one round. The thread must not be inside a hook. */

@@ -1,6 +1,6 @@
 /*
- * A trace's cache of calls. The key holds the distance between the caller's frame and the callee's, so a call misses
- * after a longjmp or a switch of stacks, and a hit needs no other proof that the top frame is the true parent.
+ * A trace's cache of calls. The key holds the distance between the caller's frame and the callee's, so a lookup fails
+ * after a longjmp or a switch of stacks. If it succeeds, the top frame is the true caller, and no unwinding is needed.
  */
 #pragma once
 #include "collectors/tracer/event.h"

@@ -24,7 +24,7 @@ struct event {
     enum event_kind kind;
 };
 
-/* A macro, since the builtins speak of the function that they stand in. */
+/* A macro, because the builtins describe the function that they are written in. */
 #define EVENT_HERE(kind, function, call_site)                                                              \
     ((struct event){(uintptr_t)(function), (uintptr_t)(call_site), (uintptr_t)__builtin_return_address(0), \
                     CPU_CALLER_SP(), kind})

@@ -10,7 +10,7 @@ struct parked_stack {
     int64_t program_fine;
 };
 
-/* Stacks are told apart at this grain. */
+/* Stacks are told apart by their addresses, to this precision. */
 #define PARKING_BYTES ((uintptr_t)4096)
 
 /* The frame above the top one, or NULL if there is no memory for it. */

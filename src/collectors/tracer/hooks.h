@@ -1,4 +1,4 @@
-/* The compiler's hooks, and how the session steers them. */
+/* The compiler's hooks, and how the session controls them. */
 #pragma once
 #include "collectors/tracer/trace.h"
 
@@ -24,7 +24,7 @@ void hooks_part(void);
 /* After each change to this_thread.labels. */
 void hooks_follow_labels(void);
 
-/* Books the calling thread's open segment as the profiler's own time. */
+/* Counts the calling thread's open segment as the profiler's own time. */
 void hooks_skip_own_work(void);
 
 /* A library was unloaded, so that an address may now mean other code. */

@@ -1,4 +1,4 @@
-/* Holds the shadow stacks against the real one, by unwinding it. Signal-safe. */
+/* Compares the shadow stacks with the real one, by unwinding it. Signal-safe. */
 #pragma once
 #include "collectors/tracer/event.h"
 #include "collectors/tracer/frames.h"

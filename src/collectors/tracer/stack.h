@@ -17,7 +17,7 @@ static inline void stack_push(struct trace *trace, struct event event, struct tr
     trace->top = frame;
 }
 
-/* Whether an exit is plainly the top frame's. */
+/* Whether an exit clearly belongs to the top frame. */
 static inline bool stack_top_exits(const struct shadow_frame *top, struct event event)
 {
     if (UNLIKELY(top->function != event.function))
@@ -26,6 +26,6 @@ static inline bool stack_top_exits(const struct shadow_frame *top, struct event 
                                            event.sp <= top->below->sp && event.call_site == top->call_site);
 }
 
-/* Both apply an event, and return the node that the time before it belongs to. The first forgets all frames. */
+/* Both apply an event, and return the node to charge for the time before it. The first also discards all frames. */
 struct trace_node *stack_begin(struct trace *trace, struct event event);
 struct trace_node *stack_follow(struct trace *trace, struct event event);

@@ -11,7 +11,7 @@
 
 #include "collectors/collector.h"
 
-/* Times with the hooks' cost taken out are in fine ticks, since that cost is no whole number of ticks. */
+/* Times with the hooks' cost taken out are in fractions of a tick, since that cost is not a whole number of ticks. */
 #define FINE_BITS 8
 
 enum node_kind {

@@ -1,4 +1,4 @@
-/* The session's side of a buffer. None of this is for hooks. */
+/* What the session does with a trace buffer. Hooks must not call any of this. */
 #pragma once
 #include "collectors/tracer/timing.h"
 

@@ -12,5 +12,8 @@ uintptr_t tracer_next_hook_call(uintptr_t start, uintptr_t end);
 /* The same for a jump to the start of a function. `*callee` is 0 if that is in another module. */
 uintptr_t tracer_next_tail_call(uintptr_t start, uintptr_t end, uintptr_t *callee);
 
-/* Whether the function with this code loads its own address, as it must to tell a hook. It may miss a way to. */
+/*
+ * Whether the function with this code loads its own address, as it must to tell a hook. It may miss unusual instruction
+ * sequences.
+ */
 bool tracer_takes_own_address(uintptr_t start, uintptr_t end);

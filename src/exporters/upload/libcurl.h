@@ -29,7 +29,7 @@ struct libcurl {
 
 extern struct libcurl libcurl;
 
-/* Loads it for good. Again is cheap. */
+/* Loads it permanently. Later calls are cheap. */
 prof_status libcurl_load(void);
 
 /*

@@ -1,4 +1,7 @@
-/* What an upload says of its process. Keys and values are valid UTF-8 without control characters. Start from {0}. */
+/*
+ * The tags that describe the process in an upload. Keys and values are valid UTF-8 without control characters. Start
+ * from {0}.
+ */
 #pragma once
 #include <stdbool.h>
 
@@ -12,7 +15,7 @@ struct tags {
     bool failed; /* memory ran out */
 };
 
-/* Does nothing if `value` is NULL, or the key is there already: add the strongest first. */
+/* Does nothing if `value` is NULL, or the key is there already: add tags in order of precedence. */
 void tags_add(struct tags *tags, const char *key, const char *value);
 
 /*
