@@ -45,13 +45,13 @@
     X(DW, dwarf_srclang) \
     X(DW, dwarf_tag) \
     X(DW, dwelf_dwarf_gnu_debugaltlink) \
-    X(DW, dwelf_elf_gnu_build_id) \
     X(DW, dwelf_elf_gnu_debuglink) \
     X(ELF, elf64_getphdr) \
     X(ELF, elf_begin) \
     X(ELF, elf_cntl) \
     X(ELF, elf_end) \
     X(ELF, elf_getdata) \
+    X(ELF, elf_getdata_rawchunk) \
     X(ELF, elf_getphdrnum) \
     X(ELF, elf_getscn) \
     X(ELF, elf_getshdrnum) \
@@ -63,6 +63,7 @@
     X(ELF, elf_strptr) \
     X(ELF, elf_version) \
     X(ELF, gelf_getehdr) \
+    X(ELF, gelf_getnote) \
     X(ELF, gelf_getphdr) \
     X(ELF, gelf_getrela) \
     X(ELF, gelf_getshdr) \

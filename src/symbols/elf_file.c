@@ -1,9 +1,9 @@
 #include "symbols/elf_file.h"
 #include "runtime/pages.h"
 
-#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -15,6 +15,37 @@ static int libelf_error(void)
     return errno == ENOMEM ? ENOMEM : ENOEXEC;
 }
 
+static size_t find_build_id_in(Elf_Data *notes, const void **build_id)
+{
+    GElf_Nhdr note;
+    for (size_t at = 0, owner, body; notes && (at = gelf_getnote(notes, at, &note, &owner, &body));) {
+        const char *bytes = notes->d_buf;
+        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof ELF_NOTE_GNU &&
+            memcmp(bytes + owner, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0) {
+            *build_id = bytes + body;
+            return note.n_descsz;
+        }
+    }
+    return 0;
+}
+
+/* Returns its size, or 0. libdw's own function for this would bring libdwfl, and with it dlopen, into static links. */
+static size_t find_build_id(Elf *elf, const void **build_id)
+{
+    size_t size = 0;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; !size && (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_type == SHT_NOTE)
+            size = find_build_id_in(elf_getdata(section, NULL), build_id);
+    GElf_Phdr segment;
+    for (int index = 0; !size && !elf_nextscn(elf, NULL) && gelf_getphdr(elf, index, &segment); index++)
+        if (segment.p_type == PT_NOTE)
+            size = find_build_id_in(elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz,
+                                                         segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR),
+                                    build_id);
+    return size;
+}
+
 static int read_identity(struct elf_file *file)
 {
     if (!file->elf || elf_kind(file->elf) != ELF_K_ELF)
@@ -22,12 +53,12 @@ static int read_identity(struct elf_file *file)
     file->bytes = (const uint8_t *)elf_rawfile(file->elf, &file->size);
     if (!file->bytes)
         return libelf_error();
-    const void *build_id;
+    const void *build_id = NULL;
     errno = 0;
-    ssize_t size = dwelf_elf_gnu_build_id(file->elf, &build_id);
-    if (size <= 0)
+    size_t size = find_build_id(file->elf, &build_id);
+    if (size == 0)
         return errno == ENOMEM ? ENOMEM : 0;
-    file->build_id_size = size < BUILD_ID_MAX ? (size_t)size : BUILD_ID_MAX;
+    file->build_id_size = size < BUILD_ID_MAX ? size : BUILD_ID_MAX;
     memcpy(file->build_id, build_id, file->build_id_size);
     return 0;
 }
@@ -115,9 +146,9 @@ bool elf_file_is_intact(const struct elf_file *file)
          now.st_mtim.tv_nsec != then->st_mtim.tv_nsec))
         return false;
     /* The file may have another name by now, or its old time, so ask the mapping too. */
-    const void *build_id;
+    const void *build_id = NULL;
     return can_read_last_page(file) &&
-           (!file->build_id_size || (dwelf_elf_gnu_build_id(file->elf, &build_id) >= (ssize_t)file->build_id_size &&
+           (!file->build_id_size || (find_build_id(file->elf, &build_id) >= file->build_id_size &&
                                      memcmp(build_id, file->build_id, file->build_id_size) == 0));
 }
 
