@@ -71,6 +71,13 @@ static void show_kernel_state(void)
     struct itimerval timer;
     SHOW(getitimer(ITIMER_REAL, &timer) == 0 && timerisset(&timer.it_value));
     SHOW(waitpid(-1, NULL, WNOHANG | __WALL));
+    int lowest_descriptor = dup(STDOUT_FILENO);
+    SHOW(lowest_descriptor);
+    close(lowest_descriptor);
+    stack_t alternate;
+    SHOW(sigaltstack(NULL, &alternate) == 0 ? alternate.ss_flags : -1);
+    struct sigaction action;
+    SHOW(sigaction(SIGTERM, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
     sigset_t blocked, pending;
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
     sigpending(&pending);

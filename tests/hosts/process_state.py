@@ -11,7 +11,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-PROGRAM, TRACED, PRELOAD = (str(Path(path).resolve()) for path in sys.argv[1:4])
+PROGRAM, TRACED, PRELOAD = map(os.path.abspath, sys.argv[1:4])  # the library's name matters, so links stay
 SAMPLING = [["mode=sample"], ["engine=timer"], ["engine=itimer"], ["clock=wall"],
             ["collect=time,heap,locks", "heap_interval=4096"]]
 APP_WIDE = {"LD_PRELOAD": PRELOAD, "PROF_ENABLE": "true"}

@@ -52,6 +52,7 @@ HOSTS = [
     script("zsh", "zsh", "descriptors.sh"),
     script("busybox", "busybox sh", "descriptors.sh"),
     script("perl", "perl", "signals.pl", is_quick=True),
+    Host("wrappers", "strace", "bash $PROGRAMS/wrappers.sh", "unshare"),
     Host("limits", "sort", DATA + "ulimit -v 60000 -n 16; sort -r -S 8M --parallel=1 data >sorted", "sort",
          is_quick=True),
     Host("make", "make", "echo 'int main(void) { return 0; }' | tee a.c >b.c; make -s -j2 a b; ./a", "make"),
