@@ -59,7 +59,7 @@ static pthread_mutex_t walking = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static void wait_for_walk(void)
 {
     struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
+    clock_gettime(CLOCK_REALTIME_COARSE, &deadline); /* which works under PR_SET_TSC */
     deadline.tv_sec++;
     pthread_mutex_timedlock(&walking, &deadline);
 }

@@ -15,6 +15,7 @@
 
 #include "base/fork.h"
 #include "base/log.h"
+#include "process/counter_events.h"
 #include "process/libc_threads.h"
 #include "process/own_table.h"
 #include "process/privileges.h"
@@ -219,6 +220,7 @@ static void *run(void *thread)
 {
     profiler_enter();
     float_state_reset(); /* a thread inherits its creator's */
+    counter_allow_own_thread();
     own_thread = thread;
     prctl(PR_SET_NAME, own_thread->name);
     if (thread != &list.relay && own_table_create())

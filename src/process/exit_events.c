@@ -11,6 +11,7 @@
 #include "process/exec_events.h"
 #include "process/safe_point.h"
 #include "process/signal_hooks.h"
+#include "process/signal_stack.h"
 #include "runtime/code.h"
 #include "runtime/waits.h"
 
@@ -90,6 +91,19 @@ static bool finish_or_postpone(const struct exit_listener *listener, const sigin
     return true;
 }
 
+struct fatal_signal {
+    const struct exit_listener *listener;
+    const siginfo_t *info;
+    const ucontext_t *context;
+};
+
+OVERHEAD_CODE static void finish_and_die(void *argument)
+{
+    const struct fatal_signal *signal = argument;
+    if (finish_or_postpone(signal->listener, signal->info, signal->context))
+        die_of(events.caught_signal);
+}
+
 OVERHEAD_CODE static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
@@ -100,8 +114,9 @@ OVERHEAD_CODE static void on_fatal_signal(int number, siginfo_t *info, void *con
         die_of(number);
     } else {
         atomic_compare_exchange_strong(&events.caught_signal, &(int){0}, number);
-        if (finish_or_postpone(listener, info, context))
-            die_of(events.caught_signal);
+        struct fatal_signal signal = {listener, info, context};
+        if (!signal_stack_run(context, finish_and_die, &signal))
+            finish_and_die(&signal);
     }
     errno = saved_errno;
 }
@@ -177,7 +192,10 @@ prof_status exit_events_prepare(void)
         exec_events_listen(&exec_listener);
         at_quick_exit(finish);
         signal_hooks_prepare();
+        signal_stack_prepare();
     }
+    if (!background_is_caller())
+        signal_stack_provide();
     return interpose(interposers, ARRAY_LENGTH(interposers));
 }
 

@@ -1,5 +1,6 @@
 prof_sources += files(
   'background.c',
+  'counter_events.c',
   'exec_events.c',
   'exit_events.c',
   'large_stack.c',

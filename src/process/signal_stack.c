@@ -133,6 +133,9 @@ static stack_t install(const struct signal_stack *own)
 
 bool signal_stack_provide(void)
 {
+    struct thread *entry = thread_own_if_known();
+    if (entry && signal_stack_is_provided(entry))
+        return true;
     int saved_errno = errno;
     signal_bits mask = change_kernel_mask(SIG_BLOCK, ALL_SIGNALS);
     is_withdrawn = false;

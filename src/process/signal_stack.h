@@ -11,8 +11,11 @@
 #include "interpose/interpose.h"
 #include "process/thread_registry.h"
 
-/* Before the others, and after each change of the signal that takes samples, which may be 0. Not for handlers. */
-void signal_stack_prepare(int sampling_signal);
+/* Before the others. From now on, threads that start during a session are provided with a stack. Not for handlers. */
+void signal_stack_prepare(void);
+
+/* The program's handlers that run on a tight alternate stack will block this signal. */
+void signal_stack_keep_out(int sampling_signal);
 
 /* For the calling thread, until it ends. False if there is no memory. Signal-safe, and keeps errno. */
 bool signal_stack_provide(void);
@@ -43,5 +46,9 @@ extern struct thread_part signal_stack_part;
 extern size_t signal_stack_least_kept; /* ours takes the place of a smaller one of the program's */
 extern const struct interposer signal_stack_interposers[2];
 
+static inline bool signal_stack_is_provided(struct thread *thread)
+{
+    return ((const struct signal_stack *)thread_part_of(thread, &signal_stack_part))->provided_to == thread->tid;
+}
+
 void signal_stack_withdraw(struct thread *thread);
-void signal_stack_keep_out(int sampling_signal);

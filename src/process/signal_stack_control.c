@@ -7,18 +7,25 @@
 #include "base/dynamic_tables.h"
 #include "base/loader.h"
 #include "process/signal_stack.h"
+#include "process/thread_events.h"
 
 /* Beyond the kernel's frame, until a handler has moved to our stack. A sanitizer's frames are among them. */
 #define ENTRY_BYTES 4096
 
-void signal_stack_prepare(int sampling_signal)
+static void on_thread_met(void)
 {
+    if (thread_registry_is_open())
+        signal_stack_provide();
+}
+
+void signal_stack_prepare(void)
+{
+    static const struct thread_listener listener = {.started = on_thread_met, .adopted = on_thread_met};
     if (signal_stack_least_kept == 0)
         signal_stack_least_kept = (size_t)sysconf(_SC_MINSIGSTKSZ) + ENTRY_BYTES;
     thread_part_reserve(&signal_stack_part, signal_stack_withdraw);
     interpose(signal_stack_interposers, ARRAY_LENGTH(signal_stack_interposers));
-    if (sampling_signal)
-        signal_stack_keep_out(sampling_signal);
+    thread_events_listen(&listener);
 }
 
 /* ---- Coroutines ---- */
@@ -76,6 +83,5 @@ void signal_stack_look_for_coroutines(void)
 
 bool signal_stack_may_be_small(struct thread *thread)
 {
-    const struct signal_stack *stack = thread_part_of(thread, &signal_stack_part);
-    return has_coroutines && stack->provided_to != thread->tid;
+    return has_coroutines && !signal_stack_is_provided(thread);
 }

@@ -1,9 +1,13 @@
 /* Clocks in nanoseconds. Signal-safe. */
 #pragma once
 #include <errno.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <sys/syscall.h>
 #include <sys/types.h>
 #include <time.h>
+#include <unistd.h>
 
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)
@@ -14,11 +18,16 @@ static inline uint64_t timespec_ns(struct timespec time)
     return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
 }
 
+/* Whether some thread has given up the processor's counter, with PR_SET_TSC. libc's clocks would crash on it. */
+__attribute__((weak, visibility("hidden"))) atomic_bool counter_is_forbidden; /* weak: one for all who include this */
+
 /* 0 if the clock can't be read, as that of a thread that has ended; errno is set then. */
 static inline uint64_t clock_ns(clockid_t clock)
 {
     struct timespec now;
-    return clock_gettime(clock, &now) == 0 ? timespec_ns(now) : 0;
+    bool asks_kernel = atomic_load_explicit(&counter_is_forbidden, memory_order_relaxed);
+    return (asks_kernel ? syscall(SYS_clock_gettime, clock, &now) : clock_gettime(clock, &now)) == 0 ? timespec_ns(now)
+                                                                                                     : 0;
 }
 
 static inline struct timespec timespec_of(uint64_t ns)

@@ -6,6 +6,7 @@
 #include "base/fork.h"
 #include "base/loader.h"
 #include "base/log.h"
+#include "process/counter_events.h"
 #include "process/exit_events.h"
 #include "runtime/random.h"
 #include "runtime/thread.h"
@@ -44,6 +45,7 @@ prof_status control_prepare_process(void)
     static const struct fork_handlers handlers = {.in_child = after_fork_in_child};
     if (prepared_pid != 0)
         return PROF_OK;
+    counter_events_watch();
     pin_own_module();
     if (!fork_listen(&handlers))
         return fail_no_memory();

@@ -1,7 +1,6 @@
 #include "testing/crash_flush.h"
 
 #include <signal.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "process/background.h"
@@ -11,9 +10,6 @@
 #define FIRST_SAVE_NS (50 * NS_PER_MS)
 #define LONGEST_INTERVAL_NS NS_PER_S
 
-/* For a test that overflows its stack. */
-#define SIGNAL_STACK_BYTES ((size_t)256 * 1024)
-
 static struct {
     pid_t pid; /* 0 while there is no thread */
     const struct crash_flush_actions *actions;
@@ -22,7 +18,6 @@ static struct {
 } watch;
 
 static const struct exit_listener listener = {&watch.writer, SIGNALS_OF_CRASHES, WAIT_STUCK_NS, NULL};
-static void *signal_stack;
 
 static uint64_t step(unsigned requests)
 {
@@ -40,28 +35,6 @@ static uint64_t step(unsigned requests)
     return wait;
 }
 
-/* It is never unmapped, since the thread that has it may not be the one that unwatches. */
-static void lend_signal_stack(void)
-{
-    stack_t current;
-    if (gettid() != getpid() || sigaltstack(NULL, &current) != 0 || !(current.ss_flags & SS_DISABLE))
-        return;
-    if (!signal_stack) {
-        void *mapped =
-            mmap(NULL, SIGNAL_STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-        signal_stack = mapped == MAP_FAILED ? NULL : mapped;
-    }
-    if (signal_stack)
-        sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = SIGNAL_STACK_BYTES}, NULL);
-}
-
-static void take_back_signal_stack(void)
-{
-    stack_t current;
-    if (signal_stack && sigaltstack(NULL, &current) == 0 && current.ss_sp == signal_stack)
-        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
-}
-
 prof_status crash_flush_prepare(const struct crash_flush_actions *actions)
 {
     writer_lock(&watch.writer);
@@ -71,7 +44,6 @@ prof_status crash_flush_prepare(const struct crash_flush_actions *actions)
     watch.next_save_ns = watch.began_ns + FIRST_SAVE_NS;
     prof_status status = writer_start(&watch.writer, "prof-fixture", step);
     writer_unlock(&watch.writer);
-    lend_signal_stack();
     return status == PROF_OK ? exit_events_prepare() : status;
 }
 
@@ -88,7 +60,6 @@ void crash_flush_unwatch(void)
         writer_after_fork(&watch.writer);
     watch.pid = 0;
     exit_events_unlisten(&listener);
-    take_back_signal_stack();
     writer_lock(&watch.writer);
     writer_stop(&watch.writer);
     writer_unlock(&watch.writer);

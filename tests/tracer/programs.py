@@ -5,11 +5,13 @@ usage: programs.py SHARED_LIBRARY STATIC_LIBRARY
 
 import collections
 import os
+import platform
 import pstats
 import re
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -58,6 +60,18 @@ class Programs(unittest.TestCase):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         os.chdir(folder.name)
+
+    @unittest.skipUnless(platform.machine() == "x86_64", "it needs x86-64")
+    def test_a_program_may_give_up_the_counter(self):
+        build(HOOKS, HERE / "programs/no_counter.c", *LINKED)
+        for early in [(), ("early",)]:
+            self.assertEqual(calls(*early)["step"], 60000)
+            for options in [{"mode": "trace"}, {"mode": "sample"}, {"mode": "sample", "collect": "time,heap,locks"}]:
+                with self.subTest(early=early, **options):
+                    began = time.monotonic()
+                    run("./program", *early, clock="wall", **options)
+                    elapsed_us = (time.monotonic() - began) * 1e6
+                    self.assertTrue(0 < sum(us for _, us in read_folded()) < 2 * elapsed_us)
 
     def test_code_without_hooks_is_told_the_flag(self):
         build(HOST, *LINKED)

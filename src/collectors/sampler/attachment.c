@@ -266,6 +266,7 @@ prof_status attachment_open(bool *sees_new_threads)
     struct timespec tick = timespec_of(SPARSEST_INTERVAL_NS);
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     tick_ns = (uint64_t)tick.tv_nsec;
+    signal_stack_prepare();
     signal_stack_look_for_coroutines();
     *sees_new_threads = thread_events_listen(&listener);
     thread_registry_lock();

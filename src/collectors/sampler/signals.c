@@ -126,7 +126,7 @@ void signal_use(int number)
 {
     static const struct exec_listener listener = {.before = discard_pending};
     sampling_signal = number;
-    signal_stack_prepare(number);
+    signal_stack_keep_out(number);
     signal_guard_set(number);
     if (exec_events_listen(&listener) &&
         interpose(signal_mask_interposers, ARRAY_LENGTH(signal_mask_interposers)) == PROF_OK)

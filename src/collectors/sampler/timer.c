@@ -92,7 +92,10 @@ void timer_disarm(struct sampled_thread *thread)
 
 static void follow_interval(struct sampled_thread *thread, uint64_t wanted_ns)
 {
-    if (wanted_ns > tick_ns && needs_new_interval(thread, wanted_ns)) {
+    /* The first sample made up for an end of the thread that was one short interval away. That no longer holds. */
+    if (wanted_ns > tick_ns && wanted_ns > thread->interval_ns * 3 / 2) {
+        timer_arm(thread, wanted_ns);
+    } else if (wanted_ns > tick_ns && needs_new_interval(thread, wanted_ns)) {
         uint64_t interval = choose_new_interval(thread, wanted_ns);
         set_timer(thread, interval, interval);
     } else if (wanted_ns != 0 && wanted_ns <= tick_ns && thread->interval_ns > tick_ns) {

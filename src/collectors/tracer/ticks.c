@@ -60,7 +60,7 @@ void ticks_measure_rate(void)
     static struct reading origin;
     uint64_t known = tick_source.per_ns;
     if (known == 0) {
-        tick_source.is_counter = counter_is_stable();
+        tick_source.is_counter = !counter_is_forbidden && counter_is_stable();
         origin = read_both_clocks();
         uint64_t rate = tick_source.is_counter ? rate_since(origin) : 0;
         tick_source.is_counter = rate != 0;
@@ -73,4 +73,13 @@ void ticks_measure_rate(void)
         else
             origin = read_both_clocks();
     }
+}
+
+void ticks_leave_counter(void)
+{
+    if (!tick_source.is_counter)
+        return;
+    struct reading now = read_both_clocks();
+    tick_source.offset = now.ticks - ticks_of_ns(now.ns);
+    tick_source.is_counter = false;
 }

@@ -10,6 +10,7 @@
 struct tick_source {
     atomic_bool is_counter;
     _Atomic uint64_t per_ns; /* with TICK_RATE_BITS binary places */
+    _Atomic uint64_t offset; /* lets the clock go on where the counter left off */
 };
 
 extern struct tick_source tick_source __attribute__((visibility("hidden")));
@@ -17,9 +18,18 @@ extern struct tick_source tick_source __attribute__((visibility("hidden")));
 /* Chooses the clock and measures its rate; later calls make the rate more exact. Not for hooks. */
 void ticks_measure_rate(void);
 
+/* Goes over to the monotonic clock for good, at the same rate. The caller can still read the counter. */
+void ticks_leave_counter(void);
+
 static inline bool ticks_come_from_counter(void)
 {
     return atomic_load_explicit(&tick_source.is_counter, memory_order_relaxed);
+}
+
+static inline uint64_t ticks_of_ns(uint64_t ns)
+{
+    uint64_t rate = atomic_load_explicit(&tick_source.per_ns, memory_order_relaxed);
+    return (uint64_t)(__extension__(unsigned __int128) ns * rate >> TICK_RATE_BITS);
 }
 
 static __attribute__((noinline, cold, unused)) uint64_t ticks_of_clock(void)
@@ -27,7 +37,7 @@ static __attribute__((noinline, cold, unused)) uint64_t ticks_of_clock(void)
     cpu_fence();
     uint64_t ns = clock_ns(CLOCK_MONOTONIC);
     cpu_fence();
-    return ns;
+    return ticks_of_ns(ns) + tick_source.offset;
 }
 
 /* Everything before the reading has finished, and nothing after it has begun. */
@@ -39,12 +49,6 @@ static inline uint64_t ticks_fenced(void)
     uint64_t ticks = cpu_counter();
     cpu_fence();
     return ticks;
-}
-
-static inline uint64_t ticks_of_ns(uint64_t ns)
-{
-    uint64_t rate = atomic_load_explicit(&tick_source.per_ns, memory_order_relaxed);
-    return (uint64_t)(__extension__(unsigned __int128) ns * rate >> TICK_RATE_BITS);
 }
 
 static inline double ns_per_tick(void)

@@ -46,7 +46,7 @@ static inline void stopwatch_open_segment(struct trace *trace)
 
 static inline bool stopwatch_is_rough(const struct stopwatch *watch)
 {
-    return watch->pace == PACE_ROUGH && watch->calibration.due == 0;
+    return watch->pace == PACE_ROUGH && watch->calibration.due == 0 && ticks_come_from_counter();
 }
 
 /* All that a quick hook does about time. False, with nothing changed, if the segment needs a slow hook. */

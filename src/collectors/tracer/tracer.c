@@ -9,6 +9,7 @@
 #include "collectors/tracer/report.h"
 #include "collectors/tracer/tracer.h"
 #include "process/background.h"
+#include "process/counter_events.h"
 #include "runtime/race_checker.h"
 #include "unwind/unwind.h"
 
@@ -47,6 +48,13 @@ static prof_mode suggest_mode(const void *return_address)
     return tracer_finds_hooks_at(return_address) ? PROF_MODE_TRACE : PROF_MODE_AUTO;
 }
 
+/* A new generation takes every thread off the quick path, which reads the counter. */
+static void leave_counter(void)
+{
+    ticks_leave_counter();
+    hooks_forget_addresses();
+}
+
 static prof_status open_recording(const struct collector_settings *settings, void **opened)
 {
     prof_status status = linkage_prepare(settings->mode == PROF_MODE_TRACE ? "trace" : "count");
@@ -55,6 +63,7 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     if (status != PROF_OK)
         return status;
     unwind_prepare();
+    counter_events_listen(leave_counter);
     ticks_measure_rate();
     struct recording *recording = calloc(1, sizeof *recording);
     struct trace_buffer *buffer = recording ? trace_buffer_create(settings) : NULL;

@@ -154,7 +154,7 @@ static void append_runtime_tags(struct buffer *out)
     if (runtime.pid != getpid()) {
         runtime = (struct runtime){.pid = getpid()};
         struct timespec now;
-        clock_gettime(CLOCK_REALTIME, &now);
+        clock_gettime(CLOCK_REALTIME_COARSE, &now);
         if (getrandom(runtime.id, sizeof runtime.id, GRND_NONBLOCK) != sizeof runtime.id)
             for (size_t half = 0; half < 2; half++)
                 runtime.id[half] = hash_bytes(half + (uint64_t)runtime.pid * 2, &now, sizeof now);

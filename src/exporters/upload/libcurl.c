@@ -26,7 +26,7 @@ static atomic_bool is_loaded;
 static bool await_call(void)
 {
     struct timespec deadline;
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &deadline);
     deadline.tv_sec += CALL_PATIENCE_S;
     return pthread_mutex_clocklock(&calling, CLOCK_MONOTONIC, &deadline) == 0;
 }

@@ -1,0 +1,51 @@
+#include "process/counter_events.h"
+
+#include <stdarg.h>
+#include <sys/prctl.h>
+
+#include "base/array.h"
+#include "interpose/interpose.h"
+#include "runtime/clock.h"
+#include "runtime/code.h"
+
+DECLARE_REAL(prctl);
+
+static void (*_Atomic listener)(void);
+
+TRANSPARENT_FRAME static int wrap_prctl(int option, ...)
+{
+    unsigned long arguments[4];
+    va_list rest;
+    va_start(rest, option);
+    for (size_t index = 0; index < ARRAY_LENGTH(arguments); index++)
+        arguments[index] = va_arg(rest, unsigned long);
+    va_end(rest);
+    if (option == PR_SET_TSC && (unsigned)arguments[0] == PR_TSC_SIGSEGV) {
+        counter_is_forbidden = true;
+        if (listener)
+            listener();
+    }
+    return real_prctl(option, arguments[0], arguments[1], arguments[2], arguments[3]);
+}
+
+void counter_events_watch(void)
+{
+    static const struct interposer interposers[] = {OPTIONAL_INTERPOSER(prctl)};
+    int setting;
+    if (prctl(PR_GET_TSC, &setting) != 0)
+        return;
+    if (setting == PR_TSC_SIGSEGV)
+        counter_is_forbidden = true;
+    interpose(interposers, ARRAY_LENGTH(interposers));
+}
+
+void counter_events_listen(void (*losing)(void))
+{
+    listener = losing;
+}
+
+void counter_allow_own_thread(void)
+{
+    if (counter_is_forbidden)
+        prctl(PR_SET_TSC, PR_TSC_ENABLE);
+}

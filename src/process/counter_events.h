@@ -1,0 +1,11 @@
+/* Follows prctl(PR_SET_TSC), after which a thread crashes if it reads the processor's counter. Only x86-64 has it. */
+#pragma once
+
+/* Before the first reading of a clock. Sets counter_is_forbidden if the caller has done so, or when any thread does. */
+void counter_events_watch(void);
+
+/* For one listener, which is called on a thread that is about to lose the counter. */
+void counter_events_listen(void (*losing)(void));
+
+/* For a thread of ours, which inherits its creator's setting, and runs libraries that read clocks. */
+void counter_allow_own_thread(void);
