@@ -94,8 +94,8 @@ static void explain_few_samples(const prof_profile *profile, struct buffer *text
                       "by %.0f points.",
                       weights.count, effective, 100 / sqrt(effective));
     else
-        buffer_printf(text, "With only %.0f samples, a share of the time may be off by %.0f points.", effective,
-                      100 / sqrt(effective));
+        buffer_printf(text, "With only %.0f samples, a share of the time may be off by %.0f points.",
+                      weights.count ? weights.count : effective, 100 / sqrt(effective));
     buffer_printf(text, " Repeat the work so that it runs longer%s.",
                   higher_rate_would_help(profile) ? ", or raise hz" : "");
 }
@@ -208,6 +208,13 @@ static bool still_holds(const prof_profile *profile, enum note_topic topic)
     return true;
 }
 
+/* Older files advise rebuilding whatever file a note starts with, even a distribution's. */
+static size_t useful_length(const char *note)
+{
+    const char *advice = path_is_packaged(note) ? strstr(note, " Build it with -g") : NULL;
+    return advice ? (size_t)(advice - note) : strlen(note);
+}
+
 /* `recorded` is NULL for the note that the figures give. */
 static bool add_note(const prof_profile *profile, enum note_topic topic, const char *recorded, char **texts,
                      size_t *count)
@@ -219,7 +226,7 @@ static bool add_note(const prof_profile *profile, enum note_topic topic, const c
     bool applies = !rule->marker || state_share(profile, rule, &text);
     size_t before = text.size;
     if (applies && recorded)
-        buffer_append_text(&text, recorded);
+        buffer_append(&text, recorded, useful_length(recorded));
     else if (applies && rule->explain)
         rule->explain(profile, &text);
     bool failed = text.failed;

@@ -230,8 +230,11 @@ START_TEST(advice_is_only_what_can_be_followed)
     profile_add(profile, leaf, 0, profile_metric(profile, PROF_METRIC_SAMPLES, false), 9);
     profile->heading.engine = profile_string(profile, "perf");
     profile_note_on(profile, NOTE_RATE, _i ? "" : "The kernel allows no higher rate.");
+    profile_note_on(profile, NOTE_OTHER,
+                    _i ? "/home/me/app is stripped. Build it with -g." : "/usr/bin/xz is stripped. Build it with -g.");
     const char *all = words((struct text_options){0});
     ck_assert_int_eq(strstr(all, "build it with") != NULL, _i);
+    ck_assert_contains(all, _i ? "is stripped. Build it" : "is stripped.\n");
     ck_assert_int_eq(strstr(all, "raise hz") != NULL, _i);
 }
 END_TEST
@@ -251,7 +254,7 @@ START_TEST(a_diff_shows_both_directions_and_the_notes_of_both_sides)
     sample_add(profile, "main;load", PROF_METRIC_LIVE_BYTES, 4096);
     sample_add(new, "main;load", PROF_METRIC_LIVE_BYTES, 1024);
     sample_add(new, "main;leak", PROF_METRIC_LIVE_BYTES, 2 << 20);
-    profile_note(new, "Rough.");
+    profile_note_on(new, NOTE_OTHER, "Rough.");
     struct diff diff;
     ck_assert_int_eq(diff_build(profile, new, NULL, &diff), PROF_OK);
     ck_assert_int_eq(text_diff(&diff, &(struct text_options){0}, &text), PROF_OK);

@@ -116,6 +116,14 @@ pageTest("a click zooms, and the zoom outlasts a filter", "shop", async (page) =
   assert.match(await status(page), /^all 600 ms/);
 });
 
+pageTest("queued time is shown apart, and can be chosen", "queued", async (page) => {
+  await page.hover("#flame-canvas", await pointAt(page, 1, 0.9));
+  assert.match(await page.innerText("#tooltip"), /^work\s+400 ms, 40.0% of all, 180 ms waiting, 100 ms queued/);
+  assert.match(await page.innerText("#functions thead"), /Waiting\s+Queued/);
+  await page.selectOption("#state", "Queued");
+  assert.match(await status(page), /^all 100 ms/);
+});
+
 pageTest("inverted, it starts from where the cost was spent", "shop", async (page) => {
   await page.check("#inverted");
   assert.match(await clickBox(page, 1, 0.7), /^copy 170 ms/);

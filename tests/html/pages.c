@@ -1,5 +1,5 @@
 /*
- * Prints a page for the browser to open: pages shop|diff|odd|template|empty|deep|tangle|large [SOURCE-FILE]
+ * Prints a page for the browser to open: pages shop|diff|queued|odd|template|empty|deep|tangle|large [SOURCE-FILE]
  * `pages figures` prints what the model and the text report make of the tangle, for the page to agree with.
  */
 #include <stdio.h>
@@ -27,7 +27,7 @@ static prof_profile *odd_profile(void)
     const struct context context = {.thread_id = 1, .thread_name = "<u>", .labels = &label, .label_count = 1};
     prof_profile *profile = profile_create();
     profile->heading.program = profile_string(profile, "<s>odd");
-    profile_note(profile, "<em>note</em>");
+    profile_note_on(profile, NOTE_OTHER, "<em>note</em>");
     add_stack(profile, "<q>.c", names, context, PROF_METRIC_TIME, MS);
     return profile;
 }
@@ -70,6 +70,12 @@ static prof_profile *profile_named(const char *name, const char *source)
 {
     if (strcmp(name, "shop") == 0 || strcmp(name, "diff") == 0)
         return shop_profile(source, 400);
+    if (strcmp(name, "queued") == 0) {
+        prof_profile *shop = shop_profile(source, 400);
+        struct context queued = {.thread_id = 11, .thread_name = "worker", .state = STATE_QUEUED};
+        add_stack(shop, source, STACK("work", "render"), queued, PROF_METRIC_TIME, 100 * MS);
+        return shop;
+    }
     if (strcmp(name, "odd") == 0)
         return odd_profile();
     if (strcmp(name, "template") == 0)

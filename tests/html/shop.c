@@ -40,7 +40,7 @@ prof_profile *shop_profile(const char *file, uint64_t parse_ms)
     profile->heading.program = profile_string(profile, "shop");
     profile->heading.clock = PROF_CLOCK_WALL;
     profile->heading.elapsed_ns = 700 * MS;
-    profile_note(profile, "The till was open.");
+    profile_note_on(profile, NOTE_OTHER, "The till was open.");
 
     const char *const *parsing = STACK("main:2", "serve:5", "parse:8");
     uint32_t parse = add_stack(profile, file, parsing, first, PROF_METRIC_TIME, (parse_ms - 100) * MS);

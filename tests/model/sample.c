@@ -141,7 +141,7 @@ prof_profile *sample_profile(uint64_t seed, size_t stack_count)
         add_random_durations(profile, (struct durations){.function = function}, &seed);
     for (size_t i = 0; i < ARRAY_LENGTH(routes); i++)
         add_random_durations(profile, (struct durations){.label = {"route", routes[i]}}, &seed);
-    profile_note(profile, "A note with <markup> & \"quotes\".");
+    profile_note_on(profile, NOTE_OTHER, "A note with <markup> & \"quotes\".");
     fill_heading(profile);
     require(profile_status(profile) == PROF_OK);
     return profile;

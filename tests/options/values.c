@@ -155,10 +155,10 @@ static const struct {
     prof_options options;
     const char *advice;
 } bad_fields[] = {
-    {{.mode = 5}, ".mode can't be 5"}, {{.clock = (prof_clock)-1}, ".clock can't be -1"},
-    {{.hz = -2}, ".hz can't be -2"},   {{.hz = 100001}, "to 100000"},
-    {{.collect = 0x101}, "any of time"},   {{.metric = 99}, "lock_count"},
-    {{.latency = 3}, ".latency"},      {{.max_memory = 64}, "4KiB"},
+    {{.mode = 5}, ".mode can't be 5"},   {{.clock = (prof_clock)-1}, ".clock can't be -1"},
+    {{.hz = -2}, ".hz can't be -2"},     {{.hz = 100001}, "to 100000"},
+    {{.collect = 0x101}, "any of time"}, {{.metric = 99}, "lock_count"},
+    {{.latency = 3}, ".latency"},        {{.max_memory = 64}, "4KiB"},
     {{.format = ""}, "empty"},
 };
 

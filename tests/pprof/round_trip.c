@@ -64,9 +64,9 @@ END_TEST
 START_TEST(notes_that_look_like_records_survive)
 {
     prof_profile *profile = sample_profile(1, 1);
-    profile_note(profile, "#libprof format\tversion=99");
-    profile_note(profile, "# a = b");
-    profile_note(profile, "last");
+    profile_note_on(profile, NOTE_OTHER, "#libprof format\tversion=99");
+    profile_note_on(profile, NOTE_OTHER, "# a = b");
+    profile_note_on(profile, NOTE_OTHER, "last");
     assert_survives(profile);
 }
 END_TEST

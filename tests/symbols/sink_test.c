@@ -67,7 +67,7 @@ START_TEST(passes_add_to_the_same_nodes_and_heading)
         for (int depth = 0; depth < 3000; depth++)
             node = sink->instruction(sink, node, CODE_OF(place_of_call));
         sink->add(sink, node, NO_CONTEXT, PROF_METRIC_CALLS, 2);
-        sink->note(sink, "Mind the gap.");
+        sink->note_on(sink, NOTE_OTHER, "Mind the gap.");
         ck_assert_int_eq(symbols_close_sink(sink), PROF_OK);
     }
     ck_assert_uint_eq(profile->node_count, 3001);
