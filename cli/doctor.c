@@ -25,26 +25,47 @@ static void append_verdict(struct buffer *out, bool works, bool colour)
         buffer_append_text(out, word);
 }
 
-/* Whether the `engine` setting leads to one that works. */
-static bool append_engines(struct buffer *out, prof_engine wanted, bool colour)
+/* A bit for each engine that works. */
+static unsigned append_verdicts(struct buffer *out, bool colour)
 {
-    const char *chosen = NULL;
+    unsigned working = 0;
     buffer_append_text(out, "Sampling engines, best first:\n");
     for (size_t rank = 0; engine_of_rank(rank); rank++) {
         prof_engine engine = engine_of_rank(rank);
-        bool works = engine_check(engine) == PROF_OK;
+        bool works = engine_try(engine) == PROF_OK;
         buffer_printf(out, "  %-7s ", engine_name(engine));
         append_verdict(out, works, colour);
         buffer_printf(out, "%s%s\n", works ? "" : ": ", works ? "" : prof_last_error());
-        if (works && !chosen && (wanted == PROF_ENGINE_AUTO || wanted == engine))
-            chosen = engine_name(engine);
+        working |= (unsigned)works << engine;
     }
-    if (chosen)
-        buffer_printf(out, "\nWith engine=%s, a session here samples with %s.\n", engine_name(wanted), chosen);
+    return working;
+}
+
+static bool append_choice(struct buffer *out, const prof_options *options, bool is_app_wide, unsigned working)
+{
+    prof_engine engine = engine_for(options, is_app_wide);
+    bool works = working >> engine & 1;
+    buffer_printf(out, "With engine=%s, %s ", engine_name(options->engine),
+                  is_app_wide ? "prof run or an app-wide profile" : "a scope");
+    if (!works)
+        buffer_append_text(out, "can't sample here.\n");
+    else if (options->engine == PROF_ENGINE_AUTO && engine == PROF_ENGINE_TIMER && (working >> PROF_ENGINE_PERF & 1))
+        buffer_append_text(out,
+                           "samples with timer,\nand adds perf events for the threads that timers would get wrong.\n");
     else
-        buffer_printf(out, "\nWith engine=%s, a session here can't sample.\n", engine_name(wanted));
+        buffer_printf(out, "samples with %s.\n", engine_name(engine));
+    return works;
+}
+
+/* Whether the settings lead to an engine that works. With a config file they are an app's alone. */
+static bool append_engines(struct buffer *out, const prof_options *options, bool has_config, bool colour)
+{
+    unsigned working = append_verdicts(out, colour);
+    buffer_append_char(out, '\n');
+    bool works = has_config || append_choice(out, options, false, working);
+    works &= append_choice(out, options, true, working);
     buffer_append_text(out, "Another user, container or service may be allowed less or more: run this as it would.\n");
-    return chosen != NULL;
+    return works;
 }
 
 static void append_setting(struct buffer *out, const struct settings *settings, const struct option_row *option)
@@ -122,7 +143,7 @@ static int run_doctor(const struct arguments *arguments)
         struct buffer out = {0};
         buffer_printf(&out, "libprof " PROF_VERSION " on %s %s, %s\n\n", system.sysname, system.release,
                       system.machine);
-        can_sample = append_engines(&out, settings.options.engine, colour);
+        can_sample = append_engines(&out, &settings.options, config != NULL, colour);
         append_settings(&out, &settings, config != NULL);
         prof_status uploads = config && settings.upload != UPLOAD_NONE ? append_uploads(&out, &settings) : PROF_OK;
         status = print_and_free(&out);

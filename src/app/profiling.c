@@ -142,10 +142,12 @@ void profiling_want_flag(bool wants_flag)
 
 static void give_up_signal(void)
 {
-    if (sampler_give_up_signal(sampler_signal()) == PROF_OK)
-        return;
-    log_message(PROF_LOG_WARNING, "The profile ends here. %s", prof_last_error());
-    log_failure(profiling_stop());
+    if (sampler_give_up_signal(sampler_signal()) != PROF_OK) {
+        log_message(PROF_LOG_WARNING, "The profile ends here. %s", prof_last_error());
+        log_failure(profiling_stop());
+    } else if (sampler_signal() == 0) {
+        exit_events_watch_go(); /* whose runtime is known for taking every signal */
+    }
 }
 
 static void save(void)
@@ -211,6 +213,7 @@ static bool may_defer_threads(const struct settings *settings)
 prof_status profiling_start(const struct settings *settings, struct app_output *opened)
 {
     static const struct session_owner owner = {.name = "the app-wide session",
+                                               .is_app_wide = true,
                                                .program = startup_program,
                                                .annotate = annotate,
                                                .write = write_for_session,

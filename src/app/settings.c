@@ -33,9 +33,6 @@ prof_status app_settings_layer(const struct settings *environment, const struct 
         status = settings_add(settings, file, GROUP_ALL);
     if (status == PROF_OK)
         status = upload_settings_add_datadog(settings);
-    /* Timers are the cheapest for a long run, and need no descriptor that a daemon could close. */
-    if (status == PROF_OK && settings->origins[OPTION_ENGINE].kind == ORIGIN_UNSET)
-        status = settings_set(settings, &option_table[OPTION_ENGINE], "timer", (struct origin){.kind = ORIGIN_DEFAULT});
     if (status == PROF_OK)
         status = settings_add_defaults(settings);
     if (status == PROF_OK)

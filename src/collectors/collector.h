@@ -20,6 +20,7 @@ struct collector_settings {
     uint64_t heap_interval;
     size_t max_memory;
     bool latency;
+    bool is_app_wide; /* the run may be very long or very brief, so a low cost matters more than a dense start */
     /* The focus function's code, so that the tracer can save work. The session filters the finished profile. */
     const struct code_range *focus;
     size_t focus_count;

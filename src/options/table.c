@@ -35,7 +35,7 @@ const struct option_row option_table[OPTION_COUNT] = {
     PUBLIC(hz, HZ, GROUP_MEASURING, TYPE_RATE, "adaptive", .min = 1, .max = 100000,
            .help = "Samples per second in each thread; adaptive starts fast and slows down"),
     PUBLIC(engine, ENGINE, GROUP_MEASURING, TYPE_CHOICE, "auto",
-           .help = "What triggers samples; auto picks the best engine that works here"),
+           .help = "What triggers samples; auto is perf for a scope or a high hz, and timer app-wide"),
     PUBLIC(threads, THREADS, GROUP_MEASURING, TYPE_CHOICE, "all", WORDS("all", "current"),
            .help = "Profile every thread, or only the one that starts the session"),
     PUBLIC(collect, COLLECT, GROUP_MEASURING, TYPE_SET, "time", WORDS("time", "heap", "locks"),

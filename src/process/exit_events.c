@@ -9,6 +9,7 @@
 #include "interpose/interpose.h"
 #include "process/background.h"
 #include "process/exec_events.h"
+#include "process/go_exit.h"
 #include "process/safe_point.h"
 #include "process/signal_hooks.h"
 #include "process/signal_stack.h"
@@ -197,6 +198,11 @@ prof_status exit_events_prepare(void)
     if (!background_is_caller())
         signal_stack_provide();
     return interpose(interposers, ARRAY_LENGTH(interposers));
+}
+
+void exit_events_watch_go(void)
+{
+    go_exit_watch(finish);
 }
 
 void exit_events_listen(const struct exit_listener *listener)

@@ -23,6 +23,9 @@ struct exit_listener {
 /* Patches libc, which takes a moment: best done before a profile begins. After a failure, only exit is covered. */
 prof_status exit_events_prepare(void);
 
+/* Covers the exit of Go's runtime too, if the executable has one. This searches all its code. */
+void exit_events_watch_go(void);
+
 /* For the owner of the session that runs, so there is one listener at a time. A forked child has none. */
 void exit_events_listen(const struct exit_listener *listener);
 

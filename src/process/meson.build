@@ -3,6 +3,7 @@ prof_sources += files(
   'counter_events.c',
   'exec_events.c',
   'exit_events.c',
+  'go_exit.c',
   'large_stack.c',
   'libc_threads.c',
   'own_table.c',

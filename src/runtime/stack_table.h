@@ -10,7 +10,7 @@
 
 /* The innermost 1,024 frames, and [truncated] above them. */
 #define STACK_MAX_FRAMES 1025
-#define STACK_VALUES 4
+#define STACK_VALUES 5
 
 struct stack_key {
     uint32_t thread;

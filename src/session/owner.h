@@ -8,6 +8,7 @@ struct session_owner {
 
     bool yields;            /* its session is suspended while one that preempts runs inside it */
     bool preempts;          /* it may start inside a session that yields */
+    bool is_app_wide;       /* see collector_settings */
     bool has_stable_result; /* prof_stop may write its `.result`. A scope's may be gone, after a longjmp */
 
     /* The program's name, in place of the one that the process has at each write. It outlives the session. */

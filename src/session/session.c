@@ -74,6 +74,7 @@ prof_status session_create(const struct request *request, const struct settings 
         return status;
     }
     set_up_recorder(&session->recorder, &session->settings, mode);
+    session->recorder.settings.is_app_wide = request->owner->is_app_wide;
     session->owner = request->owner;
     session->recorder.program = request->owner->program ? request->owner->program() : NULL;
     session->pid = getpid();

@@ -6,6 +6,7 @@
 #include "formats/values.h"
 #include "model/lookup.h"
 #include "model/metric.h"
+#include "model/notes.h"
 #include "model/query.h"
 #include "testing/budget.h"
 #include "testing/visibility.h"
@@ -57,6 +58,8 @@ static prof_status check_exact(const struct budget *budget)
     if (budget->is_sampled && !budget->is_share && *profile->heading.focus)
         return fail(PROF_ERR_UNAVAILABLE, "With a focus, the samples that would say how sure its time is are gone; "
                                           "leave the focus out, and name the function in the budget");
+    if (budget->is_sampled && budget->function && profile_has_note_on(profile, NOTE_BIAS))
+        return fail(PROF_ERR_UNAVAILABLE, "The samples may have been charged to the wrong code, as the note says");
     if (budget->is_sampled || (index != NO_METRIC && profile->metrics[index].exact))
         return PROF_OK;
     if (is_on_heap(budget) && profile->heading.heap_interval != 1)

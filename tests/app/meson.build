@@ -3,6 +3,7 @@ subjects = {
   'SHARED': executable('shared', subject_sources, dependencies: [shared_dep, dependency('threads')]),
   'STATIC': executable('static', subject_sources, dependencies: static_dep),
   'TRACED': executable('traced', subject_sources, c_args: '-finstrument-functions', dependencies: static_dep),
+  'PACED': executable('paced', 'paced.c', '../support/work.c', include_directories: source_include),
   'UNLINKED': executable('unlinked', subject_sources,
     c_args: '-DPROF_DISABLE',
     dependencies: dependency('threads'),
@@ -19,7 +20,7 @@ foreach name, target : subjects + {'PROF': prof_command, 'PRELOAD': preload_libr
 endforeach
 
 foreach name, suite : {'config': 'app', 'endings': 'app', 'children': 'app', 'periods': 'app', 'run': 'app',
-                       'servers': 'readers'}
+                       'sampling': 'app', 'go': 'readers', 'servers': 'readers'}
   test('app ' + name, python,
     args: ['-m', 'unittest', '--verbose', 'test_' + name],
     depends: app_targets,

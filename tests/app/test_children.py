@@ -137,7 +137,7 @@ class Children(AppCase):
         program = self.launch("start=app.conf first=40 drop_privileges second=40 prompt")
         program.read_until("prompt")
         threads = [path.read_text() for path in Path(f"/proc/{program.pid}/task").glob("*/status")]
-        self.assertEqual(len(threads), 3)
+        self.assertEqual(len(threads), 4)
         for status in threads:
             self.assertRegex(status, r"(?s)Uid:(\t65534){4}.*CapPrm:\t0+\n")
         os.kill(program.pid, signal.SIGTERM)

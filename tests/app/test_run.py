@@ -176,7 +176,7 @@ class Doctor(AppCase):
         done = prof("doctor", "--config", "app.conf",
                     variables={"DD_TRACE_AGENT_URL": f"unix://{socket}", "DD_PROFILING_UPLOAD_PERIOD": "30",
                                "DD_ENV": "qa"})
-        for line in ("engine +timer +default", "service +shop +app.conf:4", "interval +30s +DD_PROFILING_UPLOAD_PERIOD",
+        for line in ("engine +auto +default", "service +shop +app.conf:4", "interval +30s +DD_PROFILING_UPLOAD_PERIOD",
                      f"go to {socket}, without credentials", "env:qa"):
             self.assertRegex(done.stdout, line)
 

@@ -56,17 +56,20 @@ START_TEST(estimates_always_add_up_to_the_clocks)
                                   .spans = 1 + sometimes(&random, 20),
                                   .masked = random_below(&random, 5) == 0};
         account.wall = account.cpu + sometimes(&random, 200);
+        account.run_delay = sometimes(&random, 100);
+        account.queued = sometimes(&random, 100);
+        account.in_lockstep = random_below(&random, 5) == 0;
         account.samples = account.running;
         account.tick_samples = random_below(&random, 2) ? account.samples : 0;
         struct cpu_estimate cpu = estimate_cpu(&account, 1, TICK);
-        struct wall_estimate wall = estimate_wall(&account);
+        struct wall_estimate wall = estimate_wall(&account, random_below(&random, 2));
         double on_cpu =
             account.running * cpu.running_scale + account.system * cpu.system_scale + account.cpu * cpu.unsampled_share;
-        double all =
-            on_cpu * wall.cpu_scale + account.waiting * wall.waiting_scale + account.wall * wall.unsampled_share;
+        double all = on_cpu * (1 + wall.queued_per_cpu) + account.queued * wall.queued_scale +
+                     account.waiting * wall.waiting_scale + account.wall * wall.unsampled_share;
         wrong += !(on_cpu > account.cpu - 1e-6 && on_cpu < account.cpu + 1e-6);
         wrong += !(all > account.wall - 1e-6 && all < account.wall + 1e-6);
-        wrong += cpu.running_scale < 0 || cpu.system_scale < 0 || wall.cpu_scale < 1 - 1e-9;
+        wrong += cpu.running_scale < 0 || cpu.system_scale < 0 || wall.waiting_scale < 0 || wall.queued_scale < 0;
     }
     ck_assert_int_eq(wrong, 0);
 }

@@ -1,13 +1,14 @@
 unoptimised = static_library('unoptimised', 'unoptimised.c', override_options: ['optimization=0'])
 sampler_tests = executable('sampler',
   'accuracy.c', 'cxx.cpp', 'estimate.c', 'limits.c', 'masks.c', 'processes.c', 'sampling.c', 'signals.c', 'stacks.c',
-  'threads.c', 'wall.c',
+  'lockstep.c', 'rings.c', 'threads.c', 'wall.c',
   link_with: unoptimised,
   dependencies: [support_dep, internal_dep],
 )
 
 test('sampler-estimate', sampler_tests, env: {'CK_RUN_CASE': 'estimate'}, suite: 'sampler')
-foreach topic : ['accuracy', 'threads', 'wall', 'signals', 'processes', 'limits']
+test('sampler-lockstep', sampler_tests, env: {'CK_RUN_CASE': 'lockstep'}, suite: 'sampler')
+foreach topic : ['accuracy', 'threads', 'wall', 'signals', 'processes', 'limits', 'rings']
   foreach name : [topic, topic + '-ordinary']
     test('sampler-' + name, sampler_tests, env: {'CK_RUN_CASE': name}, suite: 'sampler', timeout: 180,
          kwargs: run_alone)

@@ -1,13 +1,16 @@
 /* Children, exec, daemons and sandboxes. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/select.h>
 #include <sys/wait.h>
 
 #include "tests/sampler/sampling.h"
@@ -110,12 +113,13 @@ END_TEST
 START_TEST(a_closed_event_is_replaced_and_its_number_left_alone)
 {
     skip_if(!has_perf_events(), NO_PERF_EVENTS);
-    int event = dup(0);
-    close(event);
     START();
     first_job(20000);
+    int event = 0;
+    while (event < 2 * FD_SETSIZE && ioctl(event, PERF_EVENT_IOC_ID, &(uint64_t){0}) != 0)
+        event++;
     ck_assert_int_eq(close(event), 0);
-    int own = open("own", O_CREAT | O_RDWR | O_CLOEXEC, 0600);
+    int own = dup2(open("own", O_CREAT | O_RDWR | O_CLOEXEC, 0600), event);
     ck_assert_int_eq(own, event);
     uint64_t spent = second_job(200000);
     const prof_profile *profile = stop_session();
@@ -125,11 +129,14 @@ START_TEST(a_closed_event_is_replaced_and_its_number_left_alone)
 }
 END_TEST
 
-START_TEST(an_event_never_takes_the_number_of_a_standard_stream)
+START_TEST(events_leave_the_program_the_lowest_numbers)
 {
+    int lowest = dup(STDIN_FILENO);
+    close(lowest);
     close(STDIN_FILENO);
     START();
     ck_assert_int_eq(open("/dev/null", O_RDONLY), STDIN_FILENO);
+    ck_assert_int_eq(open("/dev/null", O_RDONLY), lowest);
     stop_session();
 }
 END_TEST
@@ -187,7 +194,7 @@ void add_process_tests(TCase *tests)
     tcase_add_loop_test(tests, sampling_goes_on_after_children_and_a_failed_exec, 0, ENGINES);
     tcase_add_test(tests, a_large_process_can_fork_at_any_rate);
     tcase_add_loop_test(tests, a_child_forked_at_any_moment_can_profile_itself, 0, 2);
-    tcase_add_test(tests, an_event_never_takes_the_number_of_a_standard_stream);
+    tcase_add_test(tests, events_leave_the_program_the_lowest_numbers);
     tcase_add_loop_test(tests, under_a_filter_timers_take_over_and_the_profile_says_why, 0, 4);
     tcase_add_test(tests, a_fatal_filter_may_come_during_the_session);
     tcase_add_test(tests, a_closed_event_is_replaced_and_its_number_left_alone);

@@ -110,11 +110,13 @@ Suite *test_suite(void)
         {"signals", "signals-ordinary", add_signal_tests},
         {"processes", "processes-ordinary", add_process_tests},
         {"limits", "limits-ordinary", add_limit_tests},
+        {"rings", "rings-ordinary", add_ring_tests},
     };
     Suite *suite = suite_create("sampler");
     add_stack_tests(add_case(suite, "stacks"));
     add_mask_tests(add_case(suite, "masks"));
     add_estimate_tests(add_case(suite, "estimate"));
+    add_lockstep_tests(add_case(suite, "lockstep"));
     for (size_t index = 0; index < ARRAY_LENGTH(topics); index++) {
         topics[index].add(add_case(suite, topics[index].name));
         topics[index].add(add_ordinary_user_case(suite, topics[index].ordinary_name));

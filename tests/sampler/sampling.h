@@ -16,10 +16,12 @@ void add_wall_tests(TCase *tests);
 void add_signal_tests(TCase *tests);
 void add_process_tests(TCase *tests);
 void add_limit_tests(TCase *tests);
+void add_ring_tests(TCase *tests);
 
 void add_stack_tests(TCase *tests);
 void add_mask_tests(TCase *tests);
 void add_estimate_tests(TCase *tests);
+void add_lockstep_tests(TCase *tests);
 
 /* For loop tests, with `_i` up to ENGINES. Where perf events are refused the first is a timer too, and main says so. */
 #define ENGINES 3

@@ -1,6 +1,10 @@
 /* clock=wall shows where threads wait. */
+#include <poll.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 #include "tests/sampler/sampling.h"
@@ -28,15 +32,14 @@ KEPT static void *idles(void *unused)
     return unused;
 }
 
+static uint64_t time_in_state(const prof_profile *profile, const char *function, enum run_state state)
+{
+    return COST(profile, TIME, .function = function, .states = 1u << state);
+}
+
 static uint64_t time_waiting(const prof_profile *profile)
 {
-    ck_assert_int_eq(profile->metrics[0].id, PROF_METRIC_TIME);
-    uint64_t total = 0;
-    for (size_t index = 0; index < profile->sample_count; index++)
-        total += profile->contexts[profile->samples[index].context].state == STATE_WAITING
-                     ? profile->metrics[0].values[index]
-                     : 0;
-    return total;
+    return time_in_state(profile, NULL, STATE_WAITING);
 }
 
 START_TEST(waits_have_whole_stacks_and_are_told_from_work)
@@ -78,6 +81,103 @@ START_TEST(a_thread_that_waits_throughout_is_seen)
     assert_near(time_in(profile, "idles"), elapsed, elapsed, 15);
     assert_near(time_of_thread(profile, "idle"), elapsed, elapsed, 15);
     ck_assert_uint_eq(time_of_thread(profile, "prof-sampler"), 0);
+}
+END_TEST
+
+static atomic_bool is_crowded = true;
+
+static void *crowd(void *unused)
+{
+    usleep(10000);
+    for (uint64_t end = wall_ns() + 200 * NS_PER_MS; is_crowded && wall_ns() < end;)
+        continue;
+    return unused;
+}
+
+/* The threads of the profiler that were started before this stay free to use another CPU. */
+static pthread_t start_crowding(void)
+{
+    cpu_set_t here = {0};
+    CPU_SET((size_t)sched_getcpu(), &here);
+    ck_assert_int_eq(sched_setaffinity(0, sizeof here, &here), 0);
+    return start_thread(crowd, NULL);
+}
+
+/* By the kernel's own count. */
+static uint64_t queued_ns(void)
+{
+    char text[96] = "", *second;
+    FILE *file = fopen("/proc/thread-self/schedstat", "re");
+    ck_assert(file && fgets(text, sizeof text, file) && fclose(file) == 0);
+    strtoull(text, &second, 10);
+    return strtoull(second, NULL, 10);
+}
+
+START_TEST(queueing_is_charged_to_the_code_that_was_preempted)
+{
+    skip_if(!has_perf_events(), NO_PERF_EVENTS); /* on a shared CPU, a thread may get far from its share of ticks */
+    START(.clock = PROF_CLOCK_WALL, .threads = PROF_THREADS_CURRENT);
+    uint64_t began = wall_ns(), before = queued_ns();
+    first_job(80000);
+    uint64_t alone = queued_ns() - before;
+    sleeps(50000);
+    pthread_t crowder = start_crowding();
+    before = queued_ns();
+    uint64_t ran = second_job(80000), crowded = queued_ns() - before, whole = wall_ns() - began;
+    const prof_profile *profile = stop_session();
+    is_crowded = false;
+    pthread_join(crowder, NULL);
+    ck_assert_uint_gt(crowded, ran / 3);
+    assert_near(time_in_state(profile, "second_job", STATE_RUNNING), ran, whole, 8);
+    assert_near(time_in_state(profile, "second_job", STATE_QUEUED), crowded, whole, 10);
+    assert_near(time_in_state(profile, "first_job", STATE_QUEUED), alone, whole, 10);
+}
+END_TEST
+
+KEPT static void naps(void)
+{
+    for (uint64_t end = wall_ns() + 200 * NS_PER_MS; wall_ns() < end;)
+        usleep(1000);
+}
+
+/* A thread of this policy does not preempt another when it wakes. */
+START_TEST(queueing_after_a_wakeup_is_charged_to_the_wait)
+{
+    START(.clock = PROF_CLOCK_WALL, .threads = PROF_THREADS_CURRENT);
+    pthread_t crowder = start_crowding();
+    ck_assert_int_eq(sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}), 0);
+    uint64_t before = queued_ns(), whole = WALL_NS_OF(naps()), queued = queued_ns() - before;
+    is_crowded = false;
+    const prof_profile *profile = stop_session();
+    pthread_join(crowder, NULL);
+    ck_assert_uint_gt(queued, whole / 5);
+    assert_near(time_in_state(profile, "naps", STATE_QUEUED), queued, whole, 15);
+    assert_near(time_in_state(profile, "naps", STATE_WAITING), whole - queued, whole, 15);
+}
+END_TEST
+
+static uint64_t own_time_of(const prof_profile *profile, const char *part_of_name)
+{
+    uint64_t total = 0;
+    for (size_t index = 0; index < profile->sample_count; index++)
+        if (strstr(profile->functions[node_function(profile, profile->samples[index].node)].name, part_of_name))
+            total += profile->metrics[0].values[index];
+    return total;
+}
+
+START_TEST(a_wait_ends_in_the_function_that_libc_exports)
+{
+    sem_init(&go, 0, 0);
+    pthread_t idler = start_thread(idles, NULL);
+    usleep(20000);
+    START(.clock = PROF_CLOCK_WALL);
+    uint64_t polled = WALL_NS_OF(poll(NULL, 0, 60)), slept = WALL_NS_OF(sleeps(60000));
+    const prof_profile *profile = stop_session();
+    sem_post(&go);
+    pthread_join(idler, NULL);
+    ck_assert_uint_gt(own_time_of(profile, "poll"), polled / 2);
+    ck_assert_uint_gt(own_time_of(profile, "nanosleep"), slept / 2);
+    ck_assert_uint_gt(own_time_of(profile, "sem_wait"), (polled + slept) / 2);
 }
 END_TEST
 
@@ -156,6 +256,9 @@ END_TEST
 void add_wall_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, waits_have_whole_stacks_and_are_told_from_work, 0, THREAD_ENGINES);
+    tcase_add_test(tests, queueing_is_charged_to_the_code_that_was_preempted);
+    tcase_add_test(tests, queueing_after_a_wakeup_is_charged_to_the_wait);
+    tcase_add_test(tests, a_wait_ends_in_the_function_that_libc_exports);
     tcase_add_test(tests, the_cpu_clock_leaves_waits_out);
     tcase_add_test(tests, a_thread_that_waits_throughout_is_seen);
     tcase_add_test(tests, brief_waits_between_pauses_add_up);

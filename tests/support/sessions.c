@@ -56,7 +56,7 @@ uint64_t cost_of(const prof_profile *profile, prof_metric id, struct selection s
         const struct context *context = &profile->contexts[sample.context];
         if (stack_holds(profile, sample.node, selection.function) &&
             stack_holds(profile, sample.node, selection.also) && has_label(context, selection.label) &&
-            has_label(context, selection.also_label) &&
+            has_label(context, selection.also_label) && (!selection.states || selection.states >> context->state & 1) &&
             (!selection.thread || strcmp(context->thread_name, selection.thread) == 0))
             total += metric->values[index];
     }

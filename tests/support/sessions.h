@@ -19,6 +19,7 @@ const prof_profile *load_profile(const char *path);
 struct selection {
     const char *function, *also; /* on the stack */
     const char *thread;
+    unsigned states;                /* a bit for each run_state; 0 for all */
     struct label label, also_label; /* a NULL value asks that the key be absent */
 };
 

@@ -95,6 +95,17 @@ START_TEST(too_few_samples_are_refused)
 }
 END_TEST
 
+START_TEST(samples_in_lockstep_neither_pass_nor_fail)
+{
+    add_samples("main;parse", 500, PERIOD_NS);
+    add_samples("main;other", 500, PERIOD_NS);
+    profile_note_on(profile, NOTE_BIAS, "It runs in step with the tick.");
+    assert_refused(share(90), "in step with the tick");
+    assert_refused(share(10), "charged to the wrong code");
+    ck_assert_prof_le(profile, NULL, PROF_METRIC_TIME, 2000 * (uint64_t)PERIOD_NS);
+}
+END_TEST
+
 START_TEST(time_of_unknown_origin_counts_against_a_budget)
 {
     add_samples("main;parse", 100, PERIOD_NS);
@@ -206,6 +217,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, sampled_time_is_over_only_if_its_whole_interval_is);
     tcase_add_test(tests, a_share_at_its_limit_seldom_fails_and_one_at_twice_it_seldom_passes);
     tcase_add_test(tests, too_few_samples_are_refused);
+    tcase_add_test(tests, samples_in_lockstep_neither_pass_nor_fail);
     tcase_add_loop_test(tests, time_of_unknown_origin_counts_against_a_budget, 0, 3);
     tcase_add_test(tests, counts_of_unknown_origin_count_against_a_budget);
     tcase_add_test(tests, lost_figures_are_refused_with_the_note_that_explains_them);

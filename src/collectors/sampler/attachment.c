@@ -6,6 +6,7 @@
 #include "base/fork.h"
 #include "collectors/sampler/itimer.h"
 #include "collectors/sampler/perf_setup.h"
+#include "collectors/sampler/remote_events.h"
 #include "collectors/sampler/signals.h"
 #include "collectors/sampler/thread_clock.h"
 #include "process/background.h"
@@ -30,7 +31,10 @@ static struct sampled_thread *add_thread(struct thread *entry)
     thread->timer = NO_TIMER;
     thread->event = NO_DESCRIPTOR;
     thread->random = mix_bits(clock_ns(CLOCK_MONOTONIC)) + (uint64_t)entry->tid;
-    thread->last_sample.entry = NULL;
+    thread->remote = (struct remote_event){0};
+    thread->wall = (struct wall_view){0};
+    thread->queued_ns = 0;
+    tick_audit_reset(&thread->audit);
     thread->is_ready = false;
     bool is_other = entry->owner != thread_self();
     thread->is_spared = is_other && signal_stack_may_be_small(entry);
@@ -61,6 +65,7 @@ static void remove_thread(struct sampled_thread *thread)
 {
     if (atomic_exchange(&thread->attached, false))
         current_engine->detach(thread);
+    remote_event_close(thread);
     free_record(thread);
 }
 
@@ -77,6 +82,7 @@ static void detach_all(void)
     FOR_EACH_SAMPLED_THREAD(thread) {
         if (thread->was_attached)
             current_engine->detach(thread);
+        remote_event_close(thread);
         thread->armed = false;
     }
 }
@@ -88,6 +94,8 @@ static void record_thread(struct recording *recording, struct sampled_thread *th
     thread_identity_of(thread->entry); /* while its name can still be read */
     if (!thread_clock_start(recording, thread))
         remove_thread(thread);
+    else if (!signal_reaches(thread) && !thread->remote.has_ring)
+        recording->lacks_rings = true;
 }
 
 void attachment_drop(struct sampled_thread *thread)
@@ -156,6 +164,8 @@ static void add_own_thread(bool is_new)
         record_thread(recording, thread);
         if (is_new)
             recording->unseen_cpu_ns -= (int64_t)thread->cpu_since_ns; /* mostly our own setting up */
+        if (!signal_reaches(thread))
+            remote_events_wake();
     }
     thread_registry_unlock();
 }
@@ -263,9 +273,6 @@ prof_status attachment_open(bool *sees_new_threads)
     thread_part_reserve(&sampler_part, on_thread_removed);
     if (!fork_listen(&handlers))
         return fail_no_memory();
-    struct timespec tick = timespec_of(SPARSEST_INTERVAL_NS);
-    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-    tick_ns = (uint64_t)tick.tv_nsec;
     signal_stack_prepare();
     signal_stack_look_for_coroutines();
     *sees_new_threads = thread_events_listen(&listener);

@@ -1,4 +1,4 @@
-/* A source of signals that interrupt a thread as it uses the CPU. */
+/* A source of samples, nearly always as signals that interrupt a thread as it uses the CPU. */
 #pragma once
 #include <signal.h>
 
@@ -17,7 +17,8 @@ struct sample {
 struct engine {
     const char *name;
     prof_engine id;
-    bool is_dense; /* it samples between the kernel's ticks too */
+    bool is_dense;  /* it samples between the kernel's ticks too */
+    bool is_silent; /* it sends no signal, and leaves every thread to remote_events.h */
 
     /* Whether it works in this process. A failure's message gives the cause and the cure. */
     prof_status (*check)(void);
@@ -54,10 +55,37 @@ static inline bool needs_new_interval(struct sampled_thread *thread, uint64_t wa
                               wanted_ns > interval * 3 / 2 || wanted_ns < interval * 2 / 3);
 }
 
+static inline uint64_t jittered(struct sampled_thread *thread, uint64_t wanted_ns)
+{
+    return wanted_ns * 4 / 5 + thread_random_below(thread, wanted_ns * 2 / 5);
+}
+
 static inline uint64_t choose_new_interval(struct sampled_thread *thread, uint64_t wanted_ns)
 {
-    uint64_t interval = wanted_ns * 4 / 5 + thread_random_below(thread, wanted_ns * 2 / 5);
+    uint64_t interval = jittered(thread, wanted_ns);
     thread->interval_ns = interval;
     thread->samples_at_interval = 0;
     return interval;
+}
+
+static inline bool signal_reaches(const struct sampled_thread *thread)
+{
+    return !thread->is_unreachable && !current_engine->is_silent;
+}
+
+static inline uint64_t remote_event_weight(struct remote_event *remote)
+{
+    remote->samples++;
+    return remote->interval_ns + atomic_exchange(&remote->carried_ns, 0);
+}
+
+/* A thread that was preempted goes on where it was, so its next sample is the best guess at where it queued. */
+static inline void add_cpu_sample(struct recording *recording, struct sampled_thread *thread, struct stack_entry *entry,
+                                  uint64_t weight_ns)
+{
+    add_sample(entry, weight_ns);
+    if (thread->queued_ns > 0)
+        entry->values[VALUE_QUEUED_NS] += atomic_exchange(&thread->queued_ns, 0);
+    thread->span_weight_ns += weight_ns;
+    recording->sampled_ns += weight_ns;
 }

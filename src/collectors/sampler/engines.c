@@ -13,6 +13,8 @@
 #include "collectors/sampler/timer.h"
 #include "process/exec_events.h"
 
+#define SHORTEST_TICK_NS (100 * NS_PER_US)
+
 static prof_status timer_check(void)
 {
     int number;
@@ -56,17 +58,37 @@ static prof_status itimer_check(void)
     return PROF_OK;
 }
 
+static unsigned attach_nothing(struct sampled_thread *thread)
+{
+    (void)thread;
+    return 0;
+}
+
+static void do_nothing(struct sampled_thread *thread)
+{
+    (void)thread;
+}
+
+static void arm_nothing(struct sampled_thread *thread, uint64_t interval_ns)
+{
+    thread->interval_ns = interval_ns;
+}
+
+/* Best first. The last is the perf engine of a program that leaves no signal free, as a Go executable does. */
 static const struct engine engines[] = {
-    {"perf", PROF_ENGINE_PERF, true, perf_and_timer_check, perf_relay_attach, perf_relay_detach, perf_relay_arm,
+    {"perf", PROF_ENGINE_PERF, true, false, perf_and_timer_check, perf_relay_attach, perf_relay_detach, perf_relay_arm,
      perf_relay_disarm, perf_take},
-    {"timer", PROF_ENGINE_TIMER, false, timer_check, timer_attach, timer_detach, timer_arm, timer_disarm, timer_take},
-    {"itimer", PROF_ENGINE_ITIMER, false, itimer_check, itimer_attach, itimer_detach, itimer_arm, itimer_disarm,
+    {"timer", PROF_ENGINE_TIMER, false, false, timer_check, timer_attach, timer_detach, timer_arm, timer_disarm,
+     timer_take},
+    {"itimer", PROF_ENGINE_ITIMER, false, false, itimer_check, itimer_attach, itimer_detach, itimer_arm, itimer_disarm,
      itimer_take},
+    {"perf", PROF_ENGINE_PERF, true, true, perf_check, attach_nothing, do_nothing, arm_nothing, do_nothing, NULL},
 };
+#define NAMED_ENGINES (ARRAY_LENGTH(engines) - 1)
 
 static const struct engine *engine_by_id(prof_engine id)
 {
-    for (size_t index = 0; index < ARRAY_LENGTH(engines); index++)
+    for (size_t index = 0; index < NAMED_ENGINES; index++)
         if (engines[index].id == id)
             return &engines[index];
     return NULL;
@@ -74,7 +96,7 @@ static const struct engine *engine_by_id(prof_engine id)
 
 prof_engine engine_of_rank(size_t rank)
 {
-    return rank < ARRAY_LENGTH(engines) ? engines[rank].id : 0;
+    return rank < NAMED_ENGINES ? engines[rank].id : 0;
 }
 
 const char *engine_name(prof_engine engine)
@@ -91,30 +113,55 @@ prof_status engine_check(prof_engine engine)
     return found->check();
 }
 
-static prof_status choose_best(const struct engine **chosen, char **reason)
+const struct engine *engine_without_signals(prof_engine wanted)
 {
-    struct buffer refusals = {0};
-    for (size_t index = 0; index < ARRAY_LENGTH(engines); index++) {
-        if (engines[index].check() == PROF_OK) {
-            *chosen = &engines[index];
-            *reason = index > 0 ? buffer_take(&refusals) : NULL;
-            return PROF_OK;
-        }
-        buffer_printf(&refusals, "%s%s: %s", index > 0 ? ". " : "", engines[index].name, prof_last_error());
-    }
-    set_error("No sampling engine works here. %s", buffer_text(&refusals));
-    buffer_free(&refusals);
-    return PROF_ERR_UNAVAILABLE;
+    const struct engine *silent = &engines[NAMED_ENGINES];
+    return (wanted == PROF_ENGINE_AUTO || wanted == silent->id) && silent->check() == PROF_OK ? silent : NULL;
 }
 
-prof_status engine_choose(prof_engine wanted, const struct engine **chosen, char **reason)
+/* gVisor claims a resolution of 1 ns for all its clocks, but its CPU clocks move as times(2) does. */
+static uint64_t find_tick_ns(void)
 {
-    *reason = NULL;
-    if (wanted == PROF_ENGINE_AUTO)
-        return choose_best(chosen, reason);
-    *chosen = engine_by_id(wanted);
-    prof_status status = engine_check(wanted);
-    if (status != PROF_OK && *chosen)
-        set_error("The %s engine can't work here. %s", (*chosen)->name, prof_last_error());
-    return status;
+    struct timespec resolution = {0};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+    bool is_credible = timespec_ns(resolution) >= SHORTEST_TICK_NS;
+    return is_credible ? timespec_ns(resolution) : NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
+/* Timers cost least, to start and to run. Threads that they would get wrong are left to tick_audit.h. */
+static bool prefers_timers(const struct collector_settings *settings)
+{
+    return settings->is_app_wide && (settings->hz <= 0 || NS_PER_S / (uint64_t)settings->hz >= tick_ns);
+}
+
+static const struct engine *first_that_works(const struct collector_settings *settings, struct buffer *refusals)
+{
+    if (settings->engine == PROF_ENGINE_AUTO && prefers_timers(settings) && timer_check() == PROF_OK)
+        return engine_by_id(PROF_ENGINE_TIMER);
+    for (const struct engine *engine = engines; engine < engines + NAMED_ENGINES; engine++) {
+        if (settings->engine != PROF_ENGINE_AUTO && settings->engine != engine->id)
+            continue;
+        if (engine->check() == PROF_OK)
+            return engine;
+        if (settings->engine == PROF_ENGINE_AUTO)
+            buffer_printf(refusals, "%s%s: ", refusals->size > 0 ? ". " : "", engine->name);
+        buffer_append_text(refusals, prof_last_error());
+    }
+    return engine_without_signals(settings->engine);
+}
+
+prof_status engine_choose(const struct collector_settings *settings, const struct engine **chosen, char **reason)
+{
+    if (!engine_name(settings->engine))
+        return engine_check(settings->engine);
+    tick_ns = find_tick_ns();
+    struct buffer refusals = {0};
+    *chosen = first_that_works(settings, &refusals);
+    if (!*chosen && settings->engine == PROF_ENGINE_AUTO)
+        set_error("No sampling engine works here. %s", buffer_text(&refusals));
+    else if (!*chosen)
+        set_error("The %s engine can't work here. %s", engine_name(settings->engine), buffer_text(&refusals));
+    *reason = *chosen && !(*chosen)->is_silent && refusals.size > 0 ? buffer_take(&refusals) : NULL;
+    buffer_free(&refusals);
+    return *chosen ? PROF_OK : PROF_ERR_UNAVAILABLE;
 }

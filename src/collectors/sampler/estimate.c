@@ -17,7 +17,11 @@ void account_add(struct account *sum, const struct account *part)
     sum->samples += part->samples;
     sum->tick_samples += part->tick_samples;
     sum->spans += part->spans;
+    sum->run_delay += part->run_delay;
+    sum->queued += part->queued;
     sum->masked |= part->masked;
+    sum->has_ring |= part->has_ring;
+    sum->in_lockstep |= part->in_lockstep;
 }
 
 static double ratio(double part, double whole)
@@ -51,19 +55,32 @@ struct cpu_estimate estimate_cpu(const struct account *account, double interval,
     if (gap > chance)
         return (struct cpu_estimate){1, 1, gap / account->cpu};
 
-    /* The less certain of the two sums takes more of the gap. */
-    double system = fmin(fmax(account->system + gap * of_system / (of_running + of_system), 0), account->cpu);
+    /* The less certain of the two sums takes more of the gap. In lockstep, the number of ticks says nothing. */
+    double system_part = account->in_lockstep && account->system > 0 ? 1 : of_system / (of_running + of_system);
+    double system = fmin(fmax(account->system + gap * system_part, 0), account->cpu);
     return (struct cpu_estimate){ratio(account->cpu - system, account->running), ratio(system, account->system), 0};
 }
 
-struct wall_estimate estimate_wall(const struct account *account)
+static double time_queued(const struct account *account, double off_cpu, bool has_run_delay)
+{
+    double sampled = account->waiting + account->runnable;
+    if (sampled == 0 || account->cpu == 0)
+        return 0;
+    if (account->waiting == 0)
+        return off_cpu;
+    if (has_run_delay)
+        return fmin(account->wall * account->run_delay / sampled, off_cpu);
+    return fmax(off_cpu - account->wall * account->waiting / sampled, 0);
+}
+
+struct wall_estimate estimate_wall(const struct account *account, bool has_run_delay)
 {
     double off_cpu = fmax(account->wall - account->cpu, 0);
-    double observed = account->waiting + account->runnable;
-    if (observed == 0 || account->cpu == 0) {
-        double unseen = account->waiting == 0 ? ratio(off_cpu, account->wall) : 0;
-        return (struct wall_estimate){ratio(off_cpu, account->waiting), unseen, 1};
-    }
-    double waited = fmin(account->wall * account->waiting / observed, off_cpu);
-    return (struct wall_estimate){ratio(waited, account->waiting), 0, (account->wall - waited) / account->cpu};
+    double queued = time_queued(account, off_cpu, has_run_delay), waited = off_cpu - queued;
+    return (struct wall_estimate){
+        .waiting_scale = ratio(waited, account->waiting),
+        .unsampled_share = account->waiting == 0 ? ratio(waited, account->wall) : 0,
+        .queued_scale = ratio(queued, account->queued),
+        .queued_per_cpu = account->queued == 0 ? ratio(queued, account->cpu) : 0,
+    };
 }

@@ -12,7 +12,9 @@ struct account {
     double runnable;                 /* the weight of the wall sampler's samples that found it not waiting */
     double samples, tick_samples;    /* of the `running` kind */
     double spans;
-    bool masked;
+    double run_delay; /* how much of the weight of all its wall samples was spent queueing */
+    double queued;    /* the part of that which has a stack */
+    bool masked, has_ring, in_lockstep;
 };
 
 void account_add(struct account *sum, const struct account *part);
@@ -28,7 +30,9 @@ struct cpu_estimate estimate_cpu(const struct account *account, double interval,
 struct wall_estimate {
     double waiting_scale;
     double unsampled_share; /* of the wall time: waits that no sample fell in */
-    double cpu_scale;       /* stretches CPU time over the time spent queueing for a CPU */
+    double queued_scale;    /* for the queueing that has a stack */
+    double queued_per_cpu;  /* if none has, it is spread over the CPU time */
 };
 
-struct wall_estimate estimate_wall(const struct account *account);
+/* Without the kernel's count of the run delay, queueing is what the samples leave of the time off the CPU. */
+struct wall_estimate estimate_wall(const struct account *account, bool has_run_delay);

@@ -2,7 +2,8 @@
 
 #include <errno.h>
 
-#include "collectors/sampler/engine.h"
+#include "collectors/sampler/perf.h"
+#include "collectors/sampler/remote_events.h"
 #include "process/signal_mask.h"
 #include "process/signal_stack.h"
 #include "unwind/unwind.h"
@@ -39,16 +40,28 @@ static void record(struct recording *recording, struct sampled_thread *thread, s
         recording->troubles |= sample.troubles;
     if (sample.was_masked)
         recording_totals(recording, thread_identity())->values[TOTAL_SPANS] |= SPAN_MASKED;
-    if (sample.weight_ns == 0)
-        return;
-    struct stack_key key = {thread_identity(), this_thread.labels, sample.kind};
-    struct stack_entry *entry = find_interrupted_stack(recording->table, key, context);
-    entry->values[VALUE_WEIGHT_NS] += sample.weight_ns;
-    entry->values[VALUE_SAMPLES]++;
-    if (sample.on_tick)
-        entry->values[VALUE_TICK_SAMPLES]++;
-    thread->span_weight_ns += sample.weight_ns;
-    recording->sampled_ns += sample.weight_ns;
+    struct stack_entry *entry = NULL;
+    if (sample.weight_ns > 0 || (sample.on_tick && tick_audit_wants_stack(thread))) {
+        struct stack_key key = {thread_identity(), this_thread.labels, sample.kind};
+        entry = find_interrupted_stack(recording->table, key, context);
+    }
+    if (sample.weight_ns > 0) {
+        add_cpu_sample(recording, thread, entry, sample.weight_ns);
+        if (sample.on_tick)
+            entry->values[VALUE_TICK_SAMPLES]++;
+    }
+    if (tick_audit_observe(thread, &sample, entry))
+        remote_events_wake();
+}
+
+static struct sample take(const struct engine *engine, struct sampled_thread *thread, const siginfo_t *signal,
+                          uint64_t interval_ns)
+{
+    if (thread->remote.sends_signal)
+        return perf_take_remote(thread, signal);
+    struct sample sample = engine->take(thread, signal, interval_ns);
+    /* A ring buffer samples it, until its reader finds that signals get through again. */
+    return thread->remote.has_ring ? (struct sample){0} : sample;
 }
 
 static void rest(const struct engine *engine, struct sampled_thread *thread)
@@ -64,16 +77,16 @@ static void rest(const struct engine *engine, struct sampled_thread *thread)
 static void take_sample(struct recording *recording, const siginfo_t *signal, const ucontext_t *context)
 {
     struct sampled_thread *thread = sampled_thread_own();
-    if (!thread || !thread->attached)
+    const struct engine *engine = current_engine;
+    if (!thread || !thread->attached || engine->is_silent)
         return;
     if (thread->is_unreachable)
         thread->is_unreachable = false;
-    const struct engine *engine = current_engine;
     if (recording && thread->recorded) {
         atomic_store_explicit(&thread->idle_signals, 0, memory_order_relaxed);
-        record(recording, thread, engine->take(thread, signal, recording_interval(recording)), context);
+        record(recording, thread, take(engine, thread, signal, recording_interval(recording)), context);
     } else if (thread->armed) {
-        engine->take(thread, signal, 0);
+        take(engine, thread, signal, 0);
         if (++thread->idle_signals >= IDLE_SIGNALS_BEFORE_REST)
             rest(engine, thread);
     }

@@ -112,12 +112,18 @@ static struct sample revive_or_replace(struct sampled_thread *thread, struct sam
     return (struct sample){missed_ns, SAMPLE_RUNNING, true, sample.was_masked, TROUBLE_EVENT_CLOSED};
 }
 
-static struct sample take_tick(struct sampled_thread *thread, uint64_t wanted_ns)
+static struct sample system_time_of(struct ticks ticks)
 {
-    struct ticks ticks = ticks_since_last(thread);
     struct sample sample = {.kind = SAMPLE_SYSTEM, .on_tick = true, .was_masked = ticks_show_masking(ticks, tick_ns)};
     if (!sample.was_masked)
         sample.weight_ns = minus_or_zero(ticks.all_ns, ticks.user_ns);
+    return sample;
+}
+
+static struct sample take_tick(struct sampled_thread *thread, uint64_t wanted_ns)
+{
+    struct ticks ticks = ticks_since_last(thread);
+    struct sample sample = system_time_of(ticks);
     thread->event_silence_ns += ticks.user_ns;
     if (sample.was_masked || thread->event_silence_ns > thread->interval_ns + 2 * tick_ns)
         return revive_or_replace(thread, sample, wanted_ns);
@@ -136,4 +142,14 @@ struct sample perf_take(struct sampled_thread *thread, const siginfo_t *signal, 
     if ((signal->si_code == POLL_IN || signal->si_code == POLL_HUP) && signal->si_fd == thread->event)
         return take_overflow(thread, interval_ns);
     return (struct sample){0};
+}
+
+struct sample perf_take_remote(struct sampled_thread *thread, const siginfo_t *signal)
+{
+    if (signal->si_code == POLL_IN)
+        return (struct sample){.weight_ns = remote_event_weight(&thread->remote), .kind = SAMPLE_RUNNING};
+    /* The first signal moves the timer to every tick, since only a single tick tells system time from user time. */
+    if (signal->si_code != SI_TIMER || thread->interval_ns > tick_ns)
+        return timer_take(thread, signal, tick_ns);
+    return system_time_of(ticks_since_last(thread));
 }

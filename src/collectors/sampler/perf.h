@@ -14,6 +14,9 @@ void perf_arm(struct sampled_thread *thread, uint64_t interval_ns);
 void perf_disarm(struct sampled_thread *thread);
 struct sample perf_take(struct sampled_thread *thread, const siginfo_t *signal, uint64_t interval_ns);
 
+/* In place of the engine's `take`, for a thread on timers that remote_events.h has given an event. */
+struct sample perf_take_remote(struct sampled_thread *thread, const siginfo_t *signal);
+
 /* Whether the thread's descriptor is still its event: the program may have closed it, and opened something else. */
 bool perf_event_is_ours(const struct sampled_thread *thread);
 

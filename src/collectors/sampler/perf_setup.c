@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/select.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -13,9 +14,10 @@
 #include "base/error.h"
 #include "collectors/sampler/seccomp.h"
 #include "collectors/sampler/timer.h"
+#include "runtime/descriptors.h"
 #include "runtime/race_checker.h"
 
-/* Events take at most an eighth of the descriptors, and never many of the 1,024 that select can use. */
+/* Events take at most the top eighth of the descriptors, or where the limit allows, some that select can't use. */
 #define MAX_EVENTS 256u
 #define EVENT_SHARE_OF_LIMIT 8
 
@@ -23,27 +25,23 @@ static atomic_uint open_events;
 
 static int open_event(pid_t tid)
 {
-    struct perf_event_attr attributes = {
-        .size = sizeof attributes,
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_TASK_CLOCK,
-        .sample_period = SPARSEST_INTERVAL_NS,
-        .disabled = 1,
-        .exclude_kernel = 1,
-        .exclude_hv = 1,
-    };
-    int event = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    if (event < 0 || event > STDERR_FILENO)
-        return event;
-    /* A daemon that has closed its standard streams expects to get those numbers back. */
-    int higher = fcntl(event, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(event);
-    return higher;
+    struct perf_event_attr attributes = task_clock_event(SPARSEST_INTERVAL_NS);
+    attributes.disabled = 1;
+    return perf_event_open_on(&attributes, tid);
 }
 
 static void try_an_event(void)
 {
     open_event(0);
+}
+
+static void open_and_close_event(void *error)
+{
+    int event = open_event(0);
+    if (event < 0)
+        *(int *)error = errno;
+    else
+        syscall(SYS_close, event);
 }
 
 static bool kernel_handles_limits(void)
@@ -78,31 +76,33 @@ prof_status perf_check(void)
     if (!seccomp_survives(try_an_event))
         return fail(PROF_ERR_UNAVAILABLE, "A seccomp filter kills the process on perf_event_open, or keeps that from "
                                           "being tried safely; let it allow the call");
-    int event = open_event(0);
-    if (event < 0)
-        return explain_refusal(errno);
-    close(event);
+    int error = 0;
+    in_private_table(open_and_close_event, &error);
+    if (error)
+        return explain_refusal(error);
     perf_limits_are_safe = kernel_handles_limits();
     return PROF_OK;
 }
 
-static bool can_spare(int descriptor)
+bool perf_may_be_tried(void)
 {
-    struct rlimit limit;
-    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && open_events < MAX_EVENTS &&
-           open_events < limit.rlim_cur / EVENT_SHARE_OF_LIMIT && (rlim_t)descriptor < limit.rlim_cur / 2;
+    return !race_checker_is_present() && seccomp_survives(try_an_event);
 }
 
-static bool aim_at_thread(int event, pid_t tid)
+/* Returns the event's new number, or -1. It is closed either way, so that the program's next open gets the old one. */
+static int move_out_of_the_way(int event, rlim_t limit)
 {
-    struct f_owner_ex owner = {.type = F_OWNER_TID, .pid = tid};
-    return fcntl(event, F_SETOWN_EX, &owner) == 0 && fcntl(event, F_SETSIG, (int)sampling_signal) == 0 &&
-           fcntl(event, F_SETFL, O_ASYNC) == 0;
+    rlim_t first = limit >= 2 * FD_SETSIZE ? FD_SETSIZE : limit - limit / EVENT_SHARE_OF_LIMIT;
+    int moved = (rlim_t)event < limit / 2 ? fcntl(event, F_DUPFD_CLOEXEC, (int)first) : -1;
+    close(event);
+    return moved;
 }
 
 static unsigned attach_event(struct sampled_thread *thread)
 {
-    if (!can_spare(0))
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || open_events >= MAX_EVENTS ||
+        open_events >= limit.rlim_cur / EVENT_SHARE_OF_LIMIT)
         return TROUBLE_FEW_DESCRIPTORS;
     if (!seccomp_is_as_probed())
         return TROUBLE_EVENT_REFUSED;
@@ -111,11 +111,13 @@ static unsigned attach_event(struct sampled_thread *thread)
         return errno == ESRCH                       ? 0
                : errno == EMFILE || errno == ENFILE ? TROUBLE_FEW_DESCRIPTORS
                                                     : TROUBLE_EVENT_REFUSED;
+    event = move_out_of_the_way(event, limit.rlim_cur);
+    if (event < 0)
+        return TROUBLE_FEW_DESCRIPTORS;
     uint64_t id = 0;
-    bool spare = can_spare(event);
-    if (!spare || ioctl(event, PERF_EVENT_IOC_ID, &id) != 0 || !aim_at_thread(event, thread->tid)) {
+    if (ioctl(event, PERF_EVENT_IOC_ID, &id) != 0 || !perf_event_send_signal(event, thread->tid, sampling_signal)) {
         close(event);
-        return spare ? TROUBLE_EVENT_REFUSED : TROUBLE_FEW_DESCRIPTORS;
+        return TROUBLE_EVENT_REFUSED;
     }
     open_events++;
     thread->event_id = id;

@@ -4,5 +4,8 @@
 
 prof_status perf_check(void);
 
+/* Whether the caller would survive perf_event_open. */
+bool perf_may_be_tried(void);
+
 /* Closes the descriptor alone. In a forked child, the event is still the parent's. */
 void perf_close_event(struct sampled_thread *thread);

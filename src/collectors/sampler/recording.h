@@ -17,33 +17,44 @@ enum sample_value {
     VALUE_WEIGHT_NS,
     VALUE_SAMPLES,
     VALUE_TICK_SAMPLES, /* those of the samples that came on a tick, and so are as noisy as random ones */
+    VALUE_SQUARED_US,   /* the sum of the squares of the weights */
+    VALUE_QUEUED_NS,    /* queueing for a CPU: after being preempted here, or after waking from this wait */
 };
 
 enum totals_value {
     TOTAL_CPU_NS,
     TOTAL_WALL_NS,
-    TOTAL_RUNNABLE_NS, /* the weight of the wall sampler's samples that did not find the thread blocked */
-    TOTAL_SPANS,       /* unbroken spans of recording, and SPAN_MASKED for each sign of a blocked signal */
+    TOTAL_RUNNABLE_NS,  /* the weight of the wall sampler's samples that did not find the thread blocked */
+    TOTAL_RUN_DELAY_NS, /* how much of the weight of all its samples the thread spent queueing for a CPU */
+    TOTAL_SPANS,        /* unbroken spans of recording, and the flags below */
 };
-#define SPAN_MASKED (UINT64_C(1) << 40)
+#define SPAN_MASKED (UINT64_C(1) << 40)   /* there was a sign that the signal was blocked */
+#define SPAN_RING (UINT64_C(1) << 41)     /* the thread had a ring buffer */
+#define SPAN_LOCKSTEP (UINT64_C(1) << 42) /* it had an event because it was in step with the tick */
 
 /* Things that went less well than they might, each a note in the profile. */
 enum sampler_trouble {
-    TROUBLE_FEW_DESCRIPTORS = 1,
-    TROUBLE_EVENT_REFUSED = 2,
-    TROUBLE_EVENT_CLOSED = 4,
-    TROUBLE_NO_TIMER = 8,
-    TROUBLE_NO_THREAD_LIST = 16,
-    TROUBLE_WAITS_HIDDEN = 32,
-    TROUBLE_SMALL_STACKS = 1 << 16,
-    TROUBLE_PROCESS_TIMER = 1 << 17,
+    TROUBLE_FEW_DESCRIPTORS = 1 << 0,
+    TROUBLE_EVENT_REFUSED = 1 << 1,
+    TROUBLE_EVENT_CLOSED = 1 << 2,
+    TROUBLE_NO_TIMER = 1 << 3,
+    TROUBLE_NO_THREAD_LIST = 1 << 4,
+    TROUBLE_WAITS_HIDDEN = 1 << 5,
+    TROUBLE_RING_NO_MEMORY = 1 << 6,
+    TROUBLE_RING_FULL = 1 << 7,
+    TROUBLE_RING_USER_ONLY = 1 << 8,
+    TROUBLE_RING_CUT_STACKS = 1 << 9,
+    TROUBLE_RING_NO_LABELS = 1 << 10,
+    TROUBLE_SMALL_STACKS = 1 << 11,
+    TROUBLE_PROCESS_TIMER = 1 << 12,
 };
 
 struct recording {
     const struct collector_settings *settings;
     const struct engine *engine;
     char *engine_reason;
-    int signal;
+    int signal;           /* 0 if the engine sends none */
+    bool may_open_events; /* the user has not named an engine that does without them */
     unsigned adaptive_share;
     _Atomic(struct stack_table *) table;
     _Atomic uint64_t sampled_ns; /* the weight of all CPU samples so far */
@@ -52,10 +63,14 @@ struct recording {
     /* Under the registry's lock. */
     bool has_run;
     bool needs_wall_sampler;
-    pid_t only_tid; /* for threads=current */
+    bool uses_remote_events;
+    bool lacks_rings;   /* a thread that signals can't reach has been met since the last resume */
+    bool has_run_delay; /* /proc has given it for some thread */
+    pid_t only_tid;     /* for threads=current */
     uint64_t wall_sampled_ns;
     uint64_t process_since_ns;
-    int64_t unseen_cpu_ns; /* what the process used beyond the threads that we know */
+    int64_t unseen_cpu_ns;    /* what the process used beyond the threads that we know */
+    uint64_t lockstep_cpu_ns; /* of threads that were in step with the tick, and had nothing else */
     unsigned table_number;
 };
 
@@ -96,6 +111,13 @@ static inline struct stack_entry *recording_totals(struct recording *recording, 
 {
     const code_id no_frames = 0;
     return stack_table_find(recording->table, (struct stack_key){identity, 0, THREAD_TOTALS}, &no_frames, 0);
+}
+
+static inline void add_sample(struct stack_entry *entry, uint64_t weight_ns)
+{
+    entry->values[VALUE_WEIGHT_NS] += weight_ns;
+    entry->values[VALUE_SAMPLES]++;
+    entry->values[VALUE_SQUARED_US] += weight_ns / NS_PER_US * (weight_ns / NS_PER_US);
 }
 
 static inline uint64_t minus_or_zero(uint64_t from, uint64_t amount)

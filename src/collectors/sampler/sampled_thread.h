@@ -2,11 +2,45 @@
 #pragma once
 #include <unistd.h>
 
+#include "collectors/sampler/perf_ring.h"
+#include "collectors/sampler/tick_audit.h"
 #include "process/thread_registry.h"
 #include "runtime/random.h"
 
 #define NO_DESCRIPTOR (-1)
 #define NO_TIMER (-1)
+
+/* See remote_events.h. A thread has at most one of the two kinds. */
+struct remote_event {
+    /* Shared with the thread's handler. */
+    atomic_bool has_ring, sends_signal;
+    atomic_uint samples;
+    _Atomic uint64_t interval_ns;
+    _Atomic uint64_t carried_ns; /* from the event that this one replaced, for the next sample */
+
+    /* Under the registry's lock. */
+    struct perf_ring ring;
+    struct mapped_event signal_event;
+    bool has_deep_stack, was_opened_deep, was_refused, misses_ticks;
+    uint64_t last_cpu_ns;
+    struct {
+        uint64_t cpu_ns, ticked_ns;
+    } compared_from;
+};
+
+/* What the wall sampler knew of a thread after its last round. */
+struct wall_view {
+    uint64_t cpu_ns;
+    unsigned table_number;    /* that holds `wait` */
+    struct stack_entry *wait; /* the last that was seen */
+    bool is_waiting, has_run_since_wait;
+    unsigned presumed_rounds;
+    uint64_t presumed_ns; /* added to `wait` only because the thread had not run since */
+    uint64_t run_delay_ns, run_delay_at_ns;
+    uint64_t weight_since_ns; /* of its rounds since then */
+    uint64_t sleeps, preemptions;
+    double wakeup_share; /* of its recent turns in the run queue */
+};
 
 struct sampled_thread {
     /* The thread's handler shares these with whoever holds the registry's lock. A race costs one sample's weight. */
@@ -34,16 +68,16 @@ struct sampled_thread {
     _Atomic uint64_t event_silence_ns; /* user time since the event last fired */
     _Atomic uint64_t event_not_before_ns;
 
+    struct remote_event remote;
+    struct tick_audit audit;
+    _Atomic uint64_t queued_ns; /* after preemptions, for its next sample to place */
+
     /* Under the registry's lock. */
     bool was_attached;
     bool is_ready; /* it has run signal_prepare_thread */
     uint64_t cpu_since_ns;
     uint64_t wall_since_ns;
-    struct {
-        struct stack_entry *entry;
-        unsigned table_number;
-        uint64_t cpu_ns;
-    } last_sample;
+    struct wall_view wall;
 };
 
 extern struct thread_part sampler_part;

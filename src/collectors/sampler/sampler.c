@@ -3,37 +3,16 @@
 
 #include <stdlib.h>
 
-#include "base/array.h"
 #include "base/error.h"
 #include "collectors/sampler/attachment.h"
 #include "collectors/sampler/engines.h"
+#include "collectors/sampler/remote_events.h"
 #include "collectors/sampler/signals.h"
 #include "collectors/sampler/snapshot.h"
 #include "collectors/sampler/wall_sampler.h"
 #include "process/background.h"
 #include "process/thread_events.h"
 #include "unwind/unwind.h"
-
-static const struct {
-    enum sampler_trouble trouble;
-    const char *note;
-} trouble_notes[] = {
-    {TROUBLE_FEW_DESCRIPTORS, "Timers sampled some threads, at a lower rate, so that perf events would leave the "
-                              "program descriptors to spare. Raise ulimit -n if it is low."},
-    {TROUBLE_EVENT_REFUSED, "Timers sampled some threads, at a lower rate, because perf events were refused for them."},
-    {TROUBLE_EVENT_CLOSED, "The program closed the descriptors of perf events, so timers took over, at a lower rate."},
-    {TROUBLE_NO_TIMER, "Some threads could get no timer, and their time is under [unsampled]. Raise ulimit -i."},
-    {TROUBLE_NO_THREAD_LIST, "/proc/self/task could not be read, so threads that were already running are missing. "
-                             "Mount /proc, and leave a descriptor free."},
-    {TROUBLE_SMALL_STACKS, "Threads older than the session got no signal, because the program has coroutines, whose "
-                           "stacks it might overrun. Start the session before the threads, or allow perf events."},
-    {TROUBLE_PROCESS_TIMER, "Threads can have no timers here, so one signal serves the whole process. While a busy "
-                            "thread can't take it, it interrupts a sleeping one. Raise ulimit -i, or let the sandbox "
-                            "allow timer_create."},
-    {TROUBLE_WAITS_HIDDEN, "Waits are under [unsampled], because /proc/self/task/*/syscall could not be read. The "
-                           "kernel closes it to a process that has changed its user, and chroot hides it. Start the "
-                           "program as the user that it runs as."},
-};
 
 /* Tells tables apart even when one takes the address of another. */
 static unsigned tables_created;
@@ -63,6 +42,13 @@ static void release_threads(void)
     thread_registry_unlock();
 }
 
+/* If its thread can't start, the time of those that needed it is noted as unsampled. */
+static void use_remote_events(struct recording *recording)
+{
+    if (recording->may_open_events && !recording->uses_remote_events)
+        recording->uses_remote_events = remote_events_acquire() == PROF_OK;
+}
+
 static prof_status acquire_threads(struct recording *recording)
 {
     bool sees_new_threads = false;
@@ -75,7 +61,22 @@ static prof_status acquire_threads(struct recording *recording)
     status = recording->needs_wall_sampler ? wall_sampler_acquire() : PROF_OK;
     if (status != PROF_OK)
         release_threads();
+    else if (settings->is_app_wide)
+        use_remote_events(recording);
     return status;
+}
+
+/* After attachment_resume, which may have met threads that signals can't reach. Unlocks the registry. */
+static void finish_resuming(struct recording *recording)
+{
+    bool lacks_rings = recording->lacks_rings;
+    recording->lacks_rings = false;
+    thread_registry_unlock();
+    if (lacks_rings) {
+        use_remote_events(recording);
+        remote_events_wake();
+    }
+    remote_events_resume();
 }
 
 static prof_status open_recording(const struct collector_settings *settings, void **opened)
@@ -89,10 +90,13 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     recording->table_number = ++tables_created;
     prof_status status = recording->table ? PROF_OK : fail_no_memory();
     if (status == PROF_OK)
-        status = engine_choose(settings->engine, &recording->engine, &recording->engine_reason);
+        status = engine_choose(settings, &recording->engine, &recording->engine_reason);
     if (status == PROF_OK) {
         recording->adaptive_share = recording->engine->is_dense ? ADAPTIVE_SHARE : ADAPTIVE_SHARE_ON_TICKS;
-        status = signal_claim(recording->engine->id, 0, &recording->signal);
+        recording->may_open_events = (settings->engine == PROF_ENGINE_AUTO || settings->engine == PROF_ENGINE_PERF) &&
+                                     recording->engine->id != PROF_ENGINE_ITIMER;
+        if (!recording->engine->is_silent)
+            status = signal_claim(recording->engine->id, 0, &recording->signal);
     }
     if (status == PROF_OK)
         status = acquire_threads(recording);
@@ -111,7 +115,7 @@ static void resume_recording(void *opened, bool new_pass)
         thread_events_adopt();
     thread_registry_lock();
     attachment_resume(recording, new_pass);
-    thread_registry_unlock();
+    finish_resuming(recording);
     if (recording->needs_wall_sampler)
         wall_sampler_wake();
 }
@@ -123,35 +127,39 @@ static void pause_recording(void *opened)
     thread_registry_unlock();
 }
 
+/* Goes on with another signal, or with none. */
+static prof_status replace_signal(struct recording *recording)
+{
+    int other = 0;
+    prof_status status = signal_claim(recording->engine->id, recording->signal, &other);
+    const struct engine *engine = status == PROF_OK            ? recording->engine
+                                  : recording->may_open_events ? engine_without_signals(recording->settings->engine)
+                                                               : NULL;
+    if (!engine)
+        return status;
+    attachment_pause(recording);
+    recording->engine = engine;
+    recording->signal = engine->is_silent ? 0 : other;
+    attachment_resume(recording, false);
+    return PROF_OK;
+}
+
 prof_status sampler_give_up_signal(int number)
 {
     thread_registry_lock();
     struct recording *recording = sampling_rcu.target;
-    prof_status status = PROF_OK;
-    int other;
-    if (recording && recording->signal == number &&
-        (status = signal_claim(recording->engine->id, number, &other)) == PROF_OK) {
-        attachment_pause(recording);
-        recording->signal = other;
-        attachment_resume(recording, false);
+    if (!recording || recording->signal != number) {
+        thread_registry_unlock();
+        return PROF_OK;
     }
-    thread_registry_unlock();
+    prof_status status = replace_signal(recording);
+    finish_resuming(recording);
     return status;
 }
 
 int sampler_signal(void)
 {
     return sampling_rcu.target ? sampling_signal : 0;
-}
-
-static void send_notes(const struct recording *recording, unsigned troubles, struct raw_sink *sink)
-{
-    for (size_t index = 0; index < ARRAY_LENGTH(trouble_notes); index++)
-        if (troubles & trouble_notes[index].trouble)
-            sink->note(sink, trouble_notes[index].note);
-    if (!signal_is_ours(recording->signal))
-        sink->note(sink, "The program replaced the handler of the sampling signal, and the time since is under "
-                         "[unsampled]. Start the session after the program has set up its signals.");
 }
 
 /* Without room for a new table, the old one is emptied in place, and keeps its stacks. */
@@ -173,10 +181,19 @@ static void snapshot_recording(void *opened, struct raw_sink *sink, bool reset)
         attachment_settle(recording);
         attachment_find_threads(recording);
     }
-    int64_t unseen_cpu_ns = recording->unseen_cpu_ns;
-    unsigned troubles = recording->troubles;
-    if (reset)
+    struct recorded recorded = {recording,
+                                recording->engine,
+                                table,
+                                recording->signal,
+                                recording->troubles,
+                                recording->unseen_cpu_ns,
+                                recording->lockstep_cpu_ns,
+                                recording->has_run_delay};
+    if (reset) {
         recording->unseen_cpu_ns = 0;
+        recording->lockstep_cpu_ns = 0;
+        recording->troubles &= ~(unsigned)(TROUBLE_RING_FULL | TROUBLE_RING_CUT_STACKS | TROUBLE_RING_NO_MEMORY);
+    }
     if (fresh) {
         recording->table = fresh;
         recording->table_number = ++tables_created;
@@ -185,12 +202,9 @@ static void snapshot_recording(void *opened, struct raw_sink *sink, bool reset)
     bool unused = fresh && rcu_synchronize(&sampling_rcu);
 
     sink->mode = recording->settings->mode;
-    sink->engine = recording->engine->name;
-    sink->engine_reason = recording->engine_reason;
     sink->declare(sink, PROF_METRIC_TIME, false);
     sink->declare(sink, PROF_METRIC_SAMPLES, false);
-    send_samples(recording, table, unseen_cpu_ns, sink);
-    send_notes(recording, troubles, sink);
+    send_samples(&recorded, sink);
     if (unused)
         stack_table_destroy(table);
     else if (reset && !fresh)
@@ -202,6 +216,8 @@ static void close_recording(void *opened)
     struct recording *recording = opened;
     if (recording->needs_wall_sampler)
         wall_sampler_release();
+    if (recording->uses_remote_events)
+        remote_events_release();
     release_threads();
     if (rcu_synchronize(&sampling_rcu))
         free_recording(recording);

@@ -1,5 +1,8 @@
 #include "collectors/sampler/thread_clock.h"
 
+#include "collectors/sampler/ring_sampling.h"
+#include "collectors/sampler/timer.h"
+
 /* A thread whose interval is this many times too long would leave a new pass unsampled. */
 #define TOO_SPARSE 4
 
@@ -27,6 +30,7 @@ bool thread_clock_start(struct recording *recording, struct sampled_thread *thre
         thread->attached = true;
     }
     uint64_t interval = recording_interval(recording);
+    ring_drain(NULL, thread);
     thread->span_weight_ns = 0;
     thread->recorded = true;
     if (thread->is_spared)
@@ -42,12 +46,23 @@ bool thread_clock_start(struct recording *recording, struct sampled_thread *thre
     return true;
 }
 
+static uint64_t flags_of(const struct sampled_thread *thread, uint64_t unsampled_ns)
+{
+    const struct remote_event *remote = &thread->remote;
+    if (remote->has_ring)
+        return SPAN_RING;
+    if (remote->sends_signal && (remote->misses_ticks || thread->audit.need == EVENT_FOR_LOCKSTEP))
+        return SPAN_LOCKSTEP;
+    return !signal_reaches(thread) || (unsampled_ns > tick_ns && timer_is_unanswered(thread)) ? SPAN_MASKED : 0;
+}
+
 bool thread_clock_account(struct recording *recording, struct sampled_thread *thread)
 {
     /* A clock that has gone back is that of a new thread with the same tid. */
     uint64_t cpu_now = 0;
     bool alive = read_cpu_time(thread, &cpu_now) && cpu_now >= thread->cpu_since_ns;
     uint64_t wall_now = wall_time_for(recording);
+    ring_drain(recording, thread);
     uint64_t sampled = atomic_exchange(&thread->span_weight_ns, 0);
     uint64_t used = alive ? cpu_now - thread->cpu_since_ns : sampled;
 
@@ -55,6 +70,11 @@ bool thread_clock_account(struct recording *recording, struct sampled_thread *th
     totals->values[TOTAL_CPU_NS] += used;
     totals->values[TOTAL_WALL_NS] += wall_now - thread->wall_since_ns;
     totals->values[TOTAL_SPANS] += 1;
+    uint64_t flags = flags_of(thread, minus_or_zero(used, sampled));
+    if (flags)
+        totals->values[TOTAL_SPANS] |= flags;
+    if (thread->audit.ticks_show_lockstep && !thread->remote.sends_signal && !thread->remote.has_ring)
+        recording->lockstep_cpu_ns += used;
     recording->unseen_cpu_ns -= (int64_t)used;
     thread->cpu_since_ns = cpu_now;
     thread->wall_since_ns = wall_now;

@@ -35,7 +35,7 @@ static void set_timer(const struct sampled_thread *thread, uint64_t first_ns, ui
  * Not through libc, whose function ThreadSanitizer replaces. If that is called in a handler just as another signal
  * comes, gcc 12's leaves the thread with every signal blocked.
  */
-static uint64_t direct_clock_ns(clockid_t clock)
+uint64_t direct_clock_ns(clockid_t clock)
 {
     struct timespec now;
     return syscall(SYS_clock_gettime, clock, &now) == 0 ? timespec_ns(now) : 0;

@@ -15,6 +15,9 @@ struct ticks {
     uint64_t user_ns;
 };
 
+/* clock_ns, for a handler. */
+uint64_t direct_clock_ns(clockid_t clock);
+
 void timer_fire_on_every_tick(struct sampled_thread *thread);
 void ticks_start_counting(struct sampled_thread *thread);
 
@@ -28,4 +31,11 @@ uint64_t ticks_weight(struct sampled_thread *thread, struct ticks ticks);
 static inline bool ticks_show_masking(struct ticks ticks, uint64_t interval_ns)
 {
     return ticks.user_ns > interval_ns + 2 * tick_ns;
+}
+
+/* For another thread. Its timer ran out long ago, and no handler ran: it blocks the signal, or the program took it. */
+static inline bool timer_is_unanswered(const struct sampled_thread *thread)
+{
+    uint64_t user_ns = clock_ns(thread_cpu_clock(thread->tid, CPU_CLOCK_USER));
+    return thread->armed && minus_or_zero(user_ns, thread->last_user_ns) > 4 * (thread->interval_ns + tick_ns);
 }

@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "base/fork.h"
 #include "collectors/sampler/attachment.h"
+#include "collectors/sampler/libc_waits.h"
+#include "collectors/sampler/run_queue.h"
 #include "process/background.h"
 #include "runtime/task_file.h"
 #include "unwind/unwind.h"
@@ -16,6 +18,9 @@
 
 /* However many threads there are, it works at most one part in this many. */
 #define DUTY_CYCLE 5
+
+/* A waiting thread that has not run since is taken to wait still. Now and then it is checked for having woken. */
+#define ROUNDS_BETWEEN_LOOKS 8
 
 static struct background *wall_thread;
 static unsigned users;
@@ -69,7 +74,7 @@ static struct stack_entry *find_blocked_stack(struct recording *recording, const
     if (state && __atomic_load_n(&state->profiler_depth, __ATOMIC_RELAXED))
         frames[0] = CODE_OVERHEAD;
     else
-        depth = unwind_blocked(pc, sp, frames, STACK_MAX_FRAMES);
+        depth = libc_wait_trim(frames, unwind_blocked(pc, sp, frames, STACK_MAX_FRAMES));
     return stack_table_find(recording->table, key, frames, depth);
 }
 
@@ -77,12 +82,19 @@ static struct stack_entry *find_blocked_stack(struct recording *recording, const
 static struct stack_entry *find_wait(struct recording *recording, struct sampled_thread *thread, uint64_t ran_ns,
                                      uint64_t weight_ns)
 {
-    if (ran_ns == 0 && thread->last_sample.entry && thread->last_sample.table_number == recording->table_number)
-        return thread->last_sample.entry;
+    if (ran_ns == 0 && thread->wall.is_waiting && ++thread->wall.presumed_rounds % ROUNDS_BETWEEN_LOOKS != 0) {
+        thread->wall.presumed_ns += weight_ns;
+        return thread->wall.wait;
+    }
     uintptr_t pc = 0, sp = 0;
     enum thread_activity activity = read_activity(thread->tid, &pc, &sp);
+    if (ran_ns > 0 || activity == ACTIVITY_BLOCKED)
+        thread->wall.presumed_ns = 0;
     if (activity == ACTIVITY_BLOCKED)
-        return find_blocked_stack(recording, thread, pc, sp);
+        return ran_ns == 0 && thread->wall.is_waiting ? thread->wall.wait
+                                                      : find_blocked_stack(recording, thread, pc, sp);
+    if (activity == ACTIVITY_RUNNABLE && ran_ns == 0)
+        run_queue_account_stall(recording, thread, weight_ns);
     if (activity == ACTIVITY_ENDED)
         attachment_drop(thread);
     if (activity != ACTIVITY_HIDDEN || ran_ns > weight_ns / 2)
@@ -102,13 +114,23 @@ static void sample_thread(struct recording *recording, struct sampled_thread *th
     }
     if (recording->settings->clock != PROF_CLOCK_WALL)
         return;
-    struct stack_entry *wait = find_wait(recording, thread, cpu_ns - thread->last_sample.cpu_ns, weight_ns);
-    thread->last_sample.entry = wait;
-    thread->last_sample.table_number = recording->table_number;
-    thread->last_sample.cpu_ns = cpu_ns;
+    struct wall_view *view = &thread->wall;
+    if (view->table_number != recording->table_number) {
+        view->table_number = recording->table_number;
+        view->wait = NULL;
+        view->is_waiting = false;
+    }
+    uint64_t ran_ns = cpu_ns - view->cpu_ns;
+    view->cpu_ns = cpu_ns;
+    view->weight_since_ns += weight_ns;
+    if (ran_ns > 0)
+        run_queue_account(recording, thread, weight_ns);
+    struct stack_entry *wait = find_wait(recording, thread, ran_ns, weight_ns);
+    view->is_waiting = wait != NULL;
+    view->has_run_since_wait = !wait && (view->has_run_since_wait || ran_ns > 0);
     if (wait) {
-        wait->values[VALUE_WEIGHT_NS] += weight_ns;
-        wait->values[VALUE_SAMPLES]++;
+        view->wait = wait;
+        add_sample(wait, weight_ns);
     } else {
         recording_totals(recording, thread_identity_of(thread->entry))->values[TOTAL_RUNNABLE_NS] += weight_ns;
     }
@@ -191,6 +213,7 @@ prof_status wall_sampler_acquire(void)
     if (!fork_listen(&handlers))
         return fail_no_memory();
     if (users == 0) {
+        libc_waits_prepare();
         rounds.last_ns = 0;
         rounds.interval_ns = DENSEST_INTERVAL_NS;
         rounds.random = clock_ns(CLOCK_MONOTONIC);
