@@ -151,7 +151,7 @@ static void send_allocated(struct heap_recording *recording, struct raw_sink *si
     sink->declare(sink, PROF_METRIC_ALLOC_COUNT, is_exact);
     send_table(sink, stacks, ALLOCATED_BYTES, PROF_METRIC_ALLOC_BYTES, PROF_METRIC_ALLOC_COUNT);
     if (recording->interval != SAMPLE_EVERYTHING && snapshot_value(stacks, &recording->samples) < ENOUGH_SAMPLES)
-        sink->note(sink, "The heap figures rest on fewer than 100 samples, and are rough; lower heap_interval, or set "
+        sink->note_on(sink, NOTE_HEAP_SAMPLES, "The heap figures rest on fewer than 100 samples, and are rough; lower heap_interval, or set "
                          "it to 1 to record every allocation.");
 }
 
@@ -170,7 +170,7 @@ static void send_live(struct heap_recording *recording, struct raw_sink *sink, s
         send_table(sink, taken, LIVE_BYTES, PROF_METRIC_LIVE_BYTES, PROF_METRIC_LIVE_COUNT);
     }
     if (is_thinned)
-        sink->note(sink, "There were more live blocks than max_memory had room for, so the live figures are estimated "
+        sink->note_on(sink, NOTE_LIVE_HEAP, "There were more live blocks than max_memory had room for, so the live figures are estimated "
                          "from a part of them; raise max_memory or heap_interval.");
 }
 
@@ -183,12 +183,12 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
                                          : (struct caller_snapshot){.table = recording->log.table, .is_reset = reset};
     sink->heap_interval = recording->interval;
     if (sink->passes > 1)
-        sink->note(sink, "The live figures add up what each pass left allocated as it ended, even if it was freed "
+        sink->note_on(sink, NOTE_LIVE_HEAP, "The live figures add up what each pass left allocated as it ended, even if it was freed "
                          "later. To find a leak, put one scope around all the passes.");
     recording->sees_everything = !heap_hooks_note_unseen(sink) && recording->interval == SAMPLE_EVERYTHING;
     send_allocated(recording, sink, stacks);
     if (!sums) {
-        sink->note(sink, "The live heap is missing, because there was no memory to add it up.");
+        sink->note_on(sink, NOTE_LOST, "The live heap is missing, because there was no memory to add it up.");
         return;
     }
     live_table_visit(recording->live, tally_block, &(struct tally){recording->interval, sums, stacks.is_ours});
