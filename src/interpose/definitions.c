@@ -86,7 +86,7 @@ void redefine_everywhere(struct installation *job)
 
 /* ---- Finding ---- */
 
-struct search {
+struct definition_search {
     const char *name;
     struct definition found;
 };
@@ -94,7 +94,7 @@ struct search {
 static int search_module(struct dl_phdr_info *info, size_t size, void *argument)
 {
     (void)size;
-    struct search *search = argument;
+    struct definition_search *search = argument;
     struct dynamic_tables tables;
     if (!dynamic_read(&tables, info) || !dynamic_is_relocated(&tables))
         return 0;
@@ -106,7 +106,7 @@ static int search_module(struct dl_phdr_info *info, size_t size, void *argument)
 
 struct definition find_definition(const char *name)
 {
-    struct search search = {.name = name};
+    struct definition_search search = {.name = name};
     loader_for_each(search_module, &search);
     return search.found;
 }

@@ -151,8 +151,9 @@ static void send_allocated(struct heap_recording *recording, struct raw_sink *si
     sink->declare(sink, PROF_METRIC_ALLOC_COUNT, is_exact);
     send_table(sink, stacks, ALLOCATED_BYTES, PROF_METRIC_ALLOC_BYTES, PROF_METRIC_ALLOC_COUNT);
     if (recording->interval != SAMPLE_EVERYTHING && snapshot_value(stacks, &recording->samples) < ENOUGH_SAMPLES)
-        sink->note_on(sink, NOTE_HEAP_SAMPLES, "The heap figures rest on fewer than 100 samples, and are rough; lower heap_interval, or set "
-                         "it to 1 to record every allocation.");
+        sink->note_on(sink, NOTE_HEAP_SAMPLES,
+                      "The heap figures rest on fewer than 100 samples, and are rough; lower heap_interval, or set "
+                      "it to 1 to record every allocation.");
 }
 
 static void send_live(struct heap_recording *recording, struct raw_sink *sink, struct stack_table *sums,
@@ -170,8 +171,9 @@ static void send_live(struct heap_recording *recording, struct raw_sink *sink, s
         send_table(sink, taken, LIVE_BYTES, PROF_METRIC_LIVE_BYTES, PROF_METRIC_LIVE_COUNT);
     }
     if (is_thinned)
-        sink->note_on(sink, NOTE_LIVE_HEAP, "There were more live blocks than max_memory had room for, so the live figures are estimated "
-                         "from a part of them; raise max_memory or heap_interval.");
+        sink->note_on(sink, NOTE_LIVE_HEAP,
+                      "There were more live blocks than max_memory had room for, so the live figures are estimated "
+                      "from a part of them; raise max_memory or heap_interval.");
 }
 
 /* The live blocks' stacks are copied to a table of their own, which lets the period's be freed whole. */
@@ -183,8 +185,9 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
                                          : (struct caller_snapshot){.table = recording->log.table, .is_reset = reset};
     sink->heap_interval = recording->interval;
     if (sink->passes > 1)
-        sink->note_on(sink, NOTE_LIVE_HEAP, "The live figures add up what each pass left allocated as it ended, even if it was freed "
-                         "later. To find a leak, put one scope around all the passes.");
+        sink->note_on(sink, NOTE_LIVE_HEAP,
+                      "The live figures add up what each pass left allocated as it ended, even if it was freed "
+                      "later. To find a leak, put one scope around all the passes.");
     recording->sees_everything = !heap_hooks_note_unseen(sink) && recording->interval == SAMPLE_EVERYTHING;
     send_allocated(recording, sink, stacks);
     if (!sums) {
