@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "runtime/code.h"
+#include "runtime/pages.h"
 
 #define ENOUGH ((size_t)1536 << 10)
 #define OWN_SIZE ((size_t)8 << 20)
@@ -91,10 +92,10 @@ static void prepare(struct switched_call *call)
 static prof_status on_own_stack(prof_status (*work)(void *argument), void *argument)
 {
     const size_t size = GUARD_SIZE + OWN_SIZE + sizeof(struct switched_call);
-    char *mapping = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    char *mapping = pages_map(size);
     prof_status status;
-    if (mapping == MAP_FAILED || mprotect(mapping + GUARD_SIZE, size - GUARD_SIZE, PROT_READ | PROT_WRITE) != 0) {
-        status = fail_errno(PROF_ERR_NOMEM, errno, "Can't map a stack for the profiler's work");
+    if (!mapping || mprotect(mapping, GUARD_SIZE, PROT_NONE) != 0) {
+        status = fail_errno(PROF_ERR_NOMEM, ENOMEM, "Can't map a stack for the profiler's work");
     } else {
         struct switched_call *call = (struct switched_call *)(mapping + GUARD_SIZE + OWN_SIZE);
         call->work = work;
@@ -103,8 +104,7 @@ static prof_status on_own_stack(prof_status (*work)(void *argument), void *argum
         switch_to(call);
         status = call->status;
     }
-    if (mapping != MAP_FAILED)
-        munmap(mapping, size);
+    pages_unmap(mapping, size);
     return status;
 }
 

@@ -1,5 +1,6 @@
 #include "process/libc_threads.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include "interpose/interpose.h"
+#include "process/thread_stacks.h"
 #include "runtime/task_file.h"
 #include "runtime/waits.h"
 
@@ -17,9 +19,12 @@ static const unsigned *thread_count;
 void libc_threads_prepare(void)
 {
     thread_count = find_definition("__nptl_nthreads").address;
+    thread_stacks_prepare();
 }
 
-static int create_detached(pthread_t *handle, void *(*function)(void *), void *argument, const sigset_t *mask)
+/* Without a stack, it gets an ordinary one. */
+static int create_detached(pthread_t *handle, void *(*function)(void *), void *argument, const sigset_t *mask,
+                           const struct thread_stack *stack)
 {
     pthread_attr_t attributes;
     int error = pthread_attr_init(&attributes);
@@ -27,6 +32,8 @@ static int create_detached(pthread_t *handle, void *(*function)(void *), void *a
         return error;
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     error = pthread_attr_setsigmask_np(&attributes, mask);
+    if (!error && stack)
+        error = pthread_attr_setstack(&attributes, stack->bottom, stack->size);
     if (!error)
         error = pthread_create(handle, &attributes, function, argument);
     pthread_attr_destroy(&attributes);
@@ -38,13 +45,14 @@ int libc_threads_create(void *(*function)(void *), void *argument, pid_t *tid)
     pthread_t handle;
     sigset_t all;
     sigfillset(&all);
-    int error = create_detached(&handle, function, argument, &all);
+    struct thread_stack *stack = thread_stack_create();
+    int error = stack ? create_detached(&handle, function, argument, &all, stack) : EAGAIN;
     if (error)
         return error;
     /* The tid must be known before the thread has run, and its clock's id holds it: see thread_cpu_clock. */
     clockid_t clock = 0;
     pthread_getcpuclockid(handle, &clock);
-    *tid = (pid_t)(~(unsigned)clock >> 3);
+    *tid = stack->tid = (pid_t)(~(unsigned)clock >> 3);
     return 0;
 }
 
@@ -53,6 +61,7 @@ void libc_threads_await_exit(pid_t tid)
     uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + WAIT_BRIEF_NS;
     while (tid && tgkill(getpid(), tid, 0) == 0 && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
         nap_ns(5 * NS_PER_US);
+    thread_stacks_reclaim();
 }
 
 /* `fields` is the part of a stat file that follows the name. */
@@ -103,6 +112,6 @@ void libc_threads_end_process(void *ending)
     pthread_t handle;
     sigset_t none;
     sigemptyset(&none);
-    if (create_detached(&handle, end_as_last_thread, &kept, &none) != 0)
+    if (create_detached(&handle, end_as_last_thread, &kept, &none, NULL) != 0)
         end_as_last_thread(&kept);
 }

@@ -1,10 +1,8 @@
 #include "session/session.h"
 
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/array.h"
 #include "base/log.h"
 #include "model/merge.h"
 #include "process/confinement.h"
@@ -16,9 +14,6 @@
 #define PASSES_WRITTEN_AT_ONCE 10
 #define WRITE_INTERVAL_NS NS_PER_S
 
-/* A session reserves addresses for up to ten times max_memory, and those count against the process's limits. */
-#define LIMIT_PER_DEFAULT_MEMORY 64
-
 static prof_status compose_refusal(struct session *session, const struct request *request)
 {
     struct buffer text = {0};
@@ -29,20 +24,6 @@ static prof_status compose_refusal(struct session *session, const struct request
     buffer_append_text(&text, ". Only one session runs at a time");
     session->refusal = buffer_take(&text);
     return session->refusal ? PROF_OK : fail_no_memory();
-}
-
-static uint64_t affordable_memory(const struct settings *settings)
-{
-    static const unsigned resources[] = {RLIMIT_AS, RLIMIT_DATA};
-    uint64_t bytes = settings->options.max_memory;
-    if (settings->origins[OPTION_MAX_MEMORY].kind != ORIGIN_DEFAULT)
-        return bytes;
-    for (size_t index = 0; index < ARRAY_LENGTH(resources); index++) {
-        struct rlimit limit;
-        if (getrlimit(resources[index], &limit) == 0 && limit.rlim_cur / LIMIT_PER_DEFAULT_MEMORY < bytes)
-            bytes = limit.rlim_cur / LIMIT_PER_DEFAULT_MEMORY;
-    }
-    return bytes;
 }
 
 static void set_up_recorder(struct recorder *recorder, const struct settings *settings, prof_mode mode)
@@ -57,7 +38,7 @@ static void set_up_recorder(struct recorder *recorder, const struct settings *se
         .hz = options->hz,
         .collect = options->collect,
         .heap_interval = options->heap_interval,
-        .max_memory = affordable_memory(settings),
+        .max_memory = options->max_memory,
         .latency = options->latency == PROF_ON,
     };
 }

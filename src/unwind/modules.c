@@ -10,13 +10,14 @@
 #include <link.h>
 #include <stdatomic.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "runtime/clock.h"
+#include "runtime/pages.h"
 #include "runtime/race_checker.h"
 #include "runtime/random.h"
+#include "runtime/segmented_array.h"
 #include "unwind/mapping.h"
 
 #define BUCKETS 256
@@ -41,7 +42,8 @@ struct loaded_module {
 };
 
 static _Atomic(struct module_record *) buckets[BUCKETS];
-static _Atomic(struct module_record *) by_number[MODULE_MARKER];
+typedef _Atomic(struct module_record *) record_pointer;
+static struct segmented_array by_number = SEGMENTED_ARRAY_OF(record_pointer);
 static atomic_uint last_number;
 
 _Alignas(64) struct permanent_mapping permanent_mappings[PERMANENT_MAPPINGS];
@@ -102,21 +104,27 @@ static void describe(struct module_record *record, const struct loaded_module *l
         module->directory = directory;
 }
 
+static struct module_record *record_by_number(uint32_t number)
+{
+    record_pointer *listed = segmented_array_peek(&by_number, number);
+    return listed ? *listed : NULL;
+}
+
 static struct module_record *create_record(const struct loaded_module *loaded)
 {
     if (last_number >= MODULE_MARKER - 1)
         return NULL;
-    struct module_record *record =
-        mmap(NULL, sizeof *record, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (record == MAP_FAILED)
+    struct module_record *record = pages_map(sizeof *record);
+    if (!record)
         return NULL;
     record->number = ++last_number;
-    if (record->number >= MODULE_MARKER) {
-        munmap(record, sizeof *record);
+    record_pointer *listed = record->number < MODULE_MARKER ? segmented_array_at(&by_number, record->number) : NULL;
+    if (!listed) {
+        pages_unmap(record, sizeof *record);
         return NULL;
     }
     describe(record, loaded);
-    by_number[record->number] = record;
+    *listed = record;
     return record;
 }
 
@@ -201,7 +209,7 @@ struct mapping mapping_from_loader(uintptr_t address, struct memory *memory)
         .to_code = CODE_ID(number, 0) - loaded.elf.bias,
     };
     /* dlmopen can load a second copy of a permanent module, which is then known by the same number. */
-    const struct module_record *record = by_number[number];
+    const struct module_record *record = record_by_number(number);
     if (record->is_permanent && record->module.load_bias == loaded.elf.bias)
         remember_permanent(mapping);
     return mapping;
@@ -211,11 +219,6 @@ code_id code_at(uintptr_t address)
 {
     struct mapping mapping = mapping_of(address, NULL);
     return mapping.size > 0 ? address + mapping.to_code : code_address(address);
-}
-
-static struct module_record *record_by_number(uint32_t number)
-{
-    return number < MODULE_MARKER ? by_number[number] : NULL;
 }
 
 const struct code_module *module_by_number(uint32_t number)

@@ -55,6 +55,13 @@ class Symbols(Case):
         run("cc", "-shared", "-fPIC", HERE / "plugin.c", "bundle/libz.so.1", "-Wl,-rpath,$ORIGIN", "-o",
             "bundle/plugin.so")
 
+    def test_only_our_library_joins_the_program(self):
+        """The test `exports` holds that its names are ours."""
+        plain = set(run("./plain", "modules").split())
+        for seen in [run("./linked", *self.SESSION, "modules"),
+                     run(*RUN, "--", "./plain", "work", "modules")]:
+            self.assertEqual({name for name in seen.split() if not name.startswith("libprof")}, plain)
+
     def test_a_bundled_zlib_stays_the_programs(self):
         plugin = "plugin=bundle/plugin.so"
         for variables in [{}, {"LD_LIBRARY_PATH": "bundle"}, {"LD_PRELOAD": "bundle/libz.so.1"}]:
@@ -100,10 +107,33 @@ def kib(status, field):
 class Memory(Case):
     STATUS = "show=/proc/self/status"
 
+    def test_little_is_mapped(self):
+        plain, profiled = run("./plain", self.STATUS), run(*RUN, "--", "./plain", "work", self.STATUS)
+        self.assertLess(kib(profiled, "VmSize") - kib(plain, "VmSize"), 12 * 1024)
+        self.assertLess(kib(profiled, "VmData") - kib(plain, "VmData"), 8 * 1024)
+
     def test_a_later_limit_is_the_programs_to_use(self):
         for limit in [resource.RLIMIT_AS, resource.RLIMIT_DATA]:
             run(*RUN, "--", "./plain", "work", f"limit={limit},{200 * 1024}", f"map={170 * 1024}")
             self.check_profile(stack="main;work")
+
+    def test_locking_works_as_it_would(self):
+        for limit_kib in [64, 6000]:
+            for flags in [CURRENT, CURRENT | FUTURE, CURRENT | FUTURE | ON_FAULT, CURRENT | 64]:
+                with self.subTest(limit_kib=limit_kib, flags=flags):
+                    words = [f"limit={resource.RLIMIT_MEMLOCK},{limit_kib}", f"lock={flags}", "probe", "map=1000"]
+                    plain = run(*LIMITED, "./plain", *words)
+                    self.assertEqual("refused" in plain, limit_kib == 64 or flags > 64)
+                    self.assertEqual(run(*LIMITED, *RUN, "--", "./plain", *words), plain)
+                    self.assertEqual(run(*LIMITED, "./linked", *words, "start=out", "stop"), plain)
+
+    def test_our_memory_is_not_locked(self):
+        lock = f"lock={CURRENT | FUTURE}"
+        plain = kib(run("./plain", lock, self.STATUS), "VmLck")
+        for command in [["./linked", lock, "start=out"], ["./linked", "start=out", lock],
+                        [*RUN, "--clock", "wall", "--", "./plain", lock]]:
+            with self.subTest(command):
+                self.assertAlmostEqual(kib(run(*command, self.STATUS), "VmLck"), plain, delta=1024)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/utf8.h"
+#include "runtime/pages.h"
 #include "runtime/race_checker.h"
 #include "runtime/random.h"
 #include "runtime/rcu.h"
@@ -45,9 +46,14 @@ struct table {
 static const struct table singles = {OVERFLOW_OF_KEYS + 1, SINGLE_LABEL_NUMBERS - OVERFLOW_OF_KEYS - 1};
 static const struct table nested = {SINGLE_LABEL_NUMBERS, NESTED_SLOTS};
 
-static _Atomic uint32_t hashes[NUMBERS];
-static struct record records[NUMBERS];
-static struct text texts[SINGLE_LABEL_NUMBERS];
+struct storage {
+    _Atomic uint32_t hashes[NUMBERS];
+    struct record records[NUMBERS];
+    struct text texts[SINGLE_LABEL_NUMBERS];
+};
+
+/* Mapped for the first label. Until then, the only numbers are LABELS_NONE and OVERFLOW_OF_KEYS. */
+static _Atomic(struct storage *) storage;
 static atomic_uint key_count, label_count, nested_count;
 
 /* A set as it is looked for. The text need not end at its size. */
@@ -61,7 +67,10 @@ struct wanted {
 const struct label_set *label_set_by_number(uint32_t labels)
 {
     static const struct label_set overflow = {LABELS_NONE, LABEL_OVERFLOW, LABEL_OVERFLOW};
-    return labels == OVERFLOW_OF_KEYS ? &overflow : &records[labels].set;
+    static const struct label_set none;
+    if (labels <= OVERFLOW_OF_KEYS)
+        return labels == LABELS_NONE ? &none : &overflow;
+    return &storage->records[labels].set;
 }
 
 /* ---- The tables ---- */
@@ -79,16 +88,17 @@ static bool is_text(const char *stored, const char *text, size_t size)
 static bool matches(uint32_t number, const struct wanted *wanted)
 {
     if (wanted->parent != LABELS_NONE)
-        return records[number].set.parent == wanted->parent && records[number].single == wanted->single;
-    return is_text(texts[number].key, wanted->key, wanted->key_size) &&
-           is_text(texts[number].value, wanted->value, wanted->value_size);
+        return storage->records[number].set.parent == wanted->parent &&
+               storage->records[number].single == wanted->single;
+    return is_text(storage->texts[number].key, wanted->key, wanted->key_size) &&
+           is_text(storage->texts[number].value, wanted->value, wanted->value_size);
 }
 
 static uint32_t find(struct table table, const struct wanted *wanted)
 {
     for (uint32_t probe = 0; probe < table.slots; probe++) {
         uint32_t number = table.first + (wanted->hash % table.slots + probe) % table.slots;
-        uint32_t hash = atomic_load_explicit(&hashes[number], memory_order_acquire);
+        uint32_t hash = atomic_load_explicit(&storage->hashes[number], memory_order_acquire);
         if (hash == SLOT_FREE)
             break;
         if (hash == wanted->hash && matches(number, wanted))
@@ -99,9 +109,9 @@ static uint32_t find(struct table table, const struct wanted *wanted)
 
 static void fill(uint32_t number, const struct wanted *wanted, uint32_t key)
 {
-    struct record *record = &records[number];
+    struct record *record = &storage->records[number];
     if (wanted->parent == LABELS_NONE) {
-        struct text *text = &texts[number];
+        struct text *text = &storage->texts[number];
         race_checker_look_away();
         *text = (struct text){0};
         memcpy(text->key, wanted->key, wanted->key_size);
@@ -123,10 +133,10 @@ static uint32_t add(struct table table, const struct wanted *wanted, uint32_t ke
 {
     for (uint32_t probe = 0; probe < table.slots; probe++) {
         uint32_t number = table.first + (wanted->hash % table.slots + probe) % table.slots;
-        if (!atomic_compare_exchange_strong(&hashes[number], &(uint32_t){SLOT_FREE}, SLOT_BEING_FILLED))
+        if (!atomic_compare_exchange_strong(&storage->hashes[number], &(uint32_t){SLOT_FREE}, SLOT_BEING_FILLED))
             continue;
         fill(number, wanted, key);
-        hashes[number] = wanted->hash;
+        storage->hashes[number] = wanted->hash;
         return number;
     }
     return OVERFLOW_OF_KEYS;
@@ -171,15 +181,27 @@ static uint32_t find_or_add_key(const char *key)
     return take_place(&key_count, MAX_LABEL_KEYS) ? add(singles, &wanted, LABELS_NONE) : OVERFLOW_OF_KEYS;
 }
 
+static bool map_storage(void)
+{
+    struct storage *mapped = pages_map(sizeof *mapped);
+    if (!atomic_compare_exchange_strong(&storage, &(struct storage *){NULL}, mapped))
+        pages_unmap(mapped, sizeof *mapped);
+    return storage != NULL;
+}
+
 uint32_t label_single(const char *key, const char *value, bool *overflowed)
 {
+    if (!storage && !map_storage()) {
+        *overflowed = true;
+        return OVERFLOW_OF_KEYS;
+    }
     struct wanted wanted = wanted_label(key, value);
     uint32_t number = find(singles, &wanted);
     if (number != LABELS_NONE)
         return number;
     uint32_t of_key = find_or_add_key(key);
     if (of_key != OVERFLOW_OF_KEYS && label_count < MAX_LABELS &&
-        take_place(&records[of_key].values, MAX_VALUES_OF_KEY)) {
+        take_place(&storage->records[of_key].values, MAX_VALUES_OF_KEY)) {
         label_count++;
         return add(singles, &wanted, of_key);
     }
@@ -191,7 +213,7 @@ uint32_t label_single(const char *key, const char *value, bool *overflowed)
 
 static uint32_t key_of(uint32_t labels)
 {
-    return labels == OVERFLOW_OF_KEYS ? labels : records[labels].key;
+    return labels == OVERFLOW_OF_KEYS ? labels : storage->records[labels].key;
 }
 
 static uint32_t nest(uint32_t parent, uint32_t single, bool *overflowed)
@@ -217,7 +239,7 @@ static uint32_t without_key(uint32_t labels, const char *key, bool *overflowed)
     if (strcmp(set->key, key) == 0)
         return set->parent;
     uint32_t parent = without_key(set->parent, key, overflowed);
-    return parent == set->parent ? labels : nest(parent, records[labels].single, overflowed);
+    return parent == set->parent ? labels : nest(parent, storage->records[labels].single, overflowed);
 }
 
 uint32_t labels_with(uint32_t labels, uint32_t single, bool *overflowed)
@@ -229,37 +251,41 @@ uint32_t labels_with(uint32_t labels, uint32_t single, bool *overflowed)
 
 void labels_keep(uint32_t labels)
 {
-    atomic_store_explicit(&records[labels].stamp, current_period, memory_order_relaxed);
+    if (labels > OVERFLOW_OF_KEYS)
+        atomic_store_explicit(&storage->records[labels].stamp, current_period, memory_order_relaxed);
 }
 
 void labels_hold(uint32_t labels)
 {
-    records[labels].holders++;
+    if (labels > OVERFLOW_OF_KEYS)
+        storage->records[labels].holders++;
 }
 
 void labels_release(uint32_t labels)
 {
     labels_keep(labels);
-    records[labels].holders--;
+    if (labels > OVERFLOW_OF_KEYS)
+        storage->records[labels].holders--;
 }
 
 /* The holders come first, since a release stamps before it lets go. */
 static bool is_in_use(uint32_t number)
 {
-    return records[number].holders > 0 || records[number].stamp == current_period;
+    return storage->records[number].holders > 0 || storage->records[number].stamp == current_period;
 }
 
 #define FOR_EACH_SET(number)                                              \
     for (uint32_t number = singles.first; (number) < NUMBERS; (number)++) \
-        if (hashes[number] & SLOT_FILLED)
+        if (storage->hashes[number] & SLOT_FILLED)
 
 static void keep_what_sets_are_made_of(void)
 {
     FOR_EACH_SET(number) {
-        for (uint32_t set = is_in_use(number) ? number : 0; set > OVERFLOW_OF_KEYS; set = records[set].set.parent) {
+        for (uint32_t set = is_in_use(number) ? number : 0; set > OVERFLOW_OF_KEYS;
+             set = storage->records[set].set.parent) {
             labels_keep(set);
-            labels_keep(records[set].single);
-            labels_keep(records[set].key);
+            labels_keep(storage->records[set].single);
+            labels_keep(storage->records[set].key);
         }
     }
 }
@@ -268,11 +294,11 @@ static void free_set(uint32_t number)
 {
     if (number >= nested.first)
         nested_count--;
-    else if (records[number].key == number)
+    else if (storage->records[number].key == number)
         key_count--;
     else
         label_count--;
-    hashes[number] = SLOT_FREE;
+    storage->hashes[number] = SLOT_FREE;
 }
 
 void labels_recycle(struct rcu_ptr *readers)
@@ -282,17 +308,18 @@ void labels_recycle(struct rcu_ptr *readers)
     keep_what_sets_are_made_of();
     FOR_EACH_SET(number)
         if (!is_in_use(number))
-            hashes[number] &= ~SLOT_FINDABLE;
+            storage->hashes[number] &= ~SLOT_FINDABLE;
     /* Whoever found one of those just before is holding it by the end of this. */
     bool may_free = rcu_synchronize(readers);
     keep_what_sets_are_made_of();
     FOR_EACH_SET(number) {
         if (!may_free || is_in_use(number))
-            hashes[number] |= SLOT_FINDABLE;
-        else if (!(hashes[number] & SLOT_FINDABLE) && number < nested.first && records[number].key != number)
-            records[records[number].key].values--;
+            storage->hashes[number] |= SLOT_FINDABLE;
+        else if (!(storage->hashes[number] & SLOT_FINDABLE) && number < nested.first &&
+                 storage->records[number].key != number)
+            storage->records[storage->records[number].key].values--;
     }
     FOR_EACH_SET(number)
-        if (!(hashes[number] & SLOT_FINDABLE))
+        if (!(storage->hashes[number] & SLOT_FINDABLE))
             free_set(number);
 }
