@@ -28,6 +28,16 @@ def skip_reasons(result: str, output: str) -> list[str]:
     return reasons + [NO_REASON] * (skipped - len(reasons))
 
 
+def read_log(log: Path) -> list[dict[str, str]]:
+    return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+
+
+def find_absent(log: Path, reference: Path) -> list[str]:
+    """The test programs of the reference log that this one lacks. There are none if its build has not run."""
+    present = {test["name"] for test in read_log(log)}
+    return [test["name"] for test in read_log(reference) if present and test["name"] not in present]
+
+
 def read_expected(path: Path) -> set[tuple[str, ...]]:
     """Pairs of a build folder and a reason."""
     return {tuple(line.split(maxsplit=1)) for line in path.read_text().splitlines() if not line.startswith("#")}
@@ -36,20 +46,25 @@ def read_expected(path: Path) -> set[tuple[str, ...]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--expect", type=Path, help="count a skip as a failure unless this file has its reason")
+    parser.add_argument("--complete", type=Path, action="append", default=[], metavar="LOG",
+                        help="count as skipped the programs that the first log has and this one lacks")
     parser.add_argument("logs", type=Path, nargs="+")
     arguments = parser.parse_args()
 
     passed = failed = skipped = 0
     skips: Counter[tuple[str, str, str]] = Counter()
-    for log in filter(Path.exists, arguments.logs):
-        for test in map(json.loads, log.read_text().splitlines()):
+    for log in dict.fromkeys(arguments.logs):
+        build = log.resolve().parents[1].name
+        if log in arguments.complete:
+            skips.update((build, name, "this build does not run it") for name in find_absent(log, arguments.logs[0]))
+        for test in read_log(log):
             if test["result"] not in ("OK", "SKIP"):
                 failed += 1
                 continue
             output = f"{test.get('stdout') or ''}\n{test.get('stderr') or ''}"
             reasons = skip_reasons(test["result"], output)
             passed += max(count_run(output) - len(reasons), 0)
-            skips.update((log.resolve().parents[1].name, test["name"], reason) for reason in reasons)
+            skips.update((build, test["name"], reason) for reason in reasons)
 
     expected = read_expected(arguments.expect) if arguments.expect else None
     for (build, name, reason), count in skips.items():

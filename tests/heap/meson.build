@@ -30,8 +30,15 @@ if not is_sanitized
     archives += dependency(name, static: true)
   endforeach
   ways += {'own-malloc': [['-DHAS_OWN_MALLOC'], [], shared_dep]}
-  ways += {'static': [['-DIS_STATIC'], ['-static', static_link_arguments],
-                      declare_dependency(link_with: prof_archive, dependencies: archives)]}
+  if archives[0].version() == '0.192'
+    test('heap-static', find_program('sh'),
+      args: ['-c', 'echo "SKIPPED static: libdw 0.192 lacks part of its static library"; exit 77'],
+      suite: 'heap',
+    )
+  else
+    ways += {'static': [['-DIS_STATIC'], ['-static', static_link_arguments],
+                        declare_dependency(link_with: prof_archive, dependencies: archives)]}
+  endif
 endif
 
 family = {}

@@ -95,6 +95,8 @@ class Builds(Host):
         self.assertIn("SIGPROF", refused.stderr)
 
     def test_a_static_program_finds_its_threads_late(self):
+        if subprocess.run(["pkg-config", "--exact-version=0.192", "libdw"], check=False).returncode == 0:
+            self.skipTest("libdw 0.192 lacks part of its static library")
         libraries = subprocess.run(["pkg-config", "--static", "--libs", "libdw"], capture_output=True,
                                    text=True, check=True).stdout.split()
         self.build("gcc", "-static", "-finstrument-functions", "-Wl,--eh-frame-hdr", ARCHIVE, *libraries, "-lm")
@@ -102,4 +104,4 @@ class Builds(Host):
 
 
 if __name__ == "__main__":
-    unittest.main(argv=sys.argv[:1] + sys.argv[3:])
+    unittest.main(argv=sys.argv[:1] + sys.argv[3:], verbosity=2)

@@ -78,6 +78,8 @@ class Installed(Way):
                 self.check_job("./job")
 
     def test_static_program(self):
+        if subprocess.run(["pkg-config", "--exact-version=0.192", "libdw"], check=False).returncode == 0:
+            self.skipTest("libdw 0.192 lacks part of its static library")
         for kind in ["-static", "-static-pie"]:
             with self.subTest(kind):
                 built = run("cc", "-O2", "-g", kind, JOB, *self.flags(self.prefix, "--static"), "-o", "job",

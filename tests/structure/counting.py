@@ -46,5 +46,14 @@ class Counting(unittest.TestCase):
         self.assertEqual(count(unittest_output(), "any  no moon"), (1, "1 passed, 1 failed, 0 skipped"))
         self.assertEqual(count("", "any  no moon", result="SKIP"), (1, "0 passed, 1 failed, 0 skipped"))
 
+    def test_a_program_that_a_build_lacks_is_skipped(self):
+        with tempfile.TemporaryDirectory() as folder:
+            logs = [Path(folder, build, "meson-logs/testlog.json") for build in ("build", "asan")]
+            for log, names in zip(logs, ("ab", "a")):
+                log.parent.mkdir(parents=True)
+                log.write_text("\n".join(json.dumps({"name": name, "result": "OK"}) for name in names))
+            output = subprocess.check_output([sys.executable, sys.argv[1], "--complete", logs[1], *logs], text=True)
+        self.assertEqual(output.splitlines()[-1], "3 passed, 0 failed, 1 skipped")
+
 
 unittest.main(argv=sys.argv[:1])

@@ -98,6 +98,8 @@ class Programs(unittest.TestCase):
                 ["-static", "-DSTATIC", *archive]]
         for way in ways:
             with self.subTest(way=way):
+                if "-static" in way and run("pkg-config", "--modversion", "libdw").stdout.strip() == "0.192":
+                    self.skipTest("libdw 0.192 lacks part of its static library")
                 build(HOOKS, HOST, *way)
                 self.assertEqual(calls(), {"descend": 10, "twice": 9})
                 self.assertRegex(read_folded()[0][0], "(^|;)main;descend")
