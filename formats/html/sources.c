@@ -44,26 +44,17 @@ static bool is_named_like_source(const char *path)
     return false;
 }
 
-/* -1 unless it is a source file. Merely opening a device can have an effect, so that is ruled out first. */
-static int open_source(const char *path, struct stat *status)
-{
-    char *target = realpath(path, NULL);
-    int descriptor = -1;
-    if (target && is_named_like_source(target) && stat(target, status) == 0 && S_ISREG(status->st_mode) &&
-        status->st_size <= MAX_FILE_BYTES)
-        descriptor = open(target, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-    free(target);
-    return descriptor;
-}
-
+/* Merely opening a device can have an effect, so that is ruled out first. */
 static bool read_source(const prof_profile *profile, struct source_file *file)
 {
     struct stat status;
-    int descriptor = open_source(file->path, &status);
-    if (descriptor < 0)
+    char *target = realpath(file->path, NULL);
+    bool is_source = target && is_named_like_source(target) && stat(target, &status) == 0 && S_ISREG(status.st_mode) &&
+                     status.st_size <= MAX_FILE_BYTES;
+    int error = is_source ? read_path_with(target, O_NOFOLLOW | O_NONBLOCK, MAX_FILE_BYTES, &file->text) : 0;
+    free(target);
+    if (!is_source)
         return false;
-    int error = read_all(descriptor, MAX_FILE_BYTES, &file->text);
-    close(descriptor);
     uint64_t start = profile->heading.start_unix_ns;
     file->changed = start != 0 && status.st_mtime > (time_t)(start / NS_PER_S);
     return error == 0 && file->text.size > 0;

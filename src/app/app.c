@@ -8,7 +8,9 @@
 #include "base/log.h"
 #include "process/background.h"
 #include "process/large_stack.h"
+#include "process/sandbox_events.h"
 #include "runtime/race_checker.h"
+#include "runtime/sandbox.h"
 #include "session/api_call.h"
 #include "session/control.h"
 
@@ -150,7 +152,8 @@ static void deactivate(void)
 static uint64_t take_step(unsigned requests)
 {
     app.is_ending |= requests & WRITER_FINISH;
-    profiling_serve(requests);
+    if (!profiling_serve(requests))
+        app.is_watching = false;
     if (app.is_ending)
         return BACKGROUND_UNTIL_WOKEN;
     uint64_t next_look_ns = app.is_watching ? follow_edits() : BACKGROUND_UNTIL_WOKEN;
@@ -226,6 +229,15 @@ ENTRY_POINT static void after_fork_in_child(void)
     api_leave(entry, PROF_OK);
 }
 
+/* ---- Sandboxes ---- */
+
+ENTRY_POINT static void stand_down(void)
+{
+    struct api_call entry = api_enter();
+    process_tree_mark_sandboxed();
+    api_leave(entry, app_stop());
+}
+
 /* ---- The public functions ---- */
 
 static prof_status start_afresh(void *config_path)
@@ -276,6 +288,10 @@ static prof_status refuse_reentry(void)
 prof_status app_start(const char *config_path, enum app_starter starter)
 {
     static const struct fork_handlers handlers = {.last_in_child = after_fork_in_child};
+    static const struct sandbox_listener listener = {profiling_is_uploading, stand_down, profiling_save,
+                                                     profiling_check_output};
+    if (process_tree_inherit_sandbox())
+        return PROF_OK;
     if (this_thread.profiler_depth > 1)
         return refuse_reentry();
     prof_status status = control_prepare_process();
@@ -283,6 +299,7 @@ prof_status app_start(const char *config_path, enum app_starter starter)
         return status;
     if (!fork_listen(&handlers))
         return fail_no_memory();
+    sandbox_events_listen(&listener);
     writer_lock(&app_writer);
     status = start(config_path, starter);
     writer_unlock(&app_writer);
@@ -299,6 +316,8 @@ static prof_status stop(void *unused)
 
 prof_status app_stop(void)
 {
+    if (is_sandboxed())
+        return PROF_OK;
     if (this_thread.profiler_depth > 1)
         return refuse_reentry();
     writer_lock(&app_writer);

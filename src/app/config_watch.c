@@ -1,12 +1,13 @@
 #include "app/config_watch.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/fnv.h"
+#include "base/array.h"
+#include "base/io.h"
 #include "options/config.h"
+#include "runtime/random.h"
 
 /* A file that changed this recently may be half saved, or change again without getting a new time. */
 #define REST_NS (50 * NS_PER_MS)
@@ -23,7 +24,8 @@ static bool look_at(const char *path, struct look *look)
     int error = stat(path, &file) == 0 ? 0 : errno;
     uint64_t changed_ns = timespec_ns(file.st_ctim), now_ns = clock_ns(CLOCK_REALTIME);
     uint64_t facts[] = {(uint64_t)error, file.st_dev, file.st_ino, (uint64_t)file.st_size, changed_ns};
-    look->state = hash_bytes(look->state, facts, sizeof facts) | 1;
+    for (size_t index = 0; index < ARRAY_LENGTH(facts); index++)
+        look->state = mix_bits(look->state ^ facts[index]) | 1;
     look->is_restless |= changed_ns < now_ns + REST_NS && now_ns < changed_ns + REST_NS;
     return error == 0;
 }
@@ -31,17 +33,16 @@ static bool look_at(const char *path, struct look *look)
 static bool list_drop_ins(const char *folder, struct buffer *paths)
 {
     buffer_free(paths);
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return false;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        if (config_is_drop_in(entry)) {
-            buffer_printf(paths, "%s/%s", folder, entry->d_name);
+    struct buffer names = {0};
+    bool was_read = read_folder(folder, &names) == 0;
+    FOR_EACH_NAME(name, &names) {
+        if (config_is_drop_in(name)) {
+            buffer_printf(paths, "%s/%s", folder, name);
             buffer_append_char(paths, '\0');
         }
     }
-    closedir(listing);
-    return !paths->failed;
+    buffer_free(&names);
+    return was_read && !paths->failed;
 }
 
 static void look_at_drop_ins(struct config_watch *watch, const char *folder, struct look *look)

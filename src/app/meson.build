@@ -11,5 +11,5 @@ prof_sources += files(
   'startup.c',
   'upload_settings.c',
 )
-shared_only_sources += files('preload.c')
+shared_only_sources += files('at_load.c')
 static_only_sources = files('stubs.c')

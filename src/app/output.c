@@ -3,11 +3,13 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "app/run_report.h"
 #include "app/startup.h"
 #include "app/upload_settings.h"
 #include "base/log.h"
+#include "exporters/destination.h"
 #include "exporters/file_name.h"
 #include "exporters/file_store.h"
 #include "exporters/upload/queue.h"
@@ -141,6 +143,22 @@ prof_status app_output_deliver(struct app_output *output, const prof_profile *pr
 prof_status app_output_deliver_draft(struct app_output *output, const prof_profile *profile)
 {
     return deliver(output, profile, true);
+}
+
+bool app_output_is_descriptor(const struct app_output *output)
+{
+    const struct file_target *target = &output->rotation.given;
+    return target->count > 0 && destination_descriptor(target->files[0].pattern) >= 0;
+}
+
+prof_status app_output_check(const struct app_output *output)
+{
+    const struct output_file *file = &output->rotation.given.files[0];
+    char *path =
+        file_name_expand(file->pattern, (struct file_stamp){.pid = getpid(), .time = time(NULL), .sequence = 1});
+    prof_status status = !path ? fail_no_memory() : file->is_stream ? PROF_OK : file_store_try_folder(path);
+    free(path);
+    return status;
 }
 
 void app_output_settle(struct app_output *output, uint64_t deadline_ns)

@@ -19,6 +19,12 @@ prof_status app_output_deliver(struct app_output *output, const prof_profile *pr
 /* What a flush has so far, which the next profile repeats and so replaces. It is never uploaded. */
 prof_status app_output_deliver_draft(struct app_output *output, const prof_profile *profile);
 
+/* Whether the profiles go to a descriptor of the program's, such as standard output. */
+bool app_output_is_descriptor(const struct app_output *output);
+
+/* Whether a file can still be written. It tries, since no other call knows of Landlock. */
+prof_status app_output_check(const struct app_output *output);
+
 /* By `deadline_ns`, on CLOCK_MONOTONIC, every profile so far has been sent or is on disk. */
 void app_output_settle(struct app_output *output, uint64_t deadline_ns);
 

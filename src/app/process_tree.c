@@ -11,6 +11,9 @@
 #include "base/fnv.h"
 #include "base/text.h"
 #include "runtime/clock.h"
+#include "runtime/sandbox.h"
+
+#define SANDBOX_MARK '!'
 
 static uint64_t key_of(const char *config_path)
 {
@@ -105,6 +108,22 @@ prof_status process_tree_announce(const struct process_tree *tree)
     announced = assignment;
     keep_for_good(assignment);
     return PROF_OK;
+}
+
+/* In place, so that it reaches the program's copies of the list of variables too. */
+void process_tree_mark_sandboxed(void)
+{
+    char *text = secure_getenv(PROCESS_TREE_VARIABLE);
+    if (text && text[0])
+        text[0] = SANDBOX_MARK;
+}
+
+bool process_tree_inherit_sandbox(void)
+{
+    const char *text = secure_getenv(PROCESS_TREE_VARIABLE);
+    if (text && text[0] == SANDBOX_MARK)
+        sandbox_has_closed = true;
+    return is_sandboxed();
 }
 
 bool process_tree_is_child(const struct process_tree *tree)

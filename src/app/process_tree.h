@@ -24,6 +24,13 @@ void process_tree_find(const char *config_path, struct process_tree *tree);
 /* Tells the programs that this process executes from now on. */
 prof_status process_tree_announce(const struct process_tree *tree);
 
+/*
+ * A seccomp filter outlives exec, and can't be read from inside. So the variable is marked before a fatal one closes,
+ * and a program that finds the mark is sandboxed from its start (runtime/sandbox.h). That makes no system call.
+ */
+void process_tree_mark_sandboxed(void);
+bool process_tree_inherit_sandbox(void);
+
 bool process_tree_is_child(const struct process_tree *tree);
 
 /* Whether the root process wrote the output of these anchored settings, and then executed the program that runs now. */

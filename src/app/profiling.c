@@ -22,11 +22,14 @@
 /* The program wants the sampler's signal. */
 #define WRITER_GIVE_UP_SIGNAL WRITER_OWN_BITS
 
+/* It has restricted its access to files. */
+#define WRITER_CHECK_OUTPUT (WRITER_OWN_BITS << 1)
+
 struct writer app_writer;
 
 static struct {
     _Atomic uint64_t token;
-    atomic_bool wants_flag;
+    atomic_bool wants_flag, is_uploading, is_streaming;
     uint64_t interval_ns, period_due_ns;
     uint64_t last_delivery_ns; /* when it began; 0 until then */
 
@@ -135,6 +138,24 @@ static void on_flag_freed(void)
         writer_ask(&app_writer, 0, WAIT_SHUTDOWN_NS, NO_DEADLINE);
 }
 
+bool profiling_is_uploading(void)
+{
+    return profiling.token && profiling.is_uploading;
+}
+
+/* A descriptor stays within reach, and would get the profile twice. */
+void profiling_save(void)
+{
+    if (profiling.token && !profiling.is_streaming && has_work(WRITER_FINISH))
+        writer_ask(&app_writer, WRITER_SAVE, WAIT_SHUTDOWN_NS, NO_DEADLINE);
+}
+
+void profiling_check_output(void)
+{
+    if (profiling.token && !profiling.is_streaming && !profiling.is_uploading)
+        writer_ask(&app_writer, WRITER_CHECK_OUTPUT, WAIT_SHUTDOWN_NS, NO_DEADLINE);
+}
+
 void profiling_want_flag(bool wants_flag)
 {
     profiling.wants_flag = wants_flag;
@@ -163,8 +184,22 @@ static void save(void)
     profiling.saved_at_ns = clock_ns(profiling.progress_clock);
 }
 
+static bool stop_unless_writable(void)
+{
+    pthread_mutex_lock(&profiling.output_lock);
+    bool is_writable = app_output_check(profiling.output) == PROF_OK;
+    pthread_mutex_unlock(&profiling.output_lock);
+    if (is_writable)
+        return true;
+    log_message(PROF_LOG_WARNING, "The profile ends here, where the program has restricted its access to files. %s",
+                prof_last_error());
+    control_discard();
+    profiling_stop();
+    return false;
+}
+
 /* A process that is ending frees as little as it can, since the thread that asked may be inside the allocator. */
-void profiling_serve(unsigned requests)
+bool profiling_serve(unsigned requests)
 {
     if (requests & WRITER_FINISH && profiling.token && !profiling.last_delivery_ns) {
         profiling.last_delivery_ns = clock_ns(CLOCK_MONOTONIC);
@@ -173,13 +208,14 @@ void profiling_serve(unsigned requests)
     if (requests & WRITER_DRAIN)
         close_output(profiling.last_delivery_ns);
     if (profiling.last_delivery_ns)
-        return;
+        return true;
     if (profiling_was_ended())
         profiling_stop();
     if (requests & WRITER_GIVE_UP_SIGNAL && profiling.token)
         give_up_signal();
     if (requests & WRITER_SAVE && profiling.token)
         save();
+    return !(requests & WRITER_CHECK_OUTPUT) || !profiling.token || stop_unless_writable();
 }
 
 /* ---- Starting and stopping ---- */
@@ -222,6 +258,8 @@ prof_status profiling_start(const struct settings *settings, struct app_output *
     signal_hooks_listen(may_set_handler);
     if (may_defer_threads(settings))
         background_defer();
+    profiling.is_uploading = settings->upload != UPLOAD_NONE;
+    profiling.is_streaming = app_output_is_descriptor(opened);
     profiling.interval_ns = settings->interval;
     profiling.min_duration_ns = settings->options.min_duration;
     profiling.last_delivery_ns = 0;

@@ -21,8 +21,13 @@ bool profiling_was_ended(void);
 /* Delivers a period if one has passed. Returns the nanoseconds until the next. */
 uint64_t profiling_keep_interval(void);
 
-/* The part of the writer's step that answers the program's threads. */
-void profiling_serve(unsigned requests);
+/* The part of the writer's step that answers the program's threads. False if a sandbox has ended the profile. */
+bool profiling_serve(unsigned requests);
+
+/* For the program's threads, with no lock: see process/sandbox_events.h. */
+bool profiling_is_uploading(void);
+void profiling_save(void);
+void profiling_check_output(void);
 
 /* Whether a start is waiting for the flag. Then the writer takes a step as soon as that is free. */
 void profiling_want_flag(bool wants_flag);

@@ -9,8 +9,16 @@
 
 #include "base/io.h"
 #include "formats/pprof/pprof.h"
+#include "runtime/descriptors.h"
 
-static int open_reports(const char *address)
+/* In one write, so that no other process's comes between. */
+static int write_record(int descriptor, void *argument)
+{
+    const struct buffer *record = argument;
+    return write_all(descriptor, record->data, record->size);
+}
+
+static void append_record(const char *address, struct buffer *record)
 {
     unsigned long long numbers[3];
     for (size_t index = 0; index < 3; index++) {
@@ -21,9 +29,8 @@ static int open_reports(const char *address)
     char path[64];
     snprintf(path, sizeof path, "/proc/%llu/fd/%llu", numbers[0], numbers[1]);
     struct stat found;
-    if (stat(path, &found) != 0 || !S_ISREG(found.st_mode) || found.st_nlink != 0 || found.st_ino != numbers[2])
-        return -1;
-    return open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (stat(path, &found) == 0 && S_ISREG(found.st_mode) && found.st_nlink == 0 && found.st_ino == numbers[2])
+        with_open_file(path, O_WRONLY | O_APPEND, 0, write_record, record);
 }
 
 void run_report_send(const char *address, struct run_report report, const struct written_files *files,
@@ -38,13 +45,10 @@ void run_report_send(const char *address, struct run_report report, const struct
     report.magic = RUN_REPORT_MAGIC;
     report.pid = getpid();
     report.names_size = record.size - sizeof report;
-    int descriptor = pprof_write(profile, &record) == PROF_OK ? open_reports(address) : -1;
-    if (descriptor >= 0) {
+    if (pprof_write(profile, &record) == PROF_OK) {
         report.pprof_size = record.size - sizeof report - report.names_size;
         memcpy(record.data, &report, sizeof report);
-        /* In one write, so that no other process's comes between. */
-        write_all(descriptor, record.data, record.size);
-        close(descriptor);
+        append_record(address, &record);
     }
     buffer_free(&record);
 }

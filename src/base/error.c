@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/sandbox.h"
+
 /* The text is on the heap because the library's TLS is static: a large block would make dlopen fail. */
 static __thread const char *last_error = "";
 static pthread_key_t owned_text;
@@ -44,6 +46,10 @@ __attribute__((format(printf, 1, 0))) static char *format_text(const char *forma
 
 void set_error(const char *format, ...)
 {
+    if (is_sandboxed()) {
+        last_error = "The profiler has stood down, because the program is in a seccomp sandbox that could kill it";
+        return;
+    }
     va_list arguments;
     va_start(arguments, format);
     keep(format_text(format, arguments));

@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
+#include "runtime/sandbox.h"
+
 #define MAX_HANDLERS 16
 
 /* The list ends at the first NULL. */
@@ -16,7 +18,7 @@ static __thread size_t prepared;
 static size_t count_listed(void)
 {
     size_t count = 0;
-    while (listed[count])
+    while (listed[count] && !is_sandboxed())
         count++;
     return count;
 }

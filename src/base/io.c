@@ -1,5 +1,6 @@
 #include "base/io.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -88,9 +89,32 @@ static int read_file(int descriptor, void *argument)
     return read_all(descriptor, reading->limit, reading->out);
 }
 
+int read_path_with(const char *path, int open_flags, size_t limit, struct buffer *out)
+{
+    return with_open_file(path, O_RDONLY | open_flags, 0, read_file, &(struct reading){limit, out});
+}
+
 int read_path(const char *path, size_t limit, struct buffer *out)
 {
-    return with_open_file(path, O_RDONLY, 0, read_file, &(struct reading){limit, out});
+    return read_path_with(path, 0, limit, out);
+}
+
+int read_all_names(int descriptor, void *names)
+{
+    _Alignas(struct dirent64) char entries[2048];
+    for (ssize_t size; (size = getdents64(descriptor, entries, sizeof entries)) != 0;) {
+        if (size < 0)
+            return errno;
+        for (const struct dirent64 *entry = (void *)entries; (char *)entry < entries + size;
+             entry = (void *)((char *)entry + entry->d_reclen))
+            buffer_append(names, entry->d_name, strlen(entry->d_name) + 1);
+    }
+    return ((struct buffer *)names)->failed ? ENOMEM : 0;
+}
+
+int read_folder(const char *path, struct buffer *names)
+{
+    return with_open_file(path, O_RDONLY | O_DIRECTORY, 0, read_all_names, names);
 }
 
 bool is_capable_terminal(int descriptor)

@@ -10,6 +10,7 @@
 #include "base/buffer.h"
 #include "base/io.h"
 #include "runtime/descriptors.h"
+#include "runtime/sandbox.h"
 
 struct destination {
     _Atomic(prof_logger) logger;
@@ -61,6 +62,8 @@ static void pass_to_logger(void *argument)
 
 void log_message(prof_log_level level, const char *format, ...)
 {
+    if (is_sandboxed())
+        return;
     int saved_errno = errno;
     struct buffer text = {0};
     va_list arguments;

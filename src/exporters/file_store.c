@@ -182,6 +182,21 @@ prof_status file_store_new(const char *path, const struct buffer *bytes, bool *i
     return status;
 }
 
+static int remove_instead(const char *from, const char *to)
+{
+    (void)to;
+    return unlink(from);
+}
+
+prof_status file_store_try_folder(const char *path)
+{
+    struct destination to = {.descriptor = -1};
+    buffer_append_text(&to.path, path);
+    prof_status status = destination_report(write_and_move(path, PRIVATE_MODE, &to.path, remove_instead), path, &to);
+    buffer_free(&to.path);
+    return status;
+}
+
 prof_status file_store_link(const char *path, const char *target)
 {
     struct stat found;

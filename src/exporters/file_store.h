@@ -22,3 +22,6 @@ prof_status file_store_link(const char *path, const char *target);
  * NULL at first, and then the file to use again, which the caller frees.
  */
 void file_store_rescue(const char *path, const struct buffer *bytes, char **rescue);
+
+/* Writes and removes a file beside `path`. */
+prof_status file_store_try_folder(const char *path);

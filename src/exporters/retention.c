@@ -1,6 +1,5 @@
 #include "exporters/retention.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -9,8 +8,10 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "base/io.h"
 #include "base/text.h"
 #include "exporters/file_name.h"
+#include "runtime/descriptors.h"
 
 /* A small folder is read at each addition. A larger one is read less often, so that this is the mean cost of one. */
 #define ENTRIES_READ_PER_ADDITION 256
@@ -23,31 +24,30 @@ struct retained_file {
     char name[];
 };
 
-static DIR *open_folder_of(const char *pattern)
+/* With its slash. NULL if memory runs out. */
+static char *folder_of(const char *pattern)
 {
     char *path = file_name_expand(pattern, (struct file_stamp){0});
-    if (!path)
-        return NULL;
-    strrchr(path, '/')[1] = '\0';
-    DIR *folder = opendir(path);
-    free(path);
-    return folder;
+    if (path)
+        strrchr(path, '/')[1] = '\0';
+    return path;
 }
 
 uint64_t retention_highest_number(const char *pattern)
 {
-    DIR *folder = open_folder_of(pattern);
-    if (!folder)
-        return 0;
+    struct buffer names = {0};
+    char *folder = folder_of(pattern);
+    if (folder)
+        read_folder(folder, &names);
     const pid_t pid = getpid();
     uint64_t highest = 0;
-    for (struct dirent *entry; (entry = readdir(folder));) {
+    FOR_EACH_NAME(name, &names) {
         struct file_stamp stamp = {.pid = pid};
-        if (file_name_match(path_file_name(pattern), entry->d_name, &stamp) && stamp.pid == pid &&
-            stamp.sequence > highest)
+        if (file_name_match(path_file_name(pattern), name, &stamp) && stamp.pid == pid && stamp.sequence > highest)
             highest = stamp.sequence;
     }
-    closedir(folder);
+    buffer_free(&names);
+    free(folder);
     return highest;
 }
 
@@ -104,51 +104,70 @@ static struct timespec time_written(const struct stat *file, const struct stat *
 }
 
 /* A file is ours if it has one of our names, and the owner and mode that this file system gave to our newest. */
-static prof_status look(struct retention *shelf, struct series series, DIR *folder, const char *newest_name)
+static prof_status look(struct retention *shelf, struct series series, int folder, const char *newest_name)
 {
     struct stat newest, found;
     retention_free(shelf);
-    if (fstatat(dirfd(folder), newest_name, &newest, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(newest.st_mode))
+    if (fstatat(folder, newest_name, &newest, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(newest.st_mode))
         return PROF_OK;
     prof_status status = PROF_OK;
     size_t entries = 0;
-    for (struct dirent *entry; status == PROF_OK && (entry = readdir(folder)); entries++) {
-        if (is_named_as(series, entry->d_name) &&
-            fstatat(dirfd(folder), entry->d_name, &found, AT_SYMLINK_NOFOLLOW) == 0 && found.st_uid == newest.st_uid &&
-            found.st_mode == newest.st_mode)
-            status = append(shelf, entry->d_name, time_written(&found, &newest));
+    struct buffer names = {0};
+    read_all_names(folder, &names);
+    FOR_EACH_NAME(name, &names) {
+        entries++;
+        if (status == PROF_OK && is_named_as(series, name) && fstatat(folder, name, &found, AT_SYMLINK_NOFOLLOW) == 0 &&
+            found.st_uid == newest.st_uid && found.st_mode == newest.st_mode)
+            status = append(shelf, name, time_written(&found, &newest));
     }
+    buffer_free(&names);
     sort_by_age(shelf);
     shelf->additions_until_look = status == PROF_OK ? entries / ENTRIES_READ_PER_ADDITION : 0;
     return status;
 }
 
-static prof_status trim(struct retention *shelf, DIR *folder, uint64_t keep)
+static prof_status trim(struct retention *shelf, int folder, uint64_t keep)
 {
     prof_status status = PROF_OK;
     for (; shelf->files && shelf->count > keep; forget_oldest(shelf))
-        if (unlinkat(dirfd(folder), shelf->files->name, 0) != 0 && errno != ENOENT)
+        if (unlinkat(folder, shelf->files->name, 0) != 0 && errno != ENOENT)
             status = fail_errno(PROF_ERR_IO, errno, "Can't remove the old profile \"%s\"", shelf->files->name);
     return status;
 }
 
-prof_status retention_add(struct retention *shelf, struct series series, const char *path, uint64_t keep)
-{
-    DIR *folder = open_folder_of(series.patterns[0]);
-    if (!folder)
-        return fail_errno(PROF_ERR_IO, errno, "Can't list the folder of \"%s\" as user %u, so old profiles stay", path,
-                          geteuid());
+struct addition {
+    struct retention *shelf;
+    struct series series;
+    const char *name;
+    uint64_t keep;
     prof_status status;
+};
+
+static int add_in_folder(int folder, void *argument)
+{
+    struct addition *addition = argument;
+    struct retention *shelf = addition->shelf;
     if (shelf->additions_until_look > 0) {
         shelf->additions_until_look--;
-        status = append(shelf, path_file_name(path), (struct timespec){0});
+        addition->status = append(shelf, addition->name, (struct timespec){0});
     } else {
-        status = look(shelf, series, folder, path_file_name(path));
+        addition->status = look(shelf, addition->series, folder, addition->name);
     }
-    if (status == PROF_OK)
-        status = trim(shelf, folder, keep);
-    closedir(folder);
-    return status;
+    if (addition->status == PROF_OK)
+        addition->status = trim(shelf, folder, addition->keep);
+    return 0;
+}
+
+prof_status retention_add(struct retention *shelf, struct series series, const char *path, uint64_t keep)
+{
+    struct addition addition = {shelf, series, path_file_name(path), keep, PROF_OK};
+    char *folder = folder_of(series.patterns[0]);
+    int error = folder ? with_open_file(folder, O_RDONLY | O_DIRECTORY, 0, add_in_folder, &addition) : ENOMEM;
+    free(folder);
+    if (error)
+        return fail_errno(PROF_ERR_IO, error, "Can't list the folder of \"%s\" as user %u, so old profiles stay", path,
+                          geteuid());
+    return addition.status;
 }
 
 void retention_free(struct retention *shelf)

@@ -23,10 +23,10 @@
 #include "interpose/interpose.h"
 #include "interpose/module_edit.h"
 #include "runtime/clock.h"
+#include "runtime/descriptors.h"
 #include "runtime/pages.h"
 #include "runtime/thread.h"
-
-#define FORK_PATIENCE_NS NS_PER_S
+#include "runtime/waits.h"
 
 /* LeakSanitizer looks for pointers only in the program's namespace. */
 __attribute__((weak, visibility("default"))) void __lsan_register_root_region(const void *start, size_t size);
@@ -40,7 +40,7 @@ static atomic_uint loads;
 
 static void await_loads(void)
 {
-    for (uint64_t waited_ns = 0; loads && waited_ns < FORK_PATIENCE_NS; waited_ns += NS_PER_MS)
+    for (uint64_t waited_ns = 0; loads && waited_ns < WAIT_STUCK_NS; waited_ns += NS_PER_MS)
         nap_ns(NS_PER_MS);
 }
 
@@ -183,6 +183,18 @@ static int adopt_libraries(struct dl_phdr_info *info, size_t size, void *argumen
     return 1;
 }
 
+struct opening {
+    const char *soname;
+    void **handle;
+    prof_status status;
+};
+
+static void open_privately(void *argument)
+{
+    struct opening *opening = argument;
+    opening->status = open_library(opening->soname, opening->handle);
+}
+
 prof_status namespace_open(const char *soname, void **handle)
 {
     static const struct fork_handlers handlers = {.first = await_loads, .in_child = forget_loads};
@@ -192,7 +204,9 @@ prof_status namespace_open(const char *soname, void **handle)
     profiler_enter();
     fork_listen(&handlers);
     loads++;
-    prof_status status = open_library(soname, handle);
+    struct opening opening = {soname, handle, PROF_OK};
+    in_private_table(open_privately, &opening);
+    prof_status status = opening.status;
     loads--;
     if (status == PROF_OK)
         loader_for_each(adopt_libraries, NULL);

@@ -5,6 +5,7 @@
 #include "base/loader.h"
 #include "interpose/installation.h"
 #include "interpose/module_edit.h"
+#include "runtime/waits.h"
 
 #if defined(__x86_64__)
 enum {
@@ -21,8 +22,6 @@ enum {
     COPY = R_AARCH64_COPY
 };
 #endif
-
-#define RELOCATION_PATIENCE_NS (2 * NS_PER_S)
 
 /*
  * An alias has the same address, so the name decides, where the word has one. AddressSanitizer takes some words for
@@ -110,7 +109,7 @@ static int swap_in_module(struct dl_phdr_info *info, size_t size, void *argument
  */
 void swap_everywhere(struct installation *job)
 {
-    for (uint64_t waited_ns = 0; waited_ns < RELOCATION_PATIENCE_NS; waited_ns += NAP_NS) {
+    for (uint64_t waited_ns = 0; waited_ns < WAIT_STUCK_NS; waited_ns += NAP_NS) {
         job->met_unrelocated = false;
         loader_for_each(swap_in_module, job);
         if (job->error || !job->met_unrelocated)

@@ -23,7 +23,7 @@
 /* A static executable has no dynamic section. */
 #pragma weak _DYNAMIC
 
-#define MAX_TABLES 32
+#define MAX_TABLES 48
 #define MAX_INTERPOSERS 64 /* in one table: they are the bits of a word */
 
 static int inspect_module(struct dl_phdr_info *info, size_t size, void *argument)
@@ -83,6 +83,7 @@ static void lock_installer(void)
 }
 
 static _Atomic(const struct interposer *) installed[MAX_TABLES];
+static size_t installed_counts[MAX_TABLES];
 
 /* Where the table is listed, or else the first free place. */
 static size_t place_of(const struct interposer *interposers)
@@ -101,10 +102,33 @@ prof_status interpose(const struct interposer *interposers, size_t count)
         return fail(PROF_ERR_INVALID, "A table holds at most %d interposers", MAX_INTERPOSERS);
     lock_installer();
     prof_status status = install(interposers, count);
-    if (status == PROF_OK)
+    if (status == PROF_OK) {
+        installed_counts[place_of(interposers)] = count;
         installed[place_of(interposers)] = interposers;
+    }
     installer = 0;
     return status;
+}
+
+/* It is the same work with the two functions exchanged. Tables go in reverse, since one may wrap another's wrapper. */
+void interpose_undo_all(void)
+{
+    static struct interposer reversed[MAX_INTERPOSERS];
+    lock_installer();
+    for (size_t place = MAX_TABLES; place-- > 0;) {
+        struct installation job = {.interposers = reversed};
+        for (size_t index = 0; index < installed_counts[place]; index++) {
+            const struct interposer *forward = &installed[place][index];
+            if (*forward->real)
+                reversed[job.count++] =
+                    (struct interposer){forward->name, *forward->real, (void **)&forward->replacement, true};
+        }
+        if (job.count > 0) {
+            redefine_everywhere(&job);
+            swap_everywhere(&job);
+        }
+    }
+    installer = 0;
 }
 
 /* ---- Entries ---- */

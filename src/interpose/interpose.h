@@ -38,6 +38,9 @@ bool interpose_entries(const struct interposer *interposers, size_t count);
 /* Copies the name of a function that some module imports, and that `is_wanted`. False if there is none. */
 bool find_import(bool (*is_wanted)(const char *name), char *name, size_t size);
 
+/* Gives libc its functions back, for good. A thread may still be inside a replacement, or hold its address. */
+void interpose_undo_all(void);
+
 struct definition {
     void *address;      /* NULL if nothing defines the name */
     const void *module; /* only for comparing */

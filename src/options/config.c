@@ -34,16 +34,21 @@ static prof_status read_one(const char *path, struct settings *settings, bool *f
 }
 
 /* Hidden files are editors' locks and backups. */
-int config_is_drop_in(const struct dirent *entry)
+bool config_is_drop_in(const char *name)
 {
-    const char *dot = strrchr(entry->d_name, '.');
-    return entry->d_name[0] != '.' && dot && strcmp(dot, DROP_IN_SUFFIX) == 0;
+    const char *dot = strrchr(name, '.');
+    return name[0] != '.' && dot && strcmp(dot, DROP_IN_SUFFIX) == 0;
 }
 
-/* Not alphasort, whose order depends on the locale. */
-static int by_name(const struct dirent **left, const struct dirent **right)
+/* The first in byte order after `previous`, or NULL. There are only a few. */
+static const char *next_drop_in(const struct buffer *names, const char *previous)
 {
-    return strcmp((*left)->d_name, (*right)->d_name);
+    const char *next = NULL;
+    FOR_EACH_NAME(name, names) {
+        if (config_is_drop_in(name) && strcmp(name, previous) > 0 && (!next || strcmp(name, next) < 0))
+            next = name;
+    }
+    return next;
 }
 
 static prof_status read_drop_in(const char *folder, const char *name, struct settings *settings)
@@ -60,17 +65,13 @@ static prof_status read_drop_in(const char *folder, const char *name, struct set
 
 static prof_status read_drop_ins(const char *folder, struct settings *settings)
 {
-    struct dirent **entries;
-    int count = scandir(folder, &entries, config_is_drop_in, by_name);
-    if (count < 0)
-        return errno == ENOENT || errno == ENOTDIR ? PROF_OK : refuse_path(errno, "folder of drop-ins", folder);
-    prof_status status = PROF_OK;
-    for (int index = 0; index < count; index++) {
-        if (status == PROF_OK)
-            status = read_drop_in(folder, entries[index]->d_name, settings);
-        free(entries[index]);
-    }
-    free(entries);
+    struct buffer names = {0};
+    int error = read_folder(folder, &names);
+    bool is_fine = error == 0 || error == ENOENT || error == ENOTDIR;
+    prof_status status = is_fine ? PROF_OK : refuse_path(error, "folder of drop-ins", folder);
+    for (const char *name = ""; status == PROF_OK && (name = next_drop_in(&names, name));)
+        status = read_drop_in(folder, name, settings);
+    buffer_free(&names);
     return status;
 }
 

@@ -1,7 +1,5 @@
 /* The config file: the [prof] section of an INI file, which may be the application's own. */
 #pragma once
-#include <dirent.h>
-
 #include "options/settings.h"
 
 #define DROP_IN_FOLDER_SUFFIX ".d"
@@ -15,7 +13,7 @@
 prof_status config_read(const char *path, struct settings *settings, bool *found);
 
 /* Whether config_read would read this entry of the folder of drop-ins. A filter for scandir. */
-int config_is_drop_in(const struct dirent *entry);
+bool config_is_drop_in(const char *name);
 
 /* Reads one file's bytes over `settings`. `name` is for errors and origins. */
 prof_status config_parse(const char *bytes, size_t size, const char *name, struct settings *settings);

@@ -33,6 +33,11 @@ static void prepare(bool needs_libraries)
     errno = saved_errno;
 }
 
+void confinement_prepare(void)
+{
+    prepare(true);
+}
+
 static bool is_other(uid_t user)
 {
     return user != (uid_t)-1 && user != geteuid();
@@ -49,8 +54,6 @@ static bool is_other(uid_t user)
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-DEFINE_WRAPPER(chroot, (const char *path), (path), true, true)
-DEFINE_WRAPPER(pivot_root, (const char *new_root, const char *old_root), (new_root, old_root), true, true)
 DEFINE_WRAPPER(unshare, (int flags), (flags), (flags & CLONE_NEWNS), true)
 DEFINE_WRAPPER(setns, (int descriptor, int type), (descriptor, type), (!type || type & CLONE_NEWNS), true)
 DEFINE_WRAPPER(setuid, (uid_t user), (user), is_other(user), false)
@@ -71,9 +74,9 @@ TRANSPARENT_FRAME static int wrap_mlockall(int flags)
 void confinement_watch(prof_status (*open_files)(void))
 {
     static const struct interposer interposers[] = {
-        OPTIONAL_INTERPOSER(chroot),   OPTIONAL_INTERPOSER(pivot_root), OPTIONAL_INTERPOSER(unshare),
-        OPTIONAL_INTERPOSER(setns),    OPTIONAL_INTERPOSER(setuid),     OPTIONAL_INTERPOSER(seteuid),
-        OPTIONAL_INTERPOSER(setreuid), OPTIONAL_INTERPOSER(setresuid),  OPTIONAL_INTERPOSER(mlockall),
+        OPTIONAL_INTERPOSER(unshare),  OPTIONAL_INTERPOSER(setns),    OPTIONAL_INTERPOSER(setuid),
+        OPTIONAL_INTERPOSER(seteuid),  OPTIONAL_INTERPOSER(setreuid), OPTIONAL_INTERPOSER(setresuid),
+        OPTIONAL_INTERPOSER(mlockall),
     };
     if (open_files)
         file_opener = open_files;

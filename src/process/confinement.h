@@ -8,3 +8,6 @@
  * link.
  */
 void confinement_watch(prof_status (*open_files)(void));
+
+/* Does the same now, for another call that is about to hide files. Keeps errno. */
+void confinement_prepare(void);

@@ -221,6 +221,7 @@ void exit_events_listen(const struct exit_listener *listener)
 
 void exit_events_unlisten(const struct exit_listener *listener)
 {
+    listener = listener ? listener : events.listener;
     if (atomic_compare_exchange_strong(&events.listener, &listener, NULL))
         signal_hooks_replace_defaults(NULL, on_fatal_signal);
 }

@@ -29,7 +29,7 @@ void exit_events_watch_go(void);
 /* For the owner of the session that runs, so there is one listener at a time. A forked child has none. */
 void exit_events_listen(const struct exit_listener *listener);
 
-/* Also removes the signal handlers that a forked child has inherited. */
+/* Also removes the signal handlers that a forked child has inherited. NULL stands for any listener. */
 void exit_events_unlisten(const struct exit_listener *listener);
 
 /* False in a child, until it listens itself. Signal-safe. */

@@ -16,6 +16,5 @@ prof_sources += files(
   'thread_registry_control.c',
   'writer.c',
 )
-prof_sources += files('confinement.c', 'memory_lock.c', 'thread_stacks.c')
-shared_only_sources += files('at_load.c')
+prof_sources += files('confinement.c', 'memory_lock.c', 'sandbox_events.c', 'seccomp_filter.c', 'thread_stacks.c')
 hot_path_sources += files('signal_mask.c', 'signal_stack.c', 'thread_registry.c')

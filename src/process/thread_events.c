@@ -11,6 +11,7 @@
 #include "process/signal_mask.h"
 #include "process/thread_registry.h"
 #include "runtime/code.h"
+#include "runtime/sandbox.h"
 
 DECLARE_REAL(pthread_create);
 DECLARE_REAL(thrd_create);
@@ -25,6 +26,8 @@ static HOT_TLS bool has_ended; /* from then on, the destructor may never run aga
 /* Waits one round, so that the work of the program's own destructors is still recorded. */
 static void on_thread_end(void *round)
 {
+    if (is_sandboxed())
+        return;
     profiler_enter();
     if (round == &second_round || pthread_setspecific(thread_ending_key, &second_round) != 0) {
         has_ended = true;

@@ -1,5 +1,4 @@
 /* The side of the registry that takes its lock. */
-#include <dirent.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -7,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/fork.h"
+#include "base/io.h"
 #include "process/background.h"
 #include "process/listeners.h"
 #include "process/thread_registry.h"
@@ -105,16 +105,15 @@ bool thread_registry_scan(void)
         remove_if_ended(thread);
     /* A thread that is adding itself may have passed an entry that has been freed since. */
     rcu_synchronize(&thread_adding_rcu);
-    DIR *folder = opendir("/proc/self/task");
-    if (!folder)
-        return false;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+    struct buffer names = {0};
+    bool was_read = read_folder("/proc/self/task", &names) == 0;
+    FOR_EACH_NAME(name, &names) {
+        pid_t tid = (pid_t)strtol(name, NULL, 10);
         if (tid > 0 && !background_owns(tid))
             thread_find_or_add(tid);
     }
-    closedir(folder);
-    return true;
+    buffer_free(&names);
+    return was_read;
 }
 
 void thread_registry_refresh_names(void)

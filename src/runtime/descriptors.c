@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -101,13 +102,12 @@ struct file_use {
     int error;
 };
 
-/* Raw calls, because libc's are cancellation points. */
 static void use_file(void *argument)
 {
     struct file_use *file = argument;
-    int descriptor = (int)syscall(SYS_openat, AT_FDCWD, file->path, file->flags | O_CLOEXEC | O_NOCTTY, file->mode);
+    int descriptor = open(file->path, file->flags | O_CLOEXEC | O_NOCTTY, file->mode);
     file->error = descriptor < 0 ? errno : file->use(descriptor, file->argument);
-    if (descriptor >= 0 && syscall(SYS_close, descriptor) != 0 && errno != EINTR && file->error == 0)
+    if (descriptor >= 0 && close(descriptor) != 0 && errno != EINTR && file->error == 0)
         file->error = errno;
 }
 
@@ -125,10 +125,13 @@ static bool is_worth_borrowing(const char *path, int flags)
 int with_open_file(const char *path, int flags, mode_t mode, int (*use)(int descriptor, void *argument), void *argument)
 {
     struct file_use file = {path, flags, mode, use, argument, 0};
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     if (!own_relay && is_worth_borrowing(path, flags))
         in_private_table(use_file, &file);
     else
         use_file(&file);
+    pthread_setcancelstate(cancel_state, NULL);
     return file.error;
 }
 

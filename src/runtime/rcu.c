@@ -3,10 +3,10 @@
 #include <stddef.h>
 
 #include "runtime/clock.h"
+#include "runtime/waits.h"
 
 /* A read takes microseconds, unless its thread has lost the CPU or a debugger holds it. */
 #define SPINS 200
-#define PATIENCE_NS (2 * NS_PER_S)
 
 HOT_TLS uint8_t rcu_usual_slot;
 
@@ -21,7 +21,7 @@ static bool wait_until_released(const atomic_uint *counter, unsigned sequence)
     for (int spin = 0; spin < SPINS; spin++)
         if (is_released(counter, sequence))
             return true;
-    uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+    uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + WAIT_STUCK_NS;
     while (!is_released(counter, sequence)) {
         if (clock_ns(CLOCK_MONOTONIC) > deadline)
             return false;

@@ -8,7 +8,9 @@
 #include "base/log.h"
 #include "process/counter_events.h"
 #include "process/exit_events.h"
+#include "process/sandbox_events.h"
 #include "runtime/random.h"
+#include "runtime/sandbox.h"
 #include "runtime/thread.h"
 #include "runtime/waits.h"
 #include "session/api_call.h"
@@ -23,8 +25,77 @@ static struct settings *configured;
 static uint64_t config_generation;
 static uint64_t token_state;
 static const void *exiting_thread;
+static bool has_stood_down;
+
+/* The pass that a sandbox has ended. Its owner learns the outcome when it would have ended it. */
+static struct {
+    _Atomic uint64_t token;
+    bool has_stable_result;
+    prof_status status, *status_out;
+    prof_profile *result, **result_out;
+} cut_short;
 
 static _Atomic pid_t prepared_pid;
+
+/* ---- Sandboxes ---- */
+
+static prof_status refuse_in_sandbox(void)
+{
+    return fail(PROF_ERR_UNAVAILABLE, "The profiler is standing down, because the program enters a seccomp sandbox");
+}
+
+static void cut_pass_short(struct session *session)
+{
+    const uint64_t token = session->token;
+    cut_short.has_stable_result = session->owner->has_stable_result;
+    cut_short.status_out = session->status;
+    cut_short.result_out = session->result;
+    cut_short.status = log_failure(state_end_pass(session, END_WRITING, session->result ? &cut_short.result : NULL));
+    cut_short.token = token;
+}
+
+/* It makes no system call. False unless `token` is that pass's. */
+static bool hand_over_cut_pass(uint64_t token, bool gives_result)
+{
+    if (token == 0 || !atomic_compare_exchange_strong(&cut_short.token, &token, 0))
+        return false;
+    if (gives_result && cut_short.result_out)
+        *cut_short.result_out = cut_short.result;
+    return true;
+}
+
+ENTRY_POINT static void stand_down(void)
+{
+    struct api_call entry = api_enter();
+    if (state_lock() == PROF_OK) {
+        has_stood_down = true;
+        if (state_running()) {
+            log_message(PROF_LOG_WARNING, "%s", sandbox_events_note());
+            cut_pass_short(state_running());
+        }
+        while (state_running())
+            log_failure(state_end_pass(state_running(), END_WRITING, NULL));
+        registry_write_all();
+        registry_close_all();
+        state_unlock();
+    }
+    api_leave(entry, PROF_OK);
+}
+
+/* An owner that does its own writing does its own saving. A stream stays within reach, and would get the profile twice.
+ */
+ENTRY_POINT static void flush_all(void)
+{
+    struct api_call entry = api_enter();
+    if (state_lock() == PROF_OK) {
+        struct session *session = state_running();
+        registry_write_all();
+        if (session && session->target.count > 0 && !session->target.files[0].is_stream)
+            log_failure(session_flush(session));
+        state_unlock();
+    }
+    api_leave(entry, PROF_OK);
+}
 
 /* ---- Fork ---- */
 
@@ -43,12 +114,16 @@ static void after_fork_in_child(void)
 prof_status control_prepare_process(void)
 {
     static const struct fork_handlers handlers = {.in_child = after_fork_in_child};
+    static const struct sandbox_listener listener = {.stand_down = stand_down, .save = flush_all};
+    if (is_sandboxed())
+        return refuse_in_sandbox();
     if (prepared_pid != 0)
         return PROF_OK;
     counter_events_watch();
     pin_own_module();
     if (!fork_listen(&handlers))
         return fail_no_memory();
+    sandbox_events_listen(&listener);
     prepared_pid = getpid();
     return PROF_OK;
 }
@@ -82,6 +157,8 @@ static prof_status create_session(const struct request *request, struct session 
 
 static prof_status begin(const struct request *request, struct session **started)
 {
+    if (has_stood_down)
+        return refuse_in_sandbox();
     if (exiting_thread && exiting_thread != thread_self())
         return fail(PROF_ERR_UNAVAILABLE, "No session can start while another thread ends the process");
     *started = registry_find(request, config_generation);
@@ -118,6 +195,11 @@ prof_status control_start(const struct request *request, uint64_t *token)
 
 prof_status control_end(uint64_t token)
 {
+    if (hand_over_cut_pass(token, true)) {
+        if (cut_short.status_out)
+            *cut_short.status_out = cut_short.status;
+        return cut_short.status;
+    }
     if (token == 0 || state_is_free() || state_is_reentered())
         return PROF_OK;
     state_lock();
@@ -144,7 +226,7 @@ prof_status control_end(uint64_t token)
 OVERHEAD_CODE __attribute__((destructor(101))) static void write_at_exit(void)
 {
     /* A child of vfork shares our memory. A signal handler that calls exit may have interrupted us anywhere. */
-    if (prepared_pid == 0 || prepared_pid != getpid())
+    if (prepared_pid == 0 || is_sandboxed() || prepared_pid != getpid())
         return;
     struct api_call entry = api_enter();
     bool was_handled = exit_events_were_handled();
@@ -201,6 +283,8 @@ static prof_status resume(struct session *session)
 
 prof_status control_stop(void)
 {
+    if (hand_over_cut_pass(cut_short.token, cut_short.has_stable_result))
+        return cut_short.status;
     return act_on_running(stop, "stop");
 }
 
@@ -275,6 +359,8 @@ prof_status control_cut_period(uint64_t token, prof_profile **profile)
 
 prof_status control_export(const prof_profile *profile, const char *output, const char *format)
 {
+    if (is_sandboxed())
+        return refuse_in_sandbox();
     struct file_target target;
     prof_status status = delivery_export(profile, output, format, &target);
     if (status == PROF_OK && prepared_pid != 0 && state_lock() == PROF_OK) {

@@ -8,7 +8,9 @@
 #include "model/filter.h"
 #include "model/metric.h"
 #include "process/large_stack.h"
+#include "process/sandbox_events.h"
 #include "session/registry.h"
+#include "session/state.h"
 #include "symbols/names.h"
 
 static prof_status add_note(prof_profile *profile, enum note_topic topic, struct buffer *note)
@@ -64,6 +66,8 @@ prof_status delivery_prepare(const struct session *session, prof_profile *record
     prof_status status = options->focus ? apply_focus(options->focus, recorded, shown) : PROF_OK;
     if (status == PROF_OK && session->suspensions > 0)
         status = note_suspensions(session, *shown);
+    if (status == PROF_OK && sandbox_events_note() && session == state_running())
+        profile_note_on(*shown, NOTE_LOST, sandbox_events_note());
     if (status == PROF_OK && session->owner->annotate)
         session->owner->annotate(*shown, is_last);
     if (status == PROF_OK && (status = profile_status(*shown)) == PROF_OK) {

@@ -200,8 +200,16 @@ void registry_supersede(const struct file_target *target, const struct session *
 /* Of two scopes with one file, the one that ran last wins in either order. */
 void registry_write_all(void)
 {
+    FOR_EACH_SESSION(session) {
+        if (session != state_running() && session != state_suspended())
+            write_unwritten(session);
+    }
+}
+
+void registry_close_all(void)
+{
     FOR_EACH_SESSION(session)
-        write_unwritten(session);
+        recorder_close(&session->recorder);
 }
 
 void registry_after_fork(bool was_in_use)

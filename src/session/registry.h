@@ -17,8 +17,11 @@ void registry_limit_open_recorders(void);
 /* These files are newer than the passes that other scopes have yet to write to them. `writer` may be NULL. */
 void registry_supersede(const struct file_target *target, const struct session *writer);
 
-/* Writes the passes that are still unwritten, and logs what fails. */
+/* Writes the unwritten passes of every session that is between passes, and logs what fails. */
 void registry_write_all(void);
+
+/* Lets go of every timer and descriptor. No session may run, or have unwritten passes. */
+void registry_close_all(void);
 
 /* In a forked child, where with `was_in_use` another thread may have been anywhere. */
 void registry_after_fork(bool was_in_use);

@@ -63,6 +63,7 @@ prof_status session_create(const struct request *request, const struct settings 
     session->stamp = (struct file_stamp){.pid = session->pid, .time = time(NULL)};
     session->repeats = request->place && !request->options.result;
     session->folds_each_pass = session->settings.options.min_duration != 0;
+    session->may_be_too_short = (request->settings ? request->settings : &session->settings)->options.min_duration != 0;
     *created = session;
     return PROF_OK;
 }
@@ -103,7 +104,7 @@ static prof_status open_recorder(void *argument)
     struct session *session = argument;
     /* A profile that may never be written is not worth loading libdw for, until the last chance. */
     confinement_watch(symbols_prepare);
-    prof_status status = session->settings.options.min_duration ? PROF_OK : symbols_prepare();
+    prof_status status = session->may_be_too_short ? PROF_OK : symbols_prepare();
     if (status != PROF_OK)
         return status;
     session->recorder.settings.earlier_ns = session->kept ? session->kept->heading.elapsed_ns : 0;

@@ -13,6 +13,7 @@ struct session {
     pid_t pid;
     uint64_t place;
     struct settings settings;
+    bool may_be_too_short; /* to be written: it has a min_duration, or its owner has */
 
     struct file_target target; /* empty if it writes no file */
     struct file_stamp stamp;   /* numbered at the first write, so that a dropped pass leaves no gap */

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/descriptors.h"
+
 #define PACKAGE_SUFFIX ".dwp"
 
 static bool has_package(const struct elf_file *file)
@@ -19,19 +21,16 @@ static bool has_package(const struct elf_file *file)
 }
 
 /* libdw looks for the package by the path of the descriptor that it was given. */
-static Dwarf *begin_by_descriptor(const struct elf_file *file)
+static int begin_by_descriptor(int descriptor, void *argument)
 {
-    int descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (descriptor < 0)
-        return NULL;
+    struct dwarf_file *file = argument;
+    const struct stat *mapped = &file->file->status;
     struct stat now;
-    bool is_same =
-        fstat(descriptor, &now) == 0 && now.st_dev == file->status.st_dev && now.st_ino == file->status.st_ino;
-    Dwarf *dwarf = is_same ? dwarf_begin(descriptor, DWARF_C_READ) : NULL;
-    if (dwarf)
-        elf_cntl(dwarf_getelf(dwarf), ELF_C_FDDONE);
-    close(descriptor);
-    return dwarf;
+    if (fstat(descriptor, &now) == 0 && now.st_dev == mapped->st_dev && now.st_ino == mapped->st_ino)
+        file->dwarf = dwarf_begin(descriptor, DWARF_C_READ);
+    if (file->dwarf)
+        elf_cntl(dwarf_getelf(file->dwarf), ELF_C_FDDONE);
+    return 0;
 }
 
 static int begin_in_memory(struct dwarf_file *file)
@@ -52,7 +51,9 @@ static int begin_in_memory(struct dwarf_file *file)
 int dwarf_file_begin(struct dwarf_file *file, Dwarf_OOM on_no_memory)
 {
     file->has_package = has_package(file->file);
-    file->dwarf = file->has_package ? begin_by_descriptor(file->file) : NULL;
+    file->dwarf = NULL;
+    if (file->has_package)
+        with_open_file(file->file->path, O_RDONLY | O_NONBLOCK, 0, begin_by_descriptor, file);
     int error = file->dwarf ? 0 : begin_in_memory(file);
     if (file->dwarf)
         dwarf_new_oom_handler(file->dwarf, on_no_memory);

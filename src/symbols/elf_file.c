@@ -1,4 +1,5 @@
 #include "symbols/elf_file.h"
+#include "runtime/descriptors.h"
 #include "runtime/pages.h"
 
 #include <errno.h>
@@ -68,8 +69,9 @@ static bool is_mapped(const struct elf_file *file)
     return file->path && file->bytes;
 }
 
-static int map_descriptor(struct elf_file *file, int descriptor)
+static int map_descriptor(int descriptor, void *argument)
 {
+    struct elf_file *file = argument;
     if (fstat(descriptor, &file->status) != 0)
         return errno;
     if (!S_ISREG(file->status.st_mode))
@@ -88,13 +90,9 @@ static int map_descriptor(struct elf_file *file, int descriptor)
 
 int elf_file_open(struct elf_file *file, const char *path)
 {
-    /* O_NONBLOCK: a FIFO may have taken the file's place. */
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (descriptor < 0)
-        return errno;
     file->path = strdup(path);
-    int error = file->path ? map_descriptor(file, descriptor) : ENOMEM;
-    close(descriptor);
+    /* O_NONBLOCK: a FIFO may have taken the file's place. */
+    int error = file->path ? with_open_file(path, O_RDONLY | O_NONBLOCK, 0, map_descriptor, file) : ENOMEM;
     if (error)
         elf_file_close(file);
     return error;

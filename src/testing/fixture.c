@@ -13,6 +13,7 @@
 #include "model/profile.h"
 #include "options/options.h"
 #include "prof_test.h"
+#include "runtime/sandbox.h"
 #include "session/api_call.h"
 #include "session/control.h"
 #include "testing/crash_flush.h"
@@ -107,6 +108,8 @@ static void finish(void)
 
 static void end_test(void)
 {
+    if (is_sandboxed())
+        return;
     /* The session ends first, to keep the wait for our thread out of it. */
     bool is_ours = test.pid == getpid();
     if (is_ours)
@@ -127,6 +130,8 @@ static void end_forgotten_test(void)
 ENTRY_POINT static void set_up(void)
 {
     static const struct crash_flush_actions actions = {save, finish};
+    if (is_sandboxed())
+        return;
     struct api_call entry = api_enter();
     end_forgotten_test();
     const struct fixture *fixture = &fixtures[test.fixture];

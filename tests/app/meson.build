@@ -1,4 +1,4 @@
-subject_sources = files('subject.c', '../support/work.c')
+subject_sources = files('subject.c', 'subject_descriptors.c', 'subject_sandboxes.c', '../support/work.c')
 subjects = {
   'SHARED': executable('shared', subject_sources, dependencies: [shared_dep, dependency('threads')]),
   'STATIC': executable('static', subject_sources, dependencies: static_dep),
@@ -20,6 +20,7 @@ foreach name, target : subjects + {'PROF': prof_command, 'PRELOAD': preload_libr
 endforeach
 
 foreach name, suite : {'config': 'app', 'endings': 'app', 'children': 'app', 'periods': 'app', 'run': 'app',
+                       'descriptors': 'app', 'sandboxes': 'app',
                        'sampling': 'app', 'go': 'readers', 'servers': 'readers'}
   test('app ' + name, python,
     args: ['-m', 'unittest', '--verbose', 'test_' + name],

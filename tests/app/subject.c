@@ -17,13 +17,11 @@
 #include <unistd.h>
 
 #include "prof.h"
+#include "tests/app/subject.h"
 #include "tests/support/work.h"
 
 #define NOBODY 65534
 #define OWN_FILES 16
-
-#define SAY(format, ...) dprintf(STDOUT_FILENO, format "\n", __VA_ARGS__)
-#define REQUIRE(condition) ((condition) ? (void)0 : (SAY("failed %s: %m", #condition), abort()))
 
 static char **run(char **words);
 
@@ -120,11 +118,12 @@ static void tell_error(const char *unused)
     SAY("error %s", prof_last_error());
 }
 
-static void result(const char *ms)
+static void result(const char *unused, char **block)
 {
+    (void)unused;
     prof_profile *profile;
     uint64_t ns;
-    PROFILE_CALL(NULL, first(ms), .result = &profile);
+    PROFILE_CALL(NULL, run(block), .result = &profile);
     REQUIRE(prof_profile_total(profile, "first", PROF_METRIC_TIME, &ns) == PROF_OK);
     prof_profile_free(profile);
     SAY("result %lu", (unsigned long)ns);
@@ -399,15 +398,16 @@ static const struct verb {
     void (*act)(const char *value);
     void (*open)(const char *value, char **block);
 } verbs[] = {
-    WORD(first),       WORD(second),      WORD(third),           WORD(serve),       WORD(churn),
-    WORD(nap),         WORD(start),       WORD(steer),           WORD(state),       WORD(leave),
-    WORD(handle),      WORD(miss_exec),   WORD(detach),          WORD(move),        WORD(forget_environment),
-    WORD(prompt),      WORD(check_files), WORD(drop_privileges), WORD(reap),        WORD(tell_pid),
-    WORD(handle_once), WORD(claim),       WORD(reset_signals),   WORD(read_urgent), WORD(ignore),
-    WORD(retitle),     BLOCK(thread),     BLOCK(child),          BLOCK(vchild),     BLOCK(scope),
-    BLOCK(repeat),     BLOCK(become),     BLOCK(label),          WORD(allocate),    WORD(reuse_files),
-    WORD(use_curl),    WORD(sweep),       WORD(confine),         WORD(take_log),    WORD(tell_error),
-    WORD(result),
+    WORD(first),        WORD(second),      WORD(third),           WORD(serve),       WORD(churn),
+    WORD(nap),          WORD(start),       WORD(steer),           WORD(state),       WORD(leave),
+    WORD(handle),       WORD(miss_exec),   WORD(detach),          WORD(move),        WORD(forget_environment),
+    WORD(prompt),       WORD(check_files), WORD(drop_privileges), WORD(reap),        WORD(tell_pid),
+    WORD(handle_once),  WORD(claim),       WORD(reset_signals),   WORD(read_urgent), WORD(ignore),
+    WORD(retitle),      BLOCK(thread),     BLOCK(child),          BLOCK(vchild),     BLOCK(scope),
+    BLOCK(repeat),      BLOCK(become),     BLOCK(label),          WORD(allocate),    WORD(reuse_files),
+    WORD(use_curl),     WORD(sweep),       WORD(confine),         WORD(take_log),    WORD(tell_error),
+    BLOCK(result),      WORD(sandbox),     WORD(landlock),        WORD(leave_raw),   WORD(use_lowest),
+    WORD(lock_program), WORD(check_lock),  WORD(open_pipe),       WORD(check_pipe),  WORD(redirect_errors),
 };
 
 static const struct verb *verb_of(const char *word)

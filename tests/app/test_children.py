@@ -52,7 +52,7 @@ class Children(AppCase):
         tests = Path(__file__).resolve().parents[1]
         library = Path(PRELOAD).parent
         self.complete(["-fsanitize=thread", "-D_GNU_SOURCE", f"-I{tests.parent}", f"-I{tests.parent}/src",
-                       tests / "app/subject.c",
+                       *tests.glob("app/subject*.c"),
                        tests / "support/work.c", f"-L{library}", f"-Wl,-rpath,{library}", "-lprof", "-oraced"], "gcc")
         program = self.complete("-R ./raced start=app.conf child start=app.conf end reap first=40", "setarch",
                                 errors=r"\Aprof: This forked child is not profiled.*\n\Z")
@@ -129,7 +129,9 @@ class Children(AppCase):
         program = self.complete("start=app.conf first=40 confine=root second=40")
         self.assert_holds(str(inside / "app.folded"), program, "first", "second")
         shutil.rmtree("root/" + Path.cwd().parts[1])
-        self.complete("start=app.conf confine=root", errors=f'as user 0: the folder "{os.getcwd()}" does not exist')
+        program = self.complete("start=app.conf first=40 confine=root second=40",
+                                errors=rf'\Aprof: The profile ends here.*"{os.getcwd()}" does not exist.*\n\Z')
+        self.assert_holds("app.folded", program, "first")
 
     @needs_root
     def test_dropped_privileges(self):
@@ -189,7 +191,8 @@ class Preloading(AppCase):
         self.assert_holds("home.folded", program, "first")
 
     def test_logger_errors_and_results_of_a_program_with_the_static_library(self):
-        program = self.complete("take_log scope=scope.folded tell_error end steer result=40", STATIC, **PRELOADED)
+        words = "take_log scope=scope.folded tell_error end steer result first=40 end"
+        program = self.complete(words, STATIC, **PRELOADED)
         self.assertIn("already running for the app-wide session", program.said["log"][0])
         self.assertIn("already running for the app-wide session", program.said["error"][0])
         self.assertGreater(int(program.said["result"][0]), 20_000_000)

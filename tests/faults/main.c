@@ -18,9 +18,9 @@ prof_profile *load_if_present(const char *path)
 /* A name that the library calls by another spelling, such as open64 for open, would pass the sweep by. */
 START_TEST(each_kind_of_call_has_failed)
 {
-    const char *calls[] = {"malloc", "calloc",  "realloc",   "mmap",         "mprotect",       "open64",
-                           "read",   "write",   "close",     "rename",       "mkdir",          "lstat64",
-                           "getcwd", "opendir", "scandir64", "timer_create", "pthread_create", "perf_event_open"};
+    const char *calls[] = {"malloc", "calloc",     "realloc",      "mmap",           "mprotect",       "open64",
+                           "read",   "write",      "close",        "rename",         "mkdir",          "lstat64",
+                           "getcwd", "getdents64", "timer_create", "pthread_create", "perf_event_open"};
     for (size_t index = 0; index < sizeof calls / sizeof *calls; index++)
         ck_assert_msg(sweep_has_failed(calls[index]), "no call of %s was made to fail", calls[index]);
 }

@@ -15,8 +15,9 @@ SAFE = {
 }
 # Safe in one file each, for the reason given.
 SAFE_IN = {
-    "src_runtime_descriptors.c.o": {  # system calls, and data
-        "__clone", "stat", "stat64", "strncmp", "__libc_single_threaded", "__rseq_size"},
+    "src_runtime_descriptors.c.o": {  # system calls, with cancellation off, and data
+        "__clone", "open64", "close", "stat64", "pthread_setcancelstate", "strncmp",
+        "__libc_single_threaded", "__rseq_size"},
     "src_process_thread_registry.c.o": {"pthread_setspecific"},  # only for a key that glibc keeps in the thread itself
     "src_runtime_rcu.c.o": {"nanosleep"},  # rcu_synchronize is the controller's side
     "src_collectors_sampler_handler.c.o": {"remote_events_wake"},  # a futex wake, inside a read of an rcu_ptr

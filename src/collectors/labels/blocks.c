@@ -11,6 +11,7 @@
 #include "runtime/clock.h"
 #include "runtime/code.h"
 #include "runtime/labels/labels.h"
+#include "runtime/sandbox.h"
 #include "runtime/thread.h"
 
 /* Where a block began. It tells a block that was left without ending from one that is still open. */
@@ -42,7 +43,7 @@ static bool has_cleanup_key;
 /* Ends the innermost blocks, until `count` are left. May run in a signal handler that jumps. */
 OVERHEAD_CODE static void end_blocks(struct blocks *blocks, size_t count, bool are_timed)
 {
-    if (count >= blocks->count)
+    if (count >= blocks->count || is_sandboxed())
         return;
     int saved_errno = errno;
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);

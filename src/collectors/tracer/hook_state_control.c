@@ -11,9 +11,9 @@
 #include "collectors/tracer/hooks.h"
 #include "process/thread_events.h"
 #include "runtime/clock.h"
+#include "runtime/waits.h"
 
 #define NAP_NS (50 * NS_PER_US)
-#define PATIENCE_NS (2 * NS_PER_S)
 
 static void reset_states(struct thread *thread)
 {
@@ -97,7 +97,7 @@ bool hook_states_drain(void)
     if (!is_shared)
         return true;
     fence_all_threads();
-    uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+    uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + WAIT_STUCK_NS;
     /* An inner state is busy only while the one around it is. */
     FOR_EACH_THREAD(thread) {
         const struct hook_state *state = hook_state_of_another(thread);

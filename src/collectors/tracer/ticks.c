@@ -1,8 +1,9 @@
 #include "collectors/tracer/ticks.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <unistd.h>
+
+#include "base/io.h"
 
 #define FIRST_MEASUREMENT_NS (50 * NS_PER_US)
 #define MOST_READINGS 10000 /* they take far longer than that, unless a test has frozen the clock */
@@ -15,15 +16,11 @@ struct reading {
 /* The kernel checks the counter against other clocks, and withdraws it if it drifts or differs between processors. */
 static bool counter_is_stable(void)
 {
-    char sources[256] = "";
-    int file = open("/sys/devices/system/clocksource/clocksource0/available_clocksource", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return cpu_counter_is_invariant();
-    ssize_t length = read(file, sources, sizeof sources - 1);
-    close(file);
-    if (length <= 0)
-        return cpu_counter_is_invariant();
-    return cpu_counter_is_invariant() && (strstr(sources, CPU_CLOCKSOURCE) != NULL);
+    struct buffer sources = {0};
+    int error = read_path("/sys/devices/system/clocksource/clocksource0/available_clocksource", 4096, &sources);
+    bool is_offered = error || sources.size == 0 || strstr(buffer_text(&sources), CPU_CLOCKSOURCE);
+    buffer_free(&sources);
+    return cpu_counter_is_invariant() && is_offered;
 }
 
 /* The narrowest of a few tries, since an interrupt may part the two clocks. */

@@ -8,6 +8,9 @@
 
 #include "app/app.h"
 #include "app/entries.h"
+#include "app/process_tree.h"
+#include "process/confinement.h"
+#include "process/sandbox_events.h"
 #include "session/api_call.h"
 
 const struct shared_entries prof_shared_entries_ = {ENTRY_COUNT, prof_entry_table_, &prof_labels_wanted_};
@@ -28,12 +31,21 @@ static bool was_loaded_to_preload(void)
 }
 
 /* A failure is logged, and the program carries on unprofiled. */
-ENTRY_POINT __attribute__((constructor)) static void start_if_preloaded(void)
+ENTRY_POINT static void start_preloaded(void)
 {
-    if (!was_loaded_to_preload())
-        return;
     struct api_call entry = api_enter();
     prof_status status = app_start(NULL, STARTED_BY_PRELOAD);
     prof_preload_1.is_in_charge = app_is_active();
     api_leave(entry, status);
+}
+
+__attribute__((constructor)) static void at_load(void)
+{
+    if (process_tree_inherit_sandbox())
+        return;
+    /* The program may change its root, lock its memory or enter a sandbox before its first session. */
+    confinement_watch(NULL);
+    sandbox_events_listen(NULL);
+    if (was_loaded_to_preload())
+        start_preloaded();
 }

@@ -1,0 +1,3 @@
+#include "runtime/sandbox.h"
+
+atomic_bool sandbox_has_closed;
