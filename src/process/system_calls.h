@@ -18,7 +18,7 @@
     SYS_access, SYS_link, SYS_mkdir, SYS_poll, SYS_readlink, SYS_rename, SYS_symlink, SYS_time, SYS_unlink
 #else
 #define OLD_SYSTEM_CALLS                                                                                              \
-    SYS_linkat, SYS_mkdirat, SYS_ppoll, SYS_readlinkat, SYS_renameat, SYS_symlinkat
+    SYS_linkat, SYS_mkdirat, SYS_ppoll, SYS_renameat, SYS_symlinkat
 #endif
 
 /* A refusal of one of these is an error like any other. */
@@ -27,8 +27,8 @@
     SYS_faccessat, SYS_faccessat2, SYS_fcntl, SYS_fstat, SYS_getcwd, SYS_getdents64, SYS_getegid, SYS_geteuid,        \
     SYS_getgid, SYS_getitimer, SYS_getrandom, SYS_getrusage, SYS_gettimeofday, SYS_getuid, SYS_ioctl, SYS_lseek,      \
     SYS_madvise, SYS_membarrier, SYS_mmap, SYS_mprotect, SYS_mremap, SYS_munlock, SYS_newfstatat, SYS_openat,         \
-    SYS_prctl, SYS_pread64, SYS_prlimit64, SYS_renameat2, SYS_restart_syscall, SYS_rt_sigpending,                     \
-    SYS_rt_sigtimedwait, SYS_sched_getaffinity, SYS_sched_yield, SYS_set_robust_list, SYS_setitimer, SYS_statx,       \
-    SYS_sysinfo, SYS_timer_create, SYS_timer_gettime, SYS_uname, SYS_unlinkat, SYS_wait4
+    SYS_pipe2, SYS_prctl, SYS_pread64, SYS_prlimit64, SYS_readlinkat, SYS_renameat2, SYS_restart_syscall,             \
+    SYS_rt_sigpending, SYS_rt_sigtimedwait, SYS_sched_getaffinity, SYS_sched_yield, SYS_set_robust_list,              \
+    SYS_setitimer, SYS_statx, SYS_sysinfo, SYS_timer_create, SYS_timer_gettime, SYS_uname, SYS_unlinkat, SYS_wait4
 
 /* clang-format on */

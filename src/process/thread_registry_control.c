@@ -11,6 +11,7 @@
 #include "process/listeners.h"
 #include "process/thread_registry.h"
 #include "runtime/clock.h"
+#include "runtime/task_file.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int holder_cancel_state;
@@ -108,7 +109,7 @@ bool thread_registry_scan(void)
     struct buffer names = {0};
     bool was_read = read_folder("/proc/self/task", &names) == 0;
     FOR_EACH_NAME(name, &names) {
-        pid_t tid = (pid_t)strtol(name, NULL, 10);
+        pid_t tid = task_of_entry(name);
         if (tid > 0 && !background_owns(tid))
             thread_find_or_add(tid);
     }

@@ -8,7 +8,7 @@
 /* It keeps the blocks that it used last, so it is for one short walk. */
 struct proc_memory {
     struct memory memory;
-    int file;
+    int file, pipe_input;
     bool has_failed;
     unsigned clock;
     struct copied_block {
@@ -18,6 +18,6 @@ struct proc_memory {
     } blocks[PROC_MEMORY_BLOCKS];
 };
 
-/* The file is opened by the first copy. If /proc is out of reach, every copy fails. All of these may set errno. */
+/* The file is opened by the first copy. All of these may set errno. */
 void proc_memory_open(struct proc_memory *proc);
 void proc_memory_close(struct proc_memory *proc);

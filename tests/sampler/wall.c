@@ -240,16 +240,51 @@ START_TEST(the_watcher_ends_with_the_session)
 }
 END_TEST
 
-START_TEST(waits_that_proc_hides_are_unsampled_with_the_cause)
+static void close_proc(void)
+{
+    ck_assert_int_eq(geteuid() == 0 ? setuid(65534) : prctl(PR_SET_DUMPABLE, 0), 0);
+}
+
+START_TEST(waits_stay_visible_after_a_change_of_user)
 {
     START(.clock = PROF_CLOCK_WALL);
-    ck_assert_int_eq(geteuid() == 0 ? setuid(65534) : prctl(PR_SET_DUMPABLE, 0), 0);
+    close_proc();
     int dumpable = prctl(PR_GET_DUMPABLE);
-    uint64_t slept = WALL_NS_OF(sleeps(200000));
+    uint64_t slept = WALL_NS_OF(sleeps(100000));
+    const prof_profile *profile = stop_session();
+    assert_near(time_in_both(profile, "main", "sleeps"), slept, slept, 25);
+    ck_assert(!has_note(profile, "/proc/self/task/*/syscall"));
+    ck_assert_int_eq(prctl(PR_GET_DUMPABLE), dumpable);
+}
+END_TEST
+
+START_TEST(waits_that_proc_hides_are_unsampled_with_the_cause)
+{
+    close_proc();
+    START(.clock = PROF_CLOCK_WALL);
+    uint64_t slept = WALL_NS_OF(sleeps(100000));
     const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "[unsampled]"), slept, slept, 25);
     ck_assert(has_note(profile, "/proc/self/task/*/syscall"));
-    ck_assert_int_eq(prctl(PR_GET_DUMPABLE), dumpable);
+}
+END_TEST
+
+START_TEST(threads_are_found_in_the_proc_of_an_outer_namespace)
+{
+    skip_if(unshare(CLONE_NEWUSER | CLONE_NEWPID) != 0, "this machine allows no new namespaces");
+    prctl(PR_SET_DUMPABLE, 1);
+    pid_t child = fork();
+    if (child == 0) {
+        sem_init(&go, 0, 0);
+        start_thread(idles, NULL);
+        usleep(20000);
+        START(.clock = PROF_CLOCK_WALL);
+        uint64_t slept = WALL_NS_OF(sleeps(100000));
+        const prof_profile *profile = stop_session();
+        _exit(time_in(profile, "sleeps") < slept / 2 ||
+              COST(profile, TIME, .function = "idles", .thread = "idle") < slept / 2);
+    }
+    assert_child_succeeds(child);
 }
 END_TEST
 
@@ -264,5 +299,7 @@ void add_wall_tests(TCase *tests)
     tcase_add_test(tests, brief_waits_between_pauses_add_up);
     tcase_add_test(tests, a_child_forked_as_a_session_opens_or_closes_has_its_own_watcher);
     tcase_add_test(tests, the_watcher_ends_with_the_session);
+    tcase_add_test(tests, waits_stay_visible_after_a_change_of_user);
+    tcase_add_test(tests, threads_are_found_in_the_proc_of_an_outer_namespace);
     tcase_add_test(tests, waits_that_proc_hides_are_unsampled_with_the_cause);
 }

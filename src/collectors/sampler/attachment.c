@@ -9,6 +9,7 @@
 #include "collectors/sampler/remote_events.h"
 #include "collectors/sampler/signals.h"
 #include "collectors/sampler/thread_clock.h"
+#include "collectors/sampler/wait_files.h"
 #include "process/background.h"
 #include "process/signal_stack.h"
 #include "process/thread_events.h"
@@ -56,6 +57,7 @@ static struct sampled_thread *add_caller(void)
 
 static void free_record(struct sampled_thread *thread)
 {
+    wait_file_close(thread);
     thread->attached = thread->armed = thread->recorded = false;
     thread->tid = 0;
 }

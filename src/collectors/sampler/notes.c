@@ -33,8 +33,10 @@ static const struct {
      "/proc/self/task could not be read, so threads that were already running are missing. Mount /proc, and leave a "
      "descriptor free."},
     {TROUBLE_WAITS_HIDDEN, NOTE_WAITING,
-     "Waits are under [unsampled], because /proc/self/task/*/syscall could not be read. The kernel closes it to a "
-     "process that has changed its user, and chroot hides it. Start the program as the user that it runs as."},
+     "Some waits are under [unsampled], because /proc/self/task/*/syscall could not be read. Once a process has "
+     "changed "
+     "its user or called chroot, that works only for threads that were being sampled then, and only until it closes "
+     "all its descriptors. Start the program as the user that it runs as."},
     {TROUBLE_PROCESS_TIMER, NOTE_OTHER,
      "Threads can have no timers here, so one signal serves the whole process. While a busy thread can't take it, it "
      "interrupts a sleeping one. Raise ulimit -i, or let the sandbox allow timer_create."},

@@ -6,20 +6,18 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <sys/select.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "collectors/sampler/high_descriptors.h"
 #include "collectors/sampler/seccomp.h"
 #include "collectors/sampler/timer.h"
 #include "runtime/descriptors.h"
 #include "runtime/race_checker.h"
 
-/* Events take at most the top eighth of the descriptors, or where the limit allows, some that select can't use. */
 #define MAX_EVENTS 256u
-#define EVENT_SHARE_OF_LIMIT 8
 
 static atomic_uint open_events;
 
@@ -89,20 +87,11 @@ bool perf_may_be_tried(void)
     return !race_checker_is_present() && seccomp_survives(try_an_event);
 }
 
-/* Returns the event's new number, or -1. It is closed either way, so that the program's next open gets the old one. */
-static int move_out_of_the_way(int event, rlim_t limit)
-{
-    rlim_t first = limit >= 2 * FD_SETSIZE ? FD_SETSIZE : limit - limit / EVENT_SHARE_OF_LIMIT;
-    int moved = (rlim_t)event < limit / 2 ? fcntl(event, F_DUPFD_CLOEXEC, (int)first) : -1;
-    close(event);
-    return moved;
-}
-
 static unsigned attach_event(struct sampled_thread *thread)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || open_events >= MAX_EVENTS ||
-        open_events >= limit.rlim_cur / EVENT_SHARE_OF_LIMIT)
+        open_events >= limit.rlim_cur / SHARE_OF_DESCRIPTOR_LIMIT)
         return TROUBLE_FEW_DESCRIPTORS;
     if (!seccomp_is_as_probed())
         return TROUBLE_EVENT_REFUSED;
@@ -111,7 +100,7 @@ static unsigned attach_event(struct sampled_thread *thread)
         return errno == ESRCH                       ? 0
                : errno == EMFILE || errno == ENFILE ? TROUBLE_FEW_DESCRIPTORS
                                                     : TROUBLE_EVENT_REFUSED;
-    event = move_out_of_the_way(event, limit.rlim_cur);
+    event = move_out_of_the_way(event);
     if (event < 0)
         return TROUBLE_FEW_DESCRIPTORS;
     uint64_t id = 0;

@@ -30,8 +30,10 @@ static void update_wakeup_share(struct sampled_thread *thread)
 {
     static char status[4096];
     struct wall_view *view = &thread->wall;
-    if (task_file_read(thread->tid, "status", status, sizeof status) <= 0)
+    if (!view->wait || view->switches_at_cpu_ns == view->cpu_ns ||
+        task_file_read(thread->tid, "status", status, sizeof status) <= 0)
         return;
+    view->switches_at_cpu_ns = view->cpu_ns;
     uint64_t sleeps = minus_or_zero(number_after(status, "\nvoluntary_ctxt_switches:"), view->sleeps);
     uint64_t preemptions = minus_or_zero(number_after(status, "\nnonvoluntary_ctxt_switches:"), view->preemptions);
     view->sleeps += sleeps;
@@ -68,11 +70,11 @@ static uint64_t take_run_delay(struct recording *recording, struct sampled_threa
     return (uint64_t)(delay * (recorded_share < 1 ? recorded_share : 1));
 }
 
-static void book(struct recording *recording, struct sampled_thread *thread, uint64_t queued_ns, double wakeup_share)
+static void book(struct recording *recording, struct sampled_thread *thread, uint64_t queued_ns)
 {
     struct stack_entry *totals = recording_totals(recording, thread_identity_of(thread->entry));
     totals->values[TOTAL_RUN_DELAY_NS] += queued_ns;
-    uint64_t after_wakeups_ns = thread->wall.wait ? (uint64_t)((double)queued_ns * wakeup_share) : 0;
+    uint64_t after_wakeups_ns = thread->wall.wait ? (uint64_t)((double)queued_ns * thread->wall.wakeup_share) : 0;
     if (after_wakeups_ns > 0)
         charge_to_wait(totals, &thread->wall, after_wakeups_ns);
     thread->queued_ns += queued_ns - after_wakeups_ns;
@@ -80,18 +82,17 @@ static void book(struct recording *recording, struct sampled_thread *thread, uin
 
 void run_queue_account_stall(struct recording *recording, struct sampled_thread *thread, uint64_t weight_ns)
 {
-    struct wall_view *view = &thread->wall;
-    view->run_delay_ns += weight_ns;
-    book(recording, thread, weight_ns, view->has_run_since_wait ? 0 : 1);
+    thread->wall.run_delay_ns += weight_ns;
+    update_wakeup_share(thread);
+    book(recording, thread, weight_ns);
 }
 
 void run_queue_account(struct recording *recording, struct sampled_thread *thread, uint64_t weight_ns)
 {
-    const struct wall_view *view = &thread->wall;
     uint64_t queued_ns = take_run_delay(recording, thread);
     if (queued_ns == 0)
         return;
-    if (view->wait && queued_ns > weight_ns / NEGLIGIBLE_PART)
+    if (queued_ns > weight_ns / NEGLIGIBLE_PART)
         update_wakeup_share(thread);
-    book(recording, thread, queued_ns, view->wakeup_share);
+    book(recording, thread, queued_ns);
 }

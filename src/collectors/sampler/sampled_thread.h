@@ -33,13 +33,20 @@ struct wall_view {
     uint64_t cpu_ns;
     unsigned table_number;    /* that holds `wait` */
     struct stack_entry *wait; /* the last that was seen */
-    bool is_waiting, has_run_since_wait;
-    unsigned presumed_rounds;
-    uint64_t presumed_ns; /* added to `wait` only because the thread had not run since */
+    bool is_waiting;
+    unsigned still_rounds; /* since it last ran */
+    uint64_t presumed_ns;  /* added to `wait` only because the thread had not run since */
     uint64_t run_delay_ns, run_delay_at_ns;
     uint64_t weight_since_ns; /* of its rounds since then */
-    uint64_t sleeps, preemptions;
+    uint64_t sleeps, preemptions, switches_at_cpu_ns;
     double wakeup_share; /* of its recent turns in the run queue */
+};
+
+/* See wait_files.h. */
+struct kept_file {
+    int descriptor;
+    dev_t device;
+    ino_t inode; /* 0 if there is none */
 };
 
 struct sampled_thread {
@@ -78,6 +85,7 @@ struct sampled_thread {
     uint64_t cpu_since_ns;
     uint64_t wall_since_ns;
     struct wall_view wall;
+    struct kept_file wait_file;
 };
 
 extern struct thread_part sampler_part;

@@ -9,8 +9,8 @@
 #include "collectors/sampler/attachment.h"
 #include "collectors/sampler/libc_waits.h"
 #include "collectors/sampler/run_queue.h"
+#include "collectors/sampler/wait_files.h"
 #include "process/background.h"
-#include "runtime/task_file.h"
 #include "unwind/unwind.h"
 
 /* As the engines do, it keeps its rhythm between passes for a while, so that short ones are sampled fairly. */
@@ -19,7 +19,7 @@
 /* However many threads there are, it works at most one part in this many. */
 #define DUTY_CYCLE 5
 
-/* A waiting thread that has not run since is taken to wait still. Now and then it is checked for having woken. */
+/* A thread that has waited for this many rounds is taken to wait still, and only now and then checked for waking. */
 #define ROUNDS_BETWEEN_LOOKS 8
 
 static struct background *wall_thread;
@@ -42,10 +42,10 @@ enum thread_activity {
 };
 
 /* The file holds "running", or ends with the stack pointer and the program counter. */
-static enum thread_activity read_activity(pid_t tid, uintptr_t *pc, uintptr_t *sp)
+static enum thread_activity read_activity(struct sampled_thread *thread, uintptr_t *pc, uintptr_t *sp)
 {
     char text[256];
-    if (task_file_read(tid, "syscall", text, sizeof text) <= 0)
+    if (wait_file_read(thread, text, sizeof text) <= 0)
         return ACTIVITY_HIDDEN;
     char *last = strrchr(text, ' ');
     if (!last)
@@ -82,12 +82,13 @@ static struct stack_entry *find_blocked_stack(struct recording *recording, const
 static struct stack_entry *find_wait(struct recording *recording, struct sampled_thread *thread, uint64_t ran_ns,
                                      uint64_t weight_ns)
 {
-    if (ran_ns == 0 && thread->wall.is_waiting && ++thread->wall.presumed_rounds % ROUNDS_BETWEEN_LOOKS != 0) {
+    unsigned still_rounds = thread->wall.still_rounds = ran_ns == 0 ? thread->wall.still_rounds + 1 : 0;
+    if (thread->wall.is_waiting && still_rounds > ROUNDS_BETWEEN_LOOKS && still_rounds % ROUNDS_BETWEEN_LOOKS != 0) {
         thread->wall.presumed_ns += weight_ns;
         return thread->wall.wait;
     }
     uintptr_t pc = 0, sp = 0;
-    enum thread_activity activity = read_activity(thread->tid, &pc, &sp);
+    enum thread_activity activity = read_activity(thread, &pc, &sp);
     if (ran_ns > 0 || activity == ACTIVITY_BLOCKED)
         thread->wall.presumed_ns = 0;
     if (activity == ACTIVITY_BLOCKED)
@@ -127,7 +128,6 @@ static void sample_thread(struct recording *recording, struct sampled_thread *th
         run_queue_account(recording, thread, weight_ns);
     struct stack_entry *wait = find_wait(recording, thread, ran_ns, weight_ns);
     view->is_waiting = wait != NULL;
-    view->has_run_since_wait = !wait && (view->has_run_since_wait || ran_ns > 0);
     if (wait) {
         view->wait = wait;
         add_sample(wait, weight_ns);
@@ -214,6 +214,7 @@ prof_status wall_sampler_acquire(void)
         return fail_no_memory();
     if (users == 0) {
         libc_waits_prepare();
+        wait_files_watch();
         rounds.last_ns = 0;
         rounds.interval_ns = DENSEST_INTERVAL_NS;
         rounds.random = clock_ns(CLOCK_MONOTONIC);
