@@ -3,6 +3,13 @@
 #include "runtime/raw.h"
 #include "runtime/stack_table.h"
 
+/* Call it before sending a table's stacks. */
+static inline void announce_stacks(struct raw_sink *sink, const struct stack_entry *newest)
+{
+    for (const struct stack_entry *entry = newest; entry; entry = entry->older)
+        sink->expect(sink, entry->frames, entry->depth);
+}
+
 /* The node for an entry's leaf. */
 static inline raw_node send_stack(struct raw_sink *sink, const struct stack_entry *entry)
 {

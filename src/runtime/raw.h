@@ -23,6 +23,9 @@ struct raw_sink {
     /* Says that a metric was collected, even if nothing is added to it. The first declared is the default. */
     void (*declare)(struct raw_sink *sink, prof_metric metric, bool exact);
 
+    /* Announces code that is about to be sent. It is optional, but large debug information is then read in one pass. */
+    void (*expect)(struct raw_sink *sink, const code_id *codes, size_t count);
+
     /* The child of `parent` for an instruction, with its line and inlined functions; or for a marker. */
     raw_node (*instruction)(struct raw_sink *sink, raw_node parent, code_id code);
 

@@ -144,6 +144,13 @@ void binary_find_inlined(struct binary *binary, const struct function_filter *fi
         give_up_debug_info(binary);
 }
 
+void binary_prefetch(struct binary *binary, const uint64_t *addresses, size_t count)
+{
+    struct debug_info *info = debug_info_of(binary);
+    if (info && !debug_info_prefetch(info, addresses, count))
+        give_up_debug_info(binary);
+}
+
 /* Without a line, only the hash that ends the symbol tells one of a Rust function's closures from the next. */
 static const char *name_of_symbol(struct name_pool *pool, const char *symbol)
 {

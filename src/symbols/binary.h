@@ -46,5 +46,8 @@ const struct elf_file *binary_dwarf_file(struct binary *binary);
 /* Adds the code of every inlined call of the wanted functions. This reads all of the DWARF. */
 void binary_find_inlined(struct binary *binary, const struct function_filter *filter, struct range_map *code);
 
+/* See prefetch.h. */
+void binary_prefetch(struct binary *binary, const uint64_t *addresses, size_t count);
+
 /* Gives at least one frame, and a name for each. The strings last as long as the binary. */
 void binary_locate(struct binary *binary, uint64_t address, struct source_location *location);

@@ -14,7 +14,7 @@
 #define IDLE_ROUNDS_MAX 16
 
 /* Decoded DWARF is kept for the next profile, unless all of it together is more than this. */
-#define HELD_SIZE_MAX ((size_t)12 << 20)
+#define HELD_SIZE_MAX ((size_t)16 << 20)
 
 /* Weak, so that a static program with an allocator of its own is not given glibc's too. */
 __attribute__((weak)) int malloc_trim(size_t pad);
@@ -64,21 +64,29 @@ void cache_start_round(void)
     }
 }
 
-void cache_end_round(void)
+void cache_release_if_large(void)
 {
     size_t held = 0;
     for (size_t i = 0; i < cache.count; i++) {
         const struct debug_info *info = cache.entries[i].binary->debug_info;
         held += info ? debug_info_held_size(info) : 0;
     }
-    for (size_t i = 0; i < cache.count; i++) {
-        struct debug_info *info = cache.entries[i].binary->debug_info;
-        if (info && (held > HELD_SIZE_MAX || debug_info_may_hold_descriptor(info)))
-            debug_info_release(info);
-    }
+    if (held <= HELD_SIZE_MAX)
+        return;
+    for (size_t i = 0; i < cache.count; i++)
+        if (cache.entries[i].binary->debug_info)
+            debug_info_release(cache.entries[i].binary->debug_info);
     /* The answers that are kept lie between what was freed, so free alone gives little back. */
-    if (held > HELD_SIZE_MAX && malloc_trim)
+    if (malloc_trim)
         malloc_trim(0);
+}
+
+void cache_end_round(void)
+{
+    for (size_t i = 0; i < cache.count; i++)
+        if (cache.entries[i].binary->debug_info)
+            debug_info_rest(cache.entries[i].binary->debug_info);
+    cache_release_if_large();
 }
 
 struct binary *cache_binary(uint32_t module)

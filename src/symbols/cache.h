@@ -9,6 +9,9 @@ void cache_unlock(void);
 void cache_start_round(void);
 
 /* Frees what large debug information took to read. */
+void cache_release_if_large(void);
+
+/* The same, and lets go of all else that must not last until the next round. */
 void cache_end_round(void);
 
 /* Valid until the next round or the unlock. NULL if memory runs out. */

@@ -14,8 +14,11 @@
 #include "symbols/qualified_name.h"
 #include "symbols/source_function.h"
 
-/* The indexes and libdw's line tables take about as much again as the entries that they come from. */
-#define MEMORY_PER_BYTE_READ 2
+/* A unit's entries, its index and its line table together take about this many times the size of its entries. */
+#define MEMORY_PER_BYTE_READ 4
+
+#define PREFETCH_MEMORY_MAX ((size_t)8 << 20)
+#define ANSWERS_SIZE_MAX ((size_t)8 << 20)
 
 struct debug_info {
     struct dwarf_files files;
@@ -227,12 +230,58 @@ static bool ask_libdw(struct debug_info *info, uint64_t address, struct source_l
     return errno != ENOMEM && !info->indexes.failed;
 }
 
+/*
+ * errno is all that tells of some of libdw's failures, but a malloc that succeeds may set it too, as glibc's does when
+ * a thread's arena is full. So a failure gets a second try, from the start and with all memory given back.
+ */
 bool debug_info_locate(struct debug_info *info, uint64_t address, struct source_location *location)
 {
     if (location_cache_find(&info->answers, address, location))
         return true;
-    return read_if_released(info) == 0 && ask_libdw(info, address, location) &&
-           location_cache_add(&info->answers, address, location);
+    for (int attempt = 0; attempt < 2; attempt++) {
+        location->count = 0;
+        if (read_if_released(info) == 0 && ask_libdw(info, address, location))
+            return location_cache_add(&info->answers, address, location);
+        debug_info_release(info);
+        source_functions_free(&info->functions);
+        info->indexes.failed = false;
+    }
+    return false;
+}
+
+/* The addresses without an answer, as ranges that start at the number of their unit. */
+static bool sort_by_unit(struct debug_info *info, const uint64_t *addresses, size_t count, struct range_map *order)
+{
+    struct source_location location;
+    for (size_t i = 0; i < count; i++) {
+        if (location_cache_find(&info->answers, addresses[i], &location))
+            continue;
+        if (read_if_released(info) != 0)
+            return false;
+        const struct range *unit = range_map_find(&info->unit_code, addresses[i]);
+        uint64_t key = unit ? unit->value : 0;
+        if (!range_map_add(order, key, key + 1, (uint32_t)i))
+            return false;
+    }
+    range_map_sort(order);
+    return true;
+}
+
+bool debug_info_prefetch(struct debug_info *info, const uint64_t *addresses, size_t count)
+{
+    struct range_map order = {0};
+    bool complete = sort_by_unit(info, addresses, count, &order);
+    for (size_t i = 0; complete && i < order.count; i++) {
+        /* A release frees little, and costs much, if more than this has to be unpacked again. */
+        size_t read = MEMORY_PER_BYTE_READ * info->indexes.bytes_read;
+        if (i > 0 && order.ranges[i].start != order.ranges[i - 1].start && read > PREFETCH_MEMORY_MAX &&
+            2 * read > debug_info_held_size(info))
+            debug_info_release(info);
+        struct source_location location;
+        complete = debug_info_locate(info, addresses[order.ranges[i].value], &location);
+    }
+    range_map_free(&order);
+    return complete;
 }
 
 static bool is_wanted_call(struct debug_info *info, Dwarf_Die *die, const struct function_filter *filter)
@@ -297,11 +346,6 @@ size_t debug_info_held_size(const struct debug_info *info)
            compressed_dwarf_base_size(info->files.shared.compressed);
 }
 
-bool debug_info_may_hold_descriptor(const struct debug_info *info)
-{
-    return info->is_read && info->files.own.has_package;
-}
-
 static void free_units(struct debug_info *info)
 {
     source_functions_forget_entries(&info->functions);
@@ -320,6 +364,14 @@ void debug_info_release(struct debug_info *info)
     free_units(info);
     dwarf_file_end(&info->files.own);
     dwarf_file_end(&info->files.shared);
+}
+
+void debug_info_rest(struct debug_info *info)
+{
+    if (info->files.own.has_package)
+        debug_info_release(info);
+    if (info->answers.size > ANSWERS_SIZE_MAX)
+        location_cache_free(&info->answers);
 }
 
 void debug_info_close(struct debug_info *info)

@@ -43,6 +43,9 @@ int debug_info_open(const struct elf_file *file, const struct symbol_table *symb
 bool debug_info_locate(struct debug_info *info, uint64_t address, struct source_location *location);
 bool debug_info_find_inlined(struct debug_info *info, const struct function_filter *filter, struct range_map *code);
 
+/* Answers for the addresses ahead of time, with few units in memory at once. False as above. */
+bool debug_info_prefetch(struct debug_info *info, const uint64_t *addresses, size_t count);
+
 /* As far as it has been read. */
 enum dwarf_fault debug_info_fault(const struct debug_info *info);
 
@@ -52,9 +55,10 @@ bool debug_info_is_intact(const struct debug_info *info);
 /* Roughly the memory that a release would free. */
 size_t debug_info_held_size(const struct debug_info *info);
 
-bool debug_info_may_hold_descriptor(const struct debug_info *info);
-
 /* Frees all but the answers that it has given. A new question reads the file again. */
 void debug_info_release(struct debug_info *info);
+
+/* For when no question will come for a while: closes any descriptor of libdw's, and drops the answers if they are many. */
+void debug_info_rest(struct debug_info *info);
 
 void debug_info_close(struct debug_info *info);

@@ -5,8 +5,6 @@
 
 #include "base/hash.h"
 
-#define CACHE_SIZE_MAX ((size_t)8 << 20)
-
 struct cached_location {
     uint64_t address;
     UT_hash_handle hh;
@@ -27,8 +25,6 @@ bool location_cache_find(const struct location_cache *cache, uint64_t address, s
 
 bool location_cache_add(struct location_cache *cache, uint64_t address, const struct source_location *location)
 {
-    if (cache->size > CACHE_SIZE_MAX)
-        return true;
     size_t frames_size = location->count * sizeof *location->frames;
     struct cached_location *cached = malloc(sizeof *cached + frames_size);
     if (!cached)
@@ -48,6 +44,7 @@ void location_cache_free(struct location_cache *cache)
 {
     struct cached_location *cached = cache->table;
     HASH_CLEAR(hh, cache->table);
+    cache->size = 0;
     for (struct cached_location *next; cached; cached = next) {
         next = cached->hh.next;
         free(cached);

@@ -10,7 +10,7 @@ struct location_cache {
 /* Sets only the location's frames and their count. */
 bool location_cache_find(const struct location_cache *cache, uint64_t address, struct source_location *location);
 
-/* False if memory runs out. A full cache takes no more, which is no failure. */
+/* False if memory runs out. */
 bool location_cache_add(struct location_cache *cache, uint64_t address, const struct source_location *location);
 
 void location_cache_free(struct location_cache *cache);

@@ -19,6 +19,7 @@ prof_sources += files(
   'names.c',
   'outlined.c',
   'plt.c',
+  'prefetch.c',
   'qualified_name.c',
   'range_map.c',
   'sink.c',

@@ -13,6 +13,7 @@
 #include "runtime/thread.h"
 #include "symbols/cache.h"
 #include "symbols/frames.h"
+#include "symbols/prefetch.h"
 
 #define RECENT_STEP_BITS 10
 
@@ -27,6 +28,7 @@ struct sink {
     struct raw_sink raw;
     prof_profile *profile;
     struct frame_table frames;
+    struct prefetch prefetch;
     bool failed;
 
     struct raw_context last_context;
@@ -43,6 +45,18 @@ static struct sink *sink_of(struct raw_sink *raw)
     return (struct sink *)raw;
 }
 
+static void expect(struct raw_sink *raw, const code_id *codes, size_t count)
+{
+    prefetch_add(&sink_of(raw)->prefetch, codes, count);
+}
+
+static struct frame_table *frames_after_prefetch(struct sink *sink)
+{
+    if (sink->prefetch.codes.size)
+        prefetch_run(&sink->prefetch);
+    return &sink->frames;
+}
+
 static void declare(struct raw_sink *raw, prof_metric metric, bool exact)
 {
     profile_metric(sink_of(raw)->profile, metric, exact);
@@ -55,14 +69,14 @@ static raw_node instruction(struct raw_sink *raw, raw_node parent, code_id code)
     struct recent_step *step = &sink->recent_steps[hash >> (64 - RECENT_STEP_BITS)];
     if (step->code != code || step->parent != parent || step->child == RAW_ROOT)
         *step = (struct recent_step){code, parent,
-                                     frames_descend(sink->profile, parent, frames_of_instruction(&sink->frames, code))};
+                                     frames_descend(sink->profile, parent, frames_of_instruction(frames_after_prefetch(sink), code))};
     return step->child;
 }
 
 static raw_node function(struct raw_sink *raw, raw_node parent, code_id entry)
 {
     struct sink *sink = sink_of(raw);
-    return frames_descend(sink->profile, parent, frames_of_entry(&sink->frames, entry));
+    return frames_descend(sink->profile, parent, frames_of_entry(frames_after_prefetch(sink), entry));
 }
 
 /* Fills sink->labels, the outermost first, so that an inner label wins. Returns how many there are. */
@@ -175,7 +189,7 @@ static void add_durations(prof_profile *profile, struct durations durations, con
 static void latency(struct raw_sink *raw, code_id entry, const struct histogram *ticks, double ns_per_tick)
 {
     struct sink *sink = sink_of(raw);
-    const struct code_frames *code = frames_of_entry(&sink->frames, entry);
+    const struct code_frames *code = frames_of_entry(frames_after_prefetch(sink), entry);
     uint32_t index = code ? sink->profile->frames[code->frames[0]].function : 0;
     if (index)
         add_durations(sink->profile, (struct durations){.function = index}, ticks, ns_per_tick);
@@ -206,6 +220,7 @@ prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **result)
         return fail_no_memory();
     sink->raw = (struct raw_sink){
         .declare = declare,
+        .expect = expect,
         .instruction = instruction,
         .function = function,
         .add = add,
@@ -237,6 +252,7 @@ prof_status symbols_close_sink(struct raw_sink *raw)
     cache_end_round();
     cache_unlock();
     frame_table_free(&sink->frames);
+    buffer_free(&sink->prefetch.codes);
     free(sink->labels);
     free(sink);
     if (failed)

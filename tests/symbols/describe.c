@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/buffer.h"
+#include "bench/peak.h"
 #include "model/profile.h"
 #include "symbols/elf_file.h"
 #include "symbols/symbols.h"
@@ -49,7 +51,13 @@ int main(int argc, char **argv)
     struct raw_sink *sink;
     if (!profile || symbols_open_sink(profile, &sink) != PROF_OK)
         return 1;
+    struct buffer addresses = {0};
     for (uint64_t address; scanf("%" SCNx64, &address) == 1;) {
+        buffer_append(&addresses, &address, sizeof address);
+        sink->expect(sink, &(code_id){CODE_ID(THE_MODULE, address)}, 1);
+    }
+    for (size_t i = 0; i < addresses.size / sizeof(uint64_t); i++) {
+        uint64_t address = ((const uint64_t *)(const void *)addresses.data)[i];
         raw_node node = sink->instruction(sink, RAW_ROOT, CODE_ID(THE_MODULE, address));
         sink->add(sink, node, (struct raw_context){0}, PROF_METRIC_TIME, 1);
         print_frames(profile, "instruction", address, node);
@@ -58,6 +66,8 @@ int main(int argc, char **argv)
     prof_status status = symbols_close_sink(sink);
     for (size_t i = 0; i < profile->note_count; i++)
         printf("note\t0\t%s\t\n", profile->notes[i]);
+    printf("peak\t0\t\t\t%ld\n", peak_kib());
+    buffer_free(&addresses);
     prof_profile_free(profile);
     return status != PROF_OK;
 }

@@ -244,6 +244,20 @@ class Builds(unittest.TestCase):
             run("objcopy", "--compress-debug-sections=zlib", program)
             self.assertEqual(describe(program, addresses), plain)
 
+    def test_large_compressed_sections_are_never_unpacked_at_once(self):
+        constants = ",".join(f"constant_number_{number}" for number in range(100_000))
+        source = f"enum many {{{constants}}} __attribute__((used)) static big(enum many value) {{ return value; }}"
+        run("gcc", "-g", "-c", "-fPIC", "-xc", "-", "-o", "unit.o", input=source, cwd=self.folder)
+        run("gcc", "-shared", *["unit.o"] * 32, "-o", "large.so", cwd=self.folder)
+        library = str(self.folder / "large.so")
+        addresses, size = addresses_of(library, {"big"}), os.path.getsize(library)
+        random.Random(1).shuffle(addresses)
+        run("objcopy", "--compress-debug-sections=zlib", library)
+        self.assertEqual(functions(describe(library, addresses)), {("big", str(self.folder / "<stdin>"), 1)})
+        peaks = [int(run(DESCRIBE, library, input=text).split()[-1]) * 1024
+                 for text in ["", " ".join(f"{address:x}" for address in addresses)]]
+        self.assertLess(peaks[1] - peaks[0], size / 2)
+
     def check_lines_or_reason(self, program, reason, version):
         addresses = addresses_of(program, C_FUNCTIONS)
         if tuple(map(int, run("pkg-config", "--modversion", "libdw").split("."))) >= version:

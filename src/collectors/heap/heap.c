@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "collectors/stacks.h"
 #include "collectors/heap/install.h"
 #include "collectors/heap/recording.h"
 #include "collectors/heap/sampling.h"
@@ -135,6 +136,7 @@ static uint64_t whole(uint64_t weight, unsigned fraction_bits)
 static void send_table(struct raw_sink *sink, struct caller_snapshot stacks, size_t bytes_value,
                        prof_metric bytes_metric, prof_metric blocks_metric)
 {
+    announce_stacks(sink, stack_table_newest(stacks.table));
     for (struct stack_entry *entry = stack_table_newest(stacks.table); entry; entry = entry->older) {
         raw_node node = RAW_ROOT;
         send_value(sink, entry, &node, bytes_metric,

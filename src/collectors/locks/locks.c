@@ -3,6 +3,7 @@
 #include <sys/single_threaded.h>
 
 #include "base/error.h"
+#include "collectors/stacks.h"
 #include "collectors/locks/hooks.h"
 #include "collectors/locks/waits.h"
 #include "runtime/clock.h"
@@ -72,6 +73,7 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
     /* Which locks are found busy differs from run to run, but every wait that happened is counted. */
     sink->declare(sink, PROF_METRIC_LOCK_WAIT, false);
     sink->declare(sink, PROF_METRIC_LOCK_COUNT, !saw_bare_futex && !has_overflowed(stacks.table, WAITS));
+    announce_stacks(sink, stack_table_newest(stacks.table));
     for (struct stack_entry *entry = stack_table_newest(stacks.table); entry; entry = entry->older) {
         raw_node node = RAW_ROOT;
         waits += entry->values[WAITS];

@@ -195,6 +195,7 @@ void send_samples(const struct recorded *recorded, struct raw_sink *sink)
     const struct stack_entry *newest = stack_table_newest(recorded->table);
     if (add_up(&snapshot, newest)) {
         estimate_all(&snapshot);
+        announce_stacks(sink, newest);
         for (const struct stack_entry *entry = newest; entry; entry = entry->older)
             send_entry(&snapshot, entry);
         send_gaps(&snapshot);

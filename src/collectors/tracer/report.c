@@ -77,6 +77,9 @@ static void add_time(struct report *report, const struct trace_node *node, doubl
 
 static void report_trace(struct report *report, const struct trace *trace)
 {
+    for (struct trace_node *node = trace->threads.newer; node; node = node->newer)
+        if (node->key.kind == NODE_FUNCTION || node->key.kind == NODE_INSTRUCTION)
+            report->sink->expect(report->sink, &node->key.code, 1);
     double rough_cost = typical_rough_cost(trace);
     double overhead = ticks_of_fine(trace->watch.overhead_fine);
     for (struct trace_node *node = trace->threads.newer; node; node = node->newer) {
