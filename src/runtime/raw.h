@@ -32,6 +32,12 @@ struct raw_sink {
     /* The child of `parent` for the function that starts at `entry`. */
     raw_node (*function)(struct raw_sink *sink, raw_node parent, code_id entry);
 
+    /*
+     * The same if the function is the body of a coroutine or an OpenMP region, to which compilers give no hooks of its
+     * own, and belongs to another function than `parent`'s. Otherwise `parent` itself.
+     */
+    raw_node (*outlined_body)(struct raw_sink *sink, raw_node parent, code_id entry);
+
     /* Adds to a node's own cost. PROF_METRIC_CALLS counts entries into the node. */
     void (*add)(struct raw_sink *sink, raw_node node, struct raw_context context, prof_metric metric, uint64_t value);
 

@@ -79,6 +79,26 @@ static raw_node function(struct raw_sink *raw, raw_node parent, code_id entry)
     return frames_descend(sink->profile, parent, frames_of_entry(frames_after_prefetch(sink), entry));
 }
 
+static bool is_outlined_body(code_id code)
+{
+    cache_lock();
+    struct binary *binary = module_by_number(code_module(code)) ? cache_binary(code_module(code)) : NULL;
+    const char *symbol = binary ? symbol_table_find(binary_symbols(binary), code_address(code)).name : NULL;
+    bool is_outlined = symbol && symbol_is_outlined(symbol);
+    cache_unlock();
+    return is_outlined;
+}
+
+static raw_node outlined_body(struct raw_sink *raw, raw_node parent, code_id entry)
+{
+    if (!is_outlined_body(entry))
+        return parent;
+    struct sink *sink = sink_of(raw);
+    const struct code_frames *code = frames_of_entry(frames_after_prefetch(sink), entry);
+    bool is_same = code && sink->profile->frames[code->frames[0]].function == node_function(sink->profile, parent);
+    return is_same ? parent : frames_descend(sink->profile, parent, code);
+}
+
 /* Fills sink->labels, the outermost first, so that an inner label wins. Returns how many there are. */
 static uint32_t gather_labels(struct sink *sink, uint32_t labels)
 {
@@ -223,6 +243,7 @@ prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **result)
         .expect = expect,
         .instruction = instruction,
         .function = function,
+        .outlined_body = outlined_body,
         .add = add,
         .add_samples = add_samples,
         .latency = latency,

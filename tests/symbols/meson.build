@@ -1,8 +1,9 @@
 describe = executable('describe', 'describe.c', dependencies: internal_dep)
 test('symbols-builds', python, args: [files('test_builds.py'), describe], suite: 'symbols', timeout: 300)
 
-# test_builds.py compiles it. This tells clang-tidy and editors that it is C++20.
-static_library('outlined', 'fixtures/outlined.cpp',
+# Scripts compile these. This tells clang-tidy and editors that they are C++20.
+static_library('coroutines', 'fixtures/outlined.cpp', '../tracer/programs/coroutine.cpp',
+  include_directories: source_include,
   build_by_default: false,
   cpp_args: '-Wno-unknown-pragmas',
   override_options: ['cpp_std=c++20'],

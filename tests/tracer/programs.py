@@ -62,6 +62,15 @@ class Programs(unittest.TestCase):
         os.chdir(folder.name)
 
     @unittest.skipUnless(platform.machine() == "x86_64", "it needs x86-64")
+    def test_a_resumed_coroutine_is_the_caller_of_what_it_calls(self):
+        """clang gives hooks only to the part that starts it."""
+        for compiler in ["g++", "clang++"]:
+            with self.subTest(compiler):
+                build("-std=c++20", HOOKS, HERE / "programs/coroutine.cpp", *LINKED, compiler=compiler)
+                run("./program", metric="calls")
+                stacks = [(stack.split(";")[-2], count) for stack, count in read_folded() if stack.endswith("work()")]
+                self.assertEqual(sorted(stacks), [("main", 1), ("producer()", 3)])
+
     def test_a_program_may_give_up_the_counter(self):
         build(HOOKS, HERE / "programs/no_counter.c", *LINKED)
         for early in [(), ("early",)]:

@@ -136,6 +136,10 @@ static bool search_frame(const struct unwound_frame *real, void *argument)
     if (search_stack(search, &search->candidate, real) || search_interrupted(search, real) ||
         search_parked(search, real))
         return false;
+    if (search->event.kind == EVENT_ENTER && search->depth <= 1 && !search->found.untraced_caller) {
+        uintptr_t start = function_start(real->pc); /* at depth 0, of the host if the entered function is inlined */
+        search->found.untraced_caller = search->depth == 1 || start != search->event.function ? start : 0;
+    }
     search->depth++;
     return true;
 }

@@ -8,6 +8,7 @@ struct location {
     struct shadow_frame *host;  /* the function that `live` is inlined into, or else `live`; NULL if unknown */
     struct parked_stack *stack; /* that it is in; NULL for the current one */
     bool shares_frame;          /* `live` is in the real frame that called the hook */
+    uintptr_t untraced_caller;  /* of an entry: where that function starts, if it has no shadow frame; or 0 */
 };
 
 /* 0 if the code has no unwind data. */

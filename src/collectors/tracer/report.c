@@ -49,6 +49,8 @@ static raw_node send_node(struct report *report, struct trace_node *node)
         node->sent = sink->function(sink, parent, node->key.code);
     else if (node->key.kind == NODE_INSTRUCTION)
         node->sent = sink->instruction(sink, parent, node->key.code);
+    else if (node->key.kind == NODE_UNTRACED)
+        node->sent = sink->outlined_body(sink, parent, node->key.code);
     return node->sent;
 }
 

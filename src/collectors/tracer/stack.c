@@ -12,6 +12,14 @@ static struct trace_node *function_node(struct trace *trace, struct trace_node *
     return trace_child(trace, parent, (struct node_key){code_at(function), this_thread.labels, NODE_FUNCTION});
 }
 
+static struct trace_node *caller_node(struct trace *trace, uintptr_t untraced_caller)
+{
+    struct trace_node *top = trace->top->node;
+    if (!untraced_caller || top->overflowed)
+        return top;
+    return trace_child(trace, top, (struct node_key){code_at(untraced_caller), this_thread.labels, NODE_UNTRACED});
+}
+
 static void pop(struct trace *trace)
 {
     const struct shadow_frame *frame = trace->top;
@@ -162,7 +170,7 @@ static struct trace_node *follow_by_unwinding(struct trace *trace, struct event 
         land(trace, location.host);
 
     if (event.kind == EVENT_ENTER) {
-        struct trace_node *node = function_node(trace, trace->top->node, event.function);
+        struct trace_node *node = function_node(trace, caller_node(trace, location.untraced_caller), event.function);
         if (trace->top == top && top->node->key.labels == node->key.labels)
             edges_add(trace, event, node);
         push(trace, event, node);

@@ -18,6 +18,7 @@ enum node_kind {
     NODE_THREAD,      /* the top of a thread's tree; the code is its identity */
     NODE_FUNCTION,    /* the code is an entry point */
     NODE_INSTRUCTION, /* a place in a function that was running already, or a marker */
+    NODE_UNTRACED,    /* the start of a caller that has no entry hook, which may be the body of a coroutine */
 };
 
 struct node_key {
