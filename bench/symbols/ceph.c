@@ -9,7 +9,7 @@
 #include "runtime/clock.h"
 
 #define WORK_NS (3 * NS_PER_S)
-#define IDLE_SECONDS 3
+#define IDLE_CPU_NS (20 * NS_PER_MS)
 
 static void configure_a_client(void)
 {
@@ -27,7 +27,8 @@ int main(void)
 {
     for (uint64_t end = clock_ns(CLOCK_MONOTONIC) + WORK_NS; clock_ns(CLOCK_MONOTONIC) < end;)
         configure_a_client();
-    sleep(IDLE_SECONDS);
+    for (uint64_t cpu_ns = 0; clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns > IDLE_CPU_NS; sleep(2))
+        cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     printf("%ld %ld\n", peak_kib(), status_kib("VmRSS:"));
     return 0;
 }

@@ -203,7 +203,14 @@ void compressed_dwarf_end(struct compressed_dwarf *dwarf)
 {
     elf_end(dwarf->elf);
     dwarf->elf = NULL;
-    for (struct section *section = dwarf->sections; section < dwarf->sections + SECTION_COUNT; section++) {
+    zlib_section_release(&dwarf->sections[INFO].zlib);
+    zlib_section_release(&dwarf->sections[LINE].zlib);
+}
+
+void compressed_dwarf_release(struct compressed_dwarf *dwarf)
+{
+    for (size_t i = 0; dwarf && i < SECTION_COUNT; i++) {
+        struct section *section = &dwarf->sections[i];
         if (section->zlib.packed)
             zlib_section_release(&section->zlib);
         else

@@ -139,6 +139,25 @@ static int read_if_released(struct debug_info *info)
     return 0;
 }
 
+static void free_units(struct debug_info *info)
+{
+    source_functions_forget_entries(&info->functions);
+    unit_indexes_clear(&info->indexes);
+    range_map_free(&info->unit_code);
+    free(info->units);
+    info->units = NULL;
+    info->unit_count = info->unit_capacity = info->indexes.bytes_read = 0;
+}
+
+/* libdw frees a unit's line table only with all the rest. */
+static void release_units(struct debug_info *info)
+{
+    info->is_read = false;
+    free_units(info);
+    dwarf_file_end(&info->files.own);
+    dwarf_file_end(&info->files.shared);
+}
+
 int debug_info_open(const struct elf_file *file, const struct symbol_table *symbols, struct name_pool *pool,
                     struct debug_store *store, struct debug_info **result)
 {
@@ -271,12 +290,11 @@ bool debug_info_prefetch(struct debug_info *info, const uint64_t *addresses, siz
 {
     struct range_map order = {0};
     bool complete = sort_by_unit(info, addresses, count, &order);
+    bool is_costly_to_reopen = has_zstd_sections(info->files.own.file); /* libdw would unpack all of it again */
     for (size_t i = 0; complete && i < order.count; i++) {
-        /* A release frees little, and costs much, if more than this has to be unpacked again. */
-        size_t read = MEMORY_PER_BYTE_READ * info->indexes.bytes_read;
-        if (i > 0 && order.ranges[i].start != order.ranges[i - 1].start && read > PREFETCH_MEMORY_MAX &&
-            2 * read > debug_info_held_size(info))
-            debug_info_release(info);
+        if (i > 0 && order.ranges[i].start != order.ranges[i - 1].start && !is_costly_to_reopen &&
+            MEMORY_PER_BYTE_READ * info->indexes.bytes_read > PREFETCH_MEMORY_MAX)
+            release_units(info);
         struct source_location location;
         complete = debug_info_locate(info, addresses[order.ranges[i].value], &location);
     }
@@ -346,24 +364,13 @@ size_t debug_info_held_size(const struct debug_info *info)
            compressed_dwarf_base_size(info->files.shared.compressed);
 }
 
-static void free_units(struct debug_info *info)
-{
-    source_functions_forget_entries(&info->functions);
-    unit_indexes_clear(&info->indexes);
-    range_map_free(&info->unit_code);
-    free(info->units);
-    info->units = NULL;
-    info->unit_count = info->unit_capacity = info->indexes.bytes_read = 0;
-}
-
 void debug_info_release(struct debug_info *info)
 {
     if (!info->is_read)
         return;
-    info->is_read = false;
-    free_units(info);
-    dwarf_file_end(&info->files.own);
-    dwarf_file_end(&info->files.shared);
+    release_units(info);
+    compressed_dwarf_release(info->files.own.compressed);
+    compressed_dwarf_release(info->files.shared.compressed);
 }
 
 void debug_info_rest(struct debug_info *info)

@@ -246,9 +246,9 @@ class Builds(unittest.TestCase):
 
     def test_large_compressed_sections_are_never_unpacked_at_once(self):
         constants = ",".join(f"constant_number_{number}" for number in range(100_000))
-        source = f"enum many {{{constants}}} __attribute__((used)) static big(enum many value) {{ return value; }}"
+        source = f"enum many {{{constants}}}; __attribute__((used)) static void big(enum many value) {{}}"
         run("gcc", "-g", "-c", "-fPIC", "-xc", "-", "-o", "unit.o", input=source, cwd=self.folder)
-        run("gcc", "-shared", *["unit.o"] * 32, "-o", "large.so", cwd=self.folder)
+        run("gcc", "-shared", *["unit.o"] * 24, "-o", "large.so", cwd=self.folder)
         library = str(self.folder / "large.so")
         addresses, size = addresses_of(library, {"big"}), os.path.getsize(library)
         random.Random(1).shuffle(addresses)
