@@ -74,33 +74,33 @@ static void switch_to(struct switched_call *call)
     if (!call->begun) {
         call->begun = true;
         if (__sanitizer_start_switch_fiber)
-            __sanitizer_start_switch_fiber(&call->fake_stack, call->own.uc_stack.ss_sp, OWN_SIZE);
+            __sanitizer_start_switch_fiber(&call->fake_stack, call->own.uc_stack.ss_sp, call->own.uc_stack.ss_size);
         setcontext(&call->own);
     }
     if (__sanitizer_finish_switch_fiber)
         __sanitizer_finish_switch_fiber(call->fake_stack, NULL, NULL);
 }
 
-static void prepare(struct switched_call *call)
+static void prepare(struct switched_call *call, size_t stack_size)
 {
     getcontext(&call->own);
-    call->own.uc_stack = (stack_t){.ss_sp = (char *)call - OWN_SIZE, .ss_size = OWN_SIZE};
+    call->own.uc_stack = (stack_t){.ss_sp = (char *)call - stack_size, .ss_size = stack_size};
     call->own.uc_link = &call->caller;
     makecontext(&call->own, (void (*)(void))run_call, 2, (unsigned)((uintptr_t)call >> 32), (unsigned)(uintptr_t)call);
 }
 
-static prof_status on_own_stack(prof_status (*work)(void *argument), void *argument)
+prof_status on_own_stack(size_t stack_size, prof_status (*work)(void *argument), void *argument)
 {
-    const size_t size = GUARD_SIZE + OWN_SIZE + sizeof(struct switched_call);
+    const size_t size = GUARD_SIZE + stack_size + sizeof(struct switched_call);
     char *mapping = pages_map(size);
     prof_status status;
     if (!mapping || mprotect(mapping, GUARD_SIZE, PROT_NONE) != 0) {
         status = fail_errno(PROF_ERR_NOMEM, ENOMEM, "Can't map a stack for the profiler's work");
     } else {
-        struct switched_call *call = (struct switched_call *)(mapping + GUARD_SIZE + OWN_SIZE);
+        struct switched_call *call = (struct switched_call *)(mapping + GUARD_SIZE + stack_size);
         call->work = work;
         call->argument = argument;
-        prepare(call);
+        prepare(call, stack_size);
         switch_to(call);
         status = call->status;
     }
@@ -113,5 +113,5 @@ prof_status on_large_stack(prof_status (*work)(void *argument), void *argument)
 {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     bool has_room = gettid() == getpid() ? first_stack_has_room(here) : thread_stack_has_room(here);
-    return has_room ? work(argument) : on_own_stack(work, argument);
+    return has_room ? work(argument) : on_own_stack(OWN_SIZE, work, argument);
 }

@@ -6,9 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "process/large_stack.h"
+
 /* libiberty keeps all its work on the stack, and by default refuses longer symbols than this. */
 #define SHORT_SYMBOL_LENGTH (DEMANGLE_RECURSION_LIMIT / 2)
-#define STACK_SIZE_MAX ((size_t)768 << 10)
+#define STACK_SIZE_MAX ((size_t)1 << 30)
 
 /* A symbol may refer to its own earlier parts, so that its name grows exponentially. */
 #define NAME_LENGTH_MAX ((size_t)1 << 20)
@@ -54,7 +56,7 @@ static size_t stack_size_for(const char *symbol, size_t length)
         templates += symbol[i] == 'I';
         parameters += symbol[i] == 'T';
     }
-    return 128 * length + 16 * templates * parameters;
+    return 1024 * (2048 + length + templates * parameters / 16);
 }
 
 bool demangle(struct buffer *out, const char *symbol, size_t length, bool with_parameters)
@@ -72,8 +74,10 @@ bool demangle(struct buffer *out, const char *symbol, size_t length, bool with_p
     prof_status status = PROF_ERR_INVALID;
     if (!copy)
         status = PROF_ERR_NOMEM;
-    else if (length <= SHORT_SYMBOL_LENGTH || stack_size_for(symbol, length) <= STACK_SIZE_MAX)
+    else if (length <= SHORT_SYMBOL_LENGTH)
         status = run_libiberty(&demangling);
+    else if (stack_size_for(symbol, length) <= STACK_SIZE_MAX)
+        status = on_own_stack(stack_size_for(symbol, length), run_libiberty, &demangling);
     free(copy);
     if (status != PROF_OK)
         buffer_truncate(out, size_before);

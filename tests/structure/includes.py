@@ -19,7 +19,7 @@ USES = {
     "imports": {"base", "runtime", "interpose"},
     "process": {"base", "runtime", "interpose", "imports"},
     "collectors": {"base"} | HOST,
-    "symbols": {"base", "imports", "runtime", "unwind", "model"},
+    "symbols": {"base", "imports", "runtime", "unwind", "process", "model"},
     "formats": {"base", "imports", "model"},
     "exporters": {"base", "imports", "runtime", "process", "model", "formats"},
     "options": {"base", "model", "formats", "collectors"},

@@ -203,7 +203,7 @@ class Builds(unittest.TestCase):
         self.assertEqual(self.names_of_symbols(list(expected)), list(expected.values()))
 
     def test_long_names(self):
-        for count in [90, 120]:
+        for count in [30, 900]:
             stages = [f"pipeline_stage_of_the_server_number_{number}" for number in range(count)]
             mangled = "_ZN8PipelineIJ" + "".join(f"{len(stage)}{stage}" for stage in stages) + "EE7processEv"
             self.assertEqual(self.names_of_symbols([mangled]), [f"Pipeline<{', '.join(stages)}>::process()"])
