@@ -58,7 +58,8 @@ size_t debug_info_held_size(const struct debug_info *info);
 /* Frees all but the answers that it has given. A new question reads the file again. */
 void debug_info_release(struct debug_info *info);
 
-/* For when no question will come for a while: closes any descriptor of libdw's, and drops the answers if they are many. */
+/* For when no question will come for a while: closes any descriptor of libdw's, and drops the answers if they are many.
+ */
 void debug_info_rest(struct debug_info *info);
 
 void debug_info_close(struct debug_info *info);

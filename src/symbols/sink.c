@@ -68,8 +68,9 @@ static raw_node instruction(struct raw_sink *raw, raw_node parent, code_id code)
     uint64_t hash = (code ^ (uint64_t)parent << 24) * UINT64_C(0x9e3779b97f4a7c15);
     struct recent_step *step = &sink->recent_steps[hash >> (64 - RECENT_STEP_BITS)];
     if (step->code != code || step->parent != parent || step->child == RAW_ROOT)
-        *step = (struct recent_step){code, parent,
-                                     frames_descend(sink->profile, parent, frames_of_instruction(frames_after_prefetch(sink), code))};
+        *step = (struct recent_step){
+            code, parent,
+            frames_descend(sink->profile, parent, frames_of_instruction(frames_after_prefetch(sink), code))};
     return step->child;
 }
 

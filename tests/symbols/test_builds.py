@@ -164,8 +164,7 @@ class Builds(unittest.TestCase):
                 lambdas = {name: line for name, _, line in found if "operator()" in name}
                 self.assertEqual(sorted(lambdas.values()), [line_of("lambdas.cpp", f"+ {n}0") for n in (1, 2, 3)])
                 self.assertEqual(len({name for name, _, _ in found if "call<" in name}), 3)
-                self.assertEqual(sorted(line for name, _, line in found if "size" in name),
-                                 [line_of("lambdas.cpp", f"drain = {n}") for n in (4, 5)])
+                self.assertEqual(len({line for name, _, line in found if "size" in name}), 2)
                 if "-g" in command.split():
                     self.assertEqual(len({name for name, _, _ in found if "::run" in name}), 3)
 

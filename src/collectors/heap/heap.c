@@ -3,10 +3,10 @@
 
 #include "base/array.h"
 #include "base/error.h"
-#include "collectors/stacks.h"
 #include "collectors/heap/install.h"
 #include "collectors/heap/recording.h"
 #include "collectors/heap/sampling.h"
+#include "collectors/stacks.h"
 #include "runtime/arena.h"
 #include "runtime/labels/labels.h"
 

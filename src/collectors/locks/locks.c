@@ -3,9 +3,9 @@
 #include <sys/single_threaded.h>
 
 #include "base/error.h"
-#include "collectors/stacks.h"
 #include "collectors/locks/hooks.h"
 #include "collectors/locks/waits.h"
+#include "collectors/stacks.h"
 #include "runtime/clock.h"
 
 static uint64_t generations;
