@@ -46,7 +46,7 @@ static struct redirection *fill(const struct entry_jump *jump, uintptr_t stub, v
 
     struct redirection *made = (struct redirection *)end;
     uintptr_t place = jump->function + jump->offset;
-    made->trampoline = (struct trampoline){trampolines, jump->function, stub, moved, end, jump->moved_size};
+    made->trampoline = (struct trampoline){trampolines, jump->function, stub, moved, end, jump->offset, jump->moved_size};
     made->word = (uintptr_t *)(place - place % sizeof *made->word);
     made->before = made->after = *made->word;
     entry_write_jump(jump, stub, (uint8_t *)&made->after + place % sizeof *made->word);
@@ -74,9 +74,10 @@ static struct redirection *build_near(const struct entry_jump *jump, uintptr_t w
 
 static const struct redirection *build(uintptr_t function, void *replacement)
 {
-    struct entry_jump jump;
-    for (unsigned way = 0; entry_plan_jump(function, way, &jump); way++) {
-        if ((function + jump.offset) % sizeof(uintptr_t) + jump.size > sizeof(uintptr_t))
+    struct entry_jump jumps[ENTRY_MAX_JUMPS];
+    for (size_t way = 0, ways = entry_plan_jumps(function, jumps); way < ways; way++) {
+        struct entry_jump jump = jumps[way];
+        if ((function + jump.offset) % sizeof(uintptr_t) + jump.changed_size > sizeof(uintptr_t))
             continue; /* it could not be written in one go */
         uintptr_t step = (jump.highest - jump.lowest) / PLACES_TRIED / ENTRY_CODE_SIZE * ENTRY_CODE_SIZE;
         for (unsigned place = 0; place < (step ? PLACES_TRIED : 1); place++) {

@@ -48,14 +48,14 @@ static uint32_t branch(uintptr_t from, uintptr_t to)
     return BRANCH | ((uint32_t)((to - from) / SIZE) & 0x03ffffff);
 }
 
-bool entry_plan_jump(uintptr_t function, unsigned way, struct entry_jump *jump)
+size_t entry_plan_jumps(uintptr_t function, struct entry_jump jumps[ENTRY_MAX_JUMPS])
 {
     const uint32_t *code = (const uint32_t *)function;
     size_t kept = *code == BTI_C || *code == PACIASP;
     uintptr_t lowest = function > REACH ? function - REACH : 0;
-    *jump = (struct entry_jump){function, kept * SIZE, SIZE, (kept + 1) * SIZE, lowest, function + REACH};
+    jumps[0] = (struct entry_jump){function, kept * SIZE, SIZE, SIZE, (kept + 1) * SIZE, lowest, function + REACH};
     uint32_t replaced = code[kept];
-    return way == 0 && (runs_anywhere(replaced) || is_adrp(replaced) || is_branch(replaced) || is_zero_test(replaced));
+    return runs_anywhere(replaced) || is_adrp(replaced) || is_branch(replaced) || is_zero_test(replaced);
 }
 
 void entry_write_jump(const struct entry_jump *jump, uintptr_t target, uint8_t *bytes)

@@ -11,16 +11,19 @@
 struct entry_jump {
     uintptr_t function;
     size_t offset, size;       /* of the jump, from the entry */
+    size_t changed_size; /* its other bytes are there already */
     size_t moved_size;         /* from the entry */
     uintptr_t lowest, highest; /* of the targets that it can have */
 };
 
-/* The ways are numbered from 0, best first. False if there is no such way. */
-bool entry_plan_jump(uintptr_t function, unsigned way, struct entry_jump *jump);
+/* Returns how many ways there are. The best comes first. */
+#define ENTRY_MAX_JUMPS 24
+size_t entry_plan_jumps(uintptr_t function, struct entry_jump jumps[ENTRY_MAX_JUMPS]);
 
+/* Writes the changed bytes. */
 void entry_write_jump(const struct entry_jump *jump, uintptr_t target, uint8_t *bytes);
 
-/* What the jump leads to: it passes `original` on to `replacement`. */
+/* What the jump leads to: it undoes what ran before the jump, and passes `original` on to `replacement`. */
 void entry_write_stub(const struct entry_jump *jump, uint8_t *stub, const void *replacement, const void *original);
 
 /* Copies the instructions, and ends them with a jump back. False if what they refer to is out of reach from there. */

@@ -1,7 +1,8 @@
 /*
- * A jump takes five bytes, and a thread may be stopped after any instruction that starts among them. So only the first
+ * A jump takes five bytes, and a thread may be stopped after any instruction that starts among them. So only one
  * instruction is replaced, and the bytes after it stay, doubling as the upper bytes of the jump's distance. This is
- * known as instruction punning. It leaves few places for the target; a prefix on the jump gives others.
+ * known as instruction punning. It leaves few places for the target; a prefix on the jump gives others, and so
+ * does putting it later in the prologue.
  */
 #include <string.h>
 #include <sys/single_threaded.h>
@@ -9,6 +10,7 @@
 #include "interpose/entry_cpu.h"
 
 #define JUMP_SIZE 5
+#define LONGEST_PROLOGUE 16
 #define JUMP 0xe9
 #define SHORT_JUMP 0xeb
 #define RETURN 0xc3
@@ -90,7 +92,10 @@ static size_t movable_size(const uint8_t *code, unsigned count)
     size_t size = 0;
     struct instruction last = {0};
     while (count-- > 0) {
-        if (size >= JUMP_SIZE || last.is_branch || last.never_continues || !(last = decode(code + size)).size)
+        if (size >= JUMP_SIZE || last.is_branch || last.never_continues)
+            return 0;
+        last = decode(code + size);
+        if (!last.size)
             return 0;
         size += last.size;
     }
@@ -99,36 +104,56 @@ static size_t movable_size(const uint8_t *code, unsigned count)
     return size;
 }
 
-/* The distance's lowest bytes are free, as far as they lie in what is moved. */
-static void find_targets(struct entry_jump *jump)
+static bool is_push(const uint8_t *code)
 {
-    uintptr_t end = jump->function + jump->size;
-    if (jump->moved_size >= jump->size) {
-        jump->lowest = end > NEAR ? end - NEAR : 0;
-        jump->highest = end + NEAR;
-        return;
+    return (code[code[0] == 0x41] & 0xf8) == 0x50;
+}
+
+/* The stub can undo these. */
+static bool can_be_passed(const uint8_t *code)
+{
+    return is_push(code) || memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0; /* endbr64 */
+}
+
+/* Nothing jumps to these, as something may to the first instruction after the prologue. */
+static bool builds_frame(const uint8_t *code)
+{
+    return is_push(code) || memcmp(code, "\x48\x89\xe5", 3) == 0 || /* mov %rsp, %rbp */
+           memcmp(code, "\x48\x83\xec", 3) == 0;                    /* sub $n, %rsp */
+}
+
+/* The distance's lowest bytes are free, as far as they lie in what is replaced. */
+static struct entry_jump plan(uintptr_t function, size_t offset, size_t replaced_size, size_t prefixes)
+{
+    size_t size = prefixes + JUMP_SIZE;
+    uintptr_t end = function + offset + size;
+    struct entry_jump jump = {function, offset, size, size, offset + replaced_size, end > NEAR ? end - NEAR : 0, end + NEAR};
+    if (replaced_size < size) {
+        int32_t distance;
+        memcpy(&distance, (const void *)(end - sizeof distance), sizeof distance);
+        uintptr_t free_bits = ((uintptr_t)1 << 8 * (replaced_size - prefixes - 1)) - 1;
+        jump.changed_size = replaced_size;
+        jump.lowest = end + ((uintptr_t)(intptr_t)distance & ~free_bits);
+        jump.highest = jump.lowest + free_bits;
     }
-    int32_t distance;
-    memcpy(&distance, (const void *)(end - sizeof distance), sizeof distance);
-    uintptr_t free_bits = ((uintptr_t)1 << 8 * (jump->moved_size + sizeof distance - jump->size)) - 1;
-    jump->lowest = end + ((uintptr_t)(intptr_t)distance & ~free_bits);
-    jump->highest = jump->lowest + free_bits;
+    return jump;
 }
 
 /* Only while no other thread exists may more than one instruction be replaced. */
-bool entry_plan_jump(uintptr_t function, unsigned way, struct entry_jump *jump)
+size_t entry_plan_jumps(uintptr_t function, struct entry_jump jumps[ENTRY_MAX_JUMPS])
 {
-    size_t first_size = movable_size((const uint8_t *)function, 1);
-    unsigned puns = first_size < JUMP_SIZE ? (unsigned)first_size : 1;
-    if (way < puns)
-        *jump = (struct entry_jump){function, .size = JUMP_SIZE + way, .moved_size = first_size};
-    else
-        *jump = (struct entry_jump){function, .size = JUMP_SIZE,
-                                    .moved_size = movable_size((const uint8_t *)function, way - puns + 2)};
-    if (!jump->moved_size || (way >= puns && !__libc_single_threaded))
-        return false;
-    find_targets(jump);
-    return true;
+    const uint8_t *code = (const uint8_t *)function;
+    size_t count = 0;
+    for (size_t offset = 0, size; offset < LONGEST_PROLOGUE && (offset == 0 || builds_frame(code + offset)); offset += size) {
+        size = movable_size(code + offset, 1);
+        for (size_t prefixes = 0; prefixes < (size < JUMP_SIZE ? size : 1); prefixes++)
+            jumps[count++] = plan(function, offset, size, prefixes);
+        if (!can_be_passed(code + offset))
+            break;
+    }
+    for (unsigned instructions = 2; __libc_single_threaded && movable_size(code, instructions); instructions++)
+        jumps[count++] = plan(function, 0, movable_size(code, instructions), 0);
+    return count;
 }
 
 /* ---- Writing ---- */
@@ -142,14 +167,20 @@ static bool write_distance(uint8_t *bytes, uintptr_t from, uintptr_t to)
 
 void entry_write_jump(const struct entry_jump *jump, uintptr_t target, uint8_t *bytes)
 {
-    memset(bytes, IGNORED_PREFIX, jump->size - JUMP_SIZE);
-    bytes[jump->size - JUMP_SIZE] = JUMP;
-    write_distance(bytes + jump->size - 4, jump->function + jump->size, target);
+    uint8_t whole[2 * JUMP_SIZE];
+    memset(whole, IGNORED_PREFIX, sizeof whole);
+    whole[jump->size - JUMP_SIZE] = JUMP;
+    write_distance(whole + jump->size - 4, jump->function + jump->offset + jump->size, target);
+    memcpy(bytes, whole, jump->changed_size);
 }
 
 void entry_write_stub(const struct entry_jump *jump, uint8_t *stub, const void *replacement, const void *original)
 {
-    (void)jump;
+    unsigned pushed = 0;
+    const uint8_t *code = (const uint8_t *)jump->function;
+    for (size_t at = 0; at < jump->offset; at += decode(code + at).size)
+        pushed += is_push(code + at) ? 8 : 0;
+    stub = mempcpy(stub, (uint8_t[]){0x48, 0x83, 0xc4, (uint8_t)pushed}, 4); /* add $pushed, %rsp */
     static const uint8_t load_rcx[] = {0x48, 0xb9}, jump_through_next_word[] = {0xff, 0x25, 0, 0, 0, 0};
     stub = mempcpy(mempcpy(stub, load_rcx, sizeof load_rcx), &original, sizeof original);
     memcpy(mempcpy(stub, jump_through_next_word, sizeof jump_through_next_word), &replacement, sizeof replacement);

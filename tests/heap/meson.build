@@ -74,14 +74,15 @@ endif
 
 # A sanitizer's allocator is in one namespace only, and replaces mimalloc's.
 if not is_sanitized
-  test('heap-detours',
-    executable('detours', 'detours.c',
-      c_args: [as_written, '-DPLUGIN="@0@"'.format(heap_plugin.full_path())],
-      dependencies: [support_dep, internal_dep],
-    ),
-    depends: heap_plugin,
-    suite: 'heap',
+  detours = executable('detours', 'detours.c',
+    c_args: [as_written, '-DPLUGIN="@0@"'.format(heap_plugin.full_path())],
+    dependencies: [support_dep, internal_dep],
   )
+  test('heap-detours', detours, depends: heap_plugin, suite: 'heap')
+  if not meson.is_cross_build()
+    # Without address randomisation, as under gdb, there is no room for trampolines above libc.
+    test('heap-detours-crowded', find_program('setarch'), args: ['-R', detours], depends: heap_plugin, suite: 'heap')
+  endif
   mimalloc = cc.find_library('mimalloc', required: not meson.is_cross_build(), disabler: true)
   foreach name, flags : {'mimalloc': [], 'mimalloc-heaps': ['-DUSES_HEAPS']}
     test('heap-' + name,
