@@ -134,12 +134,20 @@ static void append_top_functions(struct buffer *out, const prof_profile *profile
     }
 }
 
+static const char *why_nothing(const prof_profile *profile)
+{
+    for (size_t note = 0; note < profile->note_count; note++)
+        if (profile->note_topics[note] == NOTE_UNSEEN)
+            return profile->notes[note];
+    return "The command ended before anything was recorded";
+}
+
 static void print_top_functions(const prof_profile *profile)
 {
     struct summary costs;
     struct buffer table = {0};
     if (profile_sum(profile, profile->default_metric) == 0) {
-        complain("The command ended before anything was recorded");
+        complain("%s", why_nothing(profile));
     } else if (conclude(summary_build(profile, SUMMARY_FUNCTIONS, &costs)) == EXIT_OK) {
         append_top_functions(&table, profile, costs.function_costs[profile->default_metric]);
         complain("%s", buffer_text(&table));

@@ -14,6 +14,7 @@
 #define JUMP 0xe9
 #define SHORT_JUMP 0xeb
 #define RETURN 0xc3
+#define BREAKPOINT 0xcc
 #define TWO_BYTE 0x0f
 #define IGNORED_PREFIX 0x2e
 
@@ -109,12 +110,6 @@ static bool is_push(const uint8_t *code)
     return (code[code[0] == 0x41] & 0xf8) == 0x50;
 }
 
-/* The stub can undo these. */
-static bool can_be_passed(const uint8_t *code)
-{
-    return is_push(code) || memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0; /* endbr64 */
-}
-
 /* Nothing jumps to these, as something may to the first instruction after the prologue. */
 static bool builds_frame(const uint8_t *code)
 {
@@ -139,18 +134,29 @@ static struct entry_jump plan(uintptr_t function, size_t offset, size_t replaced
     return jump;
 }
 
-/* Only while no other thread exists may more than one instruction be replaced. */
+static size_t plan_in_place_of_one(uintptr_t function, size_t offset, struct entry_jump *jumps)
+{
+    size_t size = movable_size((const uint8_t *)function + offset, 1), ways = size < JUMP_SIZE ? size : 1;
+    for (size_t prefixes = 0; prefixes < ways; prefixes++)
+        jumps[prefixes] = plan(function, offset, size, prefixes);
+    return ways;
+}
+
+/* The stub can undo pushes. Only while no other thread exists may more than one instruction be replaced. */
 size_t entry_plan_jumps(uintptr_t function, struct entry_jump jumps[ENTRY_MAX_JUMPS])
 {
     const uint8_t *code = (const uint8_t *)function;
-    size_t count = 0;
-    for (size_t offset = 0, size; offset < LONGEST_PROLOGUE && (offset == 0 || builds_frame(code + offset)); offset += size) {
-        size = movable_size(code + offset, 1);
-        for (size_t prefixes = 0; prefixes < (size < JUMP_SIZE ? size : 1); prefixes++)
-            jumps[count++] = plan(function, offset, size, prefixes);
-        if (!can_be_passed(code + offset))
+    /* endbr64 is better left: debuggers put their breakpoints after it, which would be in the middle of the jump. */
+    size_t start = memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
+    size_t count = plan_in_place_of_one(function, start, jumps);
+    for (size_t offset = start; is_push(code + offset);) {
+        offset += decode(code + offset).size;
+        if (offset >= LONGEST_PROLOGUE || !builds_frame(code + offset))
             break;
+        count += plan_in_place_of_one(function, offset, jumps + count);
     }
+    if (start && code[start] != BREAKPOINT)
+        count += plan_in_place_of_one(function, 0, jumps + count);
     for (unsigned instructions = 2; __libc_single_threaded && movable_size(code, instructions); instructions++)
         jumps[count++] = plan(function, 0, movable_size(code, instructions), 0);
     return count;
