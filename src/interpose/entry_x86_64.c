@@ -15,6 +15,7 @@
 #define SHORT_JUMP 0xeb
 #define RETURN 0xc3
 #define BREAKPOINT 0xcc
+#define PUSH_TO_POP 8
 #define TWO_BYTE 0x0f
 #define IGNORED_PREFIX 0x2e
 
@@ -110,6 +111,16 @@ static bool is_push(const uint8_t *code)
     return (code[code[0] == 0x41] & 0xf8) == 0x50;
 }
 
+/* A push, or a move between registers that spares the three arguments. One that the caller needs was pushed first. */
+static bool can_be_undone(const uint8_t *code)
+{
+    enum { RDX = 2, RSP = 4, RSI = 6, RDI = 7 };
+    const uint8_t *opcode = code + ((code[0] & 0xf0) == 0x40);
+    unsigned written = (opcode[1] & 7u) | (opcode > code ? code[0] & 1u : 0) << 3;
+    bool is_move = opcode[0] == 0x89 && opcode[1] >= 0xc0;
+    return is_push(code) || (is_move && written != RDI && written != RSI && written != RDX && written != RSP);
+}
+
 /* Nothing jumps to these, as something may to the first instruction after the prologue. */
 static bool builds_frame(const uint8_t *code)
 {
@@ -142,18 +153,19 @@ static size_t plan_in_place_of_one(uintptr_t function, size_t offset, struct ent
     return ways;
 }
 
-/* The stub can undo pushes. Only while no other thread exists may more than one instruction be replaced. */
+/* Only while no other thread exists may more than one instruction be replaced. */
 size_t entry_plan_jumps(uintptr_t function, struct entry_jump jumps[ENTRY_MAX_JUMPS])
 {
     const uint8_t *code = (const uint8_t *)function;
     /* endbr64 is better left: debuggers put their breakpoints after it, which would be in the middle of the jump. */
     size_t start = memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
     size_t count = plan_in_place_of_one(function, start, jumps);
-    for (size_t offset = start; is_push(code + offset);) {
+    for (size_t offset = start; can_be_undone(code + offset);) {
         offset += decode(code + offset).size;
-        if (offset >= LONGEST_PROLOGUE || !builds_frame(code + offset))
+        if (offset >= LONGEST_PROLOGUE)
             break;
-        count += plan_in_place_of_one(function, offset, jumps + count);
+        if (builds_frame(code + offset))
+            count += plan_in_place_of_one(function, offset, jumps + count);
     }
     if (start && code[start] != BREAKPOINT)
         count += plan_in_place_of_one(function, 0, jumps + count);
@@ -180,13 +192,23 @@ void entry_write_jump(const struct entry_jump *jump, uintptr_t target, uint8_t *
     memcpy(bytes, whole, jump->changed_size);
 }
 
+/* Undoes the pushes among `size` bytes of code, the last one first. Returns the end of what it wrote. */
+static uint8_t *write_pops(const uint8_t *code, size_t size, uint8_t *out)
+{
+    if (size == 0)
+        return out;
+    size_t first_size = decode(code).size;
+    out = write_pops(code + first_size, size - first_size, out);
+    if (is_push(code)) {
+        out = mempcpy(out, code, first_size);
+        out[-1] += PUSH_TO_POP;
+    }
+    return out;
+}
+
 void entry_write_stub(const struct entry_jump *jump, uint8_t *stub, const void *replacement, const void *original)
 {
-    unsigned pushed = 0;
-    const uint8_t *code = (const uint8_t *)jump->function;
-    for (size_t at = 0; at < jump->offset; at += decode(code + at).size)
-        pushed += is_push(code + at) ? 8 : 0;
-    stub = mempcpy(stub, (uint8_t[]){0x48, 0x83, 0xc4, (uint8_t)pushed}, 4); /* add $pushed, %rsp */
+    stub = write_pops((const uint8_t *)jump->function, jump->offset, stub);
     static const uint8_t load_rcx[] = {0x48, 0xb9}, jump_through_next_word[] = {0xff, 0x25, 0, 0, 0, 0};
     stub = mempcpy(mempcpy(stub, load_rcx, sizeof load_rcx), &original, sizeof original);
     memcpy(mempcpy(stub, jump_through_next_word, sizeof jump_through_next_word), &replacement, sizeof replacement);

@@ -1,5 +1,7 @@
 /* Functions that begin in each way that an entry's instructions can be moved, and some that can't. */
 #include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "base/dynamic_tables.h"
@@ -8,9 +10,10 @@
 #include "runtime/trampolines.h"
 #include "tests/interpose/cases.h"
 #include "tests/support/sessions.h"
+#include "interpose/entry_cpu.h"
 
 typedef long function(long number);
-function pushes, tests_first, reads_data, jumps, loops_back, has_landing_pad, has_breakpoint;
+function saves_much, pushes, tests_first, reads_data, jumps, loops_back, has_landing_pad, has_breakpoint;
 
 __attribute__((used)) static const long seven = 7;
 
@@ -19,6 +22,8 @@ __attribute__((used)) static const long seven = 7;
 /* clang-format off */
 __asm__(".pushsection .text\n"
 #if defined(__x86_64__)
+        BEGIN(saves_much) "push %rbx; mov %rdi, %rbx; push %r12; mov %rdi, %r12; sub $8, %rsp; lea 7(%r12), %rax;"
+                          "add $8, %rsp; pop %r12; pop %rbx; ret\n"
         BEGIN(pushes) "push %rbx; push %rbp; lea 7(%rdi), %rax; pop %rbp; pop %rbx; ret\n"
         BEGIN(tests_first) "test %edi, %edi; jz 1f; lea 7(%rdi), %rax; ret; 1: mov $7, %eax; ret\n"
         BEGIN(reads_data) "mov seven(%rip), %rax; add %rdi, %rax; ret\n"
@@ -27,6 +32,7 @@ __asm__(".pushsection .text\n"
         BEGIN(has_landing_pad) "endbr64; lea 7(%rdi), %rax; ret\n"
         BEGIN(has_breakpoint) "int3; lea 7(%rdi), %rax; ret\n"
 #else
+        BEGIN(saves_much) "hint #25; sub sp, sp, 16; add x0, x0, 7; add sp, sp, 16; hint #29; ret\n"
         BEGIN(pushes) "stp x29, x30, [sp, -16]!; add x0, x0, 7; ldp x29, x30, [sp], 16; ret\n"
         BEGIN(tests_first) "cbz x0, 1f; add x0, x0, 7; ret; 1: mov x0, 7; ret\n"
         BEGIN(reads_data) "adrp x1, seven; ldr x1, [x1, :lo12:seven]; add x0, x0, x1; ret\n"
@@ -82,9 +88,31 @@ START_TEST(a_breakpoint_is_left_alone)
 }
 END_TEST
 
+/* The places that a jump nearer the entry could lead to are all taken. */
+START_TEST(a_jump_later_in_the_prologue_undoes_what_ran)
+{
+    pthread_join(start_thread(do_nothing, NULL), NULL);
+    struct entry_jump jumps[ENTRY_MAX_JUMPS];
+    size_t count = entry_plan_jumps((uintptr_t)saves_much, jumps);
+    for (size_t way = 0; way + 1 < count; way++) {
+        uintptr_t page = jumps[way].lowest & -(uintptr_t)getpagesize();
+        if (jumps[way].offset < jumps[count - 1].offset)
+            (void)mmap((void *)page, jumps[way].highest - page + 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    }
+    ck_assert(loader_for_each(redirect, (void *)saves_much));
+    ck_assert_uint_eq(trampolines->jump_offset, jumps[count - 1].offset);
+    function *volatile entry = saves_much;
+    long sum = 0;
+    for (long number = 0; number < 100; number++)
+        sum += entry(number);
+    ck_assert_int_eq(sum, 4950 + 100 * 107);
+}
+END_TEST
+
 void add_entry_tests(Suite *suite)
 {
     TCase *tests = add_case(suite, "entries");
     tcase_add_loop_test(tests, a_redirected_function_can_still_be_called, 0, 2 * ARRAY_LENGTH(movable));
+    tcase_add_test(tests, a_jump_later_in_the_prologue_undoes_what_ran);
     tcase_add_test(tests, a_breakpoint_is_left_alone);
 }
