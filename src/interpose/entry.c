@@ -46,7 +46,8 @@ static struct redirection *fill(const struct entry_jump *jump, uintptr_t stub, v
 
     struct redirection *made = (struct redirection *)end;
     uintptr_t place = jump->function + jump->offset;
-    made->trampoline = (struct trampoline){trampolines, jump->function, stub, moved, end, jump->offset, jump->moved_size};
+    made->trampoline =
+        (struct trampoline){trampolines, jump->function, stub, moved, end, jump->offset, jump->moved_size};
     made->word = (uintptr_t *)(place - place % sizeof *made->word);
     made->before = made->after = *made->word;
     entry_write_jump(jump, stub, (uint8_t *)&made->after + place % sizeof *made->word);

@@ -11,7 +11,7 @@
 struct entry_jump {
     uintptr_t function;
     size_t offset, size;       /* of the jump, from the entry */
-    size_t changed_size; /* its other bytes are there already */
+    size_t changed_size;       /* its other bytes are there already */
     size_t moved_size;         /* from the entry */
     uintptr_t lowest, highest; /* of the targets that it can have */
 };

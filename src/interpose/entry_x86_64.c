@@ -114,7 +114,12 @@ static bool is_push(const uint8_t *code)
 /* A push, or a move between registers that spares the three arguments. One that the caller needs was pushed first. */
 static bool can_be_undone(const uint8_t *code)
 {
-    enum { RDX = 2, RSP = 4, RSI = 6, RDI = 7 };
+    enum {
+        RDX = 2,
+        RSP = 4,
+        RSI = 6,
+        RDI = 7
+    };
     const uint8_t *opcode = code + ((code[0] & 0xf0) == 0x40);
     unsigned written = (opcode[1] & 7u) | (opcode > code ? code[0] & 1u : 0) << 3;
     bool is_move = opcode[0] == 0x89 && opcode[1] >= 0xc0;
@@ -133,7 +138,8 @@ static struct entry_jump plan(uintptr_t function, size_t offset, size_t replaced
 {
     size_t size = prefixes + JUMP_SIZE;
     uintptr_t end = function + offset + size;
-    struct entry_jump jump = {function, offset, size, size, offset + replaced_size, end > NEAR ? end - NEAR : 0, end + NEAR};
+    struct entry_jump jump = {function,  offset, size, size, offset + replaced_size, end > NEAR ? end - NEAR : 0,
+                              end + NEAR};
     if (replaced_size < size) {
         int32_t distance;
         memcpy(&distance, (const void *)(end - sizeof distance), sizeof distance);

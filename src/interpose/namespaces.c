@@ -10,6 +10,7 @@
 #include "base/dynamic_tables.h"
 #include "base/loader.h"
 #include "interpose/entry.h"
+#include "runtime/sandbox.h"
 #include "runtime/thread.h"
 
 static const struct namespace_interposer *table;
@@ -56,7 +57,7 @@ __attribute__((force_align_arg_pointer))
 static void
 on_loader_event(void)
 {
-    if (this_thread.profiler_depth)
+    if (this_thread.profiler_depth || is_sandboxed())
         return;
     int saved_errno = errno;
     profiler_enter();

@@ -11,6 +11,7 @@
 #include "interpose/interpose.h"
 #include "process/memory_lock.h"
 #include "runtime/code.h"
+#include "runtime/sandbox.h"
 #include "runtime/thread.h"
 
 static prof_status (*_Atomic file_opener)(void);
@@ -19,7 +20,7 @@ static prof_status (*_Atomic file_opener)(void);
 static void prepare(bool needs_libraries)
 {
     prof_status (*open_files)(void) = file_opener;
-    if (this_thread.profiler_depth)
+    if (this_thread.profiler_depth || is_sandboxed())
         return;
     int saved_errno = errno, cancel_state;
     profiler_enter();
@@ -68,7 +69,7 @@ DECLARE_REAL(mlockall);
 TRANSPARENT_FRAME static int wrap_mlockall(int flags)
 {
     prepare(true);
-    return memory_lock_all(flags, real_mlockall);
+    return is_sandboxed() ? real_mlockall(flags) : memory_lock_all(flags, real_mlockall);
 }
 
 void confinement_watch(prof_status (*open_files)(void))

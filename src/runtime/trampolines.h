@@ -6,7 +6,7 @@
 struct trampoline {
     const struct trampoline *older;
     uintptr_t function;
-    uintptr_t start, moved, end; /* a stub comes first, and from `moved` on the function's own instructions */
+    uintptr_t start, moved, end;       /* a stub comes first, and from `moved` on the function's own instructions */
     uintptr_t jump_offset, moved_size; /* from the function's entry */
 };
 

@@ -7,10 +7,10 @@
 #include "base/dynamic_tables.h"
 #include "base/loader.h"
 #include "interpose/entry.h"
+#include "interpose/entry_cpu.h"
 #include "runtime/trampolines.h"
 #include "tests/interpose/cases.h"
 #include "tests/support/sessions.h"
-#include "interpose/entry_cpu.h"
 
 typedef long function(long number);
 function saves_much, pushes, tests_first, reads_data, jumps, loops_back, has_landing_pad, has_breakpoint;

@@ -6,6 +6,7 @@ usage: isolation.py SHARED_LIBRARY COMMAND [UNITTEST ARGUMENTS]
 import os
 import re
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -82,6 +83,21 @@ class Symbols(Case):
         for before in [[], ["start=early", "stop"]]:
             run("./linked", *before, "child", *self.SESSION)
             self.check_profile()
+
+    def test_a_brief_process_loads_nothing(self):
+        maps = run(*RUN, "--min-duration", "1m", "--", "./plain", "show=/proc/self/maps", LD_DEBUG="files",
+                   LD_DEBUG_OUTPUT="loaded")
+        self.assertIn("libprof", maps)
+        [log] = [text for text in map(Path.read_text, Path().glob("loaded.*")) if "needed by ./plain" in text]
+        self.assertEqual(re.findall(r"lib(?:dw|elf|z|m|gcc_s)\.so", log), [])
+        run(*RUN, "--min-duration", "1ms", "--", "./plain", "work")
+        self.check_profile()
+
+    @unittest.skipUnless(IS_ROOT, "only root can drop privileges")
+    def test_as_a_user_who_may_not_read_the_program(self):
+        os.chmod(shutil.copy("plain", "private"), 0o700)
+        run(*RUN, "--min-duration", "1ms", "--", "./private", "become=65534", "work")
+        self.check_profile()
 
     def test_a_cleanup_runs_without_libgcc_linked(self):
         run("./linked", "exit_in_call=left.folded")
