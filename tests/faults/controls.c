@@ -15,9 +15,11 @@ static void leak_block(void)
     block = NULL;
 }
 
+/* Far from other mappings, where no stale pointer can make it look reachable. */
 static void leak_mapping(void)
 {
-    block = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    static volatile uintptr_t page = 0x1357900;
+    block = mmap((void *)(page << 12), 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     block = NULL;
 }
 

@@ -28,7 +28,7 @@ class Peers(unittest.TestCase):
         self.run_program(FAMILY, PLUGIN, LD_PRELOAD="libtcmalloc_minimal.so.4")
 
     def test_mimalloc(self):
-        self.run_program(FAMILY, PLUGIN, LD_PRELOAD="libmimalloc.so.2")
+        self.run_program(FAMILY, PLUGIN, LD_PRELOAD="libmimalloc.so")
 
     def test_under_valgrind(self):
         self.run_program("valgrind", "--error-exitcode=9", "--undef-value-errors=no", FAMILY, PLUGIN)

@@ -74,7 +74,7 @@ class Symbols(Case):
         self.check_profile()
 
     def test_other_allocators(self):
-        for allocator in ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]:
+        for allocator in ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so"]:
             with self.subTest(allocator):
                 self.assertIn(allocator, run("./linked", *self.SESSION, "modules", LD_PRELOAD=allocator))
                 self.check_profile()

@@ -34,10 +34,10 @@ BUILDS = [
 
 def check(compiler, flags, verdicts):
     language = ["-xc++", "-std=c++17"] if "++" in compiler else ["-xc", "-std=c11", "-D_POSIX_C_SOURCE=200809L"]
-    library = [] if verdicts is DISABLED else [LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}"]
+    library = [] if verdicts is DISABLED else ["-xnone", LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}"]
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([compiler, *WARNINGS, *flags.split(), f"-I{HERE.parents[1]}", *language, HERE / "budget_user.c",
-                        "-xnone", *library, *CHECK], cwd=folder, check=True)
+                        *library, *CHECK], cwd=folder, check=True)
         output = subprocess.check_output(["./a.out"], cwd=folder, env=ENVIRONMENT, text=True, stderr=subprocess.STDOUT)
         for test, verdict in verdicts.items():
             assert re.search(f":{test}:0: .*{verdict}", output), f"{compiler} {flags}, {test}:\n{output}"

@@ -20,7 +20,7 @@
 static const char pinned_tunables[] =
     "glibc.cpu.hwcaps=-AVX,-AVX2,-AVX512F,-AVX512VL,-AVX512BW,-FMA,-FMA4,-BMI1,-BMI2,-LZCNT,-MOVBE,-ERMS,-FSRM,-RTM,"
     "-SSSE3,-SSE4_1,-SSE4_2,-AVX_Fast_Unaligned_Load,-Slow_BSF,-Fast_Rep_String,-Prefer_ERMS,-Prefer_FSRM,"
-    "Fast_Unaligned_Load,Fast_Unaligned_Copy:glibc.cpu.x86_data_cache_size=0x8000:"
+    "Fast_Unaligned_Load,Fast_Unaligned_Copy,Avoid_Non_Temporal_Memset:glibc.cpu.x86_data_cache_size=0x8000:"
     "glibc.cpu.x86_shared_cache_size=0x800000:glibc.cpu.x86_non_temporal_threshold=0x600000:glibc.cpu.name=generic";
 
 static const char *const valgrind_words[] = {

@@ -37,7 +37,7 @@ def check_works(*flags):
 
 
 def main():
-    needed = subprocess.check_output(["pkg-config", "--libs", "libdw", "libelf", "zlib"], text=True).split()
+    needed = subprocess.check_output(["pkg-config", "--libs", "libdw", "libelf", "liblzma", "zlib"], text=True).split()
     check_works(*WITH_SHARED)
     check_works(*SHRUNK, *(["-fuse-ld=lld"] if "clang" in COMPILER else []), STATIC, *needed, "-lm")
 
