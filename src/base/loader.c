@@ -34,7 +34,7 @@ static bool is_orphaned(const pthread_mutex_t *mutex)
 }
 
 /* The lock has no public name, and trying it would hang. So the loader's few pages of data are searched for it. */
-bool loader_is_stuck(void)
+static bool has_lock(bool (*is_wanted)(const pthread_mutex_t *mutex))
 {
     const char *base = (const char *)getauxval(AT_BASE);
     if (!base)
@@ -46,10 +46,25 @@ bool loader_is_stuck(void)
             continue;
         const size_t step = _Alignof(pthread_mutex_t), end = segment->p_vaddr + segment->p_memsz;
         for (size_t at = (segment->p_vaddr + step - 1) / step * step; at + sizeof(pthread_mutex_t) <= end; at += step)
-            if (is_orphaned((const void *)(base + at)))
+            if (is_wanted((const void *)(base + at)))
                 return true;
     }
     return false;
+}
+
+bool loader_is_stuck(void)
+{
+    return has_lock(is_orphaned);
+}
+
+static bool is_callers(const pthread_mutex_t *mutex)
+{
+    return owner_of(mutex) && owner_of(mutex) == gettid();
+}
+
+bool loader_is_held_by_caller(void)
+{
+    return has_lock(is_callers);
 }
 
 /* Recursive, so that unlocking it is harmless after a wait that gave up. */

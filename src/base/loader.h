@@ -15,3 +15,6 @@ bool loader_describe(const struct link_map *map, struct dl_phdr_info *info);
 
 /* Whether this process was forked while a thread of the program held that lock, so that nobody will ever free it. */
 bool loader_is_stuck(void);
+
+/* Whether this thread is inside dlopen or dlclose, so that no other can load a library. Signal-safe. */
+bool loader_is_held_by_caller(void);

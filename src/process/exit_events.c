@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/loader.h"
 #include "interpose/interpose.h"
 #include "process/background.h"
+#include "process/confinement.h"
 #include "process/exec_events.h"
 #include "process/go_exit.h"
 #include "process/safe_point.h"
@@ -129,6 +131,9 @@ static bool ask(enum writer_request request, unsigned further)
     const struct exit_listener *listener = own_listener();
     if (!listener)
         return false;
+    /* From a plugin's constructor, say. The writer would wait for this thread before it could load libdw. */
+    if (has_work(listener, request) && loader_is_held_by_caller())
+        confinement_prepare();
     bool was_handled = !has_work(listener, request) || writer_ask(listener->writer, request | further,
                                                                   listener->stall_ns, NO_DEADLINE) != WRITER_ABSENT;
     if (events.caught_signal)

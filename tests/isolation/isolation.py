@@ -99,6 +99,12 @@ class Symbols(Case):
         run(*RUN, "--min-duration", "1ms", "--", "./private", "become=65534", "work")
         self.check_profile()
 
+    def test_an_exit_from_a_constructor_that_dlopen_runs(self):
+        run("cc", "-shared", "-fPIC", "-DEXITS", HERE / "plugin.c", "bundle/libz.so.1", "-Wl,-rpath,$ORIGIN", "-o",
+            "bundle/exits.so")
+        run(*RUN, "--min-duration", "1ms", "--", "./plain", "work", "plugin=bundle/exits.so")
+        self.check_profile()
+
     def test_a_cleanup_runs_without_libgcc_linked(self):
         run("./linked", "exit_in_call=left.folded")
         self.assertTrue(Path("left.folded").exists())

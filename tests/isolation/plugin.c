@@ -1,4 +1,6 @@
 /* It is linked with namesakes.c, under zlib's soname. */
+#include <stdlib.h>
+
 int crc32(void);
 int ask(void);
 
@@ -6,3 +8,10 @@ int ask(void)
 {
     return crc32();
 }
+
+#ifdef EXITS
+__attribute__((constructor)) static void give_up(void)
+{
+    exit(EXIT_SUCCESS);
+}
+#endif
