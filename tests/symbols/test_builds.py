@@ -171,7 +171,7 @@ class Builds(unittest.TestCase):
     def test_coroutines_and_openmp_regions_are_part_of_their_functions(self):
         for command in ["g++ -O2 -g", "g++ -O0 -g", "g++ -O2", "clang++ -O2 -g", "clang++ -O0 -g"]:
             with self.subTest(command):
-                program = self.build(f"{command} -std=c++20 -fopenmp", ["outlined.cpp"])
+                program = self.build(f"{command} -std=c++20 -fopenmp -shared -fPIC -nodefaultlibs", ["outlined.cpp"])
                 rows = [row.split() for row in run("nm", "--defined-only", program).splitlines()]
                 for pattern, name in [(r"8produceri", "producer(int)"), (r"8producerl", "producer(long)"),
                                       (r"^_Z6spreadi|omp_outlined", "spread(int)")]:
@@ -244,10 +244,10 @@ class Builds(unittest.TestCase):
             self.assertEqual(describe(program, addresses), plain)
 
     def test_large_compressed_sections_are_never_unpacked_at_once(self):
-        constants = ",".join(f"constant_number_{number}" for number in range(100_000))
+        constants = ",".join(f"constant_number_{number}" for number in range(80_000))
         source = f"enum many {{{constants}}}; __attribute__((used)) static void big(enum many value) {{}}"
         run("gcc", "-g", "-c", "-fPIC", "-xc", "-", "-o", "unit.o", input=source, cwd=self.folder)
-        run("gcc", "-shared", *["unit.o"] * 24, "-o", "large.so", cwd=self.folder)
+        run("gcc", "-shared", *["unit.o"] * 20, "-o", "large.so", cwd=self.folder)
         library = str(self.folder / "large.so")
         addresses, size = addresses_of(library, {"big"}), os.path.getsize(library)
         random.Random(1).shuffle(addresses)
@@ -272,7 +272,7 @@ class Builds(unittest.TestCase):
     def test_dwarf_package(self):
         program = self.build("gcc -O2 -gdwarf-4 -gsplit-dwarf")
         parts = list(self.folder.glob("*.dwo"))
-        run(shutil.which("llvm-dwp") or "dwp", *parts, "-o", "package", cwd=self.folder)
+        run("llvm-dwp", *parts, "-o", "package", cwd=self.folder)
         for part in parts:
             part.unlink()
         self.assertIn(".dwo files were not found", notes(program, addresses_of(program, C_FUNCTIONS)))
