@@ -20,17 +20,23 @@ static bool has_package(const struct elf_file *file)
     return access(path, R_OK) == 0;
 }
 
-/* libdw looks for the package by the path of the descriptor that it was given. */
-static int begin_by_descriptor(int descriptor, void *argument)
+/*
+ * libdw finds the package only through /proc/self/fd, by the descriptor that it was given. That folder shows the
+ * program's table, so this is the one file that we open there.
+ */
+static void begin_by_descriptor(void *argument)
 {
     struct dwarf_file *file = argument;
+    int descriptor = open(file->file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (descriptor < 0)
+        return;
     const struct stat *mapped = &file->file->status;
     struct stat now;
     if (fstat(descriptor, &now) == 0 && now.st_dev == mapped->st_dev && now.st_ino == mapped->st_ino)
         file->dwarf = dwarf_begin(descriptor, DWARF_C_READ);
     if (file->dwarf)
         elf_cntl(dwarf_getelf(file->dwarf), ELF_C_FDDONE);
-    return 0;
+    close(descriptor);
 }
 
 static int begin_in_memory(struct dwarf_file *file)
@@ -53,7 +59,7 @@ int dwarf_file_begin(struct dwarf_file *file, Dwarf_OOM on_no_memory)
     file->has_package = has_package(file->file);
     file->dwarf = NULL;
     if (file->has_package)
-        with_open_file(file->file->path, O_RDONLY | O_NONBLOCK, 0, begin_by_descriptor, file);
+        in_program_table(begin_by_descriptor, file);
     int error = file->dwarf ? 0 : begin_in_memory(file);
     if (file->dwarf)
         dwarf_new_oom_handler(file->dwarf, on_no_memory);
