@@ -86,16 +86,30 @@ static void describe_focus(const prof_profile *profile, struct buffer *text)
     buffer_append_text(text, profile->heading.focus);
 }
 
+/* No sample is taken while a thread is queued. */
+static uint64_t time_not_queued(const prof_profile *profile)
+{
+    size_t metric = profile_metric_index(profile, PROF_METRIC_TIME);
+    uint64_t ns = 0;
+    for (size_t i = 1; metric != NO_METRIC && i < profile->sample_count; i++)
+        if (profile->contexts[profile->samples[i].context].state != STATE_QUEUED)
+            ns = add_capped(ns, profile->metrics[metric].values[i]);
+    return ns;
+}
+
 static void describe_samples(const prof_profile *profile, struct buffer *text)
 {
-    uint64_t samples = profile_sum_by_id(profile, PROF_METRIC_SAMPLES),
-             ns = profile_sum_by_id(profile, PROF_METRIC_TIME);
+    struct weights weights = weights_of_profile(profile);
+    if (weights.count == 0 && weights.ns > 0) {
+        buffer_printf(text, "about %s, taken while running", format_count((uint64_t)(weights_effective_count(weights) + 0.5)).text);
+        return;
+    }
+    uint64_t samples = profile_sum_by_id(profile, PROF_METRIC_SAMPLES), ns = time_not_queued(profile);
     if (holds(profile, PROF_METRIC_SAMPLES))
         add_part(text, "%s", format_count(samples).text);
     if (samples && ns >= samples)
         add_part(text, "at %s Hz on average",
                  format_count((uint64_t)((double)samples * NS_PER_S / (double)ns + 0.5)).text);
-    struct weights weights = weights_of_profile(profile);
     if (weights_are_uneven(weights))
         buffer_printf(text, "; the rate varied, so they are worth %s of equal weight",
                       format_count((uint64_t)(weights_effective_count(weights) + 0.5)).text);

@@ -40,10 +40,10 @@ static bool mostly_waited_unseen(const prof_profile *profile)
            heading->elapsed_ns / 2 > heading->cpu_ns && heading->elapsed_ns - heading->cpu_ns > NOTICEABLE_WAIT_NS;
 }
 
-/* Only the perf engine samples faster than the kernel's tick. */
+/* Only the perf engine samples faster than the kernel's tick. Where the sampler has named a cause, that has its own cure. */
 static bool higher_rate_would_help(const prof_profile *profile)
 {
-    return strcmp(profile->heading.engine, "perf") == 0 && !profile_has_note_on(profile, NOTE_RATE);
+    return strcmp(profile->heading.engine, "perf") == 0 && !profile_has_note_on(profile, NOTE_RATE) && !profile_has_note_on(profile, NOTE_UNSAMPLED);
 }
 
 /* ---- Each of these writes its topic's note, or nothing if the figures give no cause for one. ---- */
@@ -111,6 +111,8 @@ static void explain_waiting(const prof_profile *profile, struct buffer *text)
 
 static void explain_unsampled(const prof_profile *profile, struct buffer *text)
 {
+    if (profile_has_note_on(profile, NOTE_WAITING)) /* which says that the waits are there */
+        return;
     /* With hardly any samples, the note on their number says it all. */
     if (!holds(profile, PROF_METRIC_SAMPLES) || profile_sum_by_id(profile, PROF_METRIC_SAMPLES) >= HARDLY_ANY_SAMPLES)
         buffer_printf(text, "It passed where no sample could be taken, as in threads that ended before their first.%s",

@@ -124,6 +124,8 @@ START_TEST(queued_time_has_its_own_column)
     for (enum run_state state = 0; state < STATE_COUNT; state++)
         sample_add_in(profile, (struct context){1, "app", state, NULL, 0, 0}, "work", PROF_METRIC_TIME,
                       (state == STATE_QUEUED ? 6 : 2) * MS);
+    sample_add_in(profile, (struct context){1, "app", STATE_RUNNING, NULL, 0, 0}, "work", PROF_METRIC_SAMPLES, 4);
+    ck_assert_reports("Samples 4, at 1,000 Hz on average");
     ck_assert_reports("running waiting queued name\n1 10.0 ms 100.0% 2.00 ms 2.00 ms 6.00 ms app");
     ck_assert_reports("running waiting queued self function\n10.0 ms 100.0% 20.0% 20.0% 60.0% 100.0% work");
 }
@@ -239,6 +241,17 @@ START_TEST(advice_is_only_what_can_be_followed)
 }
 END_TEST
 
+START_TEST(a_named_cause_gets_no_second_guess)
+{
+    add_both("main", PROF_METRIC_TIME, MS, PROF_METRIC_SAMPLES, _i ? 9 : 100);
+    sample_add(profile, UNSAMPLED_NAME, PROF_METRIC_TIME, MS);
+    profile->heading.engine = profile_string(profile, "perf");
+    profile_note_on(profile, _i ? NOTE_UNSAMPLED : NOTE_WAITING, _i ? "Lower hz." : "Waits are under [unsampled].");
+    ck_assert_lacks("raise hz");
+    ck_assert_lacks("no sample could be taken");
+}
+END_TEST
+
 START_TEST(an_empty_profile_gives_its_time_and_a_hint)
 {
     profile_metric(profile, PROF_METRIC_SAMPLES, false);
@@ -293,6 +306,7 @@ void add_text_tests(Suite *suite)
     tcase_add_test(tests, a_file_lists_every_function);
     tcase_add_loop_test(tests, each_weakness_has_one_note_with_its_cure, 0, ARRAY_LENGTH(weaknesses));
     tcase_add_loop_test(tests, advice_is_only_what_can_be_followed, 0, 2);
+    tcase_add_loop_test(tests, a_named_cause_gets_no_second_guess, 0, 2);
     tcase_add_test(tests, an_empty_profile_gives_its_time_and_a_hint);
     tcase_add_test(tests, a_diff_shows_both_directions_and_the_notes_of_both_sides);
     tcase_add_test(tests, values_round_into_the_next_unit);
