@@ -101,7 +101,8 @@ static void describe_samples(const prof_profile *profile, struct buffer *text)
 {
     struct weights weights = weights_of_profile(profile);
     if (weights.count == 0 && weights.ns > 0) {
-        buffer_printf(text, "about %s, taken while running", format_count((uint64_t)(weights_effective_count(weights) + 0.5)).text);
+        buffer_printf(text, "about %s, taken while running",
+                      format_count((uint64_t)(weights_effective_count(weights) + 0.5)).text);
         return;
     }
     uint64_t samples = profile_sum_by_id(profile, PROF_METRIC_SAMPLES), ns = time_not_queued(profile);

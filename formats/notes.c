@@ -40,10 +40,12 @@ static bool mostly_waited_unseen(const prof_profile *profile)
            heading->elapsed_ns / 2 > heading->cpu_ns && heading->elapsed_ns - heading->cpu_ns > NOTICEABLE_WAIT_NS;
 }
 
-/* Only the perf engine samples faster than the kernel's tick. Where the sampler has named a cause, that has its own cure. */
+/* Only the perf engine samples faster than the kernel's tick. Where the sampler has named a cause, that has its own
+ * cure. */
 static bool higher_rate_would_help(const prof_profile *profile)
 {
-    return strcmp(profile->heading.engine, "perf") == 0 && !profile_has_note_on(profile, NOTE_RATE) && !profile_has_note_on(profile, NOTE_UNSAMPLED);
+    return strcmp(profile->heading.engine, "perf") == 0 && !profile_has_note_on(profile, NOTE_RATE) &&
+           !profile_has_note_on(profile, NOTE_UNSAMPLED);
 }
 
 /* ---- Each of these writes its topic's note, or nothing if the figures give no cause for one. ---- */

@@ -188,7 +188,8 @@ prof_status session_write(struct session *session)
 static void drop_pass(struct session *session)
 {
     if (session->recorder.time.passes > 1 && session->kept)
-        profile_note(session->kept, "prof_discard dropped up to a second's earlier passes with the one that it ended.");
+        profile_note_on(session->kept, NOTE_LOST,
+                        "prof_discard dropped up to a second's earlier passes with the one that it ended.");
     session->folds_each_pass = true;
     recorder_close(&session->recorder);
 }

@@ -135,7 +135,7 @@ END_TEST
 
 START_TEST(lost_figures_are_refused_with_the_note_that_explains_them)
 {
-    profile_note(profile, "The locks collector was left out.");
+    profile_note_on(profile, NOTE_OTHER, "The locks collector was left out.");
     assert_refused(prof_budget_le(profile, NULL, PROF_METRIC_LOCK_COUNT, 0), "Note: The locks collector was left out.");
     profile_metric(profile, PROF_METRIC_LIVE_COUNT, false);
     assert_refused(prof_budget_le(profile, NULL, PROF_METRIC_LIVE_COUNT, 0), "raise max_memory");
@@ -197,7 +197,7 @@ START_TEST(a_message_fits_in_checks_limit_whatever_the_names)
         }
         profile_add(profile, node, 0, profile_metric(profile, PROF_METRIC_ALLOC_COUNT, true), INT64_MAX / 20);
         buffer_printf(&stack, "%u%s", index, name.data);
-        profile_note(profile, stack.data);
+        profile_note_on(profile, NOTE_OTHER, stack.data);
     }
     assert_over(prof_budget_le(profile, name.data, PROF_METRIC_ALLOC_COUNT, INT64_MAX / 2), "in 15 more stacks");
     ck_assert_uint_le(strlen(prof_last_error()), 3500);
