@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Iterator, Mapping
 
 from table import Row
+from table import run as output_of
 
 RUNS = 3
 PAIRS = 600
@@ -107,6 +108,9 @@ def measure(build: Path) -> Iterator[Row]:
               for _ in range(RUNS)]
     if not list(Path().glob("orders.*.pb.gz")) or not Path("gperftools.out").exists():
         raise RuntimeError("a profiler wrote no file")
+    for profile in Path().glob("orders.*.pb.gz"):
+        if "perf events" in output_of(build / "cli/prof", "report", profile).partition("Samples")[0]:
+            raise RuntimeError("a perf event sampled the program, and blocking signals does not show what that costs")
     unprofiled = statistics.median(ends_ns(finish(start(program, "pairs", "1"))) for _ in range(5))
     ours, peer = (cost_of(list(runs), unprofiled) for runs in zip(*rounds))
 

@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "runtime/clock.h"
@@ -53,7 +54,7 @@ static uint64_t time_stretch(int how)
 {
     sigset_t all;
     sigfillset(&all);
-    pthread_sigmask(how, &all, NULL);
+    syscall(SYS_rt_sigprocmask, how, &all, NULL, _NSIG / 8); /* libprof keeps its signal out of libc's masks */
     return time_pieces(PIECES_IN_A_STRETCH);
 }
 

@@ -1,6 +1,7 @@
 /*
  * What one sample costs. Spins on the clock 30 frames deep, and prints the median of the gaps that signals leave,
- * in nanoseconds, then the share of the run that all short gaps took.
+ * in nanoseconds; then the share of the run that all short gaps and other threads took, with and without the start and
+ * the stop.
  *
  * usage: interrupts CONTENDER SECONDS
  */
@@ -24,17 +25,19 @@
 #define SHORTEST_GAP_NS 700
 #define LONGEST_GAP_NS (300 * NS_PER_US)
 
-/* A signal's frame lands in this stretch below the stack pointer, and the loop's own calls don't. */
+/* A signal's frame lands in this stretch below the stack pointer, or at the top of the alternate stack. */
 #define TRIPWIRE_BELOW 768
 #define TRIPWIRE_WORDS 2048
 
 static uint64_t signal_gaps[MAX_GAPS], all_gaps_ns;
 static size_t signal_count;
+static char *alternate_top;
 
 /* Tells a contender's interrupts from the machine's own, and sets the tripwire again. */
 static inline __attribute__((always_inline)) bool signal_came(void)
 {
-    volatile uint64_t *wire = (uint64_t *)((char *)__builtin_frame_address(0) - TRIPWIRE_BELOW) - TRIPWIRE_WORDS;
+    char *top = alternate_top ? alternate_top : (char *)__builtin_frame_address(0) - TRIPWIRE_BELOW;
+    volatile uint64_t *wire = (uint64_t *)top - TRIPWIRE_WORDS;
     bool came = false;
     for (size_t index = 0; index < TRIPWIRE_WORDS; index += 8) {
         if (wire[index] != UINT64_MAX - 1) {
@@ -102,6 +105,13 @@ static bool start_gperftools(void)
     return start && start("gperftools.out");
 }
 
+/* As Go's runtime does, which leaves libprof its ring buffers. */
+static void take_every_signal(void)
+{
+    for (int number = 1; number < SIGSYS; number++)
+        signal(number, do_nothing);
+}
+
 static bool start(const char *contender)
 {
     if (strcmp(contender, "empty-timer") == 0)
@@ -110,7 +120,11 @@ static bool start(const char *contender)
         return start_empty_perf();
     if (strcmp(contender, "gperftools") == 0)
         return start_gperftools();
-    if (strcmp(contender, "libprof") == 0)
+    if (strcmp(contender, "app-wide") == 0)
+        return prof_app_start(NULL) == PROF_OK && prof_is_running();
+    if (strcmp(contender, "ring") == 0)
+        take_every_signal();
+    if (strcmp(contender, "libprof") == 0 || strcmp(contender, "ring") == 0)
         return prof_start(&PROF_OPTIONS(.output = "spin.prof")) == PROF_OK;
     return strcmp(contender, "nothing") == 0;
 }
@@ -121,6 +135,14 @@ static int ascending(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
+/* The system call, since libprof hides its stack from libc's function. */
+static void find_alternate_stack(void)
+{
+    stack_t stack;
+    if (syscall(SYS_sigaltstack, NULL, &stack) == 0 && !(stack.ss_flags & SS_DISABLE))
+        alternate_top = (char *)stack.ss_sp + stack.ss_size;
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3)
@@ -128,18 +150,21 @@ int main(int argc, char **argv)
     uint64_t duration_ns = (uint64_t)(strtod(argv[2], NULL) * 1e9);
     memset(signal_gaps, 1, sizeof signal_gaps);
 
-    uint64_t lost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t ends_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     if (!start(argv[1]))
         return 1;
-    lost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - lost_ns;
+    find_alternate_stack();
+    uint64_t spin_began = clock_ns(CLOCK_PROCESS_CPUTIME_ID), own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     spin(DEPTH, duration_ns);
-    uint64_t stop_began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    if (prof_is_running() && prof_stop() != PROF_OK)
+    own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - own_ns;
+    uint64_t all_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - spin_began;
+    if (prof_is_running() && (strcmp(argv[1], "app-wide") == 0 ? prof_app_stop() : prof_stop()) != PROF_OK)
         return 1;
-    lost_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - stop_began;
+    ends_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - ends_ns - all_ns;
 
     qsort(signal_gaps, signal_count, sizeof *signal_gaps, ascending);
-    printf("%lu %f\n", (unsigned long)(signal_count ? signal_gaps[signal_count / 2] : 0),
-           (double)(lost_ns + all_gaps_ns) / (double)duration_ns);
+    double running = ((double)all_ns - (double)own_ns + (double)all_gaps_ns) / (double)duration_ns;
+    printf("%lu %f %f\n", (unsigned long)(signal_count ? signal_gaps[signal_count / 2] : 0),
+           running + (double)ends_ns / (double)duration_ns, running);
     return 0;
 }

@@ -31,6 +31,35 @@ def sample_costs(program: Path) -> Iterator[Row]:
     yield ratio_row("a `perf` sample at 1,000 Hz", gaps["perf"], "empty handler", gaps["empty perf"], "µs", 1.25)
 
 
+def percent_lost(program: Path, contender: str, seconds: str, **variables: str) -> Callable[[], float]:
+    """Everything that is lost while a run goes on: gaps of any origin, and the time of our threads."""
+    return lambda: 100 * numbers(program, contender, seconds, **variables)[2]
+
+
+def running_costs(program: Path) -> Iterator[Row]:
+    lost = interleaved({
+        "nothing": percent_lost(program, "nothing", "0.4"),
+        "signals": percent_lost(program, "libprof", "0.4", PROF_ENGINE="perf", PROF_HZ="1000"),
+        "ring": percent_lost(program, "ring", "0.4", PROF_HZ="1000"),
+        "lockstep": percent_lost(program, "libprof", "0.4", PROF_ENGINE="perf", PROF_HZ="100"),
+    }, rounds=15)
+    added = {name: percent - lost["nothing"] for name, percent in lost.items()}
+    yield ratio_row("a sample through a ring buffer at 1,000 Hz, with the thread that reads it", 10 * added["ring"],
+                    "through a signal", 10 * added["signals"], "µs", 1.25)
+    yield Row("an event at 100 Hz and a timer on every tick, as a thread in lockstep has app-wide",
+              f"{lost['lockstep']:.2f}% lost", f"unprofiled: {lost['nothing']:.2f}% lost", f"{added['lockstep']:.2f}%",
+              "≤ 0.5%", added["lockstep"] <= 0.5)
+
+
+def audit_cost(program: Path) -> Row:
+    """bench/app can't see the interrupts of a perf event, which come whether its signal is blocked or not."""
+    lost = interleaved({engine: percent_lost(program, "app-wide", "1", PROF_ENABLE="1", PROF_ENGINE=engine)
+                        for engine in ("auto", "timer")}, rounds=7)
+    return Row("the first second of an app-wide profile, which holds the audit", f"{lost['auto']:.2f}% lost",
+               f"`engine=timer`: {lost['timer']:.2f}% lost", f"{10 * (lost['auto'] - lost['timer']):.1f} ms",
+               "", None)
+
+
 def default_overhead(program: Path) -> Row:
     lost = interleaved({"nothing": lambda: numbers(program, "nothing", "2")[1],
                         "libprof": lambda: numbers(program, "libprof", "5")[1]}, rounds=3)
@@ -76,6 +105,8 @@ def scaling(program: Path) -> Iterator[Row]:
 def measure(build: Path) -> Iterator[Row]:
     folder = build / "bench/sampler"
     yield from sample_costs(folder / "interrupts")
+    yield from running_costs(folder / "interrupts")
+    yield audit_cost(folder / "interrupts")
     yield default_overhead(folder / "interrupts")
     yield from scope_costs(folder)
     yield from scaling(folder / "scaling")
