@@ -41,12 +41,12 @@ def running_costs(program: Path) -> Iterator[Row]:
         "nothing": percent_lost(program, "nothing", "0.4"),
         "signals": percent_lost(program, "libprof", "0.4", PROF_ENGINE="perf", PROF_HZ="1000"),
         "ring": percent_lost(program, "ring", "0.4", PROF_HZ="1000"),
-        "lockstep": percent_lost(program, "libprof", "0.4", PROF_ENGINE="perf", PROF_HZ="100"),
-    }, rounds=15)
+        "lockstep": percent_lost(program, "libprof", "2", PROF_ENGINE="perf", PROF_HZ="100"),
+    }, rounds=9)
     added = {name: percent - lost["nothing"] for name, percent in lost.items()}
     yield ratio_row("a sample through a ring buffer at 1,000 Hz, with the thread that reads it", 10 * added["ring"],
                     "through a signal", 10 * added["signals"], "µs", 1.25)
-    yield Row("an event at 100 Hz and a timer on every tick, as a thread in lockstep has app-wide",
+    yield Row("an event at 100 Hz with its timer, as a thread in lockstep has app-wide",
               f"{lost['lockstep']:.2f}% lost", f"unprofiled: {lost['nothing']:.2f}% lost", f"{added['lockstep']:.2f}%",
               "≤ 0.5%", added["lockstep"] <= 0.5)
 

@@ -96,6 +96,16 @@ START_TEST(system_time_lands_on_its_cause)
 }
 END_TEST
 
+START_TEST(system_time_after_a_long_spell_without_any_is_found)
+{
+    skip_if(!has_perf_events(), NO_PERF_EVENTS);
+    START();
+    first_job(700000);
+    uint64_t calls = system_calls(200000);
+    assert_near(time_in(stop_session(), "system_calls"), calls, calls, 25);
+}
+END_TEST
+
 KEPT static void early_in_the_beat(uint64_t end)
 {
     while (wall_ns() < end)
@@ -202,6 +212,7 @@ void add_accuracy_tests(TCase *tests)
     tcase_add_test(tests, a_sample_weighs_its_time_and_not_the_rate_asked_for);
     tcase_add_loop_test(tests, an_empty_scope_has_no_frames_of_ours, 0, ENGINES);
     tcase_add_test(tests, system_time_lands_on_its_cause);
+    tcase_add_test(tests, system_time_after_a_long_spell_without_any_is_found);
     tcase_add_loop_test(tests, work_between_ticks_is_seen_or_else_noted, 0, ENGINES);
     tcase_add_loop_test(tests, sampling_comes_back_after_a_long_pause, 0, ENGINES);
     tcase_add_test(tests, a_brief_scope_is_sampled_densely);

@@ -112,20 +112,29 @@ static struct sample revive_or_replace(struct sampled_thread *thread, struct sam
     return (struct sample){missed_ns, SAMPLE_RUNNING, true, sample.was_masked, TROUBLE_EVENT_CLOSED};
 }
 
-static struct sample system_time_of(struct ticks ticks)
+static struct sample system_time_of(struct sampled_thread *thread, struct ticks ticks, bool may_slow_down)
 {
-    struct sample sample = {.kind = SAMPLE_SYSTEM, .on_tick = true, .was_masked = ticks_show_masking(ticks, tick_ns)};
-    if (!sample.was_masked)
-        sample.weight_ns = minus_or_zero(ticks.all_ns, ticks.user_ns);
-    return sample;
+    bool is_slowed = timer_is_slowed(thread);
+    uint64_t system_ns = minus_or_zero(ticks.all_ns, ticks.user_ns);
+    bool was_masked = ticks_show_masking(ticks, (is_slowed ? TICKS_WHEN_SLOWED : 1) * tick_ns);
+    if (is_slowed && (system_ns > 0 || !may_slow_down))
+        timer_fire_on_every_tick(thread);
+    else if (system_ns > 0)
+        thread->user_ticks_in_a_row = 0;
+    else if (!is_slowed && may_slow_down && ++thread->user_ticks_in_a_row == USER_TICKS_BEFORE_SLOWING)
+        timer_slow_down(thread);
+    /* Of several ticks, the last is probably not in the kernel unless most were. */
+    bool is_placed = !was_masked && (!is_slowed || system_ns >= ticks.user_ns);
+    return (struct sample){is_placed ? system_ns : 0, SAMPLE_SYSTEM, true, was_masked, 0};
 }
 
 static struct sample take_tick(struct sampled_thread *thread, uint64_t wanted_ns)
 {
     struct ticks ticks = ticks_since_last(thread);
-    struct sample sample = system_time_of(ticks);
+    struct sample sample = system_time_of(thread, ticks, true);
     thread->event_silence_ns += ticks.user_ns;
-    if (sample.was_masked || thread->event_silence_ns > thread->interval_ns + 2 * tick_ns)
+    uint64_t leeway_ns = (timer_is_slowed(thread) ? TICKS_WHEN_SLOWED + 1 : 2) * tick_ns;
+    if (sample.was_masked || thread->event_silence_ns > thread->interval_ns + leeway_ns)
         return revive_or_replace(thread, sample, wanted_ns);
     /* The first interval is being spent in the kernel, over and over. It must not stay that short. */
     if (thread->awaits_first_sample && sample.weight_ns >= thread->interval_ns)
@@ -151,5 +160,5 @@ struct sample perf_take_remote(struct sampled_thread *thread, const siginfo_t *s
     /* The first signal moves the timer to every tick, since only a single tick tells system time from user time. */
     if (signal->si_code != SI_TIMER || thread->interval_ns > tick_ns)
         return timer_take(thread, signal, tick_ns);
-    return system_time_of(ticks_since_last(thread));
+    return system_time_of(thread, ticks_since_last(thread), !tick_audit_wants_stack(thread));
 }

@@ -68,6 +68,7 @@ struct sampled_thread {
     atomic_int timer;
     _Atomic uint64_t last_ticked_ns; /* its two tick clocks at the last timer signal */
     _Atomic uint64_t last_user_ns;
+    atomic_uint user_ticks_in_a_row; /* counted only beside an event */
 
     atomic_int event;
     atomic_uint event_budget;

@@ -46,14 +46,15 @@ bool thread_clock_start(struct recording *recording, struct sampled_thread *thre
     return true;
 }
 
-static uint64_t flags_of(const struct sampled_thread *thread, uint64_t unsampled_ns)
+static uint64_t flags_of(const struct sampled_thread *thread, uint64_t used_ns, uint64_t sampled_ns)
 {
     const struct remote_event *remote = &thread->remote;
+    /* A thread that was met as it started or ended, with every signal blocked, may have a ring that it never used. */
     if (remote->has_ring)
-        return SPAN_RING;
+        return remote->samples > 0 || used_ns > tick_ns ? SPAN_RING : 0;
     if (remote->sends_signal && (remote->misses_ticks || thread->audit.need == EVENT_FOR_LOCKSTEP))
         return SPAN_LOCKSTEP;
-    return !signal_reaches(thread) || (unsampled_ns > tick_ns && timer_is_unanswered(thread)) ? SPAN_MASKED : 0;
+    return !signal_reaches(thread) || (used_ns > sampled_ns + tick_ns && timer_is_unanswered(thread)) ? SPAN_MASKED : 0;
 }
 
 bool thread_clock_account(struct recording *recording, struct sampled_thread *thread)
@@ -70,7 +71,7 @@ bool thread_clock_account(struct recording *recording, struct sampled_thread *th
     totals->values[TOTAL_CPU_NS] += used;
     totals->values[TOTAL_WALL_NS] += wall_now - thread->wall_since_ns;
     totals->values[TOTAL_SPANS] += 1;
-    uint64_t flags = flags_of(thread, minus_or_zero(used, sampled));
+    uint64_t flags = flags_of(thread, used, sampled);
     if (flags)
         totals->values[TOTAL_SPANS] |= flags;
     if (thread->audit.ticks_show_lockstep && !thread->remote.sends_signal && !thread->remote.has_ring)

@@ -9,7 +9,7 @@
 #define FIRST_AUDIT 12
 #define SECOND_AUDIT 2048
 #define RAREST_AUDIT 32768
-#define AUDIT_IN_LOCKSTEP 2048
+#define AUDIT_IN_LOCKSTEP 1024
 
 #define OVERFLOWS_IN_AUDIT 64
 
@@ -134,5 +134,5 @@ bool tick_audit_observe(struct sampled_thread *thread, const struct sample *samp
     } else if (stack) {
         observe_in_audit(thread, sample, stack);
     }
-    return audit->need > need;
+    return audit->need != need;
 }

@@ -38,5 +38,5 @@ void tick_audit_reset(struct tick_audit *audit);
 /* Whether the audit needs the stack of a tick that is no sample. */
 bool tick_audit_wants_stack(const struct sampled_thread *thread);
 
-/* In the handler, for each signal. `stack` is NULL if none was taken. True if the need for an event has grown. */
+/* In the handler, for each signal. `stack` is NULL if none was taken. True if the need for an event has changed. */
 bool tick_audit_observe(struct sampled_thread *thread, const struct sample *sample, const struct stack_entry *stack);

@@ -69,8 +69,14 @@ uint64_t ticks_weight(struct sampled_thread *thread, struct ticks ticks)
     return ticks.all_ns > thread->interval_ns ? ticks.all_ns : thread->interval_ns;
 }
 
+void timer_slow_down(struct sampled_thread *thread)
+{
+    set_timer(thread, TICKS_WHEN_SLOWED * tick_ns, TICKS_WHEN_SLOWED * tick_ns);
+}
+
 void timer_fire_on_every_tick(struct sampled_thread *thread)
 {
+    thread->user_ticks_in_a_row = 0;
     set_timer(thread, NS_PER_US, tick_ns / 2);
 }
 
@@ -78,6 +84,7 @@ void timer_arm(struct sampled_thread *thread, uint64_t interval_ns)
 {
     thread->interval_ns = interval_ns;
     thread->awaits_first_sample = true;
+    thread->user_ticks_in_a_row = 0;
     ticks_start_counting(thread);
     if (interval_ns <= tick_ns)
         timer_fire_on_every_tick(thread);
@@ -109,6 +116,10 @@ struct sample timer_take(struct sampled_thread *thread, const siginfo_t *signal,
     if (signal->si_code != SI_TIMER)
         return (struct sample){0};
     struct ticks ticks = ticks_since_last(thread);
+    if (timer_is_slowed(thread)) { /* its event has gone */
+        timer_arm(thread, tick_ns);
+        return (struct sample){0};
+    }
     if (ticks_show_masking(ticks, thread->interval_ns))
         return (struct sample){.was_masked = true};
     struct sample sample = {.weight_ns = ticks_weight(thread, ticks), .kind = SAMPLE_RUNNING, .on_tick = true};

@@ -18,6 +18,19 @@ struct ticks {
 /* clock_ns, for a handler. */
 uint64_t direct_clock_ns(clockid_t clock);
 
+/*
+ * Beside an event, the timer only looks for system time. After so many ticks without any, it looks less often until it
+ * finds some. That misplaces under 3% of the time at worst, and halves the cost of a long run.
+ */
+#define USER_TICKS_BEFORE_SLOWING 128
+#define TICKS_WHEN_SLOWED 4
+
+static inline bool timer_is_slowed(const struct sampled_thread *thread)
+{
+    return thread->user_ticks_in_a_row >= USER_TICKS_BEFORE_SLOWING;
+}
+
+void timer_slow_down(struct sampled_thread *thread);
 void timer_fire_on_every_tick(struct sampled_thread *thread);
 void ticks_start_counting(struct sampled_thread *thread);
 
@@ -37,5 +50,5 @@ static inline bool ticks_show_masking(struct ticks ticks, uint64_t interval_ns)
 static inline bool timer_is_unanswered(const struct sampled_thread *thread)
 {
     uint64_t user_ns = clock_ns(thread_cpu_clock(thread->tid, CPU_CLOCK_USER));
-    return thread->armed && minus_or_zero(user_ns, thread->last_user_ns) > 4 * (thread->interval_ns + tick_ns);
+    return thread->armed && minus_or_zero(user_ns, thread->last_user_ns) > 4 * (thread->interval_ns + 2 * tick_ns);
 }
