@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "formats/values.h"
+#include "model/lookup.h"
 #include "model/metric.h"
 #include "model/nodes.h"
 #include "model/notes.h"
@@ -142,6 +143,21 @@ static void explain_truncated(const prof_profile *profile, struct buffer *text)
         buffer_printf(text, " If %s has no such tables, build it with -fasynchronous-unwind-tables.", path);
 }
 
+static void explain_inferred(const prof_profile *profile, struct buffer *text)
+{
+    for (size_t metric = 0; metric < profile->metric_count && text->size == 0; metric++) {
+        uint64_t part = 0, whole = profile_sum(profile, metric);
+        for (size_t i = 0; i < profile->sample_count; i++)
+            part = add_capped(part, sample_is_inferred(profile, i) ? profile->metrics[metric].values[i] : 0);
+        if ((double)part > NOTICEABLE_SHARE * (double)whole)
+            buffer_printf(text,
+                          "For %s of the %s, unwind tables did not lead through the whole stack, as in assembly or "
+                          "generated code. Those callers were inferred from the code and checked against its calls, "
+                          "and the samples have the label " STACK_WALK_KEY "=" INFERRED_VALUE ".",
+                          format_percent(part, whole).text, metric_title(&profile->metrics[metric]));
+    }
+}
+
 static void explain_overflow(const prof_profile *profile, struct buffer *text)
 {
     (void)profile;
@@ -166,6 +182,7 @@ static const struct topic_rule {
     [NOTE_WAITING] = {explain_waiting},
     [NOTE_OVERFLOW] = {explain_overflow, OVERFLOW_NAME, 0},
     [NOTE_TRUNCATED] = {explain_truncated, TRUNCATED_NAME, NOTICEABLE_SHARE},
+    [NOTE_INFERRED] = {explain_inferred},
     [NOTE_HINT] = {give_hint},
 };
 

@@ -1,4 +1,4 @@
-prof_sources += files('caller_log.c')
+prof_sources += files('caller_log.c', 'jit_frames.c')
 hot_path_sources += files('caller_entry.c')
 
 subdir('sampler')

@@ -49,6 +49,7 @@
     X(ELF, elf64_getphdr) \
     X(ELF, elf_begin) \
     X(ELF, elf_cntl) \
+    X(ELF, elf_compress) \
     X(ELF, elf_end) \
     X(ELF, elf_getdata) \
     X(ELF, elf_getdata_rawchunk) \
@@ -62,6 +63,7 @@
     X(ELF, elf_rawfile) \
     X(ELF, elf_strptr) \
     X(ELF, elf_version) \
+    X(ELF, gelf_getchdr) \
     X(ELF, gelf_getehdr) \
     X(ELF, gelf_getnote) \
     X(ELF, gelf_getphdr) \

@@ -227,3 +227,12 @@ prof_status profile_find_function(const prof_profile *profile, const char *name,
     }
     return status;
 }
+
+bool sample_is_inferred(const prof_profile *profile, size_t sample)
+{
+    const struct context *context = &profile->contexts[profile->samples[sample].context];
+    for (uint32_t i = 0; i < context->label_count; i++)
+        if (strcmp(context->labels[i].key, STACK_WALK_KEY) == 0)
+            return strcmp(context->labels[i].value, INFERRED_VALUE) == 0;
+    return false;
+}

@@ -29,3 +29,6 @@ uint64_t function_offset(const prof_profile *profile, uint32_t function);
 
 /* Its source file, or else its module's path, or "". */
 const char *function_origin(const prof_profile *profile, uint32_t function);
+
+/* Whether some caller in its stack was inferred. */
+bool sample_is_inferred(const prof_profile *profile, size_t sample);

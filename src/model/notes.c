@@ -25,6 +25,7 @@ static const struct {
     [NOTE_HEAP_SAMPLES] = {"heap_samples", 1},
     [NOTE_NAMES] = {"names", SEVERAL},
     [NOTE_TRUNCATED] = {"truncated", 1},
+    [NOTE_INFERRED] = {"inferred", 1},
     [NOTE_DURATIONS] = {"durations", SEVERAL},
     [NOTE_HOOK_COST] = {"hook_cost", 1},
     [NOTE_OTHER] = {"other", 20},

@@ -17,6 +17,10 @@
 #define UNSAMPLED_NAME "[unsampled]"
 #define OVERFLOW_NAME "[overflow]"
 
+/* The label of a sample in whose stack some caller was inferred, and not given by unwind data. */
+#define STACK_WALK_KEY "stack_walk"
+#define INFERRED_VALUE "inferred"
+
 struct module {
     const char *path;
     const char *build_id; /* hex, or "" */

@@ -3,12 +3,14 @@
  * Unlike a raw address, it still means the same code after a library is unloaded and another takes its place.
  */
 #pragma once
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef uint64_t code_id;
 
 #define CODE_ADDRESS_BITS 48
-#define CODE_ID(module, address) ((code_id)(module) << CODE_ADDRESS_BITS | (address))
+#define CODE_ADDRESS_MASK (((code_id)1 << CODE_ADDRESS_BITS) - 1)
+#define CODE_ID(module, address) ((code_id)(module) << CODE_ADDRESS_BITS | ((address)&CODE_ADDRESS_MASK))
 
 /* Module numbers start at 1. Code outside every module, such as a JIT's, keeps its address in memory. */
 #define MODULE_NONE 0u
@@ -20,14 +22,19 @@ typedef uint64_t code_id;
 #define CODE_OVERFLOW CODE_ID(MODULE_MARKER, 3)  /* stacks that max_memory had no room for */
 #define CODE_OVERHEAD CODE_ID(MODULE_MARKER, 4)  /* the profiler's own work; never reaches a profile */
 
+/* Follows the outermost frame of a stack in which some caller was inferred, and not given by unwind data. */
+#define CODE_INFERRED CODE_ID(MODULE_MARKER, 15)
+
 static inline uint32_t code_module(code_id code)
 {
     return (uint32_t)(code >> CODE_ADDRESS_BITS);
 }
 
+/* A module may be linked at the very top of the address space, as gVisor's vDSO is. */
 static inline uint64_t code_address(code_id code)
 {
-    return code & (((code_id)1 << CODE_ADDRESS_BITS) - 1);
+    bool is_at_top = code_module(code) != MODULE_NONE && (code >> (CODE_ADDRESS_BITS - 1) & 1);
+    return is_at_top ? code | ~CODE_ADDRESS_MASK : code & CODE_ADDRESS_MASK;
 }
 
 /* The half-open range of one function's code, or of one part of it. */

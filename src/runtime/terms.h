@@ -29,6 +29,7 @@ enum note_topic {
     NOTE_HEAP_SAMPLES, /* too few of them */
     NOTE_NAMES,        /* names or lines are missing */
     NOTE_TRUNCATED,    /* stacks lack their outer frames */
+    NOTE_INFERRED,     /* callers were inferred */
     NOTE_DURATIONS,    /* labels or percentiles are missing */
     NOTE_HOOK_COST,    /* tracing has distorted the times */
     NOTE_OTHER,        /* such as another profiler's comments */

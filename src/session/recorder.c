@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "collectors/jit_frames.h"
 #include "model/profile.h"
 #include "process/background.h"
 #include "process/thread_registry.h"
@@ -56,6 +57,7 @@ static prof_status open_collectors(struct recorder *recorder)
 {
     prof_status last_failure = PROF_OK;
     bool measures = false;
+    jit_frames_watch();
     for (size_t index = 0; index < COLLECTOR_COUNT; index++) {
         if (collectors[index]->measures_nothing && !measures && last_failure != PROF_OK)
             return last_failure;

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "imports/libraries.h"
+#include "symbols/debug_frames.h"
 #include "symbols/loaded.h"
 #include "symbols/symbols.h"
 
@@ -118,6 +119,7 @@ prof_status symbols_prepare(void)
         uint32_t executable = code_module(code_at(getauxval(AT_PHDR)));
         cache.is_prepared = module_by_number(executable) && cache_binary(executable);
     }
+    debug_frames_load();
     cache_unlock();
     return PROF_OK;
 }

@@ -8,7 +8,7 @@
 #include "symbols/missing_debug_info.h"
 #include "symbols/plt.h"
 
-static const char *marker_name(code_id code)
+static const char *name_without_binary(struct frame_table *table, code_id code)
 {
     switch (code) {
     case CODE_TRUNCATED:
@@ -18,7 +18,9 @@ static const char *marker_name(code_id code)
     case CODE_OVERFLOW:
         return OVERFLOW_NAME;
     default:
-        return code_module(code) == MODULE_NONE ? "[jit]" : UNKNOWN_NAME;
+        if (code_module(code) != MODULE_NONE || table->binaries)
+            return UNKNOWN_NAME;
+        return jit_name(&table->jit_names, table->profile, code_address(code));
     }
 }
 
@@ -61,7 +63,7 @@ static code_id follow_stub(struct frame_table *table, code_id entry)
 static uint32_t locate(struct frame_table *table, struct binary *binary, code_id code, struct source_location *location)
 {
     if (!binary) {
-        location->frames[0] = (struct source_frame){.function = {.name = marker_name(code), .file = ""}};
+        location->frames[0] = (struct source_frame){.function = {.name = name_without_binary(table, code), .file = ""}};
         location->count = 1;
         location->continues_caller = location->lacks_debug_info = false;
         return 0;
@@ -75,6 +77,8 @@ static struct code_frames *describe(struct frame_table *table, code_id code, boo
 {
     struct source_location location;
     code_id target = is_entry ? follow_stub(table, code) : code;
+    if (!table->binaries)
+        target = remapped_code_original(&table->remapped_code, target);
     struct binary *binary = binary_of(table, code_module(target));
     uint32_t module = locate(table, binary, target, &location);
     uint32_t count = is_entry ? 1 : (uint32_t)location.count;
@@ -166,5 +170,7 @@ void frame_table_free(struct frame_table *table)
 {
     free_frames(table->instructions);
     free_frames(table->entries);
+    buffer_free(&table->remapped_code.mappings);
+    perf_map_free(&table->jit_names.map);
     buffer_free(&table->identical_code);
 }

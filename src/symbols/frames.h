@@ -4,6 +4,8 @@
 #include "base/hash.h"
 #include "model/profile.h"
 #include "runtime/code.h"
+#include "symbols/jit_names.h"
+#include "symbols/remapped_code.h"
 
 /* Start from {.profile = profile}. */
 struct frame_table {
@@ -12,6 +14,8 @@ struct frame_table {
     struct code_frames *instructions;
     struct code_frames *entries;
     struct buffer identical_code;
+    struct jit_names jit_names;
+    struct remapped_code remapped_code;
     bool failed; /* memory ran out */
 };
 

@@ -12,10 +12,14 @@
 #include "runtime/labels/labels.h"
 #include "runtime/thread.h"
 #include "symbols/cache.h"
+#include "symbols/debug_frames.h"
 #include "symbols/frames.h"
 #include "symbols/prefetch.h"
 
 #define RECENT_STEP_BITS 10
+
+/* Set in the nodes that are handed out for a stack under CODE_INFERRED. It becomes a label of the stack's values. */
+#define INFERRED_BIT (UINT32_C(1) << 31)
 
 /* Stacks share most of their frames, so most steps from a node to a child have just been taken. */
 struct recent_step {
@@ -34,6 +38,7 @@ struct sink {
     struct raw_context last_context;
     uint32_t last_context_index;
     bool has_last_context;
+    bool was_last_inferred;
     struct label *labels;
     size_t label_capacity;
 
@@ -65,13 +70,17 @@ static void declare(struct raw_sink *raw, prof_metric metric, bool exact)
 static raw_node instruction(struct raw_sink *raw, raw_node parent, code_id code)
 {
     struct sink *sink = sink_of(raw);
+    if (code == CODE_INFERRED)
+        return parent | INFERRED_BIT;
+    raw_node inferred = parent & INFERRED_BIT;
+    parent &= ~INFERRED_BIT;
     uint64_t hash = (code ^ (uint64_t)parent << 24) * UINT64_C(0x9e3779b97f4a7c15);
     struct recent_step *step = &sink->recent_steps[hash >> (64 - RECENT_STEP_BITS)];
     if (step->code != code || step->parent != parent || step->child == RAW_ROOT)
         *step = (struct recent_step){
             code, parent,
             frames_descend(sink->profile, parent, frames_of_instruction(frames_after_prefetch(sink), code))};
-    return step->child;
+    return step->child | inferred;
 }
 
 static raw_node function(struct raw_sink *raw, raw_node parent, code_id entry)
@@ -101,16 +110,18 @@ static raw_node outlined_body(struct raw_sink *raw, raw_node parent, code_id ent
 }
 
 /* Fills sink->labels, the outermost first, so that an inner label wins. Returns how many there are. */
-static uint32_t gather_labels(struct sink *sink, uint32_t labels)
+static uint32_t gather_labels(struct sink *sink, uint32_t labels, bool is_inferred)
 {
-    uint32_t count = 0;
+    uint32_t count = is_inferred;
     for (uint32_t set = labels; set != LABELS_NONE; set = label_set_by_number(set)->parent)
         count++;
     if (!ARRAY_RESERVE(sink->labels, sink->label_capacity, count)) {
         sink->failed = true;
         return 0;
     }
-    for (uint32_t i = count; i-- > 0;) {
+    if (is_inferred)
+        sink->labels[count - 1] = (struct label){STACK_WALK_KEY, INFERRED_VALUE};
+    for (uint32_t i = count - is_inferred; i-- > 0;) {
         const struct label_set *set = label_set_by_number(labels);
         sink->labels[i] = (struct label){set->key, set->value};
         labels = set->parent;
@@ -118,17 +129,19 @@ static uint32_t gather_labels(struct sink *sink, uint32_t labels)
     return count;
 }
 
-static uint32_t context_index(struct sink *sink, struct raw_context raw)
+static uint32_t context_index(struct sink *sink, struct raw_context raw, bool is_inferred)
 {
     const struct raw_context *last = &sink->last_context;
-    if (sink->has_last_context && raw.thread == last->thread && raw.labels == last->labels && raw.state == last->state)
+    if (sink->has_last_context && is_inferred == sink->was_last_inferred && raw.thread == last->thread &&
+        raw.labels == last->labels && raw.state == last->state)
         return sink->last_context_index;
     struct thread_description thread = thread_describe(raw.thread);
     struct context context = {.thread_id = (uint32_t)thread.tid, .thread_name = thread.name, .state = raw.state};
-    context.label_count = gather_labels(sink, raw.labels);
+    context.label_count = gather_labels(sink, raw.labels, is_inferred);
     context.labels = sink->labels;
     sink->has_last_context = true;
     sink->last_context = raw;
+    sink->was_last_inferred = is_inferred;
     sink->last_context_index = profile_context(sink->profile, context);
     return sink->last_context_index;
 }
@@ -160,6 +173,8 @@ static bool is_stub_of_hook(const prof_profile *profile, raw_node node)
 static void add(struct raw_sink *raw, raw_node node, struct raw_context context, prof_metric metric, uint64_t value)
 {
     struct sink *sink = sink_of(raw);
+    bool is_inferred = node & INFERRED_BIT;
+    node &= ~INFERRED_BIT;
     if (is_stub_of_hook(sink->profile, node)) {
         sink->profile->heading.overhead_ns += metric == PROF_METRIC_TIME ? value : 0;
         return;
@@ -168,7 +183,8 @@ static void add(struct raw_sink *raw, raw_node node, struct raw_context context,
         node = caller_of_new(sink->profile, node);
     if (metric_describe(metric)->is_waiting)
         context.state = STATE_WAITING;
-    profile_add(sink->profile, node, context_index(sink, context), metric_index(sink->profile, metric), value);
+    profile_add(sink->profile, node, context_index(sink, context, is_inferred), metric_index(sink->profile, metric),
+                value);
 }
 
 static void add_samples(struct raw_sink *raw, raw_node node, struct raw_context context, uint64_t count, uint64_t ns,
@@ -177,8 +193,10 @@ static void add_samples(struct raw_sink *raw, raw_node node, struct raw_context 
     struct sink *sink = sink_of(raw);
     add(raw, node, context, PROF_METRIC_TIME, ns);
     add(raw, node, context, PROF_METRIC_SAMPLES, count);
+    bool is_inferred = node & INFERRED_BIT;
+    node &= ~INFERRED_BIT;
     if (!is_stub_of_hook(sink->profile, node))
-        profile_add_weight_squares(sink->profile, node, context_index(sink, context), ns_squares);
+        profile_add_weight_squares(sink->profile, node, context_index(sink, context, is_inferred), ns_squares);
 }
 
 static uint64_t ticks_to_ns(uint64_t ticks, double ns_per_tick)
@@ -255,6 +273,7 @@ prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **result)
     sink->profile = sink->frames.profile = profile;
     cache_lock();
     cache_start_round();
+    debug_frames_load(); /* for the next period */
     cache_unlock();
     *result = &sink->raw;
     return PROF_OK;

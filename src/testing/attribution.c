@@ -76,7 +76,10 @@ prof_status attribution_add_up(const prof_profile *profile, const bool *chosen, 
     uint64_t sums[COST_FRAMEWORK + 1] = {0};
     for (size_t index = 0; index < profile->sample_count; index++) {
         uint32_t node = profile->samples[index].node;
-        sums[classes[node]] = add_capped(sums[classes[node]], attribution->metric->values[index]);
+        /* An inferred stack is no proof that the function was not on it. */
+        enum cost_class class =
+            classes[node] == COST_OTHER && sample_is_inferred(profile, index) ? COST_UNKNOWN : classes[node];
+        sums[class] = add_capped(sums[class], attribution->metric->values[index]);
         if (calls != NO_METRIC && (!chosen || chosen[node_function(profile, node)]))
             attribution->calls = add_capped(attribution->calls, profile->metrics[calls].values[index]);
     }

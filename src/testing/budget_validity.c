@@ -228,7 +228,7 @@ prof_status budget_check_result(const struct budget *budget)
     if (budget->interval.low_with_unknown > (double)budget->limit)
         return fail(PROF_ERR_UNAVAILABLE,
                     "It spent %s, but %s more are under " TRUNCATED_NAME ", " OVERFLOW_NAME " or " UNSAMPLED_NAME
-                    ", and may be its too",
+                    ", or in stacks whose callers were inferred, and may be its too",
                     format_value(attribution->spent, attribution->metric->unit).text,
                     format_value(attribution->unknown, attribution->metric->unit).text);
     return PROF_OK;

@@ -1,8 +1,6 @@
-#include "unwind/cpu.h"
+#include "unwind/aarch64.h"
 
 #include <signal.h>
-
-#define INSTRUCTION_SIZE 4
 
 size_t cpu_context_offset(unsigned number)
 {
@@ -97,11 +95,6 @@ bool cpu_recognize_stub(const struct code_window *code, struct rule *rule)
     return true;
 }
 
-static bool reserves_stack(uint32_t instruction)
-{
-    return (instruction & 0xff8003ff) == 0xd10003ff; /* sub sp, sp, #n */
-}
-
 /* The clock functions come first, and are usually leaves with no frame. Nothing is known past the first push. */
 bool cpu_recognize_vdso_leaf(struct cursor before, struct rule *rule)
 {
@@ -130,76 +123,10 @@ uintptr_t plt_got_entry(const uint8_t code[PLT_STUB_BYTES], uintptr_t address)
     return ((own_page + pages) << 12) + (load >> 10 & 0xfff) * sizeof(uintptr_t);
 }
 
-static uintptr_t branch_target(uintptr_t address, uint32_t distance, size_t bits)
+bool cpu_find_call_ending(const struct code_window *code, uintptr_t *target)
 {
-    return address + (uintptr_t)sign_extend(distance, bits) * INSTRUCTION_SIZE;
-}
-
-bool cpu_find_call_before(const struct code_window *code, uintptr_t *target)
-{
-    uint32_t call = instruction_at(code, -1);
-    bool is_direct = (call & 0xfc000000) == 0x94000000;   /* bl */
-    bool is_indirect = (call & 0xfefff000) == 0xd63f0000; /* blr, with or without authentication */
-    *target = is_direct ? branch_target(code->address - INSTRUCTION_SIZE, call, 26) : 0;
-    return (is_direct || is_indirect) && code->address % INSTRUCTION_SIZE == 0;
-}
-
-bool cpu_find_next_jump(struct cursor *function, struct jump *jump)
-{
-    while (function->at < function->end) {
-        jump->from = function->at;
-        uint32_t instruction = (uint32_t)cursor_unsigned(function, INSTRUCTION_SIZE);
-        if ((instruction & 0xfc000000) == 0x14000000) /* b */
-            jump->to = branch_target(jump->from, instruction, 26);
-        else if ((instruction & 0xff000000) == 0x54000000 || (instruction & 0x7e000000) == 0x34000000) /* b.cond, cbz */
-            jump->to = branch_target(jump->from, instruction >> 5, 19);
-        else if ((instruction & 0x7e000000) == 0x36000000) /* tbz */
-            jump->to = branch_target(jump->from, instruction >> 5, 14);
-        else if ((instruction & 0xfefff000) == 0xd61f0000) /* br */
-            jump->to = 0;
-        else
-            continue;
-        return true;
-    }
-    return false;
-}
-
-/* The 12-bit operand of an add or sub, which may be shifted. */
-static uintptr_t immediate_of(uint32_t instruction)
-{
-    return (uintptr_t)(instruction >> 10 & 0xfff) << (instruction >> 22 & 1 ? 12 : 0);
-}
-
-/* `sub sp, sp, xN`, `and sp, xN, #mask`, or `mov sp, xN` from any register but x29. */
-static bool moves_stack_freely(uint32_t instruction)
-{
-    return (instruction & 0xffe003ff) == 0xcb2003ff || (instruction & 0xff80001f) == 0x9200001f ||
-           ((instruction & 0xfffffc1f) == 0x9100001f && (instruction >> 5 & 31) != CPU_FP);
-}
-
-struct frame_size cpu_measure_frame(struct cursor function, uintptr_t saved_bytes)
-{
-    (void)saved_bytes; /* they are within the distance at which x29 is set */
-    enum {
-        BEFORE_PROLOGUE,
-        IN_PROLOGUE,
-        IN_BODY
-    } part = BEFORE_PROLOGUE;
-    struct frame_size size = {0};
-    while (function.at < function.end) {
-        uint32_t instruction = (uint32_t)cursor_unsigned(&function, INSTRUCTION_SIZE);
-        bool sets_fp = (instruction & 0xff8003ff) == 0x910003fd; /* add x29, sp, #n */
-        bool reserves = reserves_stack(instruction);
-        bool is_branch = (instruction & 0x1c000000) == 0x14000000 && instruction >> 24 != 0xd5;
-        size.is_variable |= moves_stack_freely(instruction);
-        size.is_rough |= reserves && part == IN_BODY;
-        if (part == BEFORE_PROLOGUE && sets_fp)
-            part = IN_PROLOGUE;
-        if (part == IN_PROLOGUE && (sets_fp || reserves))
-            size.least += immediate_of(instruction);
-        else if (part == IN_PROLOGUE && is_branch)
-            part = IN_BODY;
-    }
-    size.is_rough |= part == BEFORE_PROLOGUE;
-    return size;
+    uint32_t call = instruction_at(code, 0);
+    uintptr_t start = code->address + 1 - INSTRUCTION_SIZE;
+    *target = is_direct_call(call) ? branch_target(start, call, 26) : 0;
+    return (is_direct_call(call) || is_indirect_call(call)) && start % INSTRUCTION_SIZE == 0;
 }

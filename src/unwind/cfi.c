@@ -252,8 +252,14 @@ bool cfi_find_row(const struct fde *fde, uintptr_t address, struct cfi_row *row)
     return run(&program, &initial, row);
 }
 
-struct cursor cfi_expression(const struct module_view *module, const struct fde *fde, struct register_rule location)
+/* The expression lies in the CIE or in the FDE, and either may come first. */
+struct cursor cfi_expression(const struct fde *fde, struct register_rule location)
 {
-    struct cursor cursor = cursor_at(module, fde->instructions.at + (uintptr_t)location.offset);
+    struct cursor cursor = fde->instructions;
+    cursor.at += (uintptr_t)location.offset;
+    if (cursor.end < fde->common_instructions.end)
+        cursor.end = fde->common_instructions.end;
+    if (cursor.at > cursor.end)
+        cursor_fail(&cursor);
     return cursor_take(&cursor, cursor_uleb(&cursor));
 }

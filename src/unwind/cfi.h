@@ -28,4 +28,4 @@ struct cfi_row {
 /* On success, the FDE's return column is one of the row's registers. */
 bool cfi_find_row(const struct fde *fde, uintptr_t address, struct cfi_row *row);
 
-struct cursor cfi_expression(const struct module_view *module, const struct fde *fde, struct register_rule location);
+struct cursor cfi_expression(const struct fde *fde, struct register_rule location);

@@ -1,4 +1,4 @@
-/* All that the unwinder needs to know about a CPU. x86_64.c and aarch64.c each supply it. */
+/* What the unwinder needs to know about a CPU. x86_64.c and aarch64.c each supply it. */
 #pragma once
 #include <ucontext.h>
 
@@ -50,7 +50,7 @@ static inline uintptr_t cpu_strip_signature(uintptr_t return_address)
 #endif
 
 /* One function's activation, as far as it is known. */
-struct frame {
+struct frame_state {
     uintptr_t pc;
     bool is_interrupted; /* pc is the next instruction to run; otherwise it is a return address */
     uint32_t known;      /* a bit for each register */
@@ -85,25 +85,5 @@ bool cpu_recognize_stub(const struct code_window *code, struct rule *rule);
 /* For a vDSO without unwind data. `before` is all of it up to the place in question. */
 bool cpu_recognize_vdso_leaf(struct cursor before, struct rule *rule);
 
-/* The rest reads a function's code, to find its frame when the frame pointer is unknown. */
-
-/* False if no call ends at the window's address. The target is 0 for a call through a pointer. */
-bool cpu_find_call_before(const struct code_window *code, uintptr_t *target);
-
-struct jump {
-    uintptr_t from;
-    uintptr_t to; /* 0 for a jump through a pointer */
-};
-
-/* Moves past the next jump. */
-bool cpu_find_next_jump(struct cursor *function, struct jump *jump);
-
-/* How far the frame pointer is above the stack pointer, once the prologue has run. */
-struct frame_size {
-    uintptr_t least;
-    bool is_variable; /* by alloca or realignment */
-    bool is_rough;    /* the prologue was not understood, or more is reserved later */
-};
-
-/* `saved_bytes` is how far below the frame pointer the unwind data has registers saved. */
-struct frame_size cpu_measure_frame(struct cursor function, uintptr_t saved_bytes);
+/* False if no call ends with the byte at the window's address. The target is 0 for a call through a pointer. */
+bool cpu_find_call_ending(const struct code_window *code, uintptr_t *target);

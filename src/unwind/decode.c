@@ -39,13 +39,19 @@ static struct rule condense(const struct fde *fde, const struct cfi_row *row)
     };
 }
 
-static struct rule rule_from_unwind_data(const struct module_view *module, uintptr_t address)
+static struct rule rule_from_unwind_data(const struct module_view *module, const struct code_window *code)
 {
+    uintptr_t address = code->address;
     struct fde fde;
     struct cfi_row row;
-    if (fde_find(module, address, &fde) && cfi_find_row(&fde, address, &row))
-        return condense(&fde, &row);
-    return (struct rule){.kind = address - stack_bottoms.loader_entry < LOADER_ENTRY_SIZE ? RULE_END : RULE_MISSING};
+    if (!fde_find(module, address, &fde) || !cfi_find_row(&fde, address, &row))
+        return (struct rule){.kind =
+                                 address - stack_bottoms.loader_entry < LOADER_ENTRY_SIZE ? RULE_END : RULE_MISSING};
+    struct rule rule = condense(&fde, &row);
+    /* A fibre's first function is often made to return to the start of another, which may directly follow this one. */
+    if (rule.kind <= RULE_FROM_FP && address + 1 == fde.end && !cpu_find_call_ending(code, &(uintptr_t){0}))
+        return (struct rule){.kind = RULE_BOUNDARY};
+    return rule;
 }
 
 /* Reads no further than [start, end). */
@@ -61,8 +67,17 @@ bool read_code_window(const struct module_view *module, uintptr_t address, struc
 {
     const struct segment *segment = layout_find(module->layout, address - module->bias);
     *window = (struct code_window){.address = address};
-    return segment && segment->is_code &&
-           fill_window(module->memory, segment->start + module->bias, segment->end + module->bias, window);
+    if (!segment || !segment->is_code)
+        return false;
+    if (fill_window(module->memory, segment->start + module->bias, segment->end + module->bias, window))
+        return true;
+    /* Generated code may begin or end with its mapping, as may an emulator's signal trampoline. */
+    uintptr_t page = (address + 1) & ~(PAGE_BYTES - 1);
+    if (module->layout->is_generated && page > address &&
+        memory_read(module->memory, page, window->bytes + CODE_WINDOW_REACH + 1, CODE_WINDOW_REACH - 1))
+        return true;
+    page = address & ~(PAGE_BYTES - 1);
+    return module->layout->is_generated && fill_window(module->memory, page, page + PAGE_BYTES, window);
 }
 
 static struct rule find_rule(const struct module_view *module, uintptr_t address)
@@ -75,11 +90,11 @@ static struct rule find_rule(const struct module_view *module, uintptr_t address
         return (struct rule){.kind = RULE_NOT_CODE};
     if (cpu_recognize_sigreturn(&code, &rule))
         return rule;
-    rule = rule_from_unwind_data(module, address);
+    rule = rule_from_unwind_data(module, &code);
     if (rule.kind == RULE_MISSING && module->layout->is_vdso) {
         struct cursor vdso = cursor_at(module, module->bias + module->layout->segments[0].start);
         cpu_recognize_vdso_leaf(cursor_take(&vdso, address - vdso.at), &rule);
-    } else if (rule.kind == RULE_MISSING) {
+    } else if (rule.kind == RULE_MISSING && !module->layout->is_generated) {
         cpu_recognize_stub(&code, &rule);
     }
     return rule;
@@ -96,16 +111,4 @@ struct rule decode_rule(const struct module_view *module, uintptr_t address)
     rule.is_overhead = is_between(address, __start_prof_overhead, __stop_prof_overhead);
     rule.is_hidden = rule.is_overhead || is_between(address, __start_prof_transparent, __stop_prof_transparent);
     return rule;
-}
-
-/* An emulator keeps its signal trampoline on a page of its own, perhaps at the very start. */
-struct rule decode_stray_rule(struct memory *memory, uintptr_t address)
-{
-    struct code_window code = {.address = address};
-    struct rule rule;
-    uintptr_t page = (address + 1) & ~(PAGE_BYTES - 1);
-    size_t skipped = page > address;
-    bool is_read = skipped ? memory_read(memory, page, code.bytes + CODE_WINDOW_REACH + 1, CODE_WINDOW_REACH - 1)
-                           : fill_window(memory, page, page + PAGE_BYTES, &code);
-    return is_read && cpu_recognize_sigreturn(&code, &rule) ? rule : (struct rule){.kind = RULE_NOT_CODE};
 }

@@ -11,8 +11,5 @@ extern struct stack_bottoms stack_bottoms;
 
 struct rule decode_rule(const struct module_view *module, uintptr_t address);
 
-/* Outside every module. `memory` must fail, not fault, at a wrong address. */
-struct rule decode_stray_rule(struct memory *memory, uintptr_t address);
-
 /* False if the address is not in the module's code. */
 bool read_code_window(const struct module_view *module, uintptr_t address, struct code_window *window);

@@ -1,4 +1,7 @@
-/* Finds a function's entry in .eh_frame, as the Linux Standard Base lays it out. The data is not trusted. */
+/*
+ * Finds a function's entry in .eh_frame, as the Linux Standard Base lays it out, or in its DWARF twin, .debug_frame.
+ * The data is not trusted.
+ */
 #pragma once
 #include "unwind/cursor.h"
 
@@ -17,3 +20,28 @@ struct fde {
 };
 
 bool fde_find(const struct module_view *module, uintptr_t address, struct fde *fde);
+
+/* How many .eh_frame_hdr lists. */
+size_t fde_count(const struct module_view *module);
+
+/* A row of a sorted index. In .eh_frame_hdr, both are offsets from its own start. */
+struct fde_index_row {
+    int32_t code;
+    int32_t fde;
+};
+
+/* A copy of a module's .debug_frame. The rows hold ELF addresses, and offsets into the section. */
+struct debug_frame {
+    struct cursor section;
+    size_t row_count;
+    struct fde_index_row rows[];
+};
+
+/* A series of CIEs and FDEs. */
+struct frame_section {
+    const struct module_view *module;
+    const struct cursor *debug_frame; /* NULL for .eh_frame */
+};
+
+/* Moves `entries` past the next FDE that can be read, and sets `address` to where that lies. */
+bool fde_next(struct frame_section section, struct cursor *entries, uintptr_t *address, struct fde *fde);

@@ -38,20 +38,6 @@ static bool is_readable_segment(const Elf64_Phdr *header)
     return header->p_type == PT_LOAD && (header->p_flags & PF_R);
 }
 
-void elf_headers_read_layout(const struct elf_headers *elf, struct layout *layout)
-{
-    layout->eh_frame_hdr = 0;
-    layout->segment_count = 0;
-    Elf64_Phdr header;
-    for (size_t i = 0; read_header(elf, i, &header); i++) {
-        if (header.p_type == PT_GNU_EH_FRAME)
-            layout->eh_frame_hdr = header.p_vaddr;
-        if (is_readable_segment(&header) && layout->segment_count < LAYOUT_SEGMENTS)
-            layout->segments[layout->segment_count++] =
-                (struct segment){header.p_vaddr, header.p_vaddr + header.p_filesz, header.p_flags & PF_X};
-    }
-}
-
 static bool is_loaded(const struct elf_headers *elf, const Elf64_Phdr *part)
 {
     Elf64_Phdr header;
@@ -63,36 +49,63 @@ static bool is_loaded(const struct elf_headers *elf, const Elf64_Phdr *part)
     return false;
 }
 
-static size_t find_build_id(const struct elf_headers *elf, const Elf64_Phdr *notes, uint8_t id[BUILD_ID_MAX])
+#define NOTE_OWNER_SIZE 4
+#define NT_GO_BUILD_ID 4
+
+/* Returns the size of the note's body, or 0. */
+static size_t find_note_in(const struct elf_headers *elf, const Elf64_Phdr *notes, const char owner[NOTE_OWNER_SIZE],
+                           uint32_t type, uintptr_t *body_address)
 {
     uintptr_t start = elf->bias + notes->p_vaddr;
     uintptr_t padding = notes->p_align == 8 ? 7 : 3;
     struct {
         Elf64_Nhdr header;
-        char owner[sizeof ELF_NOTE_GNU];
+        char owner[NOTE_OWNER_SIZE];
     } note;
     uintptr_t at = 0;
     while (at + sizeof note <= notes->p_filesz && memory_read(elf->memory, start + at, &note, sizeof note)) {
         uintptr_t body = (at + sizeof note.header + note.header.n_namesz + padding) & ~padding;
         size_t size = note.header.n_descsz;
-        if (note.header.n_type == NT_GNU_BUILD_ID &&
-            __builtin_memcmp(note.owner, ELF_NOTE_GNU, sizeof note.owner) == 0) {
-            bool fits = size <= BUILD_ID_MAX && body + size <= notes->p_filesz;
-            return fits && memory_read(elf->memory, start + body, id, size) ? size : 0;
+        if (note.header.n_type == type && __builtin_memcmp(note.owner, owner, sizeof note.owner) == 0) {
+            *body_address = start + body;
+            return body + size <= notes->p_filesz ? size : 0;
         }
         at = (body + size + padding) & ~padding;
     }
     return 0;
 }
 
-size_t elf_headers_read_build_id(const struct elf_headers *elf, uint8_t id[BUILD_ID_MAX])
+static size_t find_note(const struct elf_headers *elf, const char owner[NOTE_OWNER_SIZE], uint32_t type,
+                        uintptr_t *body_address)
 {
     size_t size = 0;
     Elf64_Phdr header;
     for (size_t i = 0; size == 0 && read_header(elf, i, &header); i++)
         if (header.p_type == PT_NOTE && is_loaded(elf, &header))
-            size = find_build_id(elf, &header, id);
+            size = find_note_in(elf, &header, owner, type, body_address);
     return size;
+}
+
+size_t elf_headers_read_build_id(const struct elf_headers *elf, uint8_t id[BUILD_ID_MAX])
+{
+    uintptr_t body = 0;
+    size_t size = find_note(elf, ELF_NOTE_GNU, NT_GNU_BUILD_ID, &body);
+    return size > 0 && size <= BUILD_ID_MAX && memory_read(elf->memory, body, id, size) ? size : 0;
+}
+
+void elf_headers_read_layout(const struct elf_headers *elf, struct layout *layout)
+{
+    layout->eh_frame_hdr = 0;
+    layout->segment_count = 0;
+    layout->is_go = find_note(elf, "Go\0", NT_GO_BUILD_ID, &(uintptr_t){0}) > 0;
+    Elf64_Phdr header;
+    for (size_t i = 0; read_header(elf, i, &header); i++) {
+        if (header.p_type == PT_GNU_EH_FRAME)
+            layout->eh_frame_hdr = header.p_vaddr;
+        if (is_readable_segment(&header) && layout->segment_count < LAYOUT_SEGMENTS)
+            layout->segments[layout->segment_count++] =
+                (struct segment){header.p_vaddr, header.p_vaddr + header.p_filesz, header.p_flags & PF_X};
+    }
 }
 
 UNSANITIZED static uint64_t hash_words(struct memory *memory, uintptr_t address, size_t size, uint64_t hash)

@@ -12,6 +12,8 @@ struct elf_headers {
     size_t header_count;
 };
 
+struct debug_frame;
+
 /* The readable parts of a module, by ELF address. */
 #define LAYOUT_SEGMENTS 8
 struct layout {
@@ -23,6 +25,9 @@ struct layout {
         bool is_code;
     } segments[LAYOUT_SEGMENTS];
     bool is_vdso;
+    bool is_go;        /* Go's code changes stacks, and only its frame pointers lead back */
+    bool is_generated; /* it stands for all the memory outside modules */
+    _Atomic(const struct debug_frame *) debug_frame;
 };
 
 /* The executable's headers are given by the kernel, a library's by the ELF header at the start of its mapping. */

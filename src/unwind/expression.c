@@ -52,7 +52,7 @@ enum opcode {
 struct machine {
     struct cursor code;
     uintptr_t code_start;
-    const struct frame *frame;
+    const struct frame_state *frame;
     struct stack *stack;
     size_t depth;
     uint64_t values[DEPTH_MAX];
@@ -238,8 +238,8 @@ static void execute(struct machine *machine, uint8_t opcode)
     }
 }
 
-bool expression_evaluate(struct cursor code, const struct frame *frame, struct stack *stack, const uintptr_t *first,
-                         uintptr_t *result)
+bool expression_evaluate(struct cursor code, const struct frame_state *frame, struct stack *stack,
+                         const uintptr_t *first, uintptr_t *result)
 {
     struct machine machine = {.code = code, .code_start = code.at, .frame = frame, .stack = stack};
     if (first)

@@ -3,7 +3,7 @@
 #include "unwind/cpu.h"
 #include "unwind/stack.h"
 
-static inline bool frame_get(const struct frame *frame, uint64_t number, uintptr_t *value)
+static inline bool frame_get(const struct frame_state *frame, uint64_t number, uintptr_t *value)
 {
     if (number >= CPU_REGISTERS || !(frame->known & REGISTER_BIT(number)))
         return false;
@@ -12,5 +12,5 @@ static inline bool frame_get(const struct frame *frame, uint64_t number, uintptr
 }
 
 /* `first` is on the expression's stack as it starts, unless it is NULL. */
-bool expression_evaluate(struct cursor code, const struct frame *frame, struct stack *stack, const uintptr_t *first,
-                         uintptr_t *result);
+bool expression_evaluate(struct cursor code, const struct frame_state *frame, struct stack *stack,
+                         const uintptr_t *first, uintptr_t *result);

@@ -5,156 +5,95 @@
  */
 #include "unwind/frame_search.h"
 
-#include "unwind/decode.h"
+#include <sys/auxv.h>
+
+#include "unwind/call_site.h"
 #include "unwind/walk.h"
 
 #define SEARCH_BYTES_MAX ((uintptr_t)1 << 20)
-#define TAIL_CALLS_MAX 16
 #define TRIAL_DEPTH_MAX 1024
 #define SEARCH_STEPS_MAX (16 * TRIAL_DEPTH_MAX)
-
-/* How far above the measured size a fixed frame may end, through padding for alignment. */
-#define PADDING_MAX (2 * sizeof(uintptr_t))
-
-/* Did the call before this return address lead to that function? */
-enum verdict {
-    VERDICT_NO,
-    VERDICT_PERHAPS,
-    VERDICT_YES,
-};
-
-struct covered_function {
-    struct module_view module;
-    struct fde fde;
-};
 
 struct frame_search {
     struct unwinder *unwinder;
     struct covered_function function; /* the one whose frame is sought */
     struct frame_size size;
     size_t steps;
+    /* Of the last guess. */
+    bool is_tied_to_caller; /* by a direct call, or by recursion */
+    bool has_rival;         /* the function's frame could as well lie further up, with the guess a remnant inside it */
 };
 
-static bool find_function(struct unwinder *unwinder, uintptr_t address, struct covered_function *function)
-{
-    return unwinder_view(unwinder, address, &function->module) && fde_find(&function->module, address, &function->fde);
-}
-
-static bool holds(const struct covered_function *function, uintptr_t address)
-{
-    return address >= function->fde.start && address < function->fde.end;
-}
-
-static struct cursor code_of(const struct covered_function *function)
-{
-    struct cursor code = cursor_at(&function->module, function->fde.start);
-    return cursor_take(&code, function->fde.end - function->fde.start);
-}
-
-static uintptr_t look_through_plt(struct unwinder *unwinder, const struct module_view *module, uintptr_t target)
-{
-    struct code_window code;
-    uintptr_t got_entry =
-        read_code_window(module, target, &code) ? plt_got_entry(code.bytes + CODE_WINDOW_REACH, target) : 0;
-    uintptr_t bound = 0;
-    return got_entry != 0 && stack_read(&unwinder->stack, got_entry, &bound) ? bound : target;
-}
-
-/* Only then can a jump be a tail call, and not a switch. */
-static bool has_left_frame(const struct covered_function *function, uintptr_t address)
-{
-    struct cfi_row row;
-    return !cfi_find_row(&function->fde, address, &row) || row.cfa.kind != REGISTER_IS_REGISTER ||
-           (row.cfa.base != CPU_FP && row.cfa.offset <= (CPU_HAS_LINK_REGISTER ? 0 : (int)sizeof(uintptr_t)));
-}
-
-/* By a jump to its own cold part, or by a tail call. Once `tail_calls_left` have been followed, it may go anywhere. */
-static bool may_jump_to(struct unwinder *unwinder, const struct covered_function *from,
-                        const struct covered_function *to, int *tail_calls_left)
-{
-    struct cursor code = code_of(from);
-    for (struct jump jump; cpu_find_next_jump(&code, &jump);) {
-        if (holds(to, jump.to) || (jump.to == 0 && has_left_frame(from, jump.from)))
-            return true;
-        if (jump.to == 0 || holds(from, jump.to))
-            continue;
-        struct covered_function next;
-        uintptr_t target = look_through_plt(unwinder, &from->module, jump.to);
-        if (!find_function(unwinder, target, &next) || next.fde.start != target || !has_left_frame(from, jump.from))
-            continue;
-        if (holds(to, target) || --*tail_calls_left < 0 || may_jump_to(unwinder, &next, to, tail_calls_left))
-            return true;
-    }
-    return false;
-}
-
-static enum verdict judge_call(struct unwinder *unwinder, uintptr_t return_address, uintptr_t callee_address)
-{
-    struct module_view module;
-    struct code_window code;
-    uintptr_t target = 0;
-    if (!unwinder_view(unwinder, return_address, &module) || !read_code_window(&module, return_address, &code) ||
-        !cpu_find_call_before(&code, &target))
-        return VERDICT_NO;
-    struct covered_function callee;
-    struct covered_function called;
-    if (target == 0 || !find_function(unwinder, callee_address, &callee))
-        return VERDICT_PERHAPS;
-    if (!holds(&callee, target))
-        target = look_through_plt(unwinder, &module, target);
-    if (holds(&callee, target))
-        return VERDICT_YES;
-    int tail_calls_left = TAIL_CALLS_MAX;
-    if (!find_function(unwinder, target, &called) || may_jump_to(unwinder, &called, &callee, &tail_calls_left))
-        return VERDICT_PERHAPS;
-    return VERDICT_NO;
-}
-
-/* Steps to the caller and judges its call. No call leads to a signal handler, a coroutine or interrupted code. */
+/* Steps to the caller and judges its call. */
 static enum verdict step_and_judge(struct walk *trial, struct rule *rule)
 {
     uintptr_t callee_address = frame_address(walk_frame(trial));
     if (walk_step(trial, *rule) != WALK_GOING)
         return VERDICT_NO;
-    const struct frame *caller = walk_frame(trial);
-    if (!unwinder_enter(&trial->unwinder, frame_address(caller)))
-        return VERDICT_NO;
     *rule = walk_rule(trial);
-    if (caller->is_interrupted || rule->is_entry)
-        return VERDICT_PERHAPS;
-    return judge_call(&trial->unwinder, caller->pc, callee_address);
+    return judge_caller(&trial->unwinder, walk_frame(trial), callee_address);
 }
 
 /* For a frame of the function: whether it is as the prologue left it. */
-static bool has_first_size(const struct frame_search *search, const struct frame *frame)
+static bool has_first_size(const struct frame_search *search, const struct frame_state *frame)
 {
-    return frame->registers[CPU_FP] - frame->registers[CPU_SP] <= search->size.least + PADDING_MAX;
+    return frame->registers[CPU_FP] - frame->registers[CPU_SP] <= search->size.least + FRAME_PADDING_MAX;
 }
 
 /*
  * Calls that the function made before its alloca leave frames that lead back to it, as it was then. Only a chain of
  * direct calls shows that to be recursion.
  */
-static bool is_earlier_self(const struct frame_search *search, const struct frame *frame)
+static bool is_earlier_self(const struct frame_search *search, const struct frame_state *frame)
 {
-    return search->size.is_variable && holds(&search->function, frame_address(frame)) && has_first_size(search, frame);
+    return search->size.is_variable && function_holds(&search->function, frame_address(frame)) &&
+           has_first_size(search, frame);
+}
+
+/*
+ * Whether the caller, whose call went through a pointer, may really have called the function sought. That would have
+ * left the caller's frame pointer just below the return address.
+ */
+static bool is_rival(const struct frame_search *search, struct walk *trial, uintptr_t callee_address)
+{
+    const struct frame_state *caller = walk_frame(trial);
+    uintptr_t saved_fp = 0;
+    return search->size.is_variable && !function_holds(&search->function, callee_address) &&
+           judge_caller(&trial->unwinder, caller, search->function.fde.start) != VERDICT_NO &&
+           (CPU_HAS_LINK_REGISTER ||
+            (stack_read(&trial->unwinder.stack, caller->registers[CPU_SP] - 2 * sizeof saved_fp, &saved_fp) &&
+             saved_fp == caller->registers[CPU_FP]));
+}
+
+/* As the main thread's first function is. It is one call further from main than another thread's from its own. */
+static bool is_in_executable(struct walk *trial)
+{
+    return unwinder_enter(&trial->unwinder, frame_address(walk_frame(trial))) &&
+           getauxval(AT_ENTRY) - trial->unwinder.mapping.start < trial->unwinder.mapping.size;
 }
 
 /* Whether the rest of the stack holds together, up to a clean end. */
 static bool is_sound_stack(struct frame_search *search, struct walk *trial, struct rule rule, enum verdict weakest)
 {
-    for (size_t depth = 0; depth < TRIAL_DEPTH_MAX && weakest != VERDICT_NO; depth++, search->steps++) {
-        if (rule.kind == RULE_END || rule.kind == RULE_CONTEXT)
-            return true;
+    size_t first_rival = SIZE_MAX;
+    size_t depth = 0;
+    for (; depth < TRIAL_DEPTH_MAX && weakest != VERDICT_NO && rule.kind != RULE_END && rule.kind != RULE_CONTEXT;
+         depth++, search->steps++) {
         if (weakest != VERDICT_YES && is_earlier_self(search, walk_frame(trial)))
             return false;
+        uintptr_t callee_address = frame_address(walk_frame(trial));
         enum verdict verdict = step_and_judge(trial, &rule);
+        if (verdict == VERDICT_PERHAPS && first_rival == SIZE_MAX && is_rival(search, trial, callee_address))
+            first_rival = depth;
         weakest = verdict < weakest ? verdict : weakest;
     }
+    /* The calls that start a thread or a coroutine go through pointers too, but nothing ran there before them. */
+    size_t starting_calls = rule.kind == RULE_CONTEXT ? 1 : is_in_executable(trial) ? 3 : 2;
+    search->has_rival = first_rival != SIZE_MAX && depth - first_rival > starting_calls;
     return weakest != VERDICT_NO;
 }
 
-static bool is_true_frame(struct frame_search *search, const struct frame *guess, struct rule rule,
+static bool is_true_frame(struct frame_search *search, const struct frame_state *guess, struct rule rule,
                           uintptr_t return_address)
 {
     struct walk trial;
@@ -164,31 +103,21 @@ static bool is_true_frame(struct frame_search *search, const struct frame *guess
     enum verdict verdict = step_and_judge(&trial, &rule);
     if (verdict == VERDICT_NO || walk_frame(&trial)->pc != return_address)
         return false;
+    search->is_tied_to_caller = verdict == VERDICT_YES || function_holds(&search->function, return_address);
+    search->has_rival = false;
     if (!search->size.is_variable && !search->size.is_rough && has_first_size(search, guess))
         return true;
     /* Any copy of a thread's or a coroutine's first return address would pass for a whole stack. */
     return rule.kind != RULE_END && rule.kind != RULE_CONTEXT && is_sound_stack(search, &trial, rule, verdict);
 }
 
-static uintptr_t bytes_saved_below_fp(const struct cfi_row *row)
-{
-    int64_t deepest = 0;
-    for (unsigned number = 0; number < CPU_REGISTERS && row->cfa.kind == REGISTER_IS_REGISTER; number++) {
-        int64_t below_fp = -(int64_t)row->registers[number].offset - row->cfa.offset;
-        if (row->registers[number].kind == REGISTER_AT_CFA && below_fp > deepest)
-            deepest = below_fp;
-    }
-    return (uintptr_t)deepest;
-}
-
-bool find_frame_pointer(struct unwinder *unwinder, struct frame *frame)
+bool find_frame_pointer(struct unwinder *unwinder, struct frame_state *frame, bool *is_inferred)
 {
     struct frame_search search = {.unwinder = unwinder};
     uintptr_t address = frame_address(frame);
-    struct cfi_row row;
-    if (!find_function(unwinder, address, &search.function) || !cfi_find_row(&search.function.fde, address, &row))
+    if (!function_find(unwinder, address, &search.function) ||
+        !function_measure_frame(&search.function, address, &search.size))
         return false;
-    search.size = cpu_measure_frame(code_of(&search.function), bytes_saved_below_fp(&row));
 
     code_id code = 0;
     struct rule rule = unwinder_rule(unwinder, address, &code);
@@ -202,8 +131,10 @@ bool find_frame_pointer(struct unwinder *unwinder, struct frame *frame)
         frame->registers[CPU_FP] = fp;
         return_address = cpu_strip_signature(return_address);
         if (return_address >= PAGE_BYTES && unwinder_enter(unwinder, return_address) &&
-            is_true_frame(&search, frame, rule, return_address))
-            return true;
+            is_true_frame(&search, frame, rule, return_address)) {
+            *is_inferred = search.has_rival;
+            return !search.has_rival || search.is_tied_to_caller;
+        }
     }
     return false;
 }

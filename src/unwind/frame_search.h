@@ -2,5 +2,8 @@
 #pragma once
 #include "unwind/step.h"
 
-/* On success the frame's fp is known. The unwinder must be one that copies. */
-bool find_frame_pointer(struct unwinder *unwinder, struct frame *frame);
+/*
+ * On success the frame's fp is known. `is_inferred` says that the stack allows another reading, though a less likely
+ * one. The unwinder must be one that copies.
+ */
+bool find_frame_pointer(struct unwinder *unwinder, struct frame_state *frame, bool *is_inferred);

@@ -42,5 +42,8 @@ static inline struct mapping mapping_of(uintptr_t address, struct memory *memory
 /* NULL for MODULE_NONE and MODULE_MARKER. */
 const struct layout *module_layout(uint32_t number);
 
+/* For a module that has a layout. The data lasts as long as the process. */
+void module_set_debug_frame(uint32_t number, const struct debug_frame *debug_frame);
+
 /* False only if the module is sure to stay where it is. */
 bool module_may_unload(uint32_t number);

@@ -1,5 +1,6 @@
 hot_path_sources += files(
-  'cfi.c', 'cursor.c', 'decode.c', 'eh_frame.c', 'expression.c', 'elf_headers.c', 'modules.c', 'rule_cache.c', 'stack.c',
-  'step.c', 'unwind.c', 'walk.c', host_machine.cpu_family() + '.c',
+  'call_site.c', 'cfi.c', 'cursor.c', 'decode.c', 'eh_frame.c', 'elf_headers.c', 'epilogue.c', 'expression.c', 'infer.c',
+  'modules.c', 'registered.c', 'rule_cache.c', 'stack.c', 'step.c', 'unwind.c', 'walk.c',
+  host_machine.cpu_family() + '.c', host_machine.cpu_family() + '_code.c',
 )
-prof_sources += files('blocked.c', 'proc_memory.c', 'frame_search.c', 'prepare.c', 'snapshot.c')
+prof_sources += files('blocked.c', 'debug_frame.c', 'frame_search.c', 'prepare.c', 'proc_memory.c', 'snapshot.c')

@@ -206,7 +206,7 @@ struct mapping mapping_from_loader(uintptr_t address, struct memory *memory)
     struct mapping mapping = {
         .start = loaded.start,
         .size = (uintptr_t)found.dlfo_map_end - loaded.start,
-        .to_code = CODE_ID(number, 0) - loaded.elf.bias,
+        .to_code = CODE_ID(number, loaded.start - loaded.elf.bias) - loaded.start,
     };
     /* dlmopen can load a second copy of a permanent module, which is then known by the same number. */
     const struct module_record *record = record_by_number(number);
@@ -218,7 +218,7 @@ struct mapping mapping_from_loader(uintptr_t address, struct memory *memory)
 code_id code_at(uintptr_t address)
 {
     struct mapping mapping = mapping_of(address, NULL);
-    return mapping.size > 0 ? address + mapping.to_code : code_address(address);
+    return mapping.size > 0 ? address + mapping.to_code : CODE_ID(MODULE_NONE, address);
 }
 
 const struct code_module *module_by_number(uint32_t number)
@@ -231,6 +231,11 @@ const struct layout *module_layout(uint32_t number)
 {
     struct module_record *record = record_by_number(number);
     return record ? &record->layout : NULL;
+}
+
+void module_set_debug_frame(uint32_t number, const struct debug_frame *debug_frame)
+{
+    record_by_number(number)->layout.debug_frame = debug_frame;
 }
 
 bool module_may_unload(uint32_t number)

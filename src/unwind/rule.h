@@ -9,8 +9,9 @@ enum rule_kind {
     RULE_CONTEXT,  /* where makecontext has a coroutine return to */
     RULE_SIGNAL,   /* where a handler returns to; the interrupted registers are at sp + cfa_offset */
     RULE_COMPLEX,  /* only the full unwind data can say */
+    RULE_BOUNDARY, /* a function's last byte, and not a call's: no true return address follows it */
     RULE_MISSING,  /* code without usable unwind data */
-    RULE_NOT_CODE, /* or not a module's */
+    RULE_NOT_CODE, /* a module's data, or memory that can't be read */
 };
 
 #define RULE_OFFSET_BITS 24

@@ -18,3 +18,11 @@ void rule_cache_add(code_id code, struct rule rule)
     atomic_store_explicit(&entry->bits, bits, memory_order_relaxed);
     atomic_store_explicit(&entry->check, rule_cache_check(code, bits), memory_order_relaxed);
 }
+
+void rule_cache_forget_missing(void)
+{
+    for (size_t set = 0; set < RULE_CACHE_SETS; set++)
+        for (unsigned way = 0; way < RULE_CACHE_WAYS; way++)
+            if ((union rule_bits){.bits = rule_cache[set][way].bits}.rule.kind == RULE_MISSING)
+                rule_cache[set][way].check = 0;
+}

@@ -72,3 +72,6 @@ static inline bool rule_cache_find(code_id code, struct rule *rule)
 }
 
 void rule_cache_add(code_id code, struct rule rule);
+
+/* For when unwind data has been added. */
+void rule_cache_forget_missing(void);

@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "unwind/infer.h"
 #include "unwind/proc_memory.h"
 #include "unwind/unwind.h"
-#include "unwind/walk.h"
 
 struct stack_copy {
     struct memory memory;
@@ -29,13 +29,14 @@ size_t unwind_snapshot(const struct stack_snapshot *snapshot, code_id *frames, s
     struct proc_memory proc;
     proc_memory_open(&proc);
     struct walk walk;
-    walk_begin(&walk, (struct stack){.memory = &copy.memory}, frames, capacity);
+    walk_begin(&walk, (struct stack){.memory = &copy.memory, .is_partial = true}, frames, capacity);
     walk.unwinder.modules = &proc.memory;
-    walk.full = (struct frame){snapshot->registers[cpu_perf_pc_index()], true, ALL_REGISTERS, {0}};
+    walk.full = (struct frame_state){snapshot->registers[cpu_perf_pc_index()], true, ALL_REGISTERS, {0}};
     for (unsigned number = 0; number < CPU_REGISTERS; number++)
         walk.full.registers[number] = snapshot->registers[cpu_perf_index(number)];
 
-    size_t depth = walk_finish(&walk, walk_run(&walk));
+    enum walk_state state = walk_run(&walk);
+    size_t depth = walk_finish(&walk, state == WALK_LOST ? walk_infer(&walk) : state);
     proc_memory_close(&proc);
     errno = saved_errno;
     return walk_as_sample(&walk, depth);

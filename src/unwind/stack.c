@@ -52,14 +52,21 @@ static bool is_range_readable(uintptr_t address, size_t size)
 /* For up to a page. */
 UNSANITIZED static bool copy_probed(struct memory *memory, uintptr_t address, void *to, size_t size)
 {
-    (void)memory;
-    if (!is_range_readable(address, size))
+    struct probed_memory *probed = (struct probed_memory *)memory;
+    bool is_known =
+        probed->page != 0 && page_of(address) == probed->page && page_of(address + size - 1) == probed->page;
+    if (!is_known && !is_range_readable(address, size))
         return false;
+    probed->page = page_of(address);
     copy_unsanitized(to, (const uint8_t *)address, size);
     return true;
 }
 
-struct memory probed_memory = {.copy = copy_probed};
+struct memory *probed_memory(struct probed_memory *probed)
+{
+    probed->memory.copy = copy_probed;
+    return &probed->memory;
+}
 
 /* The kernel puts AT_RANDOM's bytes above the main thread's frames, and glibc puts TLS above any other's. */
 static uintptr_t top_of_stack(void)

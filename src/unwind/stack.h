@@ -8,6 +8,7 @@ struct stack {
     /* The addresses at which a word is known to be readable in place. */
     uintptr_t start;
     uintptr_t size;
+    bool is_partial; /* the stack may go on where reads begin to fail */
 };
 
 struct known_stack {
@@ -35,8 +36,14 @@ void stack_learn(uintptr_t sp);
 /* The slow part of stack_read. */
 bool stack_check_and_read(struct stack *stack, uintptr_t address, uintptr_t *word);
 
-/* Any memory of this process, at the price of a system call for each page. */
-extern struct memory probed_memory;
+/* Any memory of this process, at the price of a system call for each page. It is for one walk. */
+struct probed_memory {
+    struct memory memory;
+    uintptr_t page; /* the last that was found readable, or 0 */
+};
+
+/* Start from {0}. */
+struct memory *probed_memory(struct probed_memory *probed);
 
 static inline bool stack_covers(const struct stack *stack, uintptr_t address)
 {

@@ -7,15 +7,22 @@
 /* Large frames stay apart, so that a walk's stack is the deepest of them and not their sum. */
 #define OWN_FRAME __attribute__((noinline))
 
-bool unwinder_view(struct unwinder *unwinder, uintptr_t address, struct module_view *module)
+struct module_view unwinder_view_generated(struct unwinder *unwinder)
 {
-    if (!unwinder_enter(unwinder, address))
-        return false;
-    uint32_t number = code_module(address + unwinder->mapping.to_code);
-    module->memory = module_may_unload(number) ? unwinder->modules : NULL;
-    module->layout = module_layout(number);
-    module->bias = CODE_ID(number, 0) - unwinder->mapping.to_code;
-    return module->layout != NULL;
+    static const struct layout everything = {
+        .segment_count = 1, .segments = {{PAGE_BYTES, INTPTR_MAX, true}}, .is_generated = true};
+    return (struct module_view){unwinder->modules ? unwinder->modules : probed_memory(&unwinder->probed), &everything,
+                                0};
+}
+
+struct module_view unwinder_view(struct unwinder *unwinder, uintptr_t address)
+{
+    code_id code = unwinder_enter(unwinder, address) ? address + unwinder->mapping.to_code : 0;
+    const struct layout *layout = module_layout(code_module(code));
+    if (!layout)
+        return unwinder_view_generated(unwinder);
+    return (struct module_view){module_may_unload(code_module(code)) ? unwinder->modules : NULL, layout,
+                                address - code_address(code)};
 }
 
 /* Another library may have taken the module's place while we copied from it. */
@@ -27,13 +34,13 @@ static bool is_still_loaded(const struct module_view *module, uintptr_t address,
 
 struct rule unwinder_rule(struct unwinder *unwinder, uintptr_t address, code_id *code)
 {
-    struct module_view module;
+    struct module_view module = unwinder_view(unwinder, address);
     struct rule rule;
-    if (!unwinder_view(unwinder, address, &module)) {
+    if (module.layout->is_generated) {
         if (trampoline_origin(address))
             return unwinder_rule(unwinder, trampoline_origin(address), code);
-        *code = code_address(address);
-        return decode_stray_rule(unwinder->modules ? unwinder->modules : &probed_memory, address);
+        *code = CODE_ID(MODULE_NONE, address);
+        return decode_rule(&module, address);
     }
     *code = address + unwinder->mapping.to_code;
     if (rule_cache_find(*code, &rule))
@@ -45,7 +52,7 @@ struct rule unwinder_rule(struct unwinder *unwinder, uintptr_t address, code_id 
 }
 
 /* An interrupted function may have nothing on the stack yet. Any other has at least its return address there. */
-static bool is_progress(const struct frame *frame, uintptr_t caller_sp)
+static bool is_progress(const struct frame_state *frame, uintptr_t caller_sp)
 {
     return caller_sp > frame->registers[CPU_SP] || (caller_sp == frame->registers[CPU_SP] && frame->is_interrupted);
 }
@@ -56,12 +63,12 @@ static bool read_saved(struct stack *stack, uintptr_t cfa, int16_t index, uintpt
 }
 
 /* An epilogue's unwind data may go on placing a register that it has popped. A copy of the stack ends above there. */
-static bool is_popped(const struct frame *frame, uintptr_t saved_at)
+static bool is_popped(const struct frame_state *frame, uintptr_t saved_at)
 {
     return frame->is_interrupted && (frame->known & REGISTER_BIT(CPU_FP)) && saved_at < frame->registers[CPU_SP];
 }
 
-static bool step_by_simple_rule(struct stack *stack, struct rule rule, struct frame *frame)
+static bool step_by_simple_rule(struct stack *stack, struct rule rule, struct frame_state *frame)
 {
     uintptr_t cfa = 0;
     uintptr_t pc = 0;
@@ -83,10 +90,10 @@ static bool step_by_simple_rule(struct stack *stack, struct rule rule, struct fr
     return true;
 }
 
-OWN_FRAME static bool step_out_of_handler(struct stack *stack, struct rule rule, struct frame *frame)
+OWN_FRAME static bool step_out_of_handler(struct stack *stack, struct rule rule, struct frame_state *frame)
 {
     uintptr_t context = frame->registers[CPU_SP] + (uintptr_t)rule.cfa_offset;
-    struct frame interrupted = {.is_interrupted = true, .known = ALL_REGISTERS};
+    struct frame_state interrupted = {.is_interrupted = true, .known = ALL_REGISTERS};
     for (unsigned number = 0; number < CPU_REGISTERS; number++)
         if (!stack_read(stack, context + cpu_context_offset(number), &interrupted.registers[number]))
             return false;
@@ -97,10 +104,9 @@ OWN_FRAME static bool step_out_of_handler(struct stack *stack, struct rule rule,
 }
 
 struct recovery {
-    const struct module_view *module;
     const struct fde *fde;
     struct stack *stack;
-    const struct frame *frame;
+    const struct frame_state *frame;
     const uintptr_t *cfa; /* NULL until it is known */
 };
 
@@ -119,8 +125,7 @@ static bool recover(const struct recovery *from, struct register_rule location, 
         return true;
     case REGISTER_AT_EXPRESSION:
     case REGISTER_IS_EXPRESSION:
-        return expression_evaluate(cfi_expression(from->module, from->fde, location), from->frame, from->stack,
-                                   from->cfa, value) &&
+        return expression_evaluate(cfi_expression(from->fde, location), from->frame, from->stack, from->cfa, value) &&
                (location.kind == REGISTER_IS_EXPRESSION || stack_read(from->stack, *value, value));
     default:
         return false;
@@ -153,13 +158,13 @@ static struct register_rule locate(const struct recovery *from, const struct cfi
 }
 
 /* The stack pointer may go anywhere here: this is how longjmp and other changes of stack are described. */
-OWN_FRAME static bool step_by_row(struct recovery from, const struct cfi_row *row, struct frame *frame)
+OWN_FRAME static bool step_by_row(struct recovery from, const struct cfi_row *row, struct frame_state *frame)
 {
     uintptr_t cfa = 0;
     if (!recover(&from, row->cfa, &cfa))
         return false;
     from.cfa = &cfa;
-    struct frame caller = {.is_interrupted = from.fde->is_signal_frame};
+    struct frame_state caller = {.is_interrupted = from.fde->is_signal_frame};
     for (unsigned number = 0; number < CPU_REGISTERS; number++)
         if (recover(&from, locate(&from, row, number), &caller.registers[number]))
             caller.known |= REGISTER_BIT(number);
@@ -174,22 +179,21 @@ OWN_FRAME static bool step_by_row(struct recovery from, const struct cfi_row *ro
     return true;
 }
 
-OWN_FRAME bool step_by_unwind_data(const struct module_view *module, struct stack *stack, struct frame *frame)
+OWN_FRAME bool step_by_unwind_data(const struct module_view *module, struct stack *stack, struct frame_state *frame)
 {
     struct fde fde;
     struct cfi_row row;
     return fde_find(module, frame_address(frame), &fde) && cfi_find_row(&fde, frame_address(frame), &row) &&
-           step_by_row((struct recovery){module, &fde, stack, frame, NULL}, &row, frame);
+           step_by_row((struct recovery){&fde, stack, frame, NULL}, &row, frame);
 }
 
-static bool interpret(struct unwinder *unwinder, struct frame *frame)
+static bool interpret(struct unwinder *unwinder, struct frame_state *frame)
 {
-    struct module_view module;
-    return unwinder_view(unwinder, frame_address(frame), &module) &&
-           step_by_unwind_data(&module, &unwinder->stack, frame);
+    struct module_view module = unwinder_view(unwinder, frame_address(frame));
+    return step_by_unwind_data(&module, &unwinder->stack, frame);
 }
 
-bool step_quickly(struct unwinder *unwinder, struct rule rule, struct frame *frame)
+bool step_quickly(struct unwinder *unwinder, struct rule rule, struct frame_state *frame)
 {
     switch (rule.kind) {
     case RULE_FROM_SP:
@@ -199,12 +203,14 @@ bool step_quickly(struct unwinder *unwinder, struct rule rule, struct frame *fra
         return step_out_of_handler(&unwinder->stack, rule, frame);
     case RULE_COMPLEX:
         return interpret(unwinder, frame);
+    case RULE_BOUNDARY:
+        return frame->is_interrupted && interpret(unwinder, frame);
     default:
         return false;
     }
 }
 
-bool step_fully(struct unwinder *unwinder, struct rule rule, struct frame *frame)
+bool step_fully(struct unwinder *unwinder, struct rule rule, struct frame_state *frame)
 {
     if (rule.kind > RULE_FROM_FP)
         return step_quickly(unwinder, rule, frame);

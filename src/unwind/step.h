@@ -11,10 +11,11 @@ struct unwinder {
     struct memory *modules; /* for those that can be unloaded; NULL to read them in place */
     struct mapping mapping; /* the last module met */
     uint64_t to_set;        /* added to an address in it, this gives the argument of rule_cache_set */
+    struct probed_memory probed;
 };
 
 /* An address inside the instruction that the frame is at. A call may be the last one of its function. */
-static inline uintptr_t frame_address(const struct frame *frame)
+static inline uintptr_t frame_address(const struct frame_state *frame)
 {
     return frame->pc - !frame->is_interrupted;
 }
@@ -31,7 +32,9 @@ static inline bool unwinder_enter(struct unwinder *unwinder, uintptr_t address)
     return true;
 }
 
-bool unwinder_view(struct unwinder *unwinder, uintptr_t address, struct module_view *module);
+/* The module that holds `address`, or else the view of generated code, which takes any readable memory for code. */
+struct module_view unwinder_view(struct unwinder *unwinder, uintptr_t address);
+struct module_view unwinder_view_generated(struct unwinder *unwinder);
 
 /* From the cache, or else into it. */
 struct rule unwinder_rule(struct unwinder *unwinder, uintptr_t address, code_id *code);
@@ -40,8 +43,8 @@ struct rule unwinder_rule(struct unwinder *unwinder, uintptr_t address, code_id 
  * Both leave the frame alone if they fail. Where the rule is simple, the quick step recovers only pc, sp and fp. The
  * full one recovers every register, for the few frames whose rule depends on another.
  */
-bool step_quickly(struct unwinder *unwinder, struct rule rule, struct frame *frame);
-bool step_fully(struct unwinder *unwinder, struct rule rule, struct frame *frame);
+bool step_quickly(struct unwinder *unwinder, struct rule rule, struct frame_state *frame);
+bool step_fully(struct unwinder *unwinder, struct rule rule, struct frame_state *frame);
 
 /* The heart of the full step. */
-bool step_by_unwind_data(const struct module_view *module, struct stack *stack, struct frame *frame);
+bool step_by_unwind_data(const struct module_view *module, struct stack *stack, struct frame_state *frame);

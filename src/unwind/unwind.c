@@ -1,7 +1,7 @@
 /* Walks of the calling thread's own stack. */
 #include "unwind/unwind.h"
 
-#include "unwind/walk.h"
+#include "unwind/infer.h"
 
 /* A macro, since the walk must start in a frame that outlasts it. */
 #define START_HERE(walk)                       \
@@ -22,6 +22,8 @@ static size_t walk_own_stack(struct walk *walk)
     uintptr_t sp = walk->full.registers[CPU_SP];
     struct stack known = walk->unwinder.stack;
     enum walk_state state = walk_run(walk);
+    if (state == WALK_LOST)
+        state = walk_infer(walk);
     learn_from_walk(&known, sp, state);
     return walk_finish(walk, state);
 }
@@ -49,7 +51,7 @@ OVERHEAD_CODE __attribute__((noinline)) size_t unwind_here(code_id *frames, size
 
 static enum walk_state describe_and_leave(struct walk *walk, struct unwound_frame *shown)
 {
-    const struct frame *frame = walk_frame(walk);
+    const struct frame_state *frame = walk_frame(walk);
     struct rule rule = walk_rule(walk);
     *shown = (struct unwound_frame){
         .pc = frame_address(frame) + rule.is_entry,
@@ -89,9 +91,9 @@ OVERHEAD_CODE __attribute__((noinline)) bool unwind_each(bool (*visit)(const str
 bool unwind_function_range(uintptr_t pc, uintptr_t *start, uintptr_t *end)
 {
     struct unwinder unwinder = {0};
-    struct module_view module;
+    struct module_view module = unwinder_view(&unwinder, pc);
     struct fde fde;
-    if (!unwinder_view(&unwinder, pc, &module) || !fde_find(&module, pc, &fde))
+    if (module.layout->is_generated || !fde_find(&module, pc, &fde))
         return false;
     *start = fde.start;
     *end = fde.end;

@@ -1,8 +1,10 @@
 /*
- * Walks a stack by its .eh_frame. Signal-safe and re-entrant; every read is checked.
+ * Walks a stack by its unwind data, and infers the callers of code that has none. Signal-safe and re-entrant; every
+ * read is checked.
  *
  * Each walk fills `frames` leaf first and returns how many, at least 1. A caller's frame is its return address
- * minus one. A walk that does not reach the thread's first function ends with CODE_TRUNCATED. `capacity` is at least 2.
+ * minus one. A walk that does not reach the first function of the thread or fibre ends with CODE_TRUNCATED, and one
+ * that got there by inference with CODE_INFERRED. `capacity` is at least 2.
  */
 #pragma once
 #include <stdbool.h>
@@ -51,7 +53,7 @@ struct unwound_frame {
     bool transparent;
 };
 
-/* Shows every frame, from the caller outwards, for as long as `visit` returns true. False if the walk got lost. */
+/* Shows every frame, from the caller outwards, while `visit` returns true. It infers nothing: false if it got lost. */
 bool unwind_each(bool (*visit)(const struct unwound_frame *frame, void *argument), void *argument);
 
 /* The function, or the part of one such as its .cold, that holds `pc`. False if it has no unwind data. Not cached. */

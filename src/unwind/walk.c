@@ -42,7 +42,7 @@ static void move_to(struct walk *walk, struct walk_registers at, size_t steps)
 }
 
 /* Nearly all the work: cached, simple rules on a stack known to be readable. It stops at anything else. */
-static inline enum walk_state run_through_cache(struct walk *walk, const struct frame *from)
+static inline enum walk_state run_through_cache(struct walk *walk, const struct frame_state *from)
 {
     struct walk_registers at = {frame_address(from), from->registers[CPU_SP], from->registers[CPU_FP]};
     const struct stack stack = walk->unwinder.stack;
@@ -74,7 +74,7 @@ static inline enum walk_state run_through_cache(struct walk *walk, const struct 
     return state;
 }
 
-static bool catch_up(struct walk *walk)
+bool walk_catch_up(struct walk *walk)
 {
     for (code_id code; walk->lag > 0; walk->lag--)
         if (!step_fully(&walk->unwinder, unwinder_rule(&walk->unwinder, frame_address(&walk->full), &code),
@@ -97,13 +97,14 @@ enum walk_state walk_step(struct walk *walk, struct rule rule)
         walk->lag++;
         return WALK_GOING;
     }
-    bool has_stepped = rule.kind == RULE_COMPLEX && catch_up(walk) && step_fully(&walk->unwinder, rule, &walk->full);
+    bool has_stepped =
+        rule.kind == RULE_COMPLEX && walk_catch_up(walk) && step_fully(&walk->unwinder, rule, &walk->full);
     return has_stepped ? WALK_GOING : WALK_LOST;
 }
 
 __attribute__((noinline)) static enum walk_state take_any_step(struct walk *walk)
 {
-    const struct frame *frame = walk_frame(walk);
+    const struct frame_state *frame = walk_frame(walk);
     code_id code = 0;
     struct rule rule = unwinder_rule(&walk->unwinder, frame_address(frame), &code);
     /* A return address that is not code is more likely rubbish than a caller. */
@@ -121,7 +122,7 @@ enum walk_state walk_run(struct walk *walk)
 {
     enum walk_state state = WALK_GOING;
     while (state == WALK_GOING) {
-        const struct frame *frame = walk_frame(walk);
+        const struct frame_state *frame = walk_frame(walk);
         if (frame->known & REGISTER_BIT(CPU_FP))
             state = run_through_cache(walk, frame);
         if (state == WALK_GOING)

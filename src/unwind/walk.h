@@ -22,8 +22,9 @@ struct walk {
     size_t odd_steps;
     size_t lag; /* how many steps `full` is behind `quick`; with 0, `quick` is not in use */
     bool met_overhead;
-    struct frame full;
-    struct frame quick;
+    bool has_inferred;
+    struct frame_state full;
+    struct frame_state quick;
 };
 
 /* The caller then fills in `full`. Registers are left unset, since clearing them would slow a short walk. */
@@ -33,13 +34,22 @@ static inline void walk_begin(struct walk *walk, struct stack stack, code_id *fr
     walk->frames = frames;
     walk->capacity = capacity;
     walk->depth = walk->odd_steps = walk->lag = 0;
-    walk->met_overhead = false;
+    walk->met_overhead = walk->has_inferred = false;
 }
 
-static inline struct frame *walk_frame(struct walk *walk)
+static inline struct frame_state *walk_frame(struct walk *walk)
 {
     return walk->lag > 0 ? &walk->quick : &walk->full;
 }
+
+static inline void walk_move_to(struct walk *walk, const struct frame_state *frame)
+{
+    walk->full = *frame;
+    walk->lag = 0;
+}
+
+/* Recovers all the registers of the current frame that can be. */
+bool walk_catch_up(struct walk *walk);
 
 static inline struct rule walk_rule(struct walk *walk)
 {
@@ -53,14 +63,17 @@ enum walk_state walk_step(struct walk *walk, struct rule rule);
 /* Records frames until the walk ends. If it is lost, its frame is the one that it could not leave. */
 enum walk_state walk_run(struct walk *walk);
 
-/* Marks a cut stack, and returns the number of frames. */
+/* Marks a cut or inferred stack, and returns the number of frames. */
 static inline size_t walk_finish(struct walk *walk, enum walk_state state)
 {
-    if (walk->depth == 0 || (state != WALK_AT_THREAD_START && state != WALK_AT_COROUTINE_START)) {
-        if (walk->depth == walk->capacity)
-            walk->depth--;
-        walk->frames[walk->depth++] = CODE_TRUNCATED;
+    bool is_whole = walk->depth > 0 && (state == WALK_AT_THREAD_START || state == WALK_AT_COROUTINE_START);
+    if (is_whole && !walk->has_inferred)
+        return walk->depth;
+    if (walk->depth == walk->capacity) {
+        walk->depth--;
+        is_whole = false;
     }
+    walk->frames[walk->depth++] = is_whole ? CODE_INFERRED : CODE_TRUNCATED;
     return walk->depth;
 }
 

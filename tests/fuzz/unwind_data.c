@@ -1,12 +1,14 @@
 /*
  * Takes its input as a module that holds .eh_frame_hdr, .eh_frame and code, and unwinds through it.
- * The first two bytes say where the pc is.
- * Seeds: tests/fuzz/unwind_data.seed
+ * The first two bytes say where the pc is. Then it takes the same bytes as a .debug_frame.
+ * Seeds: tests/fuzz/unwind_data.seed tests/fuzz/debug_frame.seed
  */
 #include <stdlib.h>
 #include <string.h>
 
+#include "unwind/debug_frame.h"
 #include "unwind/decode.h"
+#include "unwind/epilogue.h"
 #include "unwind/step.h"
 
 #define HEADER_OFFSET 4
@@ -22,18 +24,32 @@ static bool copy_stack(struct memory *memory, uintptr_t address, void *to, size_
     return address - STACK_START < STACK_SIZE;
 }
 
-static void read_as_code(const struct module_view *module, uintptr_t pc)
+static void read_as_code(const struct module_view *module, struct stack *stack, const struct frame_state *frame)
 {
+    uintptr_t pc = frame->pc;
     struct code_window window;
     uintptr_t target = 0;
     if (read_code_window(module, pc, &window)) {
-        cpu_find_call_before(&window, &target);
+        cpu_find_call_ending(&window, &target);
         plt_got_entry(window.bytes + CODE_WINDOW_REACH, pc);
     }
-    struct cursor code = cursor_at(module, pc);
-    cpu_measure_frame(code, 0);
-    for (struct jump jump; cpu_find_next_jump(&code, &jump);)
-        continue;
+    cpu_measure_frame(cursor_at(module, pc), 0);
+    struct epilogue epilogue;
+    struct frame_state caller;
+    epilogue_trace(module, frame, &epilogue);
+    epilogue_apply(&epilogue, stack, frame, &caller);
+}
+
+static void read_as_debug_frame(const uint8_t *data, size_t size, struct stack *stack, struct frame_state frame)
+{
+    struct debug_frame *copy = debug_frame_create(data, size);
+    struct layout layout = {.debug_frame = copy};
+    for (size_t row = 0; copy && row < copy->row_count; row++) {
+        frame.pc = (uintptr_t)copy->rows[row].code + 4;
+        struct frame_state caller = frame;
+        step_by_unwind_data(&(struct module_view){.layout = &layout}, stack, &caller);
+    }
+    free(copy);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -46,11 +62,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct module_view module = {.layout = &layout, .bias = (uintptr_t)data};
     struct memory memory = {.copy = copy_stack};
     struct stack stack = {.memory = &memory};
-    struct frame frame = {.pc = module.bias + data[0] + 256u * data[1], .is_interrupted = true, .known = ALL_REGISTERS};
+    struct frame_state frame = {
+        .pc = module.bias + data[0] + 256u * data[1], .is_interrupted = true, .known = ALL_REGISTERS};
     for (unsigned number = 0; number < CPU_REGISTERS; number++)
         frame.registers[number] = STACK_START + 8 * number;
 
-    read_as_code(&module, frame.pc);
+    read_as_code(&module, &stack, &frame);
+    read_as_debug_frame(data, size, &stack, frame);
     decode_rule(&module, frame.pc);
     if (step_by_unwind_data(&module, &stack, &frame) && !(frame.known & REGISTER_BIT(CPU_SP)))
         abort();

@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "bench/peak.h"
 #include "model/profile.h"
+#include "symbols/debug_frames.h"
 #include "symbols/elf_file.h"
 #include "symbols/symbols.h"
 #include "unwind/modules.h"
@@ -20,6 +21,11 @@ static struct code_module the_module = {.first_seen_unix_ns = UINT64_MAX};
 code_id code_at(uintptr_t address)
 {
     return code_address(address);
+}
+
+/* Nothing is walked here, and the real one would link the module registry that this file replaces. */
+void debug_frames_load(void)
+{
 }
 
 const struct code_module *module_by_number(uint32_t number)

@@ -13,9 +13,19 @@ foreach build_id : ['sha1', 'none']
   endforeach
 endforeach
 
+no_unwind_data = ['-fno-asynchronous-unwind-tables', '-fno-unwind-tables', '-fno-exceptions']
+bare_shapes = []
+foreach name, flags : {'O0': ['-O0'], 'with_fp': ['-O2', '-fno-omit-frame-pointer'], 'without_fp': ['-O2']}
+  bare_shapes += static_library('bare-' + name, 'walks/shapes.c',
+    c_args: flags + no_unwind_data + ['-fno-sanitize=all', '-Dcall_through_every_shape=bare_' + name],
+    dependencies: support_dep.partial_dependency(compile_args: true, includes: true),
+  )
+endforeach
+
 # The same walks, in programs built in the ways that users build theirs. Only some files care how they are compiled.
 walks_common = static_library('walks-common', 'walks/main.c', 'walks/own_stack.c', 'walks/broken.c',
-  'walks/snapshots.c',
+  'walks/snapshots.c', 'walks/inferred.c', 'walks/assembly.c',
+  link_whole: bare_shapes,
   c_args: '-DIS_LIBRARY_OPTIMIZED=@0@'.format(get_option('optimization') in ['0', 'g', 'plain'] ? 0 : 1),
   dependencies: support_dep.partial_dependency(compile_args: true, includes: true),
 )
@@ -30,7 +40,7 @@ walks_builds = {
   'hardened': {'compile': hardening, 'link': is_x86 ? ['-Wl,-z,ibtplt'] : []},
   'gold': {'compile': ['-O1', '-fno-omit-frame-pointer'], 'link': ['-fuse-ld=gold']},
   'lld': {'compile': ['-Os'], 'link': ['-fuse-ld=lld']},
-  'static': {'compile': ['-O0'], 'link': ['-static', '-Wl,--eh-frame-hdr']},
+  'static': {'compile': ['-O0', '-DIS_STATIC'], 'link': ['-static', '-Wl,--eh-frame-hdr']},
   'clang-O0': {'compile': ['-O0']},
   'clang-O2': {'compile': ['-O2', '-fomit-frame-pointer']},
   'clang-hardened': {'compile': hardening},
@@ -71,3 +81,37 @@ foreach name, build : walks_builds
     dependencies: is_static ? dependency('check', static: true) : support_dep,
   ), depends: plugins, suite: 'unwind', timeout: 120)
 endforeach
+
+bare_plugins = {}
+foreach name, flags : {
+  'debug-frame': [['-g'], []],
+  'debug-frame-compressed': [['-g'], ['-Wl,--compress-debug-sections=zlib']],
+  'frame-pointer': [['-g0', '-fno-omit-frame-pointer'], []],
+}
+  bare_plugins += {name: shared_module(name, 'walks/plugin.c',
+    name_prefix: '',
+    c_args: ['-O2', '-DFRAME_SIZE=32', '-fno-stack-protector'] + no_unwind_data + flags[0],
+    link_args: flags[1],
+    override_options: ['b_sanitize=none'],
+  )}
+endforeach
+separate_debug_frame = custom_target(
+  input: bare_plugins['debug-frame'],
+  output: ['debug-frame-separate.so', 'debug-frame-separate.debug'],
+  command: [
+    'sh', '-c', '"$0" --only-keep-debug "$1" "$3" && "$0" --strip-debug --add-gnu-debuglink="$3" "$1" "$2"',
+    find_program('objcopy'), '@INPUT@', '@OUTPUT@',
+  ],
+  build_by_default: true,
+)
+
+test('unwind-profiles',
+  executable('unwind-profiles', 'profiles.c', '../fuzz/perf_map.c',
+    c_args: '-DFIXTURE_FOLDER="@0@"'.format(meson.current_build_dir()),
+    link_args: '-shared-libgcc',
+    dependencies: [support_dep, internal_dep],
+  ),
+  depends: [separate_debug_frame, bare_plugins['debug-frame-compressed'], bare_plugins['frame-pointer']],
+  suite: 'unwind',
+  timeout: 120,
+)

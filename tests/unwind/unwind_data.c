@@ -6,6 +6,7 @@
 #include "tests/support/support.h"
 #include "unwind/decode.h"
 #include "unwind/expression.h"
+#include "unwind/instruction.h"
 #include "unwind/rule_cache.h"
 #include "unwind/step.h"
 
@@ -99,7 +100,8 @@ START_TEST(registers_are_recovered_from_every_kind_of_place)
                                          0x48, 0x1c, 0x16, 5, 1, 0x35, 0x07, 0));
     uintptr_t words[] = {100, 101, 102};
     struct stack stack = {0};
-    struct frame frame = {.pc = module.bias + CODE_AT + 1, .known = ALL_REGISTERS, .registers = {[0] = 7, [8] = 8}};
+    struct frame_state frame = {
+        .pc = module.bias + CODE_AT + 1, .known = ALL_REGISTERS, .registers = {[0] = 7, [8] = 8}};
     frame.registers[CPU_SP] = (uintptr_t)words;
     ck_assert(step_by_unwind_data(&module, &stack, &frame));
     ck_assert_uint_eq(frame.pc, 102);
@@ -138,7 +140,7 @@ static const struct {
 START_TEST(expressions_give_their_value)
 {
     uintptr_t word = 0x1234;
-    struct frame frame = {.known = REGISTER_BIT(0), .registers = {(uintptr_t)&word}};
+    struct frame_state frame = {.known = REGISTER_BIT(0), .registers = {(uintptr_t)&word}};
     struct stack stack = {0};
     struct bytes code = expressions[_i].code;
     struct cursor cursor = {.at = (uintptr_t)code.data, .end = (uintptr_t)code.data + code.size};
@@ -171,10 +173,11 @@ START_TEST(jumps_are_not_found_inside_other_instructions)
     code[size] = 0xeb;
     code[size + 1] = 5;
     struct cursor cursor = {.at = (uintptr_t)code, .end = (uintptr_t)code + size + 2};
-    struct jump jump;
-    ck_assert(cpu_find_next_jump(&cursor, &jump));
-    ck_assert_uint_eq(jump.from - (uintptr_t)code, size);
-    ck_assert_uint_eq(jump.to - (uintptr_t)code, size + 7);
+    struct instruction next;
+    ck_assert(cpu_decode(&cursor, &next) && next.flow != FLOW_JUMP);
+    ck_assert_uint_eq(cursor.at - (uintptr_t)code, size);
+    ck_assert(cpu_decode(&cursor, &next) && next.flow == FLOW_JUMP);
+    ck_assert_uint_eq(next.target - (uintptr_t)code, size + 7);
 }
 END_TEST
 #else
@@ -228,6 +231,16 @@ START_TEST(cache_never_gives_anothers_rule)
 }
 END_TEST
 
+/* As gVisor's vDSO is. */
+START_TEST(a_module_at_the_top_of_the_address_space_keeps_its_number)
+{
+    const uint64_t address = UINT64_C(0xffffffffff701000);
+    ck_assert_uint_eq(code_module(CODE_ID(9, address) + 16), 9);
+    ck_assert_uint_eq(code_address(CODE_ID(9, address) + 16), address + 16);
+    ck_assert_uint_eq(code_address(CODE_ID(MODULE_NONE, UINT64_C(0xffff12345678))), UINT64_C(0xffff12345678));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("unwind data");
@@ -242,5 +255,6 @@ Suite *test_suite(void)
 #endif
     tcase_add_test(tests, damaged_data_is_read_within_bounds);
     tcase_add_test(tests, cache_never_gives_anothers_rule);
+    tcase_add_test(tests, a_module_at_the_top_of_the_address_space_keeps_its_number);
     return suite;
 }

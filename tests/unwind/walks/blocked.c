@@ -39,8 +39,10 @@ KEPT void check_as_blocked(void)
     last_blocked.seen = 0;
     EXPECT(unwind_each(find_second, &last_blocked));
     errno = EDOM;
-    actual.depth = 1 + unwind_blocked(last_blocked.frame.pc, last_blocked.frame.sp, actual.frames + 1, TRACE_MAX - 1);
+    actual.depth =
+        1 + unwind_blocked(last_blocked.frame.pc + 1, last_blocked.frame.sp, actual.frames + 1, TRACE_MAX - 1);
     actual.frames[0] = expected.frames[0];
+    take_inferred(&actual);
     EXPECT(errno == EDOM && is_whole(&expected));
     expect_same(&actual, &expected, 1);
 }
@@ -128,7 +130,6 @@ KEPT static void wipe_stale_frames(void)
     explicit_bzero(below, sizeof below);
 }
 
-/* With alloca, and calls through pointers on both sides, a stale frame could not be told from a live one. */
 TEST(blocked_walk_keeps_recursion)
 {
     skip_if_alloca_is_hidden();
@@ -136,6 +137,78 @@ TEST(blocked_walk_keeps_recursion)
     recur_through_pointer = recur_with_alloca;
     recur_with_alloca(5);
 }
+
+static struct trace blocked, truth;
+
+KEPT static void walk_as_blocked(void)
+{
+    TRACE_HERE(&truth);
+    last_blocked.seen = 0;
+    EXPECT(unwind_each(find_second, &last_blocked));
+    blocked.depth = unwind_blocked(last_blocked.frame.pc + 1, last_blocked.frame.sp, blocked.frames, TRACE_MAX);
+}
+
+static void (*volatile through_pointer)(int);
+
+KEPT static void call_deep_through_pointers(int depth)
+{
+    KEEP(__builtin_frame_address(0));
+    if (depth > 0)
+        through_pointer(depth - 1);
+    KEEP(depth);
+}
+
+KEPT static void block_over_remnants(int size)
+{
+    KEEP(alloca((size_t)size));
+    walk_as_blocked();
+    KEEP(size);
+}
+
+/* One call site reaches both functions, so the earlier one's frames join the live stack without a flaw. */
+KEPT static void dispatch(void (*function)(int), int argument)
+{
+    through_pointer = function;
+    through_pointer(argument);
+    KEEP(argument);
+}
+
+TEST(alloca_called_through_a_pointer_shows_no_stale_caller)
+{
+    for (int size = 16; size < 1024; size += 16) {
+        dispatch(call_deep_through_pointers, 40);
+        dispatch(block_over_remnants, size);
+        bool is_cut = blocked.frames[blocked.depth - 1] == CODE_TRUNCATED;
+        take_inferred(&blocked);
+        memmove(truth.frames, truth.frames + 1, --truth.depth * sizeof(code_id));
+        if (is_cut && blocked.depth <= truth.depth)
+            truth.depth = --blocked.depth;
+        expect_same(&blocked, &truth, 0);
+    }
+}
+
+#ifdef __x86_64__
+/* As gcc 16 saves registers: by mov, in what it has reserved. */
+void with_registers_saved_by_mov(leaf_function *leaf);
+__asm__(".pushsection .text;" ASSEMBLY_LABEL(with_registers_saved_by_mov) //
+        ".cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rbp, -16; mov %rsp, %rbp;"
+        ".cfi_def_cfa_register %rbp; sub $32, %rsp; mov %r12, -8(%rbp); mov %rbx, -16(%rbp); .cfi_offset %r12, -24;"
+        ".cfi_offset %rbx, -32; call *%rdi; leave; .cfi_def_cfa %rsp, 8; ret; .cfi_endproc; .popsection");
+
+KEPT static void call_with_small_frame(void)
+{
+    KEEP(__builtin_frame_address(0));
+    with_registers_saved_by_mov(check_as_blocked);
+    KEEP(0);
+}
+
+TEST(registers_saved_by_mov_are_counted_once)
+{
+    leaf_function *volatile function = call_with_small_frame;
+    function();
+    KEEP(0);
+}
+#endif
 
 KEPT static void block_in_coroutine(void)
 {
@@ -193,6 +266,7 @@ TEST(blocked_thread_is_walked_from_proc)
             continue;
         struct trace trace;
         walk_sleeper(tid, &trace);
+        take_inferred(&trace);
         while (trace.depth > 1 && !is_in(trace.frames[0], sleep_in_read))
             memmove(trace.frames, trace.frames + 1, --trace.depth * sizeof(code_id));
         expect_same(&trace, &before_sleep, 1);

@@ -10,30 +10,29 @@
 
 #define STACK_SIZE ((size_t)64 * 1024)
 
-/* Each calls `leaf`. */
-void without_unwind_data(leaf_function *leaf);
+/* Each calls `leaf`. The first two hide their epilogues behind a jump through a pointer. */
+void with_no_way_out(leaf_function *leaf);
 void with_frame_register(leaf_function *leaf, uintptr_t value);
 void with_frame_in_other_register(leaf_function *leaf);
-extern const char without_unwind_data_end[];
+extern const char with_no_way_out_end[];
 
-#define FUNCTION(name) ".globl " #name "; .hidden " #name "; .type " #name ", %function; " #name ":"
 #ifdef __x86_64__
-__asm__(".pushsection .text;" FUNCTION(without_unwind_data)                              //
-        "push %rax; call *%rdi; pop %rax; ret;" FUNCTION(without_unwind_data_end) "nop;" //
-        FUNCTION(with_frame_register)                                                    //
+__asm__(".pushsection .text;" ASSEMBLY_LABEL(with_no_way_out)                                                     //
+        "push %rbp; xor %ebp, %ebp; call *%rdi; lea 1f(%rip), %rax; sub %rbp, %rsp; jmp *%rax; 1: pop %rbp; ret;" //
+        ASSEMBLY_LABEL(with_no_way_out_end) "nop;" ASSEMBLY_LABEL(with_frame_register)                            //
         ".cfi_startproc; push %rbp; mov %rsi, %rbp; .cfi_def_cfa %rbp, 16; .cfi_offset %rbp, -16;"
-        "call *%rdi; pop %rbp; ret; .cfi_endproc;" //
-        FUNCTION(with_frame_in_other_register)     //
+        "call *%rdi; lea 1f(%rip), %rax; jmp *%rax; 1: pop %rbp; ret; .cfi_endproc;" //
+        ASSEMBLY_LABEL(with_frame_in_other_register)                                 //
         ".cfi_startproc; push %r13; .cfi_def_cfa_offset 16; .cfi_offset %r13, -16; mov %rsp, %r13;"
         ".cfi_def_cfa_register %r13; sub $64, %rsp; call *%rdi; mov %r13, %rsp; pop %r13; ret; .cfi_endproc;"
         ".popsection");
 #else
-__asm__(".pushsection .text; .balign 4;" FUNCTION(without_unwind_data)                                            //
-        "stp x29, x30, [sp, -16]!; blr x0; ldp x29, x30, [sp], 16; ret;" FUNCTION(without_unwind_data_end) "nop;" //
-        FUNCTION(with_frame_register)                                                                             //
+__asm__(".pushsection .text; .balign 4;" ASSEMBLY_LABEL(with_no_way_out)                                   //
+        "stp x29, x30, [sp, -16]!; mov x29, 0; blr x0; adr x1, 1f; br x1; 1: ldp x29, x30, [sp], 16; ret;" //
+        ASSEMBLY_LABEL(with_no_way_out_end) "nop;" ASSEMBLY_LABEL(with_frame_register)                     //
         ".cfi_startproc; stp x29, x30, [sp, -16]!; mov x29, x1; .cfi_def_cfa x29, 16; .cfi_offset x29, -16;"
-        ".cfi_offset x30, -8; blr x0; ldp x29, x30, [sp], 16; ret; .cfi_endproc;" //
-        FUNCTION(with_frame_in_other_register)                                    //
+        ".cfi_offset x30, -8; blr x0; adr x1, 1f; br x1; 1: ldp x29, x30, [sp], 16; ret; .cfi_endproc;" //
+        ASSEMBLY_LABEL(with_frame_in_other_register)                                                    //
         ".cfi_startproc; stp x20, x30, [sp, -16]!; mov x20, sp; .cfi_def_cfa x20, 16; .cfi_offset x20, -16;"
         ".cfi_offset x30, -8; sub sp, sp, 64; blr x0; mov sp, x20; ldp x20, x30, [sp], 16; ret; .cfi_endproc;"
         ".popsection");
@@ -53,22 +52,23 @@ static void expect_cut_after(size_t depth)
     EXPECT(trace.depth == depth + 1 && is_in(trace.frames[0], take_trace) && trace.frames[depth] == CODE_TRUNCATED);
 }
 
-TEST(missing_unwind_data_cuts_the_stack)
+TEST(code_that_shows_no_caller_cuts_the_stack)
 {
-    without_unwind_data(take_trace);
+    with_no_way_out(take_trace);
     expect_cut_after(2);
-    EXPECT(trace.frames[1] > code_at((uintptr_t)without_unwind_data));
-    EXPECT(trace.frames[1] < code_at((uintptr_t)without_unwind_data_end));
+    EXPECT(trace.frames[1] > code_at((uintptr_t)with_no_way_out));
+    EXPECT(trace.frames[1] < code_at((uintptr_t)with_no_way_out_end));
 }
 
-TEST(generated_code_cuts_the_stack)
+TEST(generated_code_that_shows_no_caller_cuts_the_stack)
 {
-    size_t size = (uintptr_t)without_unwind_data_end - (uintptr_t)without_unwind_data;
-    char *code = memcpy(map_stack(STACK_SIZE), (const void *)without_unwind_data, size);
+    size_t size = (uintptr_t)with_no_way_out_end - (uintptr_t)with_no_way_out;
+    char *code = memcpy(map_stack(STACK_SIZE), (const void *)with_no_way_out, size);
     EXPECT(mprotect(code, STACK_SIZE, PROT_READ | PROT_EXEC) == 0);
     __builtin___clear_cache(code, code + size);
     ((void (*)(leaf_function *))code)(take_trace);
-    expect_cut_after(1);
+    expect_cut_after(2);
+    EXPECT(trace.frames[1] - (uintptr_t)code < size);
 }
 
 TEST(rubbish_in_the_frame_register_cuts_the_stack)
@@ -153,8 +153,7 @@ TEST(random_registers_and_stacks_never_fault)
         set_register(&context, cpu_context_offset(CPU_SP), sp);
         trace.depth = unwind_signal(&context, trace.frames, TRACE_MAX);
         EXPECT(trace.depth >= 1 && trace.depth <= TRACE_MAX);
-        EXPECT(code_module(code_at(pc)) != MODULE_NONE ||
-               (trace.depth == 2 && trace.frames[0] == code_at(pc) && trace.frames[1] == CODE_TRUNCATED));
+        EXPECT(trace.frames[0] == code_at(pc) || code_module(code_at(pc)) != MODULE_NONE);
         if (round % 100 == 0)
             EXPECT(unwind_blocked(pc, sp, trace.frames, TRACE_MAX) >= 1);
     }

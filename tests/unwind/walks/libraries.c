@@ -122,8 +122,11 @@ TEST(blocked_walk_survives_unloading)
     EXPECT(pthread_create(&thread, NULL, load_and_unload, NULL) == 0);
     for (uintptr_t round = 0; !is_done; round++) {
         size_t depth = unwind_blocked(loaded_code + round % 16, (uintptr_t)stack, frames, TRACE_MAX);
-        /* A sanitizer's plugins have frame pointers, which may be found in the real stack above. */
-        EXPECT(depth == 2 || (IS_SANITIZED && depth > 2));
+        /*
+         * A return address of zero is a fibre's first. A sanitizer's plugins have frame pointers, which may be found in
+         * the real stack above.
+         */
+        EXPECT(depth == 1 || (depth == 2 && code_module(frames[1]) == MODULE_MARKER) || (IS_SANITIZED && depth > 2));
     }
     EXPECT(pthread_join(thread, NULL) == 0);
 }

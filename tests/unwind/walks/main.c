@@ -34,6 +34,13 @@ bool is_whole(const struct trace *trace)
     return code_module(trace->frames[trace->depth - 1]) != MODULE_MARKER;
 }
 
+bool take_inferred(struct trace *trace)
+{
+    bool is_inferred = trace->frames[trace->depth - 1] == CODE_INFERRED;
+    trace->depth -= is_inferred;
+    return is_inferred;
+}
+
 bool is_in(code_id code, const void *function)
 {
     uintptr_t start = 0;

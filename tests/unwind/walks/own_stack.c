@@ -199,6 +199,7 @@ TEST(samples_in_libc_and_in_other_walks_are_whole)
 
 #define PAINT 0x5a
 #define STACK_USE_MAX 2560
+#define INFERRING_STACK_USE_MAX 3584
 static char *volatile handler_sp;
 
 static void measure_walk(int number, siginfo_t *info, void *context)
@@ -212,16 +213,27 @@ static void raise_signal(void)
     raise(SIGUSR1);
 }
 
-/* The first walk of a process does the most: it registers modules and decodes every rule. */
-TEST(walk_needs_little_stack)
+static void expect_stack_use(void (*shapes)(leaf_function *), int bytes_max)
 {
     char *stack = memset(map_stack(STACK_SIZE), PAINT, STACK_SIZE);
     EXPECT(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = STACK_SIZE}, NULL) == 0);
     handle_signal(SIGUSR1, measure_walk, SA_ONSTACK);
-    call_through_every_shape(raise_signal);
+    shapes(raise_signal);
     while (*stack == PAINT)
         stack++;
+    take_inferred(&sampled);
     EXPECT(is_whole(&sampled));
     /* Frames are larger without optimisation, and far larger under a sanitizer. */
-    ck_assert_int_le(handler_sp - stack, STACK_USE_MAX * (IS_SANITIZED ? 8 : IS_LIBRARY_OPTIMIZED ? 1 : 2));
+    ck_assert_int_le(handler_sp - stack, bytes_max * (IS_SANITIZED ? 8 : IS_LIBRARY_OPTIMIZED ? 1 : 2));
+}
+
+/* The first walk of a process does the most: it registers modules and decodes every rule. */
+TEST(walk_needs_little_stack)
+{
+    expect_stack_use(call_through_every_shape, STACK_USE_MAX);
+}
+
+TEST(inference_needs_little_more_stack)
+{
+    expect_stack_use(bare_shapes[1], INFERRING_STACK_USE_MAX);
 }

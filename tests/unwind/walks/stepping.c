@@ -5,6 +5,7 @@
 #include "tests/unwind/walks/walks.h"
 
 #if defined(__x86_64__) && !IS_SANITIZED
+#include <dlfcn.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdio.h>
@@ -23,8 +24,8 @@ static struct {
 } calls[TRACE_MAX];
 static size_t call_count;
 static uintptr_t last_pc, last_sp;
-static volatile bool is_stepping, checks_callers;
-static volatile size_t steps;
+static volatile bool is_stepping, checks_callers, is_inferring;
+static volatile size_t steps, inferred_walks, cut_walks;
 
 static void follow_calls(uintptr_t pc, uintptr_t sp)
 {
@@ -37,6 +38,18 @@ static void follow_calls(uintptr_t pc, uintptr_t sp)
     }
     last_pc = pc;
     last_sp = sp;
+}
+
+/* A stack may be cut, but what it shows is true. */
+static void check_inferred(struct trace *actual, const struct trace *expected)
+{
+    struct trace shown = *expected;
+    if (actual->frames[actual->depth - 1] == CODE_TRUNCATED && actual->depth <= shown.depth) {
+        shown.depth = --actual->depth;
+        cut_walks++;
+    }
+    inferred_walks += take_inferred(actual);
+    expect_same(actual, &shown, 0);
 }
 
 static void on_step(int number, siginfo_t *info, void *argument)
@@ -55,10 +68,12 @@ static void on_step(int number, siginfo_t *info, void *argument)
     for (int pass = 0; pass < 2; pass++) {
         struct trace actual;
         actual.depth = unwind_signal(argument, actual.frames, TRACE_MAX);
-        if (checks_callers || !is_whole(&actual))
+        if (is_inferring)
+            check_inferred(&actual, &expected);
+        else if (checks_callers || !is_whole(&actual))
             expect_same(&actual, &expected, 0);
     }
-    if (checks_callers) {
+    if (checks_callers && !is_inferring) {
         struct trace copied;
         trace_snapshot(&copied, argument, (uintptr_t)__libc_stack_end - last_sp);
         expect_same(&copied, &expected, 0);
@@ -100,6 +115,53 @@ TEST(stepping_through_every_shape)
 {
     step_through(run_shapes, true);
 }
+
+static uintptr_t decoy;
+
+KEPT static void keep_return_address(void)
+{
+    decoy = (uintptr_t)__builtin_return_address(0);
+}
+
+static void run_bare_shapes(void)
+{
+    for (size_t i = 0; i < sizeof bare_shapes / sizeof *bare_shapes; i++)
+        bare_shapes[i](keep_return_address);
+    for (size_t i = 0; i < sizeof assembly_shapes / sizeof *assembly_shapes; i++)
+        assembly_shapes[i](do_nothing, decoy);
+}
+
+TEST(stepping_through_code_without_unwind_data)
+{
+    is_inferring = true;
+    step_through(run_bare_shapes, true);
+    ck_assert_uint_gt(inferred_walks, 1000);
+    ck_assert_uint_le(cut_walks, inferred_walks / 100);
+}
+
+#ifndef IS_STATIC
+static void (*factorial)(void *result, unsigned long number);
+
+static void multiply(void)
+{
+    struct {
+        int allocated, size;
+        void *limbs;
+    } result = {0};
+    factorial(&result, 300);
+}
+
+/* gcc needs this library, so it is there. Its assembly has no unwind data. */
+TEST(stepping_through_gmp)
+{
+    factorial = (void (*)(void *, unsigned long))dlsym(dlopen("libgmp.so.10", RTLD_NOW), "__gmpz_fac_ui");
+    EXPECT(factorial);
+    is_inferring = true;
+    step_through(multiply, true);
+    ck_assert_uint_gt(inferred_walks, 1000);
+    ck_assert_uint_le(cut_walks, inferred_walks / 100);
+}
+#endif
 
 /* Nothing else here calls these, so each is bound lazily. */
 static void call_libc(void)

@@ -30,6 +30,10 @@ struct trace {
 #define TRACE_HERE(trace) ((trace)->depth = unwind_here((trace)->frames, TRACE_MAX))
 
 bool is_whole(const struct trace *trace);
+
+/* Whether it ends in CODE_INFERRED, which is then taken off. */
+bool take_inferred(struct trace *trace);
+
 bool is_in(code_id code, const void *function);
 bool has_frame_in(const struct trace *trace, const void *function);
 
@@ -55,5 +59,14 @@ void *map_stack(size_t size);
 /* Frames of many shapes, in shapes.c. Each calls `leaf` once or more. */
 typedef void leaf_function(void);
 void call_through_every_shape(leaf_function *leaf);
+
+/* The same without unwind data: unoptimised, optimised with frame pointers, and optimised without. */
+extern void (*const bare_shapes[3])(leaf_function *leaf);
+
+/* Hand-written functions without unwind data, in assembly.c. Each fills its frame with `decoy`, and calls `leaf`. */
+typedef void assembly_function(leaf_function *leaf, uintptr_t decoy);
+extern assembly_function *const assembly_shapes[4];
+
+#define ASSEMBLY_LABEL(name) ".globl " #name "; .hidden " #name "; .type " #name ", %function; " #name ":"
 
 #define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")

@@ -1,0 +1,75 @@
+#include "unwind/debug_frame.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "unwind/mapping.h"
+#include "unwind/rule_cache.h"
+
+/* Functions are far smaller than this on average, in all but the smallest modules. */
+#define CODE_BYTES_PER_FDE_MAX 4096
+
+bool debug_frame_is_needed(uint32_t module, uintptr_t bias)
+{
+    struct module_view view = {.layout = module_layout(module), .bias = bias};
+    size_t code_bytes = 0;
+    for (size_t i = 0; i < view.layout->segment_count; i++)
+        code_bytes +=
+            view.layout->segments[i].is_code ? view.layout->segments[i].end - view.layout->segments[i].start : 0;
+    return fde_count(&view) < code_bytes / CODE_BYTES_PER_FDE_MAX;
+}
+
+bool debug_frame_is_usable(uint32_t module)
+{
+    const struct layout *layout = module_layout(module);
+    return layout && !layout->is_go && !layout->is_vdso;
+}
+
+/* Returns how many there are. `rows` may be NULL. */
+static size_t list_rows(struct cursor section, struct fde_index_row *rows)
+{
+    const struct module_view unrelocated = {0};
+    struct cursor entries = section;
+    size_t count = 0;
+    uintptr_t address = 0;
+    for (struct fde fde; fde_next((struct frame_section){&unrelocated, &section}, &entries, &address, &fde);) {
+        /* Functions that the linker dropped keep their entries, at 0 or -1. */
+        if (fde.start == 0 || fde.start > INT32_MAX || fde.end == fde.start)
+            continue;
+        if (rows)
+            rows[count] = (struct fde_index_row){(int32_t)fde.start, (int32_t)(address - section.at)};
+        count++;
+    }
+    return count;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    return ((const struct fde_index_row *)left)->code - ((const struct fde_index_row *)right)->code;
+}
+
+static struct cursor cursor_over(const void *bytes, size_t size)
+{
+    return (struct cursor){.at = (uintptr_t)bytes, .end = (uintptr_t)bytes + size};
+}
+
+struct debug_frame *debug_frame_create(const void *bytes, size_t size)
+{
+    size_t count = size <= DEBUG_FRAME_BYTES_MAX ? list_rows(cursor_over(bytes, size), NULL) : 0;
+    struct debug_frame *copy = count ? malloc(sizeof *copy + count * sizeof *copy->rows + size) : NULL;
+    if (!copy)
+        return NULL;
+    copy->row_count = list_rows(cursor_over(bytes, size), copy->rows);
+    copy->section = cursor_over(memcpy(copy->rows + count, bytes, size), size);
+    qsort(copy->rows, count, sizeof *copy->rows, compare_rows);
+    return copy;
+}
+
+void debug_frame_install(uint32_t module, const void *bytes, size_t size)
+{
+    struct debug_frame *copy = debug_frame_create(bytes, size);
+    if (!copy)
+        return;
+    module_set_debug_frame(module, copy);
+    rule_cache_forget_missing();
+}
