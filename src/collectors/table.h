@@ -11,6 +11,7 @@
     ROW(sampler)             \
     ROW(heap)                \
     ROW(locks)               \
+    ROW(instructions)        \
     ROW(labels)
 
 #define DECLARE_COLLECTOR(name) extern const struct collector name##_collector;

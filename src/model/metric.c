@@ -49,7 +49,7 @@ static const struct metric_descriptor descriptors[] = {
         "lock_count", "lock waits", UNIT_COUNT, OF_LOCKS, .is_waiting = true, .count_header = "waits",
         .types = {{"contentions", "lock-acquire"}}, .pyroscope = {"mutex", "mutex_count", "lock_samples"}},
     [PROF_METRIC_INSTRUCTIONS] = {
-        "instructions", "instructions", UNIT_COUNT, .collect = PROF_COLLECT_INSTRUCTIONS,
+        "instructions", "instructions", UNIT_COUNT, .leaves_out_check = true, .collect = PROF_COLLECT_INSTRUCTIONS,
         .setting = "collect=instructions", .types = {{"instructions"}}},
 };
 /* clang-format on */

@@ -33,8 +33,9 @@ struct metric_descriptor {
     enum unit unit;
     enum aggregation aggregation;
     enum metric_attribution attribution;
-    bool is_waiting;    /* its thread was waiting, on either clock */
-    bool follows_clock; /* it means one thing on the CPU clock and another on the wall clock */
+    bool is_waiting;       /* its thread was waiting, on either clock */
+    bool follows_clock;    /* it means one thing on the CPU clock and another on the wall clock */
+    bool leaves_out_check; /* a test's assertions would swamp it */
 
     uint32_t collect;      /* the PROF_COLLECT_ bit that it comes with */
     prof_mode not_in_mode; /* or 0 */

@@ -38,7 +38,7 @@ const struct option_row option_table[OPTION_COUNT] = {
            .help = "What triggers samples; auto is perf for a scope or a high hz, and timer app-wide"),
     PUBLIC(threads, THREADS, GROUP_MEASURING, TYPE_CHOICE, "all", WORDS("all", "current"),
            .help = "Profile every thread, or only the one that starts the session"),
-    PUBLIC(collect, COLLECT, GROUP_MEASURING, TYPE_SET, "time", WORDS("time", "heap", "locks"),
+    PUBLIC(collect, COLLECT, GROUP_MEASURING, TYPE_SET, "time", WORDS("time", "heap", "locks", "instructions"),
            .help = "What to record, as a list"),
     PUBLIC(heap_interval, HEAP_INTERVAL, GROUP_MEASURING, TYPE_BYTES, "512KiB", .min = 1, .max = TIB,
            .help = "Average bytes allocated between heap samples; 1 records every allocation"),

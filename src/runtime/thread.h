@@ -15,6 +15,8 @@
 struct thread_state {
     unsigned profiler_depth; /* nonzero while the thread does the profiler's own work, which is never recorded */
     uint32_t labels;         /* see labels/labels.h */
+    bool is_stepped;         /* its instructions are being counted, so its trap flag is on outside the library */
+    bool has_lost_trap_flag;
 };
 
 extern HOT_TLS struct thread_state this_thread;

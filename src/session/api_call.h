@@ -11,6 +11,7 @@
 #include "runtime/float_state.h"
 #include "runtime/race_checker.h"
 #include "runtime/thread.h"
+#include "runtime/trap_flag.h"
 
 /* Neither inlined nor, since api_leave() comes last, left by a tail call: the unwinder must find it on the stack. */
 #define ENTRY_POINT OVERHEAD_CODE __attribute__((noinline))
@@ -25,6 +26,8 @@ struct api_call {
 IN_ENTRY_POINT struct api_call api_enter(void)
 {
     profiler_enter();
+    if (this_thread.is_stepped && this_thread.profiler_depth == 1)
+        this_thread.has_lost_trap_flag |= !trap_flag_exchange(false);
     race_checker_look_away();
     struct api_call entry = {.saved_errno = errno, .floats = float_state_reset()};
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &entry.cancellation);
@@ -39,6 +42,8 @@ IN_ENTRY_POINT prof_status api_leave(struct api_call entry, prof_status status)
     float_state_restore(entry.floats);
     errno = entry.saved_errno;
     race_checker_look_back();
+    if (this_thread.is_stepped && this_thread.profiler_depth == 1)
+        trap_flag_exchange(true);
     profiler_leave();
     return status;
 }

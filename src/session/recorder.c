@@ -8,6 +8,7 @@
 #include "base/buffer.h"
 #include "collectors/jit_frames.h"
 #include "model/profile.h"
+#include "model/check_frames.h"
 #include "process/background.h"
 #include "process/thread_registry.h"
 #include "runtime/clock.h"
@@ -201,6 +202,8 @@ prof_status recorder_snapshot(struct recorder *recorder, prof_profile *profile, 
     if (sink->heap_interval)
         profile->heading.heap_interval = sink->heap_interval;
     status = symbols_close_sink(sink);
+    if (status == PROF_OK)
+        status = profile_leave_out_check(profile);
     if (reset && open_count == 1)
         recycle_numbers(recorder);
     return status == PROF_OK ? profile_status(profile) : status;

@@ -1,7 +1,7 @@
 /* What a function spent of one metric, and how much more it may have spent unseen. */
 #pragma once
 #include "base/buffer.h"
-#include "model/profile.h"
+#include "model/check_frames.h"
 
 enum cost_class {
     COST_OTHER,
@@ -22,9 +22,6 @@ struct attribution {
 /* `chosen` is from profile_find_function; NULL stands for the whole profile. On success, free `classes`. */
 prof_status attribution_add_up(const prof_profile *profile, const bool *chosen, size_t metric,
                                struct attribution *attribution);
-
-/* Whether the function is a part of Check that runs tests. */
-bool is_test_runner(const prof_profile *profile, uint32_t function);
 
 /* Appends a line for each of the stacks that spent most. */
 void top_stacks_append(struct buffer *out, const struct attribution *attribution);
