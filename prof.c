@@ -7,6 +7,7 @@
 #include "options/options.h"
 #include "session/api_call.h"
 #include "session/control.h"
+#include "session/scope_frame.h"
 
 static const struct session_owner caller_owner = {
     .function = "prof_start", .preempts = true, .has_stable_result = true};
@@ -23,8 +24,11 @@ static prof_status start(struct request *request, const prof_options *options, u
     prof_status status = options_read(options, &request->options);
     if (request->options.result)
         *request->options.result = NULL;
+    scope_frame_end_abandoned();
     if (status == PROF_OK)
         status = control_start(request, token);
+    if (status == PROF_OK && request->owner == &scope_owner)
+        scope_frame_remember(*token);
     report_start(&request->options, status);
     return status;
 }
@@ -76,6 +80,7 @@ ENTRY_POINT uint64_t prof_scope_begin_(const prof_options *options, const prof_p
 ENTRY_POINT void prof_scope_end_(const uint64_t *token)
 {
     struct api_call entry = api_enter();
+    scope_frame_forget(*token);
     api_leave(entry, control_end(*token));
 }
 
@@ -97,6 +102,7 @@ ENTRY_POINT static prof_status begin_call(const prof_options *options, bool has_
 ENTRY_POINT static void end_call(const struct call *call)
 {
     struct api_call entry = api_enter();
+    scope_frame_forget(call->token);
     *call->status = api_leave(entry, control_end(call->token));
 }
 

@@ -219,6 +219,16 @@ prof_status control_end(uint64_t token)
     return status;
 }
 
+prof_status control_end_abandoned(uint64_t token)
+{
+    if (state_lock() != PROF_OK)
+        return PROF_OK;
+    struct session *session = state_running();
+    prof_status status = session && session->token == token ? state_end_pass(session, END_WRITING, NULL) : PROF_OK;
+    state_unlock_and_notify();
+    return status;
+}
+
 /*
  * A destructor, so that the program's exit handlers come first: they may stop a session, or run a scope again. The
  * lowest priority makes it the last in a static link too. An owner that listens for exit has seen to its own session.

@@ -23,6 +23,9 @@ prof_status control_start(const struct request *request, uint64_t *token);
 /* Also writes its `.status` and `.result`. Any other token is ignored. */
 prof_status control_end(uint64_t token);
 
+/* For a scope whose frame is gone, so it writes neither. */
+prof_status control_end_abandoned(uint64_t token);
+
 bool control_has_ended(uint64_t token);
 
 /* Both give PROF_ERR_NOT_RUNNING if it has ended. A period is what is new since the last, for the caller to free. */

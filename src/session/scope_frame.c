@@ -1,6 +1,8 @@
 #include "session/scope_frame.h"
 
 #include "base/log.h"
+#include "imports/libraries.h"
+#include "process/large_stack.h"
 #include "runtime/thread.h"
 #include "session/control.h"
 #include "symbols/symbols.h"
@@ -53,11 +55,20 @@ static struct stack_search search_stack(void)
     return search;
 }
 
+/* PROF_ERR_INVALID unless one of the two places may be a part, such as ".cold", of the other's function. */
+static prof_status find_split_off_part(void *places)
+{
+    const uintptr_t *pcs = places;
+    bool may_be =
+        libraries_load() != PROF_OK || symbols_is_split_off(code_at(pcs[0])) || symbols_is_split_off(code_at(pcs[1]));
+    return may_be ? PROF_OK : PROF_ERR_INVALID;
+}
+
 static bool may_be_one_function(uintptr_t pc, uintptr_t other)
 {
     uintptr_t start, end;
     return !unwind_function_range(pc, &start, &end) || (other >= start && other < end) ||
-           symbols_is_split_off(code_at(pc)) || symbols_is_split_off(code_at(other));
+           on_large_stack(find_split_off_part, (uintptr_t[]){pc, other}) != PROF_ERR_INVALID;
 }
 
 /* A scope that begins again in the same frame must have been left. */
@@ -69,12 +80,6 @@ static bool is_abandoned(void)
         return false;
     return !now.found_pc || (now.view.caller.cfa == scope.cfa && now.view.caller.pc == scope.pc) ||
            !may_be_one_function(scope.pc, now.found_pc);
-}
-
-static prof_status end_if_abandoned(void *nothing)
-{
-    (void)nothing;
-    return PROF_OK;
 }
 
 void scope_frame_end_abandoned(void)

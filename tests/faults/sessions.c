@@ -247,6 +247,24 @@ START_TEST(budgets)
 }
 END_TEST
 
+static void run_counted(void)
+{
+    verdicts_are_right = true;
+    PROFILE_CALL(NULL, call_leaf(CALLS), .result = &result, .collect = PROF_COLLECT_INSTRUCTIONS);
+    judge(prof_budget_le(result, "leaf", PROF_METRIC_INSTRUCTIONS, 1000 * CALLS), PROF_OK);
+    judge(prof_budget_le(result, "leaf", PROF_METRIC_INSTRUCTIONS, CALLS), PROF_ERR_OVER_BUDGET);
+    prof_profile_free(result);
+}
+
+START_TEST(instructions)
+{
+#ifndef __x86_64__
+    skip_if(true, "it needs x86-64");
+#endif
+    sweep(&(struct scenario){reset, run_counted, are_verdicts_right});
+}
+END_TEST
+
 static void (*checked_teardown)(void);
 
 static void run_unchecked(struct TCase *tcase, void (*setup)(void), void (*teardown)(void))
@@ -298,5 +316,6 @@ void add_session_tests(TCase *tests)
     tcase_add_test(tests, repeated_scopes);
     tcase_add_loop_test(tests, the_whole_application, 0, 2);
     tcase_add_test(tests, budgets);
+    tcase_add_test(tests, instructions);
     tcase_add_test(tests, the_fixture);
 }

@@ -108,6 +108,13 @@ class Installed(Way):
         run("cmake", "--build", "build", "--target", "found", cwd=self.folder)
         self.check_job("build/found")
 
+    def test_budgets_in_other_frameworks(self):
+        run(ROOT / ".ci/unity", "unity", cwd=self.folder)
+        run("cmake", "-S", ROOT / "examples/frameworks", "-B", "build", f"-DCMAKE_PREFIX_PATH={self.prefix}",
+            f"-DUNITY={self.folder}/unity", "-DCMAKE_C_FLAGS=-O1 -g", cwd=self.folder)
+        run("cmake", "--build", "build", cwd=self.folder)
+        self.assertIn("0 tests failed out of 3", run("ctest", "--output-on-failure", cwd=self.folder / "build").stdout)
+
     def test_manual_page(self):
         page = run("man", "--warnings", "prof", cwd=self.folder, MANPATH=str(self.prefix / "share/man"))
         self.assertIn("prof report", " ".join(page.stdout.split()))

@@ -10,6 +10,7 @@ void add_rule_tests(Suite *suite);
 void add_setting_tests(Suite *suite);
 void add_repeat_tests(Suite *suite);
 void add_process_tests(Suite *suite);
+void add_jump_tests(Suite *suite);
 void add_owner_tests(Suite *suite);
 
 #define assert_ok(status) ck_assert_msg((status) == PROF_OK, "%s: %s", #status, prof_last_error())

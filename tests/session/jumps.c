@@ -4,18 +4,17 @@
 
 #include "prof.h"
 #include "tests/session/cases.h"
-#include "tests/support/support.h"
 
 static jmp_buf failed;
 static prof_status last_start;
 
-#define TEST(name, ...)                                     \
-    __attribute__((noinline)) static void name(bool fails)  \
-    {                                                       \
+#define TEST(name, ...)                                      \
+    __attribute__((noinline)) static void name(bool fails)   \
+    {                                                        \
         PROFILE_SCOPE(#name ".prof", .status = &last_start); \
-        __VA_ARGS__;                                        \
-        if (fails)                                          \
-            longjmp(failed, 1);                             \
+        __VA_ARGS__;                                         \
+        if (fails)                                           \
+            longjmp(failed, 1);                              \
     }
 
 TEST(first, (void)0)

@@ -46,6 +46,7 @@ Suite *test_suite(void)
     add_setting_tests(suite);
     add_repeat_tests(suite);
     add_process_tests(suite);
+    add_jump_tests(suite);
     add_owner_tests(suite);
     return suite;
 }

@@ -2,7 +2,8 @@ static_plugin = shared_module('static-plugin', 'plugin.c', dependencies: interna
 shared_plugin = shared_module('shared-plugin', 'plugin.c', dependencies: shared_dep)
 
 test('session',
-  executable('session', 'main.c', 'overloads.cpp', 'owners.c', 'process.c', 'repeats.c', 'rules.c', 'settings.c',
+  executable('session', 'jumps.c', 'main.c',
+    'overloads.cpp', 'owners.c', 'process.c', 'repeats.c', 'rules.c', 'settings.c',
     c_args: [
       '-DSTATIC_PLUGIN="@0@"'.format(static_plugin.full_path()),
       '-DSHARED_PLUGIN="@0@"'.format(shared_plugin.full_path()),

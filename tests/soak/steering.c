@@ -29,7 +29,8 @@ static prof_options random_options(void)
     set(&options, "engine", PICK("auto", "timer"));
     set(&options, "hz", PICK("adaptive", "100", "5000"));
     set(&options, "threads", PICK("all", "all", "current"));
-    set(&options, "collect", PICK("time", "time,heap,locks", "time,heap,locks", "time,locks"));
+    set(&options, "collect",
+        PICK("time", "time,heap,locks", "time,heap,locks", "time,locks", "time,heap,instructions"));
     set(&options, "heap_interval", PICK("1", "4KiB", "512KiB"));
     set(&options, "max_memory", PICK("64MiB", "1MiB"));
     return options;
