@@ -127,10 +127,15 @@ static size_t read_states(const struct arguments *arguments, enum run_state *cho
     return count;
 }
 
-bool input_is_filtered(const struct arguments *arguments)
+static bool has_filter_flags(const struct arguments *arguments)
 {
     return flag_value(arguments, &focus_flag) || flag_value(arguments, &thread_flag) ||
            flag_value(arguments, &label_flag) || read_states(arguments, &(enum run_state){0}) > 0;
+}
+
+bool input_is_filtered(const struct arguments *arguments)
+{
+    return has_filter_flags(arguments) || has_timeline_flags(arguments);
 }
 
 static prof_status apply_filter(const struct arguments *arguments, prof_profile **profile)
@@ -143,7 +148,7 @@ static prof_status apply_filter(const struct arguments *arguments, prof_profile 
     };
     filter.by_state = read_states(arguments, &filter.state) > 0;
     prof_status status = labels ? read_labels(arguments, labels, &filter.label_count) : fail_no_memory();
-    if (status == PROF_OK && input_is_filtered(arguments)) {
+    if (status == PROF_OK && has_filter_flags(arguments)) {
         prof_profile *whole = *profile;
         status = profile_filter(whole, &filter, profile);
         prof_profile_free(whole);
@@ -158,6 +163,8 @@ static prof_status apply_selection(const struct arguments *arguments, prof_profi
 {
     const char *metric = flag_value(arguments, &metric_flag);
     prof_status status = metric ? profile_find_metric(*profile, metric, &(*profile)->default_metric) : PROF_OK;
+    if (status == PROF_OK && has_timeline_flags(arguments))
+        status = select_from_timeline(arguments, profile);
     return status == PROF_OK ? apply_filter(arguments, profile) : status;
 }
 

@@ -107,6 +107,8 @@ static prof_status fill(struct renaming *renaming)
     copy_heading(copy);
     copy_notes_that_still_hold(copy, renaming->frames.binaries);
     prof_status status = copy_samples(copy, NULL);
+    if (status == PROF_OK)
+        status = copy_timeline(copy, NULL);
     for (size_t i = 0; i < copy->from->durations_count; i++)
         copy_durations(copy, copy->from->durations[i]);
     return status != PROF_OK || frame_table_add_notes(&renaming->frames) ? status : fail_no_memory();

@@ -12,6 +12,7 @@
 #include "model/metric.h"
 #include "model/precision.h"
 #include "model/table.h"
+#include "model/timeline.h"
 
 static bool holds(const prof_profile *profile, prof_metric id)
 {
@@ -43,6 +44,26 @@ static void describe_start(const prof_profile *profile, struct buffer *text)
     if (seconds && gmtime_r(&seconds, &at))
         buffer_printf(text, "%d-%02d-%02d %02d:%02d:%02d UTC", at.tm_year + 1900, at.tm_mon + 1, at.tm_mday, at.tm_hour,
                       at.tm_min, at.tm_sec);
+}
+
+static void describe_timeline(const prof_profile *profile, struct buffer *text)
+{
+    const struct timeline *timeline = &profile->timeline;
+    if (!timeline->is_recorded)
+        return;
+    struct time_range whole = timeline_extent(profile);
+    uint64_t complete_from_ns = 0;
+    for (const struct timeline_event *event = timeline->events; event < timeline->events + timeline->event_count;
+         event++)
+        if (event->kind == TIMELINE_GAP && event_end(event) > complete_from_ns)
+            complete_from_ns = event_end(event);
+    add_part(text, "%s event%s", format_count(timeline->event_count).text, plural(timeline->event_count));
+    if (complete_from_ns)
+        add_part(text, "complete for the last %s of %s; timeline_memory sets how far back it reaches",
+                 format_duration(whole.to_ns - complete_from_ns).text,
+                 format_duration(whole.to_ns - whole.from_ns).text);
+    else
+        add_part(text, "from start to end");
 }
 
 static void describe_time(const prof_profile *profile, struct buffer *text)
@@ -173,10 +194,11 @@ static const struct {
     const char *name;
     void (*describe)(const prof_profile *profile, struct buffer *text);
 } heading_lines[] = {
-    {"Program", describe_program}, {"Started", describe_start},   {"Time", describe_time},
-    {"Repeated", describe_passes}, {"Mode", describe_mode},       {"Engine", describe_engine},
-    {"Focus", describe_focus},     {"Samples", describe_samples}, {"Overhead", describe_overhead},
-    {"Threads", describe_threads}, {"Heap", describe_heap},       {"Locks", describe_locks},
+    {"Program", describe_program},   {"Started", describe_start},   {"Time", describe_time},
+    {"Repeated", describe_passes},   {"Mode", describe_mode},       {"Engine", describe_engine},
+    {"Focus", describe_focus},       {"Samples", describe_samples}, {"Overhead", describe_overhead},
+    {"Threads", describe_threads},   {"Heap", describe_heap},       {"Locks", describe_locks},
+    {"Timeline", describe_timeline},
 };
 _Static_assert(ARRAY_LENGTH(heading_lines) <= MAX_HEADING_LINES, "a description has room for every line");
 

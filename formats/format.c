@@ -10,6 +10,7 @@
 #include "formats/callgrind.h"
 #include "formats/folded.h"
 #include "formats/html/html.h"
+#include "formats/perfetto.h"
 #include "formats/pprof/pprof.h"
 #include "formats/pstats.h"
 #include "formats/text/text.h"
@@ -40,7 +41,14 @@ const struct format formats[FORMAT_COUNT] = {
      .write = pprof_write,
      .recognises = pprof_recognises,
      .read = pprof_read},
-    {.name = "html", .extensions = {".html"}, .write = html_write, .recognises = is_html},
+    {.name = "html", .extensions = {".html"}, .shows_timeline = true, .write = html_write, .recognises = is_html},
+    {.name = "perfetto",
+     .extensions = {".pftrace", ".perfetto-trace"},
+     .binary = true,
+     .shows_timeline = true,
+     .needs_timeline = true,
+     .write = perfetto_write,
+     .recognises = perfetto_recognises},
 };
 
 static void append_names(struct buffer *out)

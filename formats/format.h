@@ -11,6 +11,7 @@ struct format {
     const char *extensions[2]; /* with the dot; the first is its own, the second may be NULL */
     const char *file_prefix;   /* a file name that starts so is of this format too; or NULL */
     bool binary;               /* not for a terminal */
+    bool shows_timeline, needs_timeline;
     prof_status (*write)(const prof_profile *profile, struct buffer *out);
 
     /* Whether the bytes look like this format, and how to read them. `read` is NULL if they can't be read back. */
@@ -18,7 +19,7 @@ struct format {
     prof_status (*read)(const void *bytes, size_t size, const char *name, prof_profile **profile);
 };
 
-#define FORMAT_COUNT 6
+#define FORMAT_COUNT 7
 extern const struct format formats[FORMAT_COUNT];
 
 /* By name or alias, in any case. PROF_ERR_INVALID, with the valid names and the nearest, if there is none. */

@@ -96,3 +96,12 @@ struct value_text format_relative_change(uint64_t old, uint64_t new)
         return text_of("%s", new ? "new" : "gone");
     return text_of("%c%s", new > old ? '+' : '-', format_percent(change_size(old, new), old).text);
 }
+
+struct value_text format_time_of_day(uint64_t unix_ns)
+{
+    unsigned ms = (unsigned)(unix_ns / 1000000 % (24 * 3600 * 1000));
+    struct value_text time;
+    snprintf(time.text, sizeof time.text, "%02u:%02u:%02u.%03u UTC", ms / 3600000, ms / 60000 % 60, ms / 1000 % 60,
+             ms % 1000);
+    return time;
+}

@@ -11,6 +11,9 @@ struct value_text format_duration(uint64_t ns); /* 870 ns, 12.3 us, 4.56 ms, 789
 struct value_text format_bytes(uint64_t bytes); /* 512 B, 1.50 KiB, 23.4 MiB */
 struct value_text format_value(uint64_t value, enum unit unit);
 
+/* 14:03:20.512 UTC */
+struct value_text format_time_of_day(uint64_t unix_ns);
+
 /* 12.3%. Of a whole of 0, 0.0%. */
 struct value_text format_percent(uint64_t part, uint64_t whole);
 

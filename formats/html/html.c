@@ -114,6 +114,8 @@ static void write_latencies(const prof_profile *profile, struct buffer *out)
     json_open(out, "latencies", '[');
     for (size_t i = 0; i < profile->durations_count; i++) {
         const struct durations *durations = &profile->durations[i];
+        if (durations->kind)
+            continue;
         json_open(out, NULL, '{');
         json_number(out, "function", durations->function);
         json_string(out, "key", durations->label.key);

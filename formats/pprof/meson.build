@@ -1,4 +1,4 @@
 prof_sources += files(
   'decoder.c', 'encoder.c', 'gperftools.c', 'gzip.c', 'read.c', 'records.c', 'samples.c', 'vocabulary.c', 'wire.c',
-  'write.c',
+  'timeline.c', 'write.c',
 )

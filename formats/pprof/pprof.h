@@ -13,6 +13,7 @@ enum pprof_dialect {
 struct pprof_options {
     enum pprof_dialect dialect;
     uint32_t metrics; /* a bit for each index into the profile's metrics; 0 is all */
+    bool leaves_out_timeline;
 };
 
 /* Appends a whole file to `out`. `unpacked_size`, which may be NULL, receives its size before compression. */

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "formats/perfetto.h"
 #include "formats/pprof/gperftools.h"
 #include "formats/pprof/gzip.h"
 #include "formats/pprof/read_limits.h"
@@ -179,7 +180,8 @@ static prof_status read_gzip(const uint8_t *data, size_t size, prof_profile *pro
 
 bool pprof_recognises(const void *bytes, size_t size)
 {
-    return gzip_recognises(bytes, size) || gperftools_recognises(bytes, size) || looks_like_protobuf(bytes, size);
+    return gzip_recognises(bytes, size) || gperftools_recognises(bytes, size) ||
+           (looks_like_protobuf(bytes, size) && !perfetto_recognises(bytes, size));
 }
 
 prof_status pprof_read(const void *bytes, size_t size, const char *name, prof_profile **profile)

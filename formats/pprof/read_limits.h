@@ -5,6 +5,7 @@
 
 #define MAX_UNPACKED_SIZE ((size_t)512 << 20)
 #define MAX_ENTRIES 20000000 /* in any one table */
+#define MAX_EVENTS 50000000
 #define MAX_COMMENTS 1000000
 #define MAX_MERGED_BUCKETS 100000000 /* a histogram counts anew each time that a record adds to it */
 #define MAX_LABELS 256               /* on one sample */

@@ -70,7 +70,11 @@ void record_put_metric(struct buffer *out, const struct metric *metric, const ch
 
 void record_put_durations(struct buffer *out, const prof_profile *profile, const struct durations *durations)
 {
-    buffer_append_text(out, RECORD_PREFIX "durations");
+    buffer_printf(out, RECORD_PREFIX "%s",
+                  durations->kind == TIMELINE_ZONE   ? "zone"
+                  : durations->kind == TIMELINE_PASS ? "pass"
+                                                     : "durations");
+    put_number(out, "total_ns", durations->total_ns);
     if (durations->function) {
         const struct function *function = &profile->functions[durations->function];
         put_text(out, "function", function->name);
@@ -289,10 +293,13 @@ static uint32_t read_function(struct comment_record *record, prof_profile *profi
     return *function.name ? profile_function(profile, function) : 0;
 }
 
-static void read_durations(struct records *records, struct comment_record *record, prof_profile *profile)
+static void read_durations(struct records *records, struct comment_record *record, enum timeline_kind kind,
+                           prof_profile *profile)
 {
     struct durations durations = {
-        .function = read_function(record, profile),
+        .function = kind ? 0 : read_function(record, profile),
+        .kind = kind,
+        .total_ns = number_of(record, "total_ns", INT64_MAX),
         .label = {.key = text_of(record, "key"), .value = text_of(record, "value")},
         .max_ns = number_of(record, "max_ns", UINT64_MAX),
     };
@@ -339,6 +346,8 @@ prof_status record_read(struct records *records, char *comment, prof_profile *pr
     else if (strcmp(record.kind, "metric") == 0)
         read_metric(records, &record, profile);
     else if (strcmp(record.kind, "durations") == 0)
-        read_durations(records, &record, profile);
+        read_durations(records, &record, 0, profile);
+    else if (strcmp(record.kind, "zone") == 0 || strcmp(record.kind, "pass") == 0)
+        read_durations(records, &record, record.kind[0] == 'z' ? TIMELINE_ZONE : TIMELINE_PASS, profile);
     return record.status;
 }

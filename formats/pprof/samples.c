@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "formats/pprof/read_limits.h"
+#include "formats/pprof/timeline.h"
 #include "formats/pprof/vocabulary.h"
 
 /* One location of the stack that was read last, counted from the root. */
@@ -23,6 +24,7 @@ struct sample_reader {
     size_t column_count;
 
     const uint8_t *place; /* of the sample in hand, whose fields follow */
+    bool is_for_timeline; /* it has no values */
     uint64_t *ids;
     uint64_t values[MAX_METRICS];
     uint64_t weight_norm;
@@ -37,6 +39,9 @@ struct sample_reader {
     uint32_t *contexts;       /* by list; 0 until made */
     size_t context_capacity;
     uint64_t checksum;
+
+    struct sample *timeline_stacks;
+    size_t timeline_stack_count, timeline_stack_capacity;
 };
 
 struct label_link {
@@ -86,8 +91,9 @@ static bool next_sample(struct sample_reader *reader, struct span *rest)
     do {
         if (!wire_next_field(source, rest, &sample))
             return false;
-    } while (sample.number != PROFILE_SAMPLE);
+    } while (sample.number != PROFILE_SAMPLE && (sample.number != PROFILE_TIMELINE_STACK || !reader->decoder->ours));
 
+    reader->is_for_timeline = sample.number == PROFILE_TIMELINE_STACK;
     reader->place = sample.bytes.at;
     reader->id_count = reader->value_count = reader->label_count = reader->weight_norm = 0;
     for (struct field field; wire_next_field(source, &sample.bytes, &field);) {
@@ -100,7 +106,7 @@ static bool next_sample(struct sample_reader *reader, struct span *rest)
         else if (field.number == SAMPLE_WEIGHT_NORM && reader->decoder->ours)
             reader->weight_norm = field.value;
     }
-    if (reader->value_count != reader->column_count)
+    if (reader->value_count != reader->column_count && !reader->is_for_timeline)
         source_fail(source, reader->place, "a sample has %zu values for %zu sample types; the file is damaged",
                     reader->value_count, reader->column_count);
     if (!ARRAY_RESERVE(reader->path, reader->path_capacity, reader->id_count + 1))
@@ -222,6 +228,19 @@ static void add_sample(struct sample_reader *reader)
     profile_add_weight_squares(reader->decoder->profile, node, context, norm * norm);
 }
 
+static void add_timeline_stack(struct sample_reader *reader)
+{
+    struct sample stack = {.node = follow_stack(reader, true)};
+    stack.context = find_context(reader);
+    if (reader->timeline_stack_count == MAX_ENTRIES)
+        source_fail(&reader->decoder->source, reader->place, "the timeline has more stacks than the limit of %d",
+                    MAX_ENTRIES);
+    else if (ARRAY_RESERVE(reader->timeline_stacks, reader->timeline_stack_capacity, reader->timeline_stack_count + 1))
+        reader->timeline_stacks[reader->timeline_stack_count++] = stack;
+    else
+        source_fail_no_memory(&reader->decoder->source);
+}
+
 /* Counting is many times faster than building, and takes no memory. */
 static void check_expansion(struct sample_reader *reader, uint64_t frame_limit)
 {
@@ -248,9 +267,12 @@ uint64_t samples_read(struct decoder *decoder, const struct column *columns, uin
     reader->label_lists.item_size = sizeof(struct label_link);
     check_expansion(reader, frame_limit);
     for (struct span rest = decoder->whole; next_sample(reader, &rest);)
-        add_sample(reader);
+        (reader->is_for_timeline ? add_timeline_stack : add_sample)(reader);
+    if (decoder->ours)
+        timeline_read(decoder, reader->timeline_stacks, reader->timeline_stack_count);
 
     uint64_t checksum = reader->checksum;
+    free(reader->timeline_stacks);
     free(reader->ids);
     free(reader->path);
     free(reader->contexts);

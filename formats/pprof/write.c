@@ -7,6 +7,7 @@
 #include "formats/pprof/gzip.h"
 #include "formats/pprof/records.h"
 #include "formats/pprof/schema.h"
+#include "formats/pprof/timeline.h"
 #include "formats/pprof/vocabulary.h"
 #include "formats/pprof/wire.h"
 #include "model/metric.h"
@@ -186,7 +187,7 @@ static bool loses_frames(const prof_profile *profile, uint32_t node, size_t kept
            strcmp(profile->functions[node_function(profile, node)].name, TRUNCATED_NAME) != 0;
 }
 
-static void put_stack(struct pprof_writer *writer, uint32_t node)
+static void put_locations(struct pprof_writer *writer, uint32_t node, struct buffer *sample)
 {
     struct whole_stack stack;
     nodes_stack(writer->profile, node, &stack);
@@ -197,7 +198,17 @@ static void put_stack(struct pprof_writer *writer, uint32_t node)
     if (stack.truncated && !writer->lost_frames)
         writer->lost_frames = loses_frames(writer->profile, node, stack.count);
     encoder_put_stack(&writer->encoder, &stack, &writer->numbers);
-    wire_put_message(&writer->sample, SAMPLE_LOCATION, &writer->numbers);
+    wire_put_message(sample, SAMPLE_LOCATION, &writer->numbers);
+}
+
+static void put_stack(void *argument, struct sample stack, struct buffer *sample)
+{
+    struct pprof_writer *writer = argument;
+    put_locations(writer, stack.node, sample);
+    struct buffer *labels = &writer->labels[stack.context];
+    if (labels->size == 0)
+        encode_labels(writer, &writer->profile->contexts[stack.context], labels);
+    buffer_append(sample, labels->data, labels->size);
 }
 
 /* Left out where the weights are about equal, which is what a reader assumes. */
@@ -216,11 +227,7 @@ static void put_samples(struct pprof_writer *writer)
     for (size_t i = 1; i < profile->sample_count && !writer->out.failed; i++) {
         if (!put_values(writer, i))
             continue;
-        put_stack(writer, profile->samples[i].node);
-        struct buffer *labels = &writer->labels[profile->samples[i].context];
-        if (labels->size == 0)
-            encode_labels(writer, &profile->contexts[profile->samples[i].context], labels);
-        buffer_append(&writer->sample, labels->data, labels->size);
+        put_stack(writer, profile->samples[i], &writer->sample);
         put_weights(writer, i);
         wire_put_message(&writer->out, PROFILE_SAMPLE, &writer->sample);
     }
@@ -263,7 +270,9 @@ static void put_comments(struct pprof_writer *writer)
         record_put_durations(text, profile, &profile->durations[i]);
         end_comment(writer);
     }
-    for (size_t i = 0; i < profile->process_count && (profile_has_gauges(profile) || profile->processes[i].key); i++) {
+    for (size_t i = 0; i < profile->process_count &&
+                       (profile_has_gauges(profile) || profile->process_count > 1 || profile->processes[i].key);
+         i++) {
         record_put_process(text, i, &profile->processes[i]);
         end_comment(writer);
     }
@@ -283,6 +292,9 @@ static prof_status put_profile(struct pprof_writer *writer)
     wire_put_number(&writer->out, PROFILE_TIME_NANOS, heading->start_unix_ns);
     wire_put_number(&writer->out, PROFILE_DURATION_NANOS, heading->elapsed_ns);
     put_samples(writer);
+    if (writer->profile->timeline.is_recorded && writer->options.dialect == PPROF_FILE &&
+        !writer->options.leaves_out_timeline)
+        timeline_put(&writer->encoder, put_stack, writer, &writer->out);
     put_comments(writer);
     return encoder_finish(&writer->encoder, &writer->out);
 }

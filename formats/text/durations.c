@@ -1,4 +1,4 @@
-/* How long calls and labelled blocks took. */
+/* How long calls, zones and labelled blocks took. */
 #include "model/durations.h"
 
 #include <stdlib.h>
@@ -10,6 +10,7 @@
 #include "model/table.h"
 
 #define USUAL_ROWS 20
+#define MOST_ZONES 200 /* each was put there by hand */
 
 static const struct {
     const char *name;
@@ -71,6 +72,33 @@ void write_latencies(const struct report *report)
     free(rows);
 }
 
+void write_zones(const struct report *report)
+{
+    const prof_profile *profile = report->profile;
+    struct ranked *rows = report_allocate(report, profile->durations_count, sizeof *rows);
+    size_t count = 0;
+    for (size_t i = 0; rows && i < profile->durations_count; i++)
+        if (profile->durations[i].kind == TIMELINE_ZONE)
+            rows[count++] = (struct ranked){profile->durations[i].total_ns, 0, profile->durations[i].label.value, i};
+    if (count > 0) {
+        rank(rows, count);
+        report_title(report, "Zones, by the wall clock");
+        struct grid grid = {0};
+        grid_cell(&grid, "total");
+        add_percentile_header(&grid, "count");
+        grid_finish_row(&grid, "zone");
+        size_t shown = report_rows(report, MOST_ZONES, count);
+        for (size_t i = 0; i < shown; i++) {
+            grid_cell(&grid, format_duration(rows[i].key).text);
+            add_percentiles(&grid, &profile->durations[rows[i].item]);
+            grid_finish_row(&grid, rows[i].name);
+        }
+        report_grid(report, &grid);
+        report_rest(report, count - shown);
+    }
+    free(rows);
+}
+
 struct label_row {
     struct label label;
     const struct durations *durations; /* or NULL */
@@ -111,7 +139,7 @@ static bool gather_costs(const prof_profile *profile, size_t metric, struct labe
 static bool gather_durations(const prof_profile *profile, struct label_rows *rows)
 {
     for (size_t i = 0; i < profile->durations_count; i++) {
-        if (profile->durations[i].function)
+        if (profile->durations[i].function || profile->durations[i].kind)
             continue;
         struct label_row *row = find_row(rows, profile->durations[i].label);
         if (!row)

@@ -86,6 +86,8 @@ void write_tree(const struct report *report, const prof_profile *view, size_t ca
 void write_thread_table(const struct report *report, size_t metric);
 void write_thread_trees(const struct report *report, size_t metric);
 void write_latencies(const struct report *report);
+void write_zones(const struct report *report);
+void write_slow_blocks(const struct report *report);
 void write_labels(const struct report *report, size_t metric);
 
 /* Callers, callees and lines of the function in the options. */

@@ -122,9 +122,11 @@ static bool is_shown_beside_another(const prof_profile *profile, size_t metric)
 static void write_sections(const struct report *report, size_t leading, struct buffer *appendix)
 {
     const prof_profile *profile = report->profile;
+    write_slow_blocks(report);
     if (has_cost(profile, leading))
         write_metric(report, leading, LEADING_ROWS, report->options->appendix ? appendix : NULL);
     write_thread_table(report, leading);
+    write_zones(report);
     write_labels(report, leading);
     if (!report->options->metric || profile->metrics[leading].id == PROF_METRIC_TIME)
         write_latencies(report);

@@ -45,7 +45,7 @@ void run_report_send(const char *address, struct run_report report, const struct
     report.magic = RUN_REPORT_MAGIC;
     report.pid = getpid();
     report.names_size = record.size - sizeof report;
-    if (pprof_write(profile, &record) == PROF_OK) {
+    if (pprof_encode(profile, (struct pprof_options){.leaves_out_timeline = true}, &record, NULL) == PROF_OK) {
         report.pprof_size = record.size - sizeof report - report.names_size;
         memcpy(record.data, &report, sizeof report);
         append_record(address, &record);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "model/precision.h"
+#include "model/timeline.h"
 
 prof_status copy_open(struct copy *copy, prof_profile *to, const prof_profile *from)
 {
@@ -67,7 +68,7 @@ static uint32_t copy_frame(struct copy *copy, uint32_t frame)
     return copy->frames[frame];
 }
 
-static uint32_t copy_context(struct copy *copy, uint32_t context)
+uint32_t copy_context(struct copy *copy, uint32_t context)
 {
     struct context known = copy->from->contexts[context];
     if (copy->processes)
@@ -92,20 +93,29 @@ static uint32_t copy_node(struct copy *copy, struct node node)
     return replacement ? replacement : profile_node(copy->to, parent, copy_frame(copy, node.frame));
 }
 
+/* With their callers. Frees `needed`. */
+static void copy_needed_nodes(struct copy *copy, bool *needed)
+{
+    const prof_profile *from = copy->from;
+    for (size_t node = from->node_count - 1; node > ROOT_NODE; node--)
+        needed[from->nodes[node].parent] |= needed[node];
+    for (size_t node = ROOT_NODE + 1; node < from->node_count; node++)
+        if (needed[node] && !copy->nodes[node])
+            copy->nodes[node] = copy_node(copy, from->nodes[node]);
+    free(needed);
+}
+
 static prof_status copy_nodes(struct copy *copy, const bool *kept)
 {
     const prof_profile *from = copy->from;
     bool *needed = calloc(from->node_count, sizeof *needed);
     if (!needed)
         return fail_no_memory();
+    for (size_t node = 0; !kept && node < from->node_count; node++)
+        needed[node] = true;
     for (size_t i = 0; kept && i < from->sample_count; i++)
         needed[from->samples[i].node] |= kept[i] && has_wanted_value(copy, i);
-    for (size_t node = from->node_count - 1; node > ROOT_NODE; node--)
-        needed[from->nodes[node].parent] |= needed[node];
-    for (size_t node = ROOT_NODE + 1; node < from->node_count; node++)
-        if (!kept || needed[node])
-            copy->nodes[node] = copy_node(copy, from->nodes[node]);
-    free(needed);
+    copy_needed_nodes(copy, needed);
     return PROF_OK;
 }
 
@@ -145,6 +155,46 @@ prof_status copy_samples(struct copy *copy, const bool *kept)
     return status;
 }
 
+static void copy_event(struct copy *copy, struct timeline_event event, uint32_t *names)
+{
+    if (!event_has_stack(&event) && !names[event.subject])
+        names[event.subject] = profile_event_name(copy->to, copy->from->timeline.names[event.subject]);
+    event.subject = (event_has_stack(&event) ? copy->nodes : names)[event.subject];
+    event.context = copy_context(copy, event.context);
+    if (event.kind == TIMELINE_LOCK_WAIT)
+        event.detail = copy->nodes[event.detail];
+    profile_add_event(copy->to, event);
+}
+
+prof_status copy_timeline(struct copy *copy, const bool *kept)
+{
+    const struct timeline *from = &copy->from->timeline;
+    struct timeline *to = &copy->to->timeline;
+    if (!from->is_recorded)
+        return PROF_OK;
+    bool *needed = calloc(copy->from->node_count, sizeof *needed);
+    uint32_t *names = needed ? calloc(from->name_count, sizeof *names) : NULL;
+    if (!names) {
+        free(needed);
+        return fail_no_memory();
+    }
+    for (size_t i = 0; i < from->event_count; i++) {
+        const struct timeline_event *event = &from->events[i];
+        needed[event_has_stack(event) ? event->subject : ROOT_NODE] |= !kept || kept[i];
+        needed[event->kind == TIMELINE_LOCK_WAIT ? event->detail : ROOT_NODE] |= !kept || kept[i];
+    }
+    copy_needed_nodes(copy, needed);
+    for (size_t i = 0; i < from->event_count; i++)
+        if (!kept || kept[i])
+            copy_event(copy, from->events[i], names);
+    to->is_recorded = true;
+    to->slow_ns = !to->slow_ns || (from->slow_ns && from->slow_ns < to->slow_ns) ? from->slow_ns : to->slow_ns;
+    to->slow_count = add_capped(to->slow_count, kept ? 0 : from->slow_count);
+    timeline_sort(copy->to);
+    free(names);
+    return PROF_OK;
+}
+
 void copy_durations(struct copy *copy, struct durations durations)
 {
     durations.function = copy_function(copy, durations.function);
@@ -158,6 +208,7 @@ prof_profile *profile_without_samples(const prof_profile *from)
         copy_heading(&copy);
         copy_metrics(&copy);
         copy_notes(&copy);
+        copy.to->timeline.is_recorded = from->timeline.is_recorded;
     }
     return copy.to;
 }

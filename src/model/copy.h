@@ -31,6 +31,12 @@ void copy_notes(const struct copy *copy);
 /* Every metric, with the samples that are marked in `kept` and only what they refer to. NULL keeps all. */
 prof_status copy_samples(struct copy *copy, const bool *kept);
 
+/* The events that are marked in `kept`, likewise. */
+prof_status copy_timeline(struct copy *copy, const bool *kept);
+
+/* Returns its index in `to`. */
+uint32_t copy_context(struct copy *copy, uint32_t context);
+
 void copy_durations(struct copy *copy, struct durations durations);
 
 /* A new profile with only the heading, metrics and notes. NULL as from profile_create. */

@@ -55,6 +55,7 @@ bool durations_merge(struct durations *into, const struct durations *from)
         buckets[count++] = from->buckets[i];
     into->buckets = buckets;
     into->bucket_count = tidy(buckets, count);
+    into->total_ns = add_capped(into->total_ns, from->total_ns);
     if (from->max_ns > into->max_ns)
         into->max_ns = from->max_ns;
     return true;

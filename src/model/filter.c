@@ -10,6 +10,7 @@
 #include "model/lookup.h"
 #include "model/metric.h"
 #include "model/nodes.h"
+#include "model/timeline.h"
 
 #define MAX_CHOICES 12
 
@@ -129,34 +130,72 @@ static bool matches(const struct context *context, const struct filter *filter)
     return !filter->thread || is_thread(context, filter->thread);
 }
 
-static prof_status drop_unfocused(const prof_profile *profile, const struct filter *filter, bool *kept)
+/* What the filter makes of each context and node. */
+struct verdicts {
+    bool *contexts;
+    bool *nodes; /* NULL without a focus */
+};
+
+/* Free it even on failure. */
+static prof_status judge(const prof_profile *profile, const struct filter *filter, struct verdicts *verdicts)
 {
+    *verdicts = (struct verdicts){.contexts = calloc(profile->context_count, sizeof *verdicts->contexts)};
+    if (!verdicts->contexts)
+        return fail_no_memory();
+    for (size_t i = 0; i < profile->context_count; i++)
+        verdicts->contexts[i] = matches(&profile->contexts[i], filter);
+    if (!filter->focus)
+        return PROF_OK;
     bool *chosen;
     prof_status status = filter->focus_may_be_several ? profile_match_functions(profile, filter->focus, &chosen)
                                                       : profile_find_function(profile, filter->focus, &chosen);
     if (status != PROF_OK)
         return status;
-    bool *under = nodes_under(profile, chosen);
+    verdicts->nodes = nodes_under(profile, chosen);
     free(chosen);
-    if (!under)
-        return fail_no_memory();
-    for (size_t i = 0; i < profile->sample_count; i++)
-        kept[i] &= under[profile->samples[i].node];
-    free(under);
-    return PROF_OK;
+    return verdicts->nodes ? PROF_OK : fail_no_memory();
+}
+
+static bool keeps(const struct verdicts *verdicts, struct sample sample)
+{
+    return verdicts->contexts[sample.context] && (!verdicts->nodes || verdicts->nodes[sample.node]);
 }
 
 static prof_status choose_samples(const prof_profile *profile, const struct filter *filter, bool *kept)
 {
-    bool *matching = calloc(profile->context_count, sizeof *matching);
-    if (!matching)
-        return fail_no_memory();
-    for (size_t i = 0; i < profile->context_count; i++)
-        matching[i] = matches(&profile->contexts[i], filter);
-    for (size_t i = 0; i < profile->sample_count; i++)
-        kept[i] = matching[profile->samples[i].context];
-    free(matching);
-    return filter->focus ? drop_unfocused(profile, filter, kept) : PROF_OK;
+    struct verdicts verdicts;
+    prof_status status = judge(profile, filter, &verdicts);
+    for (size_t i = 0; status == PROF_OK && i < profile->sample_count; i++)
+        kept[i] = keeps(&verdicts, profile->samples[i]);
+    free(verdicts.contexts);
+    free(verdicts.nodes);
+    return status;
+}
+
+/* A block has no state, a zone no stack, and a gap or a counter not even a thread. */
+static prof_status copy_chosen_events(struct copy *copy, const struct filter *filter)
+{
+    const prof_profile *from = copy->from;
+    struct filter in_any_state = *filter;
+    in_any_state.by_state = false;
+    struct verdicts verdicts = {0};
+    bool *kept = calloc(from->timeline.event_count + 1, sizeof *kept);
+    prof_status status = kept ? judge(from, &in_any_state, &verdicts) : fail_no_memory();
+    for (size_t i = 0; status == PROF_OK && i < from->timeline.event_count; i++) {
+        const struct timeline_event *event = &from->timeline.events[i];
+        bool has_state =
+            event_is_block(event) || !filter->by_state || from->contexts[event->context].state == filter->state;
+        if (event_has_stack(event))
+            kept[i] = has_state && keeps(&verdicts, (struct sample){event->subject, event->context});
+        else
+            kept[i] = !event_is_block(event) || verdicts.contexts[event->context];
+    }
+    if (status == PROF_OK)
+        status = copy_timeline(copy, kept);
+    free(kept);
+    free(verdicts.contexts);
+    free(verdicts.nodes);
+    return status;
 }
 
 static bool contradicts(const struct filter *filter, struct label label)
@@ -224,6 +263,8 @@ static prof_status copy_filtered(struct copy *copy, const struct filter *filter)
     bool *kept = calloc(copy->from->sample_count, sizeof *kept);
     prof_status status = kept ? copy_chosen(copy, filter, kept) : fail_no_memory();
     free(kept);
+    if (status == PROF_OK && copy->from->timeline.is_recorded)
+        status = copy_chosen_events(copy, filter);
     if (status != PROF_OK)
         return status;
     copy_heading(copy);

@@ -120,10 +120,10 @@ prof_status gauges_reconcile(struct copy *copy)
     copy->processes = calloc(copy->from->process_count, sizeof *copy->processes);
     if (!copy->processes)
         return fail_no_memory();
-    if (!profile_has_gauges(copy->from))
+    if (!profile_has_gauges(copy->from) && !copy->from->timeline.is_recorded)
         return PROF_OK;
     /* Whose the samples so far are does not matter, and their period must not hide a reading. */
-    if (!profile_has_gauges(copy->to))
+    if (!profile_has_gauges(copy->to) && !copy->to->timeline.is_recorded)
         copy->to->processes[0] = (struct profiled_process){.program = profile_string(copy->to, NULL)};
     uint32_t known_count = (uint32_t)copy->to->process_count;
     for (uint32_t arriving = 0; arriving < copy->from->process_count; arriving++)

@@ -87,6 +87,8 @@ static prof_status merge(struct copy *copy)
     prof_status status = is_fresh ? PROF_OK : gauges_reconcile(copy);
     if (status == PROF_OK)
         status = copy_samples(copy, NULL);
+    if (status == PROF_OK)
+        status = copy_timeline(copy, NULL);
     if (was_empty && from->sample_count > 1)
         into->default_metric = copy->metrics[from->default_metric];
     for (size_t i = 0; i < from->durations_count; i++)

@@ -9,18 +9,19 @@
 #include "model/durations.h"
 #include "model/metric.h"
 #include "model/table.h"
+#include "model/timeline.h"
 
 struct profile_storage {
     prof_status status;
     struct pool *strings, *label_sets;
     struct table modules, functions, frames, nodes, contexts, samples;
-    struct table duration_owners;
+    struct table duration_owners, event_names;
     size_t value_capacity; /* of every metric's values, and of the weight squares */
-    size_t process_capacity, durations_capacity;
+    size_t process_capacity, durations_capacity, event_capacity;
 };
 
 struct duration_owner {
-    uint64_t function;
+    uint32_t function, kind;
     struct label label;
 };
 
@@ -53,6 +54,7 @@ static void publish(prof_profile *profile)
     profile->nodes = storage->nodes.items, profile->node_count = storage->nodes.count;
     profile->contexts = storage->contexts.items, profile->context_count = storage->contexts.count;
     profile->samples = storage->samples.items, profile->sample_count = storage->samples.count;
+    profile->timeline.names = storage->event_names.items, profile->timeline.name_count = storage->event_names.count;
 }
 
 static uint32_t intern(prof_profile *profile, struct table *table, const void *item)
@@ -75,6 +77,7 @@ static void add_first_items(prof_profile *profile)
     profile_context(profile, (struct context){0});
     intern(profile, &storage->samples, &(struct sample){0});
     profile_add_process(profile, (struct profiled_process){0});
+    profile_event_name(profile, (struct label){0});
 }
 
 prof_profile *profile_create(void)
@@ -95,6 +98,7 @@ prof_profile *profile_create(void)
         .contexts.item_size = sizeof(struct context),
         .samples.item_size = sizeof(struct sample),
         .duration_owners.item_size = sizeof(struct duration_owner),
+        .event_names.item_size = sizeof(struct label),
         .value_capacity = 16,
     };
     prof_profile *profile = &both->profile;
@@ -113,8 +117,9 @@ void prof_profile_free(prof_profile *profile)
     if (!profile)
         return;
     struct profile_storage *storage = profile->storage;
-    struct table *tables[] = {&storage->modules,  &storage->functions, &storage->frames,         &storage->nodes,
-                              &storage->contexts, &storage->samples,   &storage->duration_owners};
+    struct table *tables[] = {&storage->modules,         &storage->functions,  &storage->frames,
+                              &storage->nodes,           &storage->contexts,   &storage->samples,
+                              &storage->duration_owners, &storage->event_names};
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
         table_free(tables[i]);
     for (size_t i = 0; i < profile->metric_count; i++)
@@ -123,6 +128,7 @@ void prof_profile_free(prof_profile *profile)
         free(profile->durations[i].buckets);
     free(profile->durations);
     free(profile->processes);
+    free(profile->timeline.events);
     free(profile->weight_squares);
     pool_free(&storage->strings);
     pool_free(&storage->label_sets);
@@ -313,7 +319,7 @@ void profile_add_weight_squares(prof_profile *profile, uint32_t node, uint32_t c
 size_t profile_add_durations(prof_profile *profile, const struct durations *durations)
 {
     struct profile_storage *storage = profile->storage;
-    struct duration_owner owner = {durations->function, copy_label(profile, durations->label)};
+    struct duration_owner owner = {durations->function, durations->kind, copy_label(profile, durations->label)};
     uint32_t index = intern(profile, &storage->duration_owners, &owner);
     if (has_failed(profile) || !ARRAY_RESERVE(profile->durations, storage->durations_capacity, index + 1)) {
         lose(profile);
@@ -321,8 +327,26 @@ size_t profile_add_durations(prof_profile *profile, const struct durations *dura
     }
     if (index == profile->durations_count)
         profile->durations[profile->durations_count++] =
-            (struct durations){.function = durations->function, .label = owner.label};
+            (struct durations){.function = durations->function, .label = owner.label, .kind = durations->kind};
     if (!durations_merge(&profile->durations[index], durations))
         lose(profile);
     return profile->durations[index].bucket_count;
+}
+
+uint32_t profile_event_name(prof_profile *profile, struct label name)
+{
+    name = copy_label(profile, name);
+    return intern(profile, &profile->storage->event_names, &name);
+}
+
+void profile_add_event(prof_profile *profile, struct timeline_event event)
+{
+    struct timeline *timeline = &profile->timeline;
+    if (event_has_stack(&event) && event.subject == ROOT_NODE)
+        event.subject = profile_node(profile, ROOT_NODE, 0);
+    if (has_failed(profile) ||
+        !ARRAY_RESERVE(timeline->events, profile->storage->event_capacity, timeline->event_count + 1))
+        lose(profile);
+    else
+        timeline->events[timeline->event_count++] = event;
 }

@@ -95,13 +95,37 @@ struct duration_bucket {
     uint64_t count;
 };
 
-/* How long a function's calls took, or else a label's blocks. */
+/* How long a function's calls took, or else the blocks of a label, a zone or a scope. */
 struct durations {
     uint32_t function; /* 0 for a label */
     struct label label;
     uint64_t max_ns;
     struct duration_bucket *buckets; /* ascending */
     size_t bucket_count;
+    enum timeline_kind kind; /* TIMELINE_ZONE or TIMELINE_PASS, whose name is the label's value; or 0 */
+    uint64_t total_ns;       /* of those two kinds */
+};
+
+#define TIMELINE_KIND_MASK 0x7f
+#define TIMELINE_DETAIL_MASK (UINT64_MAX >> 8)
+
+struct timeline_event {
+    uint64_t start_ns; /* Unix time */
+    uint64_t value;
+    uint32_t subject; /* a node or a name: see event_has_stack */
+    uint32_t context;
+    uint64_t kind : 7, is_slow : 1;
+    uint64_t detail : 56; /* a slow block's number among its kind, from 1; the node that held a lock; or 0 */
+};
+
+/* Its functions are in model/timeline.h. Set the first three directly. */
+struct timeline {
+    bool is_recorded;
+    uint64_t slow_ns;    /* a longer block was slow; 0 if none was watched */
+    uint64_t slow_count; /* how many were, kept or not */
+    struct timeline_event *events;
+    struct label *names;
+    size_t event_count, name_count;
 };
 
 /* What was measured. Zero or "" is unknown. Set strings through profile_string. */
@@ -143,6 +167,8 @@ struct prof_profile {
     struct profiled_process *processes; /* there is always one; set them directly */
     struct durations *durations;        /* from index 0 */
     size_t process_count, durations_count;
+
+    struct timeline timeline;
 
     const char *notes[MAX_NOTES]; /* from index 0, in the order of their topics */
     uint8_t note_topics[MAX_NOTES];

@@ -19,6 +19,17 @@ struct raw_context {
     enum run_state state;
 };
 
+/* See enum timeline_kind. */
+struct raw_event {
+    enum timeline_kind kind;
+    uint64_t start_unix_ns, value;
+    struct raw_context context;
+    raw_node node;        /* of a sample, a lock wait or a call */
+    uint32_t name;        /* of the others but a gap, from event_name */
+    uint64_t slow_number; /* nonzero for a slow block: which of its kind it was, from 1 */
+    raw_node lock_holder; /* or RAW_ROOT */
+};
+
 struct raw_sink {
     /* Says that a metric was collected, even if nothing is added to it. The first declared is the default. */
     void (*declare)(struct raw_sink *sink, prof_metric metric, bool exact);
@@ -51,6 +62,17 @@ struct raw_sink {
     /* Durations of a function's calls, and of a label's blocks. A tick lasts `ns_per_tick`. */
     void (*latency)(struct raw_sink *sink, code_id entry, const struct histogram *ticks, double ns_per_tick);
     void (*label_durations)(struct raw_sink *sink, const char *key, const char *value, const struct histogram *ns);
+
+    /* The same for a TIMELINE_ZONE or a TIMELINE_PASS. */
+    void (*block_durations)(struct raw_sink *sink, enum timeline_kind kind, const char *name,
+                            const struct histogram *ticks, uint64_t total_ticks, double ns_per_tick);
+
+    /* Says that a timeline was recorded, and how many more blocks outlasted `slow_ns`, which may be 0. */
+    void (*declare_timeline)(struct raw_sink *sink, uint64_t slow_ns, uint64_t slow_count);
+
+    /* Only a label has a key. Events may come in any order, but each only once. */
+    uint32_t (*event_name)(struct raw_sink *sink, const char *key, const char *value);
+    void (*event)(struct raw_sink *sink, const struct raw_event *event);
 
     /* A sentence on something that weakens the result, and how to fix it. The text is copied. */
     void (*note_on)(struct raw_sink *sink, enum note_topic topic, const char *text);

@@ -9,6 +9,19 @@ enum run_state {
     STATE_COUNT
 };
 
+/* What an event of the timeline is, and what its value means. Stored files depend on these numbers. */
+enum timeline_kind {
+    TIMELINE_SAMPLE,    /* a stack at one moment; the value is the time that it stands for */
+    TIMELINE_COUNTER,   /* a reading, in bytes */
+    TIMELINE_GAP,       /* events were dropped here, but for those during slow blocks. From here on, a duration */
+    TIMELINE_LOCK_WAIT, /* of a stack */
+    TIMELINE_PASS,      /* this and the rest are blocks, which can be slow */
+    TIMELINE_ZONE,
+    TIMELINE_LABEL,
+    TIMELINE_CALL,
+    TIMELINE_KINDS
+};
+
 /*
  * What a note is about, in the order of the reports: the gravest first. A profile keeps one note on a topic, the
  * first that it is given, unless model/notes.c says that the topic has several. A new topic needs a row there.

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "imports/libraries.h"
 #include "model/metric.h"
+#include "model/timeline.h"
 #include "runtime/histogram.h"
 #include "runtime/labels/labels.h"
 #include "runtime/thread.h"
@@ -239,6 +240,37 @@ static void label_durations(struct raw_sink *raw, const char *key, const char *v
     add_durations(sink_of(raw)->profile, (struct durations){.label = {key, value}}, ns, 1);
 }
 
+static void block_durations(struct raw_sink *raw, enum timeline_kind kind, const char *name,
+                            const struct histogram *ticks, uint64_t total_ticks, double ns_per_tick)
+{
+    struct durations durations = {.label.value = name, .kind = kind, .total_ns = ticks_to_ns(total_ticks, ns_per_tick)};
+    add_durations(sink_of(raw)->profile, durations, ticks, ns_per_tick);
+}
+
+static void declare_timeline(struct raw_sink *raw, uint64_t slow_ns, uint64_t slow_count)
+{
+    struct timeline *timeline = &sink_of(raw)->profile->timeline;
+    timeline->is_recorded = true;
+    timeline->slow_ns = slow_ns;
+    timeline->slow_count += slow_count;
+}
+
+static uint32_t event_name(struct raw_sink *raw, const char *key, const char *value)
+{
+    return profile_event_name(sink_of(raw)->profile, (struct label){key, value});
+}
+
+static void event(struct raw_sink *raw, const struct raw_event *given)
+{
+    struct sink *sink = sink_of(raw);
+    struct timeline_event event = {given->start_unix_ns, given->value, .context = context_index(sink, given->context),
+                                   .kind = given->kind & TIMELINE_KIND_MASK, .is_slow = given->slow_number != 0};
+    event.subject = event_has_stack(&event) ? given->node : given->name;
+    event.detail = (event.is_slow ? given->slow_number : given->lock_holder) & TIMELINE_DETAIL_MASK;
+    if (event.kind != TIMELINE_SAMPLE || !is_stub_of_hook(sink->profile, given->node))
+        profile_add_event(sink->profile, event);
+}
+
 static void note_on(struct raw_sink *raw, enum note_topic topic, const char *text)
 {
     profile_note_on(sink_of(raw)->profile, topic, text);
@@ -267,6 +299,10 @@ prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **result)
         .add_samples = add_samples,
         .latency = latency,
         .label_durations = label_durations,
+        .block_durations = block_durations,
+        .declare_timeline = declare_timeline,
+        .event_name = event_name,
+        .event = event,
         .note_on = note_on,
         .note = note,
     };
@@ -283,6 +319,7 @@ prof_status symbols_close_sink(struct raw_sink *raw)
 {
     struct sink *sink = sink_of(raw);
     prof_profile *profile = sink->profile;
+    timeline_sort(profile);
     if (raw->engine)
         profile->heading.engine = profile_string(profile, raw->engine);
     if (raw->engine_reason)

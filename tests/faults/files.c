@@ -61,7 +61,7 @@ static bool is_written(void)
 START_TEST(writing)
 {
     format = &formats[_i];
-    sample = sample_profile(1, STACKS);
+    sample = format->needs_timeline ? sample_frames() : sample_profile(1, STACKS);
     ck_assert_int_eq(format->write(sample, &expected), PROF_OK);
     sweep(&(struct scenario){make_older_file, write_profile, is_written});
 }

@@ -41,9 +41,8 @@ void *__wrap_realloc(void *block, size_t size)
 typedef prof_status job(const prof_profile *profile, struct buffer *out);
 
 /* Fails each allocation in turn. The job either says so or gives the whole result. */
-static void check_each_failure(job *run)
+static void check_each_failure_with(prof_profile *profile, job *run)
 {
-    prof_profile *profile = sample_profile(3, 12);
     struct buffer whole = {0};
     ck_assert_int_eq(run(profile, &whole), PROF_OK);
     long turn = 0;
@@ -63,9 +62,16 @@ static void check_each_failure(job *run)
     prof_profile_free(profile);
 }
 
+static void check_each_failure(job *run)
+{
+    check_each_failure_with(sample_profile(3, 12), run);
+}
+
 START_TEST(each_writer_admits_running_out_of_memory)
 {
-    check_each_failure(formats[_i].write);
+    if (!formats[_i].needs_timeline)
+        check_each_failure(formats[_i].write);
+    check_each_failure_with(sample_frames(), formats[_i].write);
 }
 END_TEST
 

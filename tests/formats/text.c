@@ -166,9 +166,9 @@ START_TEST(functions_and_labels_have_their_percentiles)
     struct duration_bucket buckets[] = {{1 * MS, 90}, {5 * MS, 7}, {20 * MS, 3}};
     sample_add_in(profile, (struct context){.labels = &route, .label_count = 1}, "serve", PROF_METRIC_TIME, 150 * MS);
     sample_add(profile, "idle", PROF_METRIC_TIME, 50 * MS);
-    profile_add_durations(profile, &(struct durations){0, route, 25 * MS, buckets, 3});
+    profile_add_durations(profile, &(struct durations){.label = route, 25 * MS, buckets, 3});
     uint32_t serve = node_function(profile, sample_node(profile, "serve"));
-    profile_add_durations(profile, &(struct durations){serve, {"", ""}, 6 * MS, buckets, 2});
+    profile_add_durations(profile, &(struct durations){.function = serve, {"", ""}, 6 * MS, buckets, 2});
     ck_assert_reports(
         "p99 max label\n150 ms 75.0% 100 1.00 ms 5.00 ms 20.0 ms 25.0 ms route=/cart (100.0% in serve)\n");
     ck_assert_reports("max filename:lineno(function)\n97 1.00 ms 5.00 ms 6.00 ms 6.00 ms serve\n");

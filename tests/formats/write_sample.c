@@ -52,6 +52,8 @@ static prof_profile *make(const char *kind)
 {
     if (strcmp(kind, "random") == 0)
         return sample_profile(7, 300);
+    if (strcmp(kind, "frames") == 0)
+        return sample_frames();
     prof_profile *profile = profile_create();
     if (strcmp(kind, "bare") != 0)
         profile_metric(profile, PROF_METRIC_TIME, false);

@@ -13,7 +13,8 @@ static inline void require_writing(const prof_profile *profile)
 {
     struct buffer bytes = {0};
     for (size_t i = 0; i < FORMAT_COUNT; i++) {
-        if (formats[i].write != pprof_write && formats[i].write(profile, &bytes) != PROF_OK)
+        bool has_enough = !formats[i].needs_timeline || profile->timeline.is_recorded;
+        if (has_enough && formats[i].write != pprof_write && formats[i].write(profile, &bytes) != PROF_OK)
             abort();
     }
     struct diff diff;

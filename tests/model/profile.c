@@ -95,8 +95,8 @@ START_TEST(durations_merge_and_give_percentiles)
 {
     prof_profile *profile = profile_create();
     struct duration_bucket first[] = {{900, 4}, {100, 40}}, second[] = {{100, 10}, {200, 45}, {5000, 1}, {7, 0}};
-    profile_add_durations(profile, &(struct durations){0, {"route", "/"}, 950, first, ARRAY_LENGTH(first)});
-    profile_add_durations(profile, &(struct durations){0, {"route", "/"}, 4900, second, ARRAY_LENGTH(second)});
+    profile_add_durations(profile, &(struct durations){.label = {"route", "/"}, 950, first, ARRAY_LENGTH(first)});
+    profile_add_durations(profile, &(struct durations){.label = {"route", "/"}, 4900, second, ARRAY_LENGTH(second)});
     ck_assert_uint_eq(profile->durations_count, 1);
     const struct durations *merged = &profile->durations[0];
     ck_assert_uint_eq(merged->bucket_count, 4);

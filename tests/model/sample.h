@@ -8,6 +8,13 @@
  */
 prof_profile *sample_profile(uint64_t seed, size_t stack_count);
 
+/*
+ * A timeline of 100 frames that take 3 ms, beside a thread that saves all the time. Four are slow: numbers 11 and 31
+ * rebuild for 60 and 50 ms, 51 waits 40 ms for a lock, and 71 updates for 30 ms longer.
+ */
+#define SAMPLE_START_NS UINT64_C(1767268800000000000) /* 2026-01-01 12:00 UTC */
+prof_profile *sample_frames(void);
+
 /* The node for "main;json.c:parse:12;next": each frame is `name`, `file:name` or `file:name:line`. */
 uint32_t sample_node(prof_profile *profile, const char *stack);
 

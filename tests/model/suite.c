@@ -8,5 +8,6 @@ Suite *test_suite(void)
     add_query_tests(suite);
     add_name_tests(suite);
     add_combining_tests(suite);
+    add_timeline_tests(suite);
     return suite;
 }

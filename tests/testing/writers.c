@@ -14,8 +14,8 @@ static const struct writer_budget {
     const char *format;
     uint64_t blocks, kibibytes;
 } budgets[FORMAT_COUNT] = {
-    {"text", 1000, 20000}, {"callgrind", 180, 1300}, {"pstats", 120, 1600},
-    {"folded", 80, 5000},  {"pprof", 470, 2200},     {"html", 120, 2300},
+    {"text", 1000, 20000}, {"callgrind", 180, 1300}, {"pstats", 120, 1600},  {"folded", 80, 5000},
+    {"pprof", 470, 2200},  {"html", 120, 2300},      {"perfetto", 120, 200},
 };
 
 static const struct writer_budget *budget_of(const struct format *format)
@@ -42,7 +42,8 @@ static prof_profile *heap_of_writing(const struct format *format, const prof_pro
 START_TEST(a_writer_leaks_nothing_and_allocates_seldom)
 {
     const struct format *format = &formats[_i / 2];
-    prof_profile *profile = sample_profile(1, _i % 2 ? MANY_STACKS : FEW_STACKS);
+    prof_profile *profile =
+        format->needs_timeline ? sample_frames() : sample_profile(1, _i % 2 ? MANY_STACKS : FEW_STACKS);
     /* The C library keeps its time zone and locale from their first use. */
     prof_profile_free(heap_of_writing(format, profile));
     prof_profile *heap = heap_of_writing(format, profile);

@@ -94,7 +94,7 @@ static prof_status check_stepping(void)
                     "Instructions can't be counted under a debugger or strace, which takes the traps");
     if (!claim_trap_signal())
         return fail(PROF_ERR_UNAVAILABLE, "Instructions can't be counted while the program handles or ignores SIGTRAP");
-    signal_stack_prepare(0);
+    signal_stack_prepare();
     if (!traps_arrive())
         return fail(PROF_ERR_UNAVAILABLE,
                     "Instructions can't be counted under valgrind, or an emulator without x86's trap flag");

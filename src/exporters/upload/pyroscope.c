@@ -210,7 +210,8 @@ static prof_status add_if_it_fits(struct series *series, size_t first, size_t co
     size_t unpacked_size = 0;
     prof_status status = cut_piece(series, first, count, piece);
     if (status == PROF_OK)
-        status = pprof_encode(piece, (struct pprof_options){PPROF_PYROSCOPE, series->metrics}, &pprof, &unpacked_size);
+        status = pprof_encode(piece, (struct pprof_options){PPROF_PYROSCOPE, .metrics = series->metrics}, &pprof,
+                              &unpacked_size);
     *fits = unpacked_size <= MAX_UNPACKED_BYTES || count <= 1;
     if (status == PROF_OK && *fits)
         status = add_request(series, &piece->heading, &pprof);

@@ -1,0 +1,158 @@
+#include "model/timeline.h"
+
+#include <stdlib.h>
+
+#include "base/buffer.h"
+#include "model/table.h"
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int by_start(const void *one, const void *other)
+{
+    const struct timeline_event *a = one, *b = other;
+    if (a->start_ns != b->start_ns)
+        return ORDER(a->start_ns, b->start_ns);
+    if (event_end(a) != event_end(b))
+        return ORDER(event_end(b), event_end(a));
+    /* A caller's node comes before its callee's. */
+    return a->kind != b->kind ? ORDER((unsigned)a->kind, (unsigned)b->kind) : ORDER(a->subject, b->subject);
+}
+
+void timeline_sort(prof_profile *profile)
+{
+    struct timeline *timeline = &profile->timeline;
+    for (size_t i = 1; i < timeline->event_count; i++) {
+        if (by_start(&timeline->events[i - 1], &timeline->events[i]) > 0) {
+            qsort(timeline->events, timeline->event_count, sizeof *timeline->events, by_start);
+            return;
+        }
+    }
+}
+
+size_t timeline_find(const struct timeline_event *events, size_t count, uint64_t ns)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (events[middle].start_ns < ns)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+struct time_range timeline_extent(const prof_profile *profile)
+{
+    const struct timeline *timeline = &profile->timeline;
+    struct time_range range = {profile->heading.start_unix_ns, profile->heading.start_unix_ns};
+    if (timeline->event_count == 0)
+        range.to_ns += profile->heading.elapsed_ns;
+    else if (range.from_ns == 0 || range.from_ns > timeline->events[0].start_ns)
+        range.from_ns = timeline->events[0].start_ns;
+    for (size_t i = 0; i < timeline->event_count; i++)
+        if (event_end(&timeline->events[i]) > range.to_ns)
+            range.to_ns = event_end(&timeline->events[i]);
+    return range;
+}
+
+uint64_t timeline_missing_ns(const prof_profile *profile, struct time_range range)
+{
+    uint64_t missing = 0;
+    for (size_t i = 0; i < profile->timeline.event_count; i++) {
+        const struct timeline_event *gap = &profile->timeline.events[i];
+        uint64_t end = event_end(gap) < range.to_ns ? event_end(gap) : range.to_ns;
+        if (gap->kind != TIMELINE_GAP || end <= range.from_ns || gap->start_ns >= end)
+            continue;
+        missing += end - (gap->start_ns > range.from_ns ? gap->start_ns : range.from_ns);
+        range.from_ns = end;
+    }
+    return missing;
+}
+
+uint32_t *timeline_threads(const prof_profile *profile)
+{
+    struct thread_key {
+        uint32_t process, id;
+        const char *pool_name;
+    };
+    struct table keys = {.item_size = sizeof(struct thread_key)};
+    uint32_t *threads = calloc(2 * profile->context_count, sizeof *threads), index = 0;
+    for (uint32_t i = 0; threads && i < profile->context_count; i++) {
+        const struct context *context = &profile->contexts[i];
+        uint32_t *firsts = threads + profile->context_count;
+        size_t known = keys.count;
+        struct thread_key key = {context->process, context->thread_id,
+                                 context->thread_id ? NULL : context->thread_name};
+        if (table_intern(&keys, &key, &index)) {
+            threads[i] = firsts[index] = index == known ? i : firsts[index];
+        } else {
+            free(threads);
+            threads = NULL;
+        }
+    }
+    table_free(&keys);
+    return threads;
+}
+
+void event_append_name(struct buffer *out, const prof_profile *profile, const struct timeline_event *event)
+{
+    if (event_has_stack(event)) {
+        buffer_append_text(out, profile->functions[node_function(profile, event->subject)].name);
+        return;
+    }
+    struct label name = profile->timeline.names[event->subject];
+    buffer_printf(out, "%s%s%s", name.key, event->kind == TIMELINE_LABEL ? "=" : "", name.value);
+}
+
+/* ---- Trimming ---- */
+
+static int longest_first(const void *one, const void *other)
+{
+    const struct timeline_event *a = *(struct timeline_event *const *)one, *b = *(struct timeline_event *const *)other;
+    return a->value != b->value ? ORDER(b->value, a->value) : ORDER(a, b);
+}
+
+static prof_status keep_slowest(struct timeline *timeline, size_t most)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < timeline->event_count; i++)
+        count += timeline->events[i].is_slow;
+    if (count <= most)
+        return PROF_OK;
+    struct timeline_event **slow = calloc(count, sizeof(struct timeline_event *));
+    if (!slow)
+        return fail_no_memory();
+    for (size_t i = 0, at = 0; i < timeline->event_count; i++)
+        if (timeline->events[i].is_slow)
+            slow[at++] = &timeline->events[i];
+    qsort(slow, count, sizeof(struct timeline_event *), longest_first);
+    for (size_t i = most; i < count; i++)
+        slow[i]->is_slow = false;
+    free(slow);
+    return PROF_OK;
+}
+
+prof_status timeline_trim(prof_profile *profile, size_t most_events, size_t most_slow)
+{
+    struct timeline *timeline = &profile->timeline;
+    prof_status status = keep_slowest(timeline, most_slow);
+    if (status != PROF_OK || timeline->event_count <= most_events + 1)
+        return status;
+    uint64_t began = timeline->events[0].start_ns, slow_until = 0;
+    uint64_t cut = timeline->events[timeline->event_count - most_events - 1].start_ns, gap_end = cut;
+    size_t kept = 0;
+    for (size_t i = 0; i < timeline->event_count; i++) {
+        struct timeline_event event = timeline->events[i];
+        if (event.is_slow && event_end(&event) > slow_until)
+            slow_until = event_end(&event);
+        if (event.kind == TIMELINE_GAP && event.start_ns <= gap_end)
+            gap_end = event_end(&event) > gap_end ? event_end(&event) : gap_end;
+        else if (event_end(&event) >= cut || event.start_ns <= slow_until)
+            timeline->events[kept++] = event;
+    }
+    timeline->event_count = kept;
+    profile_add_event(profile, (struct timeline_event){began, gap_end - began, .kind = TIMELINE_GAP});
+    timeline_sort(profile);
+    return profile_status(profile);
+}
