@@ -27,7 +27,9 @@ uint32_t add_stack(prof_profile *profile, const char *file, const char *const *n
 static void add_latency(prof_profile *profile, uint32_t function, struct label label)
 {
     struct duration_bucket buckets[] = {{1 * MS, 90}, {5 * MS, 7}, {20 * MS, 3}};
-    profile_add_durations(profile, &(struct durations){function, label, 25 * MS, buckets, 3});
+    profile_add_durations(
+        profile, &(struct durations){
+                     .function = function, .label = label, .max_ns = 25 * MS, .buckets = buckets, .bucket_count = 3});
 }
 
 prof_profile *shop_profile(const char *file, uint64_t parse_ms)

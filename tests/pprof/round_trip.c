@@ -165,7 +165,8 @@ START_TEST(each_dialect_has_its_names)
     sample_add_in(profile, (struct context){.labels = labels, .label_count = 3}, "main", PROF_METRIC_CALLS, 1);
     struct buffer packed = {0}, bare = {0};
     size_t size;
-    ck_assert_int_eq(pprof_encode(profile, (struct pprof_options){dialects[_i].dialect, 0}, &packed, &size), PROF_OK);
+    ck_assert_int_eq(pprof_encode(profile, (struct pprof_options){.dialect = dialects[_i].dialect}, &packed, &size),
+                     PROF_OK);
     ck_assert_int_eq(gzip_unpack((const uint8_t *)packed.data, packed.size, SIZE_MAX, &bare), PROF_OK);
     ck_assert_uint_eq(size, bare.size);
     for (size_t i = 0; i < ARRAY_LENGTH(dialects[_i].present); i++)
