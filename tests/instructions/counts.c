@@ -168,7 +168,7 @@ static sigjmp_buf escape;
 static void open_page(int number)
 {
     count_signal(number);
-    mprotect(guarded, 1, PROT_READ | PROT_WRITE);
+    mprotect(guarded, 1, PROT_READ | PROT_WRITE); /* NOLINT(bugprone-signal-handler): a bare system call */
 }
 
 START_TEST(a_fault_reaches_the_program_and_errno_is_its_own)

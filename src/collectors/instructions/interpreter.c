@@ -58,6 +58,7 @@ static uint64_t mask_of(unsigned size)
 }
 
 /* One access of the operand's own size, as other threads expect. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `type` is part of a declarator */
 #define AT(type, address) (*(volatile type __attribute__((aligned(1), may_alias)) *)(address))
 
 UNSANITIZED static uint64_t load(struct machine machine, struct operand from)

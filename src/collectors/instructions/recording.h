@@ -44,7 +44,7 @@ extern struct rcu_ptr stepping_rcu;
 /* A trap kills a thread that blocks SIGTRAP, so a stepped one only seems to block it. */
 extern HOT_TLS bool seems_to_block_trap;
 
-void handle_trap(int number, siginfo_t *signal, void *context);
+void handle_trap(int number, siginfo_t *signal, void *argument);
 
 /* ---- system_calls.c ---- */
 
