@@ -7,8 +7,8 @@
 
 #include "base/buffer.h"
 #include "collectors/jit_frames.h"
-#include "model/profile.h"
 #include "model/check_frames.h"
+#include "model/profile.h"
 #include "process/background.h"
 #include "process/thread_registry.h"
 #include "runtime/clock.h"
@@ -195,7 +195,7 @@ prof_status recorder_snapshot(struct recorder *recorder, prof_profile *profile, 
         if (recorder->slots[index].is_open)
             collectors[index]->snapshot(recorder->slots[index].recording, sink, reset);
         if (recorder->slots[index].why_dropped)
-            sink->note(sink, recorder->slots[index].why_dropped);
+            sink->note_on(sink, NOTE_LOST, recorder->slots[index].why_dropped);
     }
     if (sink->mode)
         profile->heading.mode = sink->mode;

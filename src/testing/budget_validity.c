@@ -170,6 +170,12 @@ static prof_status check_function(const struct budget *budget)
     return status;
 }
 
+/* It is no cure where the rate that was asked for could not be had. */
+static const char *or_raise_hz(const struct budget *budget)
+{
+    return profile_has_note_on(budget->profile, NOTE_RATE) ? "" : ", or raise hz";
+}
+
 static prof_status check_whole_profile(const struct budget *budget)
 {
     const struct heading *heading = &budget->profile->heading;
@@ -184,8 +190,8 @@ static prof_status check_whole_profile(const struct budget *budget)
     if (samples < MIN_SAMPLES && most > budget->limit)
         return fail(PROF_ERR_UNAVAILABLE,
                     "There are too few samples to tell how much of the session's %s was the profiler's own; run the "
-                    "code for longer, or raise hz",
-                    format_duration(most).text);
+                    "code for longer%s",
+                    format_duration(most).text, or_raise_hz(budget));
     return PROF_OK;
 }
 
@@ -204,14 +210,13 @@ static prof_status check_samples(const struct budget *budget)
     const struct interval *interval = &budget->interval;
     if (interval->samples < MIN_SAMPLES)
         return fail(PROF_ERR_UNAVAILABLE,
-                    "There are too few samples: %.0f, of the %d needed; run the code for longer, "
-                    "or raise hz",
-                    interval->samples, MIN_SAMPLES);
+                    "There are too few samples: %.0f, of the %d needed; run the code for longer%s", interval->samples,
+                    MIN_SAMPLES, or_raise_hz(budget));
     if (interval->high > TOLERATED_EXCESS * (double)budget->limit)
         return fail(PROF_ERR_UNAVAILABLE,
                     "There are too few samples for so small a budget: with %.0f, the function may "
-                    "have taken %s; run the code for longer, raise hz, or count calls",
-                    interval->samples, format_duration((uint64_t)interval->high).text);
+                    "have taken %s; count calls, or run the code for longer%s",
+                    interval->samples, format_duration((uint64_t)interval->high).text, or_raise_hz(budget));
     return PROF_OK;
 }
 

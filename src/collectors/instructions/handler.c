@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "collectors/instructions/recording.h"
+#include "process/signal_set.h"
 #include "process/signal_stack.h"
 #include "runtime/trap_flag.h"
 #include "unwind/modules.h"
@@ -157,7 +158,7 @@ static void stop_stepping(ucontext_t *context)
     context->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
     this_thread.is_stepped = false;
     if (seems_to_block_trap)
-        sigaddset(&context->uc_sigmask, SIGTRAP);
+        BITS_OF(&context->uc_sigmask) |= signal_bit(SIGTRAP);
     seems_to_block_trap = false;
 }
 

@@ -176,6 +176,7 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
     notice_lost_flag(recording);
     struct caller_snapshot stacks = caller_log_snapshot(&recording->log, &stepping_rcu, reset);
     sink->declare(sink, PROF_METRIC_INSTRUCTIONS, !recording->interruption && !has_overflowed(stacks.table, 0));
+    announce_stacks(sink, stack_table_newest(stacks.table));
     for (struct stack_entry *entry = stack_table_newest(stacks.table); entry; entry = entry->older) {
         raw_node node = RAW_ROOT;
         send_value(sink, entry, &node, PROF_METRIC_INSTRUCTIONS, snapshot_value(stacks, &entry->values[0]));
