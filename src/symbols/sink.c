@@ -263,11 +263,13 @@ static uint32_t event_name(struct raw_sink *raw, const char *key, const char *va
 static void event(struct raw_sink *raw, const struct raw_event *given)
 {
     struct sink *sink = sink_of(raw);
-    struct timeline_event event = {given->start_unix_ns, given->value, .context = context_index(sink, given->context),
+    raw_node node = given->node & ~INFERRED_BIT;
+    uint32_t context = context_index(sink, given->context, given->node & INFERRED_BIT);
+    struct timeline_event event = {given->start_unix_ns, given->value, .context = context,
                                    .kind = given->kind & TIMELINE_KIND_MASK, .is_slow = given->slow_number != 0};
-    event.subject = event_has_stack(&event) ? given->node : given->name;
+    event.subject = event_has_stack(&event) ? node : given->name;
     event.detail = (event.is_slow ? given->slow_number : given->lock_holder) & TIMELINE_DETAIL_MASK;
-    if (event.kind != TIMELINE_SAMPLE || !is_stub_of_hook(sink->profile, given->node))
+    if (event.kind != TIMELINE_SAMPLE || !is_stub_of_hook(sink->profile, node))
         profile_add_event(sink->profile, event);
 }
 

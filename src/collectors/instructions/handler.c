@@ -117,7 +117,8 @@ static bool is_on_stack(const stack_t *stack, uintptr_t address)
 static bool is_at_system_call(struct page_cache *pages, uintptr_t pc)
 {
     uint8_t code[SYSCALL_BYTES];
-    struct memory *memory = page_allows(pages, ACCESS_EXECUTE, pc) ? NULL : &probed_memory;
+    struct probed_memory probed = {0};
+    struct memory *memory = page_allows(pages, ACCESS_EXECUTE, pc) ? NULL : probed_memory(&probed);
     return memory_read(memory, pc, &code[0], 1) && code[0] == 0x0f && memory_read(memory, pc + 1, &code[1], 1) &&
            code[1] == 0x05;
 }

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "collectors/instructions/recording.h"
+#include "collectors/stacks.h"
 #include "process/signal_stack.h"
 #include "runtime/race_checker.h"
 #include "runtime/task_file.h"

@@ -58,7 +58,8 @@ bool finish_unstepped_call(ucontext_t *context)
 static bool is_bad_pointer(const any_word *pointer)
 {
     uintptr_t word;
-    return pointer && !memory_read(&probed_memory, (uintptr_t)pointer, &word, sizeof word);
+    struct probed_memory probed = {0};
+    return pointer && !memory_read(probed_memory(&probed), (uintptr_t)pointer, &word, sizeof word);
 }
 
 /* On the mask that the handler's return restores. A call that is going to fail is left to the kernel. */
