@@ -106,4 +106,9 @@ if not is_sanitized and cc.has_multi_link_arguments(marked_plt, '-Wl,--fatal-war
     env: {'GLIBC_TUNABLES': 'glibc.cpu.plt_rewrite=1'},
     suite: 'heap',
   )
+elif not is_sanitized
+  test('heap-rewritten-plt', find_program('sh'),
+    args: ['-c', 'echo "SKIPPED rewritten-plt: this linker can not mark a PLT"; exit 77'],
+    suite: 'heap',
+  )
 endif
