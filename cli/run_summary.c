@@ -30,7 +30,7 @@ struct draft {
 prof_status run_summary_open(struct run_summary *summary)
 {
     /* Not in the place of a standard stream that is closed. */
-    int created = memfd_create("prof-reports", MFD_CLOEXEC);
+    int created = memfd_create(RUN_REPORT_FILE, MFD_CLOEXEC);
     *summary = (struct run_summary){.reports = created < 0 ? -1 : fcntl(created, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)};
     struct stat file;
     if (summary->reports < 0 || fstat(summary->reports, &file) != 0)

@@ -9,11 +9,12 @@ from __future__ import annotations
 import os
 import statistics
 import subprocess
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Iterator, Mapping
 
-from table import Row
+from table import Row, ratio_row
 from table import run as output_of
 
 RUNS = 3
@@ -100,6 +101,21 @@ def settled_row(ours: list[Output], peer: list[Output], unprofiled_ends_ns: floa
                f"gperftools: {settled(peer)}", "", "", None)
 
 
+def brief_process_rows(build: Path) -> Iterator[Row]:
+    """The best of several rounds, since only other work on the machine makes one slower."""
+    def milliseconds(command: list[str]) -> float:
+        began = time.perf_counter()
+        subprocess.run(command, check=True, stderr=subprocess.DEVNULL)
+        return 1e3 * (time.perf_counter() - began)
+
+    profiler = [str(build / "cli/prof"), "run", "--min-duration", "1s", "--"]
+    for shell, limit in ("sh", 2.0), ("bash", None):
+        loop = [shell, "-c", "i=0; while [ $i -lt 300 ]; do /bin/true; i=$((i + 1)); done"]
+        ours, plain = map(min, zip(*[(milliseconds(profiler + loop), milliseconds(loop)) for _ in range(7)]))
+        yield ratio_row(f"300 runs of /bin/true from {shell}, under `prof run --min-duration 1s`", ours, "unprofiled",
+                        plain, "ms", limit)
+
+
 def measure(build: Path) -> Iterator[Row]:
     program = build / "bench/app/orders"
     contenders = [{"LD_PRELOAD": str(build / "libprof-preload.so"), "PROF_ENABLE": "1"},
@@ -126,3 +142,4 @@ def measure(build: Path) -> Iterator[Row]:
     yield Row("the whole run in a program with one thread, where ours makes glibc's locks atomic",
               f"{total:.2f} ± {error:.2f}%", f"gperftools: {peer}", f"{total:.2f}%", f"≤ {GOAL_PERCENT}%",
               total <= GOAL_PERCENT)
+    yield from brief_process_rows(build)

@@ -234,7 +234,6 @@ ENTRY_POINT static void after_fork_in_child(void)
 ENTRY_POINT static void stand_down(void)
 {
     struct api_call entry = api_enter();
-    process_tree_mark_sandboxed();
     api_leave(entry, app_stop());
 }
 
@@ -288,8 +287,8 @@ static prof_status refuse_reentry(void)
 prof_status app_start(const char *config_path, enum app_starter starter)
 {
     static const struct fork_handlers handlers = {.last_in_child = after_fork_in_child};
-    static const struct sandbox_listener listener = {profiling_is_uploading, stand_down, profiling_save,
-                                                     profiling_check_output};
+    static const struct sandbox_listener listener = {profiling_is_uploading, stand_down, process_tree_mark_sandboxed,
+                                                     profiling_save, profiling_check_output};
     if (process_tree_inherit_sandbox())
         return PROF_OK;
     if (this_thread.profiler_depth > 1)

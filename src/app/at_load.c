@@ -9,6 +9,7 @@
 #include "app/app.h"
 #include "app/entries.h"
 #include "app/process_tree.h"
+#include "interpose/module_edit.h"
 #include "process/confinement.h"
 #include "process/sandbox_events.h"
 #include "session/api_call.h"
@@ -43,9 +44,11 @@ __attribute__((constructor)) static void at_load(void)
 {
     if (process_tree_inherit_sandbox())
         return;
+    module_edit_begin_batch();
     /* The program may change its root, lock its memory or enter a sandbox before its first session. */
     confinement_watch(NULL);
     sandbox_events_listen(NULL);
     if (was_loaded_to_preload())
         start_preloaded();
+    module_edit_end_batch();
 }

@@ -6,6 +6,7 @@
 #include "app/startup.h"
 #include "base/log.h"
 #include "collectors/sampler/sampler.h"
+#include "imports/libraries.h"
 #include "model/gauges.h"
 #include "process/background.h"
 #include "process/exit_events.h"
@@ -89,12 +90,23 @@ static void cut_and_deliver(enum delivery kind)
     prof_profile_free(profile);
 }
 
+/* min_duration puts that off. It must not wait for the exit, which may come from inside a dlopen. */
+static uint64_t load_libraries_when_due(uint64_t now_ns)
+{
+    if (now_ns < profiling.old_enough_ns)
+        return profiling.old_enough_ns - now_ns;
+    libraries_load(); /* a failure is reported by the write */
+    return BACKGROUND_UNTIL_WOKEN;
+}
+
 uint64_t profiling_keep_interval(void)
 {
     const uint64_t interval_ns = profiling.interval_ns;
-    if (!profiling.token || !interval_ns)
+    if (!profiling.token)
         return BACKGROUND_UNTIL_WOKEN;
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    if (!interval_ns)
+        return load_libraries_when_due(now_ns);
     if (now_ns >= profiling.period_due_ns) {
         /* After a freeze the rhythm begins anew: catching up would be a burst of empty profiles. */
         bool is_on_time = now_ns - profiling.period_due_ns < interval_ns / 4;

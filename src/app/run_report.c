@@ -1,5 +1,6 @@
 #include "app/run_report.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,14 +9,23 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/text.h"
 #include "formats/pprof/pprof.h"
 #include "runtime/descriptors.h"
+
+struct delivery {
+    const struct buffer *record;
+    ino_t inode;
+};
 
 /* In one write, so that no other process's comes between. */
 static int write_record(int descriptor, void *argument)
 {
-    const struct buffer *record = argument;
-    return write_all(descriptor, record->data, record->size);
+    const struct delivery *delivery = argument;
+    struct stat found;
+    if (fstat(descriptor, &found) != 0 || found.st_ino != delivery->inode)
+        return ESTALE;
+    return write_all(descriptor, delivery->record->data, delivery->record->size);
 }
 
 static void append_record(const char *address, struct buffer *record)
@@ -28,9 +38,10 @@ static void append_record(const char *address, struct buffer *record)
     }
     char path[64];
     snprintf(path, sizeof path, "/proc/%llu/fd/%llu", numbers[0], numbers[1]);
-    struct stat found;
-    if (stat(path, &found) == 0 && S_ISREG(found.st_mode) && found.st_nlink == 0 && found.st_ino == numbers[2])
-        with_open_file(path, O_WRONLY | O_APPEND, 0, write_record, record);
+    /* Nothing else may be opened. gVisor can't stat through this link, so its text is read. */
+    char target[64] = "";
+    if (readlink(path, target, sizeof target - 1) > 0 && starts_with(target, "/memfd:" RUN_REPORT_FILE))
+        with_open_file(path, O_WRONLY | O_APPEND, 0, write_record, &(struct delivery){record, numbers[2]});
 }
 
 void run_report_send(const char *address, struct run_report report, const struct written_files *files,

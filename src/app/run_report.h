@@ -7,6 +7,7 @@
 
 /* "PID:DESCRIPTOR:INODE". The inode keeps a process that outlives `prof run` from writing to its pid's next owner. */
 #define RUN_REPORT_VARIABLE "PROF_RECEIPTS"
+#define RUN_REPORT_FILE "prof-reports"
 #define RUN_REPORT_MAGIC 0x70726631u
 
 /* It is followed by the files' names, each with its zero byte, and then by a pprof file. */

@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
@@ -52,9 +53,14 @@ static bool has_lock(bool (*is_wanted)(const pthread_mutex_t *mutex))
     return false;
 }
 
+/* Only a fork can leave it so, and so each process is searched once. */
 bool loader_is_stuck(void)
 {
-    return has_lock(is_orphaned);
+    static _Atomic pid_t sound_process;
+    const pid_t process = getpid();
+    if (sound_process != process && !has_lock(is_orphaned))
+        sound_process = process;
+    return sound_process != process;
 }
 
 static bool is_callers(const pthread_mutex_t *mutex)

@@ -203,6 +203,7 @@ prof_status namespace_open(const char *soname, void **handle)
     int saved_errno = errno;
     profiler_enter();
     fork_listen(&handlers);
+    module_edit_end_batch();
     loads++;
     struct opening opening = {soname, handle, PROF_OK};
     in_private_table(open_privately, &opening);

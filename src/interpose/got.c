@@ -23,6 +23,11 @@ enum {
 };
 #endif
 
+static uint64_t bit_of(uintptr_t function)
+{
+    return UINT64_C(1) << (function / 16 % 64);
+}
+
 /*
  * An alias has the same address, so the name decides, where the word has one. AddressSanitizer takes some words for
  * the padding between variables. True if the word was swapped.
@@ -34,7 +39,9 @@ __attribute__((no_sanitize_address)) static bool swap_word(struct installation *
         return false;
     uintptr_t *word = (uintptr_t *)address;
     uintptr_t bound = __atomic_load_n(word, __ATOMIC_RELAXED);
-    for (const struct interposer *interposer = job->interposers; bound && interposer < job->interposers + job->count;
+    if (!bound || !(job->real_bits & bit_of(bound)))
+        return false;
+    for (const struct interposer *interposer = job->interposers; interposer < job->interposers + job->count;
          interposer++) {
         if (bound == (uintptr_t)*interposer->real && (!name || strcmp(name, interposer->name) == 0)) {
             job->error = module_edit_swap(edit, word, bound, (uintptr_t)interposer->replacement);
@@ -109,6 +116,8 @@ static int swap_in_module(struct dl_phdr_info *info, size_t size, void *argument
  */
 void swap_everywhere(struct installation *job)
 {
+    for (size_t index = 0; index < job->count; index++)
+        job->real_bits |= bit_of((uintptr_t)*job->interposers[index].real);
     for (uint64_t waited_ns = 0; waited_ns < WAIT_STUCK_NS; waited_ns += NAP_NS) {
         job->met_unrelocated = false;
         loader_for_each(swap_in_module, job);

@@ -8,7 +8,8 @@
 struct installation {
     const struct interposer *interposers;
     size_t count;
-    uint64_t defined; /* a bit for each interposer */
+    uint64_t defined;   /* a bit for each interposer */
+    uint64_t real_bits; /* a Bloom filter of the real functions' addresses, which rules out most words at once */
     bool met_unrelocated;
     const char *unloadable_self; /* the path of the library that holds this code, if dlclose could unmap it */
     const char *own_definition;  /* a name that the executable defines */

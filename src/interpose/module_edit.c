@@ -4,10 +4,26 @@
 #include <linux/futex.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/dynamic_tables.h"
+
+/* The segments that a batch keeps open. Only its own thread may look. */
+static __thread bool is_batching;
+static struct module_edit held[16];
+static size_t held_count;
+
+/* Code is never left writable. */
+static bool hold_open(const struct module_edit *edit)
+{
+    if (!is_batching || edit->protection & PROT_EXEC || held_count == ARRAY_LENGTH(held))
+        return false;
+    held[held_count++] = *edit;
+    return true;
+}
 
 /* The program may have changed what the loader set, so ask the kernel: it adds zero to the word, atomically. */
 static bool is_writable(uintptr_t *word)
@@ -60,6 +76,9 @@ static int open_segment(struct module_edit *edit, const uintptr_t *word)
 
 int module_edit_open(struct module_edit *edit, uintptr_t *word)
 {
+    for (size_t index = 0; is_batching && index < held_count; index++)
+        if (is_opened(&held[index], word))
+            return 0;
     if (is_opened(edit, word) || is_writable(word))
         return 0;
     int error = open_segment(edit, word);
@@ -77,7 +96,21 @@ int module_edit_swap(struct module_edit *edit, uintptr_t *word, uintptr_t expect
 
 void module_edit_finish(struct module_edit *edit)
 {
-    if (edit->end > edit->start)
+    if (edit->end > edit->start && !hold_open(edit))
         mprotect((void *)edit->start, edit->end - edit->start, edit->protection);
     edit->start = edit->end = 0;
+}
+
+void module_edit_begin_batch(void)
+{
+    is_batching = __libc_single_threaded;
+}
+
+void module_edit_end_batch(void)
+{
+    if (!is_batching)
+        return;
+    is_batching = false;
+    while (held_count > 0)
+        module_edit_finish(&held[--held_count]);
 }

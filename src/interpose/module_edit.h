@@ -16,3 +16,10 @@ int module_edit_swap(struct module_edit *edit, uintptr_t *word, uintptr_t expect
 
 /* Makes read-only again what had to be opened. */
 void module_edit_finish(struct module_edit *edit);
+
+/*
+ * Between these two, a segment is opened once for all edits. No module may be unloaded meanwhile. It has no effect in a
+ * process that has threads, and must end before the first one starts.
+ */
+void module_edit_begin_batch(void);
+void module_edit_end_batch(void);

@@ -70,6 +70,16 @@ prof_status settings_add_code(struct settings *settings, const prof_options *opt
     return PROF_OK;
 }
 
+/* Every process of a tree has these, and measuring their distance to each option would slow its start. */
+static bool is_known_variable(const char *name)
+{
+    FOR_EACH_OPTION(option) {
+        if (strcmp(name, option->variable) == 0)
+            return true;
+    }
+    return strcmp(name, "PROF_FAMILY") == 0 || strcmp(name, "PROF_RECEIPTS") == 0;
+}
+
 /* Other programs use the prefix too, so only a near miss is worth a word. */
 static void warn_if_misspelt(const char *assignment)
 {
@@ -77,10 +87,12 @@ static void warn_if_misspelt(const char *assignment)
     char name[64] = "";
     size_t length = strcspn(assignment, "=");
     memcpy(name, assignment, length < sizeof name ? length : 0);
+    if (is_known_variable(name))
+        return;
     struct nearest nearest = {.word = name + strlen(VARIABLE_PREFIX)};
     FOR_EACH_OPTION(option)
         nearest_offer(&nearest, option->variable + strlen(VARIABLE_PREFIX));
-    if (nearest.best && strcmp(nearest.best, nearest.word) != 0 && tally_add(&warned, hash_text(0, name)) == 1)
+    if (nearest.best && tally_add(&warned, hash_text(0, name)) == 1)
         log_message(PROF_LOG_WARNING, "The variable %s is ignored. Did you mean %s%s?", name, VARIABLE_PREFIX,
                     nearest.best);
 }

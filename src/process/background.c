@@ -15,11 +15,13 @@
 
 #include "base/fork.h"
 #include "base/log.h"
+#include "interpose/module_edit.h"
 #include "process/counter_events.h"
 #include "process/libc_threads.h"
 #include "process/own_table.h"
 #include "process/privileges.h"
 #include "process/safe_point.h"
+#include "runtime/code.h"
 #include "runtime/descriptors.h"
 #include "runtime/float_state.h"
 #include "runtime/race_checker.h"
@@ -65,6 +67,7 @@ static struct thread_list {
     atomic_uint running;
     atomic_uint parkers;
     _Atomic uint64_t deferred_at_ns; /* 0 unless starting is put off */
+    pid_t last_freed_tid;            /* of a thread that has stopped itself, and that the kernel may still count */
     bool has_program_ended;
     uint64_t ended_cpu_ns;
 } list;
@@ -207,8 +210,11 @@ static bool retire(struct background *thread)
         thread->running = false;
         list.running--;
         list.ended_cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        if (thread->frees_itself)
+        if (thread->frees_itself) {
+            libc_threads_await_exit(list.last_freed_tid);
+            list.last_freed_tid = thread->tid;
             remove_and_free(thread);
+        }
         notify(&list.relay);
         pthread_cond_broadcast(&list.changed);
     }
@@ -235,6 +241,7 @@ static void *run(void *thread)
 /* With the lock held, so the thread can't end meanwhile. Returns 0 or an errno value. */
 static int create(struct background *thread)
 {
+    module_edit_end_batch();
     pid_t tid = 0;
     int error = libc_threads_create(run, thread, &tid);
     thread->tid = tid;
@@ -374,6 +381,8 @@ bool background_park(void)
             thread->tid = 0;
         }
     }
+    libc_threads_await_exit(list.last_freed_tid);
+    list.last_freed_tid = 0;
     unlock_list(cancel_state);
     errno = saved_errno;
     return true;
@@ -407,7 +416,7 @@ bool background_is_deferred(void)
 }
 
 /* If that fails, whoever asks a thread for something finds it absent. */
-void background_end_deferral(void)
+OVERHEAD_CODE __attribute__((noinline)) void background_end_deferral(void)
 {
     if (!background_is_deferred())
         return;

@@ -12,6 +12,7 @@
 #include "process/listeners.h"
 #include "process/signal_mask.h"
 #include "runtime/code.h"
+#include "runtime/sandbox.h"
 
 DECLARE_REAL(execve);
 DECLARE_REAL(execv);
@@ -35,14 +36,14 @@ static void note_process(void)
 
 static void tell_before(void)
 {
-    if (getpid() == listening_process)
+    if (!is_sandboxed() && getpid() == listening_process)
         LISTENERS_TELL(&listeners, struct exec_listener, before)
 }
 
 static int tell_failed(int result)
 {
     int saved_errno = errno;
-    if (getpid() == listening_process)
+    if (!is_sandboxed() && getpid() == listening_process)
         LISTENERS_TELL(&listeners, struct exec_listener, failed)
     errno = saved_errno;
     return result;

@@ -16,6 +16,7 @@
 #include "process/signal_hooks.h"
 #include "process/signal_stack.h"
 #include "runtime/code.h"
+#include "runtime/sandbox.h"
 #include "runtime/waits.h"
 
 #define TIME_TO_DIE_NS (100 * NS_PER_MS)
@@ -33,7 +34,7 @@ static struct {
 static const struct exit_listener *own_listener(void)
 {
     const struct exit_listener *listener = events.listener;
-    return listener && events.process == getpid() ? listener : NULL;
+    return listener && !is_sandboxed() && events.process == getpid() ? listener : NULL;
 }
 
 static bool has_work(const struct exit_listener *listener, enum writer_request request)

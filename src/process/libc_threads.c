@@ -58,7 +58,7 @@ int libc_threads_create(void *(*function)(void *), void *argument, pid_t *tid)
 
 void libc_threads_await_exit(pid_t tid)
 {
-    uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + WAIT_BRIEF_NS;
+    uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + WAIT_STUCK_NS;
     while (tid && tgkill(getpid(), tid, 0) == 0 && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
         nap_ns(5 * NS_PER_US);
     thread_stacks_reclaim();

@@ -1,6 +1,7 @@
 #include "process/sandbox_events.h"
 
 #include <errno.h>
+#include <linux/kcmp.h>
 #include <linux/seccomp.h>
 #include <stdarg.h>
 #include <sys/prctl.h>
@@ -22,7 +23,7 @@
 static struct listeners listeners;
 static _Atomic(const char *) note;
 
-/* A child of vfork shares this memory but runs no fork handler, so it can tell that the listeners are not its own. */
+/* A child of vfork or of a raw clone runs no fork handler. It records nothing, and the listeners are not its own. */
 static _Atomic pid_t listening_process;
 
 enum sandbox {
@@ -33,6 +34,12 @@ enum sandbox {
 };
 
 /* ---- Telling ---- */
+
+static void fall_silent(void)
+{
+    LISTENERS_TELL(&listeners, struct sandbox_listener, tell_descendants)
+    sandbox_has_closed = true;
+}
 
 static void stand_down(void)
 {
@@ -45,7 +52,7 @@ static void stand_down(void)
     profiler_enter();
     interpose_undo_all();
     profiler_leave();
-    sandbox_has_closed = true;
+    fall_silent();
 }
 
 static void tell_save(void)
@@ -57,6 +64,11 @@ static void tell_save(void)
     note = NULL;
 }
 
+static bool shares_memory_with_parent(void)
+{
+    return syscall(SYS_kcmp, getpid(), listening_process, KCMP_VM, 0, 0) == 0;
+}
+
 /* One call's way into a sandbox. */
 struct entering {
     enum sandbox sandbox;
@@ -65,9 +77,15 @@ struct entering {
 
 OVERHEAD_CODE __attribute__((noinline)) static struct entering begin(enum sandbox sandbox)
 {
-    if (sandbox == SANDBOX_NONE || this_thread.profiler_depth || is_sandboxed() || getpid() != listening_process)
+    if (sandbox == SANDBOX_NONE || this_thread.profiler_depth || is_sandboxed())
         return (struct entering){SANDBOX_NONE, false};
     int saved_errno = errno;
+    if (getpid() != listening_process) {
+        if (sandbox == SANDBOX_FATAL && !shares_memory_with_parent())
+            fall_silent();
+        errno = saved_errno;
+        return (struct entering){SANDBOX_NONE, false};
+    }
     if (sandbox == SANDBOX_FATAL)
         stand_down();
     else if (sandbox == SANDBOX_OF_FILES)

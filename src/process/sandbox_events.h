@@ -13,6 +13,7 @@
 struct sandbox_listener {
     bool (*makes_any_call)(void); /* beyond those of system_calls.h */
     void (*stand_down)(void);
+    void (*tell_descendants)(void); /* follows that; in a child of a raw clone it comes alone, so it takes no lock */
     void (*save)(void);
     void (*restricted)(void); /* follows `save`, if the sandbox has closed */
 };

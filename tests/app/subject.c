@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -348,6 +349,16 @@ static void child(const char *unused, char **block)
     }
 }
 
+/* As sandboxing tools make theirs. */
+static void raw_child(const char *unused, char **block)
+{
+    (void)unused;
+    if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) {
+        run(block);
+        _exit(0);
+    }
+}
+
 static void vchild(const char *unused, char **block)
 {
     (void)unused, (void)block;
@@ -398,16 +409,23 @@ static const struct verb {
     void (*act)(const char *value);
     void (*open)(const char *value, char **block);
 } verbs[] = {
-    WORD(first),        WORD(second),      WORD(third),           WORD(serve),       WORD(churn),
-    WORD(nap),          WORD(start),       WORD(steer),           WORD(state),       WORD(leave),
-    WORD(handle),       WORD(miss_exec),   WORD(detach),          WORD(move),        WORD(forget_environment),
-    WORD(prompt),       WORD(check_files), WORD(drop_privileges), WORD(reap),        WORD(tell_pid),
-    WORD(handle_once),  WORD(claim),       WORD(reset_signals),   WORD(read_urgent), WORD(ignore),
-    WORD(retitle),      BLOCK(thread),     BLOCK(child),          BLOCK(vchild),     BLOCK(scope),
-    BLOCK(repeat),      BLOCK(become),     BLOCK(label),          WORD(allocate),    WORD(reuse_files),
-    WORD(use_curl),     WORD(sweep),       WORD(confine),         WORD(take_log),    WORD(tell_error),
-    BLOCK(result),      WORD(sandbox),     WORD(landlock),        WORD(leave_raw),   WORD(use_lowest),
-    WORD(lock_program), WORD(check_lock),  WORD(open_pipe),       WORD(check_pipe),  WORD(redirect_errors),
+    WORD(first),      WORD(second),        WORD(third),
+    WORD(serve),      WORD(churn),         WORD(nap),
+    WORD(start),      WORD(steer),         WORD(state),
+    WORD(leave),      WORD(handle),        WORD(miss_exec),
+    WORD(detach),     WORD(move),          WORD(forget_environment),
+    WORD(prompt),     WORD(check_files),   WORD(drop_privileges),
+    WORD(reap),       WORD(tell_pid),      WORD(handle_once),
+    WORD(claim),      WORD(reset_signals), WORD(read_urgent),
+    WORD(ignore),     WORD(retitle),       BLOCK(thread),
+    BLOCK(child),     BLOCK(vchild),       BLOCK(raw_child),
+    BLOCK(scope),     BLOCK(repeat),       BLOCK(become),
+    BLOCK(label),     WORD(allocate),      WORD(reuse_files),
+    WORD(use_curl),   WORD(sweep),         WORD(confine),
+    WORD(take_log),   WORD(tell_error),    BLOCK(result),
+    WORD(sandbox),    WORD(landlock),      WORD(leave_raw),
+    WORD(use_lowest), WORD(lock_program),  WORD(check_lock),
+    WORD(open_pipe),  WORD(check_pipe),    WORD(redirect_errors),
 };
 
 static const struct verb *verb_of(const char *word)

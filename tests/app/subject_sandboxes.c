@@ -59,8 +59,25 @@ static void install(const struct filter *filter)
         REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
 }
 
+/* It kills on one request of a call, which can't be known beforehand. */
+static void kill_on_argument(unsigned call)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PR_GET_NAME, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, KILL),
+        BPF_STMT(BPF_RET | BPF_K, ALLOW),
+    };
+    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){sizeof code / sizeof *code, code}) == 0);
+}
+
 void sandbox(const char *kind)
 {
+    if (strcmp(kind, "some_prctl") == 0 || strcmp(kind, "some_sockets") == 0)
+        kill_on_argument(strcmp(kind, "some_prctl") == 0 ? SYS_prctl : SYS_socket);
     if (strcmp(kind, "strict") == 0)
         REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
     /* As libseccomp asks what the kernel supports. */

@@ -68,6 +68,11 @@ class Threads(AppCase):
         os.kill(program.pid, signal.SIGTERM)
         self.assertEqual((program.finish(), files("*")), (-signal.SIGTERM, ["app.conf"]))
 
+    def test_they_start_once_the_process_has_proved_not_to_be_brief(self):
+        configure("enable = true, min_duration = 1h")
+        program = self.launch("start=app.conf serve")
+        self.until(lambda: status_of(program.pid, "Threads") != "1")
+
     def test_they_start_in_time_for_any_ending(self):
         configure("enable = true, min_duration = 1ms, output = app.folded")
         for words, status in ("churn", -signal.SIGTERM), ("handle=_exit churn", 7), ("prompt", -signal.SIGTERM):

@@ -66,6 +66,19 @@ class Sandboxes(AppCase):
         self.assertEqual(len(program.said["second"]), 1)
         self.take_files(program, "first")
 
+    def test_so_is_one_that_a_raw_clone_executes(self):
+        program = self.complete("raw_child sandbox=loose become second=10 end end reap first=30",
+                                LD_PRELOAD=PRELOAD, PROF_CONFIG="app.conf")
+        self.assertEqual(program.said["child"], ["0"])
+        self.take_files(program, "first")
+
+    def test_a_filter_that_kills_for_some_arguments_is_fatal(self):
+        self.take_files(self.complete("start=app.conf first=30 sandbox=some_prctl second=5", errors=ONE_NOTE), "first")
+
+    def test_uploads_cannot_go_on_under_a_filter_that_kills_on_sockets(self):
+        configure("enable = true, min_duration = 1h, upload = pyroscope, url = http://127.0.0.1:1")
+        self.complete("start=app.conf sandbox=no_sockets", errors=ONE_NOTE)
+
     def test_a_scope_is_written_and_later_ones_are_refused(self):
         program = self.complete("repeat=20 scope=repeated.folded second=2 end end "
                                 "scope=cut.folded first=30 sandbox=tight end scope=late.folded end", errors=ONE_NOTE)
@@ -81,7 +94,7 @@ class Sandboxes(AppCase):
         self.assertGreater(int(program.said["result"][0]), 20_000_000)
 
     def test_profiling_goes_on_under_a_filter_that_spares_it(self):
-        for kind in "probe", "no_sockets":
+        for kind in "probe", "no_sockets", "some_sockets":
             self.take_files(self.complete(f"start=app.conf first=30 sandbox={kind} second=30"), "first", "second")
 
     def test_no_call_is_missing_from_the_list(self):

@@ -20,7 +20,9 @@ SAFE_IN = {
         "__libc_single_threaded", "__rseq_size"},
     "src_process_thread_registry.c.o": {"pthread_setspecific"},  # only for a key that glibc keeps in the thread itself
     "src_runtime_rcu.c.o": {"nanosleep"},  # rcu_synchronize is the controller's side
-    "src_collectors_sampler_handler.c.o": {"remote_events_wake"},  # a futex wake, inside a read of an rcu_ptr
+    "src_collectors_sampler_handler.c.o": {
+        "remote_events_wake",  # a futex wake, inside a read of an rcu_ptr
+        "background_end_deferral_if_due"},  # it acts only at a safe point
     "src_collectors_instructions_interpreter.c.o": {"__rseq_offset"},  # data
     "src_collectors_heap_sampling.c.o": {"log", "expm1"},  # arithmetic, on arguments that leave errno alone
     "src_collectors_locks_hooks.c.o": {  # on the lock that the program is about to take; none waits

@@ -4,6 +4,7 @@
 
 #include "collectors/sampler/perf.h"
 #include "collectors/sampler/remote_events.h"
+#include "process/background.h"
 #include "process/signal_mask.h"
 #include "process/signal_stack.h"
 #include "unwind/unwind.h"
@@ -103,6 +104,7 @@ static void take_delivery(void *argument)
     struct rcu_read read = rcu_read_lock(&sampling_rcu);
     take_sample(read.target, delivery->signal, delivery->context);
     rcu_read_unlock(read);
+    background_end_deferral_if_due(delivery->context);
 }
 
 void handle_sampling_signal(int number, siginfo_t *signal, void *context)
