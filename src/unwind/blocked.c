@@ -1,6 +1,7 @@
 /* Walks of another thread's stack. */
 #include <errno.h>
 
+#include "unwind/call_site.h"
 #include "unwind/frame_search.h"
 #include "unwind/infer.h"
 #include "unwind/proc_memory.h"
@@ -38,4 +39,17 @@ size_t unwind_blocked(uintptr_t pc, uintptr_t sp, code_id *frames, size_t capaci
     proc_memory_close(&proc);
     errno = saved_errno;
     return walk_finish(&walk, state);
+}
+
+code_id unwind_callee(uintptr_t return_address)
+{
+    int saved_errno = errno;
+    struct proc_memory proc;
+    proc_memory_open(&proc);
+    struct unwinder unwinder = {.stack = {.memory = &proc.memory}, .modules = &proc.memory};
+    uintptr_t target = call_target(&unwinder, return_address);
+    code_id code = target != 0 && unwinder_enter(&unwinder, target) ? target + unwinder.mapping.to_code : 0;
+    proc_memory_close(&proc);
+    errno = saved_errno;
+    return code;
 }

@@ -53,6 +53,12 @@ static uintptr_t look_through_plt(struct unwinder *unwinder, uintptr_t target)
     return got_entry != 0 && memory_read(memory, got_entry, &bound, sizeof bound) ? bound : target;
 }
 
+uintptr_t call_target(struct unwinder *unwinder, uintptr_t return_address)
+{
+    uintptr_t target = 0;
+    return find_call(unwinder, return_address, &target) && target != 0 ? look_through_plt(unwinder, target) : 0;
+}
+
 /* Only then can a jump be a tail call, and not a switch. */
 __attribute__((noinline)) static bool has_left_frame(const struct covered_function *function, uintptr_t address)
 {

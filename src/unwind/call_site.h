@@ -33,6 +33,9 @@ bool function_measure_frame(const struct covered_function *function, uintptr_t a
 
 bool follows_call(struct unwinder *unwinder, uintptr_t return_address);
 
+/* Of that call, through the PLT. 0 if there is none, or it goes through a pointer. */
+uintptr_t call_target(struct unwinder *unwinder, uintptr_t return_address);
+
 enum verdict {
     VERDICT_NO,
     VERDICT_PERHAPS,

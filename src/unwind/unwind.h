@@ -25,6 +25,9 @@ size_t unwind_here(code_id *frames, size_t capacity);
 /* Another thread's stack, which may change or vanish meanwhile, from the two registers that /proc gives. */
 size_t unwind_blocked(uintptr_t pc, uintptr_t sp, code_id *frames, size_t capacity);
 
+/* The function that a direct call goes to, through the PLT if need be; or 0. Not in a signal handler. */
+code_id unwind_callee(uintptr_t return_address);
+
 /* What to ask perf for, as sample_regs_user: the general registers and the pc. */
 #ifdef __x86_64__
 #define UNWIND_PERF_REGISTERS UINT64_C(0xff01ff)

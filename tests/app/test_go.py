@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from harness import needs_plain_build, times
+from harness import needs_plain_build
 from test_sampling import SamplingCase, needs_perf_events
 
 
@@ -13,5 +13,5 @@ class Go(SamplingCase):
     def test_an_executable_is_profiled_up_to_its_exit(self):
         subprocess.run(["go", "build", "-o", "subject", Path(__file__).with_name("subject.go")], check=True)
         said, report = self.profile("", "./subject", status=3)
-        self.assertGreater(times("out.pb.gz")["main.compute"], 0.85 * sum(int(said[name][0]) for name in said))
+        self.assert_shares(said, ["main.first", "main.second"], 12)
         self.assertIn("Engine perf (without signals", report)

@@ -178,6 +178,8 @@ START_TEST(a_wait_ends_in_the_function_that_libc_exports)
     ck_assert_uint_gt(own_time_of(profile, "poll"), polled / 2);
     ck_assert_uint_gt(own_time_of(profile, "nanosleep"), slept / 2);
     ck_assert_uint_gt(own_time_of(profile, "sem_wait"), (polled + slept) / 2);
+    if (!skip_part_if(IS_SANITIZED, "a sanitizer calls libc through a pointer"))
+        ck_assert_uint_eq(own_time_of(profile, "sem_wait_slow"), 0);
 }
 END_TEST
 

@@ -47,11 +47,24 @@ static bool is_exported(code_id code)
     return false;
 }
 
+/* sem_wait and pthread_join leave no frame, since they jump to a helper. The program's call still names them. */
+static code_id name_by_call(code_id helper, code_id caller)
+{
+    const struct code_module *module = module_by_number(code_module(caller));
+    code_id callee = module ? unwind_callee(module->load_bias + code_address(caller) + 1) : 0;
+    return is_in_libc(callee) ? callee : helper;
+}
+
 size_t libc_wait_trim(code_id *frames, size_t depth)
 {
     size_t leaf = 0;
-    while (leaf + 1 < depth && is_in_libc(frames[leaf]) && is_in_libc(frames[leaf + 1]) && !is_exported(frames[leaf]))
+    while (leaf + 1 < depth && is_in_libc(frames[leaf]) && !is_exported(frames[leaf])) {
+        if (!is_in_libc(frames[leaf + 1])) {
+            frames[leaf] = name_by_call(frames[leaf], frames[leaf + 1]);
+            break;
+        }
         leaf++;
+    }
     memmove(frames, frames + leaf, (depth - leaf) * sizeof *frames);
     return depth - leaf;
 }

@@ -47,7 +47,8 @@ static const struct {
      "Some samples of threads that signals can't reach were lost, because they came faster than they were read. Their "
      "time is under [unsampled]. Lower hz, or raise ulimit -l."},
     {TROUBLE_RING_CUT_STACKS, NOTE_TRUNCATED,
-     "For a thread that signals can't reach, the kernel copies only the top of the stack, 63 KiB at most."},
+     "A stack is cut at code that can't be unwound, or for a thread that signals can't reach, where the kernel's copy "
+     "of it ends, after 63 KiB at most."},
     {TROUBLE_RING_NO_LABELS, NOTE_UNSEEN,
      "The time of threads that signals can't reach has no labels. Leave SIGURG to the profiler."},
 };
