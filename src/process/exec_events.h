@@ -8,5 +8,5 @@ struct exec_listener {
     void (*failed)(void);
 };
 
-/* Registers a listener permanently. Calling it twice is harmless. False if libc can't be patched. */
+/* Registers a listener permanently. Calling it twice is harmless. False if libc can't be interposed. */
 bool exec_events_listen(const struct exec_listener *listener);

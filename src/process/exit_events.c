@@ -170,7 +170,7 @@ TRANSPARENT_FRAME static void wrap__Exit(int status)
     real__Exit(status);
 }
 
-/* Its parent half ends inside libc, where _exit can't be patched. */
+/* Its parent half ends inside libc, where _exit can't be interposed. */
 TRANSPARENT_FRAME static int wrap_daemon(int keeps_folder, int keeps_streams)
 {
     save();

@@ -20,7 +20,8 @@ struct exit_listener {
     bool (*has_work)(enum writer_request request);
 };
 
-/* Patches libc, which takes a moment: best done before a profile begins. After a failure, only exit is covered. */
+/* Interposes on libc, which takes a moment: best done before a profile begins. After a failure, only exit is covered.
+ */
 prof_status exit_events_prepare(void);
 
 /* Covers the exit of Go's runtime too, if the executable has one. This searches all its code. */

@@ -18,7 +18,7 @@ struct sandbox_listener {
     void (*restricted)(void); /* follows `save`, if the sandbox has closed */
 };
 
-/* Listens for good; again is harmless, and so is NULL. Does nothing where libc can't be patched. */
+/* Listens for good; again is harmless, and so is NULL. Does nothing where libc can't be interposed. */
 void sandbox_events_listen(const struct sandbox_listener *listener);
 
 /* During `stand_down` and `save`, what a profile's reader should be told. Otherwise NULL. */

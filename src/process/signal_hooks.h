@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <stdbool.h>
 
-/* Patches libc, which takes a moment: best done before a profile begins. */
+/* Interposes on libc, which takes a moment: best done before a profile begins. */
 void signal_hooks_prepare(void);
 
 /*

@@ -86,7 +86,7 @@ static void start(const char *path)
     SAY("start %d", status);
 }
 
-static void steer(const char *how)
+static void control(const char *how)
 {
     prof_status status = !how                        ? prof_app_stop()
                          : strcmp(how, "stop") == 0  ? prof_stop()
@@ -411,7 +411,7 @@ static const struct verb {
 } verbs[] = {
     WORD(first),      WORD(second),        WORD(third),
     WORD(serve),      WORD(churn),         WORD(nap),
-    WORD(start),      WORD(steer),         WORD(state),
+    WORD(start),      WORD(control),       WORD(state),
     WORD(leave),      WORD(handle),        WORD(miss_exec),
     WORD(detach),     WORD(move),          WORD(forget_environment),
     WORD(prompt),     WORD(check_files),   WORD(drop_privileges),

@@ -171,7 +171,7 @@ class Preloading(AppCase):
     def test_program_that_links_the_library(self):
         for linked in SHARED, STATIC:
             with self.subTest(linked):
-                program = self.complete("first=40 start state second=40 steer third=10", linked, **PRELOADED)
+                program = self.complete("first=40 start state second=40 control third=10", linked, **PRELOADED)
                 self.assertEqual((program.said["start"], files()), ([OK], ["app.folded"]))
                 self.assertRegex(program.said["state"][0], "^enabled")
                 self.assert_holds("app.folded", program, "first", "second")
@@ -191,7 +191,7 @@ class Preloading(AppCase):
         self.assert_holds("home.folded", program, "first")
 
     def test_logger_errors_and_results_of_a_program_with_the_static_library(self):
-        words = "take_log scope=scope.folded tell_error end steer result first=40 end"
+        words = "take_log scope=scope.folded tell_error end control result first=40 end"
         program = self.complete(words, STATIC, **PRELOADED)
         self.assertIn("already running for the app-wide session", program.said["log"][0])
         self.assertIn("already running for the app-wide session", program.said["error"][0])

@@ -14,7 +14,7 @@ LOOKS = 0.5  # long enough for an edit to have been seen
 class Starting(AppCase):
     def test_defaults(self):
         configure("enable = true")
-        program = self.complete("start=app.conf retitle state first=60 steer state second=10 steer")
+        program = self.complete("start=app.conf retitle state first=60 control state second=10 control")
         self.assertEqual(program.said["state"], ["enabled,running", "enabled,idle"])
         self.assertEqual(program.said["stop"], [OK, OK])
         name = f"shared.{program.pid}.pb.gz"
@@ -32,13 +32,13 @@ class Starting(AppCase):
         program.tell("start=app.conf child end reap")
         self.assertEqual([status_of(program.pid, key) for key in ("Threads", "SigCgt")], before)
         self.assertEqual(program.state(), "disabled,idle")
-        program.tell("steer")
+        program.tell("control")
         self.assertEqual((program.finish(), program.said["stop"], files("*")), (0, [OK], ["app.conf"]))
 
     def test_stop_leaves_no_thread_or_handler(self):
         configure("enable = true, watch = true")
         program = self.launch("start=app.conf prompt")
-        program.tell("steer")
+        program.tell("control")
         self.assertEqual((status_of(program.pid, "Threads"), catches(program.pid)), ("1", False))
 
     def test_missing_file(self):
@@ -75,7 +75,7 @@ class Starting(AppCase):
 
     def test_one_session_at_a_time(self):
         configure("enable = true, output = app.folded")
-        program = self.complete("scope=a.folded start=app.conf steer state end start=app.conf start=app.conf "
+        program = self.complete("scope=a.folded start=app.conf control state end start=app.conf start=app.conf "
                                 "scope=b.folded first=40 end", errors="(?s)(Profiler is already running.*){3}")
         self.assertEqual(program.said["start"], [ERR_RUNNING, OK, ERR_RUNNING])
         self.assertEqual(program.said["state"], ["disabled,running"])
@@ -84,18 +84,18 @@ class Starting(AppCase):
 
     def test_controlled_like_any_session(self):
         configure("enable = true, output = app.folded")
-        program = self.launch("start=app.conf first=40 steer=flush prompt")
+        program = self.launch("start=app.conf first=40 control=flush prompt")
         program.tell("second=40")
         self.assert_holds("app.folded", program, "first")
-        program.tell("steer=stop third=10")
+        program.tell("control=stop third=10")
         self.assertFalse(catches(program.pid))
-        program.tell("start=app.conf third=10 steer=discard")
+        program.tell("start=app.conf third=10 control=discard")
         self.assertEqual((program.finish(), program.said["start"], program.errors), (0, [OK, OK], ""))
         self.assert_holds("app.folded", program, "first", "second")
 
     def test_second_start_replaces_a_named_file(self):
         configure("enable = true, output = app.folded")
-        program = self.complete("start=app.conf first=10 steer start=app.conf second=40")
+        program = self.complete("start=app.conf first=10 control start=app.conf second=40")
         self.assertEqual(files(), ["app.folded"])
         self.assert_holds("app.folded", program, "second")
 
@@ -126,7 +126,7 @@ class Starting(AppCase):
         program.tell("first=5")
         Path("gone").rmdir()
         Path("gone").touch()
-        program.tell("steer")
+        program.tell("control")
         self.assertEqual((program.said["stop"], os.listdir("tmp")), ([ERR_IO], []))
 
 
@@ -160,7 +160,7 @@ class Watching(AppCase):
     def test_writer_is_not_in_the_profile(self):
         program = self.watched("enable = no")
         self.edit(program, "enable = yes, clock = wall, output = app.txt", "enabled,running")
-        program.tell("nap=30 steer")
+        program.tell("nap=30 control")
         self.assertRegex(Path("app.txt").read_text(), r"Threads +1\n")
 
     def test_broken_edits_keep_the_settings(self):
@@ -180,7 +180,7 @@ class Watching(AppCase):
         program.tell("first=40")
         configure("watch = true, enable = yes, output = app.folded, mode = trace")
         self.until(lambda: "-finstrument-functions" in program.errors and program.state() == "enabled,running")
-        program.tell("second=40 steer")
+        program.tell("second=40 control")
         self.assert_holds(files(), program, "first", "second")
 
     def test_changed_setting_begins_another_profile(self):
@@ -188,7 +188,7 @@ class Watching(AppCase):
         program.tell("first=40")
         configure("watch = true, enable = yes, output = app.folded, hz = 200")
         self.until(lambda: files() and program.state() == "enabled,running")
-        program.tell("second=60 steer")
+        program.tell("second=60 control")
         self.assert_holds("app.folded", program, "first")
         self.assert_holds(f"app.{program.pid}.folded", program, "second")
 
@@ -201,7 +201,7 @@ class Watching(AppCase):
         self.assertEqual(program.state(), "disabled,running")
         program.tell("")
         self.until(lambda: program.state() == "enabled,running")
-        program.tell("second=40 steer")
+        program.tell("second=40 control")
         self.assert_holds("scope.folded", program, "first")
         self.assert_holds("app.folded", program, "second")
 

@@ -33,7 +33,7 @@ class Descriptors(AppCase):
     def test_a_record_lock_on_the_program_is_kept(self):
         configure("enable = true, output = app.folded")
         self.complete("lock_program scope=scope.folded first=20 end check_lock "
-                      "start=app.conf first=20 steer check_lock")
+                      "start=app.conf first=20 control check_lock")
         self.assertTrue(times("scope.folded")["first"] and times("app.folded")["first"])
 
     def test_no_pipe_is_held_open(self):

@@ -17,7 +17,7 @@ def latest_number():
 class Periods(AppCase):
     def test_periods_add_up(self):
         configure("enable = true, interval = 40ms, keep = 10000, output = part-%n.folded")
-        program = self.launch("start=app.conf thread first=300 end second=300 steer=flush third=400 prompt")
+        program = self.launch("start=app.conf thread first=300 end second=300 control=flush third=400 prompt")
         program.read_until("first")
         self.assertEqual((program.finish(), program.errors), (0, ""))
         self.assertGreaterEqual(len(files()), 5)

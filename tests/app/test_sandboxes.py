@@ -41,7 +41,7 @@ class Sandboxes(AppCase):
         for mode in MODES:
             with self.subTest(mode):
                 configure(f"enable = true, output = app.folded, {mode}")
-                program = self.complete("start=app.conf first=30 sandbox=tight state steer", errors=ONE_NOTE)
+                program = self.complete("start=app.conf first=30 sandbox=tight state control", errors=ONE_NOTE)
                 self.assertEqual(program.said["stop"], [OK])
                 self.assertGreater(times(*files())["first"], 10000)
                 for name in files():
@@ -98,8 +98,8 @@ class Sandboxes(AppCase):
             self.take_files(self.complete(f"start=app.conf first=30 sandbox={kind} second=30"), "first", "second")
 
     def test_no_call_is_missing_from_the_list(self):
-        words = ("sandbox=listed start=app.conf thread label=a second=10 end end first=30 allocate nap=20 steer=flush "
-                 "steer scope=scope.html first=5 end")
+        words = ("sandbox=listed start=app.conf thread label=a second=10 end end first=30 allocate nap=20 "
+                 "control=flush control scope=scope.html first=5 end")
         for mode in *MODES, "mode = trace", "mode = count":
             with self.subTest(mode):
                 configure(f"enable = true, dir = out, output = app.pb.gz, keep = 1, {mode}")

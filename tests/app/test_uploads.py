@@ -40,7 +40,7 @@ class Content(UploadCase):
     def test_periods_add_up_with_their_labels_and_leave_no_file(self):
         for kind in CPU_TYPES:
             mock = self.mock()
-            program = self.upload(kind, mock, "start label=/search first=150 end second=100 steer",
+            program = self.upload(kind, mock, "start label=/search first=150 end second=100 control",
                                   PROF_INTERVAL="100ms", PROF_SERVICE="shop", PROF_ENV="prod", PROF_VERSION="1.2",
                                   PROF_TAGS="region:eu, tier=web")
             uploads = mock.uploads()
@@ -117,7 +117,7 @@ class Content(UploadCase):
 
     def test_a_flush_is_not_counted_twice(self):
         mock = self.mock()
-        program = self.upload("pyroscope", mock, "start first=100 steer=flush first=20")
+        program = self.upload("pyroscope", mock, "start first=100 control=flush first=20")
         self.assertEqual(len(mock.uploads()), 1)
         self.assert_time_arrived("pyroscope", mock.uploads(), program)
 
@@ -175,7 +175,7 @@ class Secrets(UploadCase):
     def test_a_program_with_a_libcurl_of_its_own(self):
         mock = self.tls_mock("IP:127.0.0.1")
         self.upload("pyroscope", mock, "start use_curl first=10", SSL_CERT_FILE="cert.pem")
-        self.upload("pyroscope", mock, "use_curl start use_curl steer use_curl", SSL_CERT_FILE="cert.pem")
+        self.upload("pyroscope", mock, "use_curl start use_curl control use_curl", SSL_CERT_FILE="cert.pem")
         # Its own OpenSSL is gone by the time of the last profile.
         self.upload("pyroscope", mock, "use_curl start first=10", SSL_CERT_FILE="cert.pem")
         self.assertEqual((len(mock.uploads()), files()), (3, []))
@@ -227,7 +227,7 @@ class Failures(UploadCase):
             self.until(lambda: files(f"kept.{program.pid}.*"))  # the queue is bounded
         began = time.monotonic()
         programs[0].process.terminate()
-        programs[1].tell("steer")
+        programs[1].tell("control")
         self.assertEqual([program.finish() for program in programs], [-signal.SIGTERM, 0])
         self.assertLess(time.monotonic() - began, 5 + 2, "5 s, and room for a loaded machine")
         self.assertEqual(programs[1].said["stop"], [OK])
@@ -275,7 +275,7 @@ class Outages(UploadCase):
         mock.answers = [200, 200, 503]
         self.upload("pyroscope", mock)
         mock.answers = [200]
-        flusher = self.upload("pyroscope", mock, "start first=10 steer=flush")
+        flusher = self.upload("pyroscope", mock, "start first=10 control=flush")
         self.assertEqual([each.name for each in mock.uploads()],
                          ["process_cpu", "process_cpu", "memory", "process_cpu", "mutex"])
         self.assertEqual(files(), [f"kept.{flusher.pid}.1.folded"])
@@ -306,7 +306,7 @@ class Harmless(UploadCase):
         self.assertEqual([link for link in Path(f"/proc/{program.pid}/fd").glob("*") if link.is_socket()], [])
         program.tell("reuse_files")
         mock.released.set()
-        program.tell("steer check_files")
+        program.tell("control check_files")
         self.assertEqual((program.finish(), program.errors, files()), (0, "", []))
         numbers = [int(each.tags["profile_seq"]) for each in mock.uploads()]
         self.assertEqual(numbers, list(range(len(numbers))))

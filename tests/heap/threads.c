@@ -1,4 +1,4 @@
-/* Threads that trade blocks while the session is steered, sampled and forked. */
+/* Threads that trade blocks while the session is controlled, sampled and forked. */
 #include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>

@@ -237,7 +237,7 @@ static void meddle(prof_log_level level, const char *message, void *statuses)
     ((prof_status *)statuses)[1] = prof_stop();
 }
 
-START_TEST(a_logger_that_steers_is_refused_and_hangs_nothing)
+START_TEST(a_logger_that_controls_is_refused_and_hangs_nothing)
 {
     prof_status statuses[2] = {PROF_OK, PROF_OK};
     prof_set_logger(meddle, statuses);
@@ -291,7 +291,7 @@ void add_rule_tests(Suite *suite)
     tcase_add_test(tests, the_path_is_fixed_at_the_start_and_a_lost_folder_loses_no_profile);
     tcase_add_test(tests, errno_is_the_programs);
     tcase_add_test(tests, a_cancellation_waits_until_the_profiler_is_done);
-    tcase_add_test(tests, a_logger_that_steers_is_refused_and_hangs_nothing);
+    tcase_add_test(tests, a_logger_that_controls_is_refused_and_hangs_nothing);
     tcase_add_test(tests, a_result_can_be_queried_and_written);
     tcase_add_test(tests, an_empty_scope_writes_every_format);
 }
