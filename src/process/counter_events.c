@@ -31,7 +31,7 @@ TRANSPARENT_FRAME static int wrap_prctl(int option, ...)
 void counter_events_watch(void)
 {
     static const struct interposer interposers[] = {OPTIONAL_INTERPOSER(prctl)};
-    int setting;
+    int setting = 0; /* valgrind does not know that the call sets it */
     if (prctl(PR_GET_TSC, &setting) != 0)
         return;
     if (setting == PR_TSC_SIGSEGV)

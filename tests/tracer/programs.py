@@ -94,7 +94,7 @@ class Programs(unittest.TestCase):
 
     def test_a_suspend_leaves_the_rate_alone(self):
         build("-D_GNU_SOURCE", f"-I{HERE.parents[1]}/src", HERE / "programs/suspend.c",
-              HERE.parents[1] / "src/collectors/tracer/ticks.c", "-lm")
+              STATIC.parent / "libprof-internal.a", "-lm")
         source, error = run("./program").stdout.split()
         if source != "counter":
             self.skipTest("the kernel does not trust this processor's counter")
