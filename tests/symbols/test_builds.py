@@ -246,13 +246,14 @@ class Builds(unittest.TestCase):
     def test_large_compressed_sections_are_never_unpacked_at_once(self):
         constants = ",".join(f"constant_number_{number}" for number in range(80_000))
         source = f"enum many {{{constants}}}; __attribute__((used)) static void big(enum many value) {{}}"
-        run("gcc", "-g", "-c", "-fPIC", "-xc", "-", "-o", "unit.o", input=source, cwd=self.folder)
+        (self.folder / "unit.c").write_text(source)
+        run("gcc", "-g", "-c", "-fPIC", "unit.c", cwd=self.folder)
         run("gcc", "-shared", *["unit.o"] * 20, "-o", "large.so", cwd=self.folder)
         library = str(self.folder / "large.so")
         addresses, size = addresses_of(library, {"big"}), os.path.getsize(library)
         random.Random(1).shuffle(addresses)
         run("objcopy", "--compress-debug-sections=zlib", library)
-        self.assertEqual(functions(describe(library, addresses)), {("big", str(self.folder / "<stdin>"), 1)})
+        self.assertEqual(functions(describe(library, addresses)), {("big", str(self.folder / "unit.c"), 1)})
         peaks = [int(run(DESCRIBE, library, input=text).split()[-1]) * 1024
                  for text in ["", " ".join(f"{address:x}" for address in addresses)]]
         self.assertLess(peaks[1] - peaks[0], size / 2)
