@@ -42,8 +42,8 @@ START_TEST(slow_blocks_are_explained_and_grouped)
     ck_assert_contains(report, "Slow blocks: 4 took longer than 20.0 ms");
     ck_assert_contains(report, "  63.0 ms  zone frame, number 11: 21.0 times the median of 3.00 ms\n"
                                "      30.0 ms from the start (12:00:00.030 UTC), in thread game (41), with level=1\n");
-    ck_assert_contains(report, "+60.0 ms     0 ns  running  rebuild > hash\n      With the same cause: 53.0 ms at ");
-    ck_assert_contains(report, "+40.0 ms     0 ns   lock  draw > take, held by ... > save > flush\n");
+    ck_assert_contains(report, "+60.0 ms   0 ns  running  rebuild > hash\n      With the same cause: 53.0 ms at ");
+    ck_assert_contains(report, "+40.0 ms   0 ns   lock  draw > take, held by ... > save > flush\n");
     ck_assert_contains(report, "+30.0 ms  2.00 ms  running  update\n");
     ck_assert_contains(report, "480 ms    100  3.00 ms");
     free(report);
