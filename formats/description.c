@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "base/io.h"
 #include "base/units.h"
 #include "formats/notes.h"
 #include "formats/values.h"
@@ -41,7 +42,7 @@ static void describe_start(const prof_profile *profile, struct buffer *text)
 {
     time_t seconds = (time_t)(profile->heading.start_unix_ns / NS_PER_S);
     struct tm at;
-    if (seconds && gmtime_r(&seconds, &at))
+    if (seconds && utc_of(&seconds, &at))
         buffer_printf(text, "%d-%02d-%02d %02d:%02d:%02d UTC", at.tm_year + 1900, at.tm_mon + 1, at.tm_mday, at.tm_hour,
                       at.tm_min, at.tm_sec);
 }

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -115,6 +116,21 @@ int read_all_names(int descriptor, void *names)
 int read_folder(const char *path, struct buffer *names)
 {
     return with_open_file(path, O_RDONLY | O_DIRECTORY, 0, read_all_names, names);
+}
+
+static void read_time_zone(void *unused)
+{
+    (void)unused;
+    gmtime_r(&(time_t){0}, &(struct tm){0});
+}
+
+struct tm *utc_of(const time_t *time, struct tm *utc)
+{
+    static atomic_bool has_time_zone;
+    if (!has_time_zone)
+        in_private_table(read_time_zone, NULL);
+    has_time_zone = true;
+    return gmtime_r(time, utc);
 }
 
 bool is_capable_terminal(int descriptor)

@@ -2,6 +2,7 @@
 #pragma once
 #include <stddef.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/buffer.h"
 
@@ -18,6 +19,9 @@ int read_all_names(int descriptor, void *names);
 int read_folder(const char *path, struct buffer *names);
 
 #define FOR_EACH_NAME(name, names) for (const char *(name) = buffer_text(names); *(name); (name) += strlen(name) + 1)
+
+/* gmtime_r, whose first call opens the time zone's file. */
+struct tm *utc_of(const time_t *time, struct tm *utc);
 
 /* Whether it is a terminal that understands escape sequences. */
 bool is_capable_terminal(int descriptor);

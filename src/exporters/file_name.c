@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/io.h"
 #include "base/text.h"
 
 /* What %t becomes, with a zero for each digit. */
@@ -39,7 +40,7 @@ bool file_name_varies(const char *pattern)
 static void append_time(struct buffer *path, time_t time)
 {
     struct tm utc = {0};
-    gmtime_r(&time, &utc);
+    utc_of(&time, &utc);
     buffer_printf(path, "%04d%02d%02dT%02d%02d%02dZ", utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday, utc.tm_hour,
                   utc.tm_min, utc.tm_sec);
 }

@@ -111,15 +111,25 @@ static void use_file(void *argument)
         file->error = errno;
 }
 
-static bool is_worth_borrowing(const char *path, int flags)
+static void use_file_from_programs_thread(struct file_use *file)
 {
     static const char tasks[] = "/proc/self/task";
-    /* The program has no record lock on these, so only another thread could notice them. */
-    if (flags & O_EXCL || strncmp(path, tasks, sizeof tasks - 1) == 0)
-        return !__libc_single_threaded;
-    /* A pipe or a terminal can keep us for any time, and signals must not wait that long. */
-    struct stat file;
-    return stat(path, &file) == 0 && (S_ISREG(file.st_mode) || S_ISDIR(file.st_mode));
+    struct stat found;
+    bool borrows = true;
+    if (file->flags & O_EXCL || strncmp(file->path, tasks, sizeof tasks - 1) == 0) {
+        /* The program has no record lock on these, so only another thread could notice them. */
+        borrows = !__libc_single_threaded;
+    } else if (stat(file->path, &found) == 0) {
+        /* A pipe or a terminal can keep us for any time, and signals must not wait that long. */
+        borrows = S_ISREG(found.st_mode) || S_ISDIR(found.st_mode);
+    } else if (errno == ENOENT && !(file->flags & (O_CREAT | O_NOFOLLOW))) {
+        file->error = ENOENT;
+        return;
+    }
+    if (borrows)
+        in_private_table(use_file, file);
+    else
+        use_file(file);
 }
 
 int with_open_file(const char *path, int flags, mode_t mode, int (*use)(int descriptor, void *argument), void *argument)
@@ -127,10 +137,10 @@ int with_open_file(const char *path, int flags, mode_t mode, int (*use)(int desc
     struct file_use file = {path, flags, mode, use, argument, 0};
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    if (!own_relay && is_worth_borrowing(path, flags))
-        in_private_table(use_file, &file);
-    else
+    if (own_relay)
         use_file(&file);
+    else
+        use_file_from_programs_thread(&file);
     pthread_setcancelstate(cancel_state, NULL);
     return file.error;
 }

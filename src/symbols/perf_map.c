@@ -9,6 +9,7 @@
 #include "base/array.h"
 #include "base/io.h"
 #include "base/text.h"
+#include "runtime/descriptors.h"
 
 struct perf_map_entry {
     uint64_t start;
@@ -96,11 +97,7 @@ static int read_own_file(int descriptor, void *text)
 int perf_map_read(struct perf_map *map, const char *path)
 {
     struct buffer text = {0};
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-    if (descriptor < 0)
-        return errno;
-    int error = read_own_file(descriptor, &text);
-    close(descriptor);
+    int error = with_open_file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0, read_own_file, &text);
     if (error == 0 && text.size > 0)
         return perf_map_parse(map, text.data, text.size);
     buffer_free(&text);

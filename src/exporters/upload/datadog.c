@@ -9,6 +9,7 @@
 
 #include "base/array.h"
 #include "base/fnv.h"
+#include "base/io.h"
 #include "base/text.h"
 #include "base/words.h"
 #include "exporters/upload/container.h"
@@ -187,7 +188,7 @@ static void put_time(struct buffer *event, const char *key, uint64_t unix_ns)
 {
     const uint64_t second = 1000000000;
     struct tm utc = {0};
-    gmtime_r(&(time_t){(time_t)(unix_ns / second)}, &utc);
+    utc_of(&(time_t){(time_t)(unix_ns / second)}, &utc);
     char text[96];
     snprintf(text, sizeof text, "%04d-%02d-%02dT%02d:%02d:%02d.%09" PRIu64 "Z", utc.tm_year + 1900, utc.tm_mon + 1,
              utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec, unix_ns % second);
