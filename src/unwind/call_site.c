@@ -97,6 +97,10 @@ static bool scan_jumps(struct unwinder *unwinder, const struct covered_function 
     struct cursor code = function_code(from);
     struct instruction next;
     for (uintptr_t at = code.at; cpu_decode(&code, &next); at = code.at) {
+        /* Assembly may run on into the next function, as glibc's __memcpy_chk does. */
+        if ((next.flow == FLOW_NEXT || next.flow == FLOW_BRANCH) && !function_holds(from, code.at) &&
+            has_left_frame(from, at))
+            return true;
         if ((next.flow != FLOW_JUMP && next.flow != FLOW_BRANCH) || function_holds(from, next.target))
             continue;
         if (is_callee(calls, next.target))
