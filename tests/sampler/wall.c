@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "tests/sampler/sampling.h"
 
@@ -271,22 +272,39 @@ START_TEST(waits_that_proc_hides_are_unsampled_with_the_cause)
 }
 END_TEST
 
+static bool finds_both_threads(void)
+{
+    sem_init(&go, 0, 0);
+    start_thread(idles, NULL);
+    usleep(20000);
+    START(.clock = PROF_CLOCK_WALL);
+    uint64_t slept = WALL_NS_OF(sleeps(100000));
+    const prof_profile *profile = stop_session();
+    return time_in(profile, "sleeps") > slept / 2 &&
+           COST(profile, TIME, .function = "idles", .thread = "idle") > slept / 2;
+}
+
+static int exit_status_of(pid_t child)
+{
+    int status;
+    return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : 1;
+}
+
+/* In a child, since the caller of unshare can't start LeakSanitizer's process once the namespace has ended. */
 START_TEST(threads_are_found_in_the_proc_of_an_outer_namespace)
 {
-    skip_if(unshare(CLONE_NEWUSER | CLONE_NEWPID) != 0, "this machine allows no new namespaces");
-    prctl(PR_SET_DUMPABLE, 1);
+    const int refused = 77;
     pid_t child = fork();
     if (child == 0) {
-        sem_init(&go, 0, 0);
-        start_thread(idles, NULL);
-        usleep(20000);
-        START(.clock = PROF_CLOCK_WALL);
-        uint64_t slept = WALL_NS_OF(sleeps(100000));
-        const prof_profile *profile = stop_session();
-        _exit(time_in(profile, "sleeps") < slept / 2 ||
-              COST(profile, TIME, .function = "idles", .thread = "idle") < slept / 2);
+        if (unshare(CLONE_NEWUSER | CLONE_NEWPID) != 0)
+            _exit(refused);
+        prctl(PR_SET_DUMPABLE, 1);
+        pid_t first = fork();
+        _exit(first == 0 ? !finds_both_threads() : exit_status_of(first));
     }
-    assert_child_succeeds(child);
+    int status = exit_status_of(child);
+    skip_if(status == refused, "this machine allows no new namespaces");
+    ck_assert_int_eq(status, 0);
 }
 END_TEST
 

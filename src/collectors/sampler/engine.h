@@ -55,14 +55,9 @@ static inline bool needs_new_interval(struct sampled_thread *thread, uint64_t wa
                               wanted_ns > interval * 3 / 2 || wanted_ns < interval * 2 / 3);
 }
 
-static inline uint64_t jittered(struct sampled_thread *thread, uint64_t wanted_ns)
-{
-    return wanted_ns * 4 / 5 + thread_random_below(thread, wanted_ns * 2 / 5);
-}
-
 static inline uint64_t choose_new_interval(struct sampled_thread *thread, uint64_t wanted_ns)
 {
-    uint64_t interval = jittered(thread, wanted_ns);
+    uint64_t interval = wanted_ns * 4 / 5 + thread_random_below(thread, wanted_ns * 2 / 5);
     thread->interval_ns = interval;
     thread->samples_at_interval = 0;
     return interval;

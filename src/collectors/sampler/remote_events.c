@@ -24,8 +24,12 @@
 /* Further threads get a ring only once they are seen to run. */
 #define RINGS_FOR_IDLE_THREADS 12
 
-/* An event is replaced after so many samples, for jitter; or sooner, to follow the adaptive rate. */
-#define SAMPLES_OF_AN_EVENT 96
+/*
+ * An event is replaced after so many samples, lest its interval stay in step with a loop; or sooner, to follow the
+ * adaptive rate. A ring costs more to replace.
+ */
+#define SAMPLES_OF_AN_EVENT 24
+#define SAMPLES_OF_A_RING 96
 #define FEWEST_SAMPLES_OF_AN_EVENT 8
 
 /* A thread's ticks are compared with its CPU time over at most this many. */
@@ -112,9 +116,10 @@ static uint64_t interval_wanted(const struct recording *recording, enum event_ki
 
 static bool is_due_for_replacement(const struct remote_event *remote, uint64_t wanted_ns)
 {
-    bool is_off_rate = wanted_ns > remote->interval_ns * 3 / 2 || wanted_ns < remote->interval_ns * 2 / 3;
+    bool is_off_rate = wanted_ns > remote->interval_ns * 7 / 4 || wanted_ns < remote->interval_ns * 2 / 3;
     bool cuts_stacks = remote->has_ring && remote->has_deep_stack && !remote->was_opened_deep;
-    return cuts_stacks || remote->samples >= (is_off_rate ? FEWEST_SAMPLES_OF_AN_EVENT : SAMPLES_OF_AN_EVENT);
+    unsigned most_samples = remote->has_ring ? SAMPLES_OF_A_RING : SAMPLES_OF_AN_EVENT;
+    return cuts_stacks || remote->samples >= (is_off_rate ? FEWEST_SAMPLES_OF_AN_EVENT : most_samples);
 }
 
 /* ---- Opening ---- */
@@ -206,10 +211,11 @@ static struct opening look_at(struct sampled_thread *thread)
     if (kind == NO_EVENT) {
         remote_event_close(thread);
     } else if (kind != kind_of(remote) || is_due_for_replacement(remote, wanted_ns)) {
+        /* The wider the jitter, the rarer an interval that matches a loop's own. */
         return (struct opening){.kind = kind,
                                 .tid = thread->tid,
                                 .signal = sampling_signal,
-                                .interval_ns = jittered(thread, wanted_ns),
+                                .interval_ns = wanted_ns * 3 / 5 + thread_random_below(thread, wanted_ns * 4 / 5),
                                 .has_deep_stack = remote->has_deep_stack,
                                 .other_rings = open_rings};
     }
