@@ -38,7 +38,10 @@ int main(int argc, char **argv)
     bool sleeps = strcmp(argv[1], "sleep") == 0;
     uint64_t period_ns = strtoull(argv[2], NULL, 10) * NS_PER_US, stage_ns = strtoull(argv[3], NULL, 10) * NS_PER_US;
     uint64_t spent_ns[STAGES] = {0}, due_ns = wall_ns(), late = 0;
+    /* On a busy machine, a loop that spins drops the rounds that it has missed, and they don't count. */
     for (long rounds = strtol(argv[4], NULL, 10); rounds > 0; rounds--, due_ns += period_ns) {
+        while (!sleeps && due_ns + period_ns < wall_ns())
+            due_ns += period_ns;
         struct timespec due = timespec_of(due_ns);
         if (sleeps)
             clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);

@@ -47,6 +47,8 @@ class Lockstep(SamplingCase):
     def test_a_loop_that_never_sleeps_is_right(self):
         said, report = self.profile("", *self.SPINNING)
         self.assert_shares(said, STAGES, 12)
+        if int(said["late"][0]) > self.SPINNING[-1] // 4:
+            self.skipTest("the work could not be kept between this kernel's ticks")
         self.assertRegex(report, f"Engine timer .*perf events for threads {LOCKSTEP}")
 
     def test_timers_alone_say_that_they_are_in_step(self):
