@@ -63,6 +63,14 @@ class Docs(unittest.TestCase):
                 Path(folder, "prof.conf").write_text(text)
                 self.assertIn("prof.conf:", self.run_in(folder, COMMAND, "doctor", "--config", "prof.conf"))
 
+    def test_every_interposed_function_and_thread_is_named(self):
+        sources = "".join(path.read_text() for path in ROOT.glob("src/**/*.c"))
+        functions = set(re.findall(r"INTERPOSER\((?!__|mi_|function\))(\w+)", sources))
+        threads = set(re.findall(r'"(prof-[a-z]+)"', sources))
+        self.assertLessEqual({"malloc", "prof-writer"}, functions | threads)
+        for names, page in (functions, "interposition.md"), (threads, "architecture.md"):
+            self.assertEqual(names - set(re.findall(r"[\w-]+", (ROOT / "docs" / page).read_text())), set(), page)
+
     def test_links(self):
         linked = set()
         for page in PAGES:
