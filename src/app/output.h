@@ -28,7 +28,7 @@ prof_status app_output_check(const struct app_output *output);
 /* By `deadline_ns`, on CLOCK_MONOTONIC, every profile so far has been sent or is on disk. */
 void app_output_settle(struct app_output *output, uint64_t deadline_ns);
 
-/* Settles and frees. Accepts NULL. */
+/* Waits for pending uploads, and frees. Accepts NULL. */
 void app_output_close(struct app_output *output, uint64_t deadline_ns);
 
 /*

@@ -1,6 +1,6 @@
 /*
- * The processes that descend from one start. Nothing but the environment outlives an exec, so the first of them leaves
- * a variable there, from which the others learn that they are children, and where relative paths begin.
+ * The processes that descend from one start. Only the environment survives an exec, so the first process sets a
+ * variable. It tells the others that they are children, and which folder relative paths start from.
  */
 #pragma once
 #include <sys/types.h>

@@ -29,7 +29,7 @@ bool profiling_is_uploading(void);
 void profiling_save(void);
 void profiling_check_output(void);
 
-/* Whether a start is waiting for the flag. Then the writer takes a step as soon as that is free. */
+/* Whether a start is waiting for another session to end. The writer takes a step as soon as it does. */
 void profiling_want_flag(bool wants_flag);
 
 /* For a forked child that does not start: it has inherited the handlers of fatal signals. */

@@ -1,4 +1,6 @@
-/* Bytes into the file at a path, which is absolute or "-". Each failure names the path, the user and the folder. */
+/*
+ * Writes bytes to the file at a path, which is absolute or "-". Each failure names the path, the user and the folder.
+ */
 #pragma once
 #include "base/buffer.h"
 #include "exporters/file.h"
@@ -11,7 +13,7 @@ prof_status file_store_check(const char *path, enum file_policy policy, bool *is
 
 prof_status file_store(const char *path, enum file_policy policy, const struct buffer *bytes);
 
-/* A private file where nothing is yet. If something is, it only sets `*is_taken`. */
+/* Creates a private file. If the path exists already, it only sets `*is_taken`. */
 prof_status file_store_new(const char *path, const struct buffer *bytes, bool *is_taken);
 
 /* Points the symbolic link at `path` to `target`, in one step. It replaces only a link. */

@@ -164,7 +164,7 @@ static prof_status read_line(struct config_parser *parser)
 prof_status config_parse(const char *bytes, size_t size, const char *name, struct settings *settings)
 {
     if (memchr(bytes, '\0', size))
-        return fail(PROF_ERR_INVALID, "%s:1: The file has zero bytes in it, as UTF-16 does: save it as UTF-8", name);
+        return fail(PROF_ERR_INVALID, "%s:1: The file contains NUL bytes, so it may be UTF-16: save it as UTF-8", name);
     struct config_parser parser = {.name = name, .settings = settings, .rest = {bytes, size}};
     while (parser.rest.length > 0) {
         next_line(&parser);

@@ -5,13 +5,16 @@
 /* The scope that this request runs again, or NULL. It allocates nothing. `generation` counts changes of the config. */
 struct session *registry_find(const struct request *request, uint64_t generation);
 
-/* Adds a prepared session, which registry_find has just missed. It may write and forget the longest unused. */
+/* Adds a prepared session, which registry_find has just missed. It may write and drop the least recently used scope. */
 prof_status registry_add(struct session *session);
 
-/* Frees a session that the flag has let go of. It need not have been added. */
+/* Frees a session that is no longer the running one. It need not have been added. */
 void registry_drop(struct session *session);
 
-/* Folds the longest unused scope if too many have their recorders open, since each holds timers and descriptors. */
+/*
+ * If too many scopes have open recorders, which hold timers and descriptors, moves the data of the least recently used
+ * into its profile and closes its recorder.
+ */
 void registry_limit_open_recorders(void);
 
 /* These files are newer than the passes that other scopes have yet to write to them. `writer` may be NULL. */

@@ -34,7 +34,7 @@ static bool is_allocator(const char *function)
 static prof_status check_arguments(const struct budget *budget)
 {
     if (budget->is_share && !budget->function)
-        return fail(PROF_ERR_INVALID, "A share needs a function, and this one is NULL");
+        return fail(PROF_ERR_INVALID, "A percentage budget needs a function name, not NULL");
     if (budget->is_share && !(budget->percent >= 0 && budget->percent < 100))
         return fail(PROF_ERR_INVALID, "The percentage must be at least 0 and less than 100");
     if (budget->limit >= INT64_MAX)
@@ -56,7 +56,7 @@ static prof_status check_exact(const struct budget *budget)
     bool is_timed_wait = metric->attribution == ATTRIBUTE_TO_LOCK && metric->count;
     size_t index = profile_metric_index(profile, is_timed_wait ? metric->count : budget->metric);
     if (budget->is_sampled && !budget->is_share && *profile->heading.focus)
-        return fail(PROF_ERR_UNAVAILABLE, "With a focus, the samples that would say how sure its time is are gone; "
+        return fail(PROF_ERR_UNAVAILABLE, "A focus drops the samples needed to judge the precision of this time; "
                                           "leave the focus out, and name the function in the budget");
     if (budget->is_sampled && budget->function && profile_has_note_on(profile, NOTE_BIAS))
         return fail(PROF_ERR_UNAVAILABLE, "The samples may have been charged to the wrong code, as the note says");
@@ -140,7 +140,7 @@ static prof_status check_visible(const struct budget *budget, const char *functi
         return PROF_OK;
     if (seen.has_tail_call)
         return fail(PROF_ERR_UNAVAILABLE,
-                    "The function ends in a tail call, whose cost no stack shows under it; build with "
+                    "The function ends in a tail call, which hides the callee's cost from it; build with "
                     "-fno-optimize-sibling-calls, or profile the call alone and budget the whole profile");
     if (!budget->attribution.function && !seen.has_debug_information)
         return fail(PROF_ERR_UNAVAILABLE, "The function is on no stack, but may have been inlined; build with -g, or "

@@ -73,7 +73,7 @@ static void keep_and_log(struct upload_queue *uploads, const struct upload_job *
         log_message(PROF_LOG_WARNING, "Can't upload to %s: %s. \"%s\" stays on disk, and will not be sent later: %s",
                     server, trouble, files.paths[0], prof_last_error());
     else if (is_news)
-        log_message(PROF_LOG_WARNING, "Can't upload to %s: %s. Profiles stay on disk meanwhile, from \"%s\" on", server,
+        log_message(PROF_LOG_WARNING, "Can't upload to %s: %s. Profiles are kept on disk meanwhile, starting with \"%s\"", server,
                     trouble, files.paths[0]);
     written_files_free(&files);
 }
@@ -252,7 +252,7 @@ prof_status upload_queue_post(struct upload_queue *uploads, const prof_profile *
     DL_APPEND(queue->jobs, job);
     DL_SEARCH_SCALAR(queue->jobs, oldest, is_in_flight, false);
     if (++queue->length > QUEUE_LENGTH)
-        upload_job_give_up(oldest, CAUSE_QUEUE_FULL, "It takes profiles more slowly than they come");
+        upload_job_give_up(oldest, CAUSE_QUEUE_FULL, "The server accepts profiles more slowly than they are produced");
     if (wake_sender(uploads) != PROF_OK)
         upload_job_give_up(job, CAUSE_NO_THREAD, prof_last_error());
     clear_finished(uploads);
