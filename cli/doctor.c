@@ -64,7 +64,8 @@ static bool append_engines(struct buffer *out, const prof_options *options, bool
     buffer_append_char(out, '\n');
     bool works = has_config || append_choice(out, options, false, working);
     works &= append_choice(out, options, true, working);
-    buffer_append_text(out, "Another user, container or service may have other permissions: run this where the program runs.\n");
+    buffer_append_text(
+        out, "Another user, container or service may have other permissions: run this where the program runs.\n");
     return works;
 }
 

@@ -18,7 +18,8 @@ static prof_status check_combination(const struct settings *settings)
         return PROF_OK;
     struct buffer origin = {0};
     settings_append_origin(&origin, settings, &option_table[OPTION_THREADS]);
-    set_error("%s: threads=current can't be combined with watch, since no thread of the program starts the profile that an edit "
+    set_error("%s: threads=current can't be combined with watch, since no thread of the program starts the profile "
+              "that an edit "
               "turns on",
               buffer_text(&origin));
     buffer_free(&origin);

@@ -5,6 +5,7 @@ usage: process_state.py PROGRAM TRACED_PROGRAM PRELOAD_LIBRARY
 
 import os
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -55,6 +56,20 @@ class ProcessState(unittest.TestCase):
         for options in [*SAMPLING, ["interval=5ms"]]:
             pairs = (option.split("=") for option in options)
             self.check([PROGRAM], APP_WIDE | {f"PROF_{key.upper()}": value for key, value in pairs})
+
+    def test_an_ignored_signal_stays_ignored_across_exec(self):
+        """The first exec fails, and the handler must then be back."""
+        script = ("shopt -s execfail; unset LD_PRELOAD; exec /nothing; grep SigCgt /proc/$$/status; "
+                  "exec grep SigIgn /proc/self/status")
+
+        def masks(variables):
+            lines = subprocess.check_output(["env", "--ignore-signal=URG,STKFLT,PWR", *variables, "bash", "-c", script],
+                                            cwd=self.folder, text=True, stderr=subprocess.DEVNULL).splitlines()
+            return [int(line.split()[1], 16) for line in lines]
+
+        caught, ignored = masks(f"{name}={value}" for name, value in APP_WIDE.items())
+        self.assertEqual(ignored, masks([])[1])
+        self.assertTrue(caught >> (signal.SIGURG - 1) & 1)
 
     def test_our_failed_writes_raise_no_signal(self):
         """The profile exceeds `ulimit -f`, and the message about that goes to a pipe with no reader."""

@@ -104,6 +104,34 @@ static void discard_pending(void)
         continue;
 }
 
+/* The signal that we took although it was set to be ignored, or 0. */
+static atomic_int taken_from_ignored;
+
+/* The kernel's struct sigaction. Going through libc would look as if the program wanted the signal. */
+struct kernel_action {
+    sighandler_t handler;
+    uintptr_t flags, restorer;
+    signal_bits mask;
+};
+static struct kernel_action action_before_exec;
+
+/* exec keeps a signal ignored, but resets one that has a handler to its default. */
+static void before_exec(void)
+{
+    discard_pending();
+    int number = taken_from_ignored;
+    action_before_exec.handler = NULL;
+    if (number && signal_is_ours(number))
+        syscall(SYS_rt_sigaction, number, &(struct kernel_action){.handler = SIG_IGN}, &action_before_exec,
+                sizeof(signal_bits));
+}
+
+static void after_failed_exec(void)
+{
+    if (action_before_exec.handler)
+        syscall(SYS_rt_sigaction, (int)taken_from_ignored, &action_before_exec, NULL, sizeof(signal_bits));
+}
+
 prof_status signal_claim(prof_engine engine, int unwanted, int *number)
 {
     *number = SIGPROF;
@@ -117,14 +145,16 @@ prof_status signal_claim(prof_engine engine, int unwanted, int *number)
     struct sigaction action = {.sa_sigaction = handle_sampling_signal,
                                .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     BITS_OF(&action.sa_mask) = ALL_SIGNALS; /* sigfillset would let libc's cancellation in */
-    if (sigaction(*number, &action, NULL) != 0)
+    struct sigaction former;
+    if (sigaction(*number, &action, &former) != 0)
         return fail_errno(PROF_ERR_UNAVAILABLE, errno, "The handler for signal %d can't be installed", *number);
+    taken_from_ignored = former.sa_handler == SIG_IGN ? *number : 0;
     return PROF_OK;
 }
 
 void signal_use(int number)
 {
-    static const struct exec_listener listener = {.before = discard_pending};
+    static const struct exec_listener listener = {.before = before_exec, .failed = after_failed_exec};
     sampling_signal = number;
     signal_stack_keep_out(number);
     signal_guard_set(number);

@@ -73,7 +73,8 @@ static void keep_and_log(struct upload_queue *uploads, const struct upload_job *
         log_message(PROF_LOG_WARNING, "Can't upload to %s: %s. \"%s\" stays on disk, and will not be sent later: %s",
                     server, trouble, files.paths[0], prof_last_error());
     else if (is_news)
-        log_message(PROF_LOG_WARNING, "Can't upload to %s: %s. Profiles are kept on disk meanwhile, starting with \"%s\"", server,
+        log_message(PROF_LOG_WARNING,
+                    "Can't upload to %s: %s. Profiles are kept on disk meanwhile, starting with \"%s\"", server,
                     trouble, files.paths[0]);
     written_files_free(&files);
 }
