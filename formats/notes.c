@@ -98,7 +98,7 @@ static void explain_few_samples(const prof_profile *profile, struct buffer *text
                       weights.count, effective, 100 / sqrt(effective));
     else
         buffer_printf(text, "With only %.0f samples, a share of the time may be off by %.0f points.",
-                      weights.count ? weights.count : effective, 100 / sqrt(effective));
+                      weights.count > 0 ? weights.count : effective, 100 / sqrt(effective));
     buffer_printf(text, " Repeat the work so that it runs longer%s.",
                   higher_rate_would_help(profile) ? ", or raise hz" : "");
 }
@@ -176,14 +176,14 @@ static const struct topic_rule {
     const char *marker; /* the topic holds only while this has more than `share` of some metric */
     double share;
 } rules[NOTE_TOPIC_COUNT] = {
-    [NOTE_EMPTY] = {explain_empty},
+    [NOTE_EMPTY] = {.explain = explain_empty},
     [NOTE_UNSAMPLED] = {explain_unsampled, UNSAMPLED_NAME, NOTICEABLE_SHARE},
-    [NOTE_FEW_SAMPLES] = {explain_few_samples},
-    [NOTE_WAITING] = {explain_waiting},
+    [NOTE_FEW_SAMPLES] = {.explain = explain_few_samples},
+    [NOTE_WAITING] = {.explain = explain_waiting},
     [NOTE_OVERFLOW] = {explain_overflow, OVERFLOW_NAME, 0},
     [NOTE_TRUNCATED] = {explain_truncated, TRUNCATED_NAME, NOTICEABLE_SHARE},
-    [NOTE_INFERRED] = {explain_inferred},
-    [NOTE_HINT] = {give_hint},
+    [NOTE_INFERRED] = {.explain = explain_inferred},
+    [NOTE_HINT] = {.explain = give_hint},
 };
 
 /* ---- Choosing ---- */

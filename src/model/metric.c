@@ -13,44 +13,55 @@
     .collect = PROF_COLLECT_LOCKS, .setting = "collect=locks", .attribution = ATTRIBUTE_TO_LOCK, \
     .period_type = "contentions", .period_unit = "count"
 
+#define ANY_CLOCK 0
+
 /* clang-format off */
 static const struct metric_descriptor descriptors[] = {
     {"unknown", "unknown", UNIT_COUNT, .setting = ""},
     [PROF_METRIC_TIME] = {
         "time", "time", UNIT_NANOSECONDS, .follows_clock = true, .count = PROF_METRIC_SAMPLES,
         .collect = PROF_COLLECT_TIME, .setting = "collect=time",
-        .types = {{"cpu", "cpu-time", PROF_CLOCK_CPU}, {"wall", "wall-time", PROF_CLOCK_WALL}, {"time", "cpu-time"}},
-        .pyroscope = {"time"}},
+        .types = {{"cpu", "cpu-time", PROF_CLOCK_CPU}, {"wall", "wall-time", PROF_CLOCK_WALL},
+                  {"time", "cpu-time", ANY_CLOCK}},
+        .pyroscope.profile = "time"},
     [PROF_METRIC_SAMPLES] = {
         "samples", "samples", UNIT_COUNT, .follows_clock = true, .count_header = "samples",
         .collect = PROF_COLLECT_TIME, .not_in_mode = PROF_MODE_TRACE, .setting = "collect=time and mode=sample",
-        .types = {{"samples", "wall-samples", PROF_CLOCK_WALL}, {"samples", "cpu-samples"}}, .pyroscope = {"time"}},
+        .types = {{"samples", "wall-samples", PROF_CLOCK_WALL}, {"samples", "cpu-samples", ANY_CLOCK}},
+        .pyroscope.profile = "time"},
     [PROF_METRIC_CALLS] = {
         "calls", "calls", UNIT_COUNT, .attribution = ATTRIBUTE_TO_ENTRY, .count_header = "ncalls",
         .collect = PROF_COLLECT_TIME, .not_in_mode = PROF_MODE_SAMPLE,
         .setting = "mode=count or mode=trace, in code built with -finstrument-functions",
-        .types = {{"calls", "calls"}}, .pyroscope = {"time"}},
+        .types = {{"calls", "calls", ANY_CLOCK}},
+        .pyroscope.profile = "time"},
     [PROF_METRIC_ALLOC_BYTES] = {
         "alloc_bytes", "allocated bytes", UNIT_BYTES, OF_HEAP, .count = PROF_METRIC_ALLOC_COUNT,
-        .types = {{"alloc_space", "alloc-space"}}, .pyroscope = {"memory"}},
+        .types = {{"alloc_space", "alloc-space", ANY_CLOCK}},
+        .pyroscope.profile = "memory"},
     [PROF_METRIC_ALLOC_COUNT] = {
         "alloc_count", "allocated blocks", UNIT_COUNT, OF_HEAP, .count_header = "blocks",
-        .types = {{"alloc_objects", "alloc-samples"}}, .pyroscope = {"memory"}},
+        .types = {{"alloc_objects", "alloc-samples", ANY_CLOCK}},
+        .pyroscope.profile = "memory"},
     [PROF_METRIC_LIVE_BYTES] = {
         "live_bytes", "live bytes", UNIT_BYTES, AGGREGATE_LATEST, OF_HEAP, .count = PROF_METRIC_LIVE_COUNT,
-        .types = {{"inuse_space", "inuse-space"}, {"space", "space"}}, .pyroscope = {"memory"}},
+        .types = {{"inuse_space", "inuse-space", ANY_CLOCK}, {"space", "space", ANY_CLOCK}},
+        .pyroscope.profile = "memory"},
     [PROF_METRIC_LIVE_COUNT] = {
         "live_count", "live blocks", UNIT_COUNT, AGGREGATE_LATEST, OF_HEAP, .count_header = "blocks",
-        .types = {{"inuse_objects", "inuse-objects"}, {"objects", "objects"}}, .pyroscope = {"memory"}},
+        .types = {{"inuse_objects", "inuse-objects", ANY_CLOCK}, {"objects", "objects", ANY_CLOCK}},
+        .pyroscope.profile = "memory"},
     [PROF_METRIC_LOCK_WAIT] = {
         "lock_wait", "lock wait", UNIT_NANOSECONDS, OF_LOCKS, .is_waiting = true, .count = PROF_METRIC_LOCK_COUNT,
-        .types = {{"delay", "lock-acquire-wait"}}, .pyroscope = {"mutex", "mutex_duration", "lock_nanoseconds"}},
+        .types = {{"delay", "lock-acquire-wait", ANY_CLOCK}},
+        .pyroscope = {"mutex", "mutex_duration", "lock_nanoseconds"}},
     [PROF_METRIC_LOCK_COUNT] = {
         "lock_count", "lock waits", UNIT_COUNT, OF_LOCKS, .is_waiting = true, .count_header = "waits",
-        .types = {{"contentions", "lock-acquire"}}, .pyroscope = {"mutex", "mutex_count", "lock_samples"}},
+        .types = {{"contentions", "lock-acquire", ANY_CLOCK}},
+        .pyroscope = {"mutex", "mutex_count", "lock_samples"}},
     [PROF_METRIC_INSTRUCTIONS] = {
         "instructions", "instructions", UNIT_COUNT, .leaves_out_check = true, .collect = PROF_COLLECT_INSTRUCTIONS,
-        .setting = "collect=instructions", .types = {{"instructions"}}},
+        .setting = "collect=instructions", .types = {{"instructions", NULL, ANY_CLOCK}}},
 };
 /* clang-format on */
 

@@ -1,5 +1,6 @@
 #include "unwind/debug_frame.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -70,6 +71,9 @@ void debug_frame_install(uint32_t module, const void *bytes, size_t size)
     struct debug_frame *copy = debug_frame_create(bytes, size);
     if (!copy)
         return;
+    /* Module records are in mappings, where the program's leak checker would not look for this block. */
+    static const struct debug_frame *_Atomic newest;
+    copy->older = atomic_exchange(&newest, copy);
     module_set_debug_frame(module, copy);
     rule_cache_forget_missing();
 }

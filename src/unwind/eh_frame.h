@@ -32,6 +32,7 @@ struct fde_index_row {
 
 /* A copy of a module's .debug_frame. The rows hold ELF addresses, and offsets into the section. */
 struct debug_frame {
+    const struct debug_frame *older; /* installed before it */
     struct cursor section;
     size_t row_count;
     struct fde_index_row rows[];

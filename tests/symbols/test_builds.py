@@ -254,7 +254,8 @@ class Builds(unittest.TestCase):
         random.Random(1).shuffle(addresses)
         run("objcopy", "--compress-debug-sections=zlib", library)
         self.assertEqual(functions(describe(library, addresses)), {("big", str(self.folder / "unit.c"), 1)})
-        peaks = [int(run(DESCRIBE, library, input=text).split()[-1]) * 1024
+        freeing = os.environ | {"ASAN_OPTIONS": "quarantine_size_mb=0"}  # or a sanitizer would keep what is freed
+        peaks = [int(run(DESCRIBE, library, input=text, env=freeing).split()[-1]) * 1024
                  for text in ["", " ".join(f"{address:x}" for address in addresses)]]
         self.assertLess(peaks[1] - peaks[0], size / 2)
 

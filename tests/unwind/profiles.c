@@ -197,8 +197,7 @@ END_TEST
 
 static const char *const same_maps[] = {
     "1000 100 old\n1040 10 new name\n2000 0 empty\n",
-    "\xef\xbb\xbf"
-    "1000 100 old\r\n\r\n0x1040\t0x10  new name \r\n",
+    "\357\273\2771000 100 old\r\n\r\n0x1040\t0x10  new name \r\n",
     "1040 10 older\n1000 100 old\n1040 10 new name",
 };
 

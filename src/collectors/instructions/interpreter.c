@@ -58,16 +58,19 @@ static uint64_t mask_of(unsigned size)
 }
 
 /* One access of the operand's own size, as other threads expect. */
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): `type` is part of a declarator */
-#define AT(type, address) (*(volatile type __attribute__((aligned(1), may_alias)) *)(address))
+typedef uint8_t __attribute__((may_alias)) any_8;
+typedef uint16_t __attribute__((aligned(1), may_alias)) any_16;
+typedef uint32_t __attribute__((aligned(1), may_alias)) any_32;
+typedef uint64_t __attribute__((aligned(1), may_alias)) any_64;
+#define AT(bits, address) (*(volatile any_##bits *)(address))
 
 UNSANITIZED static uint64_t load(struct machine machine, struct operand from)
 {
     if (from.type == OPERAND_MEMORY)
-        return from.size == 1   ? AT(uint8_t, from.value)
-               : from.size == 2 ? AT(uint16_t, from.value)
-               : from.size == 4 ? AT(uint32_t, from.value)
-                                : AT(uint64_t, from.value);
+        return from.size == 1   ? AT(8, from.value)
+               : from.size == 2 ? AT(16, from.value)
+               : from.size == 4 ? AT(32, from.value)
+                                : AT(64, from.value);
     uint64_t value = from.type == OPERAND_CONSTANT ? from.value : (uint64_t)machine.registers[from.value];
     return (from.type == OPERAND_HIGH_BYTE ? value >> 8 : value) & mask_of(from.size);
 }
@@ -79,13 +82,13 @@ UNSANITIZED static void store(struct machine machine, struct operand to, uint64_
         uint64_t kept = to.size >= 4 ? 0 : (uint64_t)machine.registers[to.value] & ~(mask_of(to.size) << shift);
         machine.registers[to.value] = (greg_t)(kept | (value & mask_of(to.size)) << shift);
     } else if (to.size == 1) {
-        AT(uint8_t, to.value) = (uint8_t)value;
+        AT(8, to.value) = (uint8_t)value;
     } else if (to.size == 2) {
-        AT(uint16_t, to.value) = (uint16_t)value;
+        AT(16, to.value) = (uint16_t)value;
     } else if (to.size == 4) {
-        AT(uint32_t, to.value) = (uint32_t)value;
+        AT(32, to.value) = (uint32_t)value;
     } else {
-        AT(uint64_t, to.value) = value;
+        AT(64, to.value) = value;
     }
 }
 

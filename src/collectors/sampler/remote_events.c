@@ -205,7 +205,7 @@ static struct opening look_at(struct sampled_thread *thread)
     struct recording *recording = recording_of(thread);
     ring_drain(recording, thread);
     if (!recording || remote->was_refused)
-        return (struct opening){NO_EVENT};
+        return (struct opening){.kind = NO_EVENT};
     enum event_kind kind = kind_needed(thread);
     uint64_t wanted_ns = interval_wanted(recording, kind);
     if (kind == NO_EVENT) {
@@ -219,7 +219,7 @@ static struct opening look_at(struct sampled_thread *thread)
                                 .has_deep_stack = remote->has_deep_stack,
                                 .other_rings = open_rings};
     }
-    return (struct opening){NO_EVENT};
+    return (struct opening){.kind = NO_EVENT};
 }
 
 /* With the lock held. A thread that has an event keeps it, and one that has none may try again for locked memory. */
