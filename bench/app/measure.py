@@ -111,7 +111,8 @@ def brief_process_rows(build: Path) -> Iterator[Row]:
     profiler = [str(build / "cli/prof"), "run", "--min-duration", "1s", "--"]
     for shell, limit in ("sh", 2.0), ("bash", None):
         loop = [shell, "-c", "i=0; while [ $i -lt 300 ]; do /bin/true; i=$((i + 1)); done"]
-        ours, plain = map(min, zip(*[(milliseconds(profiler + loop), milliseconds(loop)) for _ in range(7)]))
+        rounds = [(milliseconds(profiler + loop), milliseconds(loop)) for _ in range(7)]
+        ours, plain = min(pair[0] for pair in rounds), min(pair[1] for pair in rounds)
         yield ratio_row(f"300 runs of /bin/true from {shell}, under `prof run --min-duration 1s`", ours, "unprofiled",
                         plain, "ms", limit)
 
