@@ -298,9 +298,11 @@ static void dismiss(void)
 /* The kernel gives a child none of the mappings. */
 static void after_fork_in_child(void)
 {
+    struct background *parents_thread = event_thread_rcu.target;
     rcu_after_fork(&event_thread_rcu);
+    background_stop(parents_thread);
     open_rings = 0;
-    dismiss();
+    users = 0;
 }
 
 prof_status remote_events_acquire(void)

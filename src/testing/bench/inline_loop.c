@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "runtime/float_state.h"
 #include "testing/bench/loop.h"
 
 #define REPETITIONS 10
@@ -159,7 +160,9 @@ void prof_bench_close_(const uint64_t *token)
         return;
     int saved_errno = errno;
     loop_leave(&self->loop);
+    struct float_state floats = float_state_reset();
     report(self);
+    float_state_restore(floats);
     destroy(self);
     errno = saved_errno;
 }

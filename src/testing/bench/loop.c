@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/log.h"
+#include "runtime/float_state.h"
 #include "runtime/thread.h"
 #include "testing/bench/callgrind.h"
 
@@ -166,7 +167,9 @@ uint64_t prof_bench_next_(void)
         return 0;
     set_counting(current, false);
     int saved_errno = errno;
+    struct float_state floats = float_state_reset();
     uint64_t batch = next_batch(current);
+    float_state_restore(floats);
     errno = saved_errno;
     set_counting(current, batch > 0);
     return batch;

@@ -1,5 +1,6 @@
 /* Loops inside ordinary tests. */
 #include <errno.h>
+#include <fenv.h>
 #include <math.h>
 #include <setjmp.h>
 #include <stdio.h>
@@ -171,6 +172,19 @@ START_TEST(misuse_is_logged)
 }
 END_TEST
 
+START_TEST(a_loop_leaves_the_floating_point_flags_alone)
+{
+    prof_bench_stats stats;
+    feclearexcept(FE_ALL_EXCEPT);
+    PROF_BENCH_LOOP_INTO(&stats) {
+        allocate(48);
+    }
+    int raised = fetestexcept(FE_ALL_EXCEPT);
+    ck_assert_int_eq(raised, 0);
+    ck_assert_int_eq(stats.status, PROF_OK);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("benchmarks");
@@ -183,6 +197,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, another_session_costs_only_the_allocations);
     tcase_add_test(tests, a_slow_body_stays_within_checks_timeout);
     tcase_add_test(tests, stats_of_another_release_get_only_their_own_size);
+    tcase_add_test(tests, a_loop_leaves_the_floating_point_flags_alone);
     tcase_add_test(tests, misuse_is_logged);
     TCase *profiled = add_case(suite, "profiled");
     PROFILE_TCASE(profiled);
