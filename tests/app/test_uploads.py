@@ -9,7 +9,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import ERR_INVALID, ERR_IO, OK, PRELOAD, PROF, UNLINKED, AppCase, files, needs_plain_build, needs_root
+from harness import (ERR_INVALID, ERR_IO, IS_SANITIZED, OK, PRELOAD, PROF, UNLINKED, AppCase, files, needs_plain_build,
+                     needs_root)
 from mock import Mock
 
 SECRET = "s3cr3t/k#y"
@@ -318,6 +319,8 @@ class Harmless(UploadCase):
         program.tell("repeat=3 child second=50 end end reap")
         mock.released.set()
         self.assertEqual((program.finish(), program.said["child"]), (0, ["0"] * 3))
+        if IS_SANITIZED:  # a fork then stops our threads, so the held request may be cut short and sent again
+            del mock.bodies[0]
         uploads = mock.uploads()
         self.assertEqual(len({each.tags["runtime-id"] for each in uploads}), 4)
         children = [each for each in uploads if each.tags["process_id"] != str(program.pid)]

@@ -130,6 +130,8 @@ END_TEST
 /* The stack is set before the start, or after it. Returns the profile. */
 static const prof_profile *raise_on_stack(stack_t stack, bool is_set_first)
 {
+    /* A sanitizer has set a tight one, which would keep samples out of every such handler. */
+    ck_assert_int_eq(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL), 0);
     if (is_set_first)
         handle_on_stack(SIGUSR1, work_in_handler, &stack);
     START();

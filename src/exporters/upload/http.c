@@ -186,6 +186,7 @@ struct http_result http_post(const struct endpoint *endpoint, const struct http_
         if (transfer.is_over || should_stop()) {
             struct http_result result = judge(&transfer);
             end(&transfer);
+            libcurl_free_thread_state();
             libcurl_leave();
             return result;
         }

@@ -22,6 +22,7 @@ struct libcurl libcurl;
 static pthread_mutex_t calling = PTHREAD_MUTEX_INITIALIZER;
 static __thread bool locked_for_fork;
 static atomic_bool is_loaded;
+static void (*openssl_thread_stop)(void);
 
 static bool await_call(void)
 {
@@ -53,6 +54,7 @@ static void hold_on_to_openssl(void *library)
     int (*start)(uint64_t, const void *) = (int (*)(uint64_t, const void *))dlsym(library, "OPENSSL_init_crypto");
     if (start)
         start(OPENSSL_INIT_NO_ATEXIT, NULL);
+    openssl_thread_stop = (void (*)(void))dlsym(library, "OPENSSL_thread_stop");
 }
 
 static prof_status open_library(void **library)
@@ -117,4 +119,10 @@ void libcurl_enter(void)
 void libcurl_leave(void)
 {
     pthread_mutex_unlock(&calling);
+}
+
+void libcurl_free_thread_state(void)
+{
+    if (openssl_thread_stop)
+        openssl_thread_stop();
 }

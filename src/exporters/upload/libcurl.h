@@ -38,3 +38,6 @@ prof_status libcurl_load(void);
  */
 void libcurl_enter(void);
 void libcurl_leave(void);
+
+/* After a request. OpenSSL would do it as the thread ends, but misses some if its keys are recycled ones. */
+void libcurl_free_thread_state(void);
