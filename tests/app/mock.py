@@ -213,12 +213,13 @@ class Mock:
         self.server.handle_error = lambda *_: None  # a client that has left; tests count what arrived
         threading.Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
 
-    def uploads(self):
+    def uploads(self, may_repeat=False):
         """What was accepted. A broken rule fails here, in the test's own thread."""
         uploads = [SimpleNamespace(**vars(READERS[url.path](url, headers, body)), path=url.path, headers=headers)
                    for url, headers, body in self.bodies]
         # Pyroscope keeps one profile of a series and a millisecond. To Datadog, the same one twice counts twice.
-        assert len({each.identity for each in uploads}) == len(uploads), sorted(each.identity for each in uploads)
+        identities = sorted(each.identity for each in uploads)
+        assert may_repeat or len(set(identities)) == len(uploads), identities
         return uploads
 
     def close(self):

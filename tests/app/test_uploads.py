@@ -319,9 +319,8 @@ class Harmless(UploadCase):
         program.tell("repeat=3 child second=50 end end reap")
         mock.released.set()
         self.assertEqual((program.finish(), program.said["child"]), (0, ["0"] * 3))
-        if IS_SANITIZED:  # a fork then stops our threads, so the held request may be cut short and sent again
-            del mock.bodies[0]
-        uploads = mock.uploads()
+        # Under a sanitizer a fork stops our threads, so the held request may be cut short and sent again.
+        uploads = mock.uploads(may_repeat=IS_SANITIZED)
         self.assertEqual(len({each.tags["runtime-id"] for each in uploads}), 4)
         children = [each for each in uploads if each.tags["process_id"] != str(program.pid)]
         self.assertEqual(sum(each.profile.total("cpu-time", "first") for each in children), 0)

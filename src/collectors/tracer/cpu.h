@@ -126,17 +126,21 @@ static inline uintptr_t cpu_sign_extended(uint32_t field, unsigned bits)
     return ((field & (2 * sign - 1)) ^ sign) - sign;
 }
 
-/* The address in `adrp xN, page` and an `ldr xM, [xN, offset]` among the `reach` instructions that follow, or 0. */
-static inline uintptr_t cpu_decode_load(const uint8_t *code, size_t reach)
+#define CPU_LDR 0xf9400000
+#define CPU_ADD 0x91000000
+
+/* The address in `adrp xN, page` and an `ldr` or `add` of xN and an offset among the `reach` that follow, or 0. */
+static inline uintptr_t cpu_decode_pair(const uint8_t *code, uint32_t opcode, size_t reach)
 {
     uint32_t adrp = cpu_instruction(code);
     if ((adrp & 0x9f000000) != 0x90000000)
         return 0;
     uintptr_t pages = cpu_sign_extended((adrp >> 3 & 0x1ffffc) | (adrp >> 29 & 3), 21);
+    uintptr_t scale = opcode == CPU_LDR ? 8 : 1;
     for (size_t index = 1; index <= reach; index++) {
-        uint32_t ldr = cpu_instruction(code + 4 * index);
-        if ((ldr & 0xffc00000) == 0xf9400000 && (ldr >> 5 & 31) == (adrp & 31))
-            return (((uintptr_t)code >> 12) + pages) * 4096 + (uintptr_t)(ldr >> 10 & 0xfff) * 8;
+        uint32_t second = cpu_instruction(code + 4 * index);
+        if ((second & 0xffc00000) == opcode && (second >> 5 & 31) == (adrp & 31))
+            return (((uintptr_t)code >> 12) + pages) * 4096 + (second >> 10 & 0xfff) * scale;
     }
     return 0;
 }
@@ -149,7 +153,10 @@ static inline uintptr_t cpu_direct_call(const uint8_t *code)
 
 static inline struct branch cpu_decode_call(const uint8_t *code)
 {
-    return (struct branch){cpu_direct_call(code), cpu_decode_load(code, CPU_BRANCH_BYTES / 4 - 1)};
+    const size_t reach = CPU_BRANCH_BYTES / 4 - 1;
+    uintptr_t called = cpu_direct_call(code);
+    return (struct branch){called ? called : cpu_decode_pair(code, CPU_ADD, reach),
+                           cpu_decode_pair(code, CPU_LDR, reach)};
 }
 
 static inline struct branch cpu_decode_jump(const uint8_t *code)
