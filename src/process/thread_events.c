@@ -125,7 +125,8 @@ static struct start begin_thread(struct handover *handover)
     give_back(handover);
     if (thread_registry_is_open())
         thread_remove_predecessor();
-    register_thread();
+    if (register_thread())
+        thread_own()->routine = (uintptr_t)start.function;
     LISTENERS_TELL(&listeners, struct thread_listener, started)
     profiler_leave();
     errno = saved_errno;

@@ -15,6 +15,7 @@ struct thread {
     _Atomic(struct thread *) next;
     _Atomic pid_t tid; /* 0 if the entry is free */
     _Atomic uint32_t identity;
+    _Atomic uintptr_t routine;   /* see thread_description */
     _Atomic(const void *) owner; /* its thread_self(), once the thread itself has used the entry */
     /* NULL unless we will hear of its end. Another thread may follow it while it holds the lock. */
     _Atomic(const struct thread_state *) state;

@@ -51,6 +51,7 @@ void thread_part_reserve(struct thread_part *part, void (*removed)(struct thread
 static void free_entry(struct thread *thread)
 {
     identity_keep(atomic_exchange(&thread->identity, THREAD_UNKNOWN));
+    thread->routine = 0;
     thread->state = NULL;
     thread->owner = NULL;
     thread->tid = 0;

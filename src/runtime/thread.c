@@ -14,6 +14,7 @@
 struct identity {
     atomic_uint stamp;
     _Atomic pid_t tid;
+    _Atomic uintptr_t routine;
     _Atomic uint64_t name[THREAD_NAME_SIZE / sizeof(uint64_t)];
 };
 
@@ -61,19 +62,20 @@ void identity_keep(uint32_t identity)
 }
 
 /* A pool may get two numbers. That is harmless, since profiles tell threads apart by tid and name. */
-static uint32_t find_or_add(struct identity_table *table, uint64_t start, pid_t tid, const char *name)
+static uint32_t find_or_add(struct identity_table *table, uint64_t start, pid_t tid, const char *name, uintptr_t routine)
 {
     struct packed_name packed = pack(name);
     for (uint32_t probe = 0; probe < TABLE_SIZE; probe++) {
         uint32_t number = table->first + (uint32_t)((start + probe) % TABLE_SIZE);
         struct identity *found = &identities[number];
-        if (tid == 0 && found->name[0] == packed.words[0] && found->name[1] == packed.words[1] && restamp(found))
+        if (tid == 0 && found->name[0] == packed.words[0] && found->name[1] == packed.words[1] && found->routine == routine && restamp(found))
             return number;
         if (found->stamp == STAMP_FREE && table->count >= TABLE_LIMIT)
             break;
         if (atomic_compare_exchange_strong(&found->stamp, &(unsigned){STAMP_FREE}, STAMP_BEING_FILLED)) {
             table->count++;
             found->tid = tid;
+            found->routine = routine;
             identity_rename(number, name);
             found->stamp = current_period;
             return number;
@@ -82,17 +84,20 @@ static uint32_t find_or_add(struct identity_table *table, uint64_t start, pid_t 
     return THREAD_UNKNOWN;
 }
 
-uint32_t identity_create(pid_t tid, const char *name)
+uint32_t identity_create(pid_t tid, const char *name, uintptr_t routine)
 {
-    uint32_t number = singles.count < TABLE_LIMIT ? find_or_add(&singles, singles.count, tid, name) : THREAD_UNKNOWN;
+    uint32_t number = THREAD_UNKNOWN;
+    if (singles.count < TABLE_LIMIT)
+        number = find_or_add(&singles, singles.count, tid, name, routine);
     struct packed_name packed = pack(name);
-    return number ? number : find_or_add(&pools, mix_bits(mix_bits(packed.words[0]) ^ packed.words[1]), 0, name);
+    uint64_t hash = mix_bits(mix_bits(packed.words[0] + routine) ^ packed.words[1]);
+    return number ? number : find_or_add(&pools, hash, 0, name, routine);
 }
 
 struct thread_description thread_describe(uint32_t identity)
 {
     struct packed_name packed = {{identities[identity].name[0], identities[identity].name[1]}};
-    struct thread_description description = {.tid = identities[identity].tid};
+    struct thread_description description = {.tid = identities[identity].tid, .routine = identities[identity].routine};
     memcpy(description.name, packed.words, THREAD_NAME_SIZE - 1);
     return description;
 }

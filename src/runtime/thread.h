@@ -47,15 +47,16 @@ static inline const void *thread_self(void)
 extern atomic_uint current_period;
 
 struct thread_description {
-    pid_t tid; /* 0 for a pool of threads that share a name */
+    pid_t tid; /* 0 for a pool of threads that share the rest */
     char name[THREAD_NAME_SIZE];
+    uintptr_t routine; /* the function that it was started with, or 0 if that is not known */
 };
 
 /*
- * A new number. The first thousand or so threads of a period each get their own. Later ones are pooled by name, so
- * that memory does not grow with the number of threads that come and go.
+ * A new number. The first thousand or so threads of a period each get their own. Later ones are pooled by name and
+ * routine, so that memory does not grow with the number of threads that come and go.
  */
-uint32_t identity_create(pid_t tid, const char *name);
+uint32_t identity_create(pid_t tid, const char *name, uintptr_t routine);
 
 /* Whether no other thread that runs can have this number. */
 static inline bool thread_identity_is_single(uint32_t identity)

@@ -188,10 +188,10 @@ START_TEST(threads_beyond_the_first_thousand_are_pooled_by_name)
     uint32_t own = thread_identity();
     ck_assert_int_eq(thread_describe(own).tid, gettid());
     for (pid_t tid = 1; tid < 2000; tid++)
-        identity_create(tid, "worker");
-    uint32_t pool = identity_create(5000, "worker");
-    ck_assert_uint_eq(identity_create(5001, "worker"), pool);
-    ck_assert_uint_ne(identity_create(5002, "reader"), pool);
+        identity_create(tid, "worker", 0);
+    uint32_t pool = identity_create(5000, "worker", 0);
+    ck_assert_uint_eq(identity_create(5001, "worker", 0), pool);
+    ck_assert_uint_ne(identity_create(5002, "reader", 0), pool);
     struct thread_description description = thread_describe(pool);
     ck_assert_int_eq(description.tid, 0);
     ck_assert_str_eq(description.name, "worker");
@@ -200,10 +200,10 @@ END_TEST
 
 START_TEST(numbers_that_no_thread_has_are_recycled)
 {
-    uint32_t own = thread_identity(), kept = identity_create(7, "kept");
+    uint32_t own = thread_identity(), kept = identity_create(7, "kept", 0);
     for (int period = 0; period < 5; period++) {
         for (pid_t tid = 1; tid < 1000; tid++)
-            ck_assert_int_eq(thread_describe(identity_create(tid, "worker")).tid, tid);
+            ck_assert_int_eq(thread_describe(identity_create(tid, "worker", 0)).tid, tid);
         current_period++;
         identity_keep(kept);
         thread_registry_recycle();

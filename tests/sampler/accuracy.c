@@ -9,10 +9,10 @@
 START_TEST(time_is_split_as_it_was_spent)
 {
     START(.engine = engines[_i]);
-    uint64_t first = first_job(80000), second = second_job(240000);
+    uint64_t first = first_job(120000), second = second_job(360000);
     const prof_profile *profile = stop_session();
-    assert_near(time_in(profile, "first_job"), first, first + second, 10);
-    assert_near(time_in_both(profile, "main", "second_job"), second, first + second, 10);
+    assert_near(time_in(profile, "first_job"), first, first + second, 5);
+    assert_near(time_in_both(profile, "main", "second_job"), second, first + second, 5);
     assert_near(time_in(profile, NULL), first + second, first + second, 2);
     ck_assert(!has_note(profile, "only at the kernel's tick"));
 }
@@ -23,7 +23,7 @@ START_TEST(a_sample_weighs_its_time_and_not_the_rate_asked_for)
     START(.engine = PROF_ENGINE_TIMER, .hz = 5000);
     uint64_t spent = first_job(100000);
     const prof_profile *profile = stop_session();
-    assert_near(time_in(profile, "first_job"), spent, spent, 10);
+    assert_near(time_in(profile, "first_job"), spent, spent, 5);
     ck_assert_uint_lt(samples_in(profile, NULL), spent * 1500 / NS_PER_S);
 }
 END_TEST
@@ -45,7 +45,7 @@ START_TEST(a_brief_scope_is_sampled_densely)
     const prof_profile *profile = stop_session();
     ck_assert_str_eq(profile->heading.engine, "perf");
     ck_assert_uint_ge(samples_in(profile, NULL), 40);
-    assert_near(time_in(profile, "first_job"), first, first + second, 12);
+    assert_near(time_in(profile, "first_job"), first, first + second, 5);
 }
 END_TEST
 
@@ -85,6 +85,7 @@ KEPT __attribute__((no_sanitize("address"))) static uint64_t page_faults(uint64_
     return thread_cpu_ns() - began;
 }
 
+/* Only ticks place system time, and a busy machine hands them out unevenly however long the run is. */
 START_TEST(system_time_lands_on_its_cause)
 {
     START();
@@ -124,12 +125,12 @@ START_TEST(periodic_work_does_not_fall_into_step)
     const uint64_t beat = NS_PER_MS / 2;
     uint64_t early = 0, late = 0;
     START(.hz = 2000);
-    while (early + late < 400 * NS_PER_MS) {
+    while (early + late < 1000 * NS_PER_MS) {
         uint64_t began = wall_ns() / beat * beat;
         early += CPU_NS_OF(early_in_the_beat(began + beat / 2));
         late += CPU_NS_OF(late_in_the_beat(began + beat));
     }
-    assert_near(time_in(stop_session(), "early_in_the_beat"), early, early + late, 15);
+    assert_near(time_in(stop_session(), "early_in_the_beat"), early, early + late, 5);
 }
 END_TEST
 
@@ -180,7 +181,7 @@ START_TEST(passes_shorter_than_an_interval_are_sampled_fairly)
     skip_if(!has_perf_events(), NO_PERF_EVENTS);
     uint64_t first = 0, second = 0;
     START(.hz = 2000);
-    for (int pass = 0; pass < 3000; pass++) {
+    for (int pass = 0; pass < 8000; pass++) {
         first += first_job(25);
         second += second_job(75);
         prof_pause();
@@ -188,8 +189,8 @@ START_TEST(passes_shorter_than_an_interval_are_sampled_fairly)
         prof_resume();
     }
     const prof_profile *profile = stop_session();
-    assert_near(time_in(profile, "first_job"), first, first + second, 12);
-    assert_near(time_in(profile, "second_job"), second, first + second, 12);
+    assert_near(time_in(profile, "first_job"), first, first + second, 5);
+    assert_near(time_in(profile, "second_job"), second, first + second, 5);
 }
 END_TEST
 
@@ -202,7 +203,7 @@ START_TEST(sampling_comes_back_after_a_long_pause)
     uint64_t spent = second_job(100000);
     const prof_profile *profile = stop_session();
     ck_assert_uint_eq(time_in(profile, "first_job"), 0);
-    assert_near(time_in(profile, "second_job"), spent, spent, 10);
+    assert_near(time_in(profile, "second_job"), spent, spent, 5);
 }
 END_TEST
 

@@ -22,6 +22,16 @@ START_TEST(a_wide_gap_is_unsampled)
 }
 END_TEST
 
+START_TEST(enough_sampled_brief_threads_stand_for_the_others)
+{
+    struct account pool = {.cpu = 400, .running = 100, .samples = 25, .tick_samples = 25, .spans = 400};
+    struct cpu_estimate estimate = estimate_pool_cpu(&pool, TICK, TICK);
+    ck_assert(estimate.running_scale == 4 && estimate.inferred_share == 0.75 && estimate.unsampled_share == 0);
+    pool = (struct account){.cpu = 400, .running = 8, .samples = 2, .tick_samples = 2, .spans = 400};
+    ck_assert_double_eq(estimate_pool_cpu(&pool, TICK, TICK).unsampled_share, 0.98);
+}
+END_TEST
+
 START_TEST(a_masked_thread_gets_no_benefit_of_the_doubt)
 {
     struct account account = {.cpu = 25, .running = 20, .samples = 5, .tick_samples = 5, .spans = 1};
@@ -79,6 +89,7 @@ void add_estimate_tests(TCase *tests)
 {
     tcase_add_test(tests, a_gap_of_under_an_interval_is_spread);
     tcase_add_test(tests, a_wide_gap_is_unsampled);
+    tcase_add_test(tests, enough_sampled_brief_threads_stand_for_the_others);
     tcase_add_test(tests, a_masked_thread_gets_no_benefit_of_the_doubt);
     tcase_add_test(tests, dense_user_samples_correct_a_lone_system_tick);
     tcase_add_test(tests, estimates_always_add_up_to_the_clocks);

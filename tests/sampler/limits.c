@@ -22,7 +22,7 @@ START_TEST(a_deep_stack_keeps_its_innermost_frames)
     START();
     uint64_t spent = descend(5000);
     const prof_profile *profile = stop_session();
-    assert_near(time_in_both(profile, "[truncated]", "first_job"), spent, spent, 10);
+    assert_near(time_in_both(profile, "[truncated]", "first_job"), spent, spent, 5);
     ck_assert_uint_eq(time_in_both(profile, "main", "first_job"), 0);
 }
 END_TEST
@@ -171,7 +171,7 @@ START_TEST(the_program_keeps_descriptors_to_spare)
         pthread_join(threads[index], NULL);
     const prof_profile *profile = stop_session();
     ck_assert(has_note(profile, "descriptors to spare") == has_perf_events());
-    assert_near(time_in(profile, "second_job"), spent_by_threads, spent_by_threads, 25);
+    assert_near(time_in(profile, "second_job"), spent_by_threads, spent_by_threads, 5);
 }
 END_TEST
 

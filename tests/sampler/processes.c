@@ -47,7 +47,7 @@ START_TEST(sampling_goes_on_after_children_and_a_failed_exec)
     assert_child_succeeds(child);
     ck_assert_int_eq(execv("/no/such/program", busy_shell), -1);
     uint64_t spent = first_job(150000);
-    assert_near(time_in(stop_session(), "first_job"), spent, spent, 20);
+    assert_near(time_in(stop_session(), "first_job"), spent, spent, 5);
 }
 END_TEST
 
@@ -57,7 +57,7 @@ START_TEST(a_large_process_can_fork_at_any_rate)
     char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     madvise(memory, size, MADV_NOHUGEPAGE);
     memset(memory, 1, size);
-    START(.hz = 10000);
+    start_periods(PROF_OPTIONS(.mode = PROF_MODE_SAMPLE, .hz = 10000));
     for (int round = 0; round < 5; round++) {
         pid_t child = fork();
         if (child == 0) {
@@ -66,8 +66,10 @@ START_TEST(a_large_process_can_fork_at_any_rate)
         }
         assert_child_succeeds(child);
     }
+    cut_period();
     uint64_t spent = first_job(100000);
-    assert_near(time_in(stop_session(), "first_job"), spent, spent, 25);
+    assert_near(time_in(cut_period(), "first_job"), spent, spent, 5);
+    prof_discard();
 }
 END_TEST
 
@@ -123,7 +125,7 @@ START_TEST(a_closed_event_is_replaced_and_its_number_left_alone)
     ck_assert_int_eq(own, event);
     uint64_t spent = second_job(200000);
     const prof_profile *profile = stop_session();
-    assert_near(time_in(profile, "second_job"), spent, spent, 15);
+    assert_near(time_in(profile, "second_job"), spent, spent, 5);
     ck_assert(has_note(profile, "closed the descriptors"));
     ck_assert_int_eq(fcntl(own, F_GETFL) & (O_ACCMODE | O_ASYNC), O_RDWR);
 }
@@ -152,7 +154,7 @@ START_TEST(under_a_filter_timers_take_over_and_the_profile_says_why)
     const prof_profile *profile = stop_session();
     ck_assert_str_eq(profile->heading.engine, "timer");
     ck_assert_contains(profile->heading.engine_reason, "seccomp filter");
-    assert_near(time_in(profile, "first_job"), spent, spent, 15);
+    assert_near(time_in(profile, "first_job"), spent, spent, 5);
 
     ck_assert_int_eq(prof_start(&PROF_OPTIONS(.output = "x", .engine = PROF_ENGINE_PERF)), PROF_ERR_UNAVAILABLE);
     ck_assert_contains(prof_last_error(), "perf_event_open");
@@ -184,7 +186,7 @@ START_TEST(a_fatal_filter_may_come_during_the_session)
     START();
     filter_perf_events(SECCOMP_RET_KILL_PROCESS);
     pthread_join(start_thread(run_second_job, &spent), NULL);
-    assert_near(time_in(stop_session(), "second_job"), spent, spent, 15);
+    assert_near(time_in(stop_session(), "second_job"), spent, spent, 5);
 }
 END_TEST
 

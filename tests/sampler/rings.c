@@ -44,8 +44,8 @@ START_TEST(a_program_that_takes_every_signal_is_sampled_without_one)
     ck_assert_uint_eq(count_entries("/proc/self/fd"), descriptors);
     const prof_profile *profile = stop_session();
     ck_assert_str_eq(profile->heading.engine, "perf");
-    assert_near(time_in_both(profile, "main", "first_job"), first, first + spent_by_worker, 10);
-    assert_near(time_in_both(profile, "work", "second_job"), spent_by_worker, first + spent_by_worker, 10);
+    assert_near(time_in_both(profile, "main", "first_job"), first, first + spent_by_worker, 5);
+    assert_near(time_in_both(profile, "work", "second_job"), spent_by_worker, first + spent_by_worker, 5);
     ck_assert_int_eq(signals_received, 0);
 }
 END_TEST
@@ -70,7 +70,7 @@ START_TEST(a_thread_that_blocked_signals_before_the_session_is_sampled)
     sem_post(&go);
     pthread_join(worker, NULL);
     const prof_profile *profile = stop_session();
-    assert_near(time_in_both(profile, "work_when_told", "second_job"), spent_by_worker, spent_by_worker, 10);
+    assert_near(time_in_both(profile, "work_when_told", "second_job"), spent_by_worker, spent_by_worker, 5);
     ck_assert(!has_note(profile, "No samples came"));
 }
 END_TEST
@@ -80,13 +80,13 @@ START_TEST(a_pause_is_left_out)
     start_with_every_signal_taken(PROF_OPTIONS());
     uint64_t spent = 0;
     for (int pass = 0; pass < 30; pass++) {
-        spent += first_job(3000);
+        spent += first_job(8000);
         prof_pause();
         second_job(2000);
         prof_resume();
     }
     const prof_profile *profile = stop_session();
-    assert_near(time_in(profile, "first_job"), spent, spent, 15);
+    assert_near(time_in(profile, "first_job"), spent, spent, 5);
     ck_assert_uint_eq(time_in(profile, "second_job"), 0);
 }
 END_TEST
@@ -127,9 +127,9 @@ START_TEST(system_time_is_placed_or_else_noted)
     start_with_every_signal_taken(PROF_OPTIONS());
     uint64_t user = first_job(80000), system = read_zeros();
     const prof_profile *profile = stop_session();
-    assert_near(time_in(profile, "first_job"), user, user + system, 12);
+    assert_near(time_in(profile, "first_job"), user, user + system, 5);
     bool is_noted = has_note(profile, "System time is under [unsampled]");
-    assert_near(time_in(profile, is_noted ? "[unsampled]" : "read_zeros"), system, user + system, 12);
+    assert_near(time_in(profile, is_noted ? "[unsampled]" : "read_zeros"), system, user + system, 5);
 }
 END_TEST
 
@@ -180,7 +180,7 @@ START_TEST(a_lack_of_locked_memory_is_noted)
     start_with_every_signal_taken(PROF_OPTIONS());
     uint64_t spent = first_job(50000);
     const prof_profile *profile = stop_session();
-    assert_near(time_in(profile, error ? "[unsampled]" : "first_job"), spent, spent, 15);
+    assert_near(time_in(profile, error ? "[unsampled]" : "first_job"), spent, spent, 5);
     ck_assert_int_eq(has_note(profile, "Raise ulimit -l"), error == ENOMEM);
 }
 END_TEST

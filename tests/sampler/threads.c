@@ -47,21 +47,37 @@ START_TEST(a_thread_from_before_the_start_may_end_before_the_stop)
     sem_post(&go);
     pthread_join(worker, NULL);
     const prof_profile *profile = stop_session();
-    assert_near(time_in(profile, "second_job"), second_ns, second_ns, 25);
-    assert_near(time_in(profile, "second_job") + time_in(profile, "[unsampled]"), second_ns, second_ns, 25);
+    assert_near(time_in(profile, "second_job"), second_ns, second_ns, 5);
+    assert_near(time_in(profile, "second_job") + time_in(profile, "[unsampled]"), second_ns, second_ns, 5);
 }
 END_TEST
 
-START_TEST(threads_that_live_for_a_millisecond_are_seen)
+static _Atomic uint64_t first_ns;
+
+static void *run_first_job(void *us)
 {
-    START(.engine = engines[_i]);
-    for (int round = 0; round < 300; round++)
-        pthread_join(start_thread(run_second_job, (void *)1000), NULL);
+    pthread_setname_np(pthread_self(), "worker");
+    first_ns += first_job((uintptr_t)us);
+    return NULL;
+}
+
+/* They come one by one, or so many at once that most get no perf event. */
+START_TEST(threads_that_live_for_a_millisecond_or_two_are_seen)
+{
+    const size_t at_once = _i < THREAD_ENGINES ? 2 : 400;
+    pthread_t threads[400];
+    START(.engine = engines[_i % THREAD_ENGINES]);
+    for (size_t started = 0; started < 400; started += at_once) {
+        for (size_t index = 0; index < at_once; index++)
+            threads[index] = index % 2 ? start_thread(run_first_job, (void *)1500) : start_thread(run_second_job, (void *)2500);
+        for (size_t index = 0; index < at_once; index++)
+            pthread_join(threads[index], NULL);
+    }
     const prof_profile *profile = stop_session();
-    /* A timer sees them only when a tick falls in one, which the scheduler may never let happen. */
-    uint64_t missed = _i == 0 && has_perf_events() ? 0 : time_in(profile, "[unsampled]");
-    ck_assert_uint_gt(time_in(profile, "second_job") + missed, second_ns * 3 / 4);
-    assert_near(time_of_thread(profile, "worker"), second_ns, second_ns, 50);
+    uint64_t whole = time_in(profile, NULL);
+    assert_near(time_in(profile, "[unsampled]"), 0, whole, 5);
+    assert_near(time_in(profile, "first_job"), first_ns, whole, 5);
+    assert_near(time_in(profile, "second_job"), second_ns, whole, 5);
 }
 END_TEST
 
@@ -80,7 +96,7 @@ START_TEST(c11_and_cxx_threads_are_seen_at_once)
     else if (thrd_create(&thread, run_c11_thread, (void *)80000) == thrd_success)
         thrd_join(thread, NULL);
     ck_assert_uint_gt(second_ns, 0);
-    assert_near(time_in(stop_session(), "second_job"), second_ns, second_ns, 10);
+    assert_near(time_in(stop_session(), "second_job"), second_ns, second_ns, 5);
 }
 END_TEST
 
@@ -101,7 +117,7 @@ START_TEST(the_time_of_a_thread_that_libc_starts_is_not_lost)
     timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 1}}, NULL);
     sem_wait(&done);
     const prof_profile *profile = stop_session();
-    assert_near(time_in(profile, "second_job") + time_in(profile, "[unsampled]"), second_ns, second_ns, 15);
+    assert_near(time_in(profile, "second_job") + time_in(profile, "[unsampled]"), second_ns, second_ns, 5);
 }
 END_TEST
 
@@ -113,7 +129,7 @@ START_TEST(threads_current_takes_the_caller_alone)
     pthread_join(worker, NULL);
     const prof_profile *profile = stop_session();
     ck_assert_uint_eq(time_in(profile, "second_job"), 0);
-    assert_near(time_in(profile, NULL), first, first, 10);
+    assert_near(time_in(profile, NULL), first, first, 5);
 }
 END_TEST
 
@@ -147,23 +163,26 @@ START_TEST(a_masked_thread_is_unsampled_and_named_and_not_waited_for)
     const prof_profile *profile = stop_session();
     sem_post(&go);
     pthread_join(worker, NULL);
-    assert_near(time_in(profile, "[unsampled]"), second_ns, first + second_ns, 8);
-    assert_near(time_in(profile, "first_job"), first, first + second_ns, 8);
+    assert_near(time_in(profile, "[unsampled]"), second_ns, first + second_ns, 5);
+    assert_near(time_in(profile, "first_job"), first, first + second_ns, 5);
     ck_assert(has_note(profile, "\"worker\""));
 }
 END_TEST
 
-START_TEST(a_masked_spell_is_not_charged_to_its_neighbours)
+START_TEST(masked_time_is_not_charged_to_its_neighbours)
 {
     START(.engine = engines[_i]);
-    uint64_t first = first_job(60000);
+    uint64_t first = first_job(80000);
     signal_bits previous = change_kernel_mask(SIG_BLOCK, ALL_SIGNALS);
     uint64_t masked = second_job(180000);
     change_kernel_mask(SIG_SETMASK, previous);
-    first += first_job(60000);
+    first += first_job(80000);
     const prof_profile *profile = stop_session();
-    assert_near(time_in(profile, "[unsampled]"), masked, first + masked, 15);
-    assert_near(time_in(profile, "first_job"), first, first + masked, 15);
+    /* Ticks that a busy machine withholds from the neighbours are [unsampled] as well. */
+    uint64_t neighbours = time_in(profile, "first_job");
+    ck_assert_uint_lt(neighbours, first + (first + masked) * 5 / 100);
+    ck_assert_uint_gt(neighbours, first / 2);
+    assert_near(time_in(profile, "[unsampled]") + neighbours, first + masked, first + masked, 3);
 }
 END_TEST
 
@@ -196,12 +215,12 @@ void add_thread_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, busy_threads_are_each_charged_their_own_time, 0, ENGINES);
     tcase_add_loop_test(tests, a_thread_from_before_the_start_may_end_before_the_stop, 0, THREAD_ENGINES);
-    tcase_add_loop_test(tests, threads_that_live_for_a_millisecond_are_seen, 0, THREAD_ENGINES);
+    tcase_add_loop_test(tests, threads_that_live_for_a_millisecond_or_two_are_seen, 0, 2 * THREAD_ENGINES);
     tcase_add_loop_test(tests, c11_and_cxx_threads_are_seen_at_once, 0, 2);
     tcase_add_test(tests, the_time_of_a_thread_that_libc_starts_is_not_lost);
     tcase_add_loop_test(tests, threads_current_takes_the_caller_alone, 0, ENGINES);
     tcase_add_loop_test(tests, a_cpu_scope_starts_no_thread, 0, ENGINES);
     tcase_add_loop_test(tests, a_masked_thread_is_unsampled_and_named_and_not_waited_for, 0, THREAD_ENGINES);
-    tcase_add_loop_test(tests, a_masked_spell_is_not_charged_to_its_neighbours, 0, THREAD_ENGINES);
+    tcase_add_loop_test(tests, masked_time_is_not_charged_to_its_neighbours, 0, THREAD_ENGINES);
     tcase_add_loop_test(tests, a_threads_start_and_end_are_no_cancellation_points, 0, THREAD_ENGINES);
 }

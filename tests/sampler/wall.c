@@ -52,9 +52,9 @@ START_TEST(waits_have_whole_stacks_and_are_told_from_work)
     const prof_profile *profile = stop_session();
     uint64_t whole = worked + slept + unoptimised;
     assert_near(time_in(profile, "first_job"), worked, whole, 12);
-    assert_near(time_in_both(profile, "main", "sleeps"), slept, whole, 12);
-    assert_near(time_in_both(profile, "main", "unoptimised_outer"), unoptimised, whole, 12);
-    assert_near(time_waiting(profile), slept + unoptimised, whole, 12);
+    assert_near(time_in_both(profile, "main", "sleeps"), slept, whole, 5);
+    assert_near(time_in_both(profile, "main", "unoptimised_outer"), unoptimised, whole, 5);
+    assert_near(time_waiting(profile), slept + unoptimised, whole, 5);
     assert_near(time_in(profile, NULL), whole, whole, 5);
 }
 END_TEST
@@ -79,8 +79,8 @@ START_TEST(a_thread_that_waits_throughout_is_seen)
     const prof_profile *profile = stop_session();
     sem_post(&go);
     pthread_join(idler, NULL);
-    assert_near(time_in(profile, "idles"), elapsed, elapsed, 15);
-    assert_near(time_of_thread(profile, "idle"), elapsed, elapsed, 15);
+    assert_near(time_in(profile, "idles"), elapsed, elapsed, 5);
+    assert_near(time_of_thread(profile, "idle"), elapsed, elapsed, 5);
     ck_assert_uint_eq(time_of_thread(profile, "prof-sampler"), 0);
 }
 END_TEST
@@ -129,9 +129,9 @@ START_TEST(queueing_is_charged_to_the_code_that_was_preempted)
     is_crowded = false;
     pthread_join(crowder, NULL);
     ck_assert_uint_gt(crowded, ran / 3);
-    assert_near(time_in_state(profile, "second_job", STATE_RUNNING), ran, whole, 8);
+    assert_near(time_in_state(profile, "second_job", STATE_RUNNING), ran, whole, 5);
     assert_near(time_in_state(profile, "second_job", STATE_QUEUED), crowded, whole, 10);
-    assert_near(time_in_state(profile, "first_job", STATE_QUEUED), alone, whole, 10);
+    assert_near(time_in_state(profile, "first_job", STATE_QUEUED), alone, whole, 5);
 }
 END_TEST
 
@@ -217,20 +217,20 @@ START_TEST(brief_waits_between_pauses_add_up)
 {
     uint64_t slept = 0;
     START(.clock = PROF_CLOCK_WALL);
-    for (int pass = 0; pass < 200; pass++) {
-        slept += WALL_NS_OF(sleeps(700));
+    for (int pass = 0; pass < 100; pass++) {
+        slept += WALL_NS_OF(sleeps(2000));
         prof_pause();
         unoptimised_outer(300);
         prof_resume();
     }
     const prof_profile *profile = stop_session();
-    ck_assert_uint_gt(time_in(profile, "sleeps"), 200 * 700 * NS_PER_US / 2);
-    assert_near(time_in(profile, NULL), slept, slept, 15);
+    ck_assert_uint_gt(time_in(profile, "sleeps"), 100 * 2000 * NS_PER_US / 2);
+    assert_near(time_in(profile, NULL), slept, slept, 5);
     ck_assert_uint_eq(time_in(profile, "unoptimised_outer"), 0);
 }
 END_TEST
 
-START_TEST(the_watcher_ends_with_the_session)
+START_TEST(the_wall_sampler_ends_with_the_session)
 {
     size_t before = count_entries("/proc/self/task");
     START(.clock = PROF_CLOCK_WALL);
@@ -267,7 +267,7 @@ START_TEST(waits_that_proc_hides_are_unsampled_with_the_cause)
     START(.clock = PROF_CLOCK_WALL);
     uint64_t slept = WALL_NS_OF(sleeps(100000));
     const prof_profile *profile = stop_session();
-    assert_near(time_in(profile, "[unsampled]"), slept, slept, 25);
+    assert_near(time_in(profile, "[unsampled]"), slept, slept, 5);
     ck_assert(has_note(profile, "/proc/self/task/*/syscall"));
 }
 END_TEST
@@ -318,7 +318,7 @@ void add_wall_tests(TCase *tests)
     tcase_add_test(tests, a_thread_that_waits_throughout_is_seen);
     tcase_add_test(tests, brief_waits_between_pauses_add_up);
     tcase_add_test(tests, a_child_forked_as_a_session_opens_or_closes_has_its_own_watcher);
-    tcase_add_test(tests, the_watcher_ends_with_the_session);
+    tcase_add_test(tests, the_wall_sampler_ends_with_the_session);
     tcase_add_test(tests, waits_stay_visible_after_a_change_of_user);
     tcase_add_test(tests, threads_are_found_in_the_proc_of_an_outer_namespace);
     tcase_add_test(tests, waits_that_proc_hides_are_unsampled_with_the_cause);

@@ -89,24 +89,29 @@ static PLAIN void empty_calls(void) { for (int call = 0; call < 10 * CALLS; call
 
 static KEPT void equal_halves(void)
 {
-    for (int round = 0; round < 5; round++) {
-        many_calls();
-        no_hooks();
-    }
+    many_calls();
+    no_hooks();
 }
 
-/* With the hooks' cost left in, the share would be over 65%. A neighbour on the same core can spoil a try. */
+static int compare_shares(const void *left, const void *right)
+{
+    return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
+}
+
+/* With the hooks' cost left in, the share would be over 65%. A neighbour on the core may slow one half of a round. */
 START_TEST(shares_match_the_program_without_hooks)
 {
     const double tolerance = IS_SANITIZED ? 15 : 5; /* a sanitizer's own work surrounds the readings */
-    double share = 0;
-    for (int attempt = 0; attempt < 4 && (share < 50 - tolerance || share > 50 + tolerance); attempt++) {
+    enum { ROUNDS = 15 };
+    double shares[ROUNDS];
+    for (int round = 0; round < ROUNDS; round++) {
         TRACE(equal_halves(), .latency = _i ? PROF_ON : PROF_OFF);
-        share = 100.0 * (double)time_at("many_calls") / (double)time_at("equal_halves");
+        shares[round] = 100.0 * (double)time_at("many_calls") / (double)time_at("equal_halves");
     }
-    ck_assert_double_eq_tol(share, 50, tolerance);
-    ck_assert_uint_eq(calls_at("many_calls;small"), 5 * CALLS);
-    ck_assert_uint_gt(profile->heading.overhead_ns, 5 * CALLS);
+    qsort(shares, ROUNDS, sizeof *shares, compare_shares);
+    ck_assert_double_eq_tol(shares[ROUNDS / 2], 50, tolerance);
+    ck_assert_uint_eq(calls_at("many_calls;small"), CALLS);
+    ck_assert_uint_gt(profile->heading.overhead_ns, CALLS);
     assert_time(sum_of(PROF_METRIC_TIME) + profile->heading.overhead_ns, profile->heading.cpu_ns);
     ck_assert_int_eq(prof_profile_write(profile, "report.prof", NULL), PROF_OK);
     char *report = read_file("report.prof");

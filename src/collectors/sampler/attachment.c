@@ -187,9 +187,12 @@ static void on_thread_removed(struct thread *entry)
     struct sampled_thread *thread = thread_part_of(entry, &sampler_part);
     if (thread->tid == 0)
         return;
-    if (thread->recorded && entry->owner == thread_self() && signal_is_masked())
-        recording_totals(sampling_rcu.target, entry->identity)->values[TOTAL_SPANS] |= SPAN_MASKED;
+    struct recording *recording = thread->recorded && entry->owner == thread_self() ? sampling_rcu.target : NULL;
+    if (recording && signal_is_masked())
+        recording_totals(recording, entry->identity)->values[TOTAL_SPANS] |= SPAN_MASKED;
     attachment_drop(thread);
+    if (recording) /* our own clearing up */
+        recording->unseen_cpu_ns -= (int64_t)minus_or_zero(clock_ns(CLOCK_THREAD_CPUTIME_ID), thread->cpu_since_ns);
 }
 
 /* ---- Recordings ---- */
@@ -272,10 +275,10 @@ prof_status attachment_open(bool *sees_new_threads)
     static const struct thread_listener listener = {.started = on_thread_started, .adopted = on_thread_adopted};
     static const struct fork_handlers handlers = {
         .before = before_fork, .in_parent = signal_release_in_parent, .in_child = after_fork_in_child};
+    signal_stack_prepare();
     thread_part_reserve(&sampler_part, on_thread_removed);
     if (!fork_listen(&handlers))
         return fail_no_memory();
-    signal_stack_prepare();
     signal_stack_look_for_coroutines();
     *sees_new_threads = thread_events_listen(&listener);
     thread_registry_lock();

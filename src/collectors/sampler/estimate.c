@@ -5,6 +5,7 @@
 /* The clocks that drive the samples differ from the thread's own by about this share: stolen time, for one. */
 #define CLOCK_DRIFT 0.02
 #define CHANCE_IN_DEVIATIONS 3
+#define LEAST_POOL_SAMPLES 10
 
 void account_add(struct account *sum, const struct account *part)
 {
@@ -53,12 +54,21 @@ struct cpu_estimate estimate_cpu(const struct account *account, double interval,
     double gap = account->cpu - sampled;
     double chance = account->masked ? 0 : CHANCE_IN_DEVIATIONS * sqrt(of_running + of_system);
     if (gap > chance)
-        return (struct cpu_estimate){1, 1, gap / account->cpu};
+        return (struct cpu_estimate){.running_scale = 1, .system_scale = 1, .unsampled_share = gap / account->cpu};
 
     /* The less certain of the two sums takes more of the gap. In lockstep, the number of ticks says nothing. */
     double system_part = account->in_lockstep && account->system > 0 ? 1 : of_system / (of_running + of_system);
     double system = fmin(fmax(account->system + gap * system_part, 0), account->cpu);
-    return (struct cpu_estimate){ratio(account->cpu - system, account->running), ratio(system, account->system), 0};
+    return (struct cpu_estimate){.running_scale = ratio(account->cpu - system, account->running), .system_scale = ratio(system, account->system)};
+}
+
+struct cpu_estimate estimate_pool_cpu(const struct account *pool, double interval, double tick)
+{
+    struct cpu_estimate estimate = estimate_cpu(pool, interval, tick);
+    if (estimate.unsampled_share == 0 || pool->samples < LEAST_POOL_SAMPLES)
+        return estimate;
+    double scale = pool->cpu / (pool->running + pool->system);
+    return (struct cpu_estimate){.running_scale = scale, .system_scale = scale, .inferred_share = estimate.unsampled_share};
 }
 
 static double time_queued(const struct account *account, double off_cpu, bool has_run_delay)

@@ -22,10 +22,17 @@ void account_add(struct account *sum, const struct account *part);
 struct cpu_estimate {
     double running_scale, system_scale;
     double unsampled_share; /* of the CPU time */
+    double inferred_share;  /* of the CPU time: a gap that was spread, though chance does not explain it */
 };
 
 /* `interval` is the longest that was asked for, and `tick` the kernel's. */
 struct cpu_estimate estimate_cpu(const struct account *account, double interval, double tick);
+
+/*
+ * For brief threads of one kind. On a busy machine many get a CPU at one tick and have ended by the next. If enough of
+ * the others were sampled, they stand for those.
+ */
+struct cpu_estimate estimate_pool_cpu(const struct account *pool, double interval, double tick);
 
 struct wall_estimate {
     double waiting_scale;

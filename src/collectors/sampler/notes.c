@@ -9,8 +9,8 @@
 
 #define MAX_NAMES_IN_NOTE 5
 
-/* Threads in lockstep must hold this share of the CPU time, before the whole profile is doubted. */
-#define LOCKSTEP_SHARE 0.1
+/* Threads whose samples may be biased must hold this share of the CPU time, before the whole profile is doubted. */
+#define BIASED_SHARE 0.1
 
 /* Jitter and the time in the kernel leave the rate a little under the one asked for. */
 #define LEAST_SHARE_OF_RATE 0.75
@@ -75,7 +75,7 @@ static const char *cure_for_ticks(const struct snapshot *snapshot)
 
 static void note_lockstep(const struct snapshot *snapshot)
 {
-    if ((double)snapshot->recorded->lockstep_cpu_ns <= LOCKSTEP_SHARE * snapshot->total.cpu)
+    if ((double)snapshot->recorded->lockstep_cpu_ns <= BIASED_SHARE * snapshot->total.cpu)
         return;
     struct buffer text = {0};
     buffer_printf(&text,
@@ -83,6 +83,21 @@ static void note_lockstep(const struct snapshot *snapshot)
                   "clock does, so samples keep landing on the same parts of it. %s",
                   cure_for_ticks(snapshot));
     note_and_free(snapshot, NOTE_BIAS, &text);
+}
+
+static void note_inferred_time(const struct snapshot *snapshot)
+{
+    double inferred = 0;
+    FOR_EACH_THREAD_SUMS(sums, snapshot)
+        inferred += sums->account.cpu * sums->cpu.inferred_share;
+    if (inferred <= NOTEWORTHY_SHARE * snapshot->total.cpu)
+        return;
+    struct buffer text = {0};
+    buffer_printf(&text,
+                  "%.0f%% of the time is inferred. It went to brief threads that ran between the kernel's ticks, and is "
+                  "shared out like that of the threads with the same name and start function.",
+                  100 * inferred / snapshot->total.cpu);
+    note_and_free(snapshot, inferred > BIASED_SHARE * snapshot->total.cpu ? NOTE_BIAS : NOTE_OTHER, &text);
 }
 
 static void note_rate(const struct snapshot *snapshot)
@@ -191,6 +206,7 @@ void send_notes(const struct snapshot *snapshot)
              "Threads older than the session got no signal, because the program has coroutines, whose stacks it might "
              "overrun. Start the session before the threads, or allow perf events.");
     note_lockstep(snapshot);
+    note_inferred_time(snapshot);
     note_rate(snapshot);
     note_missed_threads(snapshot);
     note_missed_time(snapshot);

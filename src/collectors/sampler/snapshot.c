@@ -62,15 +62,19 @@ static bool add_up(struct snapshot *snapshot, const struct stack_entry *newest)
 
 /* ---- Scales ---- */
 
-static int by_name(const void *left, const void *right)
+/* Threads of one kind have the same name, and were started with the same function. */
+static int by_kind(const void *left, const void *right)
 {
-    return strcmp(((const struct thread_sums *)left)->description.name,
-                  ((const struct thread_sums *)right)->description.name);
+    const struct thread_description *one = &((const struct thread_sums *)left)->description,
+                                    *other = &((const struct thread_sums *)right)->description;
+    int order = strcmp(one->name, other->name);
+    return order ? order : (one->routine > other->routine) - (one->routine < other->routine);
 }
 
-static bool ran_briefly(const struct snapshot *snapshot, const struct account *account)
+static bool ran_briefly(const struct snapshot *snapshot, const struct thread_sums *sums)
 {
-    return account->cpu < BRIEF_INTERVALS * snapshot->interval && !account->masked;
+    double threads = thread_identity_is_single(sums->identity) ? 1 : sums->account.spans;
+    return sums->account.cpu < threads * BRIEF_INTERVALS * snapshot->interval && !sums->account.masked;
 }
 
 static bool lived_briefly(const struct snapshot *snapshot, const struct account *account)
@@ -78,18 +82,19 @@ static bool lived_briefly(const struct snapshot *snapshot, const struct account 
     return account->wall < BRIEF_INTERVALS * snapshot->interval;
 }
 
-static void estimate_namesakes(const struct snapshot *snapshot, struct thread_sums *first, struct thread_sums *end)
+static void estimate_kind(const struct snapshot *snapshot, struct thread_sums *first, struct thread_sums *end)
 {
     struct account cpu_pool = {0}, wall_pool = {0};
     for (const struct thread_sums *sums = first; sums < end; sums++) {
-        if (ran_briefly(snapshot, &sums->account))
+        if (ran_briefly(snapshot, sums))
             account_add(&cpu_pool, &sums->account);
         if (lived_briefly(snapshot, &sums->account))
             account_add(&wall_pool, &sums->account);
     }
     for (struct thread_sums *sums = first; sums < end; sums++) {
         const struct account *own = &sums->account;
-        sums->cpu = estimate_cpu(ran_briefly(snapshot, own) ? &cpu_pool : own, snapshot->interval, snapshot->tick);
+        sums->cpu = ran_briefly(snapshot, sums) ? estimate_pool_cpu(&cpu_pool, snapshot->interval, snapshot->tick)
+                                                : estimate_cpu(own, snapshot->interval, snapshot->tick);
         if (snapshot->recorded->recording->settings->clock == PROF_CLOCK_WALL)
             sums->wall =
                 estimate_wall(lived_briefly(snapshot, own) ? &wall_pool : own, snapshot->recorded->has_run_delay);
@@ -100,12 +105,12 @@ static void estimate_all(struct snapshot *snapshot)
 {
     struct thread_sums *threads = snapshot->threads;
     if (snapshot->count > 1)
-        qsort(threads, snapshot->count, sizeof *threads, by_name);
+        qsort(threads, snapshot->count, sizeof *threads, by_kind);
     for (size_t first = 0, index = 0; index < snapshot->count; index++) {
         snapshot->places[threads[index].identity] = (uint16_t)(index + 1);
         account_add(&snapshot->total, &threads[index].account);
-        if (index + 1 == snapshot->count || by_name(&threads[index], &threads[index + 1]) != 0) {
-            estimate_namesakes(snapshot, &threads[first], &threads[index + 1]);
+        if (index + 1 == snapshot->count || by_kind(&threads[index], &threads[index + 1]) != 0) {
+            estimate_kind(snapshot, &threads[first], &threads[index + 1]);
             first = index + 1;
         }
     }

@@ -4,7 +4,7 @@
 #include "collectors/sampler/recording.h"
 #include "runtime/thread.h"
 
-/* A thread that lasted fewer intervals than this has too few samples to be scaled alone, and joins its namesakes. */
+/* A thread that lasted fewer intervals than this has too few samples to be scaled alone, and joins its kind. */
 #define BRIEF_INTERVALS 4
 
 /* Less than this share of the time is not worth a note. */
