@@ -58,7 +58,7 @@ typedef enum prof_engine {
     PROF_ENGINE_AUTO = 1, /* the best that works here */
     PROF_ENGINE_PERF,     /* a perf event for each thread; can sample faster than the kernel's tick */
     PROF_ENGINE_TIMER,    /* a CPU timer for each thread */
-    PROF_ENGINE_ITIMER    /* one setitimer for the process */
+    PROF_ENGINE_ITIMER    /* SIGPROF at a fixed rate; works even where threads can have no timers */
 } prof_engine;
 
 typedef enum prof_threads {

@@ -5,7 +5,6 @@
 
 #include "app/startup.h"
 #include "base/log.h"
-#include "collectors/sampler/sampler.h"
 #include "imports/libraries.h"
 #include "model/gauges.h"
 #include "process/background.h"
@@ -136,7 +135,7 @@ static bool may_set_handler(int number, sighandler_t handler)
         return true;
     if (handler != SIG_DFL && handler != SIG_IGN)
         background_end_deferral();
-    if (number != sampler_signal())
+    if (number != signal_hooks_signal_in_use())
         return true;
     if (handler != SIG_DFL)
         writer_ask(&app_writer, WRITER_GIVE_UP_SIGNAL, WAIT_SHUTDOWN_NS, NO_DEADLINE);
@@ -175,10 +174,10 @@ void profiling_want_flag(bool wants_flag)
 
 static void give_up_signal(void)
 {
-    if (sampler_give_up_signal(sampler_signal()) != PROF_OK) {
+    if (signal_hooks_vacate() != PROF_OK) {
         log_message(PROF_LOG_WARNING, "The profile ends here. %s", prof_last_error());
         log_failure(profiling_stop());
-    } else if (sampler_signal() == 0) {
+    } else if (signal_hooks_signal_in_use() == 0) {
         exit_events_watch_go(); /* whose runtime is known for taking every signal */
     }
 }

@@ -10,6 +10,7 @@
 static _Atomic(const int *) replaced_signals;
 static _Atomic(void (*)(int, siginfo_t *, void *)) our_handler;
 static _Atomic(bool (*)(int, sighandler_t)) listener;
+static _Atomic(const struct signal_user *) signal_user;
 
 DECLARE_REAL(sigaction);
 DECLARE_REAL(raise);
@@ -149,4 +150,19 @@ bool signal_hooks_program_handles(int number)
 void signal_hooks_set_default(int number)
 {
     set_action(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+}
+
+void signal_hooks_set_user(const struct signal_user *user)
+{
+    signal_user = user;
+}
+
+int signal_hooks_signal_in_use(void)
+{
+    return signal_user ? signal_user->number() : 0;
+}
+
+prof_status signal_hooks_vacate(void)
+{
+    return signal_user ? signal_user->give_up(signal_user->number()) : PROF_OK;
 }

@@ -16,7 +16,7 @@ from hot_paths import SAFE, TOOLCHAIN, symbols
 WRAPPERS = re.compile(r"wrap_(_exit|_Exit|exec(l|le|v|ve|veat)|fexecve|_*(sig)?longjmp(_chk)?|kill|raise|signal"
                       r"|sigaction|sigprocmask|pthread_sigmask|sigaltstack|sigsuspend|pselect)$")
 # In the sources: handlers, and the listeners that handlers and those wrappers call through pointers.
-ENTRIES = re.compile(r"void (\w+)\(int \w+, siginfo_t \*\w+, void \*\w+\)\n|\.has_work = (\w+)"
+ENTRIES = re.compile(r"void (\w+)\(int \w+, siginfo_t \*\w+, void \*\w+\)\n|\.(?:has_work|number) = (\w+)"
                      r"|struct exec_listener \w+ = \{(.*?)\}|(?:signal_hooks|jumps)_listen\((\w+)\)")
 # On POSIX's list of async-signal-safe functions, or a bare system call in glibc.
 ALSO_SAFE = {

@@ -33,7 +33,6 @@ OPEN_HEADERS = {
     "collectors/sampler/engines.h": {"options"},  # the words of the option `engine`
     "collectors/tracer/cpu.h": {"testing"},  # these two look for hooks in machine code
     "collectors/tracer/tracer.h": {"testing"},
-    "collectors/sampler/sampler.h": {"app"},
 }
 
 

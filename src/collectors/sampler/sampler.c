@@ -1,6 +1,4 @@
 /* The sampler, as the session sees it. */
-#include "collectors/sampler/sampler.h"
-
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -11,6 +9,7 @@
 #include "collectors/sampler/snapshot.h"
 #include "collectors/sampler/wall_sampler.h"
 #include "process/background.h"
+#include "process/signal_hooks.h"
 #include "process/thread_events.h"
 #include "unwind/unwind.h"
 
@@ -79,8 +78,13 @@ static void finish_resuming(struct recording *recording)
     remote_events_resume();
 }
 
+static prof_status give_up_signal(int number);
+static int signal_in_use(void);
+
 static prof_status open_recording(const struct collector_settings *settings, void **opened)
 {
+    static const struct signal_user user = {.number = signal_in_use, .give_up = give_up_signal};
+    signal_hooks_set_user(&user);
     struct recording *recording = calloc(1, sizeof *recording);
     if (!recording)
         return fail_no_memory();
@@ -144,7 +148,7 @@ static prof_status replace_signal(struct recording *recording)
     return PROF_OK;
 }
 
-prof_status sampler_give_up_signal(int number)
+static prof_status give_up_signal(int number)
 {
     thread_registry_lock();
     struct recording *recording = sampling_rcu.target;
@@ -157,7 +161,7 @@ prof_status sampler_give_up_signal(int number)
     return status;
 }
 
-int sampler_signal(void)
+static int signal_in_use(void)
 {
     return sampling_rcu.target ? sampling_signal : 0;
 }
