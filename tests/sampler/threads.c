@@ -169,20 +169,28 @@ START_TEST(a_masked_thread_is_unsampled_and_named_and_not_waited_for)
 }
 END_TEST
 
+/* Nothing scales the samples of such a thread, so those of timers add up to its ticks, which a busy machine skews. */
+static uint64_t first_job_by_engines_clock(uint64_t us, bool is_dense)
+{
+    clockid_t clock = thread_cpu_clock(0, is_dense ? CPU_CLOCK_EXACT : CPU_CLOCK_USER_AND_SYSTEM);
+    uint64_t began = clock_ns(clock);
+    first_job(us);
+    return clock_ns(clock) - began;
+}
+
 START_TEST(masked_time_is_not_charged_to_its_neighbours)
 {
+    const bool is_dense = _i == 0 && has_perf_events();
     START(.engine = engines[_i]);
-    uint64_t first = first_job(80000);
+    uint64_t began = thread_cpu_ns(), first = first_job_by_engines_clock(80000, is_dense);
     signal_bits previous = change_kernel_mask(SIG_BLOCK, ALL_SIGNALS);
-    uint64_t masked = second_job(180000);
+    second_job(180000);
     change_kernel_mask(SIG_SETMASK, previous);
-    first += first_job(80000);
+    first += first_job_by_engines_clock(80000, is_dense);
+    uint64_t whole = thread_cpu_ns() - began;
     const prof_profile *profile = stop_session();
-    /* Ticks that a busy machine withholds from the neighbours are [unsampled] as well. */
-    uint64_t neighbours = time_in(profile, "first_job");
-    ck_assert_uint_lt(neighbours, first + (first + masked) * 5 / 100);
-    ck_assert_uint_gt(neighbours, first / 2);
-    assert_near(time_in(profile, "[unsampled]") + neighbours, first + masked, first + masked, 3);
+    assert_near(time_in(profile, "first_job"), first, whole, 5);
+    assert_near(time_in(profile, "[unsampled]"), whole - first, whole, 5);
 }
 END_TEST
 
