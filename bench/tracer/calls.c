@@ -1,6 +1,7 @@
 /*
- * usage: calls fibonacci|wide|stb ROUNDS THREADS [MODE [LATENCY]]
+ * usage: calls fibonacci|wide|stb ROUNDS THREADS [MODE [OPTION]]
  *
+ * OPTION is a switch to turn on.
  * Prints a thread's nanoseconds, the calls that a session in MODE counted for it, and the peak resident KiB.
  */
 #include <prof.h>
@@ -70,7 +71,9 @@ int main(int argc, char **argv)
     workload = argv[1];
     rounds = strtol(argv[2], NULL, 10);
     prof_profile *profile = NULL;
-    prof_options options = PROF_OPTIONS(.result = &profile, .latency = argc > 5 ? PROF_ON : PROF_OFF);
+    prof_options options = PROF_OPTIONS(.result = &profile);
+    if (argc > 5 && prof_options_set(&options, argv[5], "true") != PROF_OK)
+        return 1;
     if (argc > 4 && (prof_options_set(&options, "mode", argv[4]) != PROF_OK || prof_start(&options) != PROF_OK))
         return 1;
     pthread_t threads[MAX_THREADS];

@@ -1,4 +1,4 @@
-"""The tracer's cost a call beside uftrace and glibc's empty hooks, and how far it distorts shares."""
+"""The tracer's cost a call beside two bare readings of the counter, uftrace and empty hooks, and how far it distorts shares."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from table import Row, figure, interleaved, ratio_row, run
 
 ROUNDS = 5
 WORKLOADS = {"fibonacci": "Fibonacci", "wide": "200 callees", "stb": "stb's codecs"}
-REPEATS = 3  # each workload makes a million calls or so
+REPEATS = 5  # each workload makes a million calls or so
 
 
 def figures(*command: str | Path) -> list[int]:
@@ -30,26 +30,30 @@ def call_rows(folder: Path, workload: str) -> Iterator[Row]:
     calls = figures(*ours, "count")[1]
     ns = interleaved({
         "trace": lambda: figures(*ours, "trace")[0] / calls,
+        "latency": lambda: figures(*ours, "trace", "latency")[0] / calls,
+        "timeline": lambda: figures(*ours, "trace", "timeline")[0] / calls,
+        "floor": lambda: figures(folder / "calls-floor", *arguments)[0] / calls,
         "count": lambda: figures(*ours, "count")[0] / calls,
         "idle": lambda: figures(*ours)[0] / calls,
         "empty": lambda: figures(*empty)[0] / calls,
         "uftrace": lambda: under_uftrace(*empty) / calls,
     }, ROUNDS)
     name = WORKLOADS[workload]
-    yield ratio_row(f"a traced call, {name}", ns["trace"], "uftrace", ns["uftrace"], "ns", 1 / 3)
+    yield ratio_row(f"a traced call, {name}", ns["trace"], "the floor", ns["floor"], "ns", 1.15)
+    yield ratio_row("the same", ns["trace"], "uftrace", ns["uftrace"], "ns", None)
+    yield ratio_row("with the timeline", ns["timeline"], "the floor", ns["floor"], "ns", 1.3)
+    yield ratio_row("with latency", ns["latency"], "the floor", ns["floor"], "ns", 3)
     yield ratio_row(f"a counted call, {name}", ns["count"], "empty hooks", ns["empty"], "ns", 1.6)
     yield ratio_row(f"a call with no session, {name}", ns["idle"], "empty hooks", ns["empty"], "ns", 1.2)
 
 
 def scaling_rows(program: Path) -> Iterator[Row]:
-    def traced_call(threads: int, *latency: str) -> float:
-        spent, calls, _ = figures(program, "fibonacci", "10", str(threads), "trace", *latency)
+    def traced_call(threads: int) -> float:
+        spent, calls, _ = figures(program, "fibonacci", "10", str(threads), "trace")
         return spent / calls
 
-    ns = interleaved({"one": lambda: traced_call(1), "two": lambda: traced_call(2),
-                      "latency": lambda: traced_call(1, "latency")}, ROUNDS)
+    ns = interleaved({"one": lambda: traced_call(1), "two": lambda: traced_call(2)}, ROUNDS)
     yield ratio_row("a traced call in each of two threads", ns["two"], "one thread", ns["one"], "ns", 1.1)
-    yield ratio_row("a traced call with latency", ns["latency"], "without", ns["one"], "ns", None)
     few, many = (figures(program, "fibonacci", rounds, "1", "trace")[2] for rounds in ("10", "100"))
     yield ratio_row("peak memory after 100 million calls", many, "10 million", few, "KiB", 1.05)
 

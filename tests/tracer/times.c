@@ -102,7 +102,9 @@ static int compare_shares(const void *left, const void *right)
 START_TEST(shares_match_the_program_without_hooks)
 {
     const double tolerance = IS_SANITIZED ? 15 : 5; /* a sanitizer's own work surrounds the readings */
-    enum { ROUNDS = 15 };
+    enum {
+        ROUNDS = 15
+    };
     double shares[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
         TRACE(equal_halves(), .latency = _i ? PROF_ON : PROF_OFF);
@@ -218,6 +220,23 @@ START_TEST(latency_follows_the_clock_and_includes_callees)
 }
 END_TEST
 
+/* Hooks this dense are timed roughly. With their cost left in, the first would be over 65% of the two. */
+START_TEST(latency_leaves_out_the_hooks_of_many_brief_callees)
+{
+    enum {
+        ROUNDS = 15
+    };
+    double shares[ROUNDS];
+    for (int round = 0; round < ROUNDS; round++) {
+        TRACE(equal_halves(), .latency = PROF_ON);
+        shares[round] = 100.0 * (double)latency_of("many_calls")->max_ns / (double)latency_of("equal_halves")->max_ns;
+        ck_assert_uint_eq(durations_count(latency_of("small")), CALLS);
+    }
+    qsort(shares, ROUNDS, sizeof *shares, compare_shares);
+    ck_assert_double_eq_tol(shares[ROUNDS / 2], 50, IS_SANITIZED ? 15 : 5);
+}
+END_TEST
+
 START_TEST(latency_counts_only_calls_under_the_focus)
 {
     TRACE((computes(), computes_and_sleeps()), .latency = PROF_ON, .focus = "computes_and_sleeps");
@@ -235,5 +254,6 @@ void add_time_tests(Suite *suite)
     tcase_add_test(tests, a_rare_slow_call_among_quick_ones_is_measured);
     tcase_add_test(tests, latency_has_the_percentiles_of_all_threads);
     tcase_add_test(tests, latency_follows_the_clock_and_includes_callees);
+    tcase_add_test(tests, latency_leaves_out_the_hooks_of_many_brief_callees);
     tcase_add_test(tests, latency_counts_only_calls_under_the_focus);
 }

@@ -2,11 +2,12 @@
 
 #include <math.h>
 
+#include "collectors/tracer/timing.h"
 #include "runtime/histogram.h"
 #include "runtime/race_checker.h"
 
-/* A node's own probes outweigh what the whole trace suggests once it has more than this many. */
-#define PRIOR_PROBES 4
+/* A node's own probes outweigh what the whole trace suggests once it has more than a few. */
+#define PRIOR_PROBES (4 * LEAST_ODDS)
 
 /* The processor would overlap work as brief as this with the work around it, which a fenced reading prevents. */
 #define BRIEF_NS 10

@@ -25,6 +25,13 @@ static struct {
 /* Outlasts the thread's state, so that the time before an epoch's first hook is counted only once. */
 static HOT_TLS uint64_t joined_epoch;
 
+static uint64_t generation_kind(const struct trace_buffer *buffer)
+{
+    if (!trace_buffer_is_timed(buffer))
+        return 0;
+    return GENERATION_TIMED | (buffer->settings.latency ? GENERATION_SPANS : 0);
+}
+
 /* The state's trace, or NULL if it has no part in the epoch. The state is busy. */
 static struct trace *joined_trace(const struct hook_state *state)
 {
@@ -61,7 +68,7 @@ static void follow(struct hook_state *state, struct trace *trace, struct event e
     struct segment segment = stopwatch_lap(trace, now);
     watch->program_fine += stopwatch_program_fine(watch, segment, trace->buffer->settings.clock);
     struct trace_node *running = stack_follow(trace, event);
-    stopwatch_charge(trace, running, segment, !state->is_inner && !trace->buffer->settings.latency);
+    stopwatch_charge(trace, running, segment, !state->is_inner);
 }
 
 /* Returns the state's trace, or NULL if nothing was recorded. */
@@ -108,7 +115,7 @@ OVERHEAD_CODE NEVER_INLINE static struct trace *handle(struct hook_state *state,
     state->quick_generation = NO_GENERATION;
     struct trace *trace = record(state, *event, now);
     bool is_timed = trace && trace_buffer_is_timed(trace->buffer);
-    if (trace && generation && is_timed == ((generation & GENERATION_TIMED) != 0) &&
+    if (trace && generation && (generation & GENERATION_KIND) == generation_kind(trace->buffer) &&
         (!is_timed || stopwatch_is_rough(&trace->watch)))
         state->quick_generation = generation;
     errno = saved_errno;
@@ -260,7 +267,7 @@ void hooks_start(struct trace_buffer *buffer, const void *only_thread)
     buffer->epoch = generation;
     hook_switch.only_thread = only_thread;
     control.buffer = buffer;
-    hook_switch.generation = generation | (trace_buffer_is_timed(buffer) ? GENERATION_TIMED : 0);
+    hook_switch.generation = generation | generation_kind(buffer);
 }
 
 void hooks_stop(void)
@@ -274,6 +281,6 @@ void hooks_forget_addresses(void)
     control.unloads++;
     uint64_t generation = hook_switch.generation;
     while (generation && !atomic_compare_exchange_weak(&hook_switch.generation, &generation,
-                                                       new_generation() | (generation & GENERATION_TIMED)))
+                                                       new_generation() | (generation & GENERATION_KIND)))
         continue;
 }

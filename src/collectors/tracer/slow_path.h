@@ -7,6 +7,8 @@
 
 /* The sign bit, so that one test tells idle, counting and timing apart. */
 #define GENERATION_TIMED (UINT64_C(1) << 63)
+#define GENERATION_SPANS (UINT64_C(1) << 62) /* only with that one */
+#define GENERATION_KIND (GENERATION_TIMED | GENERATION_SPANS)
 
 struct hook_switch {
     _Alignas(64) _Atomic uint64_t generation; /* 0 while idle. A new value sends every thread through the slow path. */

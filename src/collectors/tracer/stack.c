@@ -2,7 +2,7 @@
 
 #include "collectors/tracer/edges.h"
 #include "collectors/tracer/locate.h"
-#include "runtime/histogram.h"
+#include "collectors/tracer/spans.h"
 #include "runtime/random.h"
 #include "runtime/thread.h"
 #include "unwind/modules.h"
@@ -23,14 +23,8 @@ static struct trace_node *caller_node(struct trace *trace, uintptr_t untraced_ca
 static void pop(struct trace *trace)
 {
     const struct shadow_frame *frame = trace->top;
-    struct histogram *latency = frame->node->latency;
-    if (latency && frame->function) {
-        int64_t fine = trace->watch.program_fine - frame->entered_fine;
-        uint64_t ticks = fine > 0 ? (uint64_t)fine >> FINE_BITS : 0;
-        latency->counts[histogram_bucket(ticks)]++;
-        if (ticks > latency->max)
-            latency->max = ticks;
-    }
+    if (frame->function)
+        span_end(trace, frame, trace->watch.hook_began);
     trace->top = frame->below;
 }
 
@@ -48,7 +42,7 @@ static void push(struct trace *trace, struct event event, struct trace_node *nod
 {
     if (frames_next(trace)) {
         stack_push(trace, event, node);
-        trace->top->entered_fine = trace->watch.program_fine;
+        span_begin(trace, trace->top, trace->watch.hook_began);
         return;
     }
     node->calls++;

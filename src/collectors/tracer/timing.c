@@ -1,12 +1,16 @@
 #include "collectors/tracer/timing.h"
 
+#include <sys/param.h>
+
 #include "collectors/tracer/calibration.h"
 #include "collectors/tracer/hook_state.h"
 #include "runtime/random.h"
 
 #define BLOCK_SEGMENTS 256
+#define ROUGH_BLOCK_SEGMENTS 1024
 #define EXACT_BLOCKS_AT_FIRST 16 /* so that a brief scope has no estimates in it */
-#define PROBE_ODDS 64
+#define MOST_ODDS 128
+#define BLOCKS_PER_ODDS 32   /* a long run needs a smaller share of probes for the same precision */
 #define DENSE_SEGMENT_NS 150 /* a block is dense if its segments, hooks included, are shorter on average */
 #define ROUGH_LIMIT_NS 1000  /* more than a bare reading is likely to be out by */
 #define GAP_LIMIT_NS (20 * NS_PER_US)
@@ -65,6 +69,7 @@ void stopwatch_start(struct trace *trace, uint64_t now)
         now - watch->synced > ticks_of_ns(SYNC_INTERVAL_NS))
         synchronize(trace);
     watch->pace = PACE_EXACT;
+    watch->countdown = MIN(watch->countdown, BLOCK_SEGMENTS);
     watch->last = watch->hook_began = watch->began = now;
     watch->waited = 0;
 }
@@ -112,21 +117,36 @@ struct segment stopwatch_lap(struct trace *trace, uint64_t now)
     return without(segment, stolen);
 }
 
+static uint32_t block_segments(enum pace pace)
+{
+    return pace == PACE_ROUGH ? ROUGH_BLOCK_SEGMENTS : BLOCK_SEGMENTS;
+}
+
 static void begin_block(struct trace *trace, bool may_be_rough)
 {
     struct stopwatch *watch = &trace->watch;
     uint64_t now = watch->last;
-    bool is_dense = now - watch->block_began < ticks_of_ns(BLOCK_SEGMENTS * DENSE_SEGMENT_NS);
+    bool is_dense = now - watch->block_began < ticks_of_ns((uint64_t)block_segments(watch->pace) * DENSE_SEGMENT_NS);
     watch->block_began = now;
-    watch->countdown = BLOCK_SEGMENTS;
     if (now > watch->synced + ticks_of_ns(SYNC_INTERVAL_NS))
         synchronize(trace);
     if (watch->pace != PACE_ROUGH && watch->calibration.due == 0) /* while the slow path is warm */
         watch->calibration.due = 1;
+    watch->odds = MIN(LEAST_ODDS + watch->blocks / BLOCKS_PER_ODDS, MOST_ODDS);
     if (++watch->blocks < EXACT_BLOCKS_AT_FIRST || !is_dense || !may_be_rough || !ticks_come_from_counter())
         watch->pace = PACE_EXACT;
     else
-        watch->pace = random_below(&watch->random, PROBE_ODDS) == 0 ? PACE_PROBE : PACE_ROUGH;
+        watch->pace = random_below(&watch->random, watch->odds) == 0 ? PACE_PROBE : PACE_ROUGH;
+    watch->countdown = block_segments(watch->pace);
+}
+
+static void add_probe(const struct stopwatch *watch, struct trace_node *node, int64_t fine)
+{
+    node->probe_count += watch->odds;
+    node->probe_fine += fine * (int64_t)watch->odds;
+    if (node->latency && node->rough_count > 0)
+        node->rough_cost_fine = (int64_t)((node->rough_ticks << FINE_BITS) / node->rough_count) -
+                                node->probe_fine / (int64_t)node->probe_count;
 }
 
 void stopwatch_charge(struct trace *trace, struct trace_node *node, struct segment segment, bool may_be_rough)
@@ -142,10 +162,8 @@ void stopwatch_charge(struct trace *trace, struct trace_node *node, struct segme
         node->exact_fine += fine;
         watch->overhead_fine += watch->hook_fine;
     }
-    if (is_short && watch->pace == PACE_PROBE) {
-        node->probe_count++;
-        node->probe_fine += fine;
-    }
+    if (is_short && watch->pace == PACE_PROBE)
+        add_probe(watch, node, fine);
     if (--watch->countdown == 0)
         begin_block(trace, may_be_rough);
 }

@@ -14,6 +14,8 @@
 #include "collectors/tracer/ticks.h"
 #include "collectors/tracer/trace.h"
 
+#define LEAST_ODDS 4
+
 /* Gets ready for an epoch, on the thread itself. */
 void stopwatch_start(struct trace *trace, uint64_t now);
 
@@ -50,7 +52,7 @@ static inline bool stopwatch_is_rough(const struct stopwatch *watch)
 }
 
 /* All that a quick hook does about time. False, with nothing changed, if the segment needs a slow hook. */
-static inline bool stopwatch_lap_roughly(struct stopwatch *watch, struct trace_node *node)
+static inline bool stopwatch_lap_roughly(struct stopwatch *watch, struct trace_node *node, bool has_latency)
 {
     uint64_t now = cpu_counter();
     uint64_t ticks = now - watch->last;
@@ -60,6 +62,8 @@ static inline bool stopwatch_lap_roughly(struct stopwatch *watch, struct trace_n
     watch->last = now;
     node->rough_count++;
     node->rough_ticks += ticks;
+    if (has_latency)
+        watch->program_fine += (int64_t)(ticks << FINE_BITS) - node->rough_cost_fine;
     return true;
 }
 

@@ -32,7 +32,8 @@ struct trace_node {
     uint64_t calls;
     uint64_t rough_count;
     uint64_t rough_ticks;
-    uint64_t probe_count;
+    int64_t rough_cost_fine; /* what the hooks seem to add to a rough segment, for latency */
+    uint64_t probe_count;    /* this and the next are weighted by the odds against each probe */
     int64_t probe_fine;
     int64_t exact_fine; /* every segment but the rough ones */
     uint64_t waiting_ticks;
@@ -57,7 +58,8 @@ struct shadow_frame {
     uintptr_t pc; /* of the entry hook; for a root, where it was found */
     struct shadow_frame *below;
     struct shadow_frame *above; /* past the top of the stack, the frames that are spare */
-    int64_t entered_fine;
+    int64_t entered_fine;       /* by the stack's own clock, */
+    uint64_t entered;           /* and in ticks */
 };
 
 /*
@@ -97,6 +99,7 @@ struct stopwatch {
     uint32_t countdown;   /* segments left in this block */
     enum pace pace;
     uint64_t blocks;
+    uint64_t odds; /* against this block being a probe */
     uint64_t block_began;
     uint64_t random;
     uint64_t gap_limit;     /* a longer segment may hold time off the CPU */

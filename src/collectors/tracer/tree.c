@@ -90,6 +90,7 @@ static struct trace_node *find_or_add(struct trace *trace, struct trace_node *pa
     const struct collector_settings *settings = &trace->buffer->settings;
     node->key = key;
     node->parent = parent;
+    node->rough_cost_fine = trace->watch.hook_fine / 2;
     node->thread = key.kind == NODE_THREAD ? (uint32_t)key.code : parent->thread;
     node->focus = parent->focus ? parent->focus : is_focus(settings, key.code) ? node : NULL;
     node->overflowed = key.code == CODE_OVERFLOW || (parent->overflowed && node->focus != node);
