@@ -1,4 +1,4 @@
-"""The tracer's cost a call beside two bare readings of the counter, uftrace and empty hooks, and how far it distorts shares."""
+"""The tracer's cost a call beside its floors and uftrace, and how far it distorts shares."""
 
 from __future__ import annotations
 

@@ -212,11 +212,6 @@ size_t profile_add_durations(prof_profile *profile, const struct durations *dura
 /* A sentence that the reports show. It is dropped if it is a repeat, or if its topic has enough. */
 void profile_note_on(prof_profile *profile, enum note_topic topic, const char *text);
 
-static inline void profile_note(prof_profile *profile, const char *text)
-{
-    profile_note_on(profile, NOTE_OTHER, text);
-}
-
 /* "running". Stored files depend on these. */
 extern const char *const state_words[STATE_COUNT];
 

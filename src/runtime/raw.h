@@ -76,7 +76,6 @@ struct raw_sink {
 
     /* A sentence on something that weakens the result, and how to fix it. The text is copied. */
     void (*note_on)(struct raw_sink *sink, enum note_topic topic, const char *text);
-    void (*note)(struct raw_sink *sink, const char *text); /* on NOTE_OTHER */
 
     /* For the heading. The strings must last until the sink closes. */
     uint64_t passes; /* given to the collectors; they set the rest */

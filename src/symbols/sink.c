@@ -278,11 +278,6 @@ static void note_on(struct raw_sink *raw, enum note_topic topic, const char *tex
     profile_note_on(sink_of(raw)->profile, topic, text);
 }
 
-static void note(struct raw_sink *raw, const char *text)
-{
-    profile_note(sink_of(raw)->profile, text);
-}
-
 prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **result)
 {
     prof_status loaded = libraries_load();
@@ -306,7 +301,6 @@ prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **result)
         .event_name = event_name,
         .event = event,
         .note_on = note_on,
-        .note = note,
     };
     sink->profile = sink->frames.profile = profile;
     cache_lock();
