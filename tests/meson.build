@@ -25,11 +25,11 @@ inject_dep = get_option('b_sanitize') != 'none' ? disabler() : declare_dependenc
 # step with the tick, as one that writes a profile each millisecond does, can take every tick of their CPU.
 run_alone = {'is_parallel': false, 'priority': -1}
 
-# A plain `meson test` leaves two suites to CI. "readers" needs Go, Node, a browser or a server, and "packaging" builds
-# the project again in several ways.
+# A plain `meson test` leaves three suites to CI. "readers" needs Go, Node, a browser or a server, "packaging" builds
+# the project again in several ways, and "slow" runs many variants of what other tests cover once.
 # Distributions set DEBUGINFOD_URLS for everyone, and no test may ask their servers.
 no_servers = ['DEBUGINFOD_URLS=']
-add_test_setup('quick', exclude_suites: ['readers', 'packaging'], env: no_servers, is_default: true)
+add_test_setup('quick', exclude_suites: ['readers', 'packaging', 'slow'], env: no_servers, is_default: true)
 add_test_setup('all', env: no_servers)
 
 foreach folder : ['base', 'model', 'formats', 'pprof', 'html', 'runtime', 'unwind', 'symbols', 'interpose', 'sampler',

@@ -11,6 +11,6 @@ test('faults',
     dependencies: [inject_dep, support_dep, sample_dep],
   ),
   priority: 1, # the longest test goes first
-  suite: 'faults',
+  suite: ['faults', 'slow'],
   timeout: 600,
 )

@@ -1,10 +1,10 @@
 # These bring their own sanitizers, and a sanitized library can't run under another.
 if get_option('b_sanitize') == 'none'
-  foreach group : ['Sanitizers', 'Debuggers', 'Builds']
+  foreach group : ['Sanitizers', 'Valgrind', 'Debuggers', 'Builds']
     test('hosts-' + group.to_lower(), python,
       args: [files('tools.py'), prof_library, prof_archive, group],
-      kwargs: run_alone,
-      suite: 'hosts',
+      kwargs: group == 'Valgrind' ? {} : run_alone,
+      suite: group == 'Builds' ? 'hosts' : ['hosts', 'slow'],
       timeout: 300,
     )
   endforeach

@@ -44,9 +44,17 @@ static void *in_worker(void *spent)
     return NULL;
 }
 
-static uint64_t in_main(void)
+/* It measures the worker's start too. Under valgrind that is slow, and its time goes to the next signal to get through.
+ */
+static uint64_t in_main(uint64_t *worker_ns)
 {
-    return work();
+    uint64_t began = cpu_ns();
+    pthread_t worker;
+    if (pthread_create(&worker, NULL, in_worker, worker_ns) != 0)
+        exit(4);
+    work();
+    pthread_join(worker, NULL);
+    return cpu_ns() - began;
 }
 
 static void print_times(const prof_profile *profile, const char *function, uint64_t spent)
@@ -68,12 +76,8 @@ int main(int count, char **arguments)
     }
     if (prof_start(&options) != PROF_OK)
         return 3;
-    pthread_t worker;
     uint64_t worker_ns = 0;
-    if (pthread_create(&worker, NULL, in_worker, &worker_ns) != 0)
-        return 4;
-    uint64_t main_ns = in_main();
-    pthread_join(worker, NULL);
+    uint64_t main_ns = in_main(&worker_ns);
     if (prof_stop() != PROF_OK)
         return 5;
     print_times(profile, "in_main", main_ns);

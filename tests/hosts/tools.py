@@ -67,17 +67,17 @@ class Sanitizers(Host):
             self.check_every_mode("./program", least=least)
 
 
-class Debuggers(Host):
-    def setUp(self):
-        super().setUp()
-        self.build("gcc", "-finstrument-functions", *SHARED)
-
-    def test_valgrind(self):
+class Valgrind(Host):
+    def test_no_errors_or_leaks(self):
         """It holds most signals back, so that samples are few."""
+        self.build("gcc", "-finstrument-functions", *SHARED)
         self.check_every_mode("valgrind", "--quiet", "--error-exitcode=9", "--leak-check=full",
                               "--errors-for-leak-kinds=definite", "./program", least=0.0001)
 
+
+class Debuggers(Host):
     def test_gdb_is_not_stopped(self):
+        self.build("gcc", "-finstrument-functions", *SHARED)
         self.check_every_mode("gdb", "-nx", "-batch", "-return-child-result", "-ex", "run", "--args", "./program")
 
 

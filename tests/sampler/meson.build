@@ -9,8 +9,8 @@ sampler_tests = executable('sampler',
 test('sampler-estimate', sampler_tests, env: {'CK_RUN_CASE': 'estimate'}, suite: 'sampler')
 test('sampler-lockstep', sampler_tests, env: {'CK_RUN_CASE': 'lockstep'}, suite: 'sampler')
 foreach topic : ['accuracy', 'threads', 'wall', 'signals', 'processes', 'limits', 'rings']
-  foreach name : [topic, topic + '-ordinary']
-    test('sampler-' + name, sampler_tests, env: {'CK_RUN_CASE': name}, suite: 'sampler', timeout: 180,
+  foreach name, suites : {topic: ['sampler'], topic + '-ordinary': ['sampler', 'slow']}
+    test('sampler-' + name, sampler_tests, env: {'CK_RUN_CASE': name}, suite: suites, timeout: 180,
          kwargs: run_alone)
   endforeach
 endforeach
