@@ -34,7 +34,7 @@ def document(files: dict[str, str]) -> str:
     bundle(files, "main", modules)
     script = "".join(modules.values())
     style = files["style.css"]
-    policy = (f"default-src 'none'; script-src {digest(script)}; style-src {digest(style)}; "
+    policy = (f"default-src 'none'; script-src {digest(script)}; style-src {digest(style)}; worker-src blob:; "
               "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'")
     return files["index.html"].replace("@POLICY@", policy).replace("@STYLE@", style).replace("@SCRIPT@", script)
 

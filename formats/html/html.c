@@ -7,6 +7,7 @@
 #include "formats/json.h"
 #include "model/diff.h"
 #include "model/durations.h"
+#include "model/libc_startup.h"
 #include "model/metric.h"
 #include "model/short_name.h"
 #include "model/sites.h"
@@ -36,6 +37,7 @@ static prof_status write_heading(const prof_profile *profile, struct buffer *out
         return status;
     json_open(out, NULL, '{');
     json_string(out, "program", profile->heading.program);
+    json_string(out, "clock", profile->heading.clock == PROF_CLOCK_WALL ? "wall" : "CPU");
     json_open(out, "facts", '[');
     for (size_t i = 0; i < description.line_count; i++)
         write_pair(out, description.lines[i].name, description.lines[i].text);
@@ -81,8 +83,11 @@ static void write_frames(const prof_profile *profile, struct buffer *out)
 
 static void write_stacks(const prof_profile *profile, struct buffer *out)
 {
+    prof_profile folded;
+    out->failed |= libc_startup_fold(profile, &folded) != PROF_OK;
     json_open(out, "nodes", '{');
-    WRITE_COLUMN(out, "up", profile->node_count, i - profile->nodes[i].parent);
+    WRITE_COLUMN(out, "up", folded.nodes ? folded.node_count : 0, i - folded.nodes[i].parent);
+    libc_startup_free(&folded);
     WRITE_COLUMN(out, "frame", profile->node_count, profile->nodes[i].frame);
     json_close(out, '}');
     json_open(out, "samples", '{');
@@ -99,6 +104,7 @@ static void write_contexts(const prof_profile *profile, struct buffer *out)
         json_open(out, NULL, '{');
         json_string(out, "thread", context->thread_name);
         json_number(out, "threadId", context->thread_id);
+        json_number(out, "process", context->process);
         json_string(out, "state", state_words[context->state]);
         json_open(out, "labels", '[');
         for (size_t j = 0; j < context->label_count; j++)
@@ -114,10 +120,9 @@ static void write_latencies(const prof_profile *profile, struct buffer *out)
     json_open(out, "latencies", '[');
     for (size_t i = 0; i < profile->durations_count; i++) {
         const struct durations *durations = &profile->durations[i];
-        if (durations->kind)
-            continue;
         json_open(out, NULL, '{');
         json_number(out, "function", durations->function);
+        json_number(out, "kind", durations->kind ? durations->kind : TIMELINE_LABEL);
         json_string(out, "key", durations->label.key);
         json_string(out, "value", durations->label.value);
         json_number(out, "count", durations_count(durations));

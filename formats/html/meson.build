@@ -1,8 +1,8 @@
 page_files = files(
-  'page/boxes.js', 'page/costs.js', 'page/detail.js', 'page/dom.js', 'page/filters.js', 'page/flame.js',
-  'page/functions.js', 'page/heading.js', 'page/index.html', 'page/labels.js', 'page/layout.js', 'page/main.js',
-  'page/paint.js', 'page/profile.js', 'page/search.js', 'page/source.js', 'page/style.css', 'page/table.js',
-  'page/units.js',
+  'page/blocks.js', 'page/boxes.js', 'page/costs.js', 'page/detail.js', 'page/dom.js', 'page/filters.js',
+  'page/flame.js', 'page/functions.js', 'page/heading.js', 'page/index.html', 'page/layout.js', 'page/main.js',
+  'page/names.js', 'page/paint.js', 'page/profile.js', 'page/search.js', 'page/source.js', 'page/state.js',
+  'page/style.css', 'page/table.js', 'page/units.js',
 )
 
 prof_sources += files('html.c', 'sources.c')

@@ -8,6 +8,7 @@
 #include "formats/description.h"
 #include "formats/text/report.h"
 #include "model/duplicate_functions.h"
+#include "model/libc_startup.h"
 #include "model/metric.h"
 #include "model/sites.h"
 
@@ -140,7 +141,12 @@ static prof_status write_body(const struct report *report, size_t leading, struc
     if (report->profile->metric_count == 0)
         return PROF_OK;
     if (!report->options->function) {
-        write_sections(report, leading, appendix);
+        prof_profile folded;
+        struct report without_startup = *report;
+        without_startup.profile = &folded;
+        if (report_check(report, libc_startup_fold(report->profile, &folded)))
+            write_sections(&without_startup, leading, appendix);
+        libc_startup_free(&folded);
         return PROF_OK;
     }
     struct view view;

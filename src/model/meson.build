@@ -1,5 +1,5 @@
 prof_sources += files(
-  'call_tree.c', 'check_frames.c',
+  'call_tree.c', 'check_frames.c', 'libc_startup.c',
   'copy.c', 'diff.c', 'durations.c', 'filter.c', 'gauges.c', 'notes.c', 'precision.c', 'lookup.c', 'merge.c', 'metric.c', 'duplicate_functions.c',
   'nodes.c', 'overloads.c', 'profile.c', 'query.c', 'recursion.c', 'short_name.c', 'sites.c', 'suggestions.c', 'summary.c', 'table.c',
 )

@@ -52,11 +52,11 @@ static const struct metric_descriptor descriptors[] = {
         .types = {{"inuse_objects", "inuse-objects", ANY_CLOCK}, {"objects", "objects", ANY_CLOCK}},
         .pyroscope.profile = "memory"},
     [PROF_METRIC_LOCK_WAIT] = {
-        "lock_wait", "lock wait", UNIT_NANOSECONDS, OF_LOCKS, .is_waiting = true, .count = PROF_METRIC_LOCK_COUNT,
+        "lock_wait", "lock wait time", UNIT_NANOSECONDS, OF_LOCKS, .is_waiting = true, .count = PROF_METRIC_LOCK_COUNT,
         .types = {{"delay", "lock-acquire-wait", ANY_CLOCK}},
         .pyroscope = {"mutex", "mutex_duration", "lock_nanoseconds"}},
     [PROF_METRIC_LOCK_COUNT] = {
-        "lock_count", "lock waits", UNIT_COUNT, OF_LOCKS, .is_waiting = true, .count_header = "waits",
+        "lock_count", "number of lock waits", UNIT_COUNT, OF_LOCKS, .is_waiting = true, .count_header = "waits",
         .types = {{"contentions", "lock-acquire", ANY_CLOCK}},
         .pyroscope = {"mutex", "mutex_count", "lock_samples"}},
     [PROF_METRIC_INSTRUCTIONS] = {

@@ -290,6 +290,27 @@ START_TEST(values_round_into_the_next_unit)
 }
 END_TEST
 
+START_TEST(the_start_up_of_libc_is_folded)
+{
+    static const char *const stacks[] = {
+        "_start;__libc_start_main;__libc_start_call_main;main;parse",
+        "app+0x1040;__libc_start_main;libc.so.6+0x271ca;main;parse",
+        "__clone3;start_thread;work",
+        "libc.so.6+0x108000;libc.so.6+0x88000;work",
+        "_start;__libc_start_main",
+        "clone;copy;start_thread",
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(stacks); i++)
+        sample_add(profile, stacks[i], PROF_METRIC_TIME, (6 - i) * MS);
+    const char *tree = strstr(words((struct text_options){.sort = SORT_TOTAL}), "total percent self function");
+    ck_assert_contains(tree, "function\n11.0 ms 52.4% main\n11.0 ms 52.4% 52.4% └ parse\n7.00 ms 33.3% 33.3% work\n"
+                             "2.00 ms 9.5% 9.5% __libc_start_main\n1.00 ms 4.8% clone\n");
+    ck_assert_contains(tree, "└ start_thread");
+    ck_assert_ptr_null(strstr(text.data, "clone3"));
+    ck_assert_contains(words((struct text_options){.function = "main"}), "__libc_start_call_main");
+}
+END_TEST
+
 void add_text_tests(Suite *suite)
 {
     TCase *tests = add_case(suite, "text");
@@ -298,6 +319,7 @@ void add_text_tests(Suite *suite)
     tcase_add_test(tests, recursion_counts_once_and_a_millisecond_has_its_digits);
     tcase_add_test(tests, deep_recursion_is_one_row_of_the_tree);
     tcase_add_test(tests, uneven_samples_show_their_error_and_not_their_number);
+    tcase_add_test(tests, the_start_up_of_libc_is_folded);
     tcase_add_test(tests, queued_time_has_its_own_column);
     tcase_add_test(tests, idle_threads_do_not_bury_the_work);
     tcase_add_test(tests, heap_and_locks_have_their_units_and_sites);

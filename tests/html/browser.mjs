@@ -1,14 +1,33 @@
-// Starts the Chromium on PATH, or the one that $CHROMIUM names, without its own network traffic.
+// Starts the Chromium or Firefox on PATH, or the one that $CHROMIUM or $FIREFOX names, without its own network traffic.
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { env } from "node:process";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
+
+function find(variable, names) {
+  const places = names.flatMap((name) => env.PATH.split(delimiter).map((folder) => join(folder, name)));
+  const path = env[variable] ?? places.find(existsSync);
+  if (!path) throw new Error(`${names[0]} is not on PATH. Install it, or set ${variable} to its path.`);
+  return path;
+}
 
 export function launchBrowser() {
-  const folders = env.PATH.split(delimiter);
-  const places = ["chromium", "chromium-browser"].flatMap((name) => folders.map((folder) => join(folder, name)));
-  const executablePath = env.CHROMIUM ?? places.find(existsSync);
-  if (!executablePath) throw new Error("Chromium is not on PATH. Install it, or set CHROMIUM to its path.");
   const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
-  return chromium.launch({ executablePath, args });
+  const executablePath = find("CHROMIUM", ["chromium", "chromium-browser"]);
+  // Scroll bars take room from a table, as they do for a reader.
+  return chromium.launch({ executablePath, args, ignoreDefaultArgs: ["--hide-scrollbars"] });
+}
+
+/** This channel drives an unpatched Firefox, through WebDriver BiDi. */
+export function launchFirefox() {
+  const executablePath = find("FIREFOX", ["firefox-esr", "firefox"]);
+  const firefoxUserPrefs = {
+    "network.dns.disabled": true,
+    "network.captive-portal-service.enabled": false,
+    "network.connectivity-service.enabled": false,
+    "dom.push.connection.enabled": false,
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
+  };
+  const quiet = { ...env, MOZ_REMOTE_SETTINGS_DEVTOOLS: "1" }; // or a release ignores the last of those
+  return firefox.launch({ channel: "moz-firefox", executablePath, firefoxUserPrefs, env: quiet });
 }

@@ -28,13 +28,14 @@ function pageTest(title, name, body, options = {}) {
     writeFileSync(path, generate(name));
     const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, offline: true, ...options });
     const events = [];
-    page.on("request", (request) => events.push(request.url()));
+    page.on("request", (request) => request.url().startsWith("blob:") || events.push(request.url()));
     page.on("console", (message) => events.push(message.text()));
     page.on("pageerror", (error) => events.push(error.stack));
-    await page.goto(pathToFileURL(path).href);
-    assert.deepEqual(events, [page.url()]);
+    const address = pathToFileURL(path).href;
+    await page.goto(address);
+    assert.deepEqual(events, [address]);
     await body(page);
-    assert.deepEqual(events, [page.url()]);
+    assert.deepEqual(events.filter((event) => event !== address), []);
     await page.close();
   });
 }
@@ -49,6 +50,17 @@ function rows(page, table) {
 const names = async (page, table = "functions") => (await rows(page, table)).map((row) => row.split("|")[0]);
 const status = (page) => page.textContent("#flame-status");
 const choose = (page, name) => page.click(`#functions button[title="${name}"]`);
+const matched = (page) => page.locator("#matched", { hasNotText: "Searching" }).textContent();
+const scrollOf = (page, table) => page.$eval(`#${table}`, (each) => each.parentElement.scrollTop);
+const scroll = (page, table, x, y) => page.$eval(`#${table}`, (each, to) => each.parentElement.scrollTo(...to), [x, y]);
+
+/** Whether both its ends are on the screen, neither cut off nor covered. */
+function isInView(page, selector) {
+  return page.$eval(selector, (each) => {
+    const { left, right, top, height } = each.getBoundingClientRect();
+    return [left + 2, right - 2].every((x) => each.contains(document.elementFromPoint(x, top + height / 2)));
+  });
+}
 
 async function pointAt(page, depth, share) {
   const { width } = await page.locator("#flame-canvas").boundingBox();
@@ -95,7 +107,7 @@ pageTest("it shows the heading, notes, calls, latencies and lines", "shop", asyn
   assert.match(await page.textContent("#notes"), /The till was open\./);
   const [first] = await rows(page, "functions");
   assert.equal(first, "parse|400 ms 44.4%|400 ms 44.4%|–|1,234|1.00 ms|5.00 ms|20.0 ms|25.0 ms");
-  assert.deepEqual(await rows(page, "labels"), ["route = /cart|100|1.00 ms|5.00 ms|20.0 ms|25.0 ms"]);
+  assert.deepEqual(await rows(page, "blocks"), ["route = /cart|100|1.00 ms|5.00 ms|20.0 ms|25.0 ms"]);
   assert.deepEqual(await rows(page, "callers"), ["serve|400 ms 44.4%|1,234"]);
   assert.deepEqual((await rows(page, "lines")).slice(-2), [
     '300 ms|300 ms|8|\tif (a < b) puts("</script>\u2028");',
@@ -136,10 +148,8 @@ pageTest("a search counts each stack once", "shop", async (page) => {
   assert.equal(await page.textContent("#matched"), "1 function: 200 ms, 22.2%");
   assert.notDeepEqual(await colorAt(page, 2, 0.55), plain);
   await page.fill("#search", "/^(walk|copy)$/");
-  assert.equal(await page.textContent("#matched"), "2 functions: 320 ms, 35.6%");
+  assert.equal(await matched(page), "2 functions: 320 ms, 35.6%");
   assert.deepEqual(await names(page), ["copy", "walk"]);
-  await page.fill("#search", "/(/");
-  assert.equal(await page.textContent("#matched"), "No match");
 });
 
 pageTest("the menus choose a state, a label and a metric", "shop", async (page) => {
@@ -147,9 +157,9 @@ pageTest("the menus choose a state, a label and a metric", "shop", async (page) 
   assert.deepEqual(await names(page), ["sleep", "work"]);
   await page.selectOption("#state", "Running");
   assert.match(await status(page), /^all 720 ms/);
-  await page.click("#labels tbody button");
+  await page.click("#blocks tbody button");
   assert.match(await status(page), /^all 120 ms/);
-  await page.selectOption("#metric", "alloc_bytes");
+  await page.click("#metric [value=alloc_bytes]");
   assert.match(await status(page), /^all 3.00 MiB/);
   await page.selectOption("#thread", "shop (10)");
   assert.ok(await page.isVisible("#flame-empty"));
@@ -218,16 +228,16 @@ pageTest("odd names stay text", "odd", async (page) => {
   assert.equal(await page.locator("b, i, u, s, q, em").count(), 0);
 });
 
-pageTest("a long C++ name is short, and whole in its panel", "template", async (page) => {
-  assert.deepEqual(await names(page), ["sort", "main"]);
+pageTest("a long C++ name is short, unlike its namesake's, and whole in its panel", "template", async (page) => {
+  assert.deepEqual(await names(page), ["sort‹int›", "sort‹long›", "main"]);
   assert.match(await page.textContent("#detail-full-name"), /^void sort<list<int, .*\(list<int>&\)$/);
 });
 
 pageTest("the panel follows the metric until a function is chosen", "shop", async (page) => {
-  await page.selectOption("#metric", { label: "Allocated bytes" });
+  await page.click("#metric >> text=Allocated bytes");
   assert.equal(await page.textContent("#detail-name"), "render");
   await choose(page, "work");
-  await page.selectOption("#metric", { label: "Time" });
+  await page.click("#metric >> text=Time");
   assert.equal(await page.textContent("#detail-name"), "work");
 });
 
@@ -238,7 +248,7 @@ pageTest("an empty profile says so", "empty", async (page) => {
 });
 
 pageTest("a narrow, dark window needs no sideways scrolling", "shop", async (page) => {
-  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+  assert.equal(await page.$eval("html", (html) => html.scrollWidth - html.clientWidth), 0);
   assert.ok((await colorAt(page, 0, 0.5))[0] < 100);
 }, { viewport: { width: 360, height: 700 }, colorScheme: "dark" });
 
@@ -256,4 +266,134 @@ pageTest("100,000 stacks open, and the table grows on request", "large", async (
   await page.click("#functions >> text=Show more (4,900 left)");
   assert.equal((await names(page)).length, 200);
   assert.match(await clickBox(page, 3, 0.01), /^function_/);
+
+  const name = await page.textContent("#detail-name");
+  await page.click("#functions th >> text=Function");
+  assert.equal((await names(page)).indexOf(name), 100, "a chosen row that is behind Show more comes last");
+  await page.locator("footer").scrollIntoViewIfNeeded();
+  assert.ok(await isInView(page, "#functions [aria-current] th"));
+  assert.match(await page.textContent("#detail-cost"), /^self .*, total .*%\)$/);
 });
+
+/** All that a reader would call the view. */
+async function viewOf(page) {
+  const controls = await page.$$eval("select, input, [aria-pressed=true], [aria-sort], #detail-name", (all) =>
+    all.map((each) => [each.value ?? each.textContent, each.checked, each.ariaSort].join()),
+  );
+  return [await status(page), await matched(page), await rows(page, "functions"), controls];
+}
+
+pageTest("a reload and a link keep the view, and Back undoes each step", "shop", async (page) => {
+  const steps = [
+    () => page.click("#metric [value=calls]"),
+    () => page.click("#metric [value=time]"),
+    () => page.selectOption("#state", "Running"),
+    () => page.selectOption("#thread", "shop (10)"),
+    () => page.check("#inverted"),
+    () => clickBox(page, 1, 0.8),
+    () => page.click("#functions th >> text=Function"),
+    () => page.locator("#search").pressSequentially("ser"),
+    () => choose(page, "serve"),
+  ];
+  const views = [];
+  for (const step of steps) {
+    views.push(await viewOf(page));
+    await step();
+    assert.notDeepEqual(await viewOf(page), views.at(-1));
+  }
+  await page.click("#through");
+  await page.goBack();
+  const [last, link] = [await viewOf(page), page.url()];
+  await page.reload();
+  assert.deepEqual(await viewOf(page), last);
+  for (const view of views.reverse()) {
+    await page.goBack();
+    assert.deepEqual(await viewOf(page), view);
+  }
+  await page.goto("about:blank");
+  await page.goto(link);
+  assert.deepEqual(await viewOf(page), last);
+});
+
+pageTest("a link to what the profile lacks opens, and says what it chose", "shop", async (page) => {
+  await page.goto(`${page.url()}#metric=x&zoom=main;x&function=x&through=x&sort=x&range=x&span=9&window=%`);
+  assert.match(await status(page), /^main 600 ms/);
+  await page.goto(`${page.url()}&thread=gone`);
+  assert.equal(await page.inputValue("#thread"), "gone");
+  assert.ok(await page.isVisible("#flame-empty"));
+});
+
+pageTest("Escape resets from anywhere, and each way up keeps its zoom", "shop", async (page) => {
+  await clickBox(page, 2, 0.1);
+  assert.match(await press(page, "i"), /^all/);
+  assert.match(await press(page, "i"), /^serve/);
+  await choose(page, "copy");
+  assert.match(await press(page, "Escape"), /^all/);
+});
+
+pageTest("percentiles say what they cover, and a chosen label is marked", "shop", async (page) => {
+  await page.selectOption("#label", "route = /cart");
+  assert.match(await page.textContent("#blocks [aria-current]"), /^route = \/cart/);
+  assert.match(await page.innerText("#latency-note"), /wall time, and cover all calls of the whole run/);
+  assert.match(await page.innerText("#blocks-note"), /wall time, and cover all blocks of the whole run/);
+});
+
+pageTest("callees have room, and no figure is cut", "database", async (page) => {
+  await choose(page, "execute");
+  for (const width of [1280, 1366, 1440, 1920]) {
+    await page.setViewportSize({ width, height: 900 });
+    assert.equal(await page.textContent("#callees tbody td:last-child"), "929,000");
+    assert.ok(await isInView(page, "#callees tbody td:last-child"), `at ${width} px`);
+    assert.ok(await isInView(page, "#callees tbody tr:nth-child(12) td:last-child"), `at ${width} px`);
+  }
+});
+
+pageTest("a table shows its first row after a sort, a search or another function", "database", async (page) => {
+  await choose(page, "execute");
+  for (const [table, action] of [
+    ["functions", () => page.click("#functions th >> text=Total")],
+    ["functions", () => page.fill("#search", "e")],
+    ["callees", () => choose(page, "step").then(() => choose(page, "execute"))],
+  ]) {
+    await scroll(page, table, 0, 200);
+    assert.equal(await scrollOf(page, table), 200);
+    await action();
+    assert.equal(await scrollOf(page, table), 0);
+  }
+});
+
+pageTest("a function's cost can be split by outer caller", "database", async (page) => {
+  await choose(page, "execute");
+  await page.click("#through");
+  assert.match(await clickBox(page, 2, 0.1), /^query_domain 74.0 ms, 66.7%/);
+  assert.ok((await rows(page, "functions")).includes("query_orders|–|37.0 ms 33.3%|–"));
+  await page.click("#chips >> text=Only stacks through execute");
+  assert.match(await status(page), /^query_domain 124 ms/);
+});
+
+pageTest("a search trims, puts the exact name first, and survives any expression", "database", async (page) => {
+  await page.fill("#search", "main ");
+  assert.deepEqual(await names(page), ["main", "query_domain"]);
+  await page.fill("#search", "/(/");
+  assert.match(await matched(page), /^Not a valid expression: unterminated group/);
+  await page.fill("#search", "/^(.*.*)*!/");
+  assert.match(await clickBox(page, 1, 0.5), /^main/);
+  assert.match(await matched(page), /takes too long/);
+  await page.fill("#search", "/^step$/");
+  assert.match(await matched(page), /^1 function: 111 ms/);
+});
+
+pageTest("a program behind a link has its colour, and metrics differ by name", "database", async (page) => {
+  const [own, library] = [await colorAt(page, 2, 0.1), await colorAt(page, 2, 0.95)];
+  assert.ok(own[0] > own[1] && library[1] > library[0], `${own} and ${library}`);
+  assert.match(await page.innerText("#metric"), /Lock wait time 1.00 ms\s+Number of lock waits 7/);
+});
+
+pageTest("in a narrow window the panel comes into view, and names stay as a table scrolls", "shop", async (page) => {
+  await scroll(page, "functions", 300, 0);
+  await page.locator("#functions tbody th").first().scrollIntoViewIfNeeded();
+  assert.ok(await page.$eval("#functions", (table) => table.parentElement.scrollLeft > 200));
+  assert.ok(await isInView(page, "#functions tbody th"));
+  await choose(page, "sleep");
+  assert.ok(await isInView(page, "#detail-name"));
+}, { viewport: { width: 400, height: 600 } });

@@ -1,5 +1,5 @@
 /*
- * Prints a page for the browser to open: pages shop|diff|queued|odd|template|empty|deep|tangle|large [SOURCE-FILE]
+ * Prints a page for the browser to open: pages NAME [SOURCE-FILE]. The names are in profile_named.
  * `pages figures` prints what the model and the text report make of the tangle, for the page to agree with.
  */
 #include <stdio.h>
@@ -36,7 +36,43 @@ static prof_profile *template_profile(void)
 {
     prof_profile *profile = profile_create();
     const char *const *stack = STACK("main", "void sort<list<int, allocator<int> >, less<list<int> > >(list<int>&)");
+    add_stack(profile, "", stack, (struct context){0}, PROF_METRIC_TIME, 2 * MS);
+    stack = STACK("main", "void sort<list<long, allocator<long> >, less<list<long> > >(list<long>&)");
     add_stack(profile, "", stack, (struct context){0}, PROF_METRIC_TIME, MS);
+    return profile;
+}
+
+static uint32_t node_in(prof_profile *profile, uint32_t parent, const char *name, const char *path)
+{
+    struct function function = {.name = name, .module = profile_module(profile, (struct module){.path = path})};
+    return profile_node(profile, parent,
+                        profile_frame(profile, (struct frame){profile_function(profile, function), .line = 0}));
+}
+
+/* Started through a link. Two queries reach `execute`, which has 37 callees with many calls. */
+static prof_profile *database_profile(void)
+{
+    static const char program[] = "/opt/database-1.2", libc[] = "/lib/libc.so.6";
+    prof_profile *profile = profile_create();
+    profile->heading.program = profile_string(profile, "database");
+    size_t time = profile_metric(profile, PROF_METRIC_TIME, true),
+           calls = profile_metric(profile, PROF_METRIC_CALLS, true);
+    uint32_t start = node_in(profile, node_in(profile, ROOT_NODE, "_start", program), "__libc_start_main", libc);
+    uint32_t top = node_in(profile, node_in(profile, start, "__libc_start_call_main", libc), "main", program);
+    for (uint64_t query = 1; query <= 2; query++) {
+        uint32_t outer = node_in(profile, top, query == 1 ? "query_orders" : "query_domain", program);
+        uint32_t execute = node_in(profile, node_in(profile, outer, "step", program), "execute", program);
+        profile_add(profile, outer, 0, time, 100 * MS / query);
+        for (unsigned i = 0; i < 37; i++) {
+            char name[64];
+            (void)snprintf(name, sizeof name, "operation_with_a_name_that_is_rather_long_%u", i);
+            profile_add(profile, node_in(profile, execute, name, program), 0, time, query * MS);
+            profile_add(profile, node_in(profile, execute, name, program), 0, calls, 464500);
+        }
+    }
+    profile_add(profile, node_in(profile, top, "qsort", libc), 0, time, 39 * MS);
+    profile_add(profile, top, 0, profile_metric(profile, PROF_METRIC_LOCK_WAIT, true), MS);
+    profile_add(profile, top, 0, profile_metric(profile, PROF_METRIC_LOCK_COUNT, true), 7);
     return profile;
 }
 
@@ -80,6 +116,8 @@ static prof_profile *profile_named(const char *name, const char *source)
         return odd_profile();
     if (strcmp(name, "template") == 0)
         return template_profile();
+    if (strcmp(name, "database") == 0)
+        return database_profile();
     if (strcmp(name, "deep") == 0)
         return random_profile(100000, 1, 1, true);
     if (strcmp(name, "large") == 0)

@@ -1,5 +1,5 @@
 // The flame graph's tree. A box's children are worked out when first wanted, so the cost follows what is on screen.
-import { isDiff, profile } from "./profile.js";
+import { functionOfKey, isDiff, keyOfFunction, profile } from "./profile.js";
 
 /**
  * @typedef {object} Box
@@ -50,12 +50,10 @@ export class BoxTree {
     return box.children;
   }
 
-  /** The box with the same path as one from another tree, or the nearest above it. @param {Box} other */
-  counterpart(other) {
-    const path = [];
-    for (let box = other; box.parent; box = box.parent) path.push(box.func);
+  /** The box that `pathOf` names, or the nearest above it that this tree has. @param {string} path */
+  find(path) {
     let box = /** @type {Box} */ (this.root);
-    for (const func of path.reverse()) {
+    for (const func of path.split(";").map(functionOfKey)) {
       const child = this.children(box).find((candidate) => candidate.func === func);
       if (!child || this.width(child) === 0) break;
       box = child;
@@ -104,4 +102,11 @@ function addToChild(box, found, n, view, part, payer) {
 /** @param {Box} box */
 export function boxName(box) {
   return box.parent ? profile.functions[box.func].name : "all";
+}
+
+/** "main;parse" @param {Box} box */
+export function pathOf(box) {
+  const keys = [];
+  for (; box.parent; box = box.parent) keys.push(keyOfFunction(box.func));
+  return keys.reverse().join(";");
 }

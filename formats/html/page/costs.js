@@ -2,8 +2,14 @@
 import { isDiff, profile } from "./profile.js";
 
 /**
- * @typedef {(context: import("./profile.js").Context) => boolean} Filter
+ * @typedef {import("./profile.js").Metric} Metric
+ * @typedef {{node: Uint32Array, context: Uint32Array, values: ArrayLike<number>}} Samples
  * @typedef {{self: Float64Array, total: Float64Array}} Costs by node, or by function
+ *
+ * @typedef {object} Part of the profile
+ * @property {boolean[]} contexts
+ * @property {number} through a function that every stack must hold, or 0
+ * @property {(metric: Metric | undefined) => Samples} samplesIn
  *
  * @typedef {object} View
  * @property {import("./units.js").Unit} unit
@@ -15,34 +21,50 @@ import { isDiff, profile } from "./profile.js";
 
 const { nodes } = profile;
 
-/** @param {import("./profile.js").Metric | undefined} metric @param {Filter} filter @returns {Costs} */
-function nodeCosts(metric, filter) {
-  const wanted = profile.contexts.map(filter);
-  const values = metric?.values ?? [];
-  const self = new Float64Array(nodes.count);
-  for (let s = 0; s < values.length; s++) {
-    if (wanted[profile.samples.context[s]]) self[nodes.ofSample[s]] += values[s];
+/** @param {Metric | undefined} metric @returns {Samples} */
+export function samplesOf(metric) {
+  return { ...profile.samples, values: metric?.values ?? [] };
+}
+
+/** Leaves only the cost of the stacks that hold the function. @param {Float64Array} self @param {number} func */
+function keepThrough(self, func) {
+  let from = 0;
+  for (let n = nodes.func.indexOf(func); n > 0; n = nodes.func.indexOf(func, from)) {
+    self.fill(0, from, n);
+    from = nodes.end[n];
   }
+  self.fill(0, from);
+}
+
+/** @param {Samples} samples @param {boolean[]} wanted by context @param {number} through @returns {Costs} */
+function nodeCosts({ node, context, values }, wanted, through) {
+  const self = new Float64Array(nodes.count);
+  for (let s = 0; s < values.length; s++) if (wanted[context[s]]) self[node[s]] += values[s];
+  if (through) keepThrough(self, through);
   const total = self.slice();
   for (let n = nodes.count - 1; n > 0; n--) total[nodes.parent[n]] += total[n];
   return { self, total };
 }
 
-/** @param {import("./profile.js").Metric | undefined} metric @param {Filter} filter @returns {View} */
-export function makeView(metric, filter) {
+/** @param {Metric | undefined} metric @param {Part} part @returns {View} */
+export function makeView(metric, { contexts, through, samplesIn }) {
   const unit = metric?.unit ?? "count";
-  const main = nodeCosts(metric, filter);
-  if (isDiff) return { unit, main, aside: nodeCosts(profile.metrics[0], filter), queued: null, calls: null };
+  const samples = samplesIn(metric);
+  const main = nodeCosts(samples, contexts, through);
+  if (isDiff) {
+    const old = nodeCosts(samplesIn(profile.metrics[0]), contexts, through);
+    return { unit, main, aside: old, queued: null, calls: null };
+  }
 
-  const inState = (/** @type {string} */ state) => {
-    const isInState = (/** @type {import("./profile.js").Context} */ each) => each.state === state && filter(each);
-    const isSplit = (metric?.name === "time" || metric?.name === "samples") && profile.contexts.some(isInState);
-    const costs = isSplit ? nodeCosts(metric, isInState) : null;
+  const inState = (/** @type {string} */ wanted) => {
+    const chosen = profile.contexts.map(({ state }, index) => state === wanted && contexts[index]);
+    const isSplit = (metric?.name === "time" || metric?.name === "samples") && chosen.includes(true);
+    const costs = isSplit ? nodeCosts(samples, chosen, through) : null;
     return costs?.total[0] ? costs : null;
   };
   const calls = profile.metrics.find(({ name }) => name === "calls");
-  const counts = calls ? nodeCosts(calls, filter) : null;
-  return { unit, main, aside: inState("waiting"), queued: inState("queued"), calls: counts };
+  const counts = calls ? nodeCosts(samplesIn(calls), contexts, through) : null;
+  return { unit, main, aside: inState("waiting"), queued: inState("queued"), calls: counts?.total[0] ? counts : null };
 }
 
 /** A stack counts once in a function's total, however often the function is on it. @param {Costs} costs by node */
@@ -88,14 +110,15 @@ function tallyNode(tallies, key, view, n) {
   tally.countedUntil = nodes.end[n];
 }
 
-/** One function's cost, split three ways. @param {View} view @param {number} func */
+/** One function's cost, whole and split three ways. @param {View} view @param {number} func */
 export function breakDown(view, func) {
-  /** @type {Record<"callers" | "callees" | "lines", Map<number, Tally>>} */
-  const parts = { callers: new Map(), callees: new Map(), lines: new Map() };
+  /** @type {Record<"whole" | "callers" | "callees" | "lines", Map<number, Tally>>} */
+  const parts = { whole: new Map(), callers: new Map(), callees: new Map(), lines: new Map() };
   const called = [];
   for (let n = nodes.func.indexOf(func); n > 0; n = nodes.func.indexOf(func, n + 1)) {
     const caller = nodes.func[nodes.parent[n]];
     for (let child = n + 1; child < nodes.end[n]; child = nodes.end[child]) called.push(child);
+    tallyNode(parts.whole, func, view, n);
     if (caller !== 0) tallyNode(parts.callers, caller, view, n);
     tallyNode(parts.lines, profile.frames.line[nodes.frame[n]], view, n);
   }

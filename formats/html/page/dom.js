@@ -30,3 +30,52 @@ export function numberCell(children, share = 0, tone = "") {
   cell.style.setProperty("--share", `${100 * Math.min(share || 0, 1)}%`);
   return cell;
 }
+
+/** Clears the canvas, and gives it this size in the screen's own pixels.
+ * @param {HTMLCanvasElement} canvas @param {number} width @param {number} height */
+export function penOf(canvas, width, height) {
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  canvas.style.height = `${height}px`;
+  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  const { fontSize, fontFamily } = getComputedStyle(canvas);
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.font = `${fontSize} ${fontFamily}`;
+  pen.textBaseline = "middle";
+  return pen;
+}
+
+/** One action changes several things, and they are painted together. @param {() => void} paint */
+export function batched(paint) {
+  let isStale = false;
+  const refresh = () => {
+    isStale = false;
+    paint();
+  };
+  const request = () => {
+    if (!isStale) queueMicrotask(refresh);
+    isStale = true;
+  };
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", request);
+  return request;
+}
+
+const tooltip = byId("tooltip", HTMLElement);
+
+export function hideTooltip() {
+  tooltip.hidden = true;
+}
+
+/** Beside the pointer; hidden if there is nothing to say. @param {MouseEvent} event @param {Content[]} content */
+export function showTooltip({ clientX, clientY }, content) {
+  tooltip.hidden = content.length === 0;
+  tooltip.replaceChildren(...content);
+  const left = Math.min(clientX + 12, document.documentElement.clientWidth - tooltip.offsetWidth - 8);
+  const top = Math.min(clientY + 18, innerHeight - tooltip.offsetHeight - 8);
+  tooltip.style.translate = `${left}px ${top}px`;
+}
+
+/** @param {KeyboardEvent} event */
+export function hasModifier({ altKey, ctrlKey, metaKey }) {
+  return altKey || ctrlKey || metaKey;
+}

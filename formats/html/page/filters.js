@@ -1,9 +1,10 @@
-// The menus that choose a metric, a thread, its state, and a label.
-import { byId, element } from "./dom.js";
-import { isDiff, profile } from "./profile.js";
+// The choice of a metric, and the menus that choose a process, a thread, its state, and a label.
+import { byId, element, span } from "./dom.js";
+import { KIND, isDiff, profile } from "./profile.js";
+import { state, update, watch } from "./state.js";
 import { formatValue } from "./units.js";
 
-/** @typedef {import("./profile.js").Context} Context */
+/** @typedef {import("./profile.js").Context} Context @typedef {import("./profile.js").Metric} Metric */
 
 /** @param {string} key @param {string} value */
 export function labelName(key, value) {
@@ -11,83 +12,95 @@ export function labelName(key, value) {
 }
 
 /** @param {Context} context */
-function threadName({ thread, threadId }) {
+export function threadName({ thread, threadId }) {
   if (threadId === 0) return thread || "unnamed";
   return `${thread || "thread"} (${threadId})`;
 }
 
 /** @param {string} text */
-function capitalized(text) {
+export function capitalized(text) {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
-const metricMenu = byId("metric", HTMLSelectElement);
-const labelMenu = byId("label", HTMLSelectElement);
-
-/** @type {{menu: HTMLSelectElement, all: string, choicesOf: (context: Context) => string[]}[]} */
+/** @type {{key: import("./state.js").Key, all: string, choicesOf: (context: Context) => string[]}[]} */
 const FILTERS = [
-  { menu: byId("thread", HTMLSelectElement), all: "All threads", choicesOf: (context) => [threadName(context)] },
-  {
-    menu: byId("state", HTMLSelectElement),
-    all: "Any state",
-    choicesOf: ({ state }) => [capitalized(state)],
-  },
-  { menu: labelMenu, all: "Any label", choicesOf: ({ labels }) => labels.map(([key, value]) => labelName(key, value)) },
+  { key: "process", all: "All processes", choicesOf: () => [] },
+  { key: "thread", all: "All threads", choicesOf: (context) => [threadName(context)] },
+  { key: "state", all: "Any state", choicesOf: (context) => [capitalized(context.state)] },
+  { key: "label", all: "Any label", choicesOf: ({ labels }) => labels.map(([key, value]) => labelName(key, value)) },
 ];
+
+export const FILTER_KEYS = FILTERS.map(({ key }) => key);
 
 /** Undefined in a profile that has none. */
 export function chosenMetric() {
-  return profile.metrics.at(metricMenu.selectedIndex);
+  const named = isDiff ? undefined : profile.metrics.find(({ name }) => name === state.metric);
+  return named ?? profile.metrics.at(profile.defaultMetric);
 }
 
-/** @param {Context} context */
-export function isChosen(context) {
-  return FILTERS.every(({ menu, choicesOf }) => menu.value === "" || choicesOf(context).includes(menu.value));
+/** By context. @param {readonly string[]} keys the filters to heed */
+export function chosenContexts(keys = FILTER_KEYS) {
+  const active = FILTERS.filter(({ key }) => state[key] && keys.includes(key));
+  return profile.contexts.map((each) => active.every(({ key, choicesOf }) => choicesOf(each).includes(state[key])));
 }
 
-/** Chooses the label, or no label if it was chosen already. @param {string} name */
-export function toggleLabel(name) {
-  labelMenu.value = labelMenu.value === name ? "" : name;
-  labelMenu.dispatchEvent(new Event("change"));
+/** By context, in the whole run. @param {Metric | undefined} metric */
+export function contextCosts(metric) {
+  const costs = new Float64Array(profile.contexts.length);
+  metric?.values.forEach((value, s) => (costs[profile.samples.context[s]] += value));
+  return costs;
 }
 
 /** Lists each menu's choices with their costs, the dearest first, and hides a menu that would change nothing. */
 function fillMenus() {
   const metric = chosenMetric();
-  /** @type {Map<Context, number>} */
-  const costs = new Map();
-  metric?.values.forEach((value, s) => {
-    const context = profile.contexts[profile.samples.context[s]];
-    if (s > 0) costs.set(context, (costs.get(context) ?? 0) + value);
-  });
-  for (const { menu, all, choicesOf } of FILTERS) {
-    const idle = menu === labelMenu ? profile.latencies.filter((each) => each.function === 0) : [];
-    const choices = new Map(idle.map(({ key, value }) => [labelName(key, value), 0]));
-    for (const [context, cost] of costs) {
-      for (const choice of choicesOf(context)) choices.set(choice, (choices.get(choice) ?? 0) + cost);
-    }
-    const chosen = menu.value;
+  const costs = contextCosts(metric);
+  const isUsed = (/** @type {number} */ index) => index > 0 || costs[0] > 0;
+  for (const { key, all, choicesOf } of FILTERS) {
+    const idle = key === "label" ? profile.latencies.filter((each) => !each.function && each.kind === KIND.label) : [];
+    const choices = new Map(idle.map((each) => [labelName(each.key, each.value), 0]));
+    profile.contexts.forEach((context, index) => {
+      for (const choice of isUsed(index) ? choicesOf(context) : []) {
+        choices.set(choice, (choices.get(choice) ?? 0) + costs[index]);
+      }
+    });
+    const menu = byId(key, HTMLSelectElement);
     menu.replaceChildren(element("option", { value: "" }, [all]));
     for (const [value, cost] of [...choices].sort((a, b) => b[1] - a[1])) {
       menu.append(element("option", { value }, [`${value}: ${formatValue(cost, metric?.unit ?? "count")}`]));
     }
-    menu.value = chosen;
-    menu.hidden = choices.size < (menu === labelMenu ? 1 : 2);
+    menu.hidden = choices.size < (key === "label" ? 1 : 2);
   }
 }
 
-/** @param {import("./profile.js").Metric} metric */
-function metricOption({ name, title }) {
-  return element("option", { value: name }, [capitalized(title)]);
+/** A link may choose what this profile lacks, and the menu then says why the page is empty. */
+function showChoices() {
+  for (const { key } of FILTERS) {
+    const menu = byId(key, HTMLSelectElement);
+    menu.value = state[key];
+    if (menu.selectedIndex < 0) menu.append(element("option", { value: state[key], selected: true }, [state[key]]));
+    menu.hidden &&= state[key] === "";
+  }
 }
 
-/** @param {() => void} onChange */
-export function setUpFilters(onChange) {
-  metricMenu.append(...profile.metrics.map(metricOption));
-  metricMenu.selectedIndex = profile.defaultMetric;
-  metricMenu.hidden = profile.metrics.length === 0;
-  metricMenu.disabled = isDiff;
-  fillMenus();
-  metricMenu.addEventListener("change", fillMenus);
-  for (const menu of [metricMenu, ...FILTERS.map((filter) => filter.menu)]) menu.addEventListener("change", onChange);
+/** @param {Metric} metric */
+function metricButton(metric) {
+  const total = formatValue(metric.values.reduce((a, b) => a + b, 0), metric.unit);
+  const onclick = () => update({ metric: metric.name });
+  const properties = { value: metric.name, title: `${total} in the whole profile`, disabled: isDiff, onclick };
+  return element("button", properties, [capitalized(metric.title), " ", span("muted", isDiff ? "" : total)]);
+}
+
+export function setUpFilters() {
+  const buttons = profile.metrics.slice(isDiff ? 1 : 0).map(metricButton);
+  byId("metric", HTMLElement).append(...buttons);
+  watch(["metric"], () => {
+    for (const button of buttons) button.ariaPressed = String(button.value === chosenMetric()?.name);
+    fillMenus();
+  });
+  watch(["metric", ...FILTER_KEYS], showChoices);
+  for (const key of FILTER_KEYS) {
+    const menu = byId(key, HTMLSelectElement);
+    menu.addEventListener("change", () => update({ [key]: menu.value }));
+  }
 }

@@ -1,9 +1,10 @@
 // The flame graph's behaviour: zooming, scrolling, the pointer and the keys.
-import { boxName } from "./boxes.js";
-import { byId, element, span } from "./dom.js";
+import { boxName, pathOf } from "./boxes.js";
+import { batched, byId, element, hasModifier, hideTooltip, showTooltip, span } from "./dom.js";
 import { layOut } from "./layout.js";
 import { ROW_HEIGHT, paint } from "./paint.js";
-import { isDiff, placeOf, profile } from "./profile.js";
+import { isDiff, keyOfFunction, placeOf, profile } from "./profile.js";
+import { state, update } from "./state.js";
 import { formatChange, formatGrowth, formatShare, formatValue } from "./units.js";
 
 /** @typedef {import("./boxes.js").Box} Box @typedef {import("./boxes.js").BoxTree} BoxTree */
@@ -15,8 +16,11 @@ const viewport = byId("flame", HTMLElement);
 const extent = byId("flame-extent", HTMLElement);
 const canvas = byId("flame-canvas", HTMLCanvasElement);
 const status = byId("flame-status", HTMLElement);
-const tooltip = byId("tooltip", HTMLElement);
-const reset = byId("reset", HTMLButtonElement);
+
+/** Each way up has a zoom of its own. */
+function zoomKey() {
+  return state.inverted ? "invertedZoom" : "zoom";
+}
 
 /** @param {BoxTree} tree @param {Box} box */
 function figuresOf({ view: { unit }, root }, { parent, value, aside, queued }) {
@@ -42,41 +46,35 @@ export class Flame {
   /** @type {boolean[] | null} */
   #matches = null;
   #selected = 0;
-  #stale = false;
+  #paint = batched(() => this.#paintNow());
   #tree;
   /** @type {Box} */
   #zoomed;
   /** @type {Box} where the keys are */
   #cursor;
-  #onSelect;
 
-  /** @param {BoxTree} tree @param {(func: number) => void} onSelect */
-  constructor(tree, onSelect) {
+  /** @param {BoxTree} tree */
+  constructor(tree) {
     this.#tree = tree;
     this.#zoomed = this.#cursor = tree.root;
-    this.#onSelect = onSelect;
     viewport.style.setProperty("--full-height", `${(profile.depth + 1) * ROW_HEIGHT}px`);
     new ResizeObserver(() => this.#layOut()).observe(viewport);
-    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#paint());
     viewport.addEventListener("scroll", () => this.#scrolled());
     viewport.addEventListener("keydown", (event) => this.#keyPressed(event));
     for (const type of ["focus", "blur"]) viewport.addEventListener(type, () => this.#paint());
     canvas.addEventListener("mousemove", (event) => this.#hover(event));
-    canvas.addEventListener("mouseleave", () => (tooltip.hidden = true));
+    canvas.addEventListener("mouseleave", hideTooltip);
     canvas.addEventListener("click", (event) => this.#choose(this.#tileAt(event)?.box));
-    reset.addEventListener("click", () => {
-      this.#zoom(this.#tree.root);
-      viewport.focus();
-    });
   }
 
-  /** Keeps the zoom, as far as the new tree has that stack. @param {BoxTree} tree */
+  /** With the chosen zoom, as far as the tree has that stack. @param {BoxTree} tree */
   show(tree) {
-    const zoomed = tree.inverted === this.#tree.inverted ? tree.counterpart(this.#zoomed) : tree.root;
     this.#tree = tree;
     viewport.hidden = tree.width(tree.root) === 0;
     byId("flame-empty", HTMLElement).hidden = !viewport.hidden;
-    this.#zoom(zoomed);
+    this.#zoomed = tree.find(state[zoomKey()]);
+    this.#layOut();
+    this.#moveCursor(this.#zoomed);
   }
 
   /** @param {boolean[] | null} matches @param {number} selected */
@@ -89,16 +87,7 @@ export class Flame {
   /** @param {Box | undefined} box */
   #choose(box) {
     if (!box) return;
-    this.#zoom(box);
-    if (box.parent) this.#onSelect(box.func);
-  }
-
-  /** @param {Box} box */
-  #zoom(box) {
-    this.#zoomed = box;
-    reset.disabled = !box.parent;
-    tooltip.hidden = true;
-    this.#layOut();
+    update({ [zoomKey()]: pathOf(box), function: box.parent ? keyOfFunction(box.func) : state.function });
     this.#moveCursor(box);
   }
 
@@ -123,19 +112,12 @@ export class Flame {
   }
 
   #scrolled() {
-    tooltip.hidden = true;
+    hideTooltip();
     if (this.#lastVisibleRow() + ROWS_AHEAD / 2 > this.#rowLimit) this.#layOut();
     else this.#paint();
   }
 
-  /** One action changes several things, and they are painted together. */
-  #paint() {
-    if (!this.#stale) queueMicrotask(() => this.#paintNow());
-    this.#stale = true;
-  }
-
   #paintNow() {
-    this.#stale = false;
     const scene = {
       rows: this.#rows,
       unit: this.#tree.view.unit,
@@ -158,13 +140,8 @@ export class Flame {
   #hover(event) {
     const tile = this.#tileAt(event);
     canvas.style.cursor = tile ? "pointer" : "";
-    tooltip.hidden = !tile;
-    if (!tile) return;
     const crowded = [span("", "Too narrow to draw. Zoom in on the box above, or click for the widest.")];
-    tooltip.replaceChildren(...(tile.crowd ? crowded : describe(this.#tree, tile.box)));
-    const left = Math.min(event.clientX + 12, document.documentElement.clientWidth - tooltip.offsetWidth - 8);
-    const top = Math.min(event.clientY + 18, innerHeight - tooltip.offsetHeight - 8);
-    tooltip.style.translate = `${left}px ${top}px`;
+    showTooltip(event, !tile ? [] : tile.crowd ? crowded : describe(this.#tree, tile.box));
   }
 
   /** Where an arrow key leads, if anywhere. @param {string} key */
@@ -178,11 +155,11 @@ export class Flame {
 
   /** @param {KeyboardEvent} event */
   #keyPressed(event) {
-    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    if (hasModifier(event)) return;
     if (event.key.startsWith("Arrow")) this.#moveCursor(this.#neighbor(event.key) ?? this.#cursor);
     else if (event.key === "Enter" || event.key === " ") this.#choose(this.#cursor);
-    else if (event.key === "Backspace") this.#zoom(this.#zoomed.parent ?? this.#zoomed);
-    else if (event.key === "Escape") this.#zoom(this.#tree.root);
+    else if (event.key === "Backspace") update({ [zoomKey()]: pathOf(this.#zoomed.parent ?? this.#zoomed) });
+    else if (event.key === "Escape" && !state[zoomKey()]) return this.#moveCursor(this.#tree.root);
     else return;
     event.preventDefault();
   }

@@ -2,7 +2,10 @@
 import { functionCosts } from "./costs.js";
 import { byId, numberCell } from "./dom.js";
 import { isDiff, profile } from "./profile.js";
-import { Table, changeColumn, functionColumn, percentileColumns, shareColumn, valueColumn } from "./table.js";
+import { isNamed } from "./search.js";
+import {
+  Table, changeColumn, functionColumn, percentileColumns, percentilesNote, shareColumn, valueColumn,
+} from "./table.js";
 import { formatGrowth } from "./units.js";
 
 /** @typedef {import("./costs.js").View} View @typedef {import("./table.js").Column<number>} FunctionColumn */
@@ -50,19 +53,19 @@ function plainColumns({ unit, main, aside, queued, calls }) {
 
 export class FunctionTable {
   /** @type {Table<number>} */
-  #table = new Table(markup, isDiff ? "Self change" : "Self");
+  #table = new Table(markup, { key: "sort", usual: isDiff ? "Self change" : "Self", firstRows: 100 });
   /** @type {FunctionColumn[]} */
   #columns = [];
   /** @type {number[]} */
   #functions = [];
-  #selected = 0;
   #names;
 
   /** @param {(func: number) => void} onSelect */
   constructor(onSelect) {
     this.#names = functionColumn(onSelect);
-    // Sorting makes new rows.
-    markup.addEventListener("click", () => this.select(this.#selected));
+    const note = byId("latency-note", HTMLElement);
+    note.hidden = isDiff || latencies.size === 0;
+    note.textContent = percentilesNote("calls", profile.headings[0].clock);
   }
 
   /** @param {View} view */
@@ -72,24 +75,20 @@ export class FunctionTable {
     this.#functions = [...profile.functions.keys()].filter((f) => costs.some(({ total }) => total[f] > 0));
   }
 
-  /** Returns how many it lists. @param {boolean[] | null} matches */
-  show(matches) {
+  /** Returns how many it lists. @param {boolean[] | null} matches @param {string} exact a name to list first */
+  show(matches, exact) {
     const functions = this.#functions.filter((f) => matches?.[f] ?? true);
-    this.#table.show(this.#columns, functions);
-    this.select(this.#selected);
+    this.#table.show(this.#columns, functions, (f) => exact !== "" && isNamed(f, exact));
     return functions.length;
   }
 
   /** The function in the top row, or 0. */
   first() {
-    return Number(markup.tBodies[0].querySelector("button")?.value ?? 0);
+    return this.#table.first() ?? 0;
   }
 
   /** @param {number} func */
   select(func) {
-    this.#selected = func;
-    for (const row of markup.tBodies[0].rows) {
-      row.ariaCurrent = row.querySelector("button")?.value === String(func) ? "true" : null;
-    }
+    this.#table.mark(func);
   }
 }

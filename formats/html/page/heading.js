@@ -40,7 +40,7 @@ export function showHeading() {
 export function showLegend({ aside, queued }) {
   const entries = [];
   if (isDiff) entries.push(["more", "more than before"], ["box", "the same"], ["less", "less"]);
-  if (!isDiff && hasLibraries) entries.push(["own-to", program], ["library-to", "libraries"]);
+  if (!isDiff && hasLibraries) entries.push(["own-to", program || "programs"], ["library-to", "libraries"]);
   if (!isDiff && aside) entries.push(["waiting", "waiting"]);
   if (queued) entries.push(["queued", "queued for a CPU"]);
   const swatches = entries.map(([color, meaning]) => {

@@ -1,85 +1,136 @@
-// Holds what the reader chose, and passes it to each part of the page.
+// Makes each part of the page follow what the reader chose.
+import { showBlocks } from "./blocks.js";
 import { BoxTree } from "./boxes.js";
-import { makeView } from "./costs.js";
-import { showDetail } from "./detail.js";
-import { byId } from "./dom.js";
-import { chosenMetric, isChosen, setUpFilters } from "./filters.js";
+import { makeView, samplesOf } from "./costs.js";
+import { revealDetail, showDetail } from "./detail.js";
+import { byId, element, hasModifier, span } from "./dom.js";
+import { FILTER_KEYS, chosenContexts, chosenMetric, setUpFilters } from "./filters.js";
 import { Flame } from "./flame.js";
 import { FunctionTable } from "./functions.js";
 import { showHeading, showLegend } from "./heading.js";
-import { showLabels } from "./labels.js";
-import { isDiff } from "./profile.js";
+import { functionOfKey, isDiff, keyOfFunction, profile } from "./profile.js";
 import { describeMatches, findMatches } from "./search.js";
+import { endGesture, state, update, watch } from "./state.js";
+
+/** @typedef {import("./state.js").Key} Key */
+
+/** @type {Key[]} what the costs depend on */
+const PART = ["metric", ...FILTER_KEYS, "through", "range", "span"];
+/** @type {Key[]} what Escape clears */
+const TRANSIENT = ["zoom", "invertedZoom", "search", "through", "range", "span", "window"];
 
 const query = byId("search", HTMLInputElement);
 const inverted = byId("inverted", HTMLInputElement);
 const widths = byId("widths", HTMLSelectElement);
+const resetButton = byId("reset", HTMLButtonElement);
 
-setUpFilters(filtersChanged);
-let view = makeView(chosenMetric(), isChosen);
-/** @type {boolean[] | null} */
-let matches = null;
+/** @type {import("./costs.js").View} */
+let view;
+/** @type {BoxTree} */
+let tree;
+/** @type {Flame} */
+let flame;
+/** @type {import("./search.js").Found} */
+let found = { matches: null, message: "" };
 let selected = 0;
-/** Until the reader picks a function, the selection follows the top of the table. */
-let hasPicked = false;
-const flame = new Flame(makeTree(), select);
 const functions = new FunctionTable(select);
-
-function makeTree() {
-  return new BoxTree(view, { inverted: inverted.checked, oldWidths: widths.value === "old" });
-}
 
 /** @param {number} func */
 function select(func) {
-  hasPicked = true;
-  showSelected(func);
+  update({ function: keyOfFunction(func) });
+  revealDetail();
 }
 
-/** @param {number} func */
-function showSelected(func) {
-  selected = func;
-  flame.highlight(matches, selected);
+function measure() {
+  const part = { contexts: chosenContexts(), through: functionOfKey(state.through), samplesIn: samplesOf };
+  view = makeView(chosenMetric(), part);
+  showLegend(view);
+  functions.measure(view);
+}
+
+function makeTree() {
+  inverted.checked = state.inverted !== "";
+  widths.value = state.widths === "old" ? "old" : "new";
+  tree = new BoxTree(view, { inverted: inverted.checked, oldWidths: widths.value === "old" });
+  flame ??= new Flame(tree);
+}
+
+function showMatches() {
+  const { matches, message } = found;
+  const count = functions.show(matches, state.search.trim());
+  byId("matched", HTMLElement).textContent = matches ? describeMatches(view, matches, count) : message;
+  showSelected();
+}
+
+function search() {
+  if (query.value !== state.search) query.value = state.search;
+  findMatches(state.search.trim(), (result) => {
+    found = result;
+    showMatches();
+  });
+}
+
+/** Until the reader picks a function, the panel follows the top of the table. */
+function showSelected() {
+  selected = functionOfKey(state.function) || functions.first() || (found.matches ? selected : 0);
+  flame.highlight(found.matches, selected);
   functions.select(selected);
   showDetail(view, selected, select);
 }
 
-function search() {
-  matches = findMatches(query.value);
-  const count = functions.show(matches);
-  byId("matched", HTMLElement).textContent = matches && describeMatches(view, matches, count);
-  flame.highlight(matches, selected);
+/** Says what narrows the view, and takes it away. @param {string} text @param {Partial<typeof state>} undo */
+function chip(text, undo) {
+  return element("button", { className: "control", title: "Remove", onclick: () => update(undo) }, [span("", text)]);
 }
 
-function showView() {
-  showLegend(view);
-  flame.show(makeTree());
-  functions.measure(view);
-  search();
-  showSelected(hasPicked && selected ? selected : functions.first());
+function showChips() {
+  const through = functionOfKey(state.through);
+  const chips = through ? [chip(`Only stacks through ${profile.functions[through].name}`, { through: "" })] : [];
+  byId("chips", HTMLElement).replaceChildren(...chips);
 }
 
-function filtersChanged() {
-  view = makeView(chosenMetric(), isChosen);
-  showView();
+function reset() {
+  update(Object.fromEntries(TRANSIENT.map((key) => [key, ""])));
 }
 
 /** @param {KeyboardEvent} event */
 function keyPressed(event) {
-  if (event.altKey || event.ctrlKey || event.metaKey) return;
-  if (event.target === query) {
-    if (event.key === "Enter") select(functions.first() || selected);
+  if (hasModifier(event)) return;
+  if (event.key === "Escape") {
+    if (event.target === query && state.search) update({ search: "" });
+    else reset();
+  } else if (event.target === query) {
+    if (event.key === "Enter" && functions.first()) select(functions.first());
+    return;
+  } else if (event.key === "/") {
+    query.select();
+  } else if (event.key === "i" && !(event.target instanceof HTMLSelectElement)) {
+    inverted.click();
+  } else {
     return;
   }
-  if (event.key === "/") query.select();
-  else if (event.key === "i" && !(event.target instanceof HTMLSelectElement)) inverted.click();
-  else return;
   event.preventDefault();
 }
 
-query.addEventListener("input", search);
-for (const control of [inverted, widths]) control.addEventListener("change", () => flame.show(makeTree()));
-document.addEventListener("keydown", keyPressed);
-widths.hidden = !isDiff;
 showHeading();
-showLabels();
-showView();
+setUpFilters();
+showBlocks();
+watch(PART, measure);
+watch([...PART, "inverted", "widths"], makeTree);
+watch([...PART, "inverted", "widths", "zoom", "invertedZoom"], () => flame.show(tree));
+watch(["search"], search);
+watch(PART, showMatches);
+watch(["function", "sort"], showSelected);
+watch(PART, showChips);
+watch(TRANSIENT, () => (resetButton.disabled = TRANSIENT.every((key) => state[key] === "")));
+
+widths.hidden = !isDiff;
+widths.addEventListener("change", () => update({ widths: widths.value === "old" ? "old" : "" }));
+inverted.addEventListener("change", () => update({ inverted: inverted.checked ? "1" : "" }));
+query.addEventListener("input", () => update({ search: query.value }, "typing"));
+query.addEventListener("blur", endGesture);
+resetButton.addEventListener("click", () => {
+  reset();
+  byId("flame", HTMLElement).focus();
+});
+document.addEventListener("keydown", keyPressed);

@@ -1,6 +1,7 @@
 // Draws the flame graph's rows. The colours come from the style sheet, so they follow light and dark.
 import { boxName } from "./boxes.js";
-import { baseName, hasLibraries, isDiff, profile, program } from "./profile.js";
+import { penOf } from "./dom.js";
+import { hasLibraries, isDiff, isLibrary, profile } from "./profile.js";
 import { formatGrowth, formatValue } from "./units.js";
 
 /**
@@ -18,7 +19,7 @@ export const ROW_HEIGHT = 20;
 const PADDING = 5;
 
 /** From 0 to 1, and always the same for a name. @param {string} name */
-function shadeOf(name) {
+export function shadeOf(name) {
   let hash = 0;
   for (let i = 0; i < name.length; i++) hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1);
   return (hash >>> 16) / 0x10000;
@@ -26,7 +27,7 @@ function shadeOf(name) {
 
 /** A C++ name gives up its outer scopes first, since they are what its neighbours share.
  * @param {string} name @param {number} room in letters @returns {string} */
-function fit(name, room) {
+export function fit(name, room) {
   while (name.length > room) {
     const scope = /^[^(<: ]*::(?=.)/.exec(name);
     if (!scope) return `${name.slice(0, room - 1)}…`;
@@ -43,8 +44,6 @@ class Painter {
     const style = getComputedStyle(pen.canvas);
     const names = "text box own-from own-to library-from library-to waiting queued match more less".split(" ");
     this.colors = Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
-    pen.font = `${style.fontSize} ${style.fontFamily}`;
-    pen.textBaseline = "middle";
     this.letterWidth = pen.measureText("m").width;
   }
 
@@ -57,10 +56,10 @@ class Painter {
       const change = (box.value - box.aside) / Math.max(box.value, box.aside, 1);
       return [[change > 0 ? "more" : "less", strength * Math.sqrt(Math.abs(change))]];
     }
-    const { name, module, standard } = profile.functions[box.func];
-    if (box.func === 0 || name.startsWith("[")) return [];
-    const kind = hasLibraries && (standard || baseName(module) !== program) ? "library" : "own";
-    return [[`${kind}-from`, strength], [`${kind}-to`, strength * shadeOf(name)]];
+    const func = profile.functions[box.func];
+    if (box.func === 0 || func.name.startsWith("[")) return [];
+    const kind = hasLibraries && isLibrary(func) ? "library" : "own";
+    return [[`${kind}-from`, strength], [`${kind}-to`, strength * shadeOf(func.name)]];
   }
 
   /** @param {string} color @param {number} opacity */
@@ -116,13 +115,7 @@ class Painter {
 /** Paints what shows of the scene once it is scrolled by `top`. @param {HTMLCanvasElement} canvas
  * @param {Scene} scene @param {{top: number, width: number, height: number}} area */
 export function paint(canvas, scene, { top, width, height }) {
-  canvas.width = Math.round(width * devicePixelRatio);
-  canvas.height = Math.round(height * devicePixelRatio);
-  canvas.style.height = `${height}px`;
-  const pen = canvas.getContext("2d");
-  if (!pen) return;
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  const painter = new Painter(pen, scene);
+  const painter = new Painter(penOf(canvas, width, height), scene);
   const last = Math.min(scene.rows.length, Math.ceil((top + height) / ROW_HEIGHT));
   for (let depth = Math.max(0, Math.floor(top / ROW_HEIGHT)); depth < last; depth++) {
     for (const tile of scene.rows[depth]) painter.draw(tile, depth * ROW_HEIGHT - Math.round(top));

@@ -1,4 +1,5 @@
 // The profile that html.c wrote into the page, rearranged so that every question is a loop over typed arrays.
+import { addressNames, tellApart } from "./names.js";
 
 /**
  * @typedef {object} Metric
@@ -18,12 +19,14 @@
  * @typedef {object} Context
  * @property {string} thread
  * @property {number} threadId
+ * @property {number} process
  * @property {"running" | "waiting" | "queued"} state
  * @property {[string, string][]} labels
  *
  * @typedef {{count: number, median: number, p95: number, p99: number, max: number}} Percentiles
- * @typedef {Percentiles & {function: number, key: string, value: string}} Latency of a function, or else of a label
- * @typedef {{program: string, facts: [string, string][], notes: string[]}} Heading
+ * @typedef {Percentiles & {function: number, kind: number, key: string, value: string}} Latency
+ *   of a function, or else of a label, a zone or a scope's passes
+ * @typedef {{program: string, clock: string, facts: [string, string][], notes: string[]}} Heading
  * @typedef {{file: string, changed: boolean, lines: Record<number, string>}} Source
  *
  * @typedef {object} Data
@@ -43,7 +46,7 @@
  * The nodes in depth-first order, so that those under `n` are the ones from `n + 1` up to `end[n]`.
  * @param {Data} data
  */
-function orderNodes({ nodes: { up, frame: frameOf }, frames, samples }) {
+function orderNodes({ nodes: { up, frame: frameOf }, frames }) {
   const count = up.length;
   const size = new Uint32Array(count).fill(1);
   for (let n = count - 1; n > 0; n--) size[n - up[n]] += size[n];
@@ -63,7 +66,7 @@ function orderNodes({ nodes: { up, frame: frameOf }, frames, samples }) {
     frame[at] = frameOf[n];
     func[at] = frames.function[frameOf[n]];
   }
-  return { count, parent, frame, func, end, ofSample: new Uint32Array(samples.node).map((n) => place[n]) };
+  return { count, parent, frame, func, end, place };
 }
 
 /** The frames of the longest stack. @param {Data} data */
@@ -88,10 +91,38 @@ export function placeOf({ name, file, line, module }) {
 /** @type {Data} */
 const data = JSON.parse(document.getElementById("profile")?.textContent ?? "");
 
-export const profile = { ...data, nodes: orderNodes(data), depth: greatestDepth(data) };
+tellApart(data.functions);
+const nodes = orderNodes(data);
+const samples = {
+  node: new Uint32Array(data.samples.node).map((n) => nodes.place[n]),
+  context: new Uint32Array(data.samples.context),
+};
+const address = addressNames(data.functions);
+
+export const profile = { ...data, nodes, samples, depth: greatestDepth(data) };
 export const isDiff = data.headings.length > 1;
 export const program = baseName(data.headings[data.headings.length - 1].program);
 
-const modules = new Set(data.functions.map(({ module }) => baseName(module)).filter(Boolean));
+/** As enum timeline_kind numbers them. */
+export const KIND = { sample: 0, counter: 1, gap: 2, lockWait: 3, pass: 4, zone: 5, label: 6, call: 7 };
+
+/** What stands for a function in the address. @param {number} func */
+export function keyOfFunction(func) {
+  return address.names[func];
+}
+
+/** 0 if there is none. @param {string} key */
+export function functionOfKey(key) {
+  return address.indices.get(key) ?? 0;
+}
+
+/** By its file's name, since a program that was started through a link goes by another name than its file's.
+ * @param {Func} func */
+export function isLibrary({ module, standard }) {
+  const name = baseName(module);
+  return Boolean(standard) || (name !== program && /\.so($|\.)|^\[|^$/.test(name));
+}
+
+const placed = data.functions.filter(({ module }) => module);
 /** Whether the program's own code can be told from other code. */
-export const hasLibraries = modules.has(program) && modules.size > 1;
+export const hasLibraries = placed.some(isLibrary) && !placed.every(isLibrary);

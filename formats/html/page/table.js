@@ -1,6 +1,7 @@
 // A sortable table that shows its first rows, and more on request.
 import { element, numberCell, span } from "./dom.js";
 import { placeOf, profile } from "./profile.js";
+import { state, update, watch } from "./state.js";
 import { formatChange, formatShare, formatValue } from "./units.js";
 
 /**
@@ -20,57 +21,91 @@ export class Table {
   #columns = [];
   /** @type {Row[]} */
   #rows = [];
+  /** @type {Row[]} in the order shown */
+  #sorted = [];
+  /** @type {Row | undefined} */
+  #current;
+  /** @type {(row: Row) => boolean} */
+  #leads = () => false;
   #shown = 0;
-  #reversed = false;
-  #firstRows;
-  #usualOrder;
-  #sortedBy;
   #table;
+  #options;
 
-  /** @param {HTMLTableElement} table @param {string} sortedBy a column's title
-   * @param {number} firstRows how many it shows unasked */
-  constructor(table, sortedBy, firstRows = 100) {
-    this.#firstRows = firstRows;
+  /**
+   * @param {HTMLTableElement} table its parent scrolls
+   * @param {{key: import("./state.js").Key, usual: string, firstRows: number}} options where its order is kept, the
+   *   column that it sorts by at first, and how many rows it shows unasked
+   */
+  constructor(table, options) {
     this.#table = table;
-    this.#usualOrder = this.#sortedBy = sortedBy;
+    this.#options = options;
     table.addEventListener("focusin", (event) => this.#moveTabStop(event.target));
     table.addEventListener("keydown", (event) => this.#keyPressed(event));
+    watch([options.key], () => this.#columns.length > 0 && this.show(this.#columns, this.#rows, this.#leads));
   }
 
-  /** @param {Column<Row>[]} columns @param {Row[]} rows */
-  show(columns, rows) {
-    if (!columns.some(({ title }) => title === this.#sortedBy)) {
-      this.#sortedBy = this.#usualOrder;
-      this.#reversed = false;
-    }
+  /** From its first row. @param {Column<Row>[]} columns @param {Row[]} rows
+   * @param {(row: Row) => boolean} leads whether a row comes first in any order */
+  show(columns, rows, leads = () => false) {
+    this.#leads = leads;
     this.#columns = columns;
     this.#rows = rows;
-    this.#shown = this.#firstRows;
+    this.#shown = this.#options.firstRows;
+    const { column, rising } = this.#order();
+    const keyed = rows.map((row) => ({ row, key: column.key(row), lead: Number(leads(row)) }));
+    keyed.sort((a, b) => b.lead - a.lead || (a.key === b.key ? 0 : a.key < b.key === rising ? -1 : 1));
+    this.#sorted = keyed.map(({ row }) => row);
+    if (this.#table.parentElement) this.#table.parentElement.scrollTop = 0;
     this.#render();
   }
 
-  #render() {
-    const columns = this.#columns;
-    const sorted = columns.find(({ title }) => title === this.#sortedBy) ?? columns[0];
-    const rising = Boolean(sorted.text) !== this.#reversed;
-    const keyed = this.#rows.map((row) => ({ row, key: sorted.key(row) }));
-    keyed.sort((a, b) => (a.key === b.key ? 0 : a.key < b.key === rising ? -1 : 1));
+  /** @returns {Row | undefined} */
+  first() {
+    return this.#sorted[0];
+  }
 
-    const headers = columns.map((column) => this.#header(column));
-    headers[columns.indexOf(sorted)].ariaSort = rising ? "ascending" : "descending";
-    const rows = keyed.slice(0, this.#shown).map(({ row }) => element("tr", {}, columns.map(({ cell }) => cell(row))));
+  /** Marks a row. One that is behind "Show more" is put after those shown. @param {Row | undefined} current */
+  mark(current) {
+    this.#current = current;
+    const body = this.#table.tBodies[0];
+    const index = current === undefined ? -1 : this.#sorted.indexOf(current);
+    body.rows[this.#shown]?.remove();
+    if (index >= this.#shown) body.append(this.#row(this.#sorted[index]));
+    [...body.rows].forEach((row, i) => (row.ariaCurrent = i === Math.min(index, this.#shown) ? "true" : null));
+  }
+
+  /** A "-" before the title reverses a column's usual direction. */
+  #order() {
+    const chosen = state[this.#options.key];
+    const titled = (/** @type {string} */ wanted) => this.#columns.find(({ title }) => title === wanted);
+    const found = titled(chosen.replace(/^-/, ""));
+    const column = found ?? titled(this.#options.usual) ?? this.#columns[0];
+    const reversed = Boolean(found) && chosen.startsWith("-");
+    return { column, reversed, rising: Boolean(column.text) !== reversed };
+  }
+
+  /** @param {Row} row */
+  #row(row) {
+    return element("tr", {}, this.#columns.map(({ cell }) => cell(row)));
+  }
+
+  #render() {
+    const { column, rising } = this.#order();
+    const headers = this.#columns.map((each) => this.#header(each));
+    headers[this.#columns.indexOf(column)].ariaSort = rising ? "ascending" : "descending";
+    const rows = this.#sorted.slice(0, this.#shown).map((row) => this.#row(row));
     // One stop for the Tab key; the arrows reach the other rows.
     rows.slice(1).forEach((row) => row.querySelector("button")?.setAttribute("tabindex", "-1"));
     const head = element("thead", {}, [element("tr", {}, headers)]);
     this.#table.replaceChildren(head, element("tbody", {}, rows), this.#footer());
+    this.mark(this.#current);
   }
 
   /** @param {Column<Row>} column */
   #header(column) {
     const onclick = () => {
-      this.#reversed = column.title === this.#sortedBy && !this.#reversed;
-      this.#sortedBy = column.title;
-      this.#render();
+      const order = this.#order();
+      update({ [this.#options.key]: (order.column === column && !order.reversed ? "-" : "") + column.title });
       this.#table.tHead?.querySelectorAll("button")[this.#columns.indexOf(column)].focus();
     };
     const button = element("button", { onclick }, [column.title]);
@@ -107,13 +142,18 @@ export class Table {
   }
 }
 
+/** The cell that names a row, and chooses it.
+ * @param {string} name @param {string} remark @param {string} title @param {() => void} onclick */
+export function nameCell(name, remark, title, onclick) {
+  const button = element("button", { title, onclick }, [element("code", {}, [name]), " ", span("muted", remark)]);
+  return element("th", { scope: "row", className: "name" }, [button]);
+}
+
 /** @param {(func: number) => void} onSelect @returns {Column<number>} */
 export function functionColumn(onSelect, title = "Function") {
   const cell = (/** @type {number} */ index) => {
     const func = profile.functions[index];
-    const properties = { title: func.fullName ?? func.name, value: String(index), onclick: () => onSelect(index) };
-    const button = element("button", properties, [element("code", {}, [func.name]), " ", span("muted", placeOf(func))]);
-    return element("th", { scope: "row", className: "name" }, [button]);
+    return nameCell(func.name, placeOf(func), func.fullName ?? func.name, () => onSelect(index));
   };
   return { title, text: true, key: (index) => profile.functions[index].name.toLowerCase(), cell };
 }
@@ -157,4 +197,10 @@ export function changeColumn(title, change, unit, whole) {
 export function percentileColumns(percentiles) {
   const titles = /** @type {const} */ ([["Median", "median"], ["95th", "p95"], ["99th", "p99"], ["Longest", "max"]]);
   return titles.map(([title, field]) => valueColumn(title, (row) => percentiles(row)?.[field] ?? 0, "nanoseconds"));
+}
+
+/** They come from one histogram for each name, which no filter can divide.
+ * @param {string} what @param {string} clock */
+export function percentilesNote(what, clock) {
+  return `Percentiles are in ${clock} time, and cover all ${what} of the whole run, whatever is chosen above.`;
 }
