@@ -7,13 +7,14 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "cli/folders.h"
 #include "cli/progress.h"
 #include "cli/symbolize.h"
 #include "cli/terminal.h"
 #include "formats/format.h"
 #include "model/filter.h"
-#include "model/merge.h"
 #include "model/metric.h"
+#include "model/sum.h"
 
 #define MAX_INPUT_SIZE ((size_t)1 << 30)
 
@@ -26,6 +27,11 @@ const struct flag metric_flag = {
 const struct flag focus_flag = {
     .name = "focus", .placeholder = "FUNCTION", .help = "only stacks that contain this function"};
 const struct flag thread_flag = {.name = "thread", .placeholder = "NAME|ID", .help = "only this thread"};
+const struct flag process_flag = {
+    .name = "process",
+    .placeholder = "PROGRAM|PID",
+    .help = "only these processes; may be repeated",
+};
 const struct flag label_flag = {
     .name = "label",
     .placeholder = "KEY[=VALUE]",
@@ -82,8 +88,7 @@ static void warn_if_left_out(const struct arguments *arguments, const char *path
                  input_name(path), shown->name);
 }
 
-/* The first becomes the sum. */
-static prof_status add_file(const struct arguments *arguments, const char *path, prof_profile **sum)
+static prof_status add_file(const struct arguments *arguments, const char *path, struct profile_sum *sum)
 {
     struct buffer bytes = {0};
     prof_profile *profile = NULL;
@@ -91,15 +96,27 @@ static prof_status add_file(const struct arguments *arguments, const char *path,
     if (status == PROF_OK)
         status = formats_read(buffer_text(&bytes), bytes.size, input_name(path), &profile);
     buffer_free(&bytes);
-    if (status != PROF_OK || !*sum) {
-        *sum = *sum ? *sum : profile;
+    if (status != PROF_OK)
         return status;
-    }
-    status = profile_merge(*sum, profile);
-    if (status == PROF_OK)
-        warn_if_left_out(arguments, path, profile, *sum);
-    prof_profile_free(profile);
+    if (sum->total && sum->total->sample_count > 1)
+        warn_if_left_out(arguments, path, profile, sum->total);
+    status = profile_sum_add(sum, profile);
     return status == PROF_OK ? PROF_OK : fail(status, "%s: %s", input_name(path), prof_last_error());
+}
+
+static prof_status add_folder(const struct arguments *arguments, const char *folder, struct profile_sum *sum)
+{
+    struct buffer paths = {0};
+    size_t count = 0, done = 0;
+    prof_status status = folder_list_profiles(folder, &paths);
+    FOR_EACH_NAME(path, &paths)
+        count++;
+    for (const char *path = buffer_text(&paths); status == PROF_OK && *path; path += strlen(path) + 1) {
+        progress_step("reading %zu of %zu, %s", ++done, count, path);
+        status = add_file(arguments, path, sum);
+    }
+    buffer_free(&paths);
+    return status;
 }
 
 /* Each key is a copy of the flag's value, cut at its '='. */
@@ -130,7 +147,7 @@ static size_t read_states(const struct arguments *arguments, enum run_state *cho
 static bool has_filter_flags(const struct arguments *arguments)
 {
     return flag_value(arguments, &focus_flag) || flag_value(arguments, &thread_flag) ||
-           flag_value(arguments, &label_flag) || read_states(arguments, &(enum run_state){0}) > 0;
+           flag_value(arguments, &label_flag) || flag_value(arguments, &process_flag) || read_states(arguments, &(enum run_state){0}) > 0;
 }
 
 bool input_is_filtered(const struct arguments *arguments)
@@ -141,13 +158,18 @@ bool input_is_filtered(const struct arguments *arguments)
 static prof_status apply_filter(const struct arguments *arguments, prof_profile **profile)
 {
     struct label *labels = calloc(arguments->flag_count + 1, sizeof *labels);
+    const char **processes = calloc(arguments->flag_count + 1, sizeof *processes);
     struct filter filter = {
+        .processes = processes,
         .focus = flag_value(arguments, &focus_flag),
         .thread = flag_value(arguments, &thread_flag),
         .labels = labels,
     };
     filter.by_state = read_states(arguments, &filter.state) > 0;
-    prof_status status = labels ? read_labels(arguments, labels, &filter.label_count) : fail_no_memory();
+    for (size_t i = 0; processes && i < arguments->flag_count; i++)
+        if (arguments->flags[i].flag == &process_flag)
+            processes[filter.process_count++] = arguments->flags[i].value;
+    prof_status status = labels && processes ? read_labels(arguments, labels, &filter.label_count) : fail_no_memory();
     if (status == PROF_OK && has_filter_flags(arguments)) {
         prof_profile *whole = *profile;
         status = profile_filter(whole, &filter, profile);
@@ -156,6 +178,7 @@ static prof_status apply_filter(const struct arguments *arguments, prof_profile 
     for (size_t i = 0; i < filter.label_count; i++)
         free((char *)labels[i].key);
     free(labels);
+    free(processes);
     return status;
 }
 
@@ -190,14 +213,18 @@ prof_status input_load(const struct arguments *arguments, char *const *paths, si
     *profile = NULL;
     if (read_states(arguments, &(enum run_state){0}) > 1)
         return fail(PROF_ERR_INVALID, "--running, --waiting and --queued exclude each other; for all, give none");
+    struct profile_sum sum = {0};
     prof_status status = PROF_OK;
     for (size_t i = 0; i < count && status == PROF_OK; i++) {
         if (count > 1)
             progress_step("reading %zu of %zu, %s", i + 1, count, input_name(paths[i]));
         else
             progress_step("reading %s", input_name(paths[i]));
-        status = add_file(arguments, paths[i], profile);
+        status = (is_folder(paths[i]) ? add_folder : add_file)(arguments, paths[i], &sum);
     }
+    if (status == PROF_OK)
+        status = profile_sum_finish(&sum, profile);
+    profile_sum_free(&sum);
     if (status == PROF_OK)
         status = apply_symbols(arguments, profile);
     if (status == PROF_OK) {

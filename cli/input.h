@@ -4,9 +4,9 @@
 #include "cli/time_range.h"
 #include "model/profile.h"
 
-extern const struct flag symbols_flag, metric_flag, focus_flag, thread_flag, label_flag, state_flags[STATE_COUNT];
+extern const struct flag symbols_flag, metric_flag, focus_flag, thread_flag, process_flag, label_flag, state_flags[STATE_COUNT];
 #define SELECTION_FLAGS                                                                                             \
-    &metric_flag, &focus_flag, &thread_flag, &label_flag, &state_flags[STATE_RUNNING], &state_flags[STATE_WAITING], \
+    &metric_flag, &focus_flag, &thread_flag, &process_flag, &label_flag, &state_flags[STATE_RUNNING], &state_flags[STATE_WAITING], \
         &state_flags[STATE_QUEUED], &from_flag, &to_flag, &slow_flag, &symbols_flag
 
 /* For messages. */
@@ -18,5 +18,5 @@ prof_status input_read(const char *path, struct buffer *bytes);
 /* Whether the flags keep only some of the samples. */
 bool input_is_filtered(const struct arguments *arguments);
 
-/* The sum of the files, cut down by the selection flags, with --metric as its default. NULL on failure. */
+/* The sum of the files and folders, cut down by the selection flags, with --metric as its default. NULL on failure. */
 prof_status input_load(const struct arguments *arguments, char *const *paths, size_t count, prof_profile **profile);

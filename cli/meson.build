@@ -1,6 +1,6 @@
 cli_sources = files(
   'input.c', 'main.c', 'output.c', 'progress.c', 'tables.c', 'terminal.c',
-  'time_range.c',
+  'folders.c', 'time_range.c',
   'debug_files.c', 'debuginfod.c', 'symbolize.c',
   'convert.c', 'diff.c', 'doctor.c', 'merge.c', 'report.c',
   'compare.c', 'compare/blame.c', 'compare/comparison.c', 'compare/json_text.c', 'compare/program.c',

@@ -5,9 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
+#include "cli/folders.h"
 #include "cli/input.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
+#include "exporters/destination.h"
 #include "exporters/file_name.h"
 #include "exporters/file_store.h"
 #include "formats/format.h"
@@ -36,6 +39,19 @@ static bool identify(const char *path, int standard_descriptor, struct stat *fil
     return (strcmp(path, "-") == 0 ? fstat(standard_descriptor, file) : stat(path, file)) == 0;
 }
 
+/* The result of an earlier merge of the folder would count everything twice. */
+static bool is_read_with_folder(const char *path, const char *folder)
+{
+    char *own = strndup(path, (size_t)folder_length(path));
+    char *inner = own ? realpath(own, NULL) : NULL, *outer = realpath(folder, NULL);
+    const char *rest = inner && outer ? after_prefix(inner, outer) : NULL;
+    bool is_read = rest && (!*rest || *rest == '/') && formats_for_path(path)->read;
+    free(own);
+    free(inner);
+    free(outer);
+    return is_read;
+}
+
 /* By identity, since links and redirections give one file many names. */
 static prof_status check_not_an_input(const struct arguments *arguments, const char *path)
 {
@@ -43,6 +59,11 @@ static prof_status check_not_an_input(const struct arguments *arguments, const c
     if (!identify(path, STDOUT_FILENO, &output) || !S_ISREG(output.st_mode))
         return PROF_OK;
     for (char **operand = arguments->operands; *operand; operand++) {
+        if (is_folder(*operand) && is_read_with_folder(path, *operand))
+            return fail(PROF_ERR_INVALID,
+                        "The output %s would be read as an input, since it is in %s; remove it, or add --force to "
+                        "add to it",
+                        path, *operand);
         if (identify(*operand, STDIN_FILENO, &input) && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
             return fail(PROF_ERR_INVALID,
                         "The output would overwrite %s, which is an input; choose another name, or "

@@ -12,6 +12,7 @@
 #include "formats/values.h"
 #include "model/metric.h"
 #include "model/precision.h"
+#include "model/processes.h"
 #include "model/table.h"
 #include "model/timeline.h"
 
@@ -36,6 +37,9 @@ static void describe_program(const prof_profile *profile, struct buffer *text)
     buffer_append_text(text, profile->heading.program);
     if (profile->heading.pid)
         add_part(text, "pid %" PRIu32, profile->heading.pid);
+    if (profile->process_count > 1 || profile->processes[0].pooled)
+        add_part(text, "%s process%s in all", format_count(profile_process_total(profile)).text,
+                 profile_process_total(profile) == 1 ? "" : "es");
 }
 
 static void describe_start(const prof_profile *profile, struct buffer *text)

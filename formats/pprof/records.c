@@ -101,6 +101,10 @@ void record_put_process(struct buffer *out, size_t number, const struct profiled
     put_number(out, "pid", process->pid);
     put_number(out, "start_unix_ns", process->start_unix_ns);
     put_number(out, "end_unix_ns", process->end_unix_ns);
+    put_number(out, "began_unix_ns", process->began_unix_ns);
+    put_number(out, "parent_pid", process->parent_pid);
+    put_number(out, "pooled", process->pooled);
+    put_text(out, "arguments", process->arguments);
 }
 
 void record_put_note(struct buffer *out, enum note_topic topic, const char *note)
@@ -232,7 +236,13 @@ static void read_process(struct records *records, struct comment_record *record,
         .program = text_of(record, "program"),
         .start_unix_ns = number_of(record, "start_unix_ns", UINT64_MAX),
         .end_unix_ns = number_of(record, "end_unix_ns", UINT64_MAX),
+        .began_unix_ns = number_of(record, "began_unix_ns", UINT64_MAX),
+        .parent_pid = (uint32_t)number_of(record, "parent_pid", UINT32_MAX),
+        .pooled = (uint32_t)number_of(record, "pooled", UINT32_MAX),
+        .arguments = text_of(record, "arguments"),
     };
+    if (!process.began_unix_ns)
+        process.began_unix_ns = process.start_unix_ns;
     if (number_of(record, "number", UINT32_MAX) != records->process_count)
         return;
     profile->process_count = records->process_count++;

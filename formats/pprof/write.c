@@ -12,6 +12,7 @@
 #include "formats/pprof/wire.h"
 #include "model/metric.h"
 #include "model/precision.h"
+#include "model/processes.h"
 
 /* Pyroscope cuts the innermost frames off a deeper stack. */
 #define PYROSCOPE_MAX_FRAMES 1000
@@ -271,9 +272,11 @@ static void put_comments(struct pprof_writer *writer)
         end_comment(writer);
     }
     for (size_t i = 0; i < profile->process_count &&
-                       (profile_has_gauges(profile) || profile->process_count > 1 || profile->processes[i].key);
+                       (profile_has_gauges(profile) || profile->process_count > 1 || process_weight(profile->processes));
          i++) {
-        record_put_process(text, i, &profile->processes[i]);
+        struct profiled_process process = profile->processes[i];
+        process.arguments = writer->options.dialect == PPROF_FILE ? process.arguments : NULL;
+        record_put_process(text, i, &process);
         end_comment(writer);
     }
     for (size_t i = 0; i < profile->note_count; i++)

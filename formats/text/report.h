@@ -83,6 +83,7 @@ void write_site_table(const struct report *report, const prof_profile *view);
 void write_tree(const struct report *report, const prof_profile *view, size_t calls, const size_t *states,
                 const char *whose);
 
+void write_process_tables(const struct report *report, size_t metric);
 void write_thread_table(const struct report *report, size_t metric);
 void write_thread_trees(const struct report *report, size_t metric);
 void write_latencies(const struct report *report);

@@ -124,6 +124,7 @@ static void write_sections(const struct report *report, size_t leading, struct b
 {
     const prof_profile *profile = report->profile;
     write_slow_blocks(report);
+    write_process_tables(report, leading);
     if (has_cost(profile, leading))
         write_metric(report, leading, LEADING_ROWS, report->options->appendix ? appendix : NULL);
     write_thread_table(report, leading);

@@ -110,6 +110,16 @@ static void add_row(struct grid *grid, const struct group *group, enum unit unit
     grid_end_row(grid);
 }
 
+/* The table of processes then says it all. */
+static bool has_thread_for_each_process(const prof_profile *profile)
+{
+    for (const struct context *context = profile->contexts + 1; context < profile->contexts + profile->context_count;
+         context++)
+        if (context->thread_id && context->thread_id != profile->processes[context->process].pid)
+            return false;
+    return profile->process_count > 1;
+}
+
 void write_thread_table(const struct report *report, size_t metric)
 {
     struct groups groups = find_groups(report, metric);
@@ -117,7 +127,7 @@ void write_thread_table(const struct report *report, size_t metric)
     for (size_t i = 0; i < groups.count; i++)
         has_names |= *groups.order[i].name != '\0';
     bool is_only_main = groups.count == 1 && groups.items[groups.order[0].item].key.is_main;
-    if ((has_names && !is_only_main) || groups.states) {
+    if ((has_names && !is_only_main && !has_thread_for_each_process(report->profile)) || groups.states) {
         const struct metric *shown = &report->profile->metrics[metric];
         report_title(report, "Threads by %s", metric_title(shown));
         struct grid grid = {0};

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "app/startup.h"
 #include "base/log.h"
@@ -32,6 +33,7 @@ static struct {
     atomic_bool wants_flag, is_uploading, is_streaming;
     uint64_t interval_ns, period_due_ns;
     uint64_t last_delivery_ns; /* when it began; 0 until then */
+    pid_t pid, parent_pid;     /* from the first start, since the parent may end before this process does */
 
     /* For a thread that is leaving, to tell whether anything would be written. */
     _Atomic uint64_t old_enough_ns;
@@ -234,7 +236,7 @@ bool profiling_serve(unsigned requests)
 static void annotate(prof_profile *profile, bool is_last)
 {
     (void)is_last;
-    profile_mark_as_period(profile);
+    profile_mark_as_period(profile, (uint32_t)profiling.parent_pid);
 }
 
 static prof_status write_for_session(const prof_profile *profile, bool is_last)
@@ -269,6 +271,10 @@ prof_status profiling_start(const struct settings *settings, struct app_output *
     signal_hooks_listen(may_set_handler);
     if (may_defer_threads(settings))
         background_defer();
+    if (profiling.pid != getpid()) {
+        profiling.pid = getpid();
+        profiling.parent_pid = getppid();
+    }
     profiling.is_uploading = settings->upload != UPLOAD_NONE;
     profiling.is_streaming = app_output_is_descriptor(opened);
     profiling.interval_ns = settings->interval;
@@ -322,6 +328,9 @@ struct app_output *profiling_after_fork(void)
 {
     profiling.output_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     profiling.token = profiling.last_delivery_ns = 0;
+    /* A daemon's parent may be gone already. */
+    profiling.parent_pid = profiling.pid;
+    profiling.pid = profiling.pid ? getpid() : 0;
     struct app_output *inherited = atomic_exchange(&profiling.output, NULL);
     if (inherited)
         app_output_after_fork(inherited);

@@ -73,6 +73,8 @@ uint32_t copy_context(struct copy *copy, uint32_t context)
     struct context known = copy->from->contexts[context];
     if (copy->processes)
         known.process = copy->processes[known.process].index;
+    if (copy->loses_thread_id && copy->loses_thread_id[context])
+        known.thread_id = 0;
     if ((context || known.process) && !copy->contexts[context])
         copy->contexts[context] = profile_context(copy->to, known);
     return copy->contexts[context];

@@ -10,6 +10,7 @@
 #include "model/lookup.h"
 #include "model/metric.h"
 #include "model/nodes.h"
+#include "model/processes.h"
 #include "model/timeline.h"
 
 #define MAX_CHOICES 12
@@ -53,6 +54,30 @@ static bool is_thread(const struct context *context, const char *name_or_id)
     return strcmp(context->thread_name, name_or_id) == 0 || (context->thread_id && strcmp(id, name_or_id) == 0);
 }
 
+static bool is_process(const struct profiled_process *process, const char *program_or_pid)
+{
+    char pid[16];
+    (void)snprintf(pid, sizeof pid, "%" PRIu32, process->pid);
+    return strcmp(process->program, program_or_pid) == 0 || (process->pid && strcmp(pid, program_or_pid) == 0);
+}
+
+/* A scope's profile names its process only in the heading. */
+static struct profiled_process named_process(const prof_profile *profile, size_t index)
+{
+    if (profile->process_count > 1 || process_weight(profile->processes))
+        return profile->processes[index];
+    return (struct profiled_process){.pid = profile->heading.pid, .program = profile->heading.program};
+}
+
+static bool chooses_process(const prof_profile *profile, size_t index, const struct filter *filter)
+{
+    struct profiled_process process = named_process(profile, index);
+    for (size_t i = 0; i < filter->process_count; i++)
+        if (is_process(&process, filter->processes[i]))
+            return true;
+    return filter->process_count == 0;
+}
+
 static const char *label_value(const struct context *context, const char *key)
 {
     for (uint32_t i = 0; i < context->label_count; i++)
@@ -77,6 +102,19 @@ static prof_status check_thread(const prof_profile *profile, const char *thread)
     }
     set_error("The profile has no thread with the name or id \"%s\"", thread);
     return fail_with_choices("thread names", &names);
+}
+
+static prof_status check_process(const prof_profile *profile, const char *wanted)
+{
+    struct choices programs = {0};
+    for (size_t i = 0; i < profile->process_count; i++) {
+        struct profiled_process process = named_process(profile, i);
+        if (is_process(&process, wanted))
+            return PROF_OK;
+        offer(&programs, process.program);
+    }
+    set_error("The profile has no process with the program or pid \"%s\"", wanted);
+    return fail_with_choices("programs", &programs);
 }
 
 static prof_status check_label(const prof_profile *profile, struct label wanted)
@@ -115,6 +153,8 @@ static prof_status check_filter(const prof_profile *profile, const struct filter
     prof_status status = filter->by_state ? check_state(profile, filter->state) : PROF_OK;
     if (status == PROF_OK && filter->thread)
         status = check_thread(profile, filter->thread);
+    for (size_t i = 0; status == PROF_OK && i < filter->process_count; i++)
+        status = check_process(profile, filter->processes[i]);
     for (size_t i = 0; status == PROF_OK && i < filter->label_count; i++)
         status = check_label(profile, filter->labels[i]);
     return status;
@@ -143,7 +183,7 @@ static prof_status judge(const prof_profile *profile, const struct filter *filte
     if (!verdicts->contexts)
         return fail_no_memory();
     for (size_t i = 0; i < profile->context_count; i++)
-        verdicts->contexts[i] = matches(&profile->contexts[i], filter);
+        verdicts->contexts[i] = matches(&profile->contexts[i], filter) && chooses_process(profile, profile->contexts[i].process, filter);
     if (!filter->focus)
         return PROF_OK;
     bool *chosen;
@@ -187,8 +227,11 @@ static prof_status copy_chosen_events(struct copy *copy, const struct filter *fi
             event_is_block(event) || !filter->by_state || from->contexts[event->context].state == filter->state;
         if (event_has_stack(event))
             kept[i] = has_state && keeps(&verdicts, (struct sample){event->subject, event->context});
-        else
-            kept[i] = !event_is_block(event) || verdicts.contexts[event->context];
+        else if (event_is_block(event))
+            kept[i] = verdicts.contexts[event->context];
+        else /* a merge's own gap has no context */
+            kept[i] = (event->kind == TIMELINE_GAP && !event->context) ||
+                      chooses_process(from, from->contexts[event->context].process, filter);
     }
     if (status == PROF_OK)
         status = copy_timeline(copy, kept);
@@ -221,6 +264,8 @@ static prof_status note_filter(prof_profile *profile, const struct filter *filte
     struct buffer what = {0}, note = {0};
     if (filter->focus)
         buffer_printf(&what, " under %s", filter->focus);
+    for (size_t i = 0; i < filter->process_count; i++)
+        buffer_printf(&what, " %s %s", i ? "or" : "in process", filter->processes[i]);
     if (filter->thread)
         buffer_printf(&what, " in thread %s", filter->thread);
     for (size_t i = 0; i < filter->label_count; i++)
@@ -258,16 +303,27 @@ static prof_status copy_chosen(struct copy *copy, const struct filter *filter, b
     return status == PROF_OK ? copy_samples(copy, kept) : status;
 }
 
+/* The others go altogether, since their arguments may be what the user wants left out. */
+static bool copy_chosen_processes(struct copy *copy, const struct filter *filter)
+{
+    copy->processes = calloc(copy->from->process_count, sizeof *copy->processes);
+    copy->to->process_count = 0;
+    for (size_t i = 0; copy->processes && i < copy->from->process_count; i++)
+        if (chooses_process(copy->from, i, filter))
+            copy->processes[i].index = profile_add_process(copy->to, copy->from->processes[i]);
+    return copy->processes != NULL;
+}
+
 static prof_status copy_filtered(struct copy *copy, const struct filter *filter)
 {
-    bool *kept = calloc(copy->from->sample_count, sizeof *kept);
+    copy_heading(copy);
+    bool *kept = copy_chosen_processes(copy, filter) ? calloc(copy->from->sample_count, sizeof *kept) : NULL;
     prof_status status = kept ? copy_chosen(copy, filter, kept) : fail_no_memory();
     free(kept);
     if (status == PROF_OK && copy->from->timeline.is_recorded)
         status = copy_chosen_events(copy, filter);
     if (status != PROF_OK)
         return status;
-    copy_heading(copy);
     copy_relevant_durations(copy, filter);
     copy_notes(copy);
     return note_filter(copy->to, filter);

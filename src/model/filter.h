@@ -11,10 +11,12 @@ struct filter {
     size_t label_count;
     bool by_state;
     enum run_state state;
+    const char *const *processes; /* its process has any of these as its program or pid */
+    size_t process_count;
 };
 
 /*
  * Metrics keep their indices, and a note says what was chosen. PROF_ERR_INVALID, with the valid choices, for a
- * function, thread or label that the profile doesn't have. `*result` is NULL on failure.
+ * function, thread, process or label that the profile doesn't have. `*result` is NULL on failure.
  */
 prof_status profile_filter(const prof_profile *profile, const struct filter *filter, prof_profile **result);

@@ -3,7 +3,7 @@
 #include "model/copy.h"
 
 /* Says that the profile, whose heading is complete, is one of the calling process's periods. One caller at a time. */
-void profile_mark_as_period(prof_profile *profile);
+void profile_mark_as_period(prof_profile *profile, uint32_t parent_pid);
 
 /* The same for the process that has this key. */
 void profile_set_process(prof_profile *profile, uint64_t key);

@@ -232,6 +232,7 @@ uint32_t profile_add_process(prof_profile *profile, struct profiled_process proc
         return 0;
     }
     process.program = profile_string(profile, process.program);
+    process.arguments = profile_string(profile, process.arguments);
     profile->processes[profile->process_count] = process;
     return (uint32_t)profile->process_count++;
 }

@@ -60,15 +60,19 @@ struct context {
     enum run_state state;
     const struct label *labels; /* sorted by key, each key once */
     uint32_t label_count;
-    uint32_t process; /* an index into the processes. They are told apart only where there are gauges */
+    uint32_t process; /* an index into the processes */
 };
 
-/* A process that writes a profile for each period. With neither key nor pid, it stands for all other recordings. */
+/* A process that was profiled as a whole. With no key, pid or pool, it stands for all other recordings. */
 struct profiled_process {
     uint64_t key; /* the same in all its periods, and new after fork and exec; 0 in older files */
     uint32_t pid;
     const char *program;
     uint64_t start_unix_ns, end_unix_ns; /* of its latest period */
+    uint64_t began_unix_ns;              /* of its first */
+    uint32_t parent_pid;
+    uint32_t pooled;       /* nonzero if it stands for that many processes, which a merge no longer tells apart */
+    const char *arguments; /* its command line, quoted as for a shell. It may hold secrets */
 };
 
 struct sample {

@@ -58,13 +58,27 @@ static bool append(struct table *table, const void *item)
     return true;
 }
 
+/* The one that has the item, or else the empty one that it would take. */
+static inline size_t slot_for(const struct table *table, const void *item)
+{
+    size_t slot = first_slot(table, item);
+    while (table->slots[slot] && memcmp(item_at(table, table->slots[slot] - 1), item, table->item_size) != 0)
+        slot = next_slot(table, slot);
+    return slot;
+}
+
+bool table_find(const struct table *table, const void *item, uint32_t *index)
+{
+    uint32_t number = table->slots ? table->slots[slot_for(table, item)] : 0;
+    *index = number - 1;
+    return number != 0;
+}
+
 bool table_intern(struct table *table, const void *item, uint32_t *index)
 {
     if (2 * table->count >= table->slot_count && !grow_index(table))
         return false;
-    size_t slot = first_slot(table, item);
-    while (table->slots[slot] && memcmp(item_at(table, table->slots[slot] - 1), item, table->item_size) != 0)
-        slot = next_slot(table, slot);
+    size_t slot = slot_for(table, item);
     if (!table->slots[slot]) {
         if (!append(table, item))
             return false;

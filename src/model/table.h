@@ -18,6 +18,8 @@ struct table {
 /* Finds the equal item, or appends this one. False if memory runs out. */
 bool table_intern(struct table *table, const void *item, uint32_t *index);
 
+bool table_find(const struct table *table, const void *item, uint32_t *index);
+
 /* Frees the index, and hands the items to the caller to free. */
 void *table_take_items(struct table *table);
 

@@ -25,7 +25,8 @@
 #define OTHER_SYSTEM_CALLS                                                                                            \
     OLD_SYSTEM_CALLS, SYS_brk, SYS_capget, SYS_capset, SYS_clock_getres, SYS_clone, SYS_clone3, SYS_close_range,      \
     SYS_faccessat, SYS_faccessat2, SYS_fcntl, SYS_fstat, SYS_getcwd, SYS_getdents64, SYS_getegid, SYS_geteuid,        \
-    SYS_getgid, SYS_getitimer, SYS_getrandom, SYS_getrusage, SYS_gettimeofday, SYS_getuid, SYS_ioctl, SYS_lseek,      \
+    SYS_getgid, SYS_getitimer, SYS_getppid, SYS_getrandom, SYS_getrusage, SYS_gettimeofday, SYS_getuid, SYS_ioctl,    \
+    SYS_lseek,                                                                                                        \
     SYS_madvise, SYS_membarrier, SYS_mmap, SYS_mprotect, SYS_mremap, SYS_munlock, SYS_newfstatat, SYS_openat,         \
     SYS_pipe2, SYS_prctl, SYS_pread64, SYS_prlimit64, SYS_readlinkat, SYS_renameat2, SYS_restart_syscall,             \
     SYS_rt_sigpending, SYS_rt_sigtimedwait, SYS_sched_getaffinity, SYS_sched_yield, SYS_set_robust_list,              \
