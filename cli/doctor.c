@@ -3,18 +3,12 @@
 
 #include "app/settings.h"
 #include "app/upload_settings.h"
+#include "cli/option_flags.h"
 #include "cli/terminal.h"
 #include "collectors/sampler/engines.h"
 #include "session/control.h"
 
 #define VALUE_WIDTH 24
-
-static const struct flag config_flag = {
-    .name = "config",
-    .letter = 'c',
-    .placeholder = "FILE",
-    .help = "check this file and show every setting; default $PROF_CONFIG",
-};
 
 static void append_verdict(struct buffer *out, bool works, bool colour)
 {

@@ -147,7 +147,8 @@ static size_t read_states(const struct arguments *arguments, enum run_state *cho
 static bool has_filter_flags(const struct arguments *arguments)
 {
     return flag_value(arguments, &focus_flag) || flag_value(arguments, &thread_flag) ||
-           flag_value(arguments, &label_flag) || flag_value(arguments, &process_flag) || read_states(arguments, &(enum run_state){0}) > 0;
+           flag_value(arguments, &label_flag) || flag_value(arguments, &process_flag) ||
+           read_states(arguments, &(enum run_state){0}) > 0;
 }
 
 bool input_is_filtered(const struct arguments *arguments)

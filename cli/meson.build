@@ -6,7 +6,8 @@ cli_sources = files(
   'compare.c', 'compare/blame.c', 'compare/comparison.c', 'compare/json_text.c', 'compare/program.c',
   'compare/rank_test.c', 'compare/report.c', 'compare/results.c', 'compare/turns.c', 'compare/growth.c',
   'compare/writer.c',
-  'run.c', 'run_child.c', 'run_program.c', 'run_summary.c',
+  'option_flags.c', 'result.c',
+  'run.c', 'run_child.c', 'run_inbox.c', 'run_merge.c', 'run_program.c', 'run_summary.c',
 )
 
 # `prof run` looks for the preload library relative to itself first, so that a prefix can be moved.

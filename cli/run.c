@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "app/app.h"
@@ -10,40 +12,25 @@
 #include "app/process_tree.h"
 #include "app/settings.h"
 #include "base/array.h"
-#include "cli/run_child.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/option_flags.h"
+#include "cli/result.h"
+#include "cli/run_merge.h"
 #include "cli/run_program.h"
 #include "cli/run_summary.h"
 #include "cli/terminal.h"
+#include "exporters/destination.h"
+#include "exporters/file_name.h"
+#include "runtime/clock.h"
 #include "session/control.h"
 
-static const struct flag config_flag = {
-    .name = "config",
-    .letter = 'c',
-    .placeholder = "FILE",
-    .help = "read settings from this file; default $PROF_CONFIG",
-};
-
-/* Each option's flag, at the option's index. */
-static struct flag option_flags[OPTION_COUNT];
-static const struct flag *flags[OPTION_COUNT + 2] = {&config_flag};
+static const struct flag merge_flag = {.name = "merge", .help = "leave one profile of all the processes"};
+static const struct flag *flags[OPTION_COUNT + 3] = {&config_flag, &merge_flag};
 
 static void list_flags(void)
 {
-    static char names[OPTION_COUNT][32];
-    size_t count = 1;
-    FOR_EACH_OPTION(option) {
-        enum option_id id = option_id_of(option);
-        for (size_t at = 0; option->key[at] && at < sizeof names[id] - 1; at++)
-            names[id][at] = (char)(option->key[at] == '_' ? '-' : option->key[at]);
-        option_flags[id] = (struct flag){
-            .name = names[id],
-            .alias = option->key,
-            .letter = id == OPTION_OUTPUT ? 'o' : 0,
-            .placeholder = option->placeholder ? option->placeholder : "VALUE",
-        };
-        if (option->type != TYPE_SECRET)
-            flags[count++] = &option_flags[id];
-    }
+    option_flags_list(flags);
 }
 
 static void append_options_help(struct buffer *out)
@@ -71,46 +58,20 @@ static prof_status add_to_list(const char *name, const char *item, bool goes_fir
     return status;
 }
 
-static prof_status pass_flags(const struct arguments *arguments)
-{
-    struct settings checked = {0};
-    const char *value = flag_value(arguments, &config_flag);
-    prof_status status = value ? set_variable(CONFIG_VARIABLE, value) : PROF_OK;
-    FOR_EACH_OPTION(option) {
-        const struct flag *flag = &option_flags[option_id_of(option)];
-        if (status != PROF_OK || !(value = flag_value(arguments, flag)))
-            continue;
-        status = settings_set(&checked, option, value, (struct origin){.kind = ORIGIN_CODE});
-        if (status == PROF_OK)
-            status = set_variable(option->variable, value);
-        else
-            set_error("--%s: %s", flag->name, prof_last_error());
-    }
-    settings_free(&checked);
-    return status;
-}
-
 /* A mistake must not come to light only after a long run. */
-static prof_status check_and_enable(const struct arguments *arguments)
+static prof_status check_and_enable(const struct arguments *arguments, struct settings *settings)
 {
-    const char *config = app_config_path(NULL);
-    struct settings settings = {0};
     struct app_output *output = NULL;
-    bool found;
-    prof_status status = app_settings_read(config, &settings, &found);
-    if (status == PROF_OK && config && !found && settings.watch != PROF_ON)
-        status = fail(PROF_ERR_IO, "There is no file %s", config);
-    if (status == PROF_OK)
-        status = control_check(&settings);
-    if (status == PROF_OK)
-        status = app_output_open(&settings, true, &output);
+    prof_status status = control_check(settings);
+    if (status == PROF_OK && !flag_value(arguments, &merge_flag))
+        status = app_output_open(settings, true, &output);
     app_output_close(output, 0);
     /* A variable would win over every edit to a watched file. */
-    bool file_decides = config && settings.watch == PROF_ON;
-    if (status == PROF_OK && !file_decides && !flag_value(arguments, &option_flags[OPTION_ENABLE]))
-        status = set_variable(option_table[OPTION_ENABLE].variable, "true");
-    settings_free(&settings);
-    return status;
+    bool file_decides = app_config_path(NULL) && settings->watch == PROF_ON;
+    if (status != PROF_OK || file_decides || flag_value(arguments, option_flag(OPTION_ENABLE)))
+        return status;
+    settings->enable = PROF_ON;
+    return set_variable(option_table[OPTION_ENABLE].variable, "true");
 }
 
 /* Relative to this program first, so that a build tree and a prefix that was moved each find their own. */
@@ -118,7 +79,7 @@ static prof_status find_preload(char library[PATH_MAX])
 {
     static const char *const places[] = {"..", PRELOAD_FOLDER_FROM_BIN, PRELOAD_FOLDER};
     char self[PATH_MAX] = "";
-    if (realpath("/proc/self/exe", self))
+    if (realpath("/proc/self/exe", self) || realpath((const char *)getauxval(AT_EXECFN), self))
         *strrchr(self, '/') = '\0';
     bool found = false;
     for (size_t index = 0; index < ARRAY_LENGTH(places) && !found; index++) {
@@ -150,32 +111,91 @@ static prof_status preload(void)
     return status == PROF_OK ? add_to_list("LD_PRELOAD", name, false) : status;
 }
 
-static prof_status prepare_environment(const struct arguments *arguments)
+static prof_status prepare_environment(const struct arguments *arguments, struct settings *settings)
 {
     unsetenv(PROCESS_TREE_VARIABLE);
-    prof_status status = pass_flags(arguments);
-    if (status == PROF_OK)
-        status = check_and_enable(arguments);
+    prof_status status = check_and_enable(arguments, settings);
     if (status == PROF_OK)
         status = preload();
     /* AddressSanitizer aborts if any library comes before its own. */
     return status == PROF_OK ? add_to_list("ASAN_OPTIONS", "verify_asan_link_order=0", true) : status;
 }
 
-static int run_and_summarise(const char *path, char *const *words)
+/* A command that could report nothing may still have written its file. */
+static bool print_unreported_output(const struct settings *settings, const struct child *child)
 {
-    struct run_summary summary;
-    struct child child;
-    prof_status status = run_summary_open(&summary);
-    if (status == PROF_OK)
-        status = child_start(path, words, summary.reports, &child);
-    if (status == PROF_OK) {
-        while (!child_await(&child))
-            run_summary_collect(&summary);
-        run_summary_print(&summary, child.status);
+    struct file_target target;
+    bool has_any = false;
+    result_open(settings, path_file_name(child->words[0]), &target);
+    for (size_t i = 0; i < target.count; i++) {
+        char *path = file_name_expand(target.files[i].pattern, (struct file_stamp){child->pid, time(NULL), 1});
+        struct stat file;
+        if (path && stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
+            timespec_ns(file.st_mtim) >= child->began_unix_ns) {
+            complain("Wrote %s", path);
+            has_any = true;
+        }
+        free(path);
     }
+    file_target_close(&target);
+    return has_any;
+}
+
+static void summarise(struct run_summary *summary, const struct settings *settings, const struct child *child)
+{
+    prof_profile *total = run_summary_take_total(summary);
+    if (total)
+        print_top_functions(total);
+    run_summary_print_files(summary);
+    if (total)
+        run_summary_suggest_merge(summary, total);
+    else if (!print_unreported_output(settings, child))
+        run_summary_explain_silence(settings, child->status);
+    prof_profile_free(total);
+}
+
+/* A profile that can't be written fails a command that went well. */
+static int pass_on_ending(const struct child *child, int own_status)
+{
+    int exit_status = child_pass_on_ending(child);
+    return exit_status == EXIT_OK ? own_status : exit_status;
+}
+
+static prof_status start_child(const char *path, char *const *words, const struct run_inbox *inbox,
+                               const struct file_target *target, struct child *child)
+{
+    const int kept[] = {STDERR_FILENO, target->count ? destination_descriptor(target->files[0].pattern) : -1,
+                        inbox ? inbox->files[0].descriptor : -1, inbox ? inbox->files[1].descriptor : -1};
+    return child_start(path, words, kept, ARRAY_LENGTH(kept), child);
+}
+
+static int run_preloaded(const char *path, const struct arguments *arguments, struct settings *settings)
+{
+    const bool merges = flag_value(arguments, &merge_flag);
+    struct run_summary summary;
+    struct run_merge merge = {0};
+    struct child child;
+    prof_status status = run_summary_open(&summary, merges);
+    if (status == PROF_OK)
+        status = prepare_environment(arguments, settings);
+    if (status == PROF_OK && merges)
+        status = run_merge_open(&merge, settings, path_file_name(arguments->operands[0]));
+    if (status == PROF_OK)
+        status = start_child(path, arguments->operands, &summary.inbox, &merge.target, &child);
+    int own_status = conclude(status);
+    if (status == PROF_OK) {
+        for (child_release(&child); !child_await(&child, NS_PER_S);)
+            run_summary_collect(&summary);
+        run_inbox_seal(&summary.inbox);
+        run_summary_collect(&summary);
+        if (merges)
+            own_status = run_merge_finish(&merge, &summary, settings, &child);
+        else
+            summarise(&summary, settings, &child);
+    }
+    run_merge_close(&merge);
     run_summary_close(&summary);
-    return status == PROF_OK ? child_pass_on_ending(&child) : conclude(status);
+    return status == PROF_OK ? pass_on_ending(&child, own_status) : own_status;
 }
 
 static int run_run(const struct arguments *arguments)
@@ -184,10 +204,12 @@ static int run_run(const struct arguments *arguments)
     int exit_status = program_find(arguments->operands[0], &path);
     if (exit_status != EXIT_OK)
         return exit_status;
+    struct settings settings = {0};
     prof_status status = program_check(path);
     if (status == PROF_OK)
-        status = prepare_environment(arguments);
-    exit_status = status == PROF_OK ? run_and_summarise(path, arguments->operands) : conclude(status);
+        status = option_flags_read(arguments, &settings);
+    exit_status = status == PROF_OK ? run_preloaded(path, arguments, &settings) : conclude(status);
+    settings_free(&settings);
     free(path);
     return exit_status;
 }
@@ -198,9 +220,10 @@ const struct command run_command = {
     .usage = "[FLAGS] -- COMMAND [ARGUMENT...]",
     .description = "Runs a command and profiles it, with every process that it starts. Its input,\n"
                    "output, signals and exit status pass through. At the end, the top functions and\n"
-                   "the files' names go to standard error. The default file is <program>.%p.pb.gz.\n",
+                   "the files' names go to standard error. The default file is <program>.%p.pb.gz.\n"
+                   "With --merge there is one file, which also holds each process's arguments.\n",
     .examples = "  prof run -- ./server --port 8080\n"
-                "  prof run --output build.html --clock wall -- make\n"
+                "  prof run --merge --output build.html -- make\n"
                 "  prof run --interval 60s --dir profiles -- ./server\n",
     .flags = flags,
     .list_flags = list_flags,

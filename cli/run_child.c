@@ -1,23 +1,34 @@
 #include "cli/run_child.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "cli/terminal.h"
+#include "runtime/clock.h"
 
 #define SIGNAL_EXIT_BASE 128
 
-static void close_all_but(int one, int other)
+/* `own` is kept too. */
+static void close_all_but(int own, const int *kept, size_t count)
 {
-    const int highest = one > other ? one : other;
-    for (int descriptor = 0; descriptor < highest; descriptor++)
-        if (descriptor != one && descriptor != other)
+    int highest = own;
+    for (size_t i = 0; i < count; i++)
+        highest = kept[i] > highest ? kept[i] : highest;
+    for (int descriptor = 0; descriptor < highest; descriptor++) {
+        bool is_kept = descriptor == own;
+        for (size_t i = 0; i < count; i++)
+            is_kept |= descriptor == kept[i];
+        if (!is_kept)
             close(descriptor);
+    }
     close_range((unsigned)highest + 1, ~0u, 0);
 }
 
@@ -44,7 +55,7 @@ static void die_with(pid_t parent)
  */
 static void be_witness(int socket)
 {
-    close_all_but(socket, socket);
+    close_all_but(socket, NULL, 0);
     for (int number; read(socket, &number, sizeof number) == sizeof number;) {
         sigset_t set = set_of(number);
         bool has_come = sigtimedwait(&set, NULL, &(struct timespec){0}) == number;
@@ -77,8 +88,11 @@ static bool was_for_the_group(const struct child *child, int number)
            read(child->witness_socket, &has_come, sizeof has_come) == sizeof has_come && has_come;
 }
 
-prof_status child_start(const char *path, char *const *words, int kept, struct child *child)
+prof_status child_start(const char *path, char *const *words, const int *kept, size_t kept_count, struct child *child)
 {
+    int gate[2];
+    if (pipe2(gate, O_CLOEXEC) != 0)
+        return fail_errno(PROF_ERR_UNAVAILABLE, errno, "Can't start a process for '%s'", words[0]);
     sigset_t all, inherited_mask;
     struct sigaction inherited_action;
     sigfillset(&all);
@@ -86,11 +100,14 @@ prof_status child_start(const char *path, char *const *words, int kept, struct c
     /* While SIGCHLD is ignored, no child can be waited for. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited_action);
     const pid_t parent = getpid();
-    *child = (struct child){.pid = fork(), .witness_socket = -1};
+    *child = (struct child){.words = words, .pid = fork(), .gate = gate[1], .witness_socket = -1};
     if (child->pid < 0)
         return fail_errno(PROF_ERR_UNAVAILABLE, errno, "Can't start a process for '%s'", words[0]);
     if (child->pid == 0) {
         die_with(parent);
+        close(gate[1]);
+        if (read(gate[0], &(char){0}, 1) != 0)
+            _exit(EXIT_CANNOT_RUN);
         sigaction(SIGCHLD, &inherited_action, NULL);
         sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
         execvp(path, words);
@@ -99,9 +116,35 @@ prof_status child_start(const char *path, char *const *words, int kept, struct c
         _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
     }
     /* When the command closes a pipe, the other end must see that. */
-    close_all_but(STDERR_FILENO, kept);
+    close(gate[0]);
+    close_all_but(child->gate, kept, kept_count);
     start_witness(child);
     return PROF_OK;
+}
+
+void child_release(struct child *child)
+{
+    child->began_ns = clock_ns(CLOCK_MONOTONIC);
+    child->began_unix_ns = clock_ns(CLOCK_REALTIME_COARSE);
+    close(child->gate);
+}
+
+static void end_process(pid_t pid)
+{
+    if (pid > 0 && kill(pid, SIGKILL) == 0)
+        waitpid(pid, NULL, 0);
+}
+
+void child_abandon(struct child *child)
+{
+    end_process(child->pid);
+    end_process(child->witness);
+    close(child->gate);
+}
+
+static uint64_t timeval_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
 }
 
 static void take_default_action(int number)
@@ -116,8 +159,11 @@ static void take_default_action(int number)
 /* A shell must see its job stop. A SIGSTOP from elsewhere is left alone, since its SIGCONT would not come to us. */
 static bool has_ended(struct child *child)
 {
-    if (waitpid(child->pid, &child->status, WNOHANG | WUNTRACED) != child->pid)
+    struct rusage usage;
+    if (wait4(child->pid, &child->status, WNOHANG | WUNTRACED, &usage) != child->pid)
         return false;
+    child->elapsed_ns = clock_ns(CLOCK_MONOTONIC) - child->began_ns;
+    child->cpu_ns = timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
     if (!WIFSTOPPED(child->status))
         return true;
     if (WSTOPSIG(child->status) != SIGSTOP || child->was_asked_to_stop)
@@ -137,17 +183,17 @@ static void pass_on(struct child *child, const siginfo_t *received)
         kill(child->pid, received->si_signo);
 }
 
-bool child_await(struct child *child)
+bool child_await(struct child *child, uint64_t most_ns)
 {
     sigset_t all;
     siginfo_t received;
     sigfillset(&all);
-    if (sigtimedwait(&all, &received, &(struct timespec){.tv_sec = 1}) > 0 && received.si_signo != SIGCHLD)
+    const struct timespec most = {(time_t)(most_ns / NS_PER_S), (long)(most_ns % NS_PER_S)};
+    if (sigtimedwait(&all, &received, &most) > 0 && received.si_signo != SIGCHLD)
         pass_on(child, &received);
     if (!has_ended(child))
         return false;
-    if (child->witness > 0 && kill(child->witness, SIGKILL) == 0)
-        waitpid(child->witness, NULL, 0);
+    end_process(child->witness);
     return true;
 }
 

@@ -271,8 +271,8 @@ static void put_comments(struct pprof_writer *writer)
         record_put_durations(text, profile, &profile->durations[i]);
         end_comment(writer);
     }
-    for (size_t i = 0; i < profile->process_count &&
-                       (profile_has_gauges(profile) || profile->process_count > 1 || process_weight(profile->processes));
+    for (size_t i = 0; i < profile->process_count && (profile_has_gauges(profile) || profile->process_count > 1 ||
+                                                      process_weight(profile->processes));
          i++) {
         struct profiled_process process = profile->processes[i];
         process.arguments = writer->options.dialect == PPROF_FILE ? process.arguments : NULL;

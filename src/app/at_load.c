@@ -9,6 +9,7 @@
 #include "app/app.h"
 #include "app/entries.h"
 #include "app/process_tree.h"
+#include "app/startup.h"
 #include "interpose/module_edit.h"
 #include "process/confinement.h"
 #include "process/sandbox_events.h"
@@ -32,16 +33,19 @@ static bool was_loaded_to_preload(void)
 }
 
 /* A failure is logged, and the program carries on unprofiled. */
-ENTRY_POINT static void start_preloaded(void)
+ENTRY_POINT static void start_preloaded(char *const *arguments)
 {
     struct api_call entry = api_enter();
+    startup_remember_arguments(arguments);
     prof_status status = app_start(NULL, STARTED_BY_PRELOAD);
     prof_preload_1.is_in_charge = app_is_active();
     api_leave(entry, status);
 }
 
-__attribute__((constructor)) static void at_load(void)
+/* glibc gives constructors the arguments of main. */
+__attribute__((constructor)) static void at_load(int count, char **arguments)
 {
+    (void)count;
     if (process_tree_inherit_sandbox())
         return;
     module_edit_begin_batch();
@@ -49,6 +53,6 @@ __attribute__((constructor)) static void at_load(void)
     confinement_watch(NULL);
     sandbox_events_listen(NULL);
     if (was_loaded_to_preload())
-        start_preloaded();
+        start_preloaded(arguments);
     module_edit_end_batch();
 }

@@ -20,6 +20,7 @@ struct app_output {
     char *dir;          /* NULL unless the settings name one, and the files go there */
     char *why_no_files; /* or NULL */
     struct written_files draft;
+    bool is_part;                 /* of a `prof run --merge`, so files are only the last resort */
     struct upload_queue *uploads; /* NULL without uploads */
 };
 
@@ -77,12 +78,12 @@ static prof_status open_files(struct app_output *output, const struct settings *
 /* A container may have nowhere to write. That must not stop its uploads, unless it was told where to. */
 static prof_status do_without_files(struct app_output *output, const struct settings *settings, bool is_child)
 {
-    if (settings->upload == UPLOAD_NONE || settings->options.output || names_dir(settings))
+    if (!output->is_part && (settings->upload == UPLOAD_NONE || settings->options.output || names_dir(settings)))
         return PROF_ERR_IO;
     output->why_no_files = strdup(prof_last_error());
     if (!output->why_no_files)
         return fail_no_memory();
-    if (!is_child)
+    if (!is_child && !output->is_part)
         log_message(PROF_LOG_WARNING, "%s. A profile that can't be uploaded will be lost, unless dir names a folder",
                     output->why_no_files);
     return PROF_OK;
@@ -104,7 +105,8 @@ prof_status app_output_open(const struct settings *settings, bool is_child, stru
     struct app_output *output = *opened = malloc(sizeof *output);
     if (!output)
         return fail_no_memory();
-    *output = (struct app_output){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *output = (struct app_output){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .is_part = run_report_wants_parts(settings->options.output)};
     prof_status status = open_files(output, settings, is_child);
     if (status == PROF_ERR_IO)
         status = do_without_files(output, settings, is_child);
@@ -120,7 +122,10 @@ prof_status app_output_open(const struct settings *settings, bool is_child, stru
 /* Files go over those of the last draft, if there is one. */
 static prof_status deliver(struct app_output *output, const prof_profile *profile, bool is_draft)
 {
-    struct run_report report = {.is_draft = is_draft, .replaces_draft = output->draft.count > 0};
+    struct run_report report = {
+        .outcome = REPORT_PART, .is_draft = is_draft, .replaces_draft = output->draft.count > 0};
+    if (output->is_part && !output->uploads && run_report_send(report, NULL, profile))
+        return PROF_OK;
     prof_status status;
     if (output->uploads && !is_draft) {
         written_files_free(&output->draft);
@@ -128,8 +133,9 @@ static prof_status deliver(struct app_output *output, const prof_profile *profil
     } else {
         status = write_files(output, profile, &output->draft);
     }
-    if (status == PROF_OK)
-        run_report_send(startup_variable(RUN_REPORT_VARIABLE), report, &output->draft, profile);
+    report.outcome = status != PROF_OK ? REPORT_FAILED : output->draft.count > 0 ? REPORT_WRITTEN : REPORT_QUEUED;
+    if (!output->is_part || output->uploads || status != PROF_OK)
+        run_report_send(report, &output->draft, profile);
     if (!is_draft)
         written_files_free(&output->draft);
     return status;
@@ -153,6 +159,8 @@ bool app_output_is_descriptor(const struct app_output *output)
 
 prof_status app_output_check(const struct app_output *output)
 {
+    if (output->why_no_files)
+        return fail(PROF_ERR_IO, "%s", output->why_no_files);
     const struct output_file *file = &output->rotation.given.files[0];
     char *path =
         file_name_expand(file->pattern, (struct file_stamp){.pid = getpid(), .time = time(NULL), .sequence = 1});

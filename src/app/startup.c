@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -9,9 +10,11 @@
 #include "app/run_report.h"
 #include "base/array.h"
 #include "base/text.h"
+#include "options/table.h"
 
 static struct {
     struct buffer variables; /* each is "NAME=value" and a zero byte */
+    struct buffer arguments;
     char program[128];
 } startup;
 
@@ -32,6 +35,20 @@ prof_status startup_remember(void)
         if (is_wanted(*assignment))
             buffer_append(&startup.variables, *assignment, strlen(*assignment) + 1);
     return buffer_status(&startup.variables);
+}
+
+void startup_remember_arguments(char *const *words)
+{
+    const char *output = secure_getenv(option_table[OPTION_OUTPUT].variable);
+    if (!words || !output || startup_remember() != PROF_OK || !run_report_wants_parts(output))
+        return;
+    for (; *words; words++)
+        buffer_append(&startup.arguments, *words, strlen(*words) + 1);
+}
+
+const struct buffer *startup_arguments(void)
+{
+    return &startup.arguments;
 }
 
 const char *startup_variable(const char *name)

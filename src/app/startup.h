@@ -3,7 +3,7 @@
  * as nginx has written its title over its name and its environment.
  */
 #pragma once
-#include "prof.h"
+#include "base/buffer.h"
 
 /* Call it while no output is open. */
 prof_status startup_remember(void);
@@ -13,3 +13,9 @@ const char *startup_variable(const char *name);
 
 /* Never empty. */
 const char *startup_program(void);
+
+/* Before main, which may write over them. They may hold secrets, so they are kept only for `prof run --merge`. */
+void startup_remember_arguments(char *const *words);
+
+/* Each with its zero byte. */
+const struct buffer *startup_arguments(void);

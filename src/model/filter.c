@@ -183,7 +183,8 @@ static prof_status judge(const prof_profile *profile, const struct filter *filte
     if (!verdicts->contexts)
         return fail_no_memory();
     for (size_t i = 0; i < profile->context_count; i++)
-        verdicts->contexts[i] = matches(&profile->contexts[i], filter) && chooses_process(profile, profile->contexts[i].process, filter);
+        verdicts->contexts[i] =
+            matches(&profile->contexts[i], filter) && chooses_process(profile, profile->contexts[i].process, filter);
     if (!filter->focus)
         return PROF_OK;
     bool *chosen;

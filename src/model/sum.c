@@ -19,7 +19,8 @@ struct candidate {
 static int costliest_first(const void *one, const void *other)
 {
     const struct candidate *a = one, *b = other;
-    return a->cost != b->cost ? (a->cost < b->cost) - (a->cost > b->cost) : (a->index > b->index) - (a->index < b->index);
+    return a->cost != b->cost ? (a->cost < b->cost) - (a->cost > b->cost)
+                              : (a->index > b->index) - (a->index < b->index);
 }
 
 /* Marks all but the `most` costliest. Returns whether there were any. */

@@ -141,7 +141,7 @@ class Input(CommandCase):
         with open("huge", "wb") as file:
             file.truncate(3 << 30)
         for name, message in [("cut.pb.gz", "cut.pb.gz: byte 1000"), ("bad.folded", "bad.folded:2"),
-                              ("missing", "missing: No such file"), (".", "Is a directory"),
+                              ("missing", "missing: No such file"), ("/proc/self/ns", "holds no file"),
                               ("huge", "huge: it is larger than the limit"), ("a\033[2Jb", "a?[2Jb")]:
             with self.subTest(name):
                 self.refused(message, "report", name)

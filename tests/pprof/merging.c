@@ -10,7 +10,9 @@
 #include "model/merge.h"
 #include "model/metric.h"
 #include "model/precision.h"
+#include "model/processes.h"
 #include "model/query.h"
+#include "model/sum.h"
 #include "tests/model/sample.h"
 #include "tests/pprof/helpers.h"
 
@@ -21,7 +23,7 @@ static prof_profile *through_file(prof_profile *profile, bool is_old)
 {
     struct buffer packed = {0}, bytes = {0};
     ck_assert_int_eq(pprof_write(profile, &packed), PROF_OK);
-    ck_assert_int_eq(gzip_unpack((const uint8_t *)packed.data, packed.size, 1 << 20, &bytes), PROF_OK);
+    ck_assert_int_eq(gzip_unpack((const uint8_t *)packed.data, packed.size, 1 << 24, &bytes), PROF_OK);
     if (is_old)
         *(char *)memmem(bytes.data, bytes.size, "libprof process", strlen("libprof process")) = 'x';
     prof_profile_free(profile);
@@ -108,6 +110,70 @@ START_TEST(a_reused_pid_and_two_scopes_add_up)
     prof_profile *sum = merged(read_period(&first, false), read_period(&second, false));
     ck_assert_uint_eq(total_of(sum, NULL, PROF_METRIC_LIVE_BYTES), 3);
     prof_profile_free(sum);
+}
+END_TEST
+
+START_TEST(a_period_without_a_reading_hides_none)
+{
+    prof_profile *parts[] = {read_period(&periods[0], false), read_period(&periods[1], false), profile_create()};
+    parts[2]->heading = (struct heading){.program = profile_string(parts[2], "server"), .pid = 1, .elapsed_ns = SECOND};
+    parts[2]->heading.start_unix_ns = 1800000000 * SECOND;
+    parts[2]->heading.engine = parts[2]->heading.engine_reason = parts[2]->heading.focus = profile_string(parts[2], "");
+    sample_add(parts[2], "main", PROF_METRIC_TIME, 1);
+    profile_set_process(parts[2], 1);
+    prof_profile *sum = merged(merged(parts[_i % 3], parts[(_i + 1 + _i / 3) % 3]), parts[(_i + 2 - _i / 3) % 3]);
+    ck_assert_uint_eq(total_of(sum, NULL, PROF_METRIC_LIVE_BYTES), 7);
+    ck_assert_uint_eq(sum->process_count, 1);
+    ck_assert_uint_eq(process_lifetime_ns(sum->processes), 100000001 * SECOND);
+    prof_profile_free(sum);
+}
+END_TEST
+
+/* Its cost is its pid. A scope's profile has a thread, but no process. */
+static prof_profile *run_of(uint32_t pid, bool is_scope)
+{
+    prof_profile *profile = profile_create();
+    profile->heading.program = profile_string(profile, pid % 2 ? "sed" : "cc1");
+    profile->heading.pid = pid;
+    uint32_t context = profile_context(profile, (struct context){.thread_id = pid, .thread_name = "worker"});
+    profile_add(profile, sample_node(profile, "main"), context, profile_metric(profile, PROF_METRIC_TIME, false), pid);
+    if (!is_scope)
+        profile_set_process(profile, pid);
+    return profile;
+}
+
+START_TEST(a_sum_pools_the_cheapest_and_loses_nothing)
+{
+    const uint32_t count = _i ? SUM_MOST_THREADS + 500 : SUM_MOST_PROCESSES + 1500;
+    struct profile_sum sum = {0};
+    for (uint32_t i = 0; i < count; i++)
+        if (profile_sum_add(&sum, run_of(i * 11 % count + 1, _i)) != PROF_OK)
+            ck_abort_msg("%s", prof_last_error());
+    prof_profile *total;
+    ck_assert_int_eq(profile_sum_finish(&sum, &total), PROF_OK);
+    total = through_file(total, false);
+    ck_assert_uint_eq(profile_sum_by_id(total, PROF_METRIC_TIME), (uint64_t)count * (count + 1) / 2);
+    ck_assert_uint_eq(profile_process_total(total), _i ? 0 : count);
+    ck_assert_uint_eq(total->process_count, _i ? 1 : SUM_MOST_PROCESSES + 2);
+    ck_assert_uint_eq(total->sample_count - 1, _i ? SUM_MOST_THREADS + 1 : SUM_MOST_PROCESSES + 2);
+    for (size_t i = 1; i < total->context_count; i++)
+        if (total->contexts[i].thread_id && total->contexts[i].thread_id <= (_i ? 500 : 1500))
+            ck_abort_msg("the cheap thread %u was kept", total->contexts[i].thread_id);
+    prof_profile_free(total);
+}
+END_TEST
+
+START_TEST(arguments_go_to_files_and_to_no_server)
+{
+    prof_profile *profile = run_of(1, false);
+    profile->processes[0].arguments = profile_string(profile, "curl --user s3cret");
+    struct buffer packed = {0}, bytes = {0};
+    ck_assert_int_eq(pprof_encode(profile, (struct pprof_options){.dialect = _i}, &packed, NULL), PROF_OK);
+    ck_assert_int_eq(gzip_unpack((const uint8_t *)packed.data, packed.size, 1 << 20, &bytes), PROF_OK);
+    ck_assert_int_eq(memmem(bytes.data, bytes.size, "s3cret", strlen("s3cret")) != NULL, _i == PPROF_FILE);
+    buffer_free(&packed);
+    buffer_free(&bytes);
+    prof_profile_free(profile);
 }
 END_TEST
 
@@ -219,6 +285,9 @@ void add_merging_tests(Suite *suite)
     TCase *tests = add_case(suite, "merging");
     tcase_add_loop_test(tests, a_gauge_is_each_processes_latest_in_any_order, 0, 60);
     tcase_add_loop_test(tests, a_reused_pid_and_two_scopes_add_up, 0, 2);
+    tcase_add_loop_test(tests, a_period_without_a_reading_hides_none, 0, 6);
+    tcase_add_loop_test(tests, a_sum_pools_the_cheapest_and_loses_nothing, 0, 2);
+    tcase_add_loop_test(tests, arguments_go_to_files_and_to_no_server, PPROF_FILE, PPROF_DATADOG + 1);
     tcase_add_test(tests, the_effective_number_of_samples_survives);
     tcase_add_test(tests, notes_are_ranked_and_one_to_a_topic);
     tcase_add_loop_test(tests, waits_for_locks_are_waiting, STATE_RUNNING, STATE_WAITING + 1);
