@@ -3,22 +3,9 @@
 #include "cli/progress.h"
 #include "cli/tables.h"
 
-static const struct flag callers_flag = {
-    .name = "callers",
-    .placeholder = "FUNCTION",
-    .help = "show this function's callers, callees and lines",
-};
-static const struct flag callees_flag = {.name = "callees", .placeholder = "FUNCTION", .help = "the same as --callers"};
-
 static int run_report(const struct arguments *arguments)
 {
-    const char *callers = flag_value(arguments, &callers_flag), *callees = flag_value(arguments, &callees_flag);
-    if (callers && callees)
-        return conclude(fail(PROF_ERR_INVALID, "Give only one of --callers and --callees; each shows both lists"));
-    struct text_options options = {
-        .metric = flag_value(arguments, &metric_flag),
-        .function = callers ? callers : callees,
-    };
+    struct text_options options = {.metric = flag_value(arguments, &metric_flag)};
     prof_profile *profile = NULL;
     struct buffer report = {0};
     prof_status status = tables_read_flags(arguments, true, &options);
@@ -48,7 +35,7 @@ const struct command report_command = {
                 "  prof report app.pb.gz --callers parse\n"
                 "  prof report app.pb.gz --metric alloc_bytes --label route=/search\n"
                 "  ssh host cat app.pb.gz | prof report -\n",
-    .flags = (const struct flag *const[]){&callers_flag, &callees_flag, SELECTION_FLAGS, TABLE_FLAGS, NULL},
+    .flags = (const struct flag *const[]){SELECTION_FLAGS, TABLE_FLAGS, NULL},
     .min_operands = 1,
     .max_operands = 1,
     .run = run_report,

@@ -1,13 +1,13 @@
 #include "formats/values.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/error.h"
-#include "model/diff.h"
 
 /* Only integers are ever formatted here, which keeps the locale out. */
 PRINTF_LIKE(1) static struct value_text text_of(const char *format, ...)
@@ -72,29 +72,46 @@ struct value_text format_value(uint64_t value, enum unit unit)
                                     : format_count(value);
 }
 
-struct value_text format_percent(uint64_t part, uint64_t whole)
+static struct value_text format_share(double share)
 {
-    double share = whole ? (double)part / (double)whole : 0;
-    if (whole > 0 && share >= 1000)
-        return text_of("%sx", format_count(part / whole).text);
+    if (share >= 1000)
+        return text_of("%sx", format_count(share < 0x1p63 ? (uint64_t)share : INT64_MAX).text);
     uint64_t tenths = (uint64_t)(share * 1000 + 0.5);
     return text_of("%" PRIu64 ".%" PRIu64 "%%", tenths / 10, tenths % 10);
 }
 
-struct value_text format_change(uint64_t old, uint64_t new, enum unit unit)
+struct value_text format_percent(uint64_t part, uint64_t whole)
 {
-    if (old == new)
-        return text_of("0");
-    return text_of("%c%s", new > old ? '+' : '-', format_value(change_size(old, new), unit).text);
+    return format_share(whole ? (double)part / (double)whole : 0);
 }
 
-struct value_text format_relative_change(uint64_t old, uint64_t new)
+struct value_text format_fraction(double value, enum unit unit)
+{
+    static const char *const suffixes[] = {[UNIT_COUNT] = "", [UNIT_NANOSECONDS] = " ns", [UNIT_BYTES] = " B"};
+    if (value >= 99.95 || value == (double)(uint64_t)value)
+        return format_value(value < 0x1p63 ? (uint64_t)(value + 0.5) : INT64_MAX, unit);
+    int decimals = 1;
+    uint64_t shift = 10;
+    for (; value * (double)shift < 99.5 && decimals < 12; decimals++)
+        shift *= 10;
+    uint64_t digits = (uint64_t)(value * (double)shift + 0.5);
+    return text_of("%" PRIu64 ".%0*" PRIu64 "%s", digits / shift, decimals, digits % shift, suffixes[unit]);
+}
+
+struct value_text format_change(double change, enum unit unit)
+{
+    if (change == 0)
+        return text_of("0");
+    return text_of("%c%s", change > 0 ? '+' : '-', format_fraction(fabs(change), unit).text);
+}
+
+struct value_text format_relative_change(double old, double new)
 {
     if (old == new)
-        return format_percent(0, 0);
+        return format_share(0);
     if (old == 0 || new == 0)
-        return text_of("%s", new ? "new" : "gone");
-    return text_of("%c%s", new > old ? '+' : '-', format_percent(change_size(old, new), old).text);
+        return text_of("%s", new > 0 ? "new" : "gone");
+    return text_of("%c%s", new > old ? '+' : '-', format_share(fabs(new - old) / old).text);
 }
 
 struct value_text format_time_of_day(uint64_t unix_ns)

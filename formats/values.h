@@ -17,9 +17,12 @@ struct value_text format_time_of_day(uint64_t unix_ns);
 /* 12.3%. Of a whole of 0, 0.0%. */
 struct value_text format_percent(uint64_t part, uint64_t whole);
 
-/* From old to new: "+1.20 ms", "-512 B" or "0"; and "+12.3%", "new" or "gone". */
-struct value_text format_change(uint64_t old, uint64_t new, enum unit unit);
-struct value_text format_relative_change(uint64_t old, uint64_t new);
+/* The same as format_value, but a small one keeps its fraction: 0.250, 12.5 ns. Not negative. */
+struct value_text format_fraction(double value, enum unit unit);
+
+/* "+1.20 ms", "-512 B" or "0"; and from old to new, "+12.3%", "new" or "gone". */
+struct value_text format_change(double change, enum unit unit);
+struct value_text format_relative_change(double old, double new);
 
 static inline const char *plural(uint64_t count)
 {

@@ -2,10 +2,10 @@
 #include "formats/html/html.h"
 
 #include "formats/description.h"
+#include "formats/html/diff.h"
 #include "formats/html/page.h"
 #include "formats/html/sources.h"
 #include "formats/json.h"
-#include "model/diff.h"
 #include "model/durations.h"
 #include "model/libc_startup.h"
 #include "model/metric.h"
@@ -145,9 +145,9 @@ static void write_metrics(const prof_profile *profile, const struct diff *diff, 
     };
     json_number(out, "defaultMetric", diff ? DIFF_NEW : profile->default_metric);
     json_open(out, "metrics", '[');
-    for (size_t index = 0; index < profile->metric_count; index++) {
+    for (size_t index = 0; index < (diff ? DIFF_SIDES : profile->metric_count); index++) {
         const struct metric *metric = &profile->metrics[index];
-        const struct metric *named = diff ? &diff->sides[DIFF_NEW]->metrics[diff->metrics[DIFF_NEW]] : metric;
+        const struct metric *named = diff ? diff_metric(diff) : metric;
         json_open(out, NULL, '{');
         json_string(out, "name", named->name);
         json_string(out, "title", metric_title(named));
@@ -159,7 +159,7 @@ static void write_metrics(const prof_profile *profile, const struct diff *diff, 
 }
 
 /* `diff` is NULL, or else `profile` is its pair. */
-static prof_status write_page(const prof_profile *profile, const struct diff *diff, struct buffer *out)
+static prof_status write_page(const prof_profile *profile, const struct diff *diff, bool all, struct buffer *out)
 {
     buffer_append_text(out, page_before_profile);
     json_open(out, NULL, '{');
@@ -181,6 +181,8 @@ static prof_status write_page(const prof_profile *profile, const struct diff *di
     write_contexts(profile, out);
     write_latencies(profile, out);
     write_metrics(profile, diff, out);
+    if (diff)
+        html_write_noise(diff, all, out);
     json_close(out, '}');
     buffer_append_text(out, page_after_profile);
     return buffer_status(out);
@@ -188,16 +190,10 @@ static prof_status write_page(const prof_profile *profile, const struct diff *di
 
 prof_status html_write(const prof_profile *profile, struct buffer *out)
 {
-    return write_page(profile, NULL, out);
+    return write_page(profile, NULL, false, out);
 }
 
-prof_status html_write_diff(const prof_profile *before, const prof_profile *after, struct buffer *out)
+prof_status html_write_diff(const struct diff *diff, bool all, struct buffer *out)
 {
-    struct diff diff;
-    prof_status status = diff_build(before, after, NULL, &diff);
-    if (status != PROF_OK)
-        return status;
-    status = write_page(diff.pair, &diff, out);
-    diff_free(&diff);
-    return status;
+    return write_page(diff->pair, diff, all, out);
 }

@@ -4,8 +4,11 @@ page_files = files(
   'page/names.js', 'page/paint.js', 'page/profile.js', 'page/search.js', 'page/source.js', 'page/state.js',
   'page/style.css', 'page/table.js', 'page/units.js',
 )
+page_files += files('page/noise.js')
 
 prof_sources += files('html.c', 'sources.c')
+
+prof_sources += files('diff.c')
 prof_sources += custom_target(
   input: page_files,
   output: 'page.c',

@@ -100,6 +100,16 @@ static void read_sample_types(struct decoder *decoder, const struct records *rec
     profile->default_metric = count > 0 ? columns[chosen].metric : 0;
 }
 
+/* Go and gperftools give the mean distance between heap samples as the period. */
+static bool is_heap_period(struct decoder *decoder)
+{
+    struct span rest = decoder->whole;
+    for (struct field field; wire_next_field(&decoder->source, &rest, &field);)
+        if (field.number == PROFILE_PERIOD_TYPE)
+            return strcmp(read_value_type(decoder, field.bytes).unit, "bytes") == 0;
+    return false;
+}
+
 static void finish_heading(struct decoder *decoder, const struct records *records, uint64_t checksum)
 {
     prof_profile *profile = decoder->profile;
@@ -109,6 +119,8 @@ static void finish_heading(struct decoder *decoder, const struct records *record
     heading->elapsed_ns = decoder->numbers[PROFILE_DURATION_NANOS];
     if (records->heading_count == 0) {
         heading->program = program;
+        if (is_heap_period(decoder))
+            heading->heap_interval = decoder->numbers[PROFILE_PERIOD];
     } else if (checksum != records->checksum) {
         heading->cpu_ns = heading->overhead_ns = heading->passes = 0;
         profile_note_on(profile, NOTE_SELECTION,

@@ -60,7 +60,7 @@ static void write_causes(const struct report *report, const struct slow_block *b
     grid_cell(&grid, "state");
     grid_finish_row(&grid, "function");
     for (const struct slow_cause *cause = block->causes; cause < block->causes + block->cause_count; cause++) {
-        grid_styled_cell(&grid, STYLE_HOT, format_change(0, cause->extra_ns, UNIT_NANOSECONDS).text);
+        grid_styled_cell(&grid, STYLE_HOT, format_change((double)cause->extra_ns, UNIT_NANOSECONDS).text);
         grid_cell(&grid, block->usual_count ? format_duration(cause->usual_ns).text : "-");
         grid_cell(&grid, cause->state == WAITING_FOR_LOCK ? "lock" : state_words[cause->state]);
         struct buffer *text = grid_last_cell(&grid);

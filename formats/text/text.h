@@ -22,6 +22,7 @@ struct text_options {
     bool colour;
     bool full_names; /* don't shorten long C++ names */
     bool appendix;   /* end with the functions that the first table had no room for */
+    bool all;        /* in a diff, also the changes that noise can explain */
 };
 
 /* "self" or "tottime", "total" or "cumtime", "calls", "name". PROF_ERR_INVALID, with the valid words, for others. */
@@ -29,7 +30,7 @@ prof_status text_parse_sort(const char *word, enum text_sort *sort);
 
 prof_status text_report(const prof_profile *profile, const struct text_options *options, struct buffer *out);
 
-/* What grew and what shrank. Of the options it uses the sort, the limit, the names and the colour. */
+/* What grew and what shrank. For the option `function`, the diff must come from diff_build_calls. */
 prof_status text_diff(const struct diff *diff, const struct text_options *options, struct buffer *out);
 
 /* The writer for the table of formats. It includes the appendix, since the file may be the only copy. */

@@ -3,29 +3,28 @@
  * Allocations and lock waits are charged to their sites, so that a leak has the name of the code that caused it.
  */
 #pragma once
+#include "model/noise.h"
 #include "model/summary.h"
 
 enum diff_side {
     DIFF_OLD,
     DIFF_NEW,
-};
-
-struct function_change {
-    uint32_t function;    /* in `pair` */
-    struct cost costs[2]; /* by diff_side */
+    DIFF_SIDES,
 };
 
 struct diff {
     /*
-     * The stacks of both, by function. Its metrics are DIFF_OLD and DIFF_NEW, in the unit compared. For a flame graph,
-     * call_tree_build(pair, DIFF_NEW, 0, &tree) and call_tree_totals(&tree, pair, DIFF_OLD) give both sides.
+     * The stacks of both, by function. Its metrics DIFF_OLD and DIFF_NEW are in the unit compared, and two more hold
+     * their variances. Its notes say what to know about the comparison itself.
      */
     prof_profile *pair;
-    const prof_profile *sides[2]; /* borrowed */
-    size_t metrics[2];            /* the index of what was compared, in each side */
-    uint64_t totals[2];
-    struct function_change *changes; /* every function with a cost; the largest change in own cost first */
-    size_t change_count;
+    struct summary summary;                /* of the pair */
+    const prof_profile *sides[DIFF_SIDES]; /* borrowed */
+    struct noise noise[DIFF_SIDES];        /* of what was compared */
+    double passes[DIFF_SIDES];             /* what each side's figures are divided by; 1 unless they differ */
+    double z;
+    size_t function_count;             /* of those with a cost */
+    size_t clear_selves, clear_totals; /* how many of them changed clearly */
 };
 
 /*
@@ -33,9 +32,38 @@ struct diff {
  * clocks differ. On failure there is nothing to free.
  */
 prof_status diff_build(const prof_profile *old, const prof_profile *new, const char *metric, struct diff *diff);
+
+/* The same with the summary's edges, and with each cost left where it fell, so that any function has its callers. */
+prof_status diff_build_calls(const prof_profile *old, const prof_profile *new, struct diff *diff);
+
 void diff_free(struct diff *diff);
 
-static inline uint64_t change_size(uint64_t old, uint64_t new)
+static inline const struct metric *diff_metric(const struct diff *diff)
 {
-    return new > old ? new - old : old - new;
+    return &diff->sides[DIFF_NEW]->metrics[diff->noise[DIFF_NEW].metric];
 }
+
+static inline bool diff_is_per_pass(const struct diff *diff)
+{
+    return diff->passes[DIFF_OLD] != diff->passes[DIFF_NEW];
+}
+
+static inline bool diff_is_exact(const struct diff *diff)
+{
+    return diff->noise[DIFF_OLD].source == NOISE_NONE && diff->noise[DIFF_NEW].source == NOISE_NONE;
+}
+
+enum diff_cost {
+    DIFF_SELF,
+    DIFF_TOTAL,
+};
+
+struct change {
+    struct estimate old, new;
+    struct interval interval;
+    bool is_clear; /* noise can't explain it */
+};
+
+/* `costs` are the summary's, of functions or of edges. The total of item 0 is the whole profile's. */
+struct change diff_change(const struct diff *diff, struct cost *const costs[MAX_METRICS], size_t item,
+                          enum diff_cost cost);

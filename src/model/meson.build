@@ -3,5 +3,5 @@ prof_sources += files(
   'copy.c', 'diff.c', 'durations.c', 'filter.c', 'gauges.c', 'notes.c', 'precision.c', 'lookup.c', 'merge.c', 'metric.c', 'duplicate_functions.c',
   'nodes.c', 'overloads.c', 'profile.c', 'query.c', 'recursion.c', 'short_name.c', 'sites.c', 'suggestions.c', 'summary.c', 'table.c',
 )
-prof_sources += files('processes.c', 'sum.c')
+prof_sources += files('noise.c', 'processes.c', 'sum.c')
 prof_sources += files('slow_blocks.c', 'timeline.c', 'timeline_work.c')

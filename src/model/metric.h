@@ -74,6 +74,9 @@ static inline enum unit metric_unit(prof_metric id)
 /* Whether a session with these settings collects it. */
 bool metric_is_collected(prof_metric id, uint32_t collect, prof_mode mode);
 
+/* A foreign metric with this after the name of another counts the samples behind that one. */
+#define SAMPLES_SUFFIX "_samples"
+
 /* "allocated bytes"; a foreign metric's is its name. */
 const char *metric_title(const struct metric *metric);
 

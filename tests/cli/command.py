@@ -211,10 +211,36 @@ class Results(CommandCase):
         self.assertFalse(Path("sum.pb.gz").exists())
         self.refused("CPU time", "diff", "app.pb.gz", cpu)
 
+    def test_diff_does_not_take_one_sample_against_six_for_a_change(self):
+        Path("old.folded").write_text("main;parse 700\nmain;malloc 1\n")
+        Path("new.folded").write_text("main;parse 690\nmain;malloc 6\n")
+        text = self.prof("diff", "old.folded", "new.folded")
+        self.assertIn("\nNo clear change\n", text)
+        self.assertNotIn("malloc", text)
+
+    def test_diff_finds_a_change_that_is_spread_over_many_callees(self):
+        for name, count in ("old", 10), ("new", 21):
+            Path(f"{name}.folded").write_text("".join(f"main;parse;f{i} {count + i % 2}\n" for i in range(50)))
+        self.assertRegex(self.prof("diff", "old.folded", "new.folded"), r"(?s)More, by total.*\+550 .*parse")
+
+    def test_diff_shows_under_which_caller_a_function_changed(self):
+        Path("old.folded").write_text("main;parse;copy;move 100\nmain;draw;copy 100\n")
+        Path("new.folded").write_text("main;parse;copy;move 400\nmain;draw;copy 103\n")
+        diff = ("diff", "old.folded", "new.folded", "--callers")
+        text = self.prof(*diff, "copy")
+        self.assertRegex(text, r"(?s)\+303 .*copy.*Its callers.*\+300 .*parse.*Its callees.*\+300 .*move")
+        self.assertNotIn("draw", text)
+        self.assertRegex(self.prof(*diff, "copy", "--all"), r"\+3 .*draw")
+        self.refused("copy", *diff, "cpy")
+        self.refused("--callers is for text", *diff, "copy", "-o", "a.html")
+
     def test_diff_informs_and_succeeds(self):
+        Path("new.folded").write_text("main;parse 170\nmain;draw 20\n")
         text = self.prof("diff", "old.folded", "new.folded")
         self.assertRegex(text, r"\+100 .*parse")
-        self.assertRegex(text, r"-20 .*draw")
+        self.assertNotIn("draw", text)
+        self.assertIn("Noise can explain 1 other difference, which --all shows", text)
+        self.assertRegex(self.prof("diff", "old.folded", "new.folded", "--all"), r"-10 .* to \+\S+ +no .*draw")
         self.prof("diff", "old.folded", "new.folded", "--output", "diff.html")
         self.assertIn('"parse"', Path("diff.html").read_text(encoding="utf-8"))
 

@@ -118,8 +118,10 @@ static prof_status compare(const prof_profile *profile, struct buffer *out)
     if (status != PROF_OK)
         return status;
     status = text_diff(&diff, &(struct text_options){0}, out);
+    if (status == PROF_OK)
+        status = html_write_diff(&diff, false, out);
     diff_free(&diff);
-    return status == PROF_OK ? html_write_diff(profile, profile, out) : status;
+    return status;
 }
 
 static job *const jobs[] = {read_pprof, read_folded, report_a_part, compare};

@@ -280,6 +280,9 @@ END_TEST
 
 START_TEST(values_round_into_the_next_unit)
 {
+    ck_assert_str_eq(format_fraction(0.25, UNIT_COUNT).text, "0.250");
+    ck_assert_str_eq(format_fraction(12.46, UNIT_NANOSECONDS).text, "12.5 ns");
+    ck_assert_str_eq(format_change(-1234.6, UNIT_COUNT).text, "-1,235");
     ck_assert_str_eq(format_duration(999).text, "999 ns");
     ck_assert_str_eq(format_duration(9996).text, "10.0 us");
     ck_assert_str_eq(format_duration(999600).text, "1.00 ms");

@@ -19,7 +19,7 @@ static inline void require_writing(const prof_profile *profile)
     }
     struct diff diff;
     if (diff_build(profile, profile, NULL, &diff) == PROF_OK) {
-        if (text_diff(&diff, &(struct text_options){0}, &bytes) != PROF_OK)
+        if (text_diff(&diff, &(struct text_options){.all = true}, &bytes) != PROF_OK)
             abort();
         diff_free(&diff);
     }

@@ -209,14 +209,25 @@ pageTest("it works by keyboard", "shop", async (page) => {
 
 pageTest("a diff is red where the cost grew and blue where it fell", "diff", async (page) => {
   const table = await rows(page, "functions");
-  assert.ok(table.slice(0, 2).includes("parse|+100 ms|+100 ms|400 ms|500 ms|+25.0%"));
-  assert.equal(table[2], "audit|+30.0 ms|+30.0 ms|–|30.0 ms|new");
+  const parse = /^parse(\|\+100 ms \(\+\d\d.\d ms to \+1\d\d ms\)){2}\|400 ms\|500 ms\|\+25.0%$/;
+  assert.ok(table.slice(0, 2).some((row) => parse.test(row)));
+  assert.match(table[2], /^audit\|\+30.0 ms .*\|–\|30.0 ms\|new$/);
+  assert.ok(!(await names(page)).includes("copy"));
   const [grew, fell] = [await colorAt(page, 2, 0.3), await colorAt(page, 2, 0.92)];
   assert.ok(grew[0] > grew[2] + 20 && fell[2] > fell[0] + 20, `${grew} and ${fell}`);
-  assert.match(await clickBox(page, 1, 0.7), /^main 600 ms → 700 ms, \+100 ms \(\+16.7%\)/);
+  assert.match(await clickBox(page, 1, 0.7), /^main 600 ms → 701 ms, \+101 ms \(\+16.8%\), \+\S+ ms to \+\S+ ms/);
   await page.click("#reset");
   await page.selectOption("#widths", "old");
   assert.match(await clickBox(page, 1, 0.7), /^work 300 ms → 230 ms/);
+});
+
+pageTest("a diff shows what noise can explain if it is asked to", "diff-all", async (page) => {
+  assert.match((await rows(page, "functions")).join("\n"), /^copy\|\+1.00 ms \(−\S+ ms to \+\S+ ms\)/m);
+});
+
+pageTest("a diff without a clear change says so", "diff-same", async (page) => {
+  assert.match(await page.textContent("#notes"), /^No clear change/);
+  assert.deepEqual(await rows(page, "functions"), []);
 });
 
 pageTest("odd names stay text", "odd", async (page) => {

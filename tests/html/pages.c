@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "formats/html/html.h"
 #include "formats/values.h"
 #include "model/summary.h"
@@ -104,7 +105,7 @@ static prof_profile *random_profile(unsigned stacks, unsigned functions, unsigne
 
 static prof_profile *profile_named(const char *name, const char *source)
 {
-    if (strcmp(name, "shop") == 0 || strcmp(name, "diff") == 0)
+    if (strcmp(name, "shop") == 0 || starts_with(name, "diff"))
         return shop_profile(source, 400);
     if (strcmp(name, "queued") == 0) {
         prof_profile *shop = shop_profile(source, 400);
@@ -160,12 +161,18 @@ static prof_status write_named(const char *name, const prof_profile *profile, st
 {
     if (strcmp(name, "figures") == 0)
         return write_figures(profile, out);
-    if (strcmp(name, "diff") != 0)
+    if (!starts_with(name, "diff"))
         return html_write(profile, out);
     prof_profile *after = shop_profile(profile->functions[1].file, 500);
     add_stack(after, profile->functions[1].file, STACK("work", "audit"), (struct context){0}, PROF_METRIC_TIME,
               30 * MS);
-    prof_status status = html_write_diff(profile, after, out);
+    add_stack(after, profile->functions[1].file, STACK("main:3", "walk", "copy"), (struct context){0}, PROF_METRIC_TIME,
+              MS);
+    struct diff diff;
+    prof_status status = diff_build(strcmp(name, "diff-same") == 0 ? after : profile, after, NULL, &diff);
+    if (status == PROF_OK)
+        status = html_write_diff(&diff, strcmp(name, "diff-all") == 0, out);
+    diff_free(&diff);
     prof_profile_free(after);
     return status;
 }

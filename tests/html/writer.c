@@ -112,20 +112,6 @@ START_TEST(embedded_source_is_bounded)
 }
 END_TEST
 
-START_TEST(a_diff_needs_the_metric_on_both_sides)
-{
-    prof_profile *before = profile_create();
-    add_stack(before, "", STACK("f"), (struct context){0}, PROF_METRIC_LOCK_COUNT, 1);
-    prof_profile *after = shop_profile("", 400);
-    struct buffer page = {0};
-    ck_assert_int_ne(html_write_diff(before, after, &page), PROF_OK);
-    ck_assert_contains(prof_last_error(), "time");
-    buffer_free(&page);
-    prof_profile_free(before);
-    prof_profile_free(after);
-}
-END_TEST
-
 START_TEST(a_buffer_without_memory_is_an_error)
 {
     prof_profile *profile = shop_profile("", 400);
@@ -144,7 +130,6 @@ Suite *test_suite(void)
     tcase_add_test(writer, a_file_newer_than_the_profile_is_marked);
     tcase_add_loop_test(writer, what_is_not_a_source_file_is_not_read, 0, sizeof not_sources / sizeof *not_sources);
     tcase_add_test(writer, embedded_source_is_bounded);
-    tcase_add_test(writer, a_diff_needs_the_metric_on_both_sides);
     tcase_add_test(writer, a_buffer_without_memory_is_an_error);
     return suite;
 }

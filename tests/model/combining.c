@@ -114,13 +114,14 @@ START_TEST(a_diff_pairs_functions_across_builds)
     prof_profile *old = profile_create(), *new = profile_create();
     sample_add(old, "main;/v1/a.c:parse:5", PROF_METRIC_TIME, 100);
     sample_add(old, "main;gone", PROF_METRIC_TIME, 30);
-    sample_add(new, "main;/v2/a.c:parse:9", PROF_METRIC_TIME, 150);
+    sample_add(new, "main.c:main;/v2/a.c:parse:9", PROF_METRIC_TIME, 150);
     struct diff diff;
     ck_assert_int_eq(diff_build(old, new, "calls", &diff), PROF_ERR_UNAVAILABLE);
     ck_assert_ok(diff_build(old, new, NULL, &diff));
-    ck_assert_uint_eq(diff.change_count, 3);
-    ck_assert_str_eq(diff.pair->functions[diff.changes[0].function].name, "parse");
-    ck_assert(diff.changes[0].costs[DIFF_OLD].self == 100 && diff.changes[0].costs[DIFF_NEW].self == 150);
+    ck_assert_uint_eq(diff.function_count, 3);
+    ck_assert_str_eq(diff.pair->functions[2].name, "parse");
+    struct change parse = diff_change(&diff, diff.summary.function_costs, 2, DIFF_SELF);
+    ck_assert(parse.old.value == 100 && parse.new.value == 150);
 
     struct call_tree tree;
     ck_assert_ok(call_tree_build(diff.pair, DIFF_NEW, 0, &tree));

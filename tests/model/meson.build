@@ -5,7 +5,7 @@ sample_dep = declare_dependency(
 )
 
 test('model',
-  executable('model', 'combining.c', 'names.c', 'profile.c', 'query.c', 'suite.c', 'summary.c', 'timeline.c',
+  executable('model', 'combining.c', 'names.c', 'noise.c', 'profile.c', 'query.c', 'suite.c', 'summary.c', 'timeline.c',
     dependencies: [support_dep, sample_dep],
   ),
   suite: 'model',

@@ -207,8 +207,12 @@ START_TEST(a_diff_names_the_site_of_a_leak)
     prof_profile *old = period(100), *new = period(900);
     struct diff diff;
     ck_assert_ok(diff_build(old, new, "live_bytes", &diff));
-    ck_assert_str_eq(diff.pair->functions[diff.changes[0].function].name, "remember");
-    ck_assert(diff.changes[0].costs[DIFF_OLD].self == 100 && diff.changes[0].costs[DIFF_NEW].self == 900);
+    ck_assert_uint_eq(diff.clear_selves, 1);
+    for (size_t function = 1; function < diff.pair->function_count; function++) {
+        struct change change = diff_change(&diff, diff.summary.function_costs, function, DIFF_SELF);
+        ck_assert(change.is_clear == (strcmp(diff.pair->functions[function].name, "remember") == 0));
+        ck_assert(!change.is_clear || (change.old.value == 100 && change.new.value == 900));
+    }
     diff_free(&diff);
     prof_profile_free(old);
     prof_profile_free(new);

@@ -4,6 +4,7 @@
 
 void add_profile_tests(Suite *suite);
 void add_summary_tests(Suite *suite);
+void add_noise_tests(Suite *suite);
 void add_query_tests(Suite *suite);
 void add_name_tests(Suite *suite);
 void add_timeline_tests(Suite *suite);

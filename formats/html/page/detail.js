@@ -1,10 +1,11 @@
 // The panel on one function: where it is, its lines, its callers and its callees.
 import { breakDown } from "./costs.js";
 import { byId } from "./dom.js";
+import { changeColumn } from "./noise.js";
 import { baseName, isDiff, keyOfFunction, placeOf, profile } from "./profile.js";
 import { showSource } from "./source.js";
 import { state, update } from "./state.js";
-import { Table, changeColumn, functionColumn, shareColumn, valueColumn } from "./table.js";
+import { Table, functionColumn, shareColumn, valueColumn } from "./table.js";
 import { formatShare, formatValue } from "./units.js";
 
 /** @typedef {import("./costs.js").View} View @typedef {Map<number, import("./costs.js").Tally>} Tallies */
@@ -27,7 +28,7 @@ function costColumns({ unit, main, aside, calls }, tallies) {
   const [total, old] = [field("total"), field("aside")];
   if (isDiff) {
     const whole = Math.max(main.total[0], aside?.total[0] ?? 0);
-    const change = changeColumn("Change", (/** @type {number} */ func) => total(func) - old(func), unit, whole);
+    const change = changeColumn("Change", (func) => [old(func), total(func), func, "total"], unit, whole);
     return [change, valueColumn("Old", old, unit), valueColumn("New", total, unit)];
   }
   const share = shareColumn("Total", total, unit, main.total[0]);

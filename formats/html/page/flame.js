@@ -2,10 +2,11 @@
 import { boxName, pathOf } from "./boxes.js";
 import { batched, byId, element, hasModifier, hideTooltip, showTooltip, span } from "./dom.js";
 import { layOut } from "./layout.js";
+import { describeChange } from "./noise.js";
 import { ROW_HEIGHT, paint } from "./paint.js";
 import { isDiff, keyOfFunction, placeOf, profile } from "./profile.js";
 import { state, update } from "./state.js";
-import { formatChange, formatGrowth, formatShare, formatValue } from "./units.js";
+import { formatShare, formatValue } from "./units.js";
 
 /** @typedef {import("./boxes.js").Box} Box @typedef {import("./boxes.js").BoxTree} BoxTree */
 
@@ -23,11 +24,8 @@ function zoomKey() {
 }
 
 /** @param {BoxTree} tree @param {Box} box */
-function figuresOf({ view: { unit }, root }, { parent, value, aside, queued }) {
-  if (isDiff) {
-    const change = `${formatChange(value - aside, unit)} (${formatGrowth(aside, value)})`;
-    return `${formatValue(aside, unit)} → ${formatValue(value, unit)}, ${change}`;
-  }
+function figuresOf({ view: { unit }, root }, { parent, func, value, aside, queued }) {
+  if (isDiff) return describeChange(aside, value, func, unit);
   const waiting = aside > 0 ? `, ${formatValue(aside, unit)} waiting` : "";
   const share = parent ? `, ${formatShare(value, root.value)} of all` : "";
   return formatValue(value, unit) + share + waiting + (queued > 0 ? `, ${formatValue(queued, unit)} queued` : "");

@@ -1,11 +1,10 @@
 // The table of all functions.
 import { functionCosts } from "./costs.js";
 import { byId, numberCell } from "./dom.js";
+import { changeColumn, isShown } from "./noise.js";
 import { isDiff, profile } from "./profile.js";
 import { isNamed } from "./search.js";
-import {
-  Table, changeColumn, functionColumn, percentileColumns, percentilesNote, shareColumn, valueColumn,
-} from "./table.js";
+import { Table, functionColumn, percentileColumns, percentilesNote, shareColumn, valueColumn } from "./table.js";
 import { formatGrowth } from "./units.js";
 
 /** @typedef {import("./costs.js").View} View @typedef {import("./table.js").Column<number>} FunctionColumn */
@@ -18,19 +17,22 @@ function diffColumns({ unit, main }, old) {
   const before = functionCosts(old);
   const after = functionCosts(main);
   const whole = Math.max(main.total[0], old.total[0]);
+  /** @param {number} f @param {"self" | "total"} cost */
+  const shows = (f, cost) => isShown(before[cost][f], after[cost][f], f, cost);
   /** @type {FunctionColumn[]} */
   const columns = [
-    changeColumn("Self change", (f) => after.self[f] - before.self[f], unit, whole),
-    changeColumn("Total change", (f) => after.total[f] - before.total[f], unit, whole),
+    changeColumn("Self change", (f) => [before.self[f], after.self[f], f, "self"], unit, whole),
+    changeColumn("Total change", (f) => [before.total[f], after.total[f], f, "total"], unit, whole),
     valueColumn("Old total", (f) => before.total[f], unit),
     valueColumn("New total", (f) => after.total[f], unit),
     {
       title: "Growth",
-      key: (f) => after.total[f] / before.total[f],
-      cell: (f) => numberCell([formatGrowth(before.total[f], after.total[f])]),
+      key: (f) => (shows(f, "total") ? after.total[f] / before.total[f] : 1),
+      cell: (f) => numberCell([shows(f, "total") ? formatGrowth(before.total[f], after.total[f]) : ""]),
     },
   ];
-  return { columns, costs: [after, before] };
+  const changed = after.total.map((total, f) => (shows(f, "self") || shows(f, "total") ? total + before.total[f] : 0));
+  return { columns, costs: [{ total: changed }] };
 }
 
 /** @param {View} view */

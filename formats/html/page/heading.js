@@ -1,5 +1,6 @@
 // The words around the figures: what was measured, the notes, the legend, and whose source the page holds.
 import { byId, element, span } from "./dom.js";
+import { comparisonNotes } from "./noise.js";
 import { baseName, hasLibraries, isDiff, profile, program } from "./profile.js";
 
 const SIDES = isDiff ? ["Old", "New"] : [""];
@@ -30,6 +31,7 @@ export function showHeading() {
   byId("program", HTMLElement).replaceChildren(name || kind, " ", span("muted", name && kind.toLowerCase()));
   byId("facts", HTMLElement).append(...headings.map(factList));
   const list = byId("notes", HTMLElement);
+  list.append(...comparisonNotes());
   headings.forEach(({ notes }, side) => {
     for (const note of notes) list.append(element("li", {}, [isDiff ? `${SIDES[side]}: ${note}` : note]));
   });
@@ -39,7 +41,7 @@ export function showHeading() {
 /** @param {import("./costs.js").View} view */
 export function showLegend({ aside, queued }) {
   const entries = [];
-  if (isDiff) entries.push(["more", "more than before"], ["box", "the same"], ["less", "less"]);
+  if (isDiff) entries.push(["more", "more than before"], ["box", "no clear change"], ["less", "less"]);
   if (!isDiff && hasLibraries) entries.push(["own-to", program || "programs"], ["library-to", "libraries"]);
   if (!isDiff && aside) entries.push(["waiting", "waiting"]);
   if (queued) entries.push(["queued", "queued for a CPU"]);

@@ -1,6 +1,7 @@
 // Draws the flame graph's rows. The colours come from the style sheet, so they follow light and dark.
 import { boxName } from "./boxes.js";
 import { penOf } from "./dom.js";
+import { isShown } from "./noise.js";
 import { hasLibraries, isDiff, isLibrary, profile } from "./profile.js";
 import { formatGrowth, formatValue } from "./units.js";
 
@@ -53,6 +54,7 @@ class Painter {
     if (matches?.[box.func]) return [["match", 1]];
     const strength = matches ? 0.25 : 1;
     if (isDiff) {
+      if (!isShown(box.aside, box.value, box.func)) return [];
       const change = (box.value - box.aside) / Math.max(box.value, box.aside, 1);
       return [[change > 0 ? "more" : "less", strength * Math.sqrt(Math.abs(change))]];
     }
@@ -105,6 +107,7 @@ class Painter {
     this.#dip("text", 1);
     // Wide scripts take more than a letter's width, and the last argument squeezes them in.
     this.pen.fillText(fit(name, room), x, y, width);
+    if (isDiff && !isShown(box.aside, box.value, box.func)) return;
     const figure = isDiff ? formatGrowth(box.aside, box.value) : formatValue(box.value, this.scene.unit);
     if (name.length + figure.length + 3 > room) return;
     this.#dip("text", 0.7);

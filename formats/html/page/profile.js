@@ -40,6 +40,7 @@ import { addressNames, tellApart } from "./names.js";
  * @property {Context[]} contexts
  * @property {Latency[]} latencies
  * @property {Source[]} sources
+ * @property {import("./noise.js").Comparison} [diff]
  */
 
 /**
@@ -98,6 +99,10 @@ const samples = {
   context: new Uint32Array(data.samples.context),
 };
 const address = addressNames(data.functions);
+
+data.diff?.passes.forEach((passes, side) => {
+  data.metrics[side].values = data.metrics[side].values.map((value) => value / passes);
+});
 
 export const profile = { ...data, nodes, samples, depth: greatestDepth(data) };
 export const isDiff = data.headings.length > 1;

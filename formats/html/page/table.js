@@ -2,7 +2,7 @@
 import { element, numberCell, span } from "./dom.js";
 import { placeOf, profile } from "./profile.js";
 import { state, update, watch } from "./state.js";
-import { formatChange, formatShare, formatValue } from "./units.js";
+import { formatShare, formatValue } from "./units.js";
 
 /**
  * @template Row
@@ -175,19 +175,6 @@ export function shareColumn(title, key, unit, whole) {
     return numberCell([formatValue(value, unit), " ", span("share", formatShare(value, whole))], value / whole);
   };
   return { title, key, cell };
-}
-
-/**
- * Sorts by the size of the change, whichever its sign.
- * @template Row @param {string} title @param {(row: Row) => number} change @param {Unit} unit @param {number} whole
- * @returns {Column<Row>}
- */
-export function changeColumn(title, change, unit, whole) {
-  const cell = (/** @type {Row} */ row) => {
-    const value = change(row);
-    return numberCell([formatChange(value, unit)], Math.abs(value) / whole, value > 0 ? "more" : value ? "less" : "");
-  };
-  return { title, key: (row) => Math.abs(change(row)), cell };
 }
 
 /**

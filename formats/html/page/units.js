@@ -7,9 +7,13 @@ const SCALES = {
   bytes: { step: 1024, names: ["B", "KiB", "MiB", "GiB", "TiB", "PiB"] },
 };
 const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const SMALL = new Intl.NumberFormat("en-US", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 
 /** @param {number} value not negative @param {Unit} unit */
 export function formatValue(value, unit) {
+  if (value < 99.95 && !Number.isInteger(value)) {
+    return SMALL.format(value) + (unit === "count" ? "" : ` ${SCALES[unit].names[0]}`);
+  }
   if (unit === "count" || value === 0) return WHOLE.format(value);
   const { step, names } = SCALES[unit];
   let scale = 0;
