@@ -96,7 +96,7 @@ class Installed(Way):
 
     def test_cmake(self):
         run("cmake", "-S", HERE / "cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={self.prefix}",
-            "-DCMAKE_BUILD_TYPE=RelWithDebInfo", cwd=self.folder)
+            "-DCMAKE_BUILD_TYPE=RelWithDebInfo", "-DWITH_PKG_CONFIG=ON", cwd=self.folder)
         run("cmake", "--build", "build", cwd=self.folder)
         self.check_job("build/job")
 
@@ -105,13 +105,13 @@ class Installed(Way):
         self.addCleanup(moved.rename, self.prefix)
         run("cmake", "-S", HERE / "cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={moved}",
             "-DCMAKE_BUILD_TYPE=RelWithDebInfo", cwd=self.folder)
-        run("cmake", "--build", "build", "--target", "found", cwd=self.folder)
-        self.check_job("build/found")
+        run("cmake", "--build", "build", cwd=self.folder)
+        self.check_job("build/job")
 
     def test_budgets_in_other_frameworks(self):
         run(ROOT / ".ci/unity", "unity", cwd=self.folder)
         run("cmake", "-S", ROOT / "examples/frameworks", "-B", "build", f"-DCMAKE_PREFIX_PATH={self.prefix}",
-            f"-DUNITY={self.folder}/unity", "-DCMAKE_C_FLAGS=-O1 -g", cwd=self.folder)
+            f"-DUNITY={self.folder}/unity/src", "-DCMAKE_C_FLAGS=-O1 -g", cwd=self.folder)
         run("cmake", "--build", "build", cwd=self.folder)
         self.assertIn("0 tests failed out of 3", run("ctest", "--output-on-failure", cwd=self.folder / "build").stdout)
 
