@@ -115,10 +115,13 @@ typedef struct prof_options {
     prof_clock clock;
     prof_engine engine;
     prof_threads threads;
-    prof_metric metric;  /* for formats that hold one metric */
-    uint32_t collect;    /* PROF_COLLECT_* bits */
-    int32_t hz;          /* samples per second in each thread */
-    prof_switch latency; /* when tracing, report percentiles of each function's call times */
+    prof_metric metric;       /* for formats that hold one metric */
+    uint32_t collect;         /* PROF_COLLECT_* bits */
+    int32_t hz;               /* samples per second in each thread */
+    prof_switch latency;      /* when tracing, report percentiles of each function's call times */
+    uint64_t timeline_memory; /* the most bytes to use for the timeline; the newest events are kept */
+    uint64_t slow;            /* nanoseconds: keep and explain each pass, zone or label that lasts longer */
+    prof_switch timeline;     /* keep events with their times */
 } prof_options;
 
 typedef enum prof_log_level {
@@ -137,6 +140,12 @@ typedef struct prof_place_ {
     int line;
     int names_output; /* the output is named after the function */
 } prof_place_;
+
+/* An open PROFILE_ZONE. */
+typedef struct prof_zone_ {
+    const char *name;
+    uint64_t start; /* 0 if no session was running */
+} prof_zone_;
 
 /* Keeps a function out of tracing: PROF_NO_TRACE static int tiny(int x) { ... } */
 #define PROF_NO_TRACE __attribute__((no_instrument_function))
@@ -209,7 +218,9 @@ uint64_t prof_scope_begin_(const prof_options *options, const prof_place_ *place
 void prof_scope_end_(const uint64_t *token);
 uint64_t prof_label_begin_(const char *key, const char *value);
 void prof_label_end_(uint64_t token);
-extern int prof_labels_wanted_;
+uint64_t prof_zone_begin_(void);
+void prof_zone_end_(const char *name, uint64_t start);
+extern int prof_labels_wanted_; /* and zones */
 
 #pragma GCC visibility pop
 
@@ -225,6 +236,17 @@ PROF_INLINE_ void prof_label_leave_(const uint64_t *token)
 {
     if (*token)
         prof_label_end_(*token);
+}
+
+PROF_INLINE_ uint64_t prof_zone_enter_(void)
+{
+    return __builtin_expect(__atomic_load_n(&prof_labels_wanted_, __ATOMIC_RELAXED), 0) ? prof_zone_begin_() : 0;
+}
+
+PROF_INLINE_ void prof_zone_leave_(const prof_zone_ *zone)
+{
+    if (zone->start)
+        prof_zone_end_(zone->name, zone->start);
 }
 
 #else /* PROF_DISABLE */
@@ -280,6 +302,8 @@ PROF_INLINE_ uint64_t prof_scope_begin_(const prof_options *options, PROF_UNUSED
 PROF_INLINE_ void prof_scope_end_(PROF_UNUSED_ const uint64_t *token) {}
 PROF_INLINE_ uint64_t prof_label_enter_(PROF_UNUSED_ const char *key, PROF_UNUSED_ const char *value) { return 0; }
 PROF_INLINE_ void prof_label_leave_(PROF_UNUSED_ const uint64_t *token) {}
+PROF_INLINE_ uint64_t prof_zone_enter_(void) { return 0; }
+PROF_INLINE_ void prof_zone_leave_(PROF_UNUSED_ const prof_zone_ *zone) {}
 /* clang-format on */
 
 #endif /* PROF_DISABLE */
@@ -306,6 +330,11 @@ PROF_INLINE_ void prof_label_leave_(PROF_UNUSED_ const uint64_t *token) {}
 #define PROFILE_LABEL(key, value)                                                                       \
     const uint64_t PROF_NAME_(label, __COUNTER__) __attribute__((cleanup(prof_label_leave_), unused)) = \
         prof_label_enter_(key, value)
+
+/* Times this thread's work until the block ends, if a session is running. The name is a string literal. Zones nest. */
+#define PROFILE_ZONE(name)                         \
+    const prof_zone_ PROF_NAME_(zone, __COUNTER__) \
+        __attribute__((cleanup(prof_zone_leave_), unused)) = {"" name, prof_zone_enter_()}
 
 /* PROF_OPTIONS(options...) is a prof_options value. */
 #define PROF_OPTIONS(...) PROF_OPTIONS_(__VA_ARGS__)

@@ -20,7 +20,8 @@
     FUNCTION(prof_budget_le) FUNCTION(prof_budget_percent_le) FUNCTION(prof_fixture_add_) FUNCTION(prof_bench_main)   \
     FUNCTION(prof_bench_size) FUNCTION(prof_bench_set_items) FUNCTION(prof_bench_set_bytes) FUNCTION(prof_bench_fail) \
     FUNCTION(prof_bench_register_) FUNCTION(prof_bench_begin_) FUNCTION(prof_bench_next_) FUNCTION(prof_bench_open_)  \
-    FUNCTION(prof_bench_close_) FUNCTION(prof_bench_pause_) FUNCTION(prof_bench_resume_)
+    FUNCTION(prof_bench_close_) FUNCTION(prof_bench_pause_) FUNCTION(prof_bench_resume_)                              \
+    FUNCTION(prof_zone_begin_) FUNCTION(prof_zone_end_)
 /* clang-format on */
 
 #define ENTRY_INDEX(name) ENTRY_##name,

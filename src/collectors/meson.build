@@ -1,5 +1,5 @@
-prof_sources += files('caller_log.c', 'jit_frames.c')
-hot_path_sources += files('caller_entry.c')
+prof_sources += files('caller_log.c', 'jit_frames.c', 'ticks.c', 'timeline.c')
+hot_path_sources += files('caller_entry.c', 'open_blocks.c')
 
 subdir('sampler')
 subdir('tracer')
@@ -7,3 +7,4 @@ subdir('heap')
 subdir('locks')
 subdir('instructions')
 subdir('labels')
+subdir('zones')

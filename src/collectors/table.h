@@ -12,6 +12,7 @@
     ROW(heap)                \
     ROW(locks)               \
     ROW(instructions)        \
+    ROW(zones)               \
     ROW(labels)
 
 #define DECLARE_COLLECTOR(name) extern const struct collector name##_collector;

@@ -10,6 +10,7 @@
 #include "base/nearest.h"
 #include "base/tally.h"
 #include "base/text.h"
+#include "formats/list.h"
 #include "options/value.h"
 
 static const struct origin *origin_of(const struct settings *settings, const struct option_row *option)
@@ -124,12 +125,35 @@ prof_status settings_add(struct settings *settings, const struct settings *weake
     return status;
 }
 
+const struct format *settings_timeline_format(const struct settings *settings)
+{
+    const prof_options *options = &settings->options;
+    struct format_list list = {.items = {formats_for_path(options->output ? options->output : "")}, .count = 1};
+    if (options->format && format_list_parse(options->format, &list) != PROF_OK)
+        return NULL;
+    const struct format *found = NULL;
+    for (size_t index = 0; index < list.count; index++)
+        if (list.items[index]->needs_timeline || (list.items[index]->shows_timeline && !found))
+            found = list.items[index];
+    return found;
+}
+
+static const char *default_of(const struct settings *settings, const struct option_row *option)
+{
+    if (option_id_of(option) == OPTION_CLOCK && settings->options.slow)
+        return "wall";
+    if (option_id_of(option) == OPTION_TIMELINE && (settings->options.slow || settings_timeline_format(settings)))
+        return "true";
+    return option->fallback;
+}
+
 prof_status settings_add_defaults(struct settings *settings)
 {
     prof_status status = PROF_OK;
     FOR_EACH_OPTION(option)
         if (status == PROF_OK && option->fallback && is_open(settings, option, GROUP_ALL))
-            status = settings_set(settings, option, option->fallback, (struct origin){.kind = ORIGIN_DEFAULT});
+            status =
+                settings_set(settings, option, default_of(settings, option), (struct origin){.kind = ORIGIN_DEFAULT});
     return status;
 }
 

@@ -52,6 +52,9 @@ prof_status settings_add_environment(struct settings *settings, unsigned groups)
 prof_status settings_add(struct settings *settings, const struct settings *weaker, unsigned groups);
 prof_status settings_add_defaults(struct settings *settings);
 
+/* One of the formats to be written that shows a timeline, or NULL. One that can't do without it comes first. */
+const struct format *settings_timeline_format(const struct settings *settings);
+
 /* Whether the options of these groups have the same values in both, wherever they came from. */
 bool settings_equal(const struct settings *one, const struct settings *other, unsigned groups);
 

@@ -5,12 +5,13 @@
 
 #include "base/array.h"
 #include "interpose/interpose.h"
+#include "process/listeners.h"
 #include "runtime/clock.h"
 #include "runtime/code.h"
 
 DECLARE_REAL(prctl);
 
-static void (*_Atomic listener)(void);
+static struct listeners listeners;
 
 TRANSPARENT_FRAME static int wrap_prctl(int option, ...)
 {
@@ -22,8 +23,7 @@ TRANSPARENT_FRAME static int wrap_prctl(int option, ...)
     va_end(rest);
     if (option == PR_SET_TSC && (unsigned)arguments[0] == PR_TSC_SIGSEGV) {
         counter_is_forbidden = true;
-        if (listener)
-            listener();
+        LISTENERS_TELL(&listeners, struct counter_listener, losing)
     }
     return real_prctl(option, arguments[0], arguments[1], arguments[2], arguments[3]);
 }
@@ -39,9 +39,9 @@ void counter_events_watch(void)
     interpose(interposers, ARRAY_LENGTH(interposers));
 }
 
-void counter_events_listen(void (*losing)(void))
+void counter_events_listen(const struct counter_listener *listener)
 {
-    listener = losing;
+    listeners_add(&listeners, listener);
 }
 
 void counter_allow_own_thread(void)

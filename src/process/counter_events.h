@@ -4,8 +4,12 @@
 /* Before the first reading of a clock. Sets counter_is_forbidden if the caller has done so, or when any thread does. */
 void counter_events_watch(void);
 
-/* For one listener, which is called on a thread that is about to lose the counter. */
-void counter_events_listen(void (*losing)(void));
+struct counter_listener {
+    void (*losing)(void); /* on a thread that is about to lose the counter */
+};
+
+/* Registers a listener permanently. They are called in the order in which they were first registered. */
+void counter_events_listen(const struct counter_listener *listener);
 
 /* For a thread of ours, which inherits its creator's setting, and runs libraries that read clocks. */
 void counter_allow_own_thread(void);

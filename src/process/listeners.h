@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define MAX_LISTENERS 8
+#define MAX_LISTENERS 12
 
 struct listeners {
     _Atomic(const void *) items[MAX_LISTENERS + 1];

@@ -3,6 +3,7 @@ prof_sources += files(
   'counter_events.c',
   'exec_events.c',
   'exit_events.c',
+  'fence.c',
   'go_exit.c',
   'large_stack.c',
   'libc_threads.c',
@@ -14,6 +15,7 @@ prof_sources += files(
   'signal_stack_control.c',
   'thread_events.c',
   'thread_registry_control.c',
+  'unload_events.c',
   'writer.c',
 )
 prof_sources += files('confinement.c', 'memory_lock.c', 'sandbox_events.c', 'seccomp_filter.c', 'thread_stacks.c')

@@ -105,3 +105,12 @@ size_t arena_bytes_in_use(void)
 {
     return bytes_in_use;
 }
+
+struct arena *arena_on_first_use(_Atomic(struct arena *) *place, size_t max_memory)
+{
+    struct arena *arena = *place, *created = arena ? NULL : arena_create(max_memory);
+    if (created && atomic_compare_exchange_strong(place, &arena, created))
+        return created;
+    arena_destroy(created);
+    return arena;
+}

@@ -12,14 +12,16 @@ struct histogram {
     uint64_t counts[HISTOGRAM_BUCKETS];
 };
 
+/* For a value that fits in HISTOGRAM_VALUE_BITS. */
+static inline unsigned histogram_bucket_in_range(uint64_t value)
+{
+    unsigned shift = 63u - (unsigned)__builtin_clzll(value | HISTOGRAM_STEPS) - HISTOGRAM_STEP_BITS;
+    return shift * HISTOGRAM_STEPS + (unsigned)(value >> shift);
+}
+
 static inline unsigned histogram_bucket(uint64_t value)
 {
-    if (value < HISTOGRAM_STEPS)
-        return (unsigned)value;
-    if (value >> HISTOGRAM_VALUE_BITS)
-        return HISTOGRAM_BUCKETS - 1;
-    unsigned shift = 63u - (unsigned)__builtin_clzll(value) - HISTOGRAM_STEP_BITS;
-    return shift * HISTOGRAM_STEPS + (unsigned)(value >> shift);
+    return value >> HISTOGRAM_VALUE_BITS ? HISTOGRAM_BUCKETS - 1 : histogram_bucket_in_range(value);
 }
 
 /* The value that stands for a bucket. */

@@ -7,8 +7,9 @@
 
 #include "base/buffer.h"
 #include "collectors/jit_frames.h"
+#include "collectors/timeline.h"
 #include "model/check_frames.h"
-#include "model/profile.h"
+#include "model/timeline.h"
 #include "process/background.h"
 #include "process/thread_registry.h"
 #include "runtime/clock.h"
@@ -73,6 +74,20 @@ static prof_status open_collectors(struct recorder *recorder)
     return PROF_OK;
 }
 
+static prof_status open_timeline(struct recorder *recorder)
+{
+    if (!recorder->timeline_memory)
+        return PROF_OK;
+    recorder->settings.timeline = timeline_open(recorder->timeline_memory, recorder->settings.slow_ns);
+    return recorder->settings.timeline ? PROF_OK : fail_no_memory();
+}
+
+/* A forked child may look at any moment. */
+static void close_timeline(struct recorder *recorder)
+{
+    timeline_close(__atomic_exchange_n(&recorder->settings.timeline, NULL, __ATOMIC_SEQ_CST));
+}
+
 prof_status recorder_open(struct recorder *recorder)
 {
     if (!thread_registry_open())
@@ -80,7 +95,9 @@ prof_status recorder_open(struct recorder *recorder)
     recorder->is_open = true;
     open_count++;
     recorder->time = (struct recorded_time){.start_unix_ns = clock_ns(CLOCK_REALTIME)};
-    prof_status status = open_collectors(recorder);
+    prof_status status = open_timeline(recorder);
+    if (status == PROF_OK)
+        status = open_collectors(recorder);
     if (status != PROF_OK)
         recorder_close(recorder);
     return status;
@@ -191,12 +208,17 @@ prof_status recorder_snapshot(struct recorder *recorder, prof_profile *profile, 
         recorder->time = (struct recorded_time){.start_unix_ns = clock_ns(CLOCK_REALTIME), .passes = 1};
         current_period++;
     }
+    struct timeline_recording *timeline = recorder->settings.timeline;
+    if (timeline)
+        timeline_begin_snapshot(timeline, reset);
     for (size_t index = 0; index < COLLECTOR_COUNT; index++) {
         if (recorder->slots[index].is_open)
             collectors[index]->snapshot(recorder->slots[index].recording, sink, reset);
         if (recorder->slots[index].why_dropped)
             sink->note_on(sink, NOTE_LOST, recorder->slots[index].why_dropped);
     }
+    if (timeline)
+        timeline_end_snapshot(timeline, sink);
     if (sink->mode)
         profile->heading.mode = sink->mode;
     if (sink->heap_interval)
@@ -204,6 +226,9 @@ prof_status recorder_snapshot(struct recorder *recorder, prof_profile *profile, 
     status = symbols_close_sink(sink);
     if (status == PROF_OK)
         status = profile_leave_out_check(profile);
+    /* The passes of a scope gather in one profile. */
+    if (status == PROF_OK && timeline)
+        status = timeline_trim(profile, recorder->timeline_memory / sizeof(struct ring_event), MOST_SLOW_BLOCKS);
     if (reset && open_count == 1)
         recycle_numbers(recorder);
     return status == PROF_OK ? profile_status(profile) : status;
@@ -227,6 +252,7 @@ void recorder_close(struct recorder *recorder)
         free(recorder->slots[index].why_dropped);
         recorder->slots[index].why_dropped = NULL;
     }
+    close_timeline(recorder);
     recorder->is_open = false;
     open_count--;
     thread_registry_close();
@@ -237,6 +263,7 @@ void recorder_abandon(struct recorder *recorder)
     for (size_t index = 0; index < COLLECTOR_COUNT; index++)
         if (atomic_exchange(&recorder->slots[index].is_open, false))
             collectors[index]->abandon(recorder->slots[index].recording);
+    close_timeline(recorder);
     recorder->is_open = recorder->is_resumed = false;
     /* Every recorder is abandoned at once. */
     open_count = 0;

@@ -14,7 +14,8 @@ struct recorded_time {
 struct recorder {
     struct collector_settings settings; /* set this before opening */
     bool mode_was_named;
-    const char *program; /* NULL for the name that the process has at each snapshot */
+    size_t timeline_memory; /* 0 for no timeline */
+    const char *program;    /* NULL for the name that the process has at each snapshot */
 
     struct {
         _Atomic bool is_open; /* a forked child may look at any moment */

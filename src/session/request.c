@@ -73,12 +73,26 @@ static prof_status check_combination(const prof_options *options, prof_mode mode
     return PROF_OK;
 }
 
+static prof_status check_timeline(const struct settings *settings)
+{
+    if (settings->options.timeline == PROF_ON)
+        return PROF_OK;
+    if (settings->options.slow)
+        return fail(PROF_ERR_INVALID,
+                    "slow explains blocks from the timeline, so it can't be combined with timeline=false");
+    const struct format *format = settings_timeline_format(settings);
+    if (format && format->needs_timeline)
+        return fail(PROF_ERR_INVALID,
+                    "The format %s holds only the timeline, so it can't be combined with timeline=false", format->name);
+    return PROF_OK;
+}
+
 prof_status request_resolve(const struct request *request, const struct settings *configured, struct settings *settings,
                             prof_mode *mode)
 {
     prof_status status = request->settings ? settings_add(settings, request->settings, GROUP_MEASURING)
                                            : add_layers(request, configured, settings);
-    if (status != PROF_OK)
+    if (status != PROF_OK || (status = check_timeline(request->settings ? request->settings : settings)) != PROF_OK)
         return status;
     const prof_options *options = &settings->options;
     *mode = options->mode == PROF_MODE_AUTO ? choose_mode(request, options) : options->mode;

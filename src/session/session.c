@@ -40,7 +40,9 @@ static void set_up_recorder(struct recorder *recorder, const struct settings *se
         .heap_interval = options->heap_interval,
         .max_memory = options->max_memory,
         .latency = options->latency == PROF_ON,
+        .slow_ns = options->slow,
     };
+    recorder->timeline_memory = options->timeline == PROF_ON ? options->timeline_memory : 0;
 }
 
 prof_status session_create(const struct request *request, const struct settings *configured, struct session **created)

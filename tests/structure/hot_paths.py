@@ -20,6 +20,7 @@ SAFE_IN = {
         "__libc_single_threaded", "__rseq_size"},
     "src_process_thread_registry.c.o": {"pthread_setspecific"},  # only for a key that glibc keeps in the thread itself
     "src_runtime_rcu.c.o": {"nanosleep"},  # rcu_synchronize is the controller's side
+    "src_runtime_event_ring.c.o": {"nanosleep"},  # and so is ring_read
     "src_collectors_sampler_handler.c.o": {
         "remote_events_wake",  # a futex wake, inside a read of an rcu_ptr
         "background_end_deferral_if_due"},  # it acts only at a safe point

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "collectors/tracer/ticks.h"
+#include "collectors/ticks.h"
 #include "model/durations.h"
 #include "traced.h"
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/once.h"
 #include "collectors/labels/jumps.h"
 #include "collectors/labels/labels.h"
 #include "process/thread_events.h"
@@ -124,10 +125,7 @@ static struct blocks *create_blocks(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static _Atomic uint64_t threads;
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pthread_once(&once, prepare_process);
-    pthread_setcancelstate(cancel_state, NULL);
+    run_once(&once, prepare_process);
     struct blocks *blocks = has_cleanup_key ? calloc(1, sizeof *blocks) : NULL;
     if (!blocks || pthread_setspecific(cleanup_key, blocks) != 0) {
         free(blocks);

@@ -42,20 +42,11 @@ static size_t open_count;
 
 /* ---- Durations ---- */
 
-static struct arena *arena_of(struct labels_recording *recording)
-{
-    struct arena *arena = recording->arena, *created = arena ? NULL : arena_create(recording->max_memory);
-    if (created && atomic_compare_exchange_strong(&recording->arena, &arena, created))
-        return created;
-    arena_destroy(created);
-    return arena;
-}
-
 /* What `*link` points to, allocated if it is the first use. NULL past max_memory. */
 static void *linked(struct labels_recording *recording, _Atomic(void *) *link, size_t size)
 {
     void *found = *link;
-    struct arena *arena = found ? NULL : arena_of(recording);
+    struct arena *arena = found ? NULL : arena_on_first_use(&recording->arena, recording->max_memory);
     void *created = arena ? arena_allocate(arena, size) : NULL;
     return created && atomic_compare_exchange_strong(link, &found, created) ? created : found;
 }

@@ -1,9 +1,11 @@
-/* All that the tracer knows about the processor: its counter, its fences and the shape of a call. */
+/* All that the tracer knows about the processor: the shape of a call. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+
+#include "runtime/counter.h"
 
 /* Where an instruction leads: straight to an address, or to the one that is stored in an entry of the GOT. */
 struct branch {
@@ -15,10 +17,8 @@ struct branch {
 #define CPU_BRANCH_BYTES 32
 
 #if defined(__x86_64__)
-#include <cpuid.h>
 
 #define CPU_INSTRUCTION_ALIGNMENT 1
-#define CPU_CLOCKSOURCE "tsc" /* the kernel's name for the counter */
 
 /* The caller's stack pointer, as it was before the call. */
 #ifdef __clang__
@@ -26,24 +26,6 @@ struct branch {
 #else
 #define CPU_CALLER_SP() ((uintptr_t)__builtin_dwarf_cfa())
 #endif
-
-/* Overlaps with the instructions around it. */
-static inline uint64_t cpu_counter(void)
-{
-    return __builtin_ia32_rdtsc();
-}
-
-/* What came before finishes first, and what follows waits. */
-static inline void cpu_fence(void)
-{
-    __asm__ volatile("lfence" ::: "memory");
-}
-
-static inline bool cpu_counter_is_invariant(void)
-{
-    unsigned eax, ebx, ecx, edx;
-    return __get_cpuid(0x80000007, &eax, &ebx, &ecx, &edx) && (edx & 1u << 8);
-}
 
 /* The address that the 32-bit displacement at the end of an instruction stands for. */
 static inline uintptr_t cpu_displaced(const uint8_t *end)
@@ -87,31 +69,12 @@ static inline struct branch cpu_decode_jump(const uint8_t *code)
 #elif defined(__aarch64__)
 
 #define CPU_INSTRUCTION_ALIGNMENT 4
-#define CPU_CLOCKSOURCE "arch_sys_counter"
 
 #ifdef __clang__
 #define CPU_CALLER_SP() ((uintptr_t)__builtin_sponentry())
 #else
 #define CPU_CALLER_SP() ((uintptr_t)__builtin_dwarf_cfa())
 #endif
-
-static inline uint64_t cpu_counter(void)
-{
-    uint64_t ticks;
-    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
-    return ticks;
-}
-
-static inline void cpu_fence(void)
-{
-    __asm__ volatile("isb" ::: "memory");
-}
-
-/* The architecture demands it. */
-static inline bool cpu_counter_is_invariant(void)
-{
-    return true;
-}
 
 static inline uint32_t cpu_instruction(const uint8_t *code)
 {

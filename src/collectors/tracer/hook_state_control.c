@@ -1,14 +1,11 @@
 /* The session's side of the hook states. */
-#include <linux/membarrier.h>
-#include <sys/prctl.h>
-#include <sys/single_threaded.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/fork.h"
 #include "collectors/tracer/hook_state.h"
 #include "collectors/tracer/hooks.h"
+#include "process/fence.h"
 #include "process/thread_events.h"
 #include "runtime/clock.h"
 #include "runtime/waits.h"
@@ -41,12 +38,6 @@ static void after_fork_in_child(void)
         state->tid = gettid();
 }
 
-/* A seccomp filter might kill for the asking. */
-static bool membarrier(int command)
-{
-    return prctl(PR_GET_SECCOMP) == 0 && syscall(SYS_membarrier, command, 0, 0) == 0;
-}
-
 prof_status hook_states_prepare(void)
 {
     static const struct fork_handlers handlers = {.in_child = after_fork_in_child};
@@ -59,16 +50,8 @@ prof_status hook_states_prepare(void)
         return fail_no_memory();
     is_prepared = true;
     thread_events_listen(&listener);
-    if (__libc_single_threaded) /* otherwise this blocks for many milliseconds */
-        membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+    fence_prepare();
     return PROF_OK;
-}
-
-/* Where the kernel won't do it, the nap is far longer than any processor keeps a store to itself. */
-static void fence_all_threads(void)
-{
-    if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
-        nap_ns(10 * NAP_NS);
 }
 
 /* Its outermost state, or NULL if it is the caller or has run no hook. */

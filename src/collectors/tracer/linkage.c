@@ -11,6 +11,7 @@
 #include "collectors/tracer/hooks.h"
 #include "collectors/tracer/tracer.h"
 #include "interpose/interpose.h"
+#include "process/unload_events.h"
 #include "unwind/memory.h"
 #include "unwind/plt.h"
 #include "unwind/unwind.h"
@@ -228,18 +229,9 @@ static prof_status take_over_hooks(void)
     return status;
 }
 
-DECLARE_REAL(dlclose);
-
-TRANSPARENT_FRAME static int wrap_dlclose(void *library)
-{
-    int result = real_dlclose(library);
-    hooks_forget_addresses();
-    return result;
-}
-
 prof_status linkage_prepare(const char *mode)
 {
-    static const struct interposer unloading[] = {OPTIONAL_INTERPOSER(dlclose)};
+    static const struct unload_listener listener = {hooks_forget_addresses};
     static bool is_prepared;
     if (is_prepared)
         return PROF_OK;
@@ -251,7 +243,6 @@ prof_status linkage_prepare(const char *mode)
     prof_status status = take_over_hooks();
     if (status != PROF_OK)
         return status;
-    /* This fails in a static link, which has no libraries that could call our hooks. */
-    is_prepared = interpose(unloading, ARRAY_LENGTH(unloading)) != PROF_ERR_NOMEM;
+    is_prepared = unload_events_listen(&listener) == PROF_OK;
     return is_prepared ? PROF_OK : PROF_ERR_NOMEM;
 }

@@ -10,8 +10,8 @@
  *   probe  fenced, in place of a rough block, at random: a node's short segments here stand for its rough ones.
  */
 #pragma once
+#include "collectors/ticks.h"
 #include "collectors/tracer/event.h"
-#include "collectors/tracer/ticks.h"
 #include "collectors/tracer/trace.h"
 
 #define LEAST_ODDS 4

@@ -49,11 +49,7 @@ static prof_mode suggest_mode(const void *return_address)
 }
 
 /* A new generation takes every thread off the quick path, which reads the counter. */
-static void leave_counter(void)
-{
-    ticks_leave_counter();
-    hooks_forget_addresses();
-}
+static const struct counter_listener counter_listener = {hooks_forget_addresses};
 
 static prof_status open_recording(const struct collector_settings *settings, void **opened)
 {
@@ -63,8 +59,8 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     if (status != PROF_OK)
         return status;
     unwind_prepare();
-    counter_events_listen(leave_counter);
     ticks_measure_rate();
+    counter_events_listen(&counter_listener);
     struct recording *recording = calloc(1, sizeof *recording);
     struct trace_buffer *buffer = recording ? trace_buffer_create(settings) : NULL;
     if (!buffer) {

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "collectors/tracer/ticks.h"
+#include "collectors/ticks.h"
 
 struct tick_source tick_source;
 static uint64_t suspended_ns;

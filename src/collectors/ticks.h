@@ -1,9 +1,9 @@
-/* The tracer's clock: the processor's counter where that is stable, else the monotonic clock. */
+/* The clock of calls, blocks and events: the processor's counter where that is stable, else the monotonic clock. */
 #pragma once
 #include <stdatomic.h>
 
-#include "collectors/tracer/cpu.h"
 #include "runtime/clock.h"
+#include "runtime/counter.h"
 
 #define TICK_RATE_BITS 32
 
@@ -15,11 +15,11 @@ struct tick_source {
 
 extern struct tick_source tick_source __attribute__((visibility("hidden")));
 
-/* Chooses the clock and measures its rate; later calls make the rate more exact. Not for hooks. */
-void ticks_measure_rate(void);
+/* Chooses the clock, after which it can be read. Any thread may call it, but not from a hook. */
+void ticks_prepare(void);
 
-/* Goes over to the monotonic clock for good, at the same rate. The caller can still read the counter. */
-void ticks_leave_counter(void);
+/* The same, and measures its rate, which may take 50 us. Later calls make the rate more exact. */
+void ticks_measure_rate(void);
 
 static inline bool ticks_come_from_counter(void)
 {
@@ -38,6 +38,12 @@ static __attribute__((noinline, cold, unused)) uint64_t ticks_of_clock(void)
     uint64_t ns = clock_ns(CLOCK_MONOTONIC);
     cpu_fence();
     return ticks_of_ns(ns) + tick_source.offset;
+}
+
+/* The cheapest reading. It may overlap with the instructions around it. */
+static inline uint64_t ticks_now(void)
+{
+    return __builtin_expect(ticks_come_from_counter(), 1) ? cpu_counter() : ticks_of_clock();
 }
 
 /* Everything before the reading has finished, and nothing after it has begun. */

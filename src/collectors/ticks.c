@@ -1,9 +1,12 @@
-#include "collectors/tracer/ticks.h"
+#include "collectors/ticks.h"
 
 #include <math.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/once.h"
+#include "process/counter_events.h"
 
 #define FIRST_MEASUREMENT_NS (50 * NS_PER_US)
 #define MOST_READINGS 10000 /* they take far longer than that, unless a test has frozen the clock */
@@ -52,31 +55,56 @@ static uint64_t rate_since(struct reading origin)
     return 0;
 }
 
-void ticks_measure_rate(void)
+static struct reading origin;
+static atomic_bool is_rate_known;
+
+static void measure_rate(void)
 {
-    static struct reading origin;
-    uint64_t known = tick_source.per_ns;
-    if (known == 0) {
-        tick_source.is_counter = !counter_is_forbidden && counter_is_stable();
-        origin = read_both_clocks();
-        uint64_t rate = tick_source.is_counter ? rate_since(origin) : 0;
+    uint64_t known = tick_source.per_ns, rate = rate_since(origin);
+    if (!is_rate_known) {
         tick_source.is_counter = rate != 0;
-        tick_source.per_ns = rate != 0 ? rate : UINT64_C(1) << TICK_RATE_BITS;
-    } else if (tick_source.is_counter) {
+        tick_source.per_ns = rate != 0 ? rate : known;
+        is_rate_known = true;
+    } else if (rate > known - known / 32 && rate < known + known / 32) {
+        tick_source.per_ns = rate;
+    } else {
         /* A rate that is far off means that the machine was suspended, which stops only one of the clocks. */
-        uint64_t rate = rate_since(origin);
-        if (rate > known - known / 32 && rate < known + known / 32)
-            tick_source.per_ns = rate;
-        else
-            origin = read_both_clocks();
+        origin = read_both_clocks();
     }
 }
 
-void ticks_leave_counter(void)
+/* Goes over to the monotonic clock for good, at the same rate. The caller can still read the counter. */
+static void leave_counter(void)
 {
+    if (tick_source.is_counter && !is_rate_known)
+        measure_rate();
     if (!tick_source.is_counter)
         return;
     struct reading now = read_both_clocks();
     tick_source.offset = now.ticks - ticks_of_ns(now.ns);
     tick_source.is_counter = false;
+}
+
+static void choose_clock(void)
+{
+    static const struct counter_listener listener = {leave_counter};
+    if (tick_source.per_ns != 0)
+        return;
+    counter_events_listen(&listener);
+    tick_source.per_ns = UINT64_C(1) << TICK_RATE_BITS;
+    tick_source.is_counter = !counter_is_forbidden && counter_is_stable();
+    origin = read_both_clocks();
+}
+
+void ticks_prepare(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    run_once(&once, choose_clock);
+}
+
+void ticks_measure_rate(void)
+{
+    ticks_prepare();
+    if (tick_source.is_counter)
+        measure_rate();
 }

@@ -1,0 +1,1 @@
+prof_sources += files('hooks.c', 'tables.c', 'zones.c')
