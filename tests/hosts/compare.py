@@ -114,6 +114,8 @@ def compare(host, mode, built, preparing, prof):
     plain = preparing.result()
     if isinstance(plain, str):
         return plain
+    if mode == "perf" and host.lists_descriptors:
+        return report("skipped", f"{host.name}, {mode}", "it lists its descriptors, and would see the perf event")
     profiled = run(host, built, [prof, "run", *MODES[mode]], 30 + 10 * plain.seconds)
     found = differences(host, plain, profiled)
     return report("failed" if found else "passed", f"{host.name}, {mode}",

@@ -12,11 +12,12 @@ class Host:
     build: str = ":"  # runs once, unprofiled, in $BUILT
     flags: tuple = ()  # for prof run
     is_quick: bool = False
+    lists_descriptors: bool = False  # so it sees the high one that engine=perf has to keep in the program's table
 
 
-def cpython(name, tests, flags=()):
+def cpython(name, tests, flags=(), **more):
     return Host(f"cpython-{name}", "/usr/bin/python3", f"/usr/bin/python3 $PROGRAMS/regression.py {tests}", "python3",
-                flags=flags)
+                flags=flags, **more)
 
 
 def stressors(name, counts, is_quick=False):
@@ -35,7 +36,8 @@ DATA = "seq 400000 >data; "
 
 HOSTS = [
     cpython("signals", "test_signal test_threadsignals", ONLY_LONG_PROCESSES),
-    cpython("subprocesses", "test_subprocess.POSIXProcessTestCase test_fork1 test_wait4 test_pty", ONLY_LONG_PROCESSES),
+    cpython("subprocesses", "test_subprocess.POSIXProcessTestCase test_fork1 test_wait4 test_pty", ONLY_LONG_PROCESSES,
+            lists_descriptors=True),
     cpython("threads", "test_thread test_threading", ONLY_LONG_PROCESSES),
     cpython("descriptors", "test_posix test_fcntl test_fileio test_file_eintr test_poll test_select test_resource "
             "test_os.FDInheritanceTests test_os.TestInvalidFD test_os.ExecTests", ONLY_LONG_PROCESSES),
@@ -52,7 +54,7 @@ HOSTS = [
     script("zsh", "zsh", "descriptors.sh"),
     script("busybox", "busybox sh", "descriptors.sh"),
     script("perl", "perl", "signals.pl", is_quick=True),
-    Host("wrappers", "strace", "bash $PROGRAMS/wrappers.sh", "unshare"),
+    Host("wrappers", "strace", "bash $PROGRAMS/wrappers.sh", "unshare", lists_descriptors=True),
     Host("limits", "sort", DATA + "ulimit -v 60000 -n 16; sort -r -S 8M --parallel=1 data >sorted", "sort",
          is_quick=True),
     Host("make", "make", "echo 'int main(void) { return 0; }' | tee a.c >b.c; make -s -j2 a b; ./a", "make"),
