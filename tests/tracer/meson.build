@@ -35,7 +35,7 @@ foreach name : meson.is_cross_build() ? [cc.cmd_array()[-1]] : ['gcc', 'clang']
 endforeach
 
 test('tracer',
-  executable('tracer', 'features.c', 'options.c', 'sessions.c', 'times.c',
+  executable('tracer', 'features.c', 'options.c', 'sessions.c', 'spans.c', 'times.c',
     c_args: '-finstrument-functions',
     dependencies: [traced_dep, internal_dep],
     override_options: ['optimization=2'],

@@ -43,6 +43,7 @@ void add_shape_tests(Suite *suite);
 void add_random_tests(Suite *suite);
 
 void add_time_tests(Suite *suite);
+void add_span_tests(Suite *suite);
 void add_option_tests(Suite *suite);
 void add_session_tests(Suite *suite);
 

@@ -37,10 +37,11 @@ static ALWAYS_INLINE bool enter_quickly(struct trace *trace, struct event event,
 static ALWAYS_INLINE bool exit_quickly(struct trace *trace, struct event event, enum detail detail)
 {
     struct shadow_frame *top = trace->top;
-    if (UNLIKELY(!stack_top_exits(top, event) || !lap_quickly(trace, detail)))
+    if (UNLIKELY(!stack_top_exits(top, event) || (detail == SPANS && !span_can_end_quickly(trace, top)) ||
+                 !lap_quickly(trace, detail)))
         return false;
     if (detail == SPANS)
-        span_end(trace, top, trace->watch.last);
+        span_end_quickly(trace, top, trace->watch.last);
     trace->top = top->below;
     return true;
 }

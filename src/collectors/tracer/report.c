@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "collectors/timeline.h"
 #include "collectors/tracer/timing.h"
 #include "runtime/histogram.h"
 #include "runtime/race_checker.h"
@@ -109,12 +110,22 @@ static void report_trace(struct report *report, const struct trace *trace)
     report->sink->overhead_ns += ns_of(report, overhead);
 }
 
+static bool resolve_span(void *unused, struct raw_sink *sink, uint64_t subject, uint64_t detail,
+                         struct raw_event *event)
+{
+    (void)unused, (void)sink, (void)detail;
+    event->node = ((const struct trace_node *)(uintptr_t)subject)->sent;
+    return event->node != RAW_ROOT; /* it is newer than the report */
+}
+
 struct report report_trace_buffer(const struct trace_buffer *buffer, struct raw_sink *sink)
 {
     struct report report = {.sink = sink, .buffer = buffer, .ns_per_tick = ns_per_tick()};
     /* Threads may be running. Each counter is an aligned word with one writer, and hooks can't afford a fence. */
     for (const struct trace *trace = buffer->traces; trace; trace = trace->next)
         RACING(report_trace(&report, trace));
+    if (buffer->source)
+        timeline_send(buffer->settings.timeline, sink, buffer->source, resolve_span, NULL);
     struct trace_node untraced = {.calls = buffer->untraced_calls, .overflowed = true};
     if (untraced.calls > 0) {
         untraced.sent = sink->instruction(sink, RAW_ROOT, CODE_OVERFLOW);

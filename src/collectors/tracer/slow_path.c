@@ -11,6 +11,7 @@
 #include "collectors/tracer/hook_state.h"
 #include "collectors/tracer/hooks.h"
 #include "collectors/tracer/locate.h"
+#include "collectors/tracer/spans.h"
 #include "collectors/tracer/stack.h"
 #include "collectors/tracer/timing.h"
 
@@ -29,7 +30,7 @@ static uint64_t generation_kind(const struct trace_buffer *buffer)
 {
     if (!trace_buffer_is_timed(buffer))
         return 0;
-    return GENERATION_TIMED | (buffer->settings.latency ? GENERATION_SPANS : 0);
+    return GENERATION_TIMED | (buffer->settings.latency || buffer->source ? GENERATION_SPANS : 0);
 }
 
 /* The state's trace, or NULL if it has no part in the epoch. The state is busy. */
@@ -42,6 +43,7 @@ static struct trace *joined_trace(const struct hook_state *state)
 static void join(struct hook_state *state, struct trace *trace, struct event event, uint64_t epoch, uint64_t now)
 {
     trace_set_thread(trace, thread_identity());
+    trace->watch.hook_began = now;
     struct trace_node *running = stack_begin(trace, event);
     if (!trace_buffer_is_timed(trace->buffer))
         return;
@@ -232,8 +234,10 @@ void hooks_part(void)
         return;
     hook_state_enter(state);
     struct trace *trace = joined_trace(state);
-    if (trace && trace_buffer_is_timed(trace->buffer))
+    if (trace && trace_buffer_is_timed(trace->buffer)) {
         node_add_segment(trace->top->node, stopwatch_lap(trace, ticks_fenced()));
+        spans_end_open(trace, trace->watch.hook_began);
+    }
     if (trace)
         trace->epoch = 0;
     state->epoch = 0;

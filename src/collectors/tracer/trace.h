@@ -10,6 +10,7 @@
 #include <sys/types.h>
 
 #include "collectors/collector.h"
+#include "runtime/event_ring.h"
 
 /* Times with the hooks' cost taken out are in fractions of a tick, since that cost is not a whole number of ticks. */
 #define FINE_BITS 8
@@ -44,6 +45,7 @@ struct trace_node {
     struct trace_node *siblings[2]; /* the branches */
     struct trace_node *_Atomic newer;
     struct histogram *latency;      /* shared by all of the function's nodes; NULL if not wanted */
+    uint64_t span_tag;              /* of its calls on the timeline; 0 if not wanted */
     const struct trace_node *focus; /* the outermost call of the focus function on its path, or NULL */
     uint32_t thread;
     raw_node sent;   /* the session's, during a snapshot */
@@ -120,6 +122,7 @@ struct trace {
     struct shadow_frame *top;
     struct edge *edges;
     size_t edge_mask; /* for an offset in bytes */
+    struct ring_writer spans;
     struct stopwatch watch;
 
     struct trace_buffer *buffer;
@@ -168,6 +171,7 @@ enum trace_buffer_arena {
 struct trace_buffer {
     struct collector_settings settings; /* a copy, as a stuck hook may outlast the recording */
     struct arena *arenas[ARENA_COUNT];
+    uint32_t source; /* on the timeline; 0 if calls are not put there */
     struct trace *_Atomic traces;
     _Atomic uint64_t epoch; /* from a resume or reset to the next pause or reset; unique in the process */
     _Atomic uint64_t epoch_began;

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "collectors/tracer/hook_state.h"
+#include "collectors/tracer/spans.h"
 #include "runtime/arena.h"
 
 /* A thread without hooks is worth a line in the profile once it has run for this long. */
@@ -21,6 +22,8 @@ struct trace_buffer *trace_buffer_create(const struct collector_settings *settin
 {
     static const size_t sixteenths[ARENA_COUNT] = {8, 14, 15, 16};
     struct trace_buffer made = {.settings = *settings};
+    if (settings->timeline && trace_buffer_is_timed(&made))
+        made.source = timeline_new_source(settings->timeline);
     for (size_t index = settings->focus_count ? ARENA_UNFOCUSED : ARENA_PATHS; index < ARENA_COUNT; index++) {
         made.arenas[index] = arena_create(settings->max_memory / 16 * sixteenths[index]);
         if (!made.arenas[index]) {
@@ -35,8 +38,11 @@ struct trace_buffer *trace_buffer_create(const struct collector_settings *settin
 
 void trace_buffer_destroy(struct trace_buffer *buffer)
 {
-    if (buffer)
-        destroy_arenas(buffer->arenas);
+    if (!buffer)
+        return;
+    for (struct trace *trace = buffer->traces; trace && buffer->source; trace = trace->next)
+        ring_writer_release(&buffer->settings.timeline->ring, &trace->spans);
+    destroy_arenas(buffer->arenas);
 }
 
 static int compare_tids(const void *first, const void *second)
@@ -94,6 +100,12 @@ static bool is_open(const struct trace_buffer *buffer, const struct trace *trace
     return trace->state && trace->epoch == buffer->epoch && !trace->state->is_inner;
 }
 
+/* A thread that is inside a hook is accounting for itself. */
+static bool is_between_hooks(const struct trace_buffer *buffer, const struct trace *trace)
+{
+    return is_open(buffer, trace) && !(trace->state->busy && trace->state->epoch == buffer->epoch);
+}
+
 static bool has_joined(const struct trace_buffer *buffer, const struct baseline_entry *counted, pid_t tid)
 {
     if (counted)
@@ -146,8 +158,7 @@ void trace_buffer_each_open_segment(struct trace_buffer *buffer, struct cut cut,
                                     void *argument)
 {
     for (struct trace *trace = buffer->traces; trace; trace = trace->next) {
-        /* A thread that is inside a hook is accounting for itself. */
-        if (!is_open(buffer, trace) || (trace->state->busy && trace->state->epoch == buffer->epoch))
+        if (!is_between_hooks(buffer, trace))
             continue;
         struct stopwatch watch = trace->watch;
         struct segment segment = {.ticks = ticks_between(watch.last, cut.ticks)};
@@ -157,6 +168,13 @@ void trace_buffer_each_open_segment(struct trace_buffer *buffer, struct cut cut,
     }
     if (cut.baseline_is_exact && !__libc_single_threaded)
         each_silent_thread(buffer, cut, visit, argument);
+}
+
+void trace_buffer_end_open_spans(struct trace_buffer *buffer, uint64_t now)
+{
+    for (const struct trace *trace = buffer->traces; trace; trace = trace->next)
+        if (is_between_hooks(buffer, trace))
+            spans_end_open(trace, now);
 }
 
 /* The same path in the session's own trace, or NULL. */

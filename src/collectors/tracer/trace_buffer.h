@@ -28,3 +28,6 @@ void trace_buffer_each_open_segment(struct trace_buffer *buffer, struct cut cut,
 
 /* Tells a new buffer where the threads of the old one are, in case they stay there without a hook. */
 void trace_buffer_carry_over(struct trace_buffer *buffer, const struct trace_buffer *old);
+
+/* At the end of an epoch, after which its open calls are roots. */
+void trace_buffer_end_open_spans(struct trace_buffer *buffer, uint64_t now);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "collectors/timeline.h"
 #include "collectors/tracer/hook_state.h"
 #include "collectors/tracer/hooks.h"
 #include "collectors/tracer/linkage.h"
@@ -123,6 +124,8 @@ static void end_epoch(struct trace_buffer *buffer, struct cut cut)
     /* Waiting for hooks would cost more than an epoch. If one begins at this instant, its segment may count twice. */
     if (buffer && trace_buffer_is_timed(buffer))
         RACING(trace_buffer_each_open_segment(buffer, cut, add_for_good, NULL));
+    if (buffer && buffer->source)
+        RACING(trace_buffer_end_open_spans(buffer, cut.ticks));
 }
 
 static void pause_recording(void *opened)
@@ -147,10 +150,13 @@ static void send(struct recording *recording, struct trace_buffer *buffer, struc
 /* A hook that is stuck keeps its buffer for good, but must not follow it into the session's memory. */
 static void release(struct trace_buffer *buffer, bool is_unused)
 {
-    if (is_unused)
+    if (is_unused) {
         trace_buffer_destroy(buffer);
-    else if (buffer)
+    } else if (buffer) {
         buffer->settings.focus_count = 0;
+        if (buffer->source)
+            buffer->settings.timeline->has_stuck_writer = true;
+    }
 }
 
 /* Threads move to the new buffer at their next hook, and find their open frames on their stacks. */

@@ -78,6 +78,16 @@ static struct histogram *histogram_of(struct trace *trace, code_id function)
     return &owner->histogram;
 }
 
+static void prepare_spans(struct trace *trace, struct trace_node *node)
+{
+    const struct trace_buffer *buffer = trace->buffer;
+    if (buffer->settings.latency)
+        node->latency = histogram_of(trace, node->key.code);
+    if (buffer->source)
+        node->span_tag = event_tag(buffer->source, TIMELINE_CALL,
+                                   (struct raw_context){node->thread, node->key.labels, STATE_RUNNING});
+}
+
 static struct trace_node *find_or_add(struct trace *trace, struct trace_node *parent, struct node_key key,
                                       struct arena *arena)
 {
@@ -94,9 +104,8 @@ static struct trace_node *find_or_add(struct trace *trace, struct trace_node *pa
     node->thread = key.kind == NODE_THREAD ? (uint32_t)key.code : parent->thread;
     node->focus = parent->focus ? parent->focus : is_focus(settings, key.code) ? node : NULL;
     node->overflowed = key.code == CODE_OVERFLOW || (parent->overflowed && node->focus != node);
-    if (settings->latency && trace_buffer_is_timed(trace->buffer) && trace_buffer_wants(trace->buffer, node) &&
-        key.kind == NODE_FUNCTION)
-        node->latency = histogram_of(trace, key.code);
+    if (key.kind == NODE_FUNCTION && trace_buffer_is_timed(trace->buffer) && trace_buffer_wants(trace->buffer, node))
+        prepare_spans(trace, node);
     publish(trace, node);
     *link = node;
     return node;
