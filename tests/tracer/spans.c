@@ -7,7 +7,7 @@
 #include "model/timeline.h"
 #include "traced.h"
 
-#define FOR_EACH_EVENT(event)                                           \
+#define FOR_EACH_EVENT(event)                                             \
     for (const struct timeline_event *(event) = profile->timeline.events; \
          (event) < profile->timeline.events + profile->timeline.event_count; (event)++)
 

@@ -52,7 +52,7 @@ struct kept_file {
 struct sampled_thread {
     /* The thread's handler shares these with whoever holds the registry's lock. A race costs one sample's weight. */
     _Atomic pid_t tid; /* 0 unless the sampler has taken the thread on */
-    struct thread *entry;
+    struct thread *_Atomic entry;
     atomic_bool attached;
     atomic_bool armed;
     atomic_bool is_unreachable; /* it has our signal blocked, or is spared it; false again once one arrives */
