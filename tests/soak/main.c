@@ -6,6 +6,7 @@
  */
 #include <dirent.h>
 #include <ftw.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <malloc.h>
 #include <prof.h>
@@ -106,14 +107,36 @@ struct usage {
     long resident_kib, heap_kib, descriptors, threads;
 };
 
-static long count_entries(const char *path)
+static long count_descriptors(void)
 {
-    DIR *folder = opendir(path);
+    DIR *folder = opendir("/proc/self/fd");
     REQUIRE(folder);
     long count = 0;
     for (const struct dirent *entry; (entry = readdir(folder));)
         count += entry->d_name[0] != '.';
     closedir(folder);
+    return count;
+}
+
+/* A repeated scope keeps one of each of our threads, from the first pass that needs it. Those are not counted. */
+static long count_threads(void)
+{
+    glob_t names;
+    REQUIRE(glob("/proc/self/task/*/comm", 0, NULL, &names) == 0);
+    char ours[256] = "";
+    long count = 0;
+    for (size_t index = 0; index < names.gl_pathc; index++) {
+        char name[32] = "";
+        FILE *file = fopen(names.gl_pathv[index], "re");
+        if (!file) /* it has ended */
+            continue;
+        if (fgets(name, sizeof name, file) && strncmp(name, "prof-", strlen("prof-")) == 0 && !strstr(ours, name))
+            strncat(ours, name, sizeof ours - strlen(ours) - 1);
+        else
+            count++;
+        fclose(file);
+    }
+    globfree(&names);
     return count;
 }
 
@@ -133,8 +156,8 @@ static struct usage measure_usage(void)
 {
     malloc_trim(0);
     struct mallinfo2 heap = mallinfo2();
-    return (struct usage){resident_kib(), (long)((heap.uordblks + heap.hblkhd) / 1024), count_entries("/proc/self/fd"),
-                          count_entries("/proc/self/task")};
+    return (struct usage){resident_kib(), (long)((heap.uordblks + heap.hblkhd) / 1024), count_descriptors(),
+                          count_threads()};
 }
 
 static long larger(long one, long other)
