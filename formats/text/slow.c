@@ -92,8 +92,10 @@ static void write_block_heading(const struct report *report, const struct slow_b
                   format_time_of_day(event->start_ns).text, context->thread_name);
     if (context->thread_id)
         buffer_printf(out, " (%u)", context->thread_id);
-    for (uint32_t i = 0; i < context->label_count; i++)
-        buffer_printf(out, "%s%s=%s", i ? ", " : ", with ", context->labels[i].key, context->labels[i].value);
+    const char *own_key = event->kind == TIMELINE_LABEL ? report->profile->timeline.names[event->subject].key : NULL;
+    for (uint32_t i = 0, shown = 0; i < context->label_count; i++)
+        if (context->labels[i].key != own_key)
+            buffer_printf(out, "%s%s=%s", shown++ ? ", " : ", with ", context->labels[i].key, context->labels[i].value);
     buffer_append_char(out, '\n');
 }
 

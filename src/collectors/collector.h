@@ -27,7 +27,7 @@ struct collector_settings {
     uint64_t earlier_ns; /* time that earlier passes of this scope have recorded, for the adaptive rate */
     struct timeline_recording *timeline; /* see timeline.h; NULL if there is none */
     uint64_t slow_ns;                    /* 0 unless blocks are watched */
-    const char *pass_name;               /* NULL if the session is no scope or test */
+    const char *pass_name;               /* for the timeline; it may change between snapshots */
 };
 
 struct collector {

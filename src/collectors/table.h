@@ -12,6 +12,7 @@
     ROW(heap)                \
     ROW(locks)               \
     ROW(instructions)        \
+    ROW(passes)              \
     ROW(zones)               \
     ROW(labels)
 

@@ -87,7 +87,7 @@ static void copy_event(void *argument, const struct ring_event *event, uint64_t 
 
 static void copy_events(struct timeline_recording *timeline, uint32_t source)
 {
-    ring_read(&timeline->ring, &(struct ring_reader){source, timeline->resets, copy_event, copy_slow_block, timeline});
+    ring_read(&timeline->ring, &(struct event_reader){source, timeline->resets, copy_event, copy_slow_block, timeline});
 }
 
 void timeline_begin_snapshot(struct timeline_recording *timeline, bool reset)
@@ -95,10 +95,50 @@ void timeline_begin_snapshot(struct timeline_recording *timeline, bool reset)
     ticks_measure_rate();
     timeline->ns_per_tick = ns_per_tick();
     timeline->resets = reset;
-    timeline->next_began_unix_ns = clock_ns(CLOCK_REALTIME);
-    timeline->next_began_ticks = ticks_fenced();
+    timeline->snapshot_unix_ns = clock_ns(CLOCK_REALTIME);
+    timeline->snapshot_ticks = ticks_fenced();
     copy_events(timeline, ANY_SOURCE);
     timeline->dropped_until = timeline->ring.dropped_until;
+}
+
+/* ---- Fitting ---- */
+
+static bool is_inside(const struct ring_event *event, const struct ring_event *block)
+{
+    return event->start - block->start < block->value &&
+           tag_context(event->tag).thread == tag_context(block->tag).thread;
+}
+
+/* The index of the shortest slow block that an event begins in, or SIZE_MAX. */
+static size_t block_around(const struct timeline_recording *timeline, const struct ring_event *event)
+{
+    const struct read_event *blocks = timeline->slow_blocks.items;
+    size_t shortest = SIZE_MAX;
+    for (size_t index = 0; index < timeline->slow_blocks.count && index < MOST_SLOW_BLOCKS; index++)
+        if (is_inside(event, &blocks[index].event) &&
+            (shortest == SIZE_MAX || blocks[index].event.value < blocks[shortest].event.value))
+            shortest = index;
+    return shortest;
+}
+
+void timeline_fit_samples(struct timeline_recording *timeline, uint64_t error_ns)
+{
+    double sampled_ns[MOST_SLOW_BLOCKS] = {0};
+    for (int is_scaling = 0; is_scaling <= 1; is_scaling++) {
+        for (size_t index = 0; index < timeline->events.count; index++) {
+            struct ring_event *sample = &timeline->events.items[index].event;
+            size_t around = tag_kind(sample->tag) == TIMELINE_SAMPLE ? block_around(timeline, sample) : SIZE_MAX;
+            if (around == SIZE_MAX)
+                continue;
+            const struct ring_event *block = &timeline->slow_blocks.items[around].event;
+            double ns = (double)sample->value, block_ns = (double)block->value * timeline->ns_per_tick;
+            if (!is_scaling)
+                sampled_ns[around] += ns = fmin(ns, (double)(sample->start - block->start) * timeline->ns_per_tick);
+            else if (fabs(block_ns - sampled_ns[around]) < fmin((double)error_ns, sampled_ns[around]))
+                ns *= block_ns / sampled_ns[around];
+            sample->value = (uint64_t)ns;
+        }
+    }
 }
 
 /* ---- Sending ---- */
@@ -110,7 +150,7 @@ uint64_t timeline_unix_ns(const struct timeline_recording *timeline, uint64_t ti
 }
 
 /* Both ends are converted alike, so that rounding never makes a span stick out of the one around it. */
-static struct raw_event convert(const struct timeline_recording *timeline, const struct ring_event *event)
+struct raw_event timeline_convert(const struct timeline_recording *timeline, const struct ring_event *event)
 {
     uint64_t start_ns = timeline_unix_ns(timeline, event->start);
     uint64_t value =
@@ -141,13 +181,13 @@ void timeline_send(struct timeline_recording *timeline, struct raw_sink *sink, u
     {
         if (tag_source(each->event.tag) != source || !is_complete_around(timeline, &each->event))
             continue;
-        struct raw_event event = convert(timeline, &each->event);
+        struct raw_event event = timeline_convert(timeline, &each->event);
         if (resolve(argument, sink, each->event.subject, each->detail, &event))
             sink->event(sink, &event);
     }
     FOR_EACH_READ(block, timeline->slow_blocks)
     {
-        struct raw_event event = convert(timeline, &block->event);
+        struct raw_event event = timeline_convert(timeline, &block->event);
         event.slow_number = block->detail ? block->detail : 1;
         if (tag_source(block->event.tag) == source && resolve(argument, sink, block->event.subject, 0, &event))
             sink->event(sink, &event);
@@ -181,7 +221,7 @@ void timeline_end_snapshot(struct timeline_recording *timeline, struct raw_sink 
     timeline->events = timeline->slow_blocks = (struct read_events){0};
     timeline->lacked_memory = false;
     if (timeline->resets) {
-        timeline->began_ticks = timeline->next_began_ticks;
-        timeline->began_unix_ns = timeline->next_began_unix_ns;
+        timeline->began_ticks = timeline->snapshot_ticks;
+        timeline->began_unix_ns = timeline->snapshot_unix_ns;
     }
 }

@@ -31,14 +31,17 @@ struct timeline_recording {
     /* During a snapshot. */
     struct read_events events, slow_blocks;
     uint64_t dropped_until;
-    uint64_t next_began_ticks, next_began_unix_ns;
+    uint64_t snapshot_ticks, snapshot_unix_ns;
     double ns_per_tick;
     bool resets, lacked_memory;
 };
 
 /* ---- For collectors. Not for hooks. ---- */
 
-/* A collector takes a new one with each table that its subjects point into, so that none is resolved too late. */
+/*
+ * A collector takes a new one with each table that its subjects point into, so that none is resolved too late.
+ * 0 if `timeline` is NULL.
+ */
 uint32_t timeline_new_source(const struct timeline_recording *timeline);
 
 /* Gives `event` its node or name, and perhaps its lock_holder. The rest is filled in. False leaves it out. */
@@ -49,8 +52,16 @@ typedef bool event_resolver(void *argument, struct raw_sink *sink, uint64_t subj
 void timeline_send(struct timeline_recording *timeline, struct raw_sink *sink, uint32_t source, event_resolver *resolve,
                    void *argument);
 
+/*
+ * Before samples are sent. A slow block's length is known exactly, but until it was overdue its samples were few, and
+ * the first may stand for time before it. So that one is cut, and if they then add up to within `error_ns` of the
+ * block's length, they are scaled to it.
+ */
+void timeline_fit_samples(struct timeline_recording *timeline, uint64_t error_ns);
+
 /* In a snapshot, for an event that a collector sends by itself. */
 uint64_t timeline_unix_ns(const struct timeline_recording *timeline, uint64_t ticks);
+struct raw_event timeline_convert(const struct timeline_recording *timeline, const struct ring_event *event);
 
 /* ---- For the recorder ---- */
 

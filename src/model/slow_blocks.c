@@ -195,19 +195,6 @@ static void find_causes(struct analysis *analysis, struct slow_block *block)
     }
 }
 
-static uint64_t find_median(const prof_profile *profile, const struct timeline_event *block)
-{
-    struct label name = profile->timeline.names[block->kind == TIMELINE_CALL ? 0 : block->subject];
-    for (const struct durations *each = profile->durations; each < profile->durations + profile->durations_count;
-         each++) {
-        bool is_named = !each->function && each->label.key == name.key && each->label.value == name.value &&
-                        (each->kind ? each->kind : TIMELINE_LABEL) == block->kind;
-        if (block->kind == TIMELINE_CALL ? each->function == node_function(profile, block->subject) : is_named)
-            return durations_percentile(each, 50);
-    }
-    return 0;
-}
-
 /* One stack may go deeper than the other, since chance decides how deep the samples name a cause. */
 static bool have_like_causes(const prof_profile *profile, const struct slow_block *a, const struct slow_block *b)
 {
@@ -229,7 +216,8 @@ static void explain_kind(struct analysis *analysis, struct slow_block *blocks, s
 {
     const prof_profile *profile = analysis->profile;
     size_t usual_count = add_usual_blocks(analysis, blocks[first].event);
-    uint64_t median_ns = find_median(profile, blocks[first].event);
+    const struct durations *durations = timeline_durations_of(profile, blocks[first].event);
+    uint64_t median_ns = durations ? durations_percentile(durations, 50) : 0;
     for (size_t i = first; i < count; i++) {
         if (!is_same_kind(profile, blocks[i].event, blocks[first].event))
             continue;

@@ -105,6 +105,42 @@ void event_append_name(struct buffer *out, const prof_profile *profile, const st
     buffer_printf(out, "%s%s%s", name.key, event->kind == TIMELINE_LABEL ? "=" : "", name.value);
 }
 
+const struct durations *timeline_durations_of(const prof_profile *profile, const struct timeline_event *block)
+{
+    for (size_t i = 0; i < profile->durations_count; i++) {
+        const struct durations *each = &profile->durations[i];
+        if (block->kind == TIMELINE_CALL) {
+            if (each->function == node_function(profile, block->subject))
+                return each;
+            continue;
+        }
+        struct label name = profile->timeline.names[block->subject];
+        if (!each->function && each->label.key == name.key && each->label.value == name.value &&
+            (each->kind ? each->kind : TIMELINE_LABEL) == block->kind)
+            return each;
+    }
+    return NULL;
+}
+
+void timeline_judge_first_pass(prof_profile *profile)
+{
+    struct timeline *timeline = &profile->timeline;
+    struct timeline_event *first = NULL;
+    bool has_other_blocks = false;
+    for (size_t i = 0; timeline->slow_ns && i < timeline->event_count; i++) {
+        struct timeline_event *event = &timeline->events[i];
+        if (event->kind == TIMELINE_PASS && event->detail == 1)
+            first = event;
+        has_other_blocks |=
+            event->kind > TIMELINE_PASS && (event->kind != TIMELINE_CALL || profile->heading.mode != PROF_MODE_TRACE);
+    }
+    bool is_slow = profile->heading.passes > 1 || !has_other_blocks;
+    if (first && first->is_slow != is_slow) {
+        first->is_slow = is_slow;
+        timeline->slow_count = is_slow ? timeline->slow_count + 1 : timeline->slow_count - 1;
+    }
+}
+
 /* ---- Trimming ---- */
 
 static int longest_first(const void *one, const void *other)
@@ -127,8 +163,10 @@ static prof_status keep_slowest(struct timeline *timeline, size_t most)
         if (timeline->events[i].is_slow)
             slow[at++] = &timeline->events[i];
     qsort(slow, count, sizeof(struct timeline_event *), longest_first);
-    for (size_t i = most; i < count; i++)
+    for (size_t i = most; i < count; i++) {
         slow[i]->is_slow = false;
+        slow[i]->detail = 0;
+    }
     free(slow);
     return PROF_OK;
 }

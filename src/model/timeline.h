@@ -17,6 +17,15 @@ void timeline_sort(prof_profile *profile);
  */
 prof_status timeline_trim(prof_profile *profile, size_t most_events, size_t most_slow);
 
+/*
+ * A scope around a whole run is not a slow block, if there are blocks inside it to look at. It becomes one again if
+ * the scope runs a second time.
+ */
+void timeline_judge_first_pass(prof_profile *profile);
+
+/* The durations of all blocks of its kind, or NULL. */
+const struct durations *timeline_durations_of(const prof_profile *profile, const struct timeline_event *block);
+
 /* Whether its subject is a node. Otherwise it is a name, or for a gap nothing. */
 static inline bool event_has_stack(const struct timeline_event *event)
 {

@@ -339,11 +339,10 @@ static bool add_with(struct event_ring *ring, struct ring_writer *writer, struct
 
 void ring_add(struct event_ring *ring, struct ring_event event, uint64_t detail)
 {
-    static HOT_TLS uint8_t usual;
-    const size_t writers = ring->capacity / 4 < SHARED_WRITERS ? ring->capacity / 4 : SHARED_WRITERS;
+    const size_t mask = ring->capacity >= 4 * SHARED_WRITERS ? SHARED_WRITERS - 1 : 3;
     bool is_added = false;
-    for (size_t tries = 0; tries < writers; tries++, usual++) {
-        size_t index = usual % writers;
+    for (size_t tries = 0; tries <= mask; tries++) {
+        size_t index = (tag_context(event.tag).thread + tries) & mask;
         if (atomic_exchange_explicit(&ring->shared[index].is_taken, true, memory_order_acquire))
             continue;
         is_added = add_with(ring, &ring->shared[index].writer, event, detail);
@@ -356,12 +355,12 @@ void ring_add(struct event_ring *ring, struct ring_event event, uint64_t detail)
 
 /* ---- Reading ---- */
 
-static bool is_wanted(const struct ring_reader *reader, uint64_t tag)
+static bool is_wanted(const struct event_reader *reader, uint64_t tag)
 {
     return tag != TAG_REMOVED && (reader->source == ANY_SOURCE || reader->source == tag_source(tag));
 }
 
-static void read_slot(const struct slow_slot *slot, const struct ring_reader *reader)
+static void read_slot(const struct slow_slot *slot, const struct event_reader *reader)
 {
     unsigned version = slot->version;
     struct ring_event block = {slot->start, slot->value, slot->subject, slot->tag};
@@ -385,7 +384,7 @@ static bool begin_reading(struct chunk *chunk)
     return false;
 }
 
-static void read_chunk(struct chunk *chunk, const struct ring_reader *reader)
+static void read_chunk(struct chunk *chunk, const struct event_reader *reader)
 {
     for (size_t index = 0, size; index < CHUNK_EVENTS; index += size) {
         struct ring_event *event = &chunk->events[index];
@@ -401,7 +400,7 @@ static void read_chunk(struct chunk *chunk, const struct ring_reader *reader)
     }
 }
 
-void ring_read(struct event_ring *ring, const struct ring_reader *reader)
+void ring_read(struct event_ring *ring, const struct event_reader *reader)
 {
     unsigned versions[MOST_SLOW_BLOCKS];
     for (size_t index = 0; index < MOST_SLOW_BLOCKS; index++) {

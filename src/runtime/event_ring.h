@@ -65,7 +65,7 @@ static inline uint64_t ring_event_end(const struct ring_event *event)
 
 #define CHUNK_BYTES 4096u
 #define RING_SLABS 256
-#define SHARED_WRITERS 16
+#define SHARED_WRITERS ((size_t)16)
 #define MOST_SLOW_BLOCKS 128
 
 /* Start from {0}. One thread uses it at a time, and never from a handler that has interrupted its own use. */
@@ -145,7 +145,7 @@ static inline bool ring_would_keep(const struct event_ring *ring, uint64_t ticks
 
 #define ANY_SOURCE 0u
 
-struct ring_reader {
+struct event_reader {
     uint32_t source;
     bool removes; /* what it reads is never read again */
     void (*event)(void *argument, const struct ring_event *event, uint64_t detail);
@@ -154,4 +154,4 @@ struct ring_reader {
 };
 
 /* The slow blocks come first. Events come roughly in the order in which they ended. */
-void ring_read(struct event_ring *ring, const struct ring_reader *reader);
+void ring_read(struct event_ring *ring, const struct event_reader *reader);

@@ -61,7 +61,8 @@ struct raw_sink {
 
     /* Durations of a function's calls, and of a label's blocks. A tick lasts `ns_per_tick`. */
     void (*latency)(struct raw_sink *sink, code_id entry, const struct histogram *ticks, double ns_per_tick);
-    void (*label_durations)(struct raw_sink *sink, const char *key, const char *value, const struct histogram *ns);
+    void (*label_durations)(struct raw_sink *sink, const char *key, const char *value, const struct histogram *ticks,
+                            double ns_per_tick);
 
     /* The same for a TIMELINE_ZONE or a TIMELINE_PASS. */
     void (*block_durations)(struct raw_sink *sink, enum timeline_kind kind, const char *name,
@@ -70,7 +71,7 @@ struct raw_sink {
     /* Says that a timeline was recorded, and how many more blocks outlasted `slow_ns`, which may be 0. */
     void (*declare_timeline)(struct raw_sink *sink, uint64_t slow_ns, uint64_t slow_count);
 
-    /* Only a label has a key. Events may come in any order, but each only once. */
+    /* Only a label has a key. Events may come in any order, but each only once. Send them before their durations. */
     uint32_t (*event_name)(struct raw_sink *sink, const char *key, const char *value);
     void (*event)(struct raw_sink *sink, const struct raw_event *event);
 

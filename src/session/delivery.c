@@ -7,6 +7,7 @@
 #include "model/copy.h"
 #include "model/filter.h"
 #include "model/metric.h"
+#include "model/timeline.h"
 #include "process/large_stack.h"
 #include "process/sandbox_events.h"
 #include "session/registry.h"
@@ -63,6 +64,8 @@ prof_status delivery_prepare(const struct session *session, prof_profile *record
 {
     const prof_options *options = &session->settings.options;
     *shown = recorded;
+    if (!session->owner->file_stem) /* a test is one pass among those of its suite */
+        timeline_judge_first_pass(recorded);
     prof_status status = options->focus ? apply_focus(options->focus, recorded, shown) : PROF_OK;
     if (status == PROF_OK && session->suspensions > 0)
         status = note_suspensions(session, *shown);

@@ -1,5 +1,6 @@
 #include "session/session.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 
 #define PASSES_WRITTEN_AT_ONCE 10
 #define WRITE_INTERVAL_NS NS_PER_S
+#define TIME_PER_WRITING_TIME 200
 
 static prof_status compose_refusal(struct session *session, const struct request *request)
 {
@@ -50,6 +52,8 @@ prof_status session_create(const struct request *request, const struct settings 
     struct session *session = calloc(1, sizeof *session);
     if (!session)
         return fail_no_memory();
+    const char *function = request->place ? request->place->function : request->owner->function;
+    snprintf(session->pass_name, sizeof session->pass_name, "%s", function ? function : "test");
     prof_mode mode;
     prof_status status = request_resolve(request, configured, &session->settings, &mode);
     if (status != PROF_OK || (status = compose_refusal(session, request)) != PROF_OK) {
@@ -58,6 +62,7 @@ prof_status session_create(const struct request *request, const struct settings 
     }
     set_up_recorder(&session->recorder, &session->settings, mode);
     session->recorder.settings.is_app_wide = request->owner->is_app_wide;
+    session->recorder.settings.pass_name = session->pass_name;
     session->owner = request->owner;
     session->recorder.program = request->owner->program ? request->owner->program() : NULL;
     session->pid = getpid();
@@ -158,10 +163,18 @@ struct job {
     prof_profile **result;
 };
 
+/* A test's name is known only once it runs. */
+static void name_pass(struct session *session)
+{
+    if (session->owner->file_stem && session->recorder.settings.timeline)
+        snprintf(session->pass_name, sizeof session->pass_name, "%s", session->owner->file_stem());
+}
+
 static prof_status finish(void *argument)
 {
     const struct job *job = argument;
     struct session *session = job->session;
+    name_pass(session);
     prof_status status = fold(session);
     if (status != PROF_OK || !session->kept)
         return status;
@@ -180,9 +193,13 @@ static prof_status finish(void *argument)
 
 prof_status session_write(struct session *session)
 {
+    uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     prof_status status = on_large_stack(finish, &(struct job){session, .writes = true});
     session->has_unwritten = false;
-    session->write_due_ns = clock_ns(CLOCK_MONOTONIC) + WRITE_INTERVAL_NS;
+    /* A timeline makes each write longer than the last, until it is full. The first also reads the program's names. */
+    bool grows = session->recorder.timeline_memory && session->ended_passes > 1;
+    uint64_t fair_ns = grows ? (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) * TIME_PER_WRITING_TIME : 0;
+    session->write_due_ns = clock_ns(CLOCK_MONOTONIC) + (fair_ns > WRITE_INTERVAL_NS ? fair_ns : WRITE_INTERVAL_NS);
     return status;
 }
 
@@ -226,6 +243,7 @@ static prof_status take_snapshot(void *argument)
 {
     const struct job *job = argument;
     struct session *session = job->session;
+    name_pass(session);
     prof_profile *profile = profile_create(), *shown = NULL;
     prof_status status = !profile ? PROF_ERR_NOMEM : session->kept ? profile_merge(profile, session->kept) : PROF_OK;
     if (status == PROF_OK)

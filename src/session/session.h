@@ -12,6 +12,7 @@ struct session {
     char *refusal; /* the error for whoever is refused while it runs */
     pid_t pid;
     uint64_t place;
+    char pass_name[128];
     struct settings settings;
     bool may_be_too_short; /* to be written: it has a min_duration, or its owner has */
 

@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "imports/libraries.h"
+#include "model/durations.h"
 #include "model/metric.h"
 #include "model/timeline.h"
 #include "runtime/histogram.h"
@@ -235,9 +236,10 @@ static void latency(struct raw_sink *raw, code_id entry, const struct histogram 
         add_durations(sink->profile, (struct durations){.function = index}, ticks, ns_per_tick);
 }
 
-static void label_durations(struct raw_sink *raw, const char *key, const char *value, const struct histogram *ns)
+static void label_durations(struct raw_sink *raw, const char *key, const char *value, const struct histogram *ticks,
+                            double ns_per_tick)
 {
-    add_durations(sink_of(raw)->profile, (struct durations){.label = {key, value}}, ns, 1);
+    add_durations(sink_of(raw)->profile, (struct durations){.label = {key, value}}, ticks, ns_per_tick);
 }
 
 static void block_durations(struct raw_sink *raw, enum timeline_kind kind, const char *name,
@@ -268,7 +270,10 @@ static void event(struct raw_sink *raw, const struct raw_event *given)
     struct timeline_event event = {given->start_unix_ns, given->value, .context = context,
                                    .kind = given->kind & TIMELINE_KIND_MASK, .is_slow = given->slow_number != 0};
     event.subject = event_has_stack(&event) ? node : given->name;
-    event.detail = (event.is_slow ? given->slow_number : given->lock_holder) & TIMELINE_DETAIL_MASK;
+    /* The profile may hold a scope's earlier passes. */
+    const struct durations *earlier = event.is_slow ? timeline_durations_of(sink->profile, &event) : NULL;
+    uint64_t number = given->slow_number + (earlier ? durations_count(earlier) : 0);
+    event.detail = (event.is_slow ? number : given->lock_holder) & TIMELINE_DETAIL_MASK;
     if (event.kind != TIMELINE_SAMPLE || !is_stub_of_hook(sink->profile, node))
         profile_add_event(sink->profile, event);
 }

@@ -121,7 +121,7 @@ START_TEST(durations_are_scaled_and_never_pass_their_maximum)
     prof_profile *profile = profile_create();
     struct raw_sink *sink = open_sink(profile);
     sink->latency(sink, CODE_OF(place_of_call), &ticks, 2);
-    sink->label_durations(sink, "route", "/home", &ticks);
+    sink->label_durations(sink, "route", "/home", &ticks, 1);
     ck_assert_int_eq(symbols_close_sink(sink), PROF_OK);
     const struct durations *calls = &profile->durations[0], *blocks = &profile->durations[1];
     ck_assert_str_eq(profile->functions[calls->function].name, "place_of_call");

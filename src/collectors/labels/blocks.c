@@ -7,9 +7,10 @@
 #include "base/once.h"
 #include "collectors/labels/jumps.h"
 #include "collectors/labels/labels.h"
+#include "collectors/open_blocks.h"
+#include "collectors/ticks.h"
 #include "process/thread_events.h"
 #include "prof.h"
-#include "runtime/clock.h"
 #include "runtime/code.h"
 #include "runtime/labels/labels.h"
 #include "runtime/sandbox.h"
@@ -23,10 +24,11 @@ struct place {
 
 struct block {
     uint64_t token;
-    uint64_t began_ns;
+    uint64_t start; /* in ticks */
     struct place place;
     uint32_t single; /* its own label */
     uint32_t labels; /* with those around it */
+    bool is_watched;
 };
 
 struct blocks {
@@ -47,15 +49,18 @@ OVERHEAD_CODE static void end_blocks(struct blocks *blocks, size_t count, bool a
     if (count >= blocks->count || is_sandboxed())
         return;
     int saved_errno = errno;
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    uint64_t now = ticks_now();
     profiler_enter();
     __atomic_store_n(&this_thread.labels, count ? blocks->open[count - 1].labels : LABELS_NONE, __ATOMIC_RELEASE);
     struct rcu_read read = rcu_read_lock(&labels_rcu);
     while (blocks->count > count) {
         const struct block *block = &blocks->open[--blocks->count];
         if (read.target && are_timed)
-            labels_add_duration(read.target, block->single, now_ns - block->began_ns);
-        labels_release(block->labels);
+            labels_add_block(read.target, block->single, block->labels, block->start, ticks_between(block->start, now));
+        if (block->is_watched)
+            block_ended();
+        if (block->labels != block->single)
+            labels_release(block->labels);
         labels_release(block->single);
     }
     rcu_read_unlock(read);
@@ -119,6 +124,7 @@ static void prepare_process(void)
 {
     has_cleanup_key = pthread_key_create(&cleanup_key, on_thread_end) == 0;
     jumps_listen(on_jump);
+    ticks_prepare();
 }
 
 static struct blocks *create_blocks(void)
@@ -146,11 +152,15 @@ static uint64_t push_block(struct labels_recording *recording, struct blocks *bl
     block->single = label_single(key ? key : "", value ? value : "", &overflowed);
     block->labels = labels_with(this_thread.labels, block->single, &overflowed);
     labels_hold(block->single);
-    labels_hold(block->labels);
+    if (block->labels != block->single)
+        labels_hold(block->labels);
     if (overflowed)
         labels_note_overflow(recording);
     __atomic_store_n(&this_thread.labels, block->labels, __ATOMIC_RELEASE);
-    block->began_ns = clock_ns(CLOCK_MONOTONIC);
+    block->start = ticks_now();
+    block->is_watched = labels_are_watched(recording);
+    if (block->is_watched)
+        block_began(block->start);
     return block->token;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "collectors/collector.h"
+#include "collectors/timeline.h"
 #include "runtime/arena.h"
 #include "runtime/histogram.h"
 #include "runtime/labels/labels.h"
@@ -30,6 +31,8 @@ struct labels_recording {
     _Atomic(struct arena *) arena; /* made by the first block, since most sessions have none */
     _Atomic(void *) pages[SINGLE_LABEL_NUMBERS / PAGE_LABELS]; /* each points to its labels' durations */
     size_t max_memory;
+    struct timeline_recording *timeline; /* or NULL */
+    uint32_t source;
     bool follows_one_thread;
     _Atomic(const void *) only_thread;
     atomic_bool is_resumed, overflowed, lacked_memory;
@@ -51,19 +54,41 @@ static void *linked(struct labels_recording *recording, _Atomic(void *) *link, s
     return created && atomic_compare_exchange_strong(link, &found, created) ? created : found;
 }
 
-void labels_add_duration(struct labels_recording *recording, uint32_t single, uint64_t ns)
+static uint64_t count_of(const struct durations *durations)
+{
+    uint64_t count = 0;
+    for (unsigned bucket = 0; durations && bucket < HISTOGRAM_BUCKETS; bucket++)
+        count += durations->counts[bucket];
+    return count;
+}
+
+bool labels_are_watched(const struct labels_recording *recording)
+{
+    return recording->timeline && recording->timeline->slow_ticks != UINT64_MAX;
+}
+
+void labels_add_block(struct labels_recording *recording, uint32_t single, uint32_t labels, uint64_t start,
+                      uint64_t ticks)
 {
     if (!recording->is_resumed || (recording->follows_one_thread && recording->only_thread != thread_self()))
         return;
     _Atomic(void *) *page = linked(recording, &recording->pages[single / PAGE_LABELS], PAGE_LABELS * sizeof *page);
     struct durations *durations = page ? linked(recording, &page[single % PAGE_LABELS], sizeof *durations) : NULL;
-    if (!durations) {
+    if (durations) {
+        for (uint64_t max = durations->max; ticks > max && !atomic_compare_exchange_weak(&durations->max, &max, ticks);)
+            continue;
+        durations->counts[histogram_bucket(ticks)]++;
+    } else {
         labels_note_no_memory(recording);
-        return;
     }
-    for (uint64_t max = durations->max; ns > max && !atomic_compare_exchange_weak(&durations->max, &max, ns);)
-        continue;
-    durations->counts[histogram_bucket(ns)]++;
+    struct timeline_recording *timeline = recording->timeline;
+    if (!timeline)
+        return;
+    struct raw_context context = {.thread = thread_identity(), .labels = labels};
+    struct ring_event event = {start, ticks, single, event_tag(recording->source, TIMELINE_LABEL, context)};
+    if (ticks >= timeline->slow_ticks)
+        ring_keep_slow(&timeline->ring, event, ring_would_keep(&timeline->ring, ticks) ? count_of(durations) : 0);
+    ring_add(&timeline->ring, event, 0);
 }
 
 void labels_note_overflow(struct labels_recording *recording)
@@ -99,12 +124,24 @@ static void send_durations(struct raw_sink *sink, uint32_t single, struct durati
     histogram.max = histogram_bucket(max) == histogram_bucket(least_max) ? max : least_max;
     const struct label_set *label = label_set_by_number(single);
     if (!is_empty)
-        sink->label_durations(sink, label->key, label->value, &histogram);
+        sink->label_durations(sink, label->key, label->value, &histogram, ns_per_tick());
+}
+
+static bool name_event(void *unused, struct raw_sink *sink, uint64_t single, uint64_t detail, struct raw_event *event)
+{
+    (void)unused, (void)detail;
+    const struct label_set *label = label_set_by_number((uint32_t)single);
+    event->name = sink->event_name(sink, label->key, label->value);
+    return true;
 }
 
 static void snapshot(void *argument, struct raw_sink *sink, bool reset)
 {
     struct labels_recording *recording = argument;
+    if (recording->timeline)
+        timeline_send(recording->timeline, sink, recording->source, name_event, NULL);
+    if (recording->arena)
+        ticks_measure_rate();
     for (uint32_t first = 0; recording->arena && first < SINGLE_LABEL_NUMBERS; first += PAGE_LABELS) {
         _Atomic(void *) *page = recording->pages[first / PAGE_LABELS];
         for (uint32_t index = 0; page && index < PAGE_LABELS; index++)
@@ -132,6 +169,8 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     if (!recording)
         return fail_no_memory();
     recording->max_memory = settings->max_memory;
+    recording->timeline = settings->timeline;
+    recording->source = timeline_new_source(settings->timeline);
     recording->follows_one_thread = settings->threads == PROF_THREADS_CURRENT;
     /* Not at the last close, when another collector may still be open. */
     if (open_count++ == 0)
@@ -175,8 +214,11 @@ static void close_recording(void *argument)
     struct labels_recording *recording = argument;
     open_count--;
     rest(recording);
-    if (!rcu_synchronize(&labels_rcu))
+    if (!rcu_synchronize(&labels_rcu)) {
+        if (recording->timeline)
+            recording->timeline->has_stuck_writer = true;
         return;
+    }
     arena_destroy(recording->arena);
     free(recording);
 }

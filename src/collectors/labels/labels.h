@@ -14,4 +14,10 @@ extern struct rcu_ptr labels_rcu;
 
 void labels_note_overflow(struct labels_recording *recording);
 void labels_note_no_memory(struct labels_recording *recording);
-void labels_add_duration(struct labels_recording *recording, uint32_t single, uint64_t ns);
+
+/* Whether its blocks are shown to the sampler: see open_blocks.h. */
+bool labels_are_watched(const struct labels_recording *recording);
+
+/* For a block of the label `single`, inside the set `labels`, that ends now. */
+void labels_add_block(struct labels_recording *recording, uint32_t single, uint32_t labels, uint64_t start,
+                      uint64_t ticks);

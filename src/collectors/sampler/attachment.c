@@ -34,7 +34,9 @@ static struct sampled_thread *add_thread(struct thread *entry)
     thread->random = mix_bits(clock_ns(CLOCK_MONOTONIC)) + (uint64_t)entry->tid;
     thread->remote = (struct remote_event){0};
     thread->wall = (struct wall_view){0};
-    thread->queued_ns = 0;
+    thread->queued_ns = thread->dense_interval_ns = 0;
+    thread->last_source = 0;
+    thread->is_armed_densely = false;
     tick_audit_reset(&thread->audit);
     thread->is_ready = false;
     bool is_other = entry->owner != thread_self();

@@ -84,3 +84,13 @@ static inline void add_cpu_sample(struct recording *recording, struct sampled_th
     thread->span_weight_ns += weight_ns;
     recording->sampled_ns += weight_ns;
 }
+
+static inline void add_cpu_event(struct recording *recording, struct sampled_thread *thread, uint32_t source,
+                                 const struct stack_entry *entry, uint64_t weight_ns, uint64_t ago_ns)
+{
+    if (!recording->timeline)
+        return;
+    add_event(recording, source, entry, STATE_RUNNING, weight_ns, ago_ns);
+    thread->last_entry = entry;
+    thread->last_source = source;
+}

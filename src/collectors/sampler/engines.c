@@ -128,9 +128,13 @@ static uint64_t find_tick_ns(void)
     return is_credible ? timespec_ns(resolution) : NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
 }
 
+#define TICKS_TO_EXPLAIN_A_BLOCK 16
+
 /* Timers cost least, to start and to run. Threads that they would get wrong are left to tick_audit.h. */
 static bool prefers_timers(const struct collector_settings *settings)
 {
+    if (settings->slow_ns && settings->slow_ns < TICKS_TO_EXPLAIN_A_BLOCK * tick_ns)
+        return false;
     return settings->is_app_wide && (settings->hz <= 0 || NS_PER_S / (uint64_t)settings->hz >= tick_ns);
 }
 

@@ -42,6 +42,7 @@ static void record(struct recording *recording, struct sampled_thread *thread, s
     if (sample.was_masked)
         recording_totals(recording, thread_identity())->values[TOTAL_SPANS] |= SPAN_MASKED;
     struct stack_entry *entry = NULL;
+    const uint32_t source = recording->source;
     if (sample.weight_ns > 0 || (sample.on_tick && tick_audit_wants_stack(thread))) {
         struct stack_key key = {thread_identity(), this_thread.labels, sample.kind};
         entry = find_interrupted_stack(recording->table, key, context);
@@ -50,6 +51,7 @@ static void record(struct recording *recording, struct sampled_thread *thread, s
         add_cpu_sample(recording, thread, entry, sample.weight_ns);
         if (sample.on_tick)
             entry->values[VALUE_TICK_SAMPLES]++;
+        add_cpu_event(recording, thread, source, entry, sample.weight_ns, 0);
     }
     if (tick_audit_observe(thread, &sample, entry))
         remote_events_wake();
@@ -75,6 +77,19 @@ static void rest(const struct engine *engine, struct sampled_thread *thread)
         engine->arm(thread, thread->interval_ns);
 }
 
+/* Slowing down starts at a random point, or else the time just after each overdue block would never be sampled. */
+static struct sample take_recorded(const struct engine *engine, const struct recording *recording,
+                                   struct sampled_thread *thread, const siginfo_t *signal)
+{
+    if (!thread->is_armed_densely)
+        return take(engine, thread, signal, recording_interval(recording));
+    uint64_t dense_ns = thread->dense_interval_ns;
+    struct sample sample = take(engine, thread, signal, dense_ns);
+    if (dense_ns == 0 && atomic_exchange(&thread->is_armed_densely, false))
+        engine->arm(thread, recording_interval(recording));
+    return sample;
+}
+
 static void take_sample(struct recording *recording, const siginfo_t *signal, const ucontext_t *context)
 {
     struct sampled_thread *thread = sampled_thread_own();
@@ -85,7 +100,7 @@ static void take_sample(struct recording *recording, const siginfo_t *signal, co
         thread->is_unreachable = false;
     if (recording && thread->recorded) {
         atomic_store_explicit(&thread->idle_signals, 0, memory_order_relaxed);
-        record(recording, thread, take(engine, thread, signal, recording_interval(recording)), context);
+        record(recording, thread, take_recorded(engine, recording, thread, signal), context);
     } else if (thread->armed) {
         take(engine, thread, signal, 0);
         if (++thread->idle_signals >= IDLE_SIGNALS_BEFORE_REST)

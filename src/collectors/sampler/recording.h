@@ -1,6 +1,7 @@
 /* What the sampler gathers for one session, and how densely. Signal-safe. */
 #pragma once
 #include "collectors/collector.h"
+#include "collectors/timeline.h"
 #include "runtime/clock.h"
 #include "runtime/rcu.h"
 #include "runtime/stack_table.h"
@@ -57,7 +58,9 @@ struct recording {
     bool may_open_events; /* the user has not named an engine that does without them */
     unsigned adaptive_share;
     _Atomic(struct stack_table *) table;
-    _Atomic uint64_t sampled_ns; /* the weight of all CPU samples so far */
+    struct timeline_recording *timeline; /* or NULL */
+    _Atomic uint32_t source;             /* of the table's events. It changes after the table, so read it before. */
+    _Atomic uint64_t sampled_ns;         /* the weight of all CPU samples so far */
     atomic_uint troubles;
 
     /* Under the registry's lock. */
@@ -68,6 +71,7 @@ struct recording {
     bool has_run_delay; /* /proc has given it for some thread */
     pid_t only_tid;     /* for threads=current */
     uint64_t wall_sampled_ns;
+    uint64_t first_ticks; /* when it was opened, if it has a timeline */
     uint64_t process_since_ns;
     int64_t unseen_cpu_ns;    /* what the process used beyond the threads that we know */
     uint64_t lockstep_cpu_ns; /* of threads that were in step with the tick, and had nothing else */
@@ -118,6 +122,19 @@ static inline void add_sample(struct stack_entry *entry, uint64_t weight_ns)
     entry->values[VALUE_WEIGHT_NS] += weight_ns;
     entry->values[VALUE_SAMPLES]++;
     entry->values[VALUE_SQUARED_US] += weight_ns / NS_PER_US * (weight_ns / NS_PER_US);
+}
+
+/* Puts time on the timeline, if there is one. It stands for the time before `ago_ns`. */
+static inline void add_event(struct recording *recording, uint32_t source, const struct stack_entry *entry,
+                             enum run_state state, uint64_t weight_ns, uint64_t ago_ns)
+{
+    if (!recording->timeline || entry->frames[0] == CODE_OVERHEAD)
+        return;
+    uint64_t tag =
+        event_tag(source, TIMELINE_SAMPLE,
+                  (struct raw_context){.thread = entry->key.thread, .labels = entry->key.labels, .state = state});
+    ring_add(&recording->timeline->ring,
+             (struct ring_event){ticks_now() - ticks_of_ns(ago_ns), weight_ns, (uintptr_t)entry, tag}, 0);
 }
 
 static inline uint64_t minus_or_zero(uint64_t from, uint64_t amount)

@@ -44,7 +44,10 @@ static void record_sample(const struct ring_sample *sample, void *argument)
     }
     struct stack_key key = {thread_identity_of(drain->thread->entry), 0, SAMPLE_RUNNING};
     struct stack_entry *entry = stack_table_find(drain->recording->table, key, scratch->frames, depth);
-    add_cpu_sample(drain->recording, drain->thread, entry, remote_event_weight(remote));
+    uint64_t weight_ns = remote_event_weight(remote);
+    add_cpu_sample(drain->recording, drain->thread, entry, weight_ns);
+    add_cpu_event(drain->recording, drain->thread, drain->recording->source, entry, weight_ns,
+                  minus_or_zero(clock_ns(CLOCK_MONOTONIC), sample->time_ns));
 }
 
 static void read_ring(void *argument)

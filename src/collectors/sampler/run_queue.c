@@ -42,16 +42,17 @@ static void update_wakeup_share(struct sampled_thread *thread)
         view->wakeup_share = (double)sleeps / (double)(sleeps + preemptions);
 }
 
-/* The rounds in which it was queueing already were taken for more of the wait. */
-static void charge_to_wait(struct stack_entry *totals, struct wall_view *view, uint64_t queued_ns)
+/* The rounds in which it was queueing already were taken for more of the wait. Returns their time. */
+static uint64_t charge_to_wait(struct stack_entry *totals, struct wall_view *view, uint64_t queued_ns)
 {
     uint64_t mistaken_ns = queued_ns < view->presumed_ns ? queued_ns : view->presumed_ns;
     view->wait->values[VALUE_QUEUED_NS] += queued_ns;
     if (mistaken_ns > view->wait->values[VALUE_WEIGHT_NS])
-        return;
+        return mistaken_ns;
     view->presumed_ns -= mistaken_ns;
     view->wait->values[VALUE_WEIGHT_NS] -= mistaken_ns;
     totals->values[TOTAL_RUNNABLE_NS] += mistaken_ns;
+    return mistaken_ns;
 }
 
 /* The part of the delay that fell while the recording was resumed, in proportion. */
@@ -70,21 +71,39 @@ static uint64_t take_run_delay(struct recording *recording, struct sampled_threa
     return (uint64_t)(delay * (recorded_share < 1 ? recorded_share : 1));
 }
 
-static void book(struct recording *recording, struct sampled_thread *thread, uint64_t queued_ns)
+/* The stack is that of its last wait or its last sample, whichever it more likely queued after. */
+static void add_queueing_event(struct recording *recording, struct sampled_thread *thread, uint64_t queued_ns,
+                               uint64_t weight_ns)
+{
+    struct wall_view *view = &thread->wall;
+    if (!recording->timeline || (view->unplaced_ns += queued_ns) <= weight_ns / NEGLIGIBLE_PART)
+        return;
+    const struct stack_entry *entry = thread->last_source == recording->source ? thread->last_entry : NULL;
+    if (view->wait && (!entry || view->wakeup_share > 0.5))
+        entry = view->wait;
+    const code_id unsampled = CODE_UNSAMPLED;
+    if (!entry)
+        entry = stack_table_find(
+            recording->table, (struct stack_key){thread_identity_of(thread->entry), 0, SAMPLE_RUNNING}, &unsampled, 1);
+    add_event(recording, recording->source, entry, STATE_QUEUED, view->unplaced_ns, 0);
+    view->unplaced_ns = 0;
+}
+
+static void book(struct recording *recording, struct sampled_thread *thread, uint64_t queued_ns, uint64_t weight_ns)
 {
     struct stack_entry *totals = recording_totals(recording, thread_identity_of(thread->entry));
     totals->values[TOTAL_RUN_DELAY_NS] += queued_ns;
     uint64_t after_wakeups_ns = thread->wall.wait ? (uint64_t)((double)queued_ns * thread->wall.wakeup_share) : 0;
-    if (after_wakeups_ns > 0)
-        charge_to_wait(totals, &thread->wall, after_wakeups_ns);
+    uint64_t mistaken_ns = after_wakeups_ns > 0 ? charge_to_wait(totals, &thread->wall, after_wakeups_ns) : 0;
     thread->queued_ns += queued_ns - after_wakeups_ns;
+    add_queueing_event(recording, thread, queued_ns - mistaken_ns, weight_ns);
 }
 
 void run_queue_account_stall(struct recording *recording, struct sampled_thread *thread, uint64_t weight_ns)
 {
     thread->wall.run_delay_ns += weight_ns;
     update_wakeup_share(thread);
-    book(recording, thread, weight_ns);
+    book(recording, thread, weight_ns, weight_ns);
 }
 
 void run_queue_account(struct recording *recording, struct sampled_thread *thread, uint64_t weight_ns)
@@ -94,5 +113,5 @@ void run_queue_account(struct recording *recording, struct sampled_thread *threa
         return;
     if (queued_ns > weight_ns / NEGLIGIBLE_PART)
         update_wakeup_share(thread);
-    book(recording, thread, queued_ns);
+    book(recording, thread, queued_ns, weight_ns);
 }

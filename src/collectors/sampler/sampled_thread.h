@@ -39,7 +39,9 @@ struct wall_view {
     uint64_t run_delay_ns, run_delay_at_ns;
     uint64_t weight_since_ns; /* of its rounds since then */
     uint64_t sleeps, preemptions, switches_at_cpu_ns;
-    double wakeup_share; /* of its recent turns in the run queue */
+    double wakeup_share;   /* of its recent turns in the run queue */
+    uint64_t looked_at_ns; /* while it is sampled densely, and so apart from the rounds; else 0 */
+    uint64_t unplaced_ns;  /* of queueing, too little so far for an event */
 };
 
 /* See wait_files.h. */
@@ -79,6 +81,13 @@ struct sampled_thread {
     struct remote_event remote;
     struct tick_audit audit;
     _Atomic uint64_t queued_ns; /* after preemptions, for its next sample to place */
+
+    /* Its last sample, if `last_source` is still the recording's. Read that first. */
+    _Atomic(const struct stack_entry *) last_entry;
+    _Atomic uint32_t last_source;
+
+    _Atomic uint64_t dense_interval_ns; /* while it has a block that is overdue, or else 0: see overdue.h */
+    atomic_bool is_armed_densely;
 
     /* Under the registry's lock. */
     bool was_attached;

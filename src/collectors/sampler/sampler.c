@@ -8,6 +8,7 @@
 #include "collectors/sampler/signals.h"
 #include "collectors/sampler/snapshot.h"
 #include "collectors/sampler/wall_sampler.h"
+#include "collectors/stacks.h"
 #include "process/background.h"
 #include "process/signal_hooks.h"
 #include "process/thread_events.h"
@@ -55,8 +56,8 @@ static prof_status acquire_threads(struct recording *recording)
     if (status != PROF_OK)
         return status;
     const struct collector_settings *settings = recording->settings;
-    recording->needs_wall_sampler =
-        settings->clock == PROF_CLOCK_WALL || (!sees_new_threads && settings->threads == PROF_THREADS_ALL);
+    recording->needs_wall_sampler = settings->clock == PROF_CLOCK_WALL || settings->slow_ns ||
+                                    (!sees_new_threads && settings->threads == PROF_THREADS_ALL);
     status = recording->needs_wall_sampler ? wall_sampler_acquire() : PROF_OK;
     if (status != PROF_OK)
         release_threads();
@@ -92,6 +93,9 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     recording->settings = settings;
     recording->table = stack_table_create(settings->max_memory);
     recording->table_number = ++tables_created;
+    recording->timeline = settings->timeline;
+    recording->source = timeline_new_source(settings->timeline);
+    recording->first_ticks = settings->timeline ? ticks_now() : 0;
     prof_status status = recording->table ? PROF_OK : fail_no_memory();
     if (status == PROF_OK)
         status = engine_choose(settings, &recording->engine, &recording->engine_reason);
@@ -174,10 +178,27 @@ static void empty_table(struct stack_table *table)
             entry->values[index] = 0;
 }
 
+static bool find_stack(void *unused, struct raw_sink *sink, uint64_t subject, uint64_t detail, struct raw_event *event)
+{
+    (void)unused, (void)detail;
+    event->node = send_stack(sink, (const struct stack_entry *)(uintptr_t)subject);
+    return true;
+}
+
+/* False if a handler is stuck. */
+static bool wait_for_handlers(const struct recording *recording)
+{
+    bool have_left = rcu_synchronize(&sampling_rcu);
+    if (!have_left && recording->timeline)
+        recording->timeline->has_stuck_writer = true;
+    return have_left;
+}
+
 static void snapshot_recording(void *opened, struct raw_sink *sink, bool reset)
 {
     struct recording *recording = opened;
     struct stack_table *table = recording->table;
+    const uint32_t source = recording->source;
     struct stack_table *fresh = reset ? stack_table_create(recording->settings->max_memory) : NULL;
 
     thread_registry_lock();
@@ -201,14 +222,20 @@ static void snapshot_recording(void *opened, struct raw_sink *sink, bool reset)
     if (fresh) {
         recording->table = fresh;
         recording->table_number = ++tables_created;
+        recording->source = timeline_new_source(recording->timeline);
     }
     thread_registry_unlock();
-    bool unused = fresh && rcu_synchronize(&sampling_rcu);
+    bool unused = fresh && wait_for_handlers(recording);
 
     sink->mode = recording->settings->mode;
     sink->declare(sink, PROF_METRIC_TIME, false);
     sink->declare(sink, PROF_METRIC_SAMPLES, false);
     send_samples(&recorded, sink);
+    if (recording->timeline) {
+        bool has_waits = recording->settings->clock == PROF_CLOCK_WALL;
+        timeline_fit_samples(recording->timeline, has_waits ? 2 * SPARSEST_INTERVAL_NS : 0);
+        timeline_send(recording->timeline, sink, source, find_stack, NULL);
+    }
     if (unused)
         stack_table_destroy(table);
     else if (reset && !fresh)
@@ -223,7 +250,7 @@ static void close_recording(void *opened)
     if (recording->uses_remote_events)
         remote_events_release();
     release_threads();
-    if (rcu_synchronize(&sampling_rcu))
+    if (wait_for_handlers(recording))
         free_recording(recording);
 }
 

@@ -32,6 +32,9 @@ bool thread_clock_start(struct recording *recording, struct sampled_thread *thre
     uint64_t interval = recording_interval(recording);
     ring_drain(NULL, thread);
     thread->span_weight_ns = 0;
+    thread->wall.looked_at_ns = 0;
+    if (thread->dense_interval_ns)
+        thread->dense_interval_ns = 0;
     thread->recorded = true;
     if (thread->is_spared)
         troubles |= TROUBLE_SMALL_STACKS;

@@ -8,6 +8,7 @@
 #include "base/fork.h"
 #include "collectors/sampler/attachment.h"
 #include "collectors/sampler/libc_waits.h"
+#include "collectors/sampler/overdue.h"
 #include "collectors/sampler/run_queue.h"
 #include "collectors/sampler/wait_files.h"
 #include "process/background.h"
@@ -24,12 +25,13 @@
 
 static struct background *wall_thread;
 static unsigned users;
-static atomic_bool resting;
+static atomic_bool resting, has_new_recording;
 
 /* The wall sampler's own. */
 static struct {
     uint64_t last_ns;
     uint64_t interval_ns;
+    uint64_t due_ns; /* of the next; it wakes in between to watch blocks */
     uint64_t random;
     unsigned idle;
 } rounds;
@@ -83,7 +85,8 @@ static struct stack_entry *find_wait(struct recording *recording, struct sampled
                                      uint64_t weight_ns)
 {
     unsigned still_rounds = thread->wall.still_rounds = ran_ns == 0 ? thread->wall.still_rounds + 1 : 0;
-    if (thread->wall.is_waiting && still_rounds > ROUNDS_BETWEEN_LOOKS && still_rounds % ROUNDS_BETWEEN_LOOKS != 0) {
+    if (thread->wall.is_waiting && !thread->wall.looked_at_ns && still_rounds > ROUNDS_BETWEEN_LOOKS &&
+        still_rounds % ROUNDS_BETWEEN_LOOKS != 0) {
         thread->wall.presumed_ns += weight_ns;
         return thread->wall.wait;
     }
@@ -131,6 +134,7 @@ static void sample_thread(struct recording *recording, struct sampled_thread *th
     if (wait) {
         view->wait = wait;
         add_sample(wait, weight_ns);
+        add_event(recording, recording->source, wait, STATE_WAITING, weight_ns, 0);
     } else {
         recording_totals(recording, thread_identity_of(thread->entry))->values[TOTAL_RUNNABLE_NS] += weight_ns;
     }
@@ -164,10 +168,49 @@ static void sample_all(uint64_t weight_ns)
     FOR_EACH_SAMPLED_THREAD(thread) {
         thread_registry_lock();
         struct recording *recording = wanting_recording();
-        if (recording && thread->recorded)
+        if (recording && thread->recorded && !thread->wall.looked_at_ns)
             sample_thread(recording, thread, weight_ns);
         thread_registry_unlock();
     }
+}
+
+/*
+ * An overdue thread leaves the rounds, and each look at it stands for the time since the last. The time between the
+ * last round and its first look is dropped: the round after its last look makes up for that, on average.
+ */
+static uint64_t watch_thread(struct recording *recording, struct sampled_thread *thread)
+{
+    struct wall_view *view = &thread->wall;
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    if (view->looked_at_ns)
+        sample_thread(recording, thread, now_ns - view->looked_at_ns);
+    if (!thread->recorded) /* it has ended */
+        return UINT64_MAX;
+    uint64_t sleep_ns = overdue_update(recording, thread);
+    if (thread->dense_interval_ns && !view->looked_at_ns)
+        view->weight_since_ns += now_ns - rounds.last_ns;
+    view->looked_at_ns = thread->dense_interval_ns ? now_ns : 0;
+    return sleep_ns;
+}
+
+/* Returns how soon to do it again, which is UINT64_MAX if no block is watched. */
+static uint64_t watch_blocks(void)
+{
+    uint64_t sleep_ns = UINT64_MAX;
+    bool is_watching = true;
+    FOR_EACH_SAMPLED_THREAD(thread) {
+        thread_registry_lock();
+        struct recording *recording = wanting_recording();
+        is_watching = recording && recording->settings->slow_ns && open_blocks_exist;
+        uint64_t wanted_ns = is_watching && thread->recorded ? watch_thread(recording, thread) : UINT64_MAX;
+        uint64_t search_ns = is_watching ? overdue_search_interval(recording) : UINT64_MAX;
+        thread_registry_unlock();
+        if (!is_watching)
+            break;
+        sleep_ns = wanted_ns < sleep_ns ? wanted_ns : sleep_ns;
+        sleep_ns = search_ns < sleep_ns ? search_ns : sleep_ns;
+    }
+    return sleep_ns;
 }
 
 static bool goes_to_rest(void)
@@ -181,21 +224,35 @@ static bool goes_to_rest(void)
     return !resumed_meanwhile;
 }
 
-static uint64_t take_round(void *unused)
+/* False if it goes to rest. */
+static bool take_round(uint64_t now_ns)
 {
-    (void)unused;
-    uint64_t now = clock_ns(CLOCK_MONOTONIC), cpu_before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t weight_ns = rounds.last_ns ? now - rounds.last_ns : 0;
+    uint64_t weight_ns = rounds.last_ns ? now_ns - rounds.last_ns : 0;
     if (begin_round(weight_ns)) {
         rounds.idle = 0;
         if (weight_ns > 0)
             sample_all(weight_ns);
     } else if (goes_to_rest()) {
-        rounds.last_ns = 0;
-        return BACKGROUND_UNTIL_WOKEN;
+        rounds.last_ns = rounds.due_ns = 0;
+        return false;
     }
-    rounds.last_ns = now;
-    uint64_t sleep_ns = rounds.interval_ns / 2 + random_below(&rounds.random, rounds.interval_ns);
+    rounds.last_ns = now_ns;
+    return true;
+}
+
+static uint64_t take_step(void *unused)
+{
+    (void)unused;
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), cpu_before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t sleep_ns = minus_or_zero(rounds.due_ns, now_ns);
+    if (atomic_exchange(&has_new_recording, false) || sleep_ns == 0) {
+        if (!take_round(now_ns))
+            return BACKGROUND_UNTIL_WOKEN;
+        sleep_ns = rounds.interval_ns / 2 + random_below(&rounds.random, rounds.interval_ns);
+    }
+    uint64_t watch_ns = watch_blocks();
+    rounds.due_ns = now_ns + sleep_ns;
+    sleep_ns = watch_ns < sleep_ns ? watch_ns : sleep_ns;
     uint64_t least_ns = (DUTY_CYCLE - 1) * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
     return sleep_ns > least_ns ? sleep_ns : least_ns;
 }
@@ -215,10 +272,10 @@ prof_status wall_sampler_acquire(void)
     if (users == 0) {
         libc_waits_prepare();
         wait_files_watch();
-        rounds.last_ns = 0;
+        rounds.last_ns = rounds.due_ns = 0;
         rounds.interval_ns = DENSEST_INTERVAL_NS;
         rounds.random = clock_ns(CLOCK_MONOTONIC);
-        prof_status status = background_start("prof-sampler", take_round, NULL, &wall_thread);
+        prof_status status = background_start("prof-sampler", take_step, NULL, &wall_thread);
         if (status != PROF_OK)
             return status;
     }
@@ -235,6 +292,8 @@ void wall_sampler_release(void)
 
 void wall_sampler_wake(void)
 {
-    if (resting && atomic_exchange(&resting, false))
-        background_wake(wall_thread);
+    if (!resting || !atomic_exchange(&resting, false))
+        return;
+    has_new_recording = true;
+    background_wake(wall_thread);
 }

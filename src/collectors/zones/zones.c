@@ -20,7 +20,7 @@ static struct zone_buffer *create_buffer(const struct collector_settings *settin
     buffer->generation = zone_hooks_new_generation();
     buffer->max_memory = settings->max_memory;
     buffer->timeline = settings->timeline;
-    buffer->source = settings->timeline ? timeline_new_source(settings->timeline) : 0;
+    buffer->source = timeline_new_source(settings->timeline);
     return buffer;
 }
 

@@ -1,0 +1,1 @@
+prof_sources += files('passes.c')
