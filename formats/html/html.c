@@ -1,16 +1,24 @@
 /* Puts a profile into the page, as the JSON that page/profile.js describes. The page does all the summing. */
 #include "formats/html/html.h"
 
+#include <string.h>
+
 #include "formats/description.h"
 #include "formats/html/diff.h"
 #include "formats/html/page.h"
 #include "formats/html/sources.h"
+#include "formats/html/timeline.h"
 #include "formats/json.h"
 #include "model/durations.h"
 #include "model/libc_startup.h"
 #include "model/metric.h"
+#include "model/processes.h"
 #include "model/short_name.h"
 #include "model/sites.h"
+#include "model/timeline_work.h"
+
+#define MOST_PAGE_BYTES 15000000
+#define LEAST_TIMELINE_BYTES 2000000
 
 /* The large tables go by column, which a browser parses many times faster than an object for each row. */
 #define WRITE_COLUMN(out, key, count, value_at_i) \
@@ -115,6 +123,31 @@ static void write_contexts(const prof_profile *profile, struct buffer *out)
     json_close(out, ']');
 }
 
+static void write_processes(const prof_profile *profile, struct buffer *out)
+{
+    uint64_t origin_ns = timeline_extent(profile).from_ns;
+    struct buffer name = {0};
+    json_open(out, "processes", '[');
+    for (size_t i = 0; i < profile->process_count; i++) {
+        const struct profiled_process *process = &profile->processes[i];
+        uint64_t lifetime = process_lifetime_ns(process);
+        uint64_t start = lifetime && process->began_unix_ns > origin_ns ? process->began_unix_ns - origin_ns : 0;
+        buffer_truncate(&name, 0);
+        process_append_name(&name, process);
+        json_open(out, NULL, '{');
+        json_string(out, "name", buffer_text(&name));
+        json_number(out, "pid", process->pid);
+        json_number(out, "parentPid", process->parent_pid);
+        json_string(out, "arguments", process->arguments);
+        json_number(out, "start", start);
+        json_number(out, "end", start + lifetime);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    out->failed |= name.failed;
+    buffer_free(&name);
+}
+
 static void write_latencies(const prof_profile *profile, struct buffer *out)
 {
     json_open(out, "latencies", '[');
@@ -152,6 +185,7 @@ static void write_metrics(const prof_profile *profile, const struct diff *diff, 
         json_string(out, "name", named->name);
         json_string(out, "title", metric_title(named));
         json_string(out, "unit", units[metric->unit]);
+        json_bool(out, "timed", timeline_has_metric(profile, metric->id));
         WRITE_COLUMN(out, "values", profile->sample_count, metric->values[i]);
         json_close(out, '}');
     }
@@ -161,6 +195,7 @@ static void write_metrics(const prof_profile *profile, const struct diff *diff, 
 /* `diff` is NULL, or else `profile` is its pair. */
 static prof_status write_page(const prof_profile *profile, const struct diff *diff, bool all, struct buffer *out)
 {
+    size_t start = out->size;
     buffer_append_text(out, page_before_profile);
     json_open(out, NULL, '{');
     json_open(out, "headings", '[');
@@ -179,13 +214,17 @@ static prof_status write_page(const prof_profile *profile, const struct diff *di
     write_frames(profile, out);
     write_stacks(profile, out);
     write_contexts(profile, out);
+    write_processes(profile, out);
     write_latencies(profile, out);
     write_metrics(profile, diff, out);
     if (diff)
         html_write_noise(diff, all, out);
+    size_t rest = out->size - start + strlen(page_after_profile) + strlen("}}");
+    size_t room = rest < MOST_PAGE_BYTES - LEAST_TIMELINE_BYTES ? MOST_PAGE_BYTES - rest : LEAST_TIMELINE_BYTES;
+    status = diff ? PROF_OK : timeline_write_json(profile, room, out);
     json_close(out, '}');
     buffer_append_text(out, page_after_profile);
-    return buffer_status(out);
+    return status == PROF_OK ? buffer_status(out) : status;
 }
 
 prof_status html_write(const prof_profile *profile, struct buffer *out)

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { env } from "node:process";
-import { chromium, firefox } from "playwright-core";
+import { chromium } from "playwright-core";
 
 function find(variable, names) {
   const places = names.flatMap((name) => env.PATH.split(delimiter).map((folder) => join(folder, name)));
@@ -18,16 +18,21 @@ export function launchBrowser() {
   return chromium.launch({ executablePath, args, ignoreDefaultArgs: ["--hide-scrollbars"] });
 }
 
-/** This channel drives an unpatched Firefox, through WebDriver BiDi. */
-export function launchFirefox() {
-  const executablePath = find("FIREFOX", ["firefox-esr", "firefox"]);
-  const firefoxUserPrefs = {
+/** Playwright needs a patched Firefox of its own, so this one is Puppeteer's to drive. */
+export async function launchFirefox() {
+  const { launch } = await import("puppeteer-core");
+  const extraPrefsFirefox = {
     "network.dns.disabled": true,
     "network.captive-portal-service.enabled": false,
     "network.connectivity-service.enabled": false,
     "dom.push.connection.enabled": false,
     "services.settings.server": "data:,#remote-settings-dummy/v1",
   };
-  const quiet = { ...env, MOZ_REMOTE_SETTINGS_DEVTOOLS: "1" }; // or a release ignores the last of those
-  return firefox.launch({ channel: "moz-firefox", executablePath, firefoxUserPrefs, env: quiet });
+  return launch({
+    browser: "firefox",
+    executablePath: find("FIREFOX", ["firefox-esr", "firefox"]),
+    extraPrefsFirefox,
+    env: { ...env, MOZ_REMOTE_SETTINGS_DEVTOOLS: "1" }, // or a release ignores the last of those
+    timeout: 120000,
+  });
 }

@@ -3,9 +3,8 @@ test('html', executable('html', 'writer.c', 'shop.c', dependencies: [support_dep
   timeout: 120,
 )
 
-# Through env, so that a machine without Node fails this test and not the setup. It needs `npm ci` too.
-test('page', find_program('env'),
-  args: ['node', files('page.test.mjs'), executable('pages', 'pages.c', 'shop.c', dependencies: internal_dep)],
-  suite: 'readers',
-  timeout: 300,
-)
+# Through env, so that a machine without Node fails these tests and not the setup. They need `npm ci` too.
+pages = executable('pages', 'pages.c', 'shop.c', dependencies: sample_dep)
+foreach name : ['page', 'firefox']
+  test(name, find_program('env'), args: ['node', files(name + '.test.mjs'), pages], suite: 'readers', timeout: 300)
+endforeach

@@ -408,3 +408,88 @@ pageTest("in a narrow window the panel comes into view, and names stay as a tabl
   await choose(page, "sleep");
   assert.ok(await isInView(page, "#detail-name"));
 }, { viewport: { width: 400, height: 600 } });
+
+// The frames run for 480 ms. The game's lane has a strip of states, its zones, and a lock wait.
+const NAMES_WIDTH = 170;
+const [ZONES_Y, LOCK_Y] = [46, 63];
+
+/** The point on the screen of a share of the time that a canvas shows. */
+async function momentOn(page, canvas, share, y) {
+  await page.locator(canvas).scrollIntoViewIfNeeded();
+  const box = await page.locator(canvas).boundingBox();
+  return [box.x + NAMES_WIDTH + share * (box.width - NAMES_WIDTH), box.y + y];
+}
+
+async function drag(page, canvas, from, to, y) {
+  await page.mouse.move(...(await momentOn(page, canvas, from, y)));
+  await page.mouse.down();
+  await page.mouse.move(...(await momentOn(page, canvas, to, y)), { steps: 3 });
+  await page.mouse.up();
+}
+
+const lanesStatus = (page) => page.textContent("#lanes-status");
+
+pageTest("a range and a slow block lead the flame graph, and Back undoes them", "frames", async (page) => {
+  await drag(page, "#overview", 0.25, 0.5, 45);
+  assert.match(await page.textContent("#chips"), /^Only 1[12]\d ms to 2[34]\d ms/);
+  assert.match(await status(page), /^all 2[34]\d ms/);
+  assert.ok((await rows(page, "functions")).some((row) => row.startsWith("hash|50.0 ms")));
+  await page.click("#slow tbody tr:nth-child(3) button");
+  assert.match(await status(page), /^all 43.0 ms, 40.0 ms waiting/);
+  assert.match(await page.innerText("#slow-causes"), /number 51 took 43.0 ms, 14.3 times the median of 3.00 ms/);
+  assert.match(await page.innerText("#causes"), /\+40.0 ms\s+0\s+lock\s+draw › take\s+held by start › save › flush/);
+  await page.mouse.move(...(await momentOn(page, "#lanes-canvas", 0.5, LOCK_Y)));
+  assert.match(await page.innerText("#tooltip"), /^lock wait\s+40.0 ms[^]*held by start › save › flush/);
+  await page.reload();
+  assert.match(await status(page), /^all 43.0 ms/);
+  await page.goBack();
+  assert.match(await status(page), /^all 2[34]\d ms/);
+  await page.goBack();
+  assert.match(await status(page), /^all 960 ms/);
+});
+
+pageTest("the lanes zoom, pan and choose by mouse", "frames", async (page) => {
+  await page.mouse.click(...(await momentOn(page, "#lanes-canvas", 60 / 480, ZONES_Y)));
+  assert.match(await lanesStatus(page), /^frame 63.0 ms, slow zone at 30 ms \(12:00:00.030 UTC\), in game \(41\)/);
+  assert.deepEqual((await names(page)).slice(0, 3), ["hash", "update", "draw"]);
+  assert.match(await page.textContent("#slow [aria-current]"), /63.0 ms/);
+  await press(page, "Escape", "w");
+  assert.match(await lanesStatus(page), /^240 ms in view, from 120 ms to 360 ms/);
+  await drag(page, "#lanes-canvas", 0.75, 0.5, ZONES_Y);
+  assert.match(await lanesStatus(page), /from 180 ms to 420 ms/);
+  await page.keyboard.down("Control");
+  await page.mouse.wheel(0, -100);
+  await page.locator("#lanes-status", { hasText: "160 ms in view, from 220 ms to 380 ms" }).waitFor();
+  await page.keyboard.up("Control");
+  assert.match(await status(page), /^all 960 ms/);
+  await page.click("#choose-window");
+  assert.match(await status(page), /^all 320 ms/);
+  await page.click("#lanes-canvas", { position: { x: 20, y: 28 } });
+  assert.match(await status(page), /^all 160 ms/);
+});
+
+pageTest("a metric without times says that it covers the whole run", "frames", async (page) => {
+  await page.goto(`${page.url()}#range=0.27-0.28&metric=lock_wait`);
+  assert.match(await status(page), /^all 10.0 ms/);
+  assert.ok(await page.isHidden("#time-caveat"));
+  await page.click("#metric [value=alloc_bytes]");
+  assert.match(await page.innerText("#time-caveat"), /has no allocated bytes, so these figures cover the whole run/);
+});
+
+pageTest("a range of traced calls has the model's figures, and a gap is told", "traced", async (page) => {
+  await page.goto(`${page.url()}#range=1.000123456-1.000654321`);
+  const figures = generate("range").replaceAll(" us", " µs").replaceAll("0 ns 0.0%|", "–|").trim().split("\n");
+  const shown = (await rows(page, "functions")).map((row) => row.replace(/\|[^|]*$/, ""));
+  assert.deepEqual(shown.sort(), figures.filter((line) => !line.includes(">")).sort());
+  await page.goto(`${page.url()}&`.replace("1.000123456", "0.75"));
+  assert.match(await page.innerText("#time-caveat"), /not kept for 250 ms of this range/);
+});
+
+pageTest("the keys reach a call of under a microsecond", "traced", async (page) => {
+  await page.focus("#lanes");
+  await press(page, ...Array(8).fill("ArrowDown"), "ArrowRight", "Enter");
+  assert.match(await lanesStatus(page), /^function_\d 500 ns, call at 1.00\d{6} s .*, in <b> \(1\)/);
+  assert.match(await status(page), /^all 500 ns/);
+  await page.click("#chips button");
+  assert.match(await lanesStatus(page), /^1.00 µs in view/);
+});

@@ -1,6 +1,7 @@
 /*
  * Prints a page for the browser to open: pages NAME [SOURCE-FILE]. The names are in profile_named.
- * `pages figures` prints what the model and the text report make of the tangle, for the page to agree with.
+ * `pages figures` and `pages range` print what the model makes of the tangle, and of a range of the traced profile, for
+ * the page to agree with.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +11,9 @@
 #include "formats/html/html.h"
 #include "formats/values.h"
 #include "model/summary.h"
+#include "model/timeline_work.h"
 #include "tests/html/shop.h"
+#include "tests/model/sample.h"
 
 static prof_profile *odd_profile(void)
 {
@@ -103,6 +106,40 @@ static prof_profile *random_profile(unsigned stacks, unsigned functions, unsigne
     return profile;
 }
 
+/* Calls that nest at random for about 2 ms, after a second of which no event was kept. */
+static uint64_t add_call(prof_profile *profile, uint32_t caller, unsigned depth, uint64_t start, unsigned *seed)
+{
+    uint32_t context = profile_context(profile, (struct context){.thread_id = 1, .thread_name = "<b>"});
+    uint32_t node = profile_node(profile, caller, numbered_frame(profile, depth + (unsigned)rand_r(seed) % 3, 0));
+    uint64_t now = start + 500;
+    for (int callees = depth < 7 ? 2 + rand_r(seed) % 3 : 0; callees > 0; callees--)
+        now = add_call(profile, node, depth + 1, now, seed) + (uint64_t)rand_r(seed) % 300;
+    profile_add_event(profile, (struct timeline_event){start, now - start, node, context, .kind = TIMELINE_CALL});
+    profile_add(profile, node, context, profile_metric(profile, PROF_METRIC_TIME, true), 500);
+    profile_add(profile, node, context, profile_metric(profile, PROF_METRIC_CALLS, true), 1);
+    return now;
+}
+
+static prof_profile *traced_profile(void)
+{
+    unsigned seed = 1;
+    prof_profile *profile = profile_create();
+    profile->heading.mode = PROF_MODE_TRACE;
+    profile->heading.start_unix_ns = SAMPLE_START_NS;
+    profile->timeline.is_recorded = true;
+    profile_add_event(profile, (struct timeline_event){SAMPLE_START_NS, 1000 * MS, .kind = TIMELINE_GAP});
+    add_call(profile, ROOT_NODE, 0, SAMPLE_START_NS + 1000 * MS, &seed);
+    timeline_sort(profile);
+    return profile;
+}
+
+static prof_profile *frames_profile(void)
+{
+    prof_profile *profile = sample_frames();
+    sample_add(profile, "main;load", PROF_METRIC_ALLOC_BYTES, 4096);
+    return profile;
+}
+
 static prof_profile *profile_named(const char *name, const char *source)
 {
     if (strcmp(name, "shop") == 0 || starts_with(name, "diff"))
@@ -119,6 +156,10 @@ static prof_profile *profile_named(const char *name, const char *source)
         return template_profile();
     if (strcmp(name, "database") == 0)
         return database_profile();
+    if (strcmp(name, "frames") == 0)
+        return frames_profile();
+    if (strcmp(name, "traced") == 0 || strcmp(name, "range") == 0)
+        return traced_profile();
     if (strcmp(name, "deep") == 0)
         return random_profile(100000, 1, 1, true);
     if (strcmp(name, "large") == 0)
@@ -161,6 +202,14 @@ static prof_status write_named(const char *name, const prof_profile *profile, st
 {
     if (strcmp(name, "figures") == 0)
         return write_figures(profile, out);
+    if (strcmp(name, "range") == 0) {
+        struct time_range range = {SAMPLE_START_NS + 1000123456, SAMPLE_START_NS + 1000654321};
+        prof_profile *part;
+        prof_status status = timeline_select(profile, range, false, &part);
+        status = status == PROF_OK ? write_figures(part, out) : status;
+        prof_profile_free(part);
+        return status;
+    }
     if (!starts_with(name, "diff"))
         return html_write(profile, out);
     prof_profile *after = shop_profile(profile->functions[1].file, 500);

@@ -1,5 +1,6 @@
 // The choice of a metric, and the menus that choose a process, a thread, its state, and a label.
 import { byId, element, span } from "./dom.js";
+import { groupBy } from "./names.js";
 import { KIND, isDiff, profile } from "./profile.js";
 import { state, update, watch } from "./state.js";
 import { formatValue } from "./units.js";
@@ -17,6 +18,17 @@ export function threadName({ thread, threadId }) {
   return `${thread || "thread"} (${threadId})`;
 }
 
+/** A program that execs itself is two processes of one name. */
+const processNames = profile.processes.map(({ name }) => name);
+for (const namesakes of groupBy(processNames.keys(), (index) => processNames[index]).values()) {
+  namesakes.slice(1).forEach((index, i) => (processNames[index] += ` #${i + 2}`));
+}
+
+/** @param {number} index */
+export function processName(index) {
+  return processNames[index] ?? "";
+}
+
 /** @param {string} text */
 export function capitalized(text) {
   return text.charAt(0).toUpperCase() + text.slice(1);
@@ -24,7 +36,7 @@ export function capitalized(text) {
 
 /** @type {{key: import("./state.js").Key, all: string, choicesOf: (context: Context) => string[]}[]} */
 const FILTERS = [
-  { key: "process", all: "All processes", choicesOf: () => [] },
+  { key: "process", all: "All processes", choicesOf: ({ process }) => [processName(process)] },
   { key: "thread", all: "All threads", choicesOf: (context) => [threadName(context)] },
   { key: "state", all: "Any state", choicesOf: (context) => [capitalized(context.state)] },
   { key: "label", all: "Any label", choicesOf: ({ labels }) => labels.map(([key, value]) => labelName(key, value)) },
@@ -38,9 +50,9 @@ export function chosenMetric() {
   return named ?? profile.metrics.at(profile.defaultMetric);
 }
 
-/** By context. @param {readonly string[]} keys the filters to heed */
-export function chosenContexts(keys = FILTER_KEYS) {
-  const active = FILTERS.filter(({ key }) => state[key] && keys.includes(key));
+/** By context. */
+export function chosenContexts() {
+  const active = FILTERS.filter(({ key }) => state[key]);
   return profile.contexts.map((each) => active.every(({ key, choicesOf }) => choicesOf(each).includes(state[key])));
 }
 

@@ -45,10 +45,14 @@ export function showLegend({ aside, queued }) {
   if (!isDiff && hasLibraries) entries.push(["own-to", program || "programs"], ["library-to", "libraries"]);
   if (!isDiff && aside) entries.push(["waiting", "waiting"]);
   if (queued) entries.push(["queued", "queued for a CPU"]);
-  const swatches = entries.map(([color, meaning]) => {
+  byId("legend", HTMLElement).replaceChildren(...swatches(entries));
+}
+
+/** @param {string[][]} entries each a colour of the style sheet, and its meaning */
+export function swatches(entries) {
+  return entries.map(([color, meaning]) => {
     const swatch = span("", meaning);
     swatch.style.setProperty("--swatch", `var(--${color})`);
     return swatch;
   });
-  byId("legend", HTMLElement).replaceChildren(...swatches);
 }

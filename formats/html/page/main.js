@@ -1,16 +1,21 @@
 // Makes each part of the page follow what the reader chose.
-import { showBlocks } from "./blocks.js";
+import { formatRange } from "./axis.js";
 import { BoxTree } from "./boxes.js";
 import { makeView, samplesOf } from "./costs.js";
 import { revealDetail, showDetail } from "./detail.js";
 import { byId, element, hasModifier, span } from "./dom.js";
+import { eventName, laneOf } from "./events.js";
 import { FILTER_KEYS, chosenContexts, chosenMetric, setUpFilters } from "./filters.js";
 import { Flame } from "./flame.js";
 import { FunctionTable } from "./functions.js";
 import { showHeading, showLegend } from "./heading.js";
+import { showLists } from "./lists.js";
 import { functionOfKey, isDiff, keyOfFunction, profile } from "./profile.js";
 import { describeMatches, findMatches } from "./search.js";
+import { chosenRange, chosenSpan, timeCaveat, withinChosenTime } from "./selection.js";
 import { endGesture, state, update, watch } from "./state.js";
+import { showTimeline } from "./timeline.js";
+import { formatValue } from "./units.js";
 
 /** @typedef {import("./state.js").Key} Key */
 
@@ -43,7 +48,8 @@ function select(func) {
 
 function measure() {
   const part = { contexts: chosenContexts(), through: functionOfKey(state.through), samplesIn: samplesOf };
-  view = makeView(chosenMetric(), part);
+  view = makeView(chosenMetric(), withinChosenTime(chosenMetric(), part));
+  byId("time-caveat", HTMLElement).textContent = timeCaveat(chosenMetric());
   showLegend(view);
   functions.measure(view);
 }
@@ -86,6 +92,11 @@ function chip(text, undo) {
 function showChips() {
   const through = functionOfKey(state.through);
   const chips = through ? [chip(`Only stacks through ${profile.functions[through].name}`, { through: "" })] : [];
+  const [range, event] = [chosenRange(), chosenSpan()];
+  if (range) {
+    const what = event < 0 ? formatRange(range) : `${eventName(event)} in ${laneOf(event).name}`;
+    chips.push(chip(`Only ${what}: ${formatValue(range[1] - range[0], "nanoseconds")}`, { range: "", span: "" }));
+  }
   byId("chips", HTMLElement).replaceChildren(...chips);
 }
 
@@ -114,7 +125,8 @@ function keyPressed(event) {
 
 showHeading();
 setUpFilters();
-showBlocks();
+showTimeline();
+showLists(select);
 watch(PART, measure);
 watch([...PART, "inverted", "widths"], makeTree);
 watch([...PART, "inverted", "widths", "zoom", "invertedZoom"], () => flame.show(tree));

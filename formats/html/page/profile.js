@@ -6,6 +6,7 @@ import { addressNames, tellApart } from "./names.js";
  * @property {string} name
  * @property {string} title
  * @property {import("./units.js").Unit} unit
+ * @property {boolean} timed whether the timeline's events have it
  * @property {number[]} values by sample
  *
  * @typedef {object} Func
@@ -27,6 +28,8 @@ import { addressNames, tellApart } from "./names.js";
  * @typedef {Percentiles & {function: number, kind: number, key: string, value: string}} Latency
  *   of a function, or else of a label, a zone or a scope's passes
  * @typedef {{program: string, clock: string, facts: [string, string][], notes: string[]}} Heading
+ * @typedef {{name: string, pid: number, parentPid: number, arguments: string, start: number, end: number}} Process
+ *   its times are from the start of the run, and both 0 if unknown
  * @typedef {{file: string, changed: boolean, lines: Record<number, string>}} Source
  *
  * @typedef {object} Data
@@ -41,6 +44,8 @@ import { addressNames, tellApart } from "./names.js";
  * @property {Latency[]} latencies
  * @property {Source[]} sources
  * @property {import("./noise.js").Comparison} [diff]
+ * @property {Process[]} processes
+ * @property {import("./events.js").Timeline} [timeline]
  */
 
 /**

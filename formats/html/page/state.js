@@ -3,7 +3,8 @@
 /** Each is text, and empty until it is chosen. */
 const KEYS = /** @type {const} */ ([
   "metric", "process", "thread", "state", "label", "through", "range", "span", "window", "widths", "inverted", "zoom",
-  "invertedZoom", "search", "function", "sort", "callersSort", "calleesSort", "blocksSort", "slowSort", "processesSort",
+  "invertedZoom", "search", "function", "list", "sort", "callersSort", "calleesSort", "blocksSort", "slowSort",
+  "locksSort", "processesSort",
 ]);
 
 /** @typedef {typeof KEYS[number]} Key @typedef {Record<Key, string>} State */

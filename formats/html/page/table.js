@@ -158,6 +158,12 @@ export function functionColumn(onSelect, title = "Function") {
   return { title, text: true, key: (index) => profile.functions[index].name.toLowerCase(), cell };
 }
 
+/** @template Row @param {string} title @param {(row: Row) => string} key @returns {Column<Row>} */
+export function textColumn(title, key) {
+  const cell = (/** @type {Row} */ row) => element("td", { className: "text", title: key(row) }, [key(row)]);
+  return { title, text: true, key, cell };
+}
+
 /** @template Row @param {string} title @param {(row: Row) => number} key @param {Unit} unit @returns {Column<Row>} */
 export function valueColumn(title, key, unit) {
   return { title, key, cell: (row) => numberCell([key(row) ? formatValue(key(row), unit) : span("muted", "–")]) };

@@ -1,0 +1,1 @@
+executable('page-server', 'server.c', dependencies: internal_dep)

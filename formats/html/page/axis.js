@@ -1,0 +1,153 @@
+// Time across a canvas: where a moment falls, how it is written, and what the overview and the lanes both draw.
+import { penOf } from "./dom.js";
+import { gaps, timeline } from "./events.js";
+
+/** @typedef {import("./events.js").Range} Range */
+
+export const RULER_HEIGHT = 18;
+const TICK_SPACING = 110;
+const CLOCK_STEPS = [15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200].map((s) => s * 1e9);
+
+/** From the start of the run, with enough digits to tell moments `step` apart: "12.5 ms", "3.2501 s", "1:05:30".
+ * @param {number} ns @param {number} step */
+export function formatMoment(ns, step) {
+  const [scale, unit] = timeline.length < 1e9 ? [6, "ms"] : [9, "s"];
+  const decimals = Math.max(0, Math.min(scale, scale - Math.floor(Math.log10(Math.max(step, 1)))));
+  const figure = (ns / 10 ** scale).toFixed(decimals);
+  if (timeline.length < 300e9) return `${figure} ${unit}`;
+  const [seconds, fraction] = figure.split(".");
+  const two = (/** @type {number} */ value) => String(Math.floor(value) % 60).padStart(2, "0");
+  const whole = Number(seconds);
+  return `${Math.floor(whole / 3600)}:${two(whole / 60)}:${two(whole)}${fraction ? `.${fraction}` : ""}`;
+}
+
+/** "14:03:20.512 UTC" @param {number} ns */
+export function formatTimeOfDay(ns) {
+  return `${new Date(timeline.originMs + ns / 1e6).toISOString().slice(11, 23)} UTC`;
+}
+
+/** @param {Range} range */
+export function formatRange([from, to]) {
+  return `${formatMoment(from, (to - from) / 100)} to ${formatMoment(to, (to - from) / 100)}`;
+}
+
+/** Maps a range onto what a canvas has left beside the names. */
+export class Axis {
+  /** @param {Range} range @param {number} canvasWidth */
+  constructor([from, to], canvasWidth) {
+    this.from = from;
+    this.to = to;
+    this.left = Math.min(170, Math.floor(canvasWidth / 4));
+    this.right = canvasWidth;
+    this.columns = Math.max(canvasWidth - this.left, 1);
+    this.nsPerPixel = (to - from) / this.columns;
+  }
+
+  /** At the nearest edge, if it is outside. @param {number} ns */
+  x(ns) {
+    return this.left + Math.max(0, Math.min((ns - this.from) / this.nsPerPixel, this.columns));
+  }
+
+  /** @param {number} x */
+  time(x) {
+    return this.from + Math.max(0, Math.min(x - this.left, this.columns)) * this.nsPerPixel;
+  }
+
+  /** Adds to each column the share of it that the interval covers.
+   * @param {Float64Array} shares @param {number} from @param {number} to @param {number} density */
+  cover(shares, from, to, density) {
+    const start = this.x(from) - this.left;
+    const end = this.x(to) - this.left;
+    for (let column = Math.floor(start); column < end; column++) {
+      shares[column] += density * (Math.min(end, column + 1) - Math.max(start, column));
+    }
+  }
+}
+
+/** A canvas, with the style sheet's colours. */
+export class Sheet {
+  /** @type {Map<string, string>} */
+  #colors = new Map();
+
+  /** @param {HTMLCanvasElement} canvas @param {Axis} axis @param {number} height */
+  constructor(canvas, axis, height) {
+    this.pen = penOf(canvas, axis.right, height);
+    this.axis = axis;
+    this.height = height;
+    this.letterWidth = this.pen.measureText("m").width;
+  }
+
+  /** @param {string} color */
+  dip(color, opacity = 1) {
+    const value = this.#colors.get(color) ?? getComputedStyle(this.pen.canvas).getPropertyValue(`--${color}`);
+    this.#colors.set(color, value);
+    this.pen.fillStyle = this.pen.strokeStyle = value;
+    this.pen.globalAlpha = opacity;
+    return this.pen;
+  }
+
+  /** @param {number} y of the ruler's top */
+  ruler(y) {
+    const { axis } = this;
+    const least = Math.max(axis.nsPerPixel * TICK_SPACING, 1);
+    const power = 10 ** Math.floor(Math.log10(least));
+    const decimal = [1, 2, 5, 10].map((factor) => factor * power).find((each) => each >= least) ?? least;
+    const isClock = timeline.length >= 300e9 && least > 10e9;
+    const step = isClock ? (CLOCK_STEPS.find((each) => each >= least) ?? Math.ceil(least / 864e11) * 864e11) : decimal;
+    this.dip("panel").fillRect(0, y, axis.right, RULER_HEIGHT);
+    for (let tick = Math.ceil(axis.from / step); tick * step < axis.to; tick++) {
+      const [x, text] = [Math.round(axis.x(tick * step)), formatMoment(tick * step, step)];
+      this.dip("muted", 0.6).fillRect(x, y + 3, 1, RULER_HEIGHT - 5);
+      if (x + 4 + text.length * this.letterWidth < axis.right) this.dip("muted").fillText(text, x + 4, y + 9);
+    }
+  }
+
+  /** Hatches where events were not kept. @param {number} top @param {number} height */
+  gaps(top, height) {
+    const { axis, pen } = this;
+    pen.save();
+    pen.beginPath();
+    for (const [from, to] of gaps) pen.rect(axis.x(from), top, axis.x(to) - axis.x(from), height);
+    pen.clip();
+    this.dip("muted", 0.25).beginPath();
+    for (let x = axis.left - height; gaps.length > 0 && x < axis.right; x += 8) {
+      pen.moveTo(x, top + height);
+      pen.lineTo(x + height, top);
+    }
+    pen.stroke();
+    pen.restore();
+  }
+
+  /** Fades what lies outside the range. @param {Range | null} range @param {number} top @param {number} height */
+  spotlight(range, top, height) {
+    if (!range) return;
+    const { axis } = this;
+    const [start, end] = range.map((ns) => axis.x(ns));
+    this.dip("panel", 0.5).fillRect(axis.left, top, start - axis.left, height);
+    this.pen.fillRect(end, top, axis.right - end, height);
+    for (const ns of range.filter((each) => each >= axis.from && each <= axis.to)) {
+      this.dip("accent").fillRect(Math.min(axis.x(ns), axis.right - 1), top, 1, height);
+    }
+  }
+}
+
+/**
+ * Tells drags from clicks. `begin` gets the press, and returns what to call with each new x, or null for no drag.
+ * @param {HTMLElement} target @param {(event: PointerEvent) => ((x: number) => void) | null} begin
+ * @param {(event: PointerEvent, dragged: boolean) => void} end
+ */
+export function onDrag(target, begin, end) {
+  target.addEventListener("pointerdown", (press) => {
+    if (press.button !== 0) return;
+    const [move, startX, over] = [begin(press), press.offsetX, new AbortController()];
+    const options = { signal: over.signal };
+    let dragged = false;
+    target.setPointerCapture(press.pointerId);
+    target.addEventListener("pointermove", ({ offsetX }) => {
+      dragged ||= move !== null && Math.abs(offsetX - startX) > 3;
+      if (dragged) move?.(offsetX);
+    }, options);
+    target.addEventListener("pointerup", (release) => end(release, dragged), options);
+    for (const type of ["pointerup", "pointercancel"]) target.addEventListener(type, () => over.abort(), options);
+  });
+}

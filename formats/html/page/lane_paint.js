@@ -1,0 +1,153 @@
+// Draws the lanes: for each thread, a strip of its states, and below that its spans.
+import { RULER_HEIGHT, Sheet } from "./axis.js";
+import { STATES, sampleRange, samplesBetween, stateShares } from "./curves.js";
+import { endOf, eventName, events, firstWhere } from "./events.js";
+import { fit, shadeOf } from "./paint.js";
+import { KIND, hasLibraries, isLibrary, profile } from "./profile.js";
+import { formatValue } from "./units.js";
+
+/**
+ * @typedef {import("./events.js").Lane} Lane
+ * @typedef {{lane: Lane, top: number, spansTop: number, bottom: number}} Placed from the top of all lanes
+ * @typedef {object} Scene
+ * @property {Placed[]} placed
+ * @property {number} scrollTop
+ * @property {import("./events.js").Range | null} range
+ * @property {number[]} outlined spans
+ * @property {string} thread the chosen one's name
+ */
+
+export const SPAN_HEIGHT = 17;
+const LANE_GAP = 5;
+const PADDING = 3;
+
+/** @param {Lane[]} lanes @returns {Placed[]} */
+export function placeLanes(lanes) {
+  let bottom = RULER_HEIGHT;
+  return lanes.map((lane) => {
+    const top = bottom + LANE_GAP / 2;
+    const spansTop = top + (lane.samples.length > 0 || lane.rows.length === 0 ? SPAN_HEIGHT : 0);
+    bottom = spansTop + lane.rows.length * SPAN_HEIGHT + LANE_GAP / 2;
+    return { lane, top: Math.ceil(top), spansTop: Math.ceil(spansTop), bottom };
+  });
+}
+
+/** The place in a row of the first span that ends after a moment. @param {number[]} row @param {number} ns */
+export function firstEndingAfter(row, ns) {
+  return firstWhere(row.length, (i) => endOf(row[i]) > ns);
+}
+
+/** Two colours to mix, by the span's name. @param {number} span */
+function paletteOf(span) {
+  const kind = events.kind[span];
+  if (events.isSlow[span]) return ["slow-span", "slow-span"];
+  if (kind === KIND.lockWait) return ["lock", "lock"];
+  const func = kind === KIND.call ? profile.functions[profile.nodes.func[events.subject[span]]] : null;
+  const name = !func ? "block" : hasLibraries && isLibrary(func) ? "library" : "own";
+  return [`${name}-from`, `${name}-to`];
+}
+
+/** @param {Sheet} sheet @param {string} name @param {string} figure @param {number[]} box left, right and top */
+function drawLabel(sheet, name, figure, [left, right, top]) {
+  const width = right - left - 2 * PADDING;
+  const room = Math.floor(width / sheet.letterWidth);
+  if (room < 3) return;
+  const text = name.length + figure.length + 2 <= room ? `${name}  ${figure}` : fit(name, room);
+  sheet.dip("text").fillText(text, left + PADDING, top + SPAN_HEIGHT / 2, width);
+}
+
+/** One span for each column at most, so the cost follows the width and not the count.
+ * @param {Sheet} sheet @param {number[]} row @param {number} y */
+function drawSpans(sheet, row, y) {
+  const { axis } = sheet;
+  for (let i = firstEndingAfter(row, axis.from); i < row.length && events.start[row[i]] < axis.to; ) {
+    const span = row[i];
+    const [start, end] = [axis.x(events.start[span]), axis.x(endOf(span))];
+    const [from, to] = paletteOf(span);
+    if (end - start >= 2) {
+      const width = end - start - (end - start > 4 ? 1 : 0.5);
+      sheet.dip(from).fillRect(start, y, width, SPAN_HEIGHT - 1);
+      sheet.dip(to, shadeOf(eventName(span))).fillRect(start, y, width, SPAN_HEIGHT - 1);
+      const figure = width > 60 ? formatValue(events.value[span], "nanoseconds") : "";
+      drawLabel(sheet, eventName(span), figure, [start, end, y]);
+      i++;
+      continue;
+    }
+    const right = Math.max(Math.floor(start) + 1, Math.round(end));
+    sheet.dip(to, 0.75).fillRect(Math.floor(start), y, right - Math.floor(start), SPAN_HEIGHT - 1);
+    i = Math.max(i + 1, firstEndingAfter(row, axis.time(right)));
+  }
+}
+
+/** Where there is room, each run of samples in one function gets its name.
+ * @param {Sheet} sheet @param {Lane} lane @param {number} y */
+function nameSamples(sheet, lane, y) {
+  const { axis } = sheet;
+  const [first, last] = samplesBetween(lane, axis.from, axis.to);
+  const funcAt = (/** @type {number} */ i) => profile.nodes.func[events.subject[lane.samples[i]]];
+  for (let i = first, drawnTo = 0; i < last && last - first < 10 * axis.columns; i++) {
+    const start = Math.max(axis.x(sampleRange(lane.samples[i])[0]), drawnTo);
+    while (i + 1 < last && funcAt(i + 1) === funcAt(i) && sampleRange(lane.samples[i + 1])[0] <=
+      sampleRange(lane.samples[i])[1] + events.value[lane.samples[i]]) i++;
+    const end = axis.x(sampleRange(lane.samples[i])[1]);
+    if (end - start < 45) continue;
+    for (const x of [start, end]) sheet.dip("panel", 0.7).fillRect(Math.round(x), y, 1, SPAN_HEIGHT - 1);
+    drawLabel(sheet, eventName(lane.samples[i]), "", [start, (drawnTo = end), y]);
+  }
+}
+
+/** @param {Sheet} sheet @param {Lane} lane @param {number} y */
+function drawStates(sheet, lane, y) {
+  const { axis } = sheet;
+  const height = SPAN_HEIGHT - 1;
+  const filled = new Float64Array(axis.columns);
+  stateShares([lane], axis).forEach((shares, state) => {
+    const pen = sheet.dip(`${STATES[state]}-strip`);
+    const rowsAt = (/** @type {number} */ column) => Math.ceil(Math.min(shares[column], 1) * height - 0.1);
+    for (let column = 0, next = 1; column < axis.columns; column = next++) {
+      const [below, rows] = [filled[column], Math.min(rowsAt(column), height - filled[column])];
+      while (next < axis.columns && filled[next] === below && rowsAt(next) === rowsAt(column)) next++;
+      if (rows > 0) pen.fillRect(axis.left + column, y + height - below - rows, next - column, rows);
+      filled.fill(below + rows, column, next);
+    }
+  });
+  nameSamples(sheet, lane, y);
+}
+
+/** @param {Sheet} sheet @param {Scene} scene @param {Placed} place */
+function drawLane(sheet, { scrollTop, outlined, thread }, { lane, top, spansTop, bottom }) {
+  const { axis } = sheet;
+  const y = top - scrollTop;
+  sheet.dip("rule").fillRect(0, bottom - scrollTop, axis.right, 1);
+  if (lane.name === thread) sheet.dip("selected").fillRect(0, y - 2, axis.left - 2, bottom - top + 2);
+  const nameY = Math.min(Math.max(y, RULER_HEIGHT), bottom - scrollTop - SPAN_HEIGHT);
+  drawLabel(sheet, lane.name, "", [-PADDING, axis.left, nameY]);
+  const { start, end } = profile.processes[lane.process] ?? { start: 0, end: 0 };
+  if (profile.processes.length > 1 && end > 0) {
+    sheet.dip("box").fillRect(axis.x(start), y + 6, Math.max(axis.x(end) - axis.x(start), end > axis.from ? 1 : 0), 4);
+  }
+  if (y + SPAN_HEIGHT > RULER_HEIGHT) drawStates(sheet, lane, y);
+  const first = Math.max(0, Math.floor((scrollTop - spansTop) / SPAN_HEIGHT));
+  for (let depth = first; depth < lane.rows.length; depth++) {
+    const [row, rowY] = [lane.rows[depth], spansTop + depth * SPAN_HEIGHT - scrollTop];
+    if (rowY > sheet.height) break;
+    drawSpans(sheet, row, rowY);
+    for (const span of outlined.filter((each) => row[firstWhere(row.length, (i) => row[i] >= each)] === each)) {
+      const [left, right] = [axis.x(events.start[span]), axis.x(endOf(span))];
+      if (right === axis.left || left === axis.right) continue;
+      sheet.dip("text").strokeRect(left + 0.5, rowY + 0.5, Math.max(right - left - 1, 1), SPAN_HEIGHT - 2);
+    }
+  }
+}
+
+/** @param {HTMLCanvasElement} canvas @param {import("./axis.js").Axis} axis
+ * @param {number} height @param {Scene} scene */
+export function paintLanes(canvas, axis, height, scene) {
+  const sheet = new Sheet(canvas, axis, height);
+  const { placed, scrollTop } = scene;
+  sheet.gaps(RULER_HEIGHT, height);
+  const first = firstWhere(placed.length, (i) => placed[i].bottom > scrollTop);
+  for (let i = first; i < placed.length && placed[i].top < scrollTop + height; i++) drawLane(sheet, scene, placed[i]);
+  sheet.spotlight(scene.range, RULER_HEIGHT, height);
+  sheet.ruler(0);
+}

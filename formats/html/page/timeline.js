@@ -1,0 +1,49 @@
+// The timeline's panel: its parts, its legend, and what was thinned.
+import { byId } from "./dom.js";
+import { events, gaps, hasSamples, timeline } from "./events.js";
+import { swatches } from "./heading.js";
+import { showLanes } from "./lanes.js";
+import { showOverview } from "./overview.js";
+import { KIND, profile } from "./profile.js";
+import { formatValue } from "./units.js";
+
+/** @param {import("./events.js").Resolutions} resolutions */
+function describeLosses({ samples, readings, lockWaits, spans }) {
+  const ns = (/** @type {number} */ time) => formatValue(time, "nanoseconds");
+  return [
+    samples > 0 && `samples were merged to one in ${ns(samples)} for each thread and state`,
+    spans > 0 && `spans under ${ns(spans)} were left out`,
+    lockWaits > 0 && `lock waits under ${ns(lockWaits)} were left out`,
+    readings > 0 && `curves keep their lowest, highest and last point in each ${ns(readings)}`,
+  ].filter(Boolean).join("; ");
+}
+
+function describeThinning() {
+  if (timeline.count === timeline.recorded) return "";
+  const [outside, during] = timeline.resolutions.map(describeLosses);
+  const [recorded, count] = [timeline.recorded, timeline.count].map((each) => formatValue(each, "count"));
+  const slow = timeline.slow.length > 0 ? ` During the slow blocks, ${during || "everything was kept"}.` : "";
+  const cure = "For every event of a range, make a page with prof convert --from and --to.";
+  return `To fit the page, ${recorded} events were thinned to ${count}${outside && `: ${outside}`}.${slow} ${cure}`;
+}
+
+function legend() {
+  const has = (/** @type {number} */ kind) => events.kind.includes(kind);
+  const states = hasSamples ? new Set(profile.contexts.map(({ state }) => state)) : [];
+  const entries = [...states].map((state) => [`${state}-strip`, state]);
+  if (has(KIND.lockWait)) entries.push(["lock", "lock wait"]);
+  if (has(KIND.zone) || has(KIND.label) || has(KIND.pass)) entries.push(["block-to", "zones, labels, passes"]);
+  if (has(KIND.call)) entries.push(["own-to", "calls"]);
+  if (timeline.slow.length > 0) entries.push(["slow-span", "slow"]);
+  if (gaps.length > 0) entries.push(["hatching", "not kept"]);
+  return swatches(entries);
+}
+
+export function showTimeline() {
+  if (events.count === 0) return;
+  for (const id of ["timeline", "lane-keys"]) byId(id, HTMLElement).hidden = false;
+  byId("thinned", HTMLElement).textContent = describeThinning();
+  byId("lanes-legend", HTMLElement).append(...legend());
+  showOverview();
+  showLanes();
+}
