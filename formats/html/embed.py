@@ -11,6 +11,7 @@ from pathlib import Path
 
 IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+)\.js";$', re.MULTILINE)
 EXPORT = re.compile(r"^export (?=(?:class|const|function) (\w+))", re.MULTILINE)
+COMMENT = re.compile(r"(?s:/\*\*.*?\*/) ?|^ *//.*$", re.MULTILINE)
 
 
 def bundle(files: dict[str, str], name: str, done: dict[str, str]) -> None:
@@ -32,7 +33,8 @@ def digest(text: str) -> str:
 def document(files: dict[str, str]) -> str:
     modules: dict[str, str] = {}
     bundle(files, "main", modules)
-    script = "".join(modules.values())
+    lines = COMMENT.sub("", "".join(modules.values())).splitlines()
+    script = "".join(f"{line.strip()}\n" for line in lines if line.strip())
     style = files["style.css"]
     policy = (f"default-src 'none'; script-src {digest(script)}; style-src {digest(style)}; worker-src blob:; "
               "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'")

@@ -1,7 +1,7 @@
 /* Puts a profile into the page, as the JSON that page/profile.js describes. The page does all the summing. */
 #include "formats/html/html.h"
 
-#include <string.h>
+#include <stdlib.h>
 
 #include "formats/description.h"
 #include "formats/html/diff.h"
@@ -18,7 +18,12 @@
 #include "model/timeline_work.h"
 
 #define MOST_PAGE_BYTES 15000000
+#define MOST_EVENTS 1250000  /* or the page is slow to open */
+#define MOST_SAMPLES 1000000 /* more never fit, so they are not written to find that out */
+
+/* Neither is thinned further for the sake of what can't be, such as a great many threads. */
 #define LEAST_TIMELINE_BYTES 2000000
+#define LEAST_SAMPLES 20000
 
 /* The large tables go by column, which a browser parses many times faster than an object for each row. */
 #define WRITE_COLUMN(out, key, count, value_at_i) \
@@ -37,7 +42,8 @@ static void write_pair(struct buffer *out, const char *first, const char *second
     json_close(out, ']');
 }
 
-static prof_status write_heading(const prof_profile *profile, struct buffer *out)
+/* `extra_note` may be NULL. */
+static prof_status write_heading(const prof_profile *profile, const char *extra_note, struct buffer *out)
 {
     struct description description;
     prof_status status = description_build(profile, &description);
@@ -53,6 +59,8 @@ static prof_status write_heading(const prof_profile *profile, struct buffer *out
     json_open(out, "notes", '[');
     for (size_t i = 0; i < description.note_count; i++)
         json_string(out, NULL, description.notes[i]);
+    if (extra_note)
+        json_string(out, NULL, extra_note);
     json_close(out, ']');
     json_close(out, '}');
     description_free(&description);
@@ -192,47 +200,104 @@ static void write_metrics(const prof_profile *profile, const struct diff *diff, 
     json_close(out, ']');
 }
 
-/* `diff` is NULL, or else `profile` is its pair. */
-static prof_status write_page(const prof_profile *profile, const struct diff *diff, bool all, struct buffer *out)
+static void write_tables(const prof_profile *profile, const struct diff *diff, struct buffer *out)
 {
-    size_t start = out->size;
-    buffer_append_text(out, page_before_profile);
-    json_open(out, NULL, '{');
-    json_open(out, "headings", '[');
-    prof_status status = write_heading(diff ? diff->sides[DIFF_OLD] : profile, out);
-    if (status == PROF_OK && diff)
-        status = write_heading(diff->sides[DIFF_NEW], out);
-    json_close(out, ']');
-    json_open(out, "sources", '[');
-    if (status == PROF_OK && !diff)
-        status = sources_write(profile, out);
-    json_close(out, ']');
-    if (status != PROF_OK)
-        return status;
-
     write_functions(profile, out);
     write_frames(profile, out);
     write_stacks(profile, out);
     write_contexts(profile, out);
-    write_processes(profile, out);
     write_latencies(profile, out);
     write_metrics(profile, diff, out);
-    if (diff)
-        html_write_noise(diff, all, out);
-    size_t rest = out->size - start + strlen(page_after_profile) + strlen("}}");
-    size_t room = rest < MOST_PAGE_BYTES - LEAST_TIMELINE_BYTES ? MOST_PAGE_BYTES - rest : LEAST_TIMELINE_BYTES;
-    status = diff ? PROF_OK : timeline_write_json(profile, room, out);
-    json_close(out, '}');
-    buffer_append_text(out, page_after_profile);
-    return status == PROF_OK ? buffer_status(out) : status;
 }
 
+static void begin_page(struct buffer *out)
+{
+    buffer_append_text(out, page_before_profile);
+    json_open(out, NULL, '{');
+    json_open(out, "headings", '[');
+}
+
+static prof_status end_page(struct buffer *out)
+{
+    json_close(out, '}');
+    buffer_append_text(out, page_after_profile);
+    return buffer_status(out);
+}
+
+static prof_status write_excerpt(const struct excerpt *excerpt, struct buffer *out, size_t *timeline_bytes)
+{
+    begin_page(out);
+    prof_status status = write_heading(excerpt->whole, excerpt->note, out);
+    json_close(out, ']');
+    json_open(out, "sources", '[');
+    if (status == PROF_OK)
+        status = sources_write(&excerpt->shown, out);
+    json_close(out, ']');
+    if (status != PROF_OK)
+        return status;
+    write_tables(&excerpt->shown, NULL, out);
+    write_processes(excerpt->whole, out);
+    size_t before = out->size;
+    html_write_timeline(excerpt, out);
+    *timeline_bytes = out->size - before;
+    return end_page(out);
+}
+
+/* The stacks and the timeline each get half of a page, and what the other leaves. False if neither can shrink. */
+static bool tighten(struct excerpt_limits *limits, const prof_profile *shown, size_t page_bytes, size_t timeline_bytes)
+{
+    const double margin = 0.95, half = MOST_PAGE_BYTES / 2.0;
+    double timeline = (double)timeline_bytes, rest = (double)(page_bytes - timeline_bytes);
+    double rest_room = MOST_PAGE_BYTES - (timeline < half ? timeline : half);
+    bool thins_stacks = rest > rest_room && shown->sample_count > LEAST_SAMPLES && limits->samples > LEAST_SAMPLES;
+    double timeline_room = MOST_PAGE_BYTES - (thins_stacks ? rest_room : rest);
+    timeline_room = timeline_room > LEAST_TIMELINE_BYTES ? timeline_room : LEAST_TIMELINE_BYTES;
+    bool thins_events = timeline > timeline_room && shown->timeline.event_count <= limits->events;
+    if (thins_stacks) {
+        size_t samples = shown->sample_count < limits->samples ? shown->sample_count : limits->samples;
+        samples = (size_t)(margin * (double)samples * rest_room / rest);
+        limits->samples = samples > LEAST_SAMPLES ? samples : LEAST_SAMPLES;
+    }
+    if (thins_events)
+        limits->events = (size_t)(margin * (double)shown->timeline.event_count * timeline_room / timeline);
+    return thins_stacks || thins_events;
+}
+
+/* How much a stack or an event takes is known only once it is written, so a large profile takes a few tries. */
 prof_status html_write(const prof_profile *profile, struct buffer *out)
 {
-    return write_page(profile, NULL, false, out);
+    struct slow_block *slow;
+    size_t slow_count, start = out->size;
+    struct excerpt_limits limits = {MOST_SAMPLES, MOST_EVENTS};
+    prof_status status = slow_blocks_explain(profile, &slow, &slow_count);
+    for (bool is_done = false; status == PROF_OK && !is_done;) {
+        struct excerpt excerpt;
+        size_t timeline_bytes = 0;
+        buffer_truncate(out, start);
+        status = excerpt_make(profile, slow, slow_count, limits, &excerpt);
+        if (status == PROF_OK)
+            status = write_excerpt(&excerpt, out, &timeline_bytes);
+        is_done = out->size - start <= MOST_PAGE_BYTES ||
+                  !tighten(&limits, &excerpt.shown, out->size - start, timeline_bytes);
+        excerpt_free(&excerpt);
+    }
+    free(slow);
+    return status;
 }
 
 prof_status html_write_diff(const struct diff *diff, bool all, struct buffer *out)
 {
-    return write_page(diff->pair, diff, all, out);
+    begin_page(out);
+    prof_status status = write_heading(diff->sides[DIFF_OLD], NULL, out);
+    if (status == PROF_OK)
+        status = write_heading(diff->sides[DIFF_NEW], NULL, out);
+    if (status != PROF_OK)
+        return status;
+    json_close(out, ']');
+    json_open(out, "sources", '[');
+    json_close(out, ']');
+    write_tables(diff->pair, diff, out);
+    write_processes(diff->pair, out);
+    html_write_noise(diff, all, out);
+    return end_page(out);
 }

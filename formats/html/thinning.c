@@ -210,10 +210,9 @@ prof_status timeline_thin(const prof_profile *profile, const struct slow_block *
         mark_slow(&thinner, slow, slow_count);
         grade_events(&thinner);
         thinned->events = calloc(choose_levels(&thinner, most) + 1, sizeof *thinned->events);
-    }
-    if (thinned->events) {
         keep_extreme_readings(&thinner);
-        copy_staying(&thinner, thinned);
+        if (thinned->events)
+            copy_staying(&thinner, thinned);
     }
     free(thinner.grades);
     free(thinner.threads);

@@ -1,13 +1,8 @@
 #include "formats/html/timeline.h"
 
-#include <stdlib.h>
-
 #include "base/units.h"
-#include "formats/html/thinning.h"
 #include "formats/json.h"
 #include "model/table.h"
-
-#define MOST_EVENTS 1250000 /* or the page is slow to open */
 
 /* What many events have in common. It is spelt out the first time, and from then on has a number. */
 struct event_type {
@@ -26,10 +21,13 @@ static void append_number(struct buffer *out, uint64_t value)
     buffer_append(out, text, length);
 }
 
-static void encode_events(const struct thinned_timeline *thinned, uint64_t previous_ns, struct buffer *out)
+static void write_events(const struct timeline *timeline, uint64_t previous_ns, struct buffer *out)
 {
     struct table types = {.item_size = sizeof(struct event_type)};
-    for (const struct timeline_event *event = thinned->events; event < thinned->events + thinned->count; event++) {
+    json_number(out, "count", timeline->event_count);
+    buffer_append_text(out, ",\"events\":\"");
+    for (const struct timeline_event *event = timeline->events; event < timeline->events + timeline->event_count;
+         event++) {
         struct event_type type = {(uint32_t)event->kind << 1 | event->is_slow, event->subject, event->context,
                                   event->kind == TIMELINE_LOCK_WAIT ? (uint32_t)event->detail : 0};
         size_t known = types.count;
@@ -46,6 +44,7 @@ static void encode_events(const struct thinned_timeline *thinned, uint64_t previ
         append_number(out, event->value);
         previous_ns = event->start_ns;
     }
+    buffer_append_char(out, '"');
     table_free(&types);
 }
 
@@ -65,42 +64,13 @@ static void write_resolutions(const struct thinned_timeline *thinned, struct buf
     json_close(out, ']');
 }
 
-struct slow_blocks {
-    struct slow_block *items;
-    size_t count;
-};
-
-/* How much an event takes is known only once it is written, so it may take a few tries. */
-static prof_status write_events(const prof_profile *profile, struct slow_blocks slow, uint64_t origin_ns, size_t room,
-                                struct buffer *out)
-{
-    size_t start = out->size;
-    for (size_t most = MOST_EVENTS;;) {
-        struct thinned_timeline thinned;
-        prof_status status = timeline_thin(profile, slow.items, slow.count, most, &thinned);
-        if (status != PROF_OK)
-            return status;
-        json_number(out, "count", thinned.count);
-        write_resolutions(&thinned, out);
-        buffer_append_text(out, ",\"events\":\"");
-        encode_events(&thinned, origin_ns, out);
-        buffer_append_char(out, '"');
-        free(thinned.events);
-        size_t size = out->size - start;
-        if (size <= room || thinned.count > most || most == 0 || out->failed)
-            return buffer_status(out);
-        most = (size_t)(0.95 * (double)thinned.count * (double)room / (double)size);
-        buffer_truncate(out, start);
-    }
-}
-
-static void write_slow_block(const struct slow_block *block, uint64_t origin_ns, struct buffer *out)
+static void write_slow_block(const struct slow_block *block, uint32_t context, uint64_t origin_ns, struct buffer *out)
 {
     json_open(out, NULL, '{');
     json_number(out, "start", block->event->start_ns - origin_ns);
     json_number(out, "duration", block->event->value);
     json_number(out, "kind", block->event->kind);
-    json_number(out, "context", block->event->context);
+    json_number(out, "context", context);
     json_number(out, "number", block->event->detail);
     json_number(out, "median", block->median_ns);
     json_number(out, "usualCount", block->usual_count);
@@ -119,13 +89,8 @@ static void write_slow_block(const struct slow_block *block, uint64_t origin_ns,
     json_close(out, '}');
 }
 
-static void write_facts(const struct timeline *timeline, struct time_range whole, struct buffer *out)
+static void write_names(const struct timeline *timeline, struct buffer *out)
 {
-    json_number(out, "originMs", whole.from_ns / NS_PER_MS);
-    json_number(out, "length", whole.to_ns - whole.from_ns);
-    json_number(out, "recorded", timeline->event_count);
-    json_number(out, "slowLimit", timeline->slow_ns);
-    json_number(out, "slowCount", timeline->slow_count);
     json_open(out, "names", '[');
     for (size_t i = 0; i < timeline->name_count; i++) {
         json_open(out, NULL, '[');
@@ -136,25 +101,25 @@ static void write_facts(const struct timeline *timeline, struct time_range whole
     json_close(out, ']');
 }
 
-prof_status timeline_write_json(const prof_profile *profile, size_t room, struct buffer *out)
+void html_write_timeline(const struct excerpt *excerpt, struct buffer *out)
 {
-    if (profile->timeline.event_count == 0)
-        return PROF_OK;
-    struct slow_blocks slow;
-    prof_status status = slow_blocks_explain(profile, &slow.items, &slow.count);
-    if (status == PROF_OK) {
-        struct time_range whole = timeline_extent(profile);
-        size_t start = out->size;
-        json_open(out, "timeline", '{');
-        write_facts(&profile->timeline, whole, out);
-        json_open(out, "slow", '[');
-        for (size_t i = 0; i < slow.count; i++)
-            write_slow_block(&slow.items[i], whole.from_ns, out);
-        json_close(out, ']');
-        size_t used = out->size - start;
-        status = write_events(profile, slow, whole.from_ns, used < room / 2 ? room - used : room / 2, out);
-        json_close(out, '}');
-    }
-    free(slow.items);
-    return status;
+    const struct timeline *recorded = &excerpt->whole->timeline;
+    if (recorded->event_count == 0)
+        return;
+    struct time_range run = timeline_extent(excerpt->whole);
+    json_open(out, "timeline", '{');
+    json_number(out, "originMs", run.from_ns / NS_PER_MS);
+    json_number(out, "originNs", run.from_ns % NS_PER_MS);
+    json_number(out, "length", run.to_ns - run.from_ns);
+    json_number(out, "recorded", recorded->event_count);
+    json_number(out, "slowLimit", recorded->slow_ns);
+    json_number(out, "slowCount", recorded->slow_count);
+    json_open(out, "slow", '[');
+    for (size_t i = 0; i < excerpt->slow_count; i++)
+        write_slow_block(&excerpt->slow[i], excerpt->slow_contexts[i], run.from_ns, out);
+    json_close(out, ']');
+    write_resolutions(&excerpt->thinned, out);
+    write_names(&excerpt->shown.timeline, out);
+    write_events(&excerpt->shown.timeline, run.from_ns, out);
+    json_close(out, '}');
 }

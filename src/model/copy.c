@@ -95,6 +95,18 @@ static uint32_t copy_node(struct copy *copy, struct node node)
     return replacement ? replacement : profile_node(copy->to, parent, copy_frame(copy, node.frame));
 }
 
+uint32_t copy_stack(struct copy *copy, uint32_t node)
+{
+    const struct node *nodes = copy->from->nodes;
+    for (uint32_t outermost = ROOT_NODE; outermost != node && !copy->nodes[node];) {
+        uint32_t copied = outermost;
+        for (outermost = node; nodes[outermost].parent != copied && !copy->nodes[nodes[outermost].parent];)
+            outermost = nodes[outermost].parent;
+        copy->nodes[outermost] = copy_node(copy, nodes[outermost]);
+    }
+    return copy->nodes[node];
+}
+
 /* With their callers. Frees `needed`. */
 static void copy_needed_nodes(struct copy *copy, bool *needed)
 {

@@ -35,8 +35,9 @@ prof_status copy_samples(struct copy *copy, const bool *kept);
 /* The events that are marked in `kept`, likewise. */
 prof_status copy_timeline(struct copy *copy, const bool *kept);
 
-/* Returns its index in `to`. */
+/* Each returns the index in `to`. A node comes with its callers; for many nodes, the functions above are quicker. */
 uint32_t copy_context(struct copy *copy, uint32_t context);
+uint32_t copy_stack(struct copy *copy, uint32_t node);
 
 void copy_durations(struct copy *copy, struct durations durations);
 

@@ -1,4 +1,4 @@
-test('html', executable('html', 'writer.c', 'shop.c', dependencies: [support_dep, internal_dep]),
+test('html', executable('html', 'excerpt.c', 'writer.c', 'shop.c', dependencies: [support_dep, sample_dep]),
   suite: 'html',
   timeout: 120,
 )

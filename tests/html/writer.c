@@ -7,6 +7,7 @@
 
 #include "formats/html/html.h"
 #include "tests/html/shop.h"
+#include "tests/html/suite.h"
 #include "tests/support/support.h"
 
 static char *page_of(prof_profile *profile)
@@ -105,8 +106,10 @@ START_TEST(embedded_source_is_bounded)
 {
     write_lines("wide.c", 10000, 300);
     char *page = page_of(profile_in("wide.c", 10, 10000));
-    ck_assert_uint_gt(strlen(page), 1 << 20);
-    ck_assert_uint_lt(strlen(page), (1 << 20) + 150000);
+    char *without_source = page_of(profile_in("missing.c", 10, 10000));
+    ck_assert_uint_gt(strlen(page) - strlen(without_source), 1 << 20);
+    ck_assert_uint_lt(strlen(page) - strlen(without_source), (1 << 20) + 1000);
+    free(without_source);
     ck_assert_uint_eq(occurrences(page, " ;\","), 0);
     free(page);
 }
@@ -131,5 +134,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(writer, what_is_not_a_source_file_is_not_read, 0, sizeof not_sources / sizeof *not_sources);
     tcase_add_test(writer, embedded_source_is_bounded);
     tcase_add_test(writer, a_buffer_without_memory_is_an_error);
+    add_excerpt_tests(suite);
     return suite;
 }

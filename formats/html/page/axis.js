@@ -23,7 +23,7 @@ export function formatMoment(ns, step) {
 
 /** "14:03:20.512 UTC" @param {number} ns */
 export function formatTimeOfDay(ns) {
-  return `${new Date(timeline.originMs + ns / 1e6).toISOString().slice(11, 23)} UTC`;
+  return `${new Date(timeline.originMs + Math.floor((timeline.originNs + ns) / 1e6)).toISOString().slice(11, 23)} UTC`;
 }
 
 /** @param {Range} range */
@@ -142,7 +142,7 @@ export function onDrag(target, begin, end) {
     const [move, startX, over] = [begin(press), press.offsetX, new AbortController()];
     const options = { signal: over.signal };
     let dragged = false;
-    target.setPointerCapture(press.pointerId);
+    if (press.isTrusted) target.setPointerCapture(press.pointerId);
     target.addEventListener("pointermove", ({ offsetX }) => {
       dragged ||= move !== null && Math.abs(offsetX - startX) > 3;
       if (dragged) move?.(offsetX);

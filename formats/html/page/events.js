@@ -9,7 +9,8 @@ import { KIND, profile } from "./profile.js";
  * @typedef {Record<"samples" | "readings" | "lockWaits" | "spans", number>} Resolutions see thinning.h
  *
  * @typedef {object} Timeline
- * @property {number} originMs Unix time
+ * @property {number} originMs Unix time,
+ * @property {number} originNs and what that leaves over
  * @property {number} length
  * @property {number} recorded how many events there were,
  * @property {number} count and how many the page has
@@ -32,8 +33,8 @@ import { KIND, profile } from "./profile.js";
 
 /** @type {Timeline} */
 export const timeline = profile.timeline ?? {
-  originMs: 0, length: 0, recorded: 0, count: 0, resolutions: [], events: "", names: [], slowLimit: 0, slowCount: 0,
-  slow: [],
+  originMs: 0, originNs: 0, length: 0, recorded: 0, count: 0, resolutions: [], events: "", names: [], slowLimit: 0,
+  slowCount: 0, slow: [],
 };
 
 /** Reads Base64 VLQ. @param {string} text */

@@ -1,0 +1,4 @@
+#pragma once
+#include "tests/support/support.h"
+
+void add_excerpt_tests(Suite *suite);
