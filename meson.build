@@ -31,7 +31,15 @@ endforeach
 library_arguments = strict_warnings + cc.get_supported_arguments('-fno-instrument-functions', '-fno-plt') + [
   '-fasynchronous-unwind-tables', '-fexceptions',
 ]
+register_safe_objects = static_library('prof-register-safe', register_safe_sources,
+  c_args: library_arguments + register_safe_arguments,
+  gnu_symbol_visibility: 'hidden',
+  include_directories: source_include,
+  override_options: ['b_lto=false', 'b_coverage=false'],
+  pic: true,
+).extract_all_objects(recursive: false)
 internal_library = static_library('prof-internal', prof_sources, hot_path_sources,
+  objects: register_safe_objects,
   c_args: library_arguments,
   dependencies: prof_dependencies,
   gnu_symbol_visibility: 'hidden',
@@ -56,7 +64,7 @@ private_math = static_library('prof-math', math_source,
 # symbolic: its own calls must not go to a static copy in the program.
 version_script = meson.current_source_dir() / 'src/libprof.map'
 prof_library = shared_library('prof', shared_only_sources,
-  objects: internal_library.extract_all_objects(recursive: false),
+  objects: internal_library.extract_all_objects(recursive: true),
   c_args: library_arguments,
   gnu_symbol_visibility: 'hidden',
   include_directories: source_include,

@@ -118,10 +118,11 @@ typedef struct prof_options {
     prof_metric metric;       /* for formats that hold one metric */
     uint32_t collect;         /* PROF_COLLECT_* bits */
     int32_t hz;               /* samples per second in each thread */
-    prof_switch latency;      /* when tracing, report percentiles of each function's call times */
+    prof_switch latency;      /* report percentiles of each traced or probed function's call times */
     uint64_t timeline_memory; /* the most bytes to use for the timeline; the newest events are kept */
     uint64_t slow;            /* nanoseconds: keep and explain each pass, zone or label that lasts longer */
     prof_switch timeline;     /* keep events with their times */
+    const char *probe;        /* count the calls of these functions, such as "parse,json_*"; needs no special build */
 } prof_options;
 
 typedef enum prof_log_level {

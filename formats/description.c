@@ -107,6 +107,19 @@ static void describe_engine(const prof_profile *profile, struct buffer *text)
         buffer_printf(text, " (%s)", profile->heading.engine_reason);
 }
 
+static void describe_probes(const prof_profile *profile, struct buffer *text)
+{
+    size_t refused = 0;
+    for (size_t i = 0; i < profile->probe_count; i++)
+        refused += *profile->probes[i].refusal != '\0';
+    size_t counted = profile->probe_count - refused;
+    if (profile->probe_count)
+        buffer_printf(text, "exact calls of %s function%s, without inlined ones", format_count(counted).text,
+                      counted == 1 ? "" : "s");
+    if (refused)
+        buffer_printf(text, "; %s could not be probed", format_count(refused).text);
+}
+
 static void describe_focus(const prof_profile *profile, struct buffer *text)
 {
     buffer_append_text(text, profile->heading.focus);
@@ -199,11 +212,11 @@ static const struct {
     const char *name;
     void (*describe)(const prof_profile *profile, struct buffer *text);
 } heading_lines[] = {
-    {"Program", describe_program},   {"Started", describe_start},   {"Time", describe_time},
-    {"Repeated", describe_passes},   {"Mode", describe_mode},       {"Engine", describe_engine},
-    {"Focus", describe_focus},       {"Samples", describe_samples}, {"Overhead", describe_overhead},
-    {"Threads", describe_threads},   {"Heap", describe_heap},       {"Locks", describe_locks},
-    {"Timeline", describe_timeline},
+    {"Program", describe_program},   {"Started", describe_start},     {"Time", describe_time},
+    {"Repeated", describe_passes},   {"Mode", describe_mode},         {"Engine", describe_engine},
+    {"Probes", describe_probes},     {"Focus", describe_focus},       {"Samples", describe_samples},
+    {"Overhead", describe_overhead}, {"Threads", describe_threads},   {"Heap", describe_heap},
+    {"Locks", describe_locks},       {"Timeline", describe_timeline},
 };
 _Static_assert(ARRAY_LENGTH(heading_lines) <= MAX_HEADING_LINES, "a description has room for every line");
 

@@ -64,7 +64,9 @@ static void explain_empty(const prof_profile *profile, struct buffer *text)
         buffer_printf(text, " in %s", format_duration(profile->heading.elapsed_ns).text);
     buffer_append_char(text, '.');
     bool is_whole_program = profile->processes[0].key != 0; /* which may not be the user's to build */
-    if (holds(profile, PROF_METRIC_SAMPLES) && (is_whole_program || mostly_waited_unseen(profile)))
+    if (profile->probe_count)
+        buffer_append_text(text, " No probed function was called.");
+    else if (holds(profile, PROF_METRIC_SAMPLES) && (is_whole_program || mostly_waited_unseen(profile)))
         buffer_append_text(text, " The program used too little CPU time to be sampled.");
     else if (holds(profile, PROF_METRIC_SAMPLES))
         buffer_append_text(text, " The scope was empty, or too short to sample. Repeat the work inside it, or build "
@@ -164,6 +166,20 @@ static void explain_overflow(const prof_profile *profile, struct buffer *text)
     buffer_append_text(text, "There was no room for more stacks. Totals are right; raise max_memory.");
 }
 
+static void explain_unprobed(const prof_profile *profile, struct buffer *text)
+{
+    size_t refused = 0;
+    for (size_t i = 0; i < profile->probe_count; i++) {
+        struct probe probe = profile->probes[i];
+        if (*probe.refusal && refused++ < REFUSALS_NAMED)
+            buffer_printf(text, "%s%s (%s)", refused > 1 ? ", " : "These could not be probed, so they have no counts: ",
+                          profile->functions[probe.function].name, probe.refusal);
+    }
+    if (refused > REFUSALS_NAMED)
+        buffer_printf(text, ", and %zu more, which the text report lists", refused - REFUSALS_NAMED);
+    buffer_append_text(text, refused ? "." : "");
+}
+
 static void give_hint(const prof_profile *profile, struct buffer *text)
 {
     if (profile->heading.mode == PROF_MODE_TRACE && holds(profile, PROF_METRIC_TIME) && !is_empty(profile))
@@ -177,6 +193,7 @@ static const struct topic_rule {
     double share;
 } rules[NOTE_TOPIC_COUNT] = {
     [NOTE_EMPTY] = {.explain = explain_empty},
+    [NOTE_UNPROBED] = {.explain = explain_unprobed},
     [NOTE_UNSAMPLED] = {explain_unsampled, UNSAMPLED_NAME, NOTICEABLE_SHARE},
     [NOTE_FEW_SAMPLES] = {.explain = explain_few_samples},
     [NOTE_WAITING] = {.explain = explain_waiting},

@@ -6,3 +6,6 @@
 
 /* The most serious come first. Fails only if memory runs out. The caller frees each text even then. */
 bool notes_choose(const prof_profile *profile, char *texts[MAX_SHOWN_NOTES], size_t *count);
+
+/* The note on functions that could not be probed names no more. */
+#define REFUSALS_NAMED 5

@@ -33,7 +33,7 @@ add_test_setup('quick', exclude_suites: ['readers', 'packaging', 'slow'], env: n
 add_test_setup('all', env: no_servers)
 
 foreach folder : ['base', 'model', 'formats', 'pprof', 'html', 'runtime', 'unwind', 'symbols', 'interpose', 'sampler',
-                  'tracer', 'heap', 'locks', 'instructions',
+                  'tracer', 'probes', 'heap', 'locks', 'instructions',
                   'labels', 'options', 'exporters', 'session', 'app', 'testing', 'cli',
                   'structure', 'isolation', 'faults', 'hosts', 'soak', 'packaging', 'compatibility', 'docs']
   subdir(folder)

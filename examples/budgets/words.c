@@ -16,7 +16,8 @@ struct words words_split(const char *text)
     return words;
 }
 
-static int compare(const void *left, const void *right)
+/* A probe counts only real calls, and bsearch would inline this one. */
+__attribute__((noinline)) static int compare(const void *left, const void *right)
 {
     return strcmp(*(char *const *)left, *(char *const *)right);
 }

@@ -1,8 +1,7 @@
 /*
- * A Check suite with budgets, to copy. Only the budget on calls needs -finstrument-functions.
+ * A Check suite with budgets, to copy. It needs no special build.
  *
- *     cc -O2 -g -finstrument-functions -c words.c
- *     cc -O2 -g words_test.c words.o $(pkg-config --cflags --libs prof check) -o words_test
+ *     cc -O2 -g words_test.c words.c $(pkg-config --cflags --libs prof check) -o words_test
  */
 #include <check.h>
 #include <prof_test.h>
@@ -37,7 +36,7 @@ static void tear_down(void)
 START_TEST(sorting_is_not_quadratic)
 {
     {
-        PROFILE_SCOPE(NULL, .result = &profile, .mode = PROF_MODE_COUNT);
+        PROFILE_SCOPE(NULL, .result = &profile, .probe = "words.c:compare");
         words_sort(&words);
     }
     ck_assert_prof_le(profile, "words.c:compare", PROF_METRIC_CALLS, 20000);

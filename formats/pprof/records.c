@@ -68,6 +68,22 @@ void record_put_metric(struct buffer *out, const struct metric *metric, const ch
     put_number(out, "exact", metric->exact);
 }
 
+static void put_function(struct buffer *out, const prof_profile *profile, const struct function *function)
+{
+    put_text(out, "function", function->name);
+    put_text(out, "file", function->file);
+    put_number(out, "line", function->line);
+    put_text(out, "module", profile->modules[function->module].path);
+    put_text(out, "build_id", profile->modules[function->module].build_id);
+}
+
+void record_put_probe(struct buffer *out, const prof_profile *profile, const struct probe *probe)
+{
+    buffer_append_text(out, RECORD_PREFIX "probe");
+    put_function(out, profile, &profile->functions[probe->function]);
+    put_text(out, "refusal", probe->refusal);
+}
+
 void record_put_durations(struct buffer *out, const prof_profile *profile, const struct durations *durations)
 {
     buffer_printf(out, RECORD_PREFIX "%s",
@@ -76,12 +92,7 @@ void record_put_durations(struct buffer *out, const prof_profile *profile, const
                                                      : "durations");
     put_number(out, "total_ns", durations->total_ns);
     if (durations->function) {
-        const struct function *function = &profile->functions[durations->function];
-        put_text(out, "function", function->name);
-        put_text(out, "file", function->file);
-        put_number(out, "line", function->line);
-        put_text(out, "module", profile->modules[function->module].path);
-        put_text(out, "build_id", profile->modules[function->module].build_id);
+        put_function(out, profile, &profile->functions[durations->function]);
     } else {
         put_text(out, "key", durations->label.key);
         put_text(out, "value", durations->label.value);
@@ -355,6 +366,8 @@ prof_status record_read(struct records *records, char *comment, prof_profile *pr
         read_heading(records, &record, profile);
     else if (strcmp(record.kind, "metric") == 0)
         read_metric(records, &record, profile);
+    else if (strcmp(record.kind, "probe") == 0)
+        profile_add_probe(profile, read_function(&record, profile), text_of(&record, "refusal"));
     else if (strcmp(record.kind, "durations") == 0)
         read_durations(records, &record, 0, profile);
     else if (strcmp(record.kind, "zone") == 0 || strcmp(record.kind, "pass") == 0)

@@ -17,6 +17,7 @@ void record_put_format(struct buffer *out);
 void record_put_heading(struct buffer *out, const struct heading *heading, uint64_t checksum);
 void record_put_metric(struct buffer *out, const struct metric *metric, const char *sample_type);
 void record_put_durations(struct buffer *out, const prof_profile *profile, const struct durations *durations);
+void record_put_probe(struct buffer *out, const prof_profile *profile, const struct probe *probe);
 void record_put_process(struct buffer *out, size_t number, const struct profiled_process *process);
 void record_put_note(struct buffer *out, enum note_topic topic, const char *note);
 

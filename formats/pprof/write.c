@@ -267,6 +267,10 @@ static void put_comments(struct pprof_writer *writer)
         record_put_metric(text, &profile->metrics[i], writer->type_names[i]);
         end_comment(writer);
     }
+    for (size_t i = 0; i < profile->probe_count && writer->options.dialect == PPROF_FILE; i++) {
+        record_put_probe(text, profile, &profile->probes[i]);
+        end_comment(writer);
+    }
     for (size_t i = 0; i < profile->durations_count && writer->options.dialect == PPROF_FILE; i++) {
         record_put_durations(text, profile, &profile->durations[i]);
         end_comment(writer);

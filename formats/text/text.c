@@ -135,6 +135,7 @@ static void write_sections(const struct report *report, size_t leading, struct b
     for (size_t metric = 0; !report->options->metric && metric < profile->metric_count; metric++)
         if (metric != leading && has_cost(profile, metric) && !is_shown_beside_another(profile, metric))
             write_metric(report, metric, FOLLOWING_ROWS, NULL);
+    write_refusals(report);
 }
 
 static prof_status write_body(const struct report *report, size_t leading, struct buffer *appendix)

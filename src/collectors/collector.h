@@ -24,7 +24,8 @@ struct collector_settings {
     /* The focus function's code, so that the tracer can save work. The session filters the finished profile. */
     const struct code_range *focus;
     size_t focus_count;
-    uint64_t earlier_ns; /* time that earlier passes of this scope have recorded, for the adaptive rate */
+    struct probe_search *probes; /* NULL unless the option is set */
+    uint64_t earlier_ns;         /* time that earlier passes of this scope have recorded, for the adaptive rate */
     struct timeline_recording *timeline; /* see timeline.h; NULL if there is none */
     uint64_t slow_ns;                    /* 0 unless blocks are watched */
     const char *pass_name;               /* for the timeline; it may change between snapshots */

@@ -3,6 +3,7 @@ hot_path_sources += files('caller_entry.c', 'open_blocks.c')
 
 subdir('sampler')
 subdir('tracer')
+subdir('probes')
 subdir('heap')
 subdir('locks')
 subdir('instructions')

@@ -9,6 +9,7 @@
 #define COLLECTOR_TABLE(ROW) \
     ROW(tracer)              \
     ROW(sampler)             \
+    ROW(probes)              \
     ROW(heap)                \
     ROW(locks)               \
     ROW(instructions)        \

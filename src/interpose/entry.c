@@ -28,7 +28,7 @@ struct redirection {
 
 #define ROOM (3 * (size_t)ENTRY_CODE_SIZE + sizeof(struct redirection))
 
-static bool is_in_way_of_stack(uintptr_t address)
+bool is_in_way_of_stack(uintptr_t address)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_STACK, &limit);

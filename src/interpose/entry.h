@@ -14,3 +14,6 @@
  * loader_for_each, which keeps the module loaded and lets one thread in at a time.
  */
 bool entry_redirect(const struct dl_phdr_info *module, void *function, void *replacement, void **original);
+
+/* Whether a mapping there could keep the first stack from growing. */
+bool is_in_way_of_stack(uintptr_t address);

@@ -159,6 +159,17 @@ static void copy_sample(struct copy *copy, size_t index)
     }
 }
 
+/* A function that only had a probe stays 0 in the list, since no sample that was kept refers to it. */
+static void copy_probes(struct copy *copy)
+{
+    for (size_t i = 0; i < copy->from->probe_count; i++) {
+        struct probe probe = copy->from->probes[i];
+        uint32_t before = copy->functions[probe.function];
+        profile_add_probe(copy->to, copy_function(copy, probe.function), probe.refusal);
+        copy->functions[probe.function] = before;
+    }
+}
+
 prof_status copy_samples(struct copy *copy, const bool *kept)
 {
     copy_metrics(copy);
@@ -166,6 +177,7 @@ prof_status copy_samples(struct copy *copy, const bool *kept)
     for (size_t i = 1; status == PROF_OK && i < copy->from->sample_count; i++)
         if ((!kept || kept[i]) && has_wanted_value(copy, i))
             copy_sample(copy, i);
+    copy_probes(copy);
     return status;
 }
 

@@ -29,7 +29,7 @@ void copy_close(struct copy *copy);
 void copy_heading(const struct copy *copy);
 void copy_notes(const struct copy *copy);
 
-/* Every metric, with the samples that are marked in `kept` and only what they refer to. NULL keeps all. */
+/* Every metric and probe, with the samples that are marked in `kept` and only what they refer to. NULL keeps all. */
 prof_status copy_samples(struct copy *copy, const bool *kept);
 
 /* The events that are marked in `kept`, likewise. */

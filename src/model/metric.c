@@ -32,7 +32,7 @@ static const struct metric_descriptor descriptors[] = {
     [PROF_METRIC_CALLS] = {
         "calls", "calls", UNIT_COUNT, .attribution = ATTRIBUTE_TO_ENTRY, .count_header = "ncalls",
         .collect = PROF_COLLECT_TIME, .not_in_mode = PROF_MODE_SAMPLE,
-        .setting = "mode=count or mode=trace, in code built with -finstrument-functions",
+        .setting = "mode=count or mode=trace, in code built with -finstrument-functions, or else probe=FUNCTION",
         .types = {{"calls", "calls", ANY_CLOCK}},
         .pyroscope.profile = "time"},
     [PROF_METRIC_ALLOC_BYTES] = {

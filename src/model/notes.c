@@ -14,6 +14,7 @@ static const struct {
     [NOTE_SELECTION] = {"selection", 8},
     [NOTE_LOST] = {"lost", SEVERAL},
     [NOTE_UNSEEN] = {"unseen", SEVERAL},
+    [NOTE_UNPROBED] = {"unprobed", 1},
     [NOTE_BIAS] = {"bias", 1},
     [NOTE_UNSAMPLED] = {"unsampled", 1},
     [NOTE_RATE] = {"rate", 1},

@@ -15,7 +15,7 @@ struct profile_storage {
     prof_status status;
     struct pool *strings, *label_sets;
     struct table modules, functions, frames, nodes, contexts, samples;
-    struct table duration_owners, event_names;
+    struct table duration_owners, event_names, probes;
     size_t value_capacity; /* of every metric's values, and of the weight squares */
     size_t process_capacity, durations_capacity, event_capacity;
 };
@@ -99,6 +99,7 @@ prof_profile *profile_create(void)
         .samples.item_size = sizeof(struct sample),
         .duration_owners.item_size = sizeof(struct duration_owner),
         .event_names.item_size = sizeof(struct label),
+        .probes.item_size = sizeof(struct probe),
         .value_capacity = 16,
     };
     prof_profile *profile = &both->profile;
@@ -117,9 +118,9 @@ void prof_profile_free(prof_profile *profile)
     if (!profile)
         return;
     struct profile_storage *storage = profile->storage;
-    struct table *tables[] = {&storage->modules,         &storage->functions,  &storage->frames,
-                              &storage->nodes,           &storage->contexts,   &storage->samples,
-                              &storage->duration_owners, &storage->event_names};
+    struct table *tables[] = {&storage->modules,         &storage->functions,   &storage->frames,
+                              &storage->nodes,           &storage->contexts,    &storage->samples,
+                              &storage->duration_owners, &storage->event_names, &storage->probes};
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
         table_free(tables[i]);
     for (size_t i = 0; i < profile->metric_count; i++)
@@ -332,6 +333,16 @@ size_t profile_add_durations(prof_profile *profile, const struct durations *dura
     if (!durations_merge(&profile->durations[index], durations))
         lose(profile);
     return profile->durations[index].bucket_count;
+}
+
+void profile_add_probe(prof_profile *profile, uint32_t function, const char *refusal)
+{
+    struct table *probes = &profile->storage->probes;
+    struct probe probe = {.function = function, .refusal = profile_string(profile, refusal)};
+    if (function && !table_intern(probes, &probe, &(uint32_t){0}))
+        lose(profile);
+    profile->probes = probes->items;
+    profile->probe_count = probes->count;
 }
 
 uint32_t profile_event_name(prof_profile *profile, struct label name)

@@ -110,6 +110,12 @@ struct durations {
     uint64_t total_ns;       /* of those two kinds */
 };
 
+/* A function that the option `probe` named. One with clones, or in a sum of profiles, may have several of these. */
+struct probe {
+    uint32_t function, unused;
+    const char *refusal; /* why its calls were not counted, as the end of a sentence; "" if they were */
+};
+
 #define TIMELINE_KIND_MASK 0x7f
 #define TIMELINE_DETAIL_MASK (UINT64_MAX >> 8)
 
@@ -172,6 +178,9 @@ struct prof_profile {
     struct durations *durations;        /* from index 0 */
     size_t process_count, durations_count;
 
+    struct probe *probes; /* from index 0 */
+    size_t probe_count;
+
     struct timeline timeline;
 
     const char *notes[MAX_NOTES]; /* from index 0, in the order of their topics */
@@ -212,6 +221,8 @@ void profile_add_weight_squares(prof_profile *profile, uint32_t node, uint32_t c
 
 /* Merges with the durations already there for the same function or label. Returns how many buckets that has. */
 size_t profile_add_durations(prof_profile *profile, const struct durations *durations);
+
+void profile_add_probe(prof_profile *profile, uint32_t function, const char *refusal);
 
 /* A sentence that the reports show. It is dropped if it is a repeat, or if its topic has enough. */
 void profile_note_on(prof_profile *profile, enum note_topic topic, const char *text);

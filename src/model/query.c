@@ -22,6 +22,29 @@ static prof_status sum_function(const prof_profile *profile, const bool *chosen,
     return PROF_OK;
 }
 
+bool profile_is_probed(const prof_profile *profile)
+{
+    return profile->probe_count > 0 ||
+           (profile->heading.mode == PROF_MODE_SAMPLE && profile_metric_index(profile, PROF_METRIC_CALLS) != NO_METRIC);
+}
+
+prof_status profile_check_counted(const prof_profile *profile, const bool *chosen)
+{
+    bool is_counted = !profile_is_probed(profile);
+    for (const struct probe *probe = profile->probes; probe && probe < profile->probes + profile->probe_count;
+         probe++) {
+        if (chosen[probe->function] && *probe->refusal)
+            return fail(PROF_ERR_UNAVAILABLE,
+                        "The function could not be probed, because %s; build with -finstrument-functions to count it",
+                        probe->refusal);
+        is_counted |= chosen[probe->function];
+    }
+    if (!is_counted)
+        return fail(PROF_ERR_UNAVAILABLE, "The function had no probe, so its calls were not counted; name it in the "
+                                          "option probe, and mark it __attribute__((noinline))");
+    return PROF_OK;
+}
+
 static prof_status query(const prof_profile *profile, const char *function, prof_metric id, bool with_callees,
                          uint64_t *value)
 {
@@ -40,6 +63,8 @@ static prof_status query(const prof_profile *profile, const char *function, prof
     }
     bool *chosen;
     status = profile_find_function(profile, function, &chosen);
+    if (status == PROF_OK && id == PROF_METRIC_CALLS)
+        status = profile_check_counted(profile, chosen);
     if (status == PROF_OK)
         status = sum_function(profile, chosen, metric, with_callees, value);
     free(chosen);

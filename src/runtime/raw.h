@@ -68,6 +68,9 @@ struct raw_sink {
     void (*block_durations)(struct raw_sink *sink, enum timeline_kind kind, const char *name,
                             const struct histogram *ticks, uint64_t total_ticks, double ns_per_tick);
 
+    /* Says that a function had a probe, or else why it had none. */
+    void (*probed)(struct raw_sink *sink, code_id entry, const char *refusal);
+
     /* Says that a timeline was recorded, and how many more blocks outlasted `slow_ns`, which may be 0. */
     void (*declare_timeline)(struct raw_sink *sink, uint64_t slow_ns, uint64_t slow_count);
 

@@ -31,6 +31,7 @@ enum note_topic {
     NOTE_SELECTION,    /* which part of a profile this is */
     NOTE_LOST,         /* a part of the run is missing */
     NOTE_UNSEEN,       /* a kind of allocation, lock or call can't be seen, so a zero may be false */
+    NOTE_UNPROBED,     /* a function that was named for a probe has no count */
     NOTE_BIAS,         /* time may be charged to the wrong code */
     NOTE_UNSAMPLED,    /* why there is time under [unsampled]; shown only while that has a share worth a note */
     NOTE_RATE,         /* the rate is as high as it will go; no other note then advises a higher hz */

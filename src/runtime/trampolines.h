@@ -13,5 +13,8 @@ struct trampoline {
 /* The newest. Entries are never removed. */
 extern _Atomic(const struct trampoline *) trampolines;
 
+/* For a probe's, which lies within a page, and whose `function` is the instruction that it replaces. One at a time. */
+void trampoline_add_probe(struct trampoline *trampoline);
+
 /* The place in a function at which the stack is as it is at `address`. 0 if that is in no trampoline. */
 uintptr_t trampoline_origin(uintptr_t address);

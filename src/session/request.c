@@ -59,7 +59,7 @@ static prof_mode choose_mode(const struct request *request, const prof_options *
 {
     bool may_trace =
         request->caller && (options->collect & PROF_COLLECT_TIME) && options->metric != PROF_METRIC_SAMPLES;
-    return may_trace ? recorder_mode_for(request->caller) : PROF_MODE_SAMPLE;
+    return may_trace && !options->probe ? recorder_mode_for(request->caller) : PROF_MODE_SAMPLE;
 }
 
 static prof_status check_combination(const prof_options *options, prof_mode mode)
@@ -67,7 +67,16 @@ static prof_status check_combination(const prof_options *options, prof_mode mode
     if (mode != PROF_MODE_SAMPLE && !(options->collect & PROF_COLLECT_TIME))
         return fail(PROF_ERR_INVALID, "mode=%s measures time, which is not collected: add time to collect",
                     option_word(&option_table[OPTION_MODE], mode - 1));
-    if (options->metric && !metric_is_collected(options->metric, options->collect, mode))
+    if (options->probe && mode != PROF_MODE_SAMPLE)
+        return fail(PROF_ERR_INVALID, "probe and mode=%s would both count calls: leave one of them out",
+                    option_word(&option_table[OPTION_MODE], mode - 1));
+    if (options->probe && options->focus)
+        return fail(PROF_ERR_INVALID, "A focus needs whole stacks, and a probe sees only the direct caller: leave one "
+                                      "of them out");
+    if (options->probe && options->collect & PROF_COLLECT_INSTRUCTIONS)
+        return fail(PROF_ERR_INVALID, "Probes would add to the count of instructions: use a session for each");
+    bool is_probed = options->probe && options->metric == PROF_METRIC_CALLS;
+    if (options->metric && !is_probed && !metric_is_collected(options->metric, options->collect, mode))
         return fail(PROF_ERR_INVALID, "The metric %s would not be collected: it needs %s", metric_name(options->metric),
                     metric_describe(options->metric)->setting);
     return PROF_OK;

@@ -9,6 +9,7 @@
 #include "process/confinement.h"
 #include "process/large_stack.h"
 #include "runtime/clock.h"
+#include "runtime/probe_targets.h"
 #include "session/delivery.h"
 #include "symbols/symbols.h"
 
@@ -97,12 +98,25 @@ static prof_status find_focus(void *argument)
     return PROF_OK;
 }
 
+static prof_status find_probes(void *argument)
+{
+    struct session *session = argument;
+    struct probe_search **search = &session->recorder.settings.probes;
+    prof_status status = symbols_open_probe_search(session->settings.options.probe, search);
+    for (size_t index = 0; status == PROF_OK && index < (*search)->name_count; index++)
+        if ((*search)->names[index].complaint)
+            warn(session, (*search)->names[index].complaint);
+    return status;
+}
+
 prof_status session_prepare(struct session *session)
 {
     const prof_options *options = &session->settings.options;
     struct file_request files = {options->output, options->dir, options->format, FILE_RESCUED};
     prof_status status = options->output ? file_target_open(&files, &session->target) : PROF_OK;
     session->repeats = session->repeats && !file_target_uses(&session->target, 'n');
+    if (status == PROF_OK && options->probe)
+        status = on_large_stack(find_probes, session);
     return status == PROF_OK && options->focus ? on_large_stack(find_focus, session) : status;
 }
 
@@ -288,6 +302,7 @@ void session_free(struct session *session)
     recorder_close(&session->recorder);
     prof_profile_free(session->kept);
     free(session->focus);
+    symbols_close_probe_search(session->recorder.settings.probes);
     file_target_close(&session->target);
     settings_free(&session->settings);
     buffer_free(&session->key);

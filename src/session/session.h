@@ -47,7 +47,7 @@ struct session {
 /* Resolves the settings. Nothing outside the session changes yet. */
 prof_status session_create(const struct request *request, const struct settings *configured, struct session **created);
 
-/* Checks the output, and looks up the focus. */
+/* Checks the output, and looks up the focus and the probes. */
 prof_status session_prepare(struct session *session);
 
 prof_status session_begin_pass(struct session *session);

@@ -201,12 +201,17 @@ static prof_status merge_ranges(struct range_map *found, struct code_range **res
     return PROF_OK;
 }
 
-static void run_query(struct query *query, const char *text)
+static void parse_query(struct query *query, const char *text)
 {
     query->name = name_without_place(text);
     if (query->name != text)
         query->place = name_pool_printf(&query->pool, "%.*s", (int)(query->name - 1 - text), text);
     query->filter = (struct function_filter){own_name(&query->pool, query->name), accepts};
+}
+
+static void run_query(struct query *query, const char *text)
+{
+    parse_query(query, text);
     cache_lock();
     cache_start_round();
     search_modules(query, find_quickly);
@@ -252,6 +257,24 @@ prof_status symbols_find_function(const char *name, struct code_range **ranges, 
     buffer_free(&query.candidate);
     name_pool_free(&query.pool);
     return status;
+}
+
+prof_status symbols_find_inlined(const char *name, uint32_t module, bool *is_inlined)
+{
+    struct query query = {0};
+    parse_query(&query, name);
+    cache_lock();
+    cache_start_round();
+    struct binary *binary = cache_binary(module);
+    if (binary && binary_dwarf_file(binary))
+        binary_find_inlined(binary, &query.filter, &query.found);
+    bool failed = !binary || binary_has_failed(binary) || query.pool.failed;
+    cache_end_round();
+    cache_unlock();
+    *is_inlined = query.found.count > 0;
+    range_map_free(&query.found);
+    name_pool_free(&query.pool);
+    return failed ? fail_no_memory() : PROF_OK;
 }
 
 bool symbols_is_split_off(code_id code)

@@ -23,6 +23,7 @@ prof_sources += files(
   'perf_map.c',
   'plt.c',
   'prefetch.c',
+  'probe_targets.c',
   'qualified_name.c',
   'range_map.c',
   'remapped_code.c',

@@ -236,6 +236,14 @@ static void latency(struct raw_sink *raw, code_id entry, const struct histogram 
         add_durations(sink->profile, (struct durations){.function = index}, ticks, ns_per_tick);
 }
 
+static void probed(struct raw_sink *raw, code_id entry, const char *refusal)
+{
+    struct sink *sink = sink_of(raw);
+    const struct code_frames *code = frames_of_entry(frames_after_prefetch(sink), entry);
+    if (code)
+        profile_add_probe(sink->profile, sink->profile->frames[code->frames[0]].function, refusal);
+}
+
 static void label_durations(struct raw_sink *raw, const char *key, const char *value, const struct histogram *ticks,
                             double ns_per_tick)
 {
@@ -300,6 +308,7 @@ prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **result)
         .add = add,
         .add_samples = add_samples,
         .latency = latency,
+        .probed = probed,
         .label_durations = label_durations,
         .block_durations = block_durations,
         .declare_timeline = declare_timeline,

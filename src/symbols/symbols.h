@@ -25,6 +25,15 @@ prof_status symbols_close_sink(struct raw_sink *raw);
  */
 prof_status symbols_find_function(const char *name, struct code_range **ranges, size_t *count);
 
+/* Whether the debug information of a module shows an inlined call of the function. */
+prof_status symbols_find_inlined(const char *name, uint32_t module, bool *is_inlined);
+
+struct probe_search;
+
+/* For the option `probe`. It searches the modules that are loaded now. Close it even after a failure; NULL will do. */
+prof_status symbols_open_probe_search(const char *list, struct probe_search **opened);
+void symbols_close_probe_search(struct probe_search *opened);
+
 /* Whether the compiler split this code off its function, as "parse.cold" or "parse.resume". False if unknown. */
 bool symbols_is_split_off(code_id code);
 

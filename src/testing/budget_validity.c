@@ -88,9 +88,10 @@ static bool comes_from_hooks(const struct budget *budget)
 }
 
 /* With a name that is in no code, the profile knows best what may have been meant. */
-static prof_status look_at_code(const struct budget *budget, const char *function, struct visibility *visibility)
+static prof_status look_at_code(const struct budget *budget, prof_status (*survey)(const char *, struct visibility *),
+                                const char *function, struct visibility *visibility)
 {
-    prof_status status = visibility_of(function, visibility);
+    prof_status status = survey(function, visibility);
     if (status != PROF_ERR_INVALID)
         return status;
     char *cause = strdup(prof_last_error());
@@ -128,12 +129,13 @@ static prof_status check_every_copy(const char *function)
 static prof_status check_visible(const struct budget *budget, const char *function, bool could_hide_excess)
 {
     struct visibility seen;
-    prof_status status = look_at_code(budget, function, &seen);
+    prof_status status = look_at_code(budget, visibility_of, function, &seen);
     if (status != PROF_OK)
         return status;
     if (comes_from_hooks(budget) && !seen.has_hooks)
         return fail(PROF_ERR_UNAVAILABLE, "The function is not instrumented, so its calls go unseen; build its file "
-                                          "with -g -finstrument-functions, and don't mark it PROF_NO_TRACE");
+                                          "with -g -finstrument-functions, and don't mark it PROF_NO_TRACE. Or count "
+                                          "its calls with the option probe");
     if (comes_from_hooks(budget) && seen.has_uncounted_copies)
         return fail_for_uncounted_copies();
     if (comes_from_hooks(budget) || !could_hide_excess)
@@ -145,6 +147,38 @@ static prof_status check_visible(const struct budget *budget, const char *functi
     if (!budget->attribution.function && !seen.has_debug_information)
         return fail(PROF_ERR_UNAVAILABLE, "The function is on no stack, but may have been inlined; build with -g, or "
                                           "profile the call alone and budget the whole profile");
+    return PROF_OK;
+}
+
+static prof_status check_had_probe(const struct budget *budget)
+{
+    const prof_profile *profile = budget->profile;
+    bool *chosen = NULL;
+    prof_status status = profile_has_function(profile, budget->function)
+                             ? profile_find_function(profile, budget->function, &chosen)
+                         : (chosen = calloc(profile->function_count, sizeof *chosen)) ? PROF_OK
+                                                                                      : fail_no_memory();
+    if (status == PROF_OK)
+        status = profile_check_counted(profile, chosen);
+    free(chosen);
+    return status;
+}
+
+static prof_status check_probed(const struct budget *budget)
+{
+    if (!budget->function)
+        return fail(PROF_ERR_UNAVAILABLE, "Probes count only some functions, so name one in the budget");
+    struct visibility seen;
+    prof_status status = look_at_code(budget, visibility_to_probes, budget->function, &seen);
+    if (status != PROF_OK)
+        return status;
+    if (seen.has_inlined_copies)
+        return fail(PROF_ERR_UNAVAILABLE, "The function has inlined copies, whose calls no probe sees; mark it "
+                                          "__attribute__((noinline)), or build with -finstrument-functions");
+    if ((status = check_had_probe(budget)) != PROF_OK)
+        return status;
+    if (!seen.has_debug_information)
+        return fail(PROF_ERR_UNAVAILABLE, "The function may have inlined copies, which no probe sees; build with -g");
     return PROF_OK;
 }
 
@@ -180,7 +214,8 @@ static prof_status check_whole_profile(const struct budget *budget)
 {
     const struct heading *heading = &budget->profile->heading;
     if (budget->metric == PROF_METRIC_CALLS && budget->attribution.total == 0)
-        return fail(PROF_ERR_UNAVAILABLE, "No instrumented function was called; build with -finstrument-functions");
+        return fail(PROF_ERR_UNAVAILABLE, "No instrumented function was called; build with -finstrument-functions, or "
+                                          "name a function in the option probe");
     if (!budget->is_sampled)
         return PROF_OK;
     /* The clocks give the session's time, but only samples say how much of it was the profiler's own. */
@@ -223,6 +258,8 @@ static prof_status check_samples(const struct budget *budget)
 prof_status budget_check_result(const struct budget *budget)
 {
     const struct attribution *attribution = &budget->attribution;
+    if (budget->metric == PROF_METRIC_CALLS && profile_is_probed(budget->profile))
+        return check_probed(budget);
     prof_status status = budget->function ? check_function(budget) : check_whole_profile(budget);
     if (status != PROF_OK || (status = check_focus(budget)) != PROF_OK)
         return status;

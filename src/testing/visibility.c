@@ -166,12 +166,35 @@ static prof_status run_survey(void *argument)
     return status;
 }
 
-prof_status visibility_of(const char *function, struct visibility *visibility)
+static prof_status find_inlined(void *argument)
+{
+    struct survey *survey = argument;
+    prof_status status = run_survey(survey);
+    bool *found = &survey->visibility->has_inlined_copies;
+    for (size_t index = 0; status == PROF_OK && index < survey->range_count && !*found; index++) {
+        uint32_t module = code_module(survey->ranges[index].start);
+        if (index == 0 || module != code_module(survey->ranges[index - 1].start))
+            status = symbols_find_inlined(survey->function, module, found);
+    }
+    return status;
+}
+
+static prof_status survey_by(prof_status (*method)(void *survey), const char *function, struct visibility *visibility)
 {
     *visibility = (struct visibility){0};
     struct survey survey = {.function = function, .visibility = visibility};
-    prof_status status = on_large_stack(run_survey, &survey);
+    prof_status status = on_large_stack(method, &survey);
     free(survey.ranges);
     buffer_free(&survey.places);
     return status;
+}
+
+prof_status visibility_of(const char *function, struct visibility *visibility)
+{
+    return survey_by(run_survey, function, visibility);
+}
+
+prof_status visibility_to_probes(const char *function, struct visibility *visibility)
+{
+    return survey_by(find_inlined, function, visibility);
 }

@@ -1,5 +1,6 @@
 #include "unwind/decode.h"
 
+#include "runtime/return_stubs.h"
 #include "unwind/cfi.h"
 
 /* The loader's entry code runs the libraries' constructors, and is no longer than this. */
@@ -107,6 +108,9 @@ static bool is_between(uintptr_t address, const char *start, const char *stop)
 
 struct rule decode_rule(const struct module_view *module, uintptr_t address)
 {
+    if (is_in_return_stub(address))
+        return (struct rule){
+            .kind = RULE_STUB, .is_hidden = true, .is_overhead = return_stub_offset(address) >= RETURN_STUB_ENTRY};
     struct rule rule = find_rule(module, address);
     rule.is_overhead = is_between(address, __start_prof_overhead, __stop_prof_overhead);
     rule.is_hidden = rule.is_overhead || is_between(address, __start_prof_transparent, __stop_prof_transparent);

@@ -8,6 +8,7 @@ enum rule_kind {
     RULE_END,      /* a thread's first function */
     RULE_CONTEXT,  /* where makecontext has a coroutine return to */
     RULE_SIGNAL,   /* where a handler returns to; the interrupted registers are at sp + cfa_offset */
+    RULE_STUB,     /* where a timed probe has a call return to: see runtime/return_stubs.h */
     RULE_COMPLEX,  /* only the full unwind data can say */
     RULE_BOUNDARY, /* a function's last byte, and not a call's: no true return address follows it */
     RULE_MISSING,  /* code without usable unwind data */

@@ -1,5 +1,6 @@
 #include "unwind/step.h"
 
+#include "runtime/return_stubs.h"
 #include "runtime/trampolines.h"
 #include "unwind/decode.h"
 #include "unwind/expression.h"
@@ -103,6 +104,17 @@ OWN_FRAME static bool step_out_of_handler(struct stack *stack, struct rule rule,
     return true;
 }
 
+static bool step_out_of_return_stub(struct frame_state *frame)
+{
+    uintptr_t address = frame_address(frame);
+    if (return_stub_offset(address) >= RETURN_STUB_PUSHED)
+        frame->registers[CPU_SP] += sizeof address;
+    frame->pc = real_return_address(address);
+    frame->known &= ~REGISTER_BIT(CPU_RETURN);
+    frame->is_interrupted = false;
+    return true;
+}
+
 struct recovery {
     const struct fde *fde;
     struct stack *stack;
@@ -201,6 +213,8 @@ bool step_quickly(struct unwinder *unwinder, struct rule rule, struct frame_stat
         return step_by_simple_rule(&unwinder->stack, rule, frame);
     case RULE_SIGNAL:
         return step_out_of_handler(&unwinder->stack, rule, frame);
+    case RULE_STUB:
+        return step_out_of_return_stub(frame);
     case RULE_COMPLEX:
         return interpret(unwinder, frame);
     case RULE_BOUNDARY:

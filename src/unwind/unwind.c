@@ -1,5 +1,6 @@
 /* Walks of the calling thread's own stack. */
 #include "unwind/unwind.h"
+#include "unwind/call_site.h"
 
 #include "unwind/infer.h"
 
@@ -98,4 +99,10 @@ bool unwind_function_range(uintptr_t pc, uintptr_t *start, uintptr_t *end)
     *start = fde.start;
     *end = fde.end;
     return true;
+}
+
+bool unwind_is_return_address(uintptr_t address)
+{
+    struct unwinder unwinder = {0};
+    return unwind_function_range(address - 1, &(uintptr_t){0}, &(uintptr_t){0}) && follows_call(&unwinder, address);
 }

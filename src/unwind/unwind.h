@@ -28,6 +28,9 @@ size_t unwind_blocked(uintptr_t pc, uintptr_t sp, code_id *frames, size_t capaci
 /* The function that a direct call goes to, through the PLT if need be; or 0. Not in a signal handler. */
 code_id unwind_callee(uintptr_t return_address);
 
+/* Whether a call ends there, in a function that has unwind data. */
+bool unwind_is_return_address(uintptr_t address);
+
 /* What to ask perf for, as sample_regs_user: the general registers and the pc. */
 #ifdef __x86_64__
 #define UNWIND_PERF_REGISTERS UINT64_C(0xff01ff)

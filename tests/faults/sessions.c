@@ -256,6 +256,20 @@ static void run_counted(void)
     prof_profile_free(result);
 }
 
+static void run_probed(void)
+{
+    verdicts_are_right = true;
+    PROFILE_CALL(NULL, call_leaf(CALLS), .result = &result, .probe = "lea*f", .timeline = PROF_ON);
+    judge(prof_budget_le(result, "leaf", PROF_METRIC_CALLS, CALLS - 1), PROF_ERR_OVER_BUDGET);
+    prof_profile_free(result);
+}
+
+START_TEST(probes)
+{
+    sweep(&(struct scenario){reset, run_probed, are_verdicts_right});
+}
+END_TEST
+
 START_TEST(instructions)
 {
 #ifndef __x86_64__
@@ -316,6 +330,7 @@ void add_session_tests(TCase *tests)
     tcase_add_test(tests, repeated_scopes);
     tcase_add_loop_test(tests, the_whole_application, 0, 2);
     tcase_add_test(tests, budgets);
+    tcase_add_test(tests, probes);
     tcase_add_test(tests, instructions);
     tcase_add_test(tests, the_fixture);
 }

@@ -25,6 +25,7 @@ MODES = {
     "wall": ["--clock", "wall"],
     "interval": ["--interval", "50ms"],
     "heap": ["--collect", "time,heap,locks", "--heap-interval", "16KiB"],
+    "probes": ["--probe", "*", "--latency", "true"],
 }
 # These lines are shown with a difference, but are not compared: our own messages, and a program's diagnostics.
 COMMENTARY = ("prof: ", "## ")

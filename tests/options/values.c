@@ -101,7 +101,7 @@ START_TEST(each_key_sets_its_own_field)
         {"output", output},     {"dir", dir},         {"format", format},      {"focus", focus},
         {"heap_interval", "2"}, {"max_memory", "8K"}, {"min_duration", "3ns"}, {"mode", "trace"},
         {"clock", "wall"},      {"engine", "timer"},  {"threads", "all"},      {"metric", "calls"},
-        {"collect", "heap"},    {"hz", "adaptive"},   {"latency", "on"},
+        {"collect", "heap"},    {"hz", "adaptive"},   {"latency", "on"},       {"probe", focus},
     };
     prof_options options = PROF_OPTIONS();
     for (size_t index = 0; index < ARRAY_LENGTH(pairs); index++)
@@ -110,7 +110,7 @@ START_TEST(each_key_sets_its_own_field)
         PROF_OPTIONS(.output = output, .dir = dir, .format = format, .focus = focus, .heap_interval = 2,
                      .max_memory = 8192, .min_duration = 3, .mode = PROF_MODE_TRACE, .clock = PROF_CLOCK_WALL,
                      .engine = PROF_ENGINE_TIMER, .threads = PROF_THREADS_ALL, .metric = PROF_METRIC_CALLS,
-                     .collect = PROF_COLLECT_HEAP, .hz = PROF_HZ_ADAPTIVE, .latency = PROF_ON);
+                     .collect = PROF_COLLECT_HEAP, .hz = PROF_HZ_ADAPTIVE, .latency = PROF_ON, .probe = focus);
     ck_assert_mem_eq(&options, &expected, sizeof options);
 }
 END_TEST

@@ -33,6 +33,9 @@ static prof_options random_options(void)
         PICK("time", "time,heap,locks", "time,heap,locks", "time,locks", "time,heap,instructions"));
     set(&options, "heap_interval", PICK("1", "4KiB", "512KiB"));
     set(&options, "max_memory", PICK("64MiB", "1MiB"));
+    set(&options, "latency", PICK("false", "true"));
+    if (options.mode == PROF_MODE_SAMPLE && !(options.collect & PROF_COLLECT_INSTRUCTIONS) && pick(2))
+        set(&options, "probe", PICK("*", "*,plugin_*"));
     return options;
 }
 

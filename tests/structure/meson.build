@@ -1,4 +1,4 @@
-hot_paths = static_library('hot-paths', objects: internal_library.extract_objects(hot_path_sources))
+hot_paths = static_library('hot-paths', objects: [internal_library.extract_objects(hot_path_sources), register_safe_objects])
 test('hot-paths', python, args: [files('hot_paths.py'), hot_paths], suite: 'structure')
 test('includes', python, args: [files('includes.py'), meson.project_source_root()], suite: 'structure')
 test('exports', python,

@@ -24,9 +24,10 @@ _Atomic uint64_t tick_ns;
 static struct stack_entry *find_interrupted_stack(struct stack_table *table, struct stack_key key,
                                                   const ucontext_t *context)
 {
-    code_id *frames = this_thread.profiler_depth ? NULL : stack_buffer_claim();
+    bool was_in_profiler = this_thread.profiler_depth > 1; /* the handler itself is one */
+    code_id *frames = was_in_profiler ? NULL : stack_buffer_claim();
     if (!frames) {
-        code_id marker = this_thread.profiler_depth ? CODE_OVERHEAD : CODE_TRUNCATED;
+        code_id marker = was_in_profiler ? CODE_OVERHEAD : CODE_TRUNCATED;
         return stack_table_find(table, key, &marker, 1);
     }
     struct stack_entry *entry = stack_table_find(table, key, frames, unwind_signal(context, frames, STACK_MAX_FRAMES));
@@ -117,7 +118,9 @@ static void take_delivery(void *argument)
 {
     const struct delivery *delivery = argument;
     struct rcu_read read = rcu_read_lock(&sampling_rcu);
+    profiler_enter(); /* what it calls may have a probe */
     take_sample(read.target, delivery->signal, delivery->context);
+    profiler_leave();
     rcu_read_unlock(read);
     background_end_deferral_if_due(delivery->context);
 }

@@ -238,7 +238,8 @@ prof_status linkage_prepare(const char *mode)
     if (!loader_for_each(is_instrumented, find_definition(ENTER_HOOK_NAME).address))
         return fail(PROF_ERR_UNAVAILABLE,
                     "mode=%s needs code built with -finstrument-functions, and none is loaded. Add that flag (and load "
-                    "a plugin that has it before the session starts), or use mode=sample",
+                    "a plugin that has it before the session starts), or use mode=sample, with probe=FUNCTION to count "
+                    "calls",
                     mode);
     prof_status status = take_over_hooks();
     if (status != PROF_OK)

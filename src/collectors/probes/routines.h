@@ -1,0 +1,33 @@
+/*
+ * The assembly between a stub and calls.c. Each CPU has a file. A caller may keep values in any register that it knows
+ * the probed function to leave alone, as gcc's -fipa-ra does, so these change none, but for those that a call always
+ * may: the flags, and x16 and x17 on aarch64.
+ */
+#pragma once
+#include "runtime/thread.h"
+
+#pragma GCC visibility push(hidden)
+
+void probe_enter(void); /* from a site's stub */
+void probe_leave(void); /* from a return stub */
+
+#ifdef __x86_64__
+/* probe_enter, and the same for a site at which the flags are in use, which puts more words on the stack. */
+extern HOT_TLS void (*probe_routines[2])(void);
+void probe_enter_keeping_flags(void);
+#define WORDS_KEEPING_FLAGS 3
+#endif
+
+/* Before any stub runs. */
+void routines_prepare(void);
+
+/* Why a return address can't be replaced in this process, as the end of a sentence; or NULL. */
+const char *routines_why_untimed(void);
+
+/* For code that may use the vector registers, as any of libc's does. */
+void call_saving_vectors(void (*function)(void *argument), void *argument);
+
+/* rt_sigprocmask without libc, which may have probes. Returns the former mask. */
+uint64_t change_mask_directly(int how, uint64_t signals);
+
+#pragma GCC visibility pop

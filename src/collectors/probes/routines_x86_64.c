@@ -1,0 +1,115 @@
+#include <cpuid.h>
+
+#include "collectors/probes/calls.h"
+#include "collectors/probes/routines.h"
+
+HOT_TLS void (*probe_routines[2])(void) = {probe_enter, probe_enter_keeping_flags};
+
+static __attribute__((used)) bool has_xsave;
+
+void routines_prepare(void)
+{
+    unsigned eax, ebx, ecx, edx;
+    has_xsave = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_OSXSAVE;
+}
+
+const char *routines_why_untimed(void)
+{
+    uintptr_t shadow_stack = 0;
+    __asm__ volatile(".byte 0xf3, 0x48, 0x0f, 0x1e, 0xc8" : "+a"(shadow_stack)); /* rdsspq, or else a nop */
+    return shadow_stack ? "the process has a shadow stack" : NULL;
+}
+
+_Static_assert(offsetof(struct thread_state, profiler_depth) == 0 && offsetof(struct thread_state, labels) == 4 &&
+                   offsetof(struct probe_control, timed_thread) == 0 && offsetof(struct edge_index, buckets) == 8 &&
+                   offsetof(struct edge, next) == 0 && offsetof(struct edge, key) == 8 &&
+                   offsetof(struct edge, return_address) == 16 && offsetof(struct edge, calls) == 24 &&
+                   SITE_NUMBER_SHIFT == 8 && EDGE_HASH_SHIFT == 40,
+               "the assembly has these numbers");
+
+static __attribute__((used)) const uint64_t hash_factor = EDGE_HASH_FACTOR;
+
+/* clang-format off */
+#define BEGIN(name) ".balign 64; .globl " #name "; .hidden " #name "; .type " #name ", @function\n" \
+                    #name ": .cfi_startproc; endbr64\n"
+#define END(name) ".cfi_endproc; .size " #name ", . - " #name "\n"
+#define MOVE_STACK(bytes) "lea " #bytes "(%rsp), %rsp; .cfi_adjust_cfa_offset -(" #bytes ")\n"
+
+/* Registers go to the red zone, which is unused at a function's entry and after its return. */
+#define SAVE_FIRST "mov %rax, -16(%rsp); mov %rcx, -24(%rsp); mov %rdx, -32(%rsp); mov %rsi, -40(%rsp)\n"
+#define LOAD_FIRST "mov -16(%rsp), %rax; mov -24(%rsp), %rcx; mov -32(%rsp), %rdx; mov -40(%rsp), %rsi\n"
+#define SAVE_REST "mov %rdi, -48(%rsp); mov %r8, -56(%rsp); mov %r9, -64(%rsp); mov %r10, -72(%rsp); mov %r11, -80(%rsp)\n"
+#define LOAD_REST "mov -48(%rsp), %rdi; mov -56(%rsp), %r8; mov -64(%rsp), %r9; mov -72(%rsp), %r10; mov -80(%rsp), %r11\n"
+#define CALL(function) MOVE_STACK(-80) "call " #function "\n" MOVE_STACK(80)
+
+__asm__(".pushsection prof_overhead, \"ax\", @progbits\n"
+
+        /* It counts a call along a known edge by itself, as find_edge would. The stub has left its word below. */
+        BEGIN(probe_enter)
+        SAVE_FIRST
+        "   cmpq $0, probe_control(%rip); jne 3f\n"
+        "   mov this_thread@gottpoff(%rip), %rax; mov %fs:(%rax), %rcx\n"
+        "   test %ecx, %ecx; jnz 2f\n"                         /* the profiler's own call */
+        "   mov -8(%rsp), %esi; or %rsi, %rcx\n"               /* rcx: the key */
+        "   movzbl %sil, %eax; mov 8(%rsp, %rax, 8), %rdx\n"   /* rdx: the return address */
+        "   mov own_edge_index@gottpoff(%rip), %rax; mov %fs:(%rax), %rsi\n"
+        "   lea (%rcx, %rdx), %rax; imul hash_factor(%rip), %rax; shr $40, %rax; and (%rsi), %rax\n"
+        "   lea 8(%rsi, %rax, 8), %rax\n"
+        "1: mov (%rax), %rax; test %rax, %rax; jz 3f\n"
+        "   cmp 16(%rax), %rdx; jne 1b\n"
+        "   cmp 8(%rax), %rcx; jne 1b\n"
+        "   incq 24(%rax)\n"
+        "2:\n" LOAD_FIRST
+        "   ret\n"
+        "3:\n" SAVE_REST
+        "   mov %rdi, %rcx; mov -8(%rsp), %edi\n"
+        "   movzbl %dil, %eax; lea 8(%rsp, %rax, 8), %rsi; mov %rsi, %rdx\n"
+        CALL(probe_on_entry)
+        LOAD_REST LOAD_FIRST
+        "   ret\n"
+        END(probe_enter)
+
+        BEGIN(probe_enter_keeping_flags)
+        MOVE_STACK(-8)
+        "   pushfq; .cfi_adjust_cfa_offset 8\n"
+        "   mov %rax, -8(%rsp); mov 8(%rsp), %eax; mov %eax, -16(%rsp); mov -8(%rsp), %rax\n"
+        "   call probe_enter\n"
+        "   popfq; .cfi_adjust_cfa_offset -8\n"
+        MOVE_STACK(8)
+        "   ret\n"
+        END(probe_enter_keeping_flags)
+
+        /* The function's own return has used up the processor's prediction, so this one jumps. */
+        BEGIN(probe_leave)
+        SAVE_FIRST SAVE_REST
+        "   mov (%rsp), %rdi; mov %rsp, %rsi\n"
+        CALL(probe_on_return)
+        LOAD_REST LOAD_FIRST
+        MOVE_STACK(8)
+        "   notrack jmp *-8(%rsp)\n"
+        END(probe_leave)
+
+        /* 0xe7 is the state of x87, SSE, AVX and AVX-512, which ends within 2,688 bytes. */
+        BEGIN(call_saving_vectors)
+        "   push %rbp; .cfi_adjust_cfa_offset 8; .cfi_offset %rbp, -16\n"
+        "   mov %rsp, %rbp; .cfi_def_cfa_register %rbp\n"
+        "   sub $2688, %rsp; and $-64, %rsp; xchg %rdi, %rsi\n"
+        "   cmpb $0, has_xsave(%rip); je 1f\n"
+        "   xor %edx, %edx\n"
+        "   .irp at, 512, 520, 528, 536, 544, 552, 560, 568; mov %rdx, \\at(%rsp); .endr\n"
+        "   mov $0xe7, %eax; xsave64 (%rsp)\n"
+        "   call *%rsi\n"
+        "   mov $0xe7, %eax; xor %edx, %edx; xrstor64 (%rsp)\n"
+        "   jmp 2f\n"
+        "1: fxsave64 (%rsp); call *%rsi; fxrstor64 (%rsp)\n"
+        "2: leave; .cfi_def_cfa %rsp, 8; .cfi_restore %rbp\n"
+        "   ret\n"
+        END(call_saving_vectors)
+
+        BEGIN(change_mask_directly)
+        "   mov %rsi, -8(%rsp); lea -8(%rsp), %rsi; lea -16(%rsp), %rdx; mov $8, %r10d\n"
+        "   mov $14, %eax; syscall\n"
+        "   mov -16(%rsp), %rax; ret\n"
+        END(change_mask_directly)
+        ".popsection");
+/* clang-format on */
