@@ -57,8 +57,9 @@ static void finish_round(struct stopwatch *watch, uint64_t plain_ticks)
     struct calibration *round = &watch->calibration;
     int64_t found = ((int64_t)round->hooked_ticks - (int64_t)plain_ticks) * (1 << FINE_BITS) / (2 * CALLS - 1);
     int64_t known = watch->hook_fine;
+    bool is_cold = round->due == ROUNDS_AFTER_PROBE;
     round->due -= round->due > 0;
-    if (round->is_spoilt)
+    if (round->is_spoilt || is_cold)
         return;
     round->is_spoilt = true; /* for a round that a signal handler has interrupted with this one */
     watch->hook_fine = known <= 0 ? found : known + (found - known) / MEMORY;

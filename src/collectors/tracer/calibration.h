@@ -9,6 +9,9 @@
 #include "collectors/tracer/event.h"
 #include "collectors/tracer/trace.h"
 
+/* Probes are far apart, so the first of these finds its code cold, and does not count. */
+#define ROUNDS_AFTER_PROBE 5
+
 /* The function addresses that the calibration's hooks report. No code lies at these addresses. */
 enum calibration_mark {
     CALIBRATION_BEGINS = 1,

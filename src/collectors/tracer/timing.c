@@ -131,7 +131,7 @@ static void begin_block(struct trace *trace, bool may_be_rough)
     if (now > watch->synced + ticks_of_ns(SYNC_INTERVAL_NS))
         synchronize(trace);
     if (watch->pace != PACE_ROUGH && watch->calibration.due == 0) /* while the slow path is warm */
-        watch->calibration.due = 1;
+        watch->calibration.due = watch->pace == PACE_PROBE ? ROUNDS_AFTER_PROBE : 1;
     watch->odds = MIN(LEAST_ODDS + watch->blocks / BLOCKS_PER_ODDS, MOST_ODDS);
     if (++watch->blocks < EXACT_BLOCKS_AT_FIRST || !is_dense || !may_be_rough || !ticks_come_from_counter())
         watch->pace = PACE_EXACT;
