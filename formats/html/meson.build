@@ -4,7 +4,7 @@ page_files = files(
   'page/index.html', 'page/lane_paint.js', 'page/lanes.js', 'page/layout.js', 'page/lists.js', 'page/locks.js',
   'page/main.js', 'page/names.js', 'page/noise.js', 'page/overview.js', 'page/paint.js', 'page/processes.js',
   'page/profile.js', 'page/search.js', 'page/selection.js', 'page/slow.js', 'page/source.js', 'page/spans.js',
-  'page/state.js', 'page/style.css', 'page/table.js', 'page/timeline.js', 'page/units.js',
+  'page/state.js', 'page/style.css', 'page/table.js', 'page/timeline.js', 'page/units.js', 'page/work.js',
 )
 
 prof_sources += files('diff.c', 'excerpt.c', 'html.c', 'sources.c', 'thinning.c', 'timeline.c')

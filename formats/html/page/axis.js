@@ -56,13 +56,15 @@ export class Axis {
   /** Adds to each column the share of it that the interval covers.
    * @param {Float64Array} shares @param {number} from @param {number} to @param {number} density */
   cover(shares, from, to, density) {
-    const start = this.x(from) - this.left;
-    const end = this.x(to) - this.left;
-    for (let column = Math.floor(start); column < end; column++) {
+    const start = from > this.from ? (from - this.from) / this.nsPerPixel : 0;
+    const end = to < this.to ? (to - this.from) / this.nsPerPixel : this.columns;
+    for (let column = start | 0; column < end && start < this.columns; column++) {
       shares[column] += density * (Math.min(end, column + 1) - Math.max(start, column));
     }
   }
 }
+
+const scratch = document.createElement("canvas");
 
 /** A canvas, with the style sheet's colours. */
 export class Sheet {
@@ -84,6 +86,30 @@ export class Sheet {
     this.pen.fillStyle = this.pen.strokeStyle = value;
     this.pen.globalAlpha = opacity;
     return this.pen;
+  }
+
+  /**
+   * A bar in each column, with the first series at the bottom. It sets pixels, since thousands of rectangles are slow.
+   * @param {Float64Array[]} series @param {string[]} colors @param {number} most the value that fills the height
+   * @param {number} top @param {number} height
+   */
+  stackedBars(series, colors, most, top, height) {
+    const width = this.axis.columns;
+    const pixels = new Uint32Array(width * height);
+    const filled = new Uint8Array(width);
+    series.forEach((values, i) => {
+      const hex = String(this.dip(colors[i]).fillStyle);
+      const channels = [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
+      const [color] = new Uint32Array(Uint8Array.of(...channels, 255).buffer);
+      for (let column = 0; column < width; column++) {
+        const end = Math.min(filled[column] + Math.ceil((values[column] / most) * height - 0.1), height);
+        for (; filled[column] < end; filled[column]++) pixels[(height - 1 - filled[column]) * width + column] = color;
+      }
+    });
+    Object.assign(scratch, { width, height });
+    scratch.getContext("2d")?.putImageData(new ImageData(new Uint8ClampedArray(pixels.buffer), width), 0, 0);
+    this.pen.imageSmoothingEnabled = false;
+    this.pen.drawImage(scratch, this.axis.left, top);
   }
 
   /** @param {number} y of the ruler's top */

@@ -3,13 +3,13 @@ import { isDiff, profile } from "./profile.js";
 
 /**
  * @typedef {import("./profile.js").Metric} Metric
- * @typedef {{node: Uint32Array, context: Uint32Array, values: ArrayLike<number>}} Samples
+ * @typedef {{node: Uint32Array, context: Uint32Array, values: Float64Array}} Samples
  * @typedef {{self: Float64Array, total: Float64Array}} Costs by node, or by function
  *
  * @typedef {object} Part of the profile
  * @property {boolean[]} contexts
  * @property {number} through a function that every stack must hold, or 0
- * @property {(metric: Metric | undefined) => Samples} samplesIn
+ * @property {(metric: Metric | undefined) => Samples[]} samplesIn
  *
  * @typedef {object} View
  * @property {import("./units.js").Unit} unit
@@ -21,9 +21,9 @@ import { isDiff, profile } from "./profile.js";
 
 const { nodes } = profile;
 
-/** @param {Metric | undefined} metric @returns {Samples} */
+/** Of the whole run. @param {Metric | undefined} metric @returns {Samples[]} */
 export function samplesOf(metric) {
-  return { ...profile.samples, values: metric?.values ?? [] };
+  return metric ? [{ ...profile.samples, values: metric.values }] : [];
 }
 
 /** Leaves only the cost of the stacks that hold the function. @param {Float64Array} self @param {number} func */
@@ -36,10 +36,15 @@ function keepThrough(self, func) {
   self.fill(0, from);
 }
 
-/** @param {Samples} samples @param {boolean[]} wanted by context @param {number} through @returns {Costs} */
-function nodeCosts({ node, context, values }, wanted, through) {
+/** @param {Float64Array} self @param {Samples} samples @param {Float64Array} factors by context */
+function addSamples(self, { node, context, values }, factors) {
+  for (let s = 0; s < values.length; s++) self[node[s]] += factors[context[s]] * values[s];
+}
+
+/** @param {Samples[]} samples @param {boolean[]} wanted by context @param {number} through @returns {Costs} */
+function nodeCosts(samples, wanted, through) {
   const self = new Float64Array(nodes.count);
-  for (let s = 0; s < values.length; s++) if (wanted[context[s]]) self[node[s]] += values[s];
+  for (const each of samples) addSamples(self, each, Float64Array.from(wanted, Number));
   if (through) keepThrough(self, through);
   const total = self.slice();
   for (let n = nodes.count - 1; n > 0; n--) total[nodes.parent[n]] += total[n];

@@ -82,7 +82,7 @@ function decode() {
     value[e] = next();
   }
   /** For a call, the call that it lies in, or -1. */
-  const caller = new Int32Array(count);
+  const caller = new Int32Array(count).fill(-1);
   return { count, start, value, kind, isSlow, subject, context, holder, caller };
 }
 
@@ -104,6 +104,11 @@ export function firstWhere(count, passes) {
     else low = middle + 1;
   }
   return low;
+}
+
+/** The place in a row of the first span that ends after a moment. @param {number[]} row @param {number} ns */
+export function firstEndingAfter(row, ns) {
+  return firstWhere(row.length, (i) => endOf(row[i]) > ns);
 }
 
 /** Puts each span below those around it, or lower still if it only overlaps one.
@@ -161,7 +166,7 @@ export function laneOf(event) {
 /** @param {number} kind */
 export function eventsOfKind(kind) {
   const found = [];
-  for (let e = events.kind.indexOf(kind); e >= 0; e = events.kind.indexOf(kind, e + 1)) found.push(e);
+  for (let e = 0; e < events.count; e++) if (events.kind[e] === kind) found.push(e);
   return found;
 }
 

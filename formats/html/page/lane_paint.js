@@ -1,7 +1,7 @@
 // Draws the lanes: for each thread, a strip of its states, and below that its spans.
 import { RULER_HEIGHT, Sheet } from "./axis.js";
 import { STATES, sampleRange, samplesBetween, stateShares } from "./curves.js";
-import { endOf, eventName, events, firstWhere } from "./events.js";
+import { endOf, eventName, events, firstEndingAfter, firstWhere } from "./events.js";
 import { fit, shadeOf } from "./paint.js";
 import { KIND, hasLibraries, isLibrary, profile } from "./profile.js";
 import { formatValue } from "./units.js";
@@ -32,19 +32,14 @@ export function placeLanes(lanes) {
   });
 }
 
-/** The place in a row of the first span that ends after a moment. @param {number[]} row @param {number} ns */
-export function firstEndingAfter(row, ns) {
-  return firstWhere(row.length, (i) => endOf(row[i]) > ns);
-}
-
 /** Two colours to mix, by the span's name. @param {number} span */
 function paletteOf(span) {
   const kind = events.kind[span];
   if (events.isSlow[span]) return ["slow-span", "slow-span"];
   if (kind === KIND.lockWait) return ["lock", "lock"];
   const func = kind === KIND.call ? profile.functions[profile.nodes.func[events.subject[span]]] : null;
-  const name = !func ? "block" : hasLibraries && isLibrary(func) ? "library" : "own";
-  return [`${name}-from`, `${name}-to`];
+  if (!func) return ["block-from", "block-to"];
+  return hasLibraries && isLibrary(func) ? ["library-from", "library-to"] : ["own-from", "own-to"];
 }
 
 /** @param {Sheet} sheet @param {string} name @param {string} figure @param {number[]} box left, right and top */
@@ -56,27 +51,39 @@ function drawLabel(sheet, name, figure, [left, right, top]) {
   sheet.dip("text").fillText(text, left + PADDING, top + SPAN_HEIGHT / 2, width);
 }
 
-/** One span for each column at most, so the cost follows the width and not the count.
+/** @param {Sheet} sheet @param {number} span @param {number} y */
+function drawSpan(sheet, span, y) {
+  const [start, end] = [sheet.axis.x(events.start[span]), sheet.axis.x(endOf(span))];
+  const [from, to] = paletteOf(span);
+  const width = end - start - (end - start > 4 ? 1 : 0.5);
+  sheet.dip(from).fillRect(start, y, width, SPAN_HEIGHT - 1);
+  sheet.dip(to, shadeOf(eventName(span))).fillRect(start, y, width, SPAN_HEIGHT - 1);
+  const figure = width > 60 ? formatValue(events.value[span], "nanoseconds") : "";
+  drawLabel(sheet, eventName(span), figure, [start, end, y]);
+}
+
+/** It looks at one span for each column at most, so the cost follows the width and not the count.
  * @param {Sheet} sheet @param {number[]} row @param {number} y */
 function drawSpans(sheet, row, y) {
-  const { axis } = sheet;
-  for (let i = firstEndingAfter(row, axis.from); i < row.length && events.start[row[i]] < axis.to; ) {
+  const [{ axis }, height] = [sheet, SPAN_HEIGHT - 1];
+  /** Neighbours too narrow to tell apart, which are drawn as one. */
+  let crowd = { left: 0, right: 0, color: "box" };
+  const drawCrowd = () => sheet.dip(crowd.color, 0.75).fillRect(crowd.left, y, crowd.right - crowd.left, height);
+  for (let i = firstEndingAfter(row, axis.from); i < row.length && events.start[row[i]] < axis.to; i++) {
     const span = row[i];
-    const [start, end] = [axis.x(events.start[span]), axis.x(endOf(span))];
-    const [from, to] = paletteOf(span);
-    if (end - start >= 2) {
-      const width = end - start - (end - start > 4 ? 1 : 0.5);
-      sheet.dip(from).fillRect(start, y, width, SPAN_HEIGHT - 1);
-      sheet.dip(to, shadeOf(eventName(span))).fillRect(start, y, width, SPAN_HEIGHT - 1);
-      const figure = width > 60 ? formatValue(events.value[span], "nanoseconds") : "";
-      drawLabel(sheet, eventName(span), figure, [start, end, y]);
-      i++;
+    if (events.value[span] >= 2 * axis.nsPerPixel) {
+      drawSpan(sheet, span, y);
       continue;
     }
-    const right = Math.max(Math.floor(start) + 1, Math.round(end));
-    sheet.dip(to, 0.75).fillRect(Math.floor(start), y, right - Math.floor(start), SPAN_HEIGHT - 1);
-    i = Math.max(i + 1, firstEndingAfter(row, axis.time(right)));
+    const [left, color] = [Math.floor(axis.x(events.start[span])), paletteOf(span)[1]];
+    if (left > crowd.right || color !== crowd.color) {
+      drawCrowd();
+      crowd = { left, right: left, color };
+    }
+    crowd.right = Math.max(left + 1, Math.round(axis.x(endOf(span))));
+    i = Math.max(i, firstEndingAfter(row, axis.time(crowd.right)) - 1);
   }
+  drawCrowd();
 }
 
 /** Where there is room, each run of samples in one function gets its name.
@@ -98,19 +105,8 @@ function nameSamples(sheet, lane, y) {
 
 /** @param {Sheet} sheet @param {Lane} lane @param {number} y */
 function drawStates(sheet, lane, y) {
-  const { axis } = sheet;
-  const height = SPAN_HEIGHT - 1;
-  const filled = new Float64Array(axis.columns);
-  stateShares([lane], axis).forEach((shares, state) => {
-    const pen = sheet.dip(`${STATES[state]}-strip`);
-    const rowsAt = (/** @type {number} */ column) => Math.ceil(Math.min(shares[column], 1) * height - 0.1);
-    for (let column = 0, next = 1; column < axis.columns; column = next++) {
-      const [below, rows] = [filled[column], Math.min(rowsAt(column), height - filled[column])];
-      while (next < axis.columns && filled[next] === below && rowsAt(next) === rowsAt(column)) next++;
-      if (rows > 0) pen.fillRect(axis.left + column, y + height - below - rows, next - column, rows);
-      filled.fill(below + rows, column, next);
-    }
-  });
+  const colors = STATES.map((state) => `${state}-strip`);
+  sheet.stackedBars(stateShares([lane], sheet.axis), colors, 1, y, SPAN_HEIGHT - 1);
   nameSamples(sheet, lane, y);
 }
 
@@ -126,7 +122,7 @@ function drawLane(sheet, { scrollTop, outlined, thread }, { lane, top, spansTop,
   if (profile.processes.length > 1 && end > 0) {
     sheet.dip("box").fillRect(axis.x(start), y + 6, Math.max(axis.x(end) - axis.x(start), end > axis.from ? 1 : 0), 4);
   }
-  if (y + SPAN_HEIGHT > RULER_HEIGHT) drawStates(sheet, lane, y);
+  if (lane.samples.length > 0 && y + SPAN_HEIGHT > RULER_HEIGHT) drawStates(sheet, lane, y);
   const first = Math.max(0, Math.floor((scrollTop - spansTop) / SPAN_HEIGHT));
   for (let depth = first; depth < lane.rows.length; depth++) {
     const [row, rowY] = [lane.rows[depth], spansTop + depth * SPAN_HEIGHT - scrollTop];

@@ -2,9 +2,9 @@
 import { Axis, RULER_HEIGHT, formatRange, onDrag } from "./axis.js";
 import { sampleRange, samplesBetween } from "./curves.js";
 import { batched, byId, hasModifier, hideTooltip, showTooltip, span } from "./dom.js";
-import { endOf, events, firstWhere, laneOf, lanes } from "./events.js";
+import { endOf, events, firstEndingAfter, firstWhere, laneOf, lanes } from "./events.js";
 import { processName } from "./filters.js";
-import { SPAN_HEIGHT, firstEndingAfter, paintLanes, placeLanes } from "./lane_paint.js";
+import { SPAN_HEIGHT, paintLanes, placeLanes } from "./lane_paint.js";
 import { profile } from "./profile.js";
 import { NARROWEST_NS, chosenRange, chosenSpan, goToSpan, rangeText, shownRange, windowText } from "./selection.js";
 import { describeSample, describeSpan } from "./spans.js";

@@ -31,11 +31,7 @@ let chart;
 
 /** @param {Sheet} sheet @param {Float64Array} values @param {number} most @param {number} top @param {string} color */
 function drawArea(sheet, values, most, top, color) {
-  const pen = sheet.dip(color);
-  values.forEach((value, column) => {
-    const height = value > 0 ? Math.max(CHART_HEIGHT * Math.min(value / most, 1), 1) : 0;
-    pen.fillRect(sheet.axis.left + column, top + CHART_HEIGHT - height, 1, height);
-  });
+  sheet.stackedBars([values], [color], most || 1, top, CHART_HEIGHT);
   sheet.dip("rule").fillRect(sheet.axis.left, top + CHART_HEIGHT, values.length, 1);
 }
 

@@ -7,7 +7,7 @@ import { addressNames, tellApart } from "./names.js";
  * @property {string} title
  * @property {import("./units.js").Unit} unit
  * @property {boolean} timed whether the timeline's events have it
- * @property {number[]} values by sample
+ * @property {Float64Array} values by sample; an array in the JSON
  *
  * @typedef {object} Func
  * @property {string} name
@@ -103,6 +103,7 @@ const samples = {
   node: new Uint32Array(data.samples.node).map((n) => nodes.place[n]),
   context: new Uint32Array(data.samples.context),
 };
+for (const metric of data.metrics) metric.values = new Float64Array(metric.values);
 const address = addressNames(data.functions);
 
 data.diff?.passes.forEach((passes, side) => {
@@ -126,11 +127,14 @@ export function functionOfKey(key) {
   return address.indices.get(key) ?? 0;
 }
 
-/** By its file's name, since a program that was started through a link goes by another name than its file's.
- * @param {Func} func */
+/** By their files' names, since a program that was started through a link goes by another name than its file's. */
+const libraries = new Set([...new Set(data.functions.map(({ module }) => module))].filter((module) =>
+  baseName(module) !== program && /\.so($|\.)|^\[|^$/.test(baseName(module)),
+));
+
+/** @param {Func} func */
 export function isLibrary({ module, standard }) {
-  const name = baseName(module);
-  return Boolean(standard) || (name !== program && /\.so($|\.)|^\[|^$/.test(name));
+  return Boolean(standard) || libraries.has(module);
 }
 
 const placed = data.functions.filter(({ module }) => module);

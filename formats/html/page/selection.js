@@ -1,9 +1,9 @@
-// The part of the run that the reader chose, the part that the lanes show, and the work in a range.
-import { samplesOf } from "./costs.js";
-import { endOf, events, firstWhere, gaps, hasSamples, laneOf, lanes, timeline } from "./events.js";
+// The part of the run that the reader chose, and the part that the lanes show.
+import { endOf, events, gaps, hasSamples, laneOf, lanes, timeline } from "./events.js";
 import { KIND } from "./profile.js";
 import { state, update } from "./state.js";
 import { formatValue } from "./units.js";
+import { workIn } from "./work.js";
 
 /** @typedef {import("./events.js").Range} Range @typedef {import("./profile.js").Metric} Metric */
 
@@ -52,38 +52,6 @@ export function goToSpan(span) {
   update({ span: String(span), range: "", window, list: events.isSlow[span] ? "" : state.list });
 }
 
-/** As timeline_select in the library does it. @param {string} metric @param {Range} range */
-function workIn(metric, [from, to]) {
-  const { start, value, kind, subject, caller } = events;
-  const isOfLocks = metric.startsWith("lock_");
-  const wanted = isOfLocks ? KIND.lockWait : hasSamples ? KIND.sample : KIND.call;
-  const counts = metric === "samples" || metric === "calls" || metric === "lock_count";
-  const inside = firstWhere(events.count, (e) => start[e] >= from);
-  const first = wanted === KIND.sample || counts ? inside : 0;
-  const last = firstWhere(events.count, (e) => start[e] >= to);
-  const room = (wanted === KIND.call ? 2 : 1) * (last - first);
-  const [node, context, values] = [new Uint32Array(room), new Uint32Array(room), new Float64Array(room)];
-  let count = 0;
-  const add = (/** @type {number} */ event, /** @type {number} */ amount) => {
-    node[count] = subject[event];
-    context[count] = events.context[event];
-    values[count++] = amount;
-  };
-  for (let e = first; e < last; e++) {
-    if (kind[e] !== wanted) continue;
-    if (counts || wanted === KIND.sample) {
-      add(e, counts ? 1 : value[e]);
-      continue;
-    }
-    const above = wanted === KIND.call ? caller[e] : -1;
-    const ns = Math.min(start[e] + value[e], to, above < 0 ? to : endOf(above)) - Math.max(start[e], from);
-    if (ns <= 0) continue;
-    add(e, ns);
-    if (above >= 0) add(above, -ns);
-  }
-  return { node, context, values: values.subarray(0, count) };
-}
-
 /** Merged samples keep their time, and lose their number. @param {Metric | undefined} metric */
 function hasTimes(metric) {
   return Boolean(metric?.timed) && !(metric?.name === "samples" && timeline.resolutions.some(({ samples }) => samples));
@@ -97,7 +65,7 @@ export function withinChosenTime(metric, part) {
   return {
     ...part,
     contexts: part.contexts.map((wanted, index) => wanted && (span < 0 || lanes.ofContext[index] === laneOf(span))),
-    samplesIn: (each) => (each && hasTimes(each) ? workIn(each.name, range) : samplesOf(undefined)),
+    samplesIn: (each) => (each && hasTimes(each) ? workIn(each.name, range) : []),
   };
 }
 

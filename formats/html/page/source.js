@@ -61,5 +61,5 @@ export function showSource(view, index, tallies) {
   byId("lines-caveat", HTMLElement).textContent = caveat(source, tallies);
   const box = byId("lines-box", HTMLElement);
   box.hidden = rows.length === 0;
-  box.scrollTo(0, (rows[totals.indexOf(hottest)]?.offsetTop ?? 0) - box.clientHeight / 2);
+  queueMicrotask(() => box.scrollTo(0, (rows[totals.indexOf(hottest)]?.offsetTop ?? 0) - box.clientHeight / 2));
 }

@@ -55,8 +55,9 @@ export class Table {
     const keyed = rows.map((row) => ({ row, key: column.key(row), lead: Number(leads(row)) }));
     keyed.sort((a, b) => b.lead - a.lead || (a.key === b.key ? 0 : a.key < b.key === rising ? -1 : 1));
     this.#sorted = keyed.map(({ row }) => row);
-    if (this.#table.parentElement) this.#table.parentElement.scrollTop = 0;
     this.#render();
+    // Scrolling lays the page out, so it waits until the other tables have changed too.
+    queueMicrotask(() => this.#table.parentElement?.scrollTo({ top: 0 }));
   }
 
   /** @returns {Row | undefined} */
