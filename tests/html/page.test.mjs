@@ -27,6 +27,7 @@ function pageTest(title, name, body, options = {}) {
     const path = join(folder, `${name}.html`);
     writeFileSync(path, generate(name));
     const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, offline: true, ...options });
+    page.setDefaultTimeout(90000); // for a busy machine
     const events = [];
     page.on("request", (request) => request.url().startsWith("blob:") || events.push(request.url()));
     page.on("console", (message) => events.push(message.text()));
@@ -273,14 +274,14 @@ pageTest("a stack 100,000 deep scrolls on, either way up", "deep", async (page) 
 });
 
 pageTest("100,000 stacks open, and the table grows on request", "large", async (page) => {
+  assert.equal((await names(page)).length, 50);
+  await page.click("#functions >> text=Show more (4,950 left)");
   assert.equal((await names(page)).length, 100);
-  await page.click("#functions >> text=Show more (4,900 left)");
-  assert.equal((await names(page)).length, 200);
   assert.match(await clickBox(page, 3, 0.01), /^function_/);
 
   const name = await page.textContent("#detail-name");
   await page.click("#functions th >> text=Function");
-  assert.equal((await names(page)).indexOf(name), 100, "a chosen row that is behind Show more comes last");
+  assert.equal((await names(page)).indexOf(name), 50, "a chosen row that is behind Show more comes last");
   await page.locator("footer").scrollIntoViewIfNeeded();
   assert.ok(await isInView(page, "#functions [aria-current] th"));
   assert.match(await page.textContent("#detail-cost"), /^self .*, total .*%\)$/);

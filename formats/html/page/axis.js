@@ -135,7 +135,7 @@ export class Sheet {
     pen.beginPath();
     for (const [from, to] of gaps) pen.rect(axis.x(from), top, axis.x(to) - axis.x(from), height);
     pen.clip();
-    this.dip("muted", 0.25).beginPath();
+    this.dip("muted", 0.35).beginPath();
     for (let x = axis.left - height; gaps.length > 0 && x < axis.right; x += 8) {
       pen.moveTo(x, top + height);
       pen.lineTo(x + height, top);

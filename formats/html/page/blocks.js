@@ -32,7 +32,8 @@ function blockCell(latency) {
 
 /** Returns its tab, if there are any. */
 export function showBlocks() {
-  const rows = profile.latencies.filter((latency) => latency.function === 0);
+  // A scope that ran once took as long as the heading says.
+  const rows = profile.latencies.filter((each) => each.function === 0 && (each.kind !== KIND.pass || each.count > 1));
   if (rows.length === 0) return null;
   byId("blocks-note", HTMLElement).textContent = percentilesNote("blocks", "wall");
   /** @type {import("./table.js").Column<Latency>[]} */
@@ -42,7 +43,7 @@ export function showBlocks() {
     ...percentileColumns((/** @type {Latency} */ latency) => latency),
   ];
   /** @type {Table<Latency>} */
-  const table = new Table(byId("blocks", HTMLTableElement), { key: "blocksSort", usual: "99th", firstRows: 100 });
+  const table = new Table(byId("blocks", HTMLTableElement), { key: "blocksSort", usual: "99th", firstRows: 50 });
   table.show(columns, rows);
   watch(["label"], () => table.mark(rows.find((row) => row.kind === KIND.label && nameOf(row) === state.label)));
   const kinds = [...new Set(rows.map(({ kind }) => kind))].sort().reverse();

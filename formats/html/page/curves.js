@@ -7,6 +7,8 @@ import { KIND, profile } from "./profile.js";
 
 /** @typedef {import("./axis.js").Axis} Axis @typedef {import("./events.js").Lane} Lane */
 
+const MOST_SMOOTHING = 8; // columns on each side
+
 /** From the bottom of a lane up. */
 export const STATES = /** @type {const} */ (["running", "queued", "waiting"]);
 const stateOfContext = Uint8Array.from(profile.contexts, ({ state }) => STATES.indexOf(state));
@@ -73,10 +75,29 @@ export function stateShares(threads, axis) {
   return shares;
 }
 
+/** Samples say only roughly when a thread ran, so a column takes the mean over a few of them.
+ * @param {Float64Array} running @param {Axis} axis */
+function smoothed(running, axis) {
+  let [sum, squares] = [0, 0];
+  for (const { samples } of lanes.all) {
+    for (const e of samples) {
+      const ns = stateOfContext[events.context[e]] === 0 ? events.value[e] : 0;
+      sum += ns;
+      squares += ns * ns;
+    }
+  }
+  const reach = Math.min(Math.round((2 * squares) / (sum || 1) / axis.nsPerPixel), MOST_SMOOTHING);
+  return running.map((_, column) => {
+    const near = running.subarray(Math.max(column - reach, 0), column + reach + 1);
+    return near.reduce((a, b) => a + b) / near.length;
+  });
+}
+
 /** The cores in use; or without samples, the threads that were inside a span. @param {Axis} axis */
 export function busyThreads(axis) {
   const [busy] = stateShares(lanes.all, axis);
-  for (const { rows } of hasSamples ? [] : lanes.all) {
+  if (hasSamples) return smoothed(busy, axis);
+  for (const { rows } of lanes.all) {
     for (const span of rows[0]) axis.cover(busy, events.start[span], endOf(span), 1);
   }
   return busy;

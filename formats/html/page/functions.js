@@ -55,7 +55,7 @@ function plainColumns({ unit, main, aside, queued, calls }) {
 
 export class FunctionTable {
   /** @type {Table<number>} */
-  #table = new Table(markup, { key: "sort", usual: isDiff ? "Self change" : "Self", firstRows: 100 });
+  #table = new Table(markup, { key: "sort", usual: isDiff ? "Self change" : "Self", firstRows: 50 });
   /** @type {FunctionColumn[]} */
   #columns = [];
   /** @type {number[]} */

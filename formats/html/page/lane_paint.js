@@ -86,16 +86,24 @@ function drawSpans(sheet, row, y) {
   drawCrowd();
 }
 
+/** Whether the next sample follows without a break, in the same function.
+ * @param {number} sample @param {number} next */
+function goesOn(sample, next) {
+  const { func } = profile.nodes;
+  const waits = (/** @type {number} */ e) => profile.contexts[events.context[e]].state === "waiting";
+  const pause = sampleRange(next)[0] - sampleRange(sample)[1];
+  const isAlike = func[events.subject[sample]] === func[events.subject[next]] && waits(sample) === waits(next);
+  return isAlike && pause <= Math.max(events.value[sample], events.value[next]);
+}
+
 /** Where there is room, each run of samples in one function gets its name.
  * @param {Sheet} sheet @param {Lane} lane @param {number} y */
 function nameSamples(sheet, lane, y) {
   const { axis } = sheet;
   const [first, last] = samplesBetween(lane, axis.from, axis.to);
-  const funcAt = (/** @type {number} */ i) => profile.nodes.func[events.subject[lane.samples[i]]];
   for (let i = first, drawnTo = 0; i < last && last - first < 10 * axis.columns; i++) {
     const start = Math.max(axis.x(sampleRange(lane.samples[i])[0]), drawnTo);
-    while (i + 1 < last && funcAt(i + 1) === funcAt(i) && sampleRange(lane.samples[i + 1])[0] <=
-      sampleRange(lane.samples[i])[1] + events.value[lane.samples[i]]) i++;
+    while (i + 1 < last && goesOn(lane.samples[i], lane.samples[i + 1])) i++;
     const end = axis.x(sampleRange(lane.samples[i])[1]);
     if (end - start < 45) continue;
     for (const x of [start, end]) sheet.dip("panel", 0.7).fillRect(Math.round(x), y, 1, SPAN_HEIGHT - 1);

@@ -10,18 +10,20 @@ import { formatValue } from "./units.js";
 /** @param {(func: number) => void} onSelect */
 export function showLists(onSelect) {
   const lists = [showSlowBlocks(onSelect), showProcesses(), showLocks(), showBlocks()].flatMap((list) => list ?? []);
+  const shown = () => (state.list === "none" ? "" : (lists.find(({ name }) => name === state.list) ?? lists[0])?.name);
+  // A second click puts the list away.
+  const choose = (/** @type {string} */ name) => update({ list: name === shown() ? "none" : name });
   const tabs = lists.map(({ name, title, count }) =>
-    element("button", { value: name, onclick: () => update({ list: name }) }, [
+    element("button", { value: name, onclick: () => choose(name) }, [
       title, " ", span("muted", formatValue(count, "count")),
     ]),
   );
   byId("lists", HTMLElement).hidden = lists.length === 0;
   byId("list-tabs", HTMLElement).append(...tabs);
   watch(["list"], () => {
-    const chosen = tabs.find(({ value }) => value === state.list) ?? tabs[0];
     for (const tab of tabs) {
-      tab.ariaPressed = String(tab === chosen);
-      byId(`${tab.value}-list`, HTMLElement).hidden = tab !== chosen;
+      tab.ariaPressed = String(tab.value === shown());
+      byId(`${tab.value}-list`, HTMLElement).hidden = tab.value !== shown();
     }
   });
 }

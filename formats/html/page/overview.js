@@ -65,13 +65,13 @@ function paint() {
   const { axis, busy } = chart;
   const sheet = new Sheet(canvas, axis, HEIGHT);
   sheet.ruler(0);
-  sheet.gaps(CPU_TOP, HEIGHT - CPU_TOP - 4);
   // Samples that come a little early or late shouldn't double the scale.
   const most = Math.max(1, Math.ceil(Math.max(...busy) - 0.25));
   drawArea(sheet, busy, most, CPU_TOP, "running");
   const name = hasSamples ? `CPU, up to ${most} core` : `in spans, ${most} thread`;
   drawName(sheet, "running", name + (most > 1 ? "s" : ""), CPU_TOP + CHART_HEIGHT / 2);
   if (curves.length > 0) drawMemory(sheet);
+  sheet.gaps(CPU_TOP, HEIGHT - CPU_TOP - 4);
   sheet.spotlight(chosenRange(), RULER_HEIGHT, HEIGHT - RULER_HEIGHT);
   for (const slow of slowSpans) {
     const x = Math.min(axis.x(events.start[slow]), axis.right - 3);

@@ -2,6 +2,7 @@
 import { formatMoment } from "./axis.js";
 import { byId, element, numberCell, span } from "./dom.js";
 import { eventName, events, firstWhere, laneOf, timeline } from "./events.js";
+import { groupBy } from "./names.js";
 import { profile } from "./profile.js";
 import { chosenSpan, goToSpan } from "./selection.js";
 import { chainOf, chainText, kindName, whenAndWhere } from "./spans.js";
@@ -13,6 +14,22 @@ import { formatChange, formatValue } from "./units.js";
 
 const duration = (/** @type {number} */ ns) => formatValue(ns, "nanoseconds");
 
+/** @param {Cause} cause */
+function chainOfCause({ node, depth }) {
+  return chainOf(profile.nodes.place[node], depth);
+}
+
+/** Causes inside one call of a library, or at several depths of a recursion, read alike. @param {Cause[]} causes */
+function joinAlike(causes) {
+  const groups = groupBy(causes, (cause) => `${cause.state} ${[...new Set(chainOfCause(cause))]}`);
+  const joined = [...groups.values()].map((alike) => ({
+    ...alike[0],
+    extra: alike.reduce((sum, { extra }) => sum + extra, 0),
+    usual: Math.max(...alike.map(({ usual }) => usual)),
+  }));
+  return joined.sort((a, b) => b.extra - a.extra);
+}
+
 /** Two labels that were set together differ in nothing that is written of them, so each event is taken once. */
 const taken = new Set();
 /** @type {Block[]} */
@@ -23,21 +40,17 @@ const blocks = timeline.slow.map((block) => {
   let event = first;
   while (event < events.count && !isIt(event)) event++;
   taken.add(event);
-  return { ...block, event };
+  return { ...block, event, causes: joinAlike(block.causes) };
 }).filter(({ event }) => event < events.count);
 
 /** Their events, the longest first. */
 export const slowSpans = blocks.map(({ event }) => event);
 
-/** @param {Cause} cause */
-function chainOfCause({ node, depth }) {
-  return chainOf(profile.nodes.place[node], depth);
-}
-
 /** @param {Block} block */
 function mainCause({ causes: [cause] }) {
   if (!cause) return "";
-  const name = chainText(chainOfCause(cause).slice(-1));
+  const chain = chainOfCause(cause);
+  const name = chainText(chain.slice(profile.functions[chain.at(-1) ?? 0].standard ? -2 : -1));
   return cause.state === "running" ? name : `${name} (${cause.state})`;
 }
 

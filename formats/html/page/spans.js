@@ -8,12 +8,19 @@ import { formatValue } from "./units.js";
 
 const MOST_NAMES = 5;
 
-/** The functions of a stack's innermost frames, the outermost first. Of the standard library's at its end, only the one
- * that the program called says anything. @param {number} node @param {number} depth how many frames */
+/**
+ * The functions of a stack's innermost frames, the outermost first, and at least one of them the program's. Of the
+ * standard library's at its end, only the one that the program called says anything.
+ * @param {number} node @param {number} depth how many frames
+ */
 export function chainOf(node, depth = Infinity) {
   const chain = [];
-  for (; node > 0 && chain.length < depth; node = profile.nodes.parent[node]) chain.push(profile.nodes.func[node]);
-  const outside = chain.findIndex((func) => !profile.functions[func].standard);
+  let outside = -1;
+  for (; node > 0 && (chain.length < depth || outside < 0); node = profile.nodes.parent[node]) {
+    const func = profile.nodes.func[node];
+    if (outside < 0 && !profile.functions[func].standard) outside = chain.length;
+    chain.push(func);
+  }
   return chain.slice(outside < 0 ? chain.length - 1 : Math.max(outside - 1, 0)).reverse();
 }
 

@@ -41,6 +41,9 @@ export class Table {
     this.#options = options;
     table.addEventListener("focusin", (event) => this.#moveTabStop(event.target));
     table.addEventListener("keydown", (event) => this.#keyPressed(event));
+    // Sticky cells are slow to paint, so the names become so only when it matters.
+    const list = table.parentElement;
+    list?.addEventListener("scroll", () => list.classList.toggle("sideways", list.scrollLeft > 0));
     watch([options.key], () => this.#columns.length > 0 && this.show(this.#columns, this.#rows, this.#leads));
   }
 
