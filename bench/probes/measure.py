@@ -12,7 +12,7 @@ from typing import Iterator
 
 from table import Row, interleaved, ratio_row, run
 
-ROUNDS = 5
+ROUNDS = 3
 ROWS = "100000"
 FEW_ROWS = "5000"  # for the peers, which are slow
 CALLS = "5000000"

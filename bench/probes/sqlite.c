@@ -36,7 +36,8 @@ __attribute__((noinline)) static void run_queries(long rows)
     sqlite3_close(database);
 }
 
-int main(int argc, char **argv)
+/* It makes no call of its own that the session would count. */
+__attribute__((flatten)) int main(int argc, char **argv)
 {
     if (argc < 2)
         return 2;

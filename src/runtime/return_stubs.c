@@ -5,7 +5,6 @@
 #define PLACES_TRIED 256
 
 __attribute__((used)) _Atomic uintptr_t return_stub_targets[RETURN_STUB_COUNT];
-__attribute__((used)) void (*return_stub_handler)(void);
 
 uintptr_t return_stub_for(uintptr_t return_address)
 {
@@ -34,10 +33,9 @@ uintptr_t return_stub_for(uintptr_t return_address)
     ".cfi_escape 0x10, 16, 13, 0x80, 0, 0x09, 0xf0, 0x1a, 0x12, 0x23, 7, 0x94, 4, 0x22, 0x23, 11\n"
 /* The call never runs. It is what unwinders that guess expect to find before a return address. */
 #define STUB                                                                                                           \
-    ".byte 0xe8; .long .Lhandler - . - 4\n"                                                                            \
+    ".byte 0xe8; .long return_stub_handler - . - 4\n"                                                                            \
     "push return_stub_targets + 8 * .Lnumber(%rip)\n"                                                                  \
-    ".byte 0xe9; .long .Lhandler - . - 4\n"
-#define HANDLER ".cfi_startproc; jmp *return_stub_handler(%rip); .cfi_endproc\n"
+    ".byte 0xe9; .long return_stub_handler - . - 4\n"
 #else
 #define UNWIND_RULES                                                                                                   \
     ".cfi_def_cfa sp, 8\n"                                                                                             \
@@ -46,19 +44,16 @@ uintptr_t return_stub_for(uintptr_t return_address)
     ".cfi_escape 0x10, 30, 16, 0x8e, 0x7c, 0x0e, 0xf8, 0xff, 0xff, 0xff, 0xff, 0xff, 0, 0, 0x1a, 0x12, 0x94, 4, 0x22\n"
 #define STUB                                                                                                           \
     ".long return_stub_targets + 8 * .Lnumber - .\n"                                                                   \
-    "bl .Lhandler\n"
-#define HANDLER                                                                                                        \
-    ".cfi_startproc; adrp x16, return_stub_handler; ldr x16, [x16, :lo12:return_stub_handler]; br x16; .cfi_endproc\n"
+    "bl return_stub_handler\n"
 #endif
 
 _Static_assert(RETURN_STUB_COUNT == 16384, "the assembly has this number");
 
 __asm__(".pushsection .text\n"
+        ".hidden return_stub_handler\n"
         ".balign 16; .globl return_stubs; .hidden return_stubs; .type return_stubs, %function\n"
         "return_stubs: .cfi_startproc\n" UNWIND_RULES
         ".set .Lnumber, 0; .rept 16384\n" STUB ".set .Lnumber, .Lnumber + 1; .endr\n"
         ".cfi_endproc; .size return_stubs, . - return_stubs\n"
-        ".section prof_overhead, \"ax\", %progbits; .balign 16\n"
-        ".Lhandler:\n" HANDLER
         ".popsection");
 /* clang-format on */

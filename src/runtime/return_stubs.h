@@ -46,7 +46,7 @@ static inline uintptr_t real_return_address(uintptr_t address)
 uintptr_t return_stub_for(uintptr_t return_address);
 
 /*
- * Where every stub leads, in assembly. The caller sets it before any stub is used. On x86-64 it is entered as if the
- * real return address had called it, and on aarch64 with the stub's end in x30.
+ * Where every stub leads. The probes define it, in assembly. On x86-64 it is entered as if the real return address had
+ * called it, and on aarch64 with the stub's end in x30.
  */
-extern void (*return_stub_handler)(void) __attribute__((visibility("hidden")));
+void return_stub_handler(void);

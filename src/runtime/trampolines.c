@@ -32,3 +32,11 @@ uintptr_t trampoline_origin(uintptr_t address)
     uintptr_t origin = origin_among(trampolines, address);
     return origin ? origin : origin_among(LIST_OF(address), address);
 }
+
+bool trampoline_is_overhead(uintptr_t address)
+{
+    for (const struct trampoline *each = LIST_OF(address); each; each = each->older)
+        if (address >= each->start && address < each->moved)
+            return true;
+    return false;
+}

@@ -1,6 +1,7 @@
 /* Where the first instructions of redirected functions now run. They have no unwind data there. Signal-safe. */
 #pragma once
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct trampoline {
@@ -18,3 +19,6 @@ void trampoline_add_probe(struct trampoline *trampoline);
 
 /* The place in a function at which the stack is as it is at `address`. 0 if that is in no trampoline. */
 uintptr_t trampoline_origin(uintptr_t address);
+
+/* Whether `address` is in a probe's, before the function's own instruction. */
+bool trampoline_is_overhead(uintptr_t address);

@@ -38,8 +38,12 @@ struct rule unwinder_rule(struct unwinder *unwinder, uintptr_t address, code_id 
     struct module_view module = unwinder_view(unwinder, address);
     struct rule rule;
     if (module.layout->is_generated) {
-        if (trampoline_origin(address))
-            return unwinder_rule(unwinder, trampoline_origin(address), code);
+        uintptr_t origin = trampoline_origin(address);
+        if (origin) {
+            rule = unwinder_rule(unwinder, origin, code);
+            rule.is_overhead |= trampoline_is_overhead(address);
+            return rule;
+        }
         *code = CODE_ID(MODULE_NONE, address);
         return decode_rule(&module, address);
     }

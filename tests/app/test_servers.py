@@ -6,10 +6,11 @@ import shutil
 import signal
 import socket
 import subprocess
+import time
 import urllib.request
 from pathlib import Path
 
-from harness import PRELOAD, AppCase, configure, files, times
+from harness import PATIENCE, PRELOAD, PROF, AppCase, configure, files, times
 
 PRELOADED = {"LD_PRELOAD": PRELOAD, "PROF_CONFIG": "app.conf"}
 NOBODY = 65534
@@ -168,3 +169,32 @@ class Redis(ServerCase):
         restored = self.start()
         self.assertEqual(self.ask("debug", "digest"), digest)
         self.stop(restored)
+
+    def test_probes_come_and_go_by_editing_the_config_file(self):
+        """Debian's redis is stripped, but exports its functions."""
+        def code():
+            start, end = (int(word, 16) for word in re.search(
+                r"^(\w+)-(\w+) r-xp .*/redis-", Path(f"/proc/{server.pid}/maps").read_text(), re.M).groups())
+            with open(f"/proc/{server.pid}/mem", "rb") as memory:
+                return os.pread(memory.fileno(), end - start, start)
+
+        def increment():
+            output("redis-benchmark", "-h", "127.0.0.1", "-p", self.port, "-q", "-n", 2000, "-c", 4, "incr", "counter")
+
+        configure("watch = true")
+        server = self.start(**PRELOADED)
+        before, increments = code(), 0
+        for text, is_probed in ("enable = true, probe = *, latency = true, metric = calls", True), ("", False):
+            configure(f"watch = true, {text}")
+            deadline = time.monotonic() + PATIENCE
+            while (code() != before) != is_probed:
+                self.assertLess(time.monotonic(), deadline)
+                increment()
+                increments += 2000
+            increment()  # the last probes may still have been going in
+            increments += 2000
+            self.assertEqual(self.ask("-r", 10, "echo", "hello").split(), ["hello"] * 10)
+        self.assertEqual(self.ask("get", "counter"), str(increments))
+        self.stop(server)
+        calls = output(PROF, "convert", *files("*.pb.gz"), "--format", "folded", "--output", "-")
+        self.assertEqual(sum(map(int, re.findall(r";echoCommand (\d+)", calls))), 10)

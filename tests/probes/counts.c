@@ -77,6 +77,18 @@ START_TEST(calls_are_kept_by_caller_thread_and_label)
 }
 END_TEST
 
+START_TEST(a_function_may_be_counted_and_timed_in_turn)
+{
+    for (int round = _i; round < _i + 3; round++) {
+        start_probes("counted", round % 2);
+        call_often(NULL);
+        stop_probes();
+        ck_assert_uint_eq(calls_of("counted"), CALLS);
+        ck_assert_uint_eq(timed_calls_of("counted"), round % 2 ? CALLS : 0);
+    }
+}
+END_TEST
+
 START_TEST(each_period_has_its_own_calls)
 {
     start_periods(PROF_OPTIONS(.probe = "counted", .latency = PROF_ON));
@@ -263,6 +275,7 @@ END_TEST
 void add_count_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, calls_are_kept_by_caller_thread_and_label, 0, 2);
+    tcase_add_loop_test(tests, a_function_may_be_counted_and_timed_in_turn, 0, 2);
     tcase_add_test(tests, each_period_has_its_own_calls);
     tcase_add_test(tests, a_scope_that_repeats_adds_up_its_passes);
     tcase_add_test(tests, calls_stay_exact_when_memory_runs_out);

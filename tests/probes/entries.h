@@ -39,3 +39,4 @@ long count_changed_registers(void);
 /* As gcc would split a function. The first calls its part, and the second as if it had inlined the first. */
 long split(long value);
 long inlines_split(long value);
+long jumps_to_split(long value);

@@ -79,7 +79,8 @@ __asm__(".pushsection .rodata; .balign 8\n"
                  "vzeroupper\n"
                  "3: fistpl -4(%rsp); cmpl $1, -4(%rsp)\n" COUNT_IF_UNEQUAL
                  "mov %rbx, %rax\n" POP(r12) POP(rbp) POP(rbx) "ret")
-        FUNCTION(split, "test %rdi, %rdi; jnz .Lpart; xor %eax, %eax; ret")
+        FUNCTION(jumps_to_split, "jmp .Lsplit")
+        FUNCTION(split, ".Lsplit: test %rdi, %rdi; jnz .Lpart; xor %eax, %eax; ret")
         FUNCTION(split.part.0, ".Lpart: mov %rdi, %rax; ret")
         FUNCTION(inlines_split, PUSH(rbx) "call .Lpart\n" POP(rbx) "ret")
         FUNCTION(refused_loop, "1: dec %rdi; jg 1b; xor %eax, %eax; ret")

@@ -84,10 +84,10 @@ START_TEST(aliases_and_parts_count_once)
 {
     start_probes("entry_alias,entry_aliased,split", _i);
     ck_assert(caller(entry_alias, 5, CALLS));
-    ck_assert_int_eq(split(0) + split(1) + inlines_split(2), 3);
+    ck_assert_int_eq(split(0) + split(1) + inlines_split(2) + jumps_to_split(3), 6);
     stop_probes();
-    ck_assert_uint_eq(calls_of("split"), 3);
-    ck_assert_uint_eq(calls_of(NULL), CALLS + 3);
+    ck_assert_uint_eq(calls_of("split"), 4);
+    ck_assert_uint_eq(calls_of(NULL), CALLS + 4);
 }
 END_TEST
 

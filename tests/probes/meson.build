@@ -14,3 +14,12 @@ test('probes',
   suite: 'probes',
   timeout: 120,
 )
+
+if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
+  test('probes in whole programs', python,
+    args: [files('programs.py'), prof_command],
+    depends: preload_library,
+    suite: 'probes',
+    timeout: 120,
+  )
+endif

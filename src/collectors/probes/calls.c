@@ -22,11 +22,33 @@
 struct probe_control probe_control;
 struct segmented_array sites = SEGMENTED_ARRAY_OF(struct site);
 
+struct rare_work {
+    void (*function)(void *argument);
+    void *argument;
+};
+
+INLINE signal_bits change_mask(int how, signal_bits signals)
+{
+    signal_bits former = 0;
+    system_call_directly(SYS_rt_sigprocmask, how, (long)&signals, (long)&former, sizeof signals);
+    return former;
+}
+
+/* Signals wait meanwhile, or their handlers' calls would be taken for the profiler's own. Those of faults can't. */
+COLD void run_unseen(void *argument)
+{
+    const struct rare_work *work = argument;
+    signal_bits faults = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGSYS) | signal_bit(SIGTRAP);
+    signal_bits former = change_mask(SIG_BLOCK, ~faults);
+    profiler_enter();
+    work->function(work->argument);
+    profiler_leave();
+    change_mask(SIG_SETMASK, former);
+}
+
 COLD void leave_common_path(void (*function)(void *argument), void *argument)
 {
-    profiler_enter();
-    call_saving_vectors(function, argument);
-    profiler_leave();
+    call_saving_vectors(run_unseen, &(struct rare_work){function, argument});
 }
 
 INLINE bool is_chosen(uintptr_t thread)
@@ -44,11 +66,16 @@ INLINE void increment(uint64_t *count)
 #endif
 }
 
+COLD void read_clock(void *time)
+{
+    system_call_directly(SYS_clock_gettime, CLOCK_MONOTONIC, (long)time, 0, 0);
+}
+
 COLD uint64_t read_ticks_slowly(void)
 {
-    uint64_t ticks;
-    leave_common_path(read_ticks, &ticks);
-    return ticks;
+    struct timespec time = {0};
+    call_saving_vectors(read_clock, &time);
+    return ticks_of_ns(timespec_ns(time)) + tick_source.offset;
 }
 
 INLINE uint64_t now(void)
@@ -56,16 +83,12 @@ INLINE uint64_t now(void)
     return UNLIKELY(!ticks_come_from_counter()) ? read_ticks_slowly() : cpu_counter();
 }
 
-/* Signals wait meanwhile, or their handlers' calls would be taken for the profiler's own. Those of faults can't. */
 COLD struct edge *prepare_edge(uint64_t key, uintptr_t return_address, bool is_timed)
 {
     if (own_call_table && RELAXED(own_call_table->is_full))
         return find_edge(key, return_address);
     struct edge_request request = {key, return_address, is_timed, NULL};
-    signal_bits faults = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGSYS) | signal_bit(SIGTRAP);
-    signal_bits former = change_mask_directly(SIG_BLOCK, ~faults);
     leave_common_path(edge_prepare, &request);
-    change_mask_directly(SIG_SETMASK, former);
     return request.edge;
 }
 

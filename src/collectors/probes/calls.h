@@ -23,10 +23,11 @@ struct call_durations {
 #define STUB_NONE 1
 
 struct edge {
-    _Atomic(struct edge *) next; /* in its bucket */
-    uint64_t key;                /* the labels, above the site's word */
-    uintptr_t return_address;    /* NO_CALLER for the edge that owns the site's durations in this table */
+    uint64_t key;             /* the labels, above the site's word */
+    uint64_t untimed_key;     /* what a stub that counts by itself compares: the key, or 0 while calls are timed */
+    uintptr_t return_address; /* NO_CALLER for the edge that owns the site's durations in this table */
     uint64_t calls;
+    _Atomic(struct edge *) next; /* in its bucket */
     uintptr_t return_stub;
     struct call_durations *durations;
     struct call_table *table;
@@ -67,12 +68,12 @@ extern struct thread_part call_table_part;
 extern HOT_TLS struct call_table *own_call_table;       /* NULL until the thread adds an edge */
 extern HOT_TLS const struct edge_index *own_edge_index; /* never NULL */
 
-#define EDGE_HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15)
-#define EDGE_HASH_SHIFT 40
+#define EDGE_HASH_FACTOR UINT64_C(0x61c88647)
+#define EDGE_HASH_SHIFT 22
 
 static inline size_t edge_bucket(const struct edge_index *index, uint64_t key, uintptr_t return_address)
 {
-    return (key + return_address) * EDGE_HASH_FACTOR >> EDGE_HASH_SHIFT & index->mask;
+    return (uint32_t)(return_address + key + (key >> 32)) * EDGE_HASH_FACTOR >> EDGE_HASH_SHIFT & index->mask;
 }
 
 static inline struct edge *find_edge(uint64_t key, uintptr_t return_address)
@@ -130,7 +131,7 @@ extern struct probe_control probe_control;
 void probe_on_entry(site_word word, uintptr_t *return_slot, uintptr_t place, uintptr_t first_argument);
 void probe_on_return(uintptr_t return_address, uintptr_t place);
 
-/* ---- edges.c, for call_saving_vectors ---- */
+/* ---- edges.c, which calls.c runs with every register saved and signals blocked ---- */
 
 struct edge_request {
     uint64_t key;
@@ -139,13 +140,12 @@ struct edge_request {
     struct edge *edge; /* the answer; NULL if there is no memory */
 };
 
-/* Finds or adds the calling thread's edge, and decides whether it can be timed. Signals must be blocked. */
+/* Finds or adds the calling thread's edge, and decides whether it can be timed. */
 void edge_prepare(void *argument);
 
 /* For the calling thread, whose table goes to another. */
 void edges_let_go(void);
 
-void read_ticks(void *ticks);
 void claim_open_blocks(void *unused);
 
 struct span {

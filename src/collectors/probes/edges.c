@@ -8,11 +8,13 @@
 #include "unwind/modules.h"
 #include "unwind/unwind.h"
 
-#define FIRST_BUCKETS 128
+#define ALIGNMENT 32 /* what a call reads of an edge then lies in one cache line */
+#define FIRST_BUCKETS 512
+#define BUCKETS_FOR_AN_EDGE 4 /* at the least, since a call that meets another edge first is mispredicted */
 #define FIRST_MAPPING ((size_t)16 << 10)
 #define LARGEST_MAPPING ((size_t)1 << 20)
 
-extern const char __start_prof_transparent[], __stop_prof_transparent[];
+extern __attribute__((weak, visibility("hidden"))) const char __start_prof_transparent[], __stop_prof_transparent[];
 
 static const struct {
     uintptr_t mask;
@@ -50,6 +52,7 @@ static bool map_more(struct call_table *table, size_t needed)
 
 static void *allocate(struct call_table *table, size_t size)
 {
+    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if ((size_t)(table->free_end - table->free_start) < size && !map_more(table, size))
         return NULL;
     table->free_start += size;
@@ -66,7 +69,7 @@ static void link_edge(struct edge_index *index, struct edge *edge)
 /* A search that this has interrupted may miss its edge. It then comes here too, and finds it. */
 static void grow_index(struct call_table *table)
 {
-    size_t count = table->index ? 4 * (table->index->mask + 1) : FIRST_BUCKETS;
+    size_t count = table->index ? 2 * (table->index->mask + 1) : FIRST_BUCKETS;
     struct edge_index *index = allocate(table, sizeof *index + count * sizeof *index->buckets);
     if (!index)
         return;
@@ -102,11 +105,12 @@ static struct edge *find_or_add(struct call_table *table, uint64_t key, uintptr_
     struct edge *edge = find_edge(key, return_address);
     if (edge)
         return edge;
-    if (!table->index || table->edge_count > table->index->mask / 2)
+    if (!table->index || table->edge_count > table->index->mask / BUCKETS_FOR_AN_EDGE)
         grow_index(table);
     if (!table->index || !(edge = allocate(table, sizeof *edge)))
         return NULL;
     edge->key = key;
+    edge->untimed_key = probe_control.timed_thread ? 0 : key;
     edge->return_address = return_address;
     edge->caller = caller_at(return_address);
     edge->table = table;
@@ -159,11 +163,6 @@ void edge_prepare(void *argument)
     }
     race_checker_look_back();
     errno = saved_errno;
-}
-
-void read_ticks(void *ticks)
-{
-    *(uint64_t *)ticks = ticks_now();
 }
 
 void claim_open_blocks(void *unused)

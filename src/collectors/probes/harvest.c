@@ -78,17 +78,16 @@ static bool is_whole_of(const struct site *part, code_id entry)
     return site && site->family == part->family && !site->has_whole;
 }
 
-/* A part is entered by its function, which has been counted, or else by a caller that has inlined the function's start.
+/*
+ * A part is entered by its function, which has been counted, or else by a caller that has inlined the function's start.
+ * After a jump, the two can't be told apart.
  */
 static bool continues_call(const struct site *part, const struct edge *edge)
 {
     uintptr_t start, end;
-    if (code_at(edge->return_address - 1) != edge->caller)
+    if (code_at(edge->return_address - 1) != edge->caller || unwind_callee(edge->return_address) != part->entry)
         return true;
-    if (unwind_function_range(edge->return_address - 1, &start, &end) && is_whole_of(part, code_at(start)))
-        return true;
-    code_id callee = unwind_callee(edge->return_address);
-    return !callee || is_whole_of(part, callee);
+    return unwind_function_range(edge->return_address - 1, &start, &end) && is_whole_of(part, code_at(start));
 }
 
 /* ---- Tables ---- */
@@ -178,6 +177,8 @@ void harvest_begin(struct call_totals *totals, uintptr_t thread, bool is_first)
         harvest_thread(each);
         if (is_first)
             restart_numbering(each);
+        for (struct edge *edge = edges_of(each); edge; edge = edge->older)
+            __atomic_store_n(&edge->untimed_key, probe_control.timed_thread ? 0 : edge->key, __ATOMIC_RELAXED);
         ((struct call_table *)thread_part_of(each, &call_table_part))->is_full = false;
     }
     current_totals = totals;

@@ -7,7 +7,7 @@ has_probes = (host_machine.cpu_family() == 'aarch64' or
 if host_machine.cpu_family() == 'aarch64'
   prof_sources += files('plan_aarch64.c')
 elif has_probes
-  prof_sources += files('decode_x86_64.c', 'plan_x86_64.c')
+  prof_sources += files('decode_x86_64.c', 'plan_x86_64.c', 'stub_x86_64.c')
 else
   prof_sources += files('plan_without_decoder.c')
 endif

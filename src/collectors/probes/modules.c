@@ -58,7 +58,7 @@ static bool is_described_by(const struct probed_module *module, const struct dl_
 
 /* ---- Preparing ---- */
 
-static void prepare_family(struct probed_module *module, size_t first, size_t end)
+static void prepare_family(struct probed_module *module, bool is_timed, size_t first, size_t end)
 {
     const struct probe_target *targets = module->targets->items;
     bool has_whole = false;
@@ -67,7 +67,7 @@ static void prepare_family(struct probed_module *module, size_t first, size_t en
     for (size_t index = first; index < end; index++) {
         const struct probe_target *target = &targets[index];
         struct probe *probe = &module->probes[index];
-        struct function_code code = {&module->info, module->targets, target, &targets[first], &targets[end]};
+        struct function_code code = {&module->info, module->targets, target, &targets[first], &targets[end], is_timed};
         if (target->kind != TARGET_COLD && !(probe->refusal = target->refusal))
             probe->refusal = site_prepare(&code, CODE_ID(module->number, target->address), &probe->site);
         if (!probe->site)
@@ -80,6 +80,7 @@ static void prepare_family(struct probed_module *module, size_t first, size_t en
 
 struct preparation {
     struct probed_module *module;
+    bool is_timed;
     size_t done;
 };
 
@@ -94,14 +95,14 @@ static int prepare_some(struct dl_phdr_info *info, size_t size, void *argument)
         size_t first = work->done;
         while (work->done < targets->count && targets->items[work->done].family == targets->items[first].family)
             work->done++;
-        prepare_family(work->module, first, work->done);
+        prepare_family(work->module, work->is_timed, first, work->done);
     }
     return 1;
 }
 
 static void prepare_and_add(struct probe_set *set, struct probed_module *module)
 {
-    struct preparation work = {module, 0};
+    struct preparation work = {module, set->is_timed, 0};
     while (work.done < module->targets->count && loader_for_each(prepare_some, &work))
         continue;
     for (; work.done < module->targets->count; work.done++)

@@ -25,9 +25,10 @@ struct probed_module {
     struct probe probes[]; /* for each target */
 };
 
-/* Start from {0}, with the search set. */
+/* Start from {0}, with the first two set. */
 struct probe_set {
     struct probe_search *search;
+    bool is_timed;
     _Atomic(struct probed_module *) modules;
     uint64_t loads; /* the loader's count, when every module was last found */
     bool failed;    /* memory ran out */

@@ -5,10 +5,12 @@
  */
 #include <string.h>
 
+#include "base/array.h"
 #include "collectors/probes/code_space.h"
 #include "collectors/probes/decode_x86_64.h"
 #include "collectors/probes/plan.h"
 #include "collectors/probes/routines.h"
+#include "collectors/probes/stub_x86_64.h"
 
 #define JUMP 0xe9
 #define NOP 0x90
@@ -20,13 +22,17 @@
 #define WORD sizeof(uintptr_t)
 #define LONGEST_PROLOGUE 32
 #define NEAR ((uintptr_t)1 << 30)
-#define CALLING_SIZE 16
 #define LONG_BRANCH_SIZE 6
 
-enum effort {
-    EFFORT_OLD_PAGES, /* only pages that other stubs have, or those that all stubs of long instructions share */
-    EFFORT_NEW_PAGE,
-    EFFORT_KEEP_FLAGS, /* go on past instructions that may set them, which makes a slower stub */
+/* Ways to find room, in the order tried. Stubs run faster, and take less memory, the fewer pages they share. */
+static const struct way {
+    size_t least_free_bytes; /* of the jump's distance */
+    enum stub_form form;
+    bool may_map;
+} ways[] = {
+    {3, STUB_COUNTS, true},      {2, STUB_COUNTS, false}, {2, STUB_COUNTS, true}, {0, STUB_COUNTS, false},
+    {0, STUB_COUNTS, true},      {3, STUB_CALLS, true},   {0, STUB_CALLS, false}, {0, STUB_CALLS, true},
+    {0, STUB_KEEPS_FLAGS, true}, /* it goes on past instructions that may set them */
 };
 
 /* An instruction that a jump might replace. */
@@ -36,8 +42,7 @@ struct candidate {
     uintptr_t limit; /* of the bytes that the jump may share */
     uintptr_t function_end;
     uint32_t pushed_words;
-    bool keeps_flags;
-    enum effort effort;
+    struct way way;
 };
 
 static bool write_distance(uint8_t *bytes, uintptr_t from, uintptr_t to)
@@ -79,37 +84,30 @@ static bool move_instruction(const struct candidate *candidate, uint8_t *copy)
 
 static size_t stub_size(const struct candidate *candidate)
 {
-    return CALLING_SIZE + moved_size(candidate->decoded) + JUMP_SIZE;
-}
-
-/* The stub may be too far from libprof for any call but one through thread-local storage. */
-static void write_calling(uint8_t *stub, site_word word, bool keeps_flags)
-{
-    uintptr_t thread_pointer;
-    __asm__("mov %%fs:0, %0" : "=r"(thread_pointer));
-    int32_t offset = (int32_t)((uintptr_t)&probe_routines[keeps_flags] - thread_pointer);
-    stub = mempcpy(mempcpy(stub, "\xc7\x44\x24\xf0", 4), &word, sizeof word); /* movl $word, -16(%rsp) */
-    memcpy(mempcpy(stub, "\x64\xff\x14\x25", 4), &offset, sizeof offset);     /* call *%fs:offset */
+    return stub_head_size(candidate->way.form) + moved_size(candidate->decoded) + JUMP_SIZE;
 }
 
 static bool use_stub(const struct candidate *candidate, size_t prefixes, uint8_t *stub, struct site *site)
 {
     size_t size = prefixes + JUMP_SIZE;
-    if (!stub || !move_instruction(candidate, stub + CALLING_SIZE) ||
-        !write_distance(site->with_probe + prefixes + 1, candidate->address + size, (uintptr_t)stub))
+    if (!stub)
+        return false;
+    uint8_t *entry = stub + stub_entry_offset(candidate->way.form), *moved = stub + stub_head_size(candidate->way.form);
+    if (!move_instruction(candidate, moved) ||
+        !write_distance(site->with_probe + prefixes + 1, candidate->address + size, (uintptr_t)entry))
         return false;
     memset(site->with_probe, IGNORED_PREFIX, prefixes);
     site->with_probe[prefixes] = JUMP;
     memcpy(site->without_probe, (const void *)candidate->address, size);
     site->address = candidate->address;
     site->size = size;
-    site->word |= candidate->pushed_words + (candidate->keeps_flags ? WORDS_KEEPING_FLAGS : 0);
-    write_calling(stub, site->word, candidate->keeps_flags);
+    site->word |= candidate->pushed_words + (candidate->way.form == STUB_KEEPS_FLAGS ? WORDS_KEEPING_FLAGS : 0);
+    stub_write_head(candidate->way.form, site->word, stub);
     code_space_take(stub, stub_size(candidate));
     site->stub =
         (struct trampoline){.function = site->address,
                             .start = (uintptr_t)stub,
-                            .moved = (uintptr_t)stub + CALLING_SIZE,
+                            .moved = (uintptr_t)moved,
                             .end = (uintptr_t)stub + stub_size(candidate),
                             .moved_size = candidate->decoded.kind == DECODED_JUMP ? 0 : candidate->decoded.size};
     return true;
@@ -125,8 +123,8 @@ static bool try_distance(const struct candidate *candidate, size_t prefixes, con
     memcpy(&distance, bytes, sizeof distance);
     uintptr_t free_bits = ((uintptr_t)1 << 8 * free_count) - 1;
     uintptr_t lowest = candidate->address + prefixes + JUMP_SIZE + ((uintptr_t)(intptr_t)distance & ~free_bits);
-    uint8_t *stub =
-        code_space_between(lowest, lowest + free_bits, stub_size(candidate), candidate->effort > EFFORT_OLD_PAGES);
+    lowest -= stub_entry_offset(candidate->way.form);
+    uint8_t *stub = code_space_between(lowest, lowest + free_bits, stub_size(candidate), candidate->way.may_map);
     return use_stub(candidate, prefixes, stub, site);
 }
 
@@ -139,7 +137,7 @@ static bool try_padding(struct candidate candidate, struct site *site)
         memcmp((const void *)candidate.address, nops, JUMP_SIZE) != 0)
         return false;
     candidate.decoded = (struct decoded){.kind = DECODED_JUMP, .target = candidate.address + JUMP_SIZE};
-    candidate.effort = EFFORT_NEW_PAGE;
+    candidate.way.may_map = true;
     return try_distance(&candidate, 0, (uint8_t[]){NOP, NOP, NOP, CLEAR_DIRECTION}, 0, site) ||
            try_distance(&candidate, 0, (uint8_t[]){NOP, NOP, NOP, IGNORED_PREFIX}, 0, site);
 }
@@ -161,7 +159,8 @@ static bool try_candidate(const struct candidate *candidate, struct site *site)
 {
     size_t in_word = WORD - candidate->address % WORD, size = replaceable_size(candidate);
     size_t changed = size < in_word ? size : in_word;
-    for (size_t prefixes = 0; prefixes < changed && prefixes + JUMP_SIZE <= LONGEST_JUMP; prefixes++)
+    for (size_t prefixes = 0;
+         prefixes + candidate->way.least_free_bytes < changed && prefixes + JUMP_SIZE <= LONGEST_JUMP; prefixes++)
         if (candidate->address + prefixes + JUMP_SIZE <= candidate->limit &&
             try_distance(candidate, prefixes, (const void *)(candidate->address + prefixes + 1), changed - prefixes - 1,
                          site))
@@ -184,12 +183,11 @@ static bool suits_later_site(struct decoded decoded, const struct function_code 
 /* False if the next instruction might not run once in each call, or the function may be using the red zone by then. */
 static bool go_to_next(struct candidate *at)
 {
-    bool is_plain = at->decoded.kind == DECODED_PLAIN && at->effort == EFFORT_KEEP_FLAGS;
+    bool is_plain = at->decoded.kind == DECODED_PLAIN && at->way.form == STUB_KEEPS_FLAGS;
     uint64_t words = at->pushed_words + (uint64_t)at->decoded.pushed / WORD;
     if ((!builds_frame(at->decoded) && at->decoded.kind != DECODED_NEUTRAL && !is_plain) ||
         (words + WORDS_KEEPING_FLAGS) >> SITE_NUMBER_SHIFT || (uint64_t)at->decoded.pushed % WORD)
         return false;
-    at->keeps_flags |= is_plain;
     at->pushed_words = (uint32_t)words;
     at->address += at->decoded.size;
     at->decoded = decode_at(at->address, at->function_end);
@@ -201,8 +199,7 @@ static bool try_prologue(const struct function_code *code, struct candidate at, 
 {
     uintptr_t first = at.address;
     do {
-        bool is_new = at.keeps_flags || at.effort != EFFORT_KEEP_FLAGS;
-        if (is_new && (at.address == first || suits_later_site(at.decoded, code)) && try_candidate(&at, site))
+        if ((at.address == first || suits_later_site(at.decoded, code)) && try_candidate(&at, site))
             return true;
     } while (go_to_next(&at) && at.address < first_jump_target && at.address < first + LONGEST_PROLOGUE);
     return false;
@@ -249,10 +246,11 @@ const char *plan_site(const struct function_code *code, struct site *site)
         return IS_IMMOVABLE;
     if (first + JUMP_SIZE > candidate.limit || !module_holds(code->module, first, JUMP_SIZE, PF_X))
         return "it is shorter than a jump";
-    if (try_padding(candidate, site))
-        return NULL;
-    for (; candidate.effort <= EFFORT_KEEP_FLAGS; candidate.effort++)
-        if (try_prologue(code, candidate, first_jump_target, site))
+    for (const struct way *way = ways; way < ways + ARRAY_LENGTH(ways); way++) {
+        candidate.way = *way;
+        if ((way->form != STUB_COUNTS || !code->is_timed) &&
+            (try_padding(candidate, site) || try_prologue(code, candidate, first_jump_target, site)))
             return NULL;
+    }
     return HAS_NO_PLACE;
 }

@@ -17,7 +17,6 @@
 #include "runtime/float_state.h"
 #include "runtime/pages.h"
 #include "runtime/race_checker.h"
-#include "runtime/return_stubs.h"
 #include "runtime/waits.h"
 
 #define OPEN_CALLS_SIZE (OPEN_CALLS * sizeof(struct open_call))
@@ -152,10 +151,10 @@ static prof_status prepare(struct probe_recording *recording)
     thread_events_listen(&listener);
     harvest_prepare();
     routines_prepare();
-    return_stub_handler = probe_leave;
     probe_control.on_library = on_library;
     recording->set.search = settings->probes;
-    prof_status status = settings->latency || settings->timeline ? prepare_timing(recording) : PROF_OK;
+    recording->set.is_timed = settings->latency || settings->timeline;
+    prof_status status = recording->set.is_timed ? prepare_timing(recording) : PROF_OK;
     if (status != PROF_OK)
         return status;
     /* dlopen calls it just before the constructors, when the library is complete. */
@@ -199,12 +198,12 @@ static void resume_recording(void *argument, bool new_pass)
             recording->settings->threads == PROF_THREADS_CURRENT ? (uintptr_t)thread_self() : EVERY_THREAD;
     pthread_mutex_lock(&lock);
     resumed = recording;
-    harvest_begin(&recording->totals, recording->thread, is_first);
     probe_control.troubles = 0;
     probe_control.max_memory = recording->settings->max_memory;
     probe_control.counted_thread = recording->thread;
     if (recording->is_timed)
         begin_timing(recording);
+    harvest_begin(&recording->totals, recording->thread, is_first);
     /* In this order, so that no library slips in between. */
     probe_set_switch(&recording->set, true);
     follow_loader(&recording->set);

@@ -8,8 +8,8 @@
 
 #pragma GCC visibility push(hidden)
 
-void probe_enter(void); /* from a site's stub */
-void probe_leave(void); /* from a return stub */
+/* Called by a site's stub. These files also define return_stub_handler. */
+void probe_enter(void);
 
 #ifdef __x86_64__
 /* probe_enter, and the same for a site at which the flags are in use, which puts more words on the stack. */
@@ -27,7 +27,7 @@ const char *routines_why_untimed(void);
 /* For code that may use the vector registers, as any of libc's does. */
 void call_saving_vectors(void (*function)(void *argument), void *argument);
 
-/* rt_sigprocmask without libc, which may have probes. Returns the former mask. */
-uint64_t change_mask_directly(int how, uint64_t signals);
+/* Without libc, which may have probes. On aarch64 the kernel clears part of the vector registers. */
+long system_call_directly(long number, long first, long second, long third, long fourth);
 
 #pragma GCC visibility pop

@@ -56,8 +56,7 @@ __asm__(".pushsection prof_overhead, \"ax\", %progbits\n"
         END(probe_enter)
 
         /* x30 has the end of a return stub, which begins with the distance to its target. */
-        BEGIN(probe_leave)
-        LANDING_PAD
+        BEGIN(return_stub_handler)
         "   sub x17, x30, 8; ldr w16, [x17]; ldr x17, [x17, x16]\n"
         "   .cfi_register x30, x17\n"
         ENTER_FRAME
@@ -65,7 +64,7 @@ __asm__(".pushsection prof_overhead, \"ax\", %progbits\n"
         "   bl probe_on_return\n"
         LEAVE_FRAME
         "   ret\n"
-        END(probe_leave)
+        END(return_stub_handler)
 
         BEGIN(call_saving_vectors)
         LANDING_PAD
@@ -92,12 +91,9 @@ __asm__(".pushsection prof_overhead, \"ax\", %progbits\n"
         "   ret\n"
         END(call_saving_vectors)
 
-        BEGIN(change_mask_directly)
+        BEGIN(system_call_directly)
         LANDING_PAD
-        "   str x1, [sp, -16]!; .cfi_def_cfa_offset 16\n"
-        "   mov x1, sp; add x2, sp, 8; mov x3, 8; mov x8, 135; svc 0\n"
-        "   ldr x0, [sp, 8]; add sp, sp, 16; .cfi_def_cfa_offset 0\n"
-        "   ret\n"
-        END(change_mask_directly)
+        "   mov x8, x0; mov x0, x1; mov x1, x2; mov x2, x3; mov x3, x4; svc 0; ret\n"
+        END(system_call_directly)
         ".popsection");
 /* clang-format on */

@@ -20,14 +20,7 @@ const char *routines_why_untimed(void)
     return shadow_stack ? "the process has a shadow stack" : NULL;
 }
 
-_Static_assert(offsetof(struct thread_state, profiler_depth) == 0 && offsetof(struct thread_state, labels) == 4 &&
-                   offsetof(struct probe_control, timed_thread) == 0 && offsetof(struct edge_index, buckets) == 8 &&
-                   offsetof(struct edge, next) == 0 && offsetof(struct edge, key) == 8 &&
-                   offsetof(struct edge, return_address) == 16 && offsetof(struct edge, calls) == 24 &&
-                   SITE_NUMBER_SHIFT == 8 && EDGE_HASH_SHIFT == 40,
-               "the assembly has these numbers");
-
-static __attribute__((used)) const uint64_t hash_factor = EDGE_HASH_FACTOR;
+_Static_assert(SITE_NUMBER_SHIFT == 8, "the assembly reads the pushed words as a byte");
 
 /* clang-format off */
 #define BEGIN(name) ".balign 64; .globl " #name "; .hidden " #name "; .type " #name ", @function\n" \
@@ -36,36 +29,21 @@ static __attribute__((used)) const uint64_t hash_factor = EDGE_HASH_FACTOR;
 #define MOVE_STACK(bytes) "lea " #bytes "(%rsp), %rsp; .cfi_adjust_cfa_offset -(" #bytes ")\n"
 
 /* Registers go to the red zone, which is unused at a function's entry and after its return. */
-#define SAVE_FIRST "mov %rax, -16(%rsp); mov %rcx, -24(%rsp); mov %rdx, -32(%rsp); mov %rsi, -40(%rsp)\n"
-#define LOAD_FIRST "mov -16(%rsp), %rax; mov -24(%rsp), %rcx; mov -32(%rsp), %rdx; mov -40(%rsp), %rsi\n"
-#define SAVE_REST "mov %rdi, -48(%rsp); mov %r8, -56(%rsp); mov %r9, -64(%rsp); mov %r10, -72(%rsp); mov %r11, -80(%rsp)\n"
-#define LOAD_REST "mov -48(%rsp), %rdi; mov -56(%rsp), %r8; mov -64(%rsp), %r9; mov -72(%rsp), %r10; mov -80(%rsp), %r11\n"
+#define SAVE "mov %rax, -16(%rsp); mov %rcx, -24(%rsp); mov %rdx, -32(%rsp); mov %rsi, -40(%rsp); mov %rdi, -48(%rsp)\n" \
+             "mov %r8, -56(%rsp); mov %r9, -64(%rsp); mov %r10, -72(%rsp); mov %r11, -80(%rsp)\n"
+#define LOAD "mov -16(%rsp), %rax; mov -24(%rsp), %rcx; mov -32(%rsp), %rdx; mov -40(%rsp), %rsi; mov -48(%rsp), %rdi\n" \
+             "mov -56(%rsp), %r8; mov -64(%rsp), %r9; mov -72(%rsp), %r10; mov -80(%rsp), %r11\n"
 #define CALL(function) MOVE_STACK(-80) "call " #function "\n" MOVE_STACK(80)
 
 __asm__(".pushsection prof_overhead, \"ax\", @progbits\n"
 
-        /* It counts a call along a known edge by itself, as find_edge would. The stub has left its word below. */
+        /* The stub has left its word below the return address. */
         BEGIN(probe_enter)
-        SAVE_FIRST
-        "   cmpq $0, probe_control(%rip); jne 3f\n"
-        "   mov this_thread@gottpoff(%rip), %rax; mov %fs:(%rax), %rcx\n"
-        "   test %ecx, %ecx; jnz 2f\n"                         /* the profiler's own call */
-        "   mov -8(%rsp), %esi; or %rsi, %rcx\n"               /* rcx: the key */
-        "   movzbl %sil, %eax; mov 8(%rsp, %rax, 8), %rdx\n"   /* rdx: the return address */
-        "   mov own_edge_index@gottpoff(%rip), %rax; mov %fs:(%rax), %rsi\n"
-        "   lea (%rcx, %rdx), %rax; imul hash_factor(%rip), %rax; shr $40, %rax; and (%rsi), %rax\n"
-        "   lea 8(%rsi, %rax, 8), %rax\n"
-        "1: mov (%rax), %rax; test %rax, %rax; jz 3f\n"
-        "   cmp 16(%rax), %rdx; jne 1b\n"
-        "   cmp 8(%rax), %rcx; jne 1b\n"
-        "   incq 24(%rax)\n"
-        "2:\n" LOAD_FIRST
-        "   ret\n"
-        "3:\n" SAVE_REST
+        SAVE
         "   mov %rdi, %rcx; mov -8(%rsp), %edi\n"
         "   movzbl %dil, %eax; lea 8(%rsp, %rax, 8), %rsi; mov %rsi, %rdx\n"
         CALL(probe_on_entry)
-        LOAD_REST LOAD_FIRST
+        LOAD
         "   ret\n"
         END(probe_enter)
 
@@ -80,14 +58,14 @@ __asm__(".pushsection prof_overhead, \"ax\", @progbits\n"
         END(probe_enter_keeping_flags)
 
         /* The function's own return has used up the processor's prediction, so this one jumps. */
-        BEGIN(probe_leave)
-        SAVE_FIRST SAVE_REST
+        BEGIN(return_stub_handler)
+        SAVE
         "   mov (%rsp), %rdi; mov %rsp, %rsi\n"
         CALL(probe_on_return)
-        LOAD_REST LOAD_FIRST
+        LOAD
         MOVE_STACK(8)
         "   notrack jmp *-8(%rsp)\n"
-        END(probe_leave)
+        END(return_stub_handler)
 
         /* 0xe7 is the state of x87, SSE, AVX and AVX-512, which ends within 2,688 bytes. */
         BEGIN(call_saving_vectors)
@@ -106,10 +84,8 @@ __asm__(".pushsection prof_overhead, \"ax\", @progbits\n"
         "   ret\n"
         END(call_saving_vectors)
 
-        BEGIN(change_mask_directly)
-        "   mov %rsi, -8(%rsp); lea -8(%rsp), %rsi; lea -16(%rsp), %rdx; mov $8, %r10d\n"
-        "   mov $14, %eax; syscall\n"
-        "   mov -16(%rsp), %rax; ret\n"
-        END(change_mask_directly)
+        BEGIN(system_call_directly)
+        "   mov %rdi, %rax; mov %rsi, %rdi; mov %rdx, %rsi; mov %rcx, %rdx; mov %r8, %r10; syscall; ret\n"
+        END(system_call_directly)
         ".popsection");
 /* clang-format on */

@@ -17,7 +17,7 @@
 #define BUCKETS 4093
 #define WORD sizeof(uintptr_t)
 
-extern const char __start_prof_overhead[], __stop_prof_overhead[];
+extern __attribute__((weak, visibility("hidden"))) const char __start_prof_overhead[], __stop_prof_overhead[];
 
 static uint32_t site_count = 1;
 static _Atomic(struct site *) buckets[BUCKETS];

@@ -49,6 +49,7 @@ struct function_code {
     const struct probe_targets *targets;
     const struct probe_target *target;
     const struct probe_target *family, *family_end; /* which has its cold parts */
+    bool is_timed;                                  /* a stub suits either use, but is made for the first */
 };
 
 /* Call these inside loader_for_each. Each returns why it failed, as the end of a sentence, or else NULL. */
