@@ -28,5 +28,5 @@ struct command {
     int (*run)(const struct arguments *arguments);
 };
 
-extern const struct command compare_command, run_command;
+extern const struct command attach_command, compare_command, run_command;
 extern const struct command report_command, convert_command, merge_command, diff_command, doctor_command;

@@ -192,17 +192,21 @@ static prof_status apply_selection(const struct arguments *arguments, prof_profi
     return status == PROF_OK ? apply_filter(arguments, profile) : status;
 }
 
-static prof_status apply_symbols(const struct arguments *arguments, prof_profile **profile)
+prof_status input_check_symbols(const struct arguments *arguments)
+{
+    for (size_t i = 0; i < arguments->flag_count; i++)
+        if (arguments->flags[i].flag == &symbols_flag && access(arguments->flags[i].value, R_OK) != 0)
+            return fail_errno(PROF_ERR_IO, errno, "--symbols: Can't read %s", arguments->flags[i].value);
+    return PROF_OK;
+}
+
+prof_status input_apply_symbols(const struct arguments *arguments, prof_profile **profile)
 {
     char **folders = calloc(arguments->flag_count + 1, sizeof *folders);
-    prof_status status = folders ? PROF_OK : fail_no_memory();
-    for (size_t i = 0, count = 0; status == PROF_OK && i < arguments->flag_count; i++) {
-        if (arguments->flags[i].flag != &symbols_flag)
-            continue;
-        folders[count++] = (char *)arguments->flags[i].value;
-        if (access(arguments->flags[i].value, R_OK) != 0)
-            status = fail_errno(PROF_ERR_IO, errno, "--symbols: Can't read %s", arguments->flags[i].value);
-    }
+    prof_status status = folders ? input_check_symbols(arguments) : fail_no_memory();
+    for (size_t i = 0, count = 0; status == PROF_OK && i < arguments->flag_count; i++)
+        if (arguments->flags[i].flag == &symbols_flag)
+            folders[count++] = (char *)arguments->flags[i].value;
     if (status == PROF_OK)
         status = symbolize(profile, folders);
     free(folders);
@@ -227,7 +231,7 @@ prof_status input_load(const struct arguments *arguments, char *const *paths, si
         status = profile_sum_finish(&sum, profile);
     profile_sum_free(&sum);
     if (status == PROF_OK)
-        status = apply_symbols(arguments, profile);
+        status = input_apply_symbols(arguments, profile);
     if (status == PROF_OK) {
         status = apply_selection(arguments, profile);
         if (status != PROF_OK && count == 1)

@@ -19,5 +19,9 @@ prof_status input_read(const char *path, struct buffer *bytes);
 /* Whether the flags keep only some of the samples. */
 bool input_is_filtered(const struct arguments *arguments);
 
+/* --symbols: whether its folders can be read, and naming stripped code from them. A failure leaves the profile. */
+prof_status input_check_symbols(const struct arguments *arguments);
+prof_status input_apply_symbols(const struct arguments *arguments, prof_profile **profile);
+
 /* The sum of the files and folders, cut down by the selection flags, with --metric as its default. NULL on failure. */
 prof_status input_load(const struct arguments *arguments, char *const *paths, size_t count, prof_profile **profile);

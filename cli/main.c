@@ -8,7 +8,8 @@
 #include "cli/terminal.h"
 
 static const struct command *const commands[] = {
-    &run_command, &report_command, &convert_command, &merge_command, &diff_command, &compare_command, &doctor_command,
+    &run_command,   &attach_command, &report_command,  &convert_command,
+    &merge_command, &diff_command,   &compare_command, &doctor_command,
 };
 
 static void append_overview(struct buffer *out)
@@ -21,6 +22,7 @@ static void append_overview(struct buffer *out)
         buffer_printf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     buffer_append_text(out, "\nExamples:\n"
                             "  prof run --output app.pb.gz -- ./app\n"
+                            "  prof attach 4711 --duration 30s\n"
                             "  prof report app.pb.gz\n"
                             "  prof convert app.pb.gz --output app.html\n"
                             "  prof diff before.pb.gz after.pb.gz\n"

@@ -14,6 +14,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/attach/sampling.h"
 #include "cli/option_flags.h"
 #include "cli/result.h"
 #include "cli/run_merge.h"
@@ -198,6 +199,50 @@ static int run_preloaded(const char *path, const struct arguments *arguments, st
     return status == PROF_OK ? pass_on_ending(&child, own_status) : own_status;
 }
 
+/* A program that is linked with libprof must not take these for its own. */
+static void withdraw_flags(const struct arguments *arguments)
+{
+    if (flag_value(arguments, &config_flag))
+        unsetenv(CONFIG_VARIABLE);
+    FOR_EACH_OPTION(option)
+        if (flag_value(arguments, option_flag(option_id_of(option))))
+            unsetenv(option->variable);
+}
+
+static int sample_child(struct outside_sampler *sampler, struct child *child, struct file_target *target)
+{
+    for (child_release(child); !child_await(child, outside_collect(sampler));)
+        continue;
+    prof_profile *profile;
+    prof_status status = outside_finish(sampler, &profile);
+    int own_status = status == PROF_OK ? result_write(target, profile) : conclude(status);
+    prof_profile_free(profile);
+    return own_status;
+}
+
+/* `reason` is why nothing can be preloaded. */
+static int run_from_outside(const char *path, const struct arguments *arguments, const struct settings *settings,
+                            const char *reason)
+{
+    struct file_target target = {0};
+    struct outside_sampler *sampler = NULL;
+    struct child child = {0};
+    withdraw_flags(arguments);
+    prof_status status = outside_check_settings(settings);
+    if (status == PROF_OK)
+        status = result_open(settings, path_file_name(arguments->operands[0]), &target);
+    if (status == PROF_OK && (status = start_child(path, arguments->operands, NULL, &target, &child)) == PROF_OK) {
+        struct outside_request request = {child.pid, settings, arguments->operands, flag_value(arguments, &merge_flag)};
+        if ((status = outside_start(request, &sampler)) != PROF_OK)
+            child_abandon(&child);
+    }
+    if (status != PROF_OK)
+        complain("%s. %s", reason, prof_last_error());
+    int own_status = status == PROF_OK ? sample_child(sampler, &child, &target) : EXIT_BAD_USE;
+    file_target_close(&target);
+    return status == PROF_OK ? pass_on_ending(&child, own_status) : own_status;
+}
+
 static int run_run(const struct arguments *arguments)
 {
     char *path;
@@ -205,10 +250,15 @@ static int run_run(const struct arguments *arguments)
     if (exit_status != EXIT_OK)
         return exit_status;
     struct settings settings = {0};
-    prof_status status = program_check(path);
-    if (status == PROF_OK)
+    bool needs_outside;
+    prof_status status = program_check(path, &needs_outside);
+    char *reason = needs_outside ? strdup(prof_last_error()) : NULL;
+    if (status == PROF_OK || reason)
         status = option_flags_read(arguments, &settings);
-    exit_status = status == PROF_OK ? run_preloaded(path, arguments, &settings) : conclude(status);
+    exit_status = status != PROF_OK ? conclude(status)
+                  : reason          ? run_from_outside(path, arguments, &settings, reason)
+                                    : run_preloaded(path, arguments, &settings);
+    free(reason);
     settings_free(&settings);
     free(path);
     return exit_status;
@@ -221,7 +271,8 @@ const struct command run_command = {
     .description = "Runs a command and profiles it, with every process that it starts. Its input,\n"
                    "output, signals and exit status pass through. At the end, the top functions and\n"
                    "the files' names go to standard error. The default file is <program>.%p.pb.gz.\n"
-                   "With --merge there is one file, which also holds each process's arguments.\n",
+                   "With --merge there is one file, which also holds each process's arguments.\n"
+                   "A static program is sampled from outside, as by `prof attach`.\n",
     .examples = "  prof run -- ./server --port 8080\n"
                 "  prof run --merge --output build.html -- make\n"
                 "  prof run --interval 60s --dir profiles -- ./server\n",

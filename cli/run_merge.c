@@ -22,7 +22,7 @@
 #define UNREPORTED_SHARE_THAT_MATTERS 0.15
 #define UNREPORTED_NS_THAT_MATTER (50 * NS_PER_MS)
 
-static prof_status redirect_output(const struct run_merge *merge)
+static prof_status redirect_output(const struct run_merge *merge, const struct settings *settings)
 {
     struct buffer pattern = {0};
     file_name_append_literal(&pattern, merge->folder);
@@ -31,6 +31,9 @@ static prof_status redirect_output(const struct run_merge *merge)
     buffer_append_text(&pattern, "%p.pb.gz");
     bool is_set = !pattern.failed && setenv(option_table[OPTION_OUTPUT].variable, pattern.data, true) == 0 &&
                   setenv(option_table[OPTION_FORMAT].variable, "pprof", true) == 0;
+    /* The format that they no longer see may be what turned it on. */
+    if (is_set && settings->options.timeline == PROF_ON)
+        is_set = setenv(option_table[OPTION_TIMELINE].variable, "true", true) == 0;
     buffer_free(&pattern);
     return is_set ? PROF_OK : fail_no_memory();
 }
@@ -51,7 +54,7 @@ prof_status run_merge_open(struct run_merge *merge, const struct settings *setti
     struct buffer prefix = {0};
     buffer_printf(&prefix, "%s" RUN_PART_MARK, program, getpid());
     merge->prefix = buffer_take(&prefix);
-    return merge->folder && merge->prefix ? redirect_output(merge) : fail_no_memory();
+    return merge->folder && merge->prefix ? redirect_output(merge, settings) : fail_no_memory();
 }
 
 /* Returns whether it is a part that can go, once the whole is safe. The link to a series' latest file is one. */

@@ -77,19 +77,17 @@ static bool is_loader_itself(const char *path)
     return starts_with(basename(path), "ld-linux") || strcmp(basename(path), "ld.so") == 0;
 }
 
-static prof_status check_linking(const char *path, int file, const ElfW(Ehdr) * header)
+static prof_status check_linking(const char *path, int file, const ElfW(Ehdr) * header, bool *needs_outside)
 {
     char loader[HEAD_BYTES] = "";
     if (header->e_ident[EI_CLASS] != __ehdr_start.e_ident[EI_CLASS] || header->e_machine != __ehdr_start.e_machine)
         return fail(PROF_ERR_UNAVAILABLE, "%s is built for another kind of processor than libprof is", path);
     read_loader(file, header, loader);
-    if (!loader[0] && !is_loader_itself(path))
-        return fail(PROF_ERR_UNAVAILABLE,
-                    "%s is statically linked, so no library can be preloaded into it. Link it dynamically, or link it "
-                    "with libprof and call prof_app_start",
-                    path);
-    if (strstr(loader, "ld-musl"))
-        return fail(PROF_ERR_UNAVAILABLE, "%s uses musl, and libprof needs glibc", path);
+    const bool is_static = !loader[0] && !is_loader_itself(path);
+    *needs_outside = is_static || strstr(loader, "ld-musl");
+    if (*needs_outside)
+        return fail(PROF_ERR_UNAVAILABLE, "%s %s, so it is sampled from outside", path,
+                    is_static ? "is statically linked" : "uses musl");
     return PROF_OK;
 }
 
@@ -113,23 +111,23 @@ static prof_status check_privileges(const char *path)
     return PROF_OK;
 }
 
-static prof_status check_file(const char *path, unsigned depth);
+static prof_status check_file(const char *path, unsigned depth, bool *needs_outside);
 
 /* `line` follows the "#!". */
-static prof_status check_interpreter(const char *script, char *line, unsigned depth)
+static prof_status check_interpreter(const char *script, char *line, unsigned depth, bool *needs_outside)
 {
     line[strcspn(line, "\n")] = '\0';
     char *rest, *interpreter = strtok_r(line, " \t", &rest);
     if (!interpreter || depth == MAX_INTERPRETERS)
         return PROF_OK;
-    prof_status status = check_file(interpreter, depth + 1);
+    prof_status status = check_file(interpreter, depth + 1, needs_outside);
     if (status == PROF_OK && strcmp(basename(interpreter), "env") == 0) {
         const char *name;
         while ((name = strtok_r(NULL, " \t", &rest)) && (name[0] == '-' || strchr(name, '=')))
             continue;
         struct buffer path = {0};
         if (name && search(name, &path) == 0)
-            status = check_file(path.data, depth + 1);
+            status = check_file(path.data, depth + 1, needs_outside);
         buffer_free(&path);
     }
     return status == PROF_OK ? PROF_OK
@@ -137,7 +135,7 @@ static prof_status check_interpreter(const char *script, char *line, unsigned de
 }
 
 /* What can't be read or understood is left to the kernel. */
-static prof_status check_file(const char *path, unsigned depth)
+static prof_status check_file(const char *path, unsigned depth, bool *needs_outside)
 {
     union {
         char text[HEAD_BYTES + 1];
@@ -147,17 +145,18 @@ static prof_status check_file(const char *path, unsigned depth)
     ssize_t size = file < 0 ? 0 : read(file, head.text, HEAD_BYTES);
     prof_status status;
     if (strncmp(head.text, "#!", 2) == 0)
-        status = check_interpreter(path, head.text + 2, depth);
+        status = check_interpreter(path, head.text + 2, depth, needs_outside);
     else
         status = check_privileges(path);
     if (status == PROF_OK && size >= (ssize_t)sizeof head.elf && memcmp(head.text, ELFMAG, SELFMAG) == 0)
-        status = check_linking(path, file, &head.elf);
+        status = check_linking(path, file, &head.elf, needs_outside);
     if (file >= 0)
         close(file);
     return status;
 }
 
-prof_status program_check(const char *path)
+prof_status program_check(const char *path, bool *needs_outside)
 {
-    return check_file(path, 0);
+    *needs_outside = false;
+    return check_file(path, 0, needs_outside);
 }

@@ -108,10 +108,11 @@ static void explain_few_samples(const prof_profile *profile, struct buffer *text
 static void explain_waiting(const prof_profile *profile, struct buffer *text)
 {
     if (mostly_waited_unseen(profile))
-        buffer_printf(text,
-                      "Only %s of the elapsed time was spent on a CPU, and the rest is not in this profile. Unless "
-                      "the machine was just busy, set clock=wall to see where the program waited.",
-                      format_percent(profile->heading.cpu_ns, profile->heading.elapsed_ns).text);
+        buffer_printf(text, "Only %s of the elapsed time was spent on a CPU, and the rest is not in this profile. %s",
+                      format_percent(profile->heading.cpu_ns, profile->heading.elapsed_ns).text,
+                      strcmp(profile->heading.engine_reason, SAMPLED_FROM_OUTSIDE) == 0
+                          ? "Waiting can be seen only from inside a process, with clock=wall."
+                          : "Unless the machine was just busy, set clock=wall to see where the program waited.");
 }
 
 static void explain_unsampled(const prof_profile *profile, struct buffer *text)

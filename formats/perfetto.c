@@ -10,6 +10,7 @@
 #include "base/array.h"
 #include "formats/pprof/wire.h"
 #include "model/nodes.h"
+#include "model/processes.h"
 #include "model/table.h"
 #include "model/timeline.h"
 
@@ -20,8 +21,9 @@ enum { PACKET_CLOCKS = 6, PACKET_TIME = 8, PACKET_SEQUENCE = 10, PACKET_EVENT = 
 enum { CLOCK_OF_WALL = 1, CLOCK_OF_TRACE = 6, CLOCK_OF_SEQUENCE = 64 };
 enum { DEFAULTS_EVENT = 11, DEFAULTS_CLOCK = 58 };
 enum { TRACK_UUID = 1, TRACK_NAME = 2, TRACK_PROCESS = 3, TRACK_THREAD = 4, TRACK_PARENT = 5, TRACK_COUNTER = 8 };
-enum { OWNER_PID = 1, THREAD_TID = 2, THREAD_NAME = 5, PROCESS_NAME = 6, COUNTER_UNIT = 3, UNIT_OF_BYTES = 3 };
-enum { EVENT_TYPE = 9, EVENT_NAME = 10, EVENT_TRACK = 11, EVENT_COUNTER_VALUE = 30 };
+enum { OWNER_PID = 1, THREAD_TID = 2, THREAD_NAME = 5, PROCESS_COMMAND = 2, PROCESS_NAME = 6,
+       COUNTER_UNIT = 3, UNIT_OF_BYTES = 3 };
+enum { EVENT_TYPE = 9, EVENT_NAME = 10, EVENT_TRACK = 11, EVENT_NAME_TEXT = 23, EVENT_COUNTER_VALUE = 30 };
 enum { SLICE_BEGIN = 1, SLICE_END = 2, COUNTER_READING = 4 };
 enum { INTERNED_EVENT_NAME = 2, INTERNED_FUNCTION = 5, INTERNED_FRAME = 6, INTERNED_STACK = 7, INTERNED_BUILD_ID = 16,
        INTERNED_PATH = 17, INTERNED_MAPPING = 19 };
@@ -120,9 +122,12 @@ static uint64_t add_child_track(struct trace_writer *writer, uint64_t parent, co
     return end_track(writer);
 }
 
-static uint32_t pid_of(const prof_profile *profile, uint32_t context)
+/* A pool of processes gets one above any that Linux gives. */
+static uint32_t pid_of(const prof_profile *profile, uint32_t process)
 {
-    uint32_t pid = profile->processes[profile->contexts[context].process].pid;
+    uint32_t pid = profile->processes[process].pid;
+    if (!pid && profile->process_count > 1)
+        return (1u << 23) + process;
     return pid ? pid : profile->heading.pid ? profile->heading.pid : 1;
 }
 
@@ -132,14 +137,26 @@ static uint32_t tid_of(const prof_profile *profile, uint32_t thread)
     return profile->contexts[thread].thread_id ? profile->contexts[thread].thread_id : (1u << 22) + thread;
 }
 
-static uint64_t add_process_track(struct trace_writer *writer, uint32_t context)
+/* With several, each gets a slice from its start to its end, since a brief one may have no event. */
+static uint64_t add_process_track(struct trace_writer *writer, uint32_t index)
 {
     const prof_profile *profile = writer->profile;
-    const char *program = profile->processes[profile->contexts[context].process].program;
-    wire_put_number(&writer->item, OWNER_PID, pid_of(profile, context));
-    put_text(&writer->item, PROCESS_NAME, *program ? program : profile->heading.program);
+    const struct profiled_process *process = &profile->processes[index];
+    const char *program = *process->program || profile->process_count > 1 ? process->program : profile->heading.program;
+    wire_put_number(&writer->item, OWNER_PID, pid_of(profile, index));
+    put_text(&writer->item, PROCESS_COMMAND, process->arguments);
+    put_text(&writer->item, PROCESS_NAME, program);
     wire_put_message(&writer->message, TRACK_PROCESS, &writer->item);
-    return end_track(writer);
+    const uint64_t track = end_track(writer);
+    if (profile->process_count > 1 && process_lifetime_ns(process) > 0) {
+        begin_sequence(writer, add_child_track(writer, track, "lifetime"));
+        wire_put_number(&writer->message, EVENT_TYPE, SLICE_BEGIN);
+        put_text(&writer->message, EVENT_NAME_TEXT, *process->arguments ? process->arguments : program);
+        end_packet_at(writer, PACKET_EVENT, process->began_unix_ns);
+        wire_put_number(&writer->message, EVENT_TYPE, SLICE_END);
+        end_packet_at(writer, PACKET_EVENT, process->end_unix_ns);
+    }
+    return track;
 }
 
 /* A thread's tracks come one after another. */
@@ -148,7 +165,7 @@ static uint64_t track_of_thread(struct trace_writer *writer, uint32_t thread)
     if (writer->thread_track && writer->thread == thread)
         return writer->thread_track;
     writer->thread = thread;
-    wire_put_number(&writer->item, OWNER_PID, pid_of(writer->profile, thread));
+    wire_put_number(&writer->item, OWNER_PID, pid_of(writer->profile, writer->profile->contexts[thread].process));
     wire_put_number(&writer->item, THREAD_TID, tid_of(writer->profile, thread));
     put_text(&writer->item, THREAD_NAME, writer->profile->contexts[thread].thread_name);
     wire_put_message(&writer->message, TRACK_THREAD, &writer->item);
@@ -360,16 +377,19 @@ static void put_track(struct trace_writer *writer, struct track_key key, uint64_
 static void put_tracks(struct trace_writer *writer, struct sorting *sorting, event_ref *events, size_t count)
 {
     qsort_r(events, count, sizeof(event_ref), by_track, sorting);
-    uint64_t process_track = count ? 0 : add_process_track(writer, 0);
+    uint64_t process_track = 0;
+    uint32_t next_process = 0;
     for (size_t first = 0, end; first < count && !writer->out->failed; first = end) {
         struct track_key key = track_of(sorting, events[first]), next;
         for (end = first + 1;
              end < count && (next = track_of(sorting, events[end]), memcmp(&key, &next, sizeof key) == 0);)
             end++;
-        if (first == 0 || track_of(sorting, events[first - 1]).process != key.process)
-            process_track = add_process_track(writer, events[first]->context);
+        while (next_process <= key.process)
+            process_track = add_process_track(writer, next_process++);
         put_track(writer, key, process_track, events + first, end - first);
     }
+    while (next_process < writer->profile->process_count)
+        add_process_track(writer, next_process++);
 }
 
 prof_status perfetto_write(const prof_profile *profile, struct buffer *out)

@@ -36,7 +36,7 @@ static prof_status filter_by_focus(const char *focus, const prof_profile *record
     return status;
 }
 
-static prof_status apply_focus(const char *focus, const prof_profile *recorded, prof_profile **shown)
+prof_status delivery_apply_focus(const char *focus, const prof_profile *recorded, prof_profile **shown)
 {
     prof_status status = filter_by_focus(focus, recorded, shown);
     if (status == PROF_ERR_INVALID) {
@@ -66,7 +66,7 @@ prof_status delivery_prepare(const struct session *session, prof_profile *record
     *shown = recorded;
     if (!session->owner->file_stem) /* a test is one pass among those of its suite */
         timeline_judge_first_pass(recorded);
-    prof_status status = options->focus ? apply_focus(options->focus, recorded, shown) : PROF_OK;
+    prof_status status = options->focus ? delivery_apply_focus(options->focus, recorded, shown) : PROF_OK;
     if (status == PROF_OK && session->suspensions > 0)
         status = note_suspensions(session, *shown);
     if (status == PROF_OK && sandbox_events_note() && session == state_running())

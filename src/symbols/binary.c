@@ -10,21 +10,39 @@
 #include "symbols/loaded.h"
 #include "symbols/plt.h"
 
+static void set_names(struct binary *binary, const char *path)
+{
+    const struct code_module *record = module_by_number(binary->module);
+    struct buffer hex = {0};
+    binary->path = name_pool_path(&binary->pool, NULL, path);
+    append_hex(&hex, record->build_id, record->build_id_size);
+    binary->build_id = name_pool_printf(&binary->pool, "%s", buffer_text(&hex));
+    binary->pool.failed |= hex.failed;
+    buffer_free(&hex);
+}
+
 struct binary *binary_open(uint32_t module)
 {
     struct binary *binary = calloc(1, sizeof *binary);
     if (!binary)
         return NULL;
-    const struct code_module *record = module_by_number(module);
-    struct buffer text = {0};
+    struct buffer path = {0};
     binary->module = module;
-    binary->file_error = search_module_file(module, &binary->file, &text);
-    binary->path = name_pool_path(&binary->pool, NULL, buffer_text(&text));
-    buffer_truncate(&text, 0);
-    append_hex(&text, record->build_id, record->build_id_size);
-    binary->build_id = name_pool_printf(&binary->pool, "%s", buffer_text(&text));
-    binary->pool.failed |= text.failed;
-    buffer_free(&text);
+    binary->file_error = search_module_file(module, &binary->file, &path);
+    set_names(binary, buffer_text(&path));
+    binary->pool.failed |= path.failed;
+    buffer_free(&path);
+    return binary;
+}
+
+struct binary *binary_from_file(uint32_t module, const char *path, struct elf_file *file)
+{
+    struct binary *binary = calloc(1, sizeof *binary);
+    if (!binary)
+        return NULL;
+    *binary = (struct binary){.module = module, .file = *file};
+    *file = (struct elf_file){0};
+    set_names(binary, path);
     return binary;
 }
 
@@ -88,7 +106,7 @@ const struct symbol_table *binary_symbols(struct binary *binary)
     if (binary->has_read_symbols)
         return &binary->symbols;
     binary->has_read_symbols = true;
-    if (!debug_info_size(&binary->file))
+    if (!debug_info_size(&binary->file) && !binary->debug_file.elf)
         remember_if_passing(binary,
                             search_debug_file(binary->module, binary->path, &binary->file, &binary->debug_file));
     symbol_table_read(&binary->symbols, &binary->file, &binary->debug_file);

@@ -23,7 +23,10 @@ struct binary {
 /* NULL if memory runs out. A file that can't be found is no failure: its code is then known by offsets. */
 struct binary *binary_open(uint32_t module);
 
-/* For a module of another process. It borrows the strings, and takes the file over even if memory runs out. */
+/* For a module from module_add_foreign. It takes over the file, which may be closed, unless memory runs out. */
+struct binary *binary_from_file(uint32_t module, const char *path, struct elf_file *file);
+
+/* For a module of a stored profile. It borrows the strings, and takes the file over even if memory runs out. */
 struct binary *binary_from_debug_file(const char *path, const char *build_id, struct elf_file *debug_file,
                                       struct debug_store *store);
 

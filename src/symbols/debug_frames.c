@@ -8,7 +8,7 @@
 /* A byte for each module number. */
 static struct buffer was_tried;
 
-static bool install_from(uint32_t module, const struct elf_file *file)
+bool debug_frames_install(uint32_t module, const struct elf_file *file)
 {
     GElf_Shdr header;
     GElf_Chdr packed;
@@ -30,8 +30,8 @@ static void load(uint32_t module)
     struct elf_file debug_file = {0};
     struct buffer path = {0};
     search_module_file(module, &file, &path);
-    if (!install_from(module, &file) && search_debug_file(module, buffer_text(&path), &file, &debug_file) == 0)
-        install_from(module, &debug_file);
+    if (!debug_frames_install(module, &file) && search_debug_file(module, buffer_text(&path), &file, &debug_file) == 0)
+        debug_frames_install(module, &debug_file);
     elf_file_close(&debug_file);
     elf_file_close(&file);
     buffer_free(&path);

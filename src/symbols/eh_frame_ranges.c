@@ -80,15 +80,45 @@ static const ElfW(Phdr) * find_index(const ElfW(Phdr) * segments, size_t count, 
     return NULL;
 }
 
+static bool is_code(const ElfW(Phdr) * segments, size_t count, uint64_t start, uint64_t size)
+{
+    for (const ElfW(Phdr) *segment = segments; segment < segments + count; segment++)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && start - segment->p_vaddr < segment->p_memsz)
+            return size <= segment->p_memsz - (start - segment->p_vaddr);
+    return false;
+}
+
+/* A static program is often linked without the index. A description in another encoding leads to no code. */
+static bool read_section(struct range_map *ranges, const struct elf_file *file, const ElfW(Phdr) * segments,
+                         size_t count)
+{
+    GElf_Shdr header;
+    if (!elf_file_section_named(file, ".eh_frame", &header))
+        return true;
+    const struct segment section = {elf_file_bytes(file, header.sh_offset, header.sh_size), header.sh_addr,
+                                    header.sh_size};
+    struct description description;
+    for (uint64_t at = section.address; read_at(&section, at, &description, sizeof description);
+         at += sizeof description.length + description.length) {
+        uint64_t start = displaced(at + offsetof(struct description, function), description.function);
+        if (description.length && description.common_entry &&
+            is_code(segments, count, start, description.function_size) &&
+            !range_map_add(ranges, start, start + description.function_size, 0))
+            return false;
+    }
+    return true;
+}
+
 bool eh_frame_ranges_from_file(struct range_map *ranges, const struct elf_file *file)
 {
     size_t count;
     uint64_t index;
     const ElfW(Phdr) *segments = elf64_getphdr(file->elf);
-    const ElfW(Phdr) *found =
-        segments && elf_getphdrnum(file->elf, &count) == 0 ? find_index(segments, count, &index) : NULL;
-    if (!found)
+    if (!segments || elf_getphdrnum(file->elf, &count) != 0)
         return true;
+    const ElfW(Phdr) *found = find_index(segments, count, &index);
+    if (!found)
+        return read_section(ranges, file, segments, count);
     const uint8_t *bytes = elf_file_bytes(file, found->p_offset, found->p_filesz);
     return read_index(ranges, &(struct segment){bytes, found->p_vaddr, found->p_filesz}, index);
 }

@@ -24,11 +24,13 @@ static void explain(struct buffer *note, const char *path, int error, size_t mal
     buffer_append_text(note, " Generated code without a name shows as " JIT_NAME ".");
 }
 
-static void read_map(struct perf_map *map, prof_profile *profile)
+static void read_map(struct jit_names *names, prof_profile *profile)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
-    int error = perf_map_read(map, path);
+    struct perf_map *map = &names->map;
+    char whole[96];
+    const char *root = names->pid ? names->root : "", *path = whole + strlen(root);
+    snprintf(whole, sizeof whole, "%s/tmp/perf-%d.map", root, names->pid ? names->pid : getpid());
+    int error = perf_map_read(map, whole, names->pid ? names->user : geteuid());
     /* The JIT may be in the middle of writing the last line. */
     if (error == ENOENT || (error == 0 && map->malformed_lines <= 1))
         return;
@@ -41,7 +43,7 @@ static void read_map(struct perf_map *map, prof_profile *profile)
 const char *jit_name(struct jit_names *names, prof_profile *profile, uint64_t address)
 {
     if (!names->was_read)
-        read_map(&names->map, profile);
+        read_map(names, profile);
     names->was_read = true;
     return perf_map_find(&names->map, address) ?: JIT_NAME;
 }

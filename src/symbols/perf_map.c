@@ -82,25 +82,32 @@ int perf_map_parse(struct perf_map *map, char *text, size_t size)
 }
 
 /* Anyone can put a file, a link or a pipe at this path. */
-static int read_own_file(int descriptor, void *text)
+struct reading {
+    struct buffer text;
+    uid_t user;
+};
+
+static int read_own_file(int descriptor, void *argument)
 {
+    struct reading *reading = argument;
     struct stat status;
     if (fstat(descriptor, &status) != 0)
         return errno;
-    if (status.st_uid != geteuid())
+    if (status.st_uid != reading->user)
         return EPERM;
     if (!S_ISREG(status.st_mode))
         return EINVAL;
-    return (uint64_t)status.st_size > PERF_MAP_BYTES_MAX ? EFBIG : read_all(descriptor, PERF_MAP_BYTES_MAX, text);
+    return (uint64_t)status.st_size > PERF_MAP_BYTES_MAX ? EFBIG
+                                                         : read_all(descriptor, PERF_MAP_BYTES_MAX, &reading->text);
 }
 
-int perf_map_read(struct perf_map *map, const char *path)
+int perf_map_read(struct perf_map *map, const char *path, uid_t user)
 {
-    struct buffer text = {0};
-    int error = with_open_file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0, read_own_file, &text);
-    if (error == 0 && text.size > 0)
-        return perf_map_parse(map, text.data, text.size);
-    buffer_free(&text);
+    struct reading reading = {.user = user};
+    int error = with_open_file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0, read_own_file, &reading);
+    if (error == 0 && reading.text.size > 0)
+        return perf_map_parse(map, reading.text.data, reading.text.size);
+    buffer_free(&reading.text);
     return error;
 }
 

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 /* A larger file is not read, and a longer name is cut. */
 #define PERF_MAP_BYTES_MAX ((size_t)256 << 20)
@@ -19,8 +20,8 @@ struct perf_map {
     size_t malformed_lines;
 };
 
-/* Each returns 0 or an errno value: EPERM for a file that another user owns, EFBIG for one past the limit. */
-int perf_map_read(struct perf_map *map, const char *path);
+/* Each returns 0 or an errno value: EPERM for a file that `user` doesn't own, EFBIG for one past the limit. */
+int perf_map_read(struct perf_map *map, const char *path, uid_t user);
 /* Takes over the text, which is from malloc and has a zero after its `size` bytes. */
 int perf_map_parse(struct perf_map *map, char *text, size_t size);
 

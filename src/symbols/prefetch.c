@@ -31,7 +31,9 @@ void prefetch_run(struct prefetch *prefetch)
         for (; end < count && code_module(codes[end]) == module; end++)
             codes[end] = code_address(codes[end]);
         cache_lock();
-        struct binary *binary = module_by_number(module) ? cache_binary(module) : NULL;
+        struct binary *binary = prefetch->binaries         ? prefetch->binaries[module]
+                                : module_by_number(module) ? cache_binary(module)
+                                                           : NULL;
         if (binary)
             binary_prefetch(binary, codes + first, end - first);
         cache_release_if_large();

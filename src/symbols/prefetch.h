@@ -9,6 +9,7 @@
 #define PREFETCH_RECENT_BITS 11
 
 struct prefetch {
+    struct binary **binaries; /* as in struct frame_table */
     struct buffer codes;
     code_id recent[1 << PREFETCH_RECENT_BITS]; /* keeps most repeats out */
 };

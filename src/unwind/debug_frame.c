@@ -27,18 +27,17 @@ bool debug_frame_is_usable(uint32_t module)
 }
 
 /* Returns how many there are. `rows` may be NULL. */
-static size_t list_rows(struct cursor section, struct fde_index_row *rows)
+static size_t list_rows(struct frame_section section, struct cursor entries, struct fde_index_row *rows)
 {
-    const struct module_view unrelocated = {0};
-    struct cursor entries = section;
+    const uintptr_t base = section.debug_frame ? entries.at : 0;
     size_t count = 0;
     uintptr_t address = 0;
-    for (struct fde fde; fde_next((struct frame_section){&unrelocated, &section}, &entries, &address, &fde);) {
+    for (struct fde fde; fde_next(section, &entries, &address, &fde);) {
         /* Functions that the linker dropped keep their entries, at 0 or -1. */
         if (fde.start == 0 || fde.start > INT32_MAX || fde.end == fde.start)
             continue;
         if (rows)
-            rows[count] = (struct fde_index_row){(int32_t)fde.start, (int32_t)(address - section.at)};
+            rows[count] = (struct fde_index_row){(int32_t)fde.start, (int32_t)(address - base)};
         count++;
     }
     return count;
@@ -56,14 +55,31 @@ static struct cursor cursor_over(const void *bytes, size_t size)
 
 struct debug_frame *debug_frame_create(const void *bytes, size_t size)
 {
-    size_t count = size <= DEBUG_FRAME_BYTES_MAX ? list_rows(cursor_over(bytes, size), NULL) : 0;
+    const struct module_view unrelocated = {0};
+    const struct cursor entries = cursor_over(bytes, size);
+    const struct frame_section section = {&unrelocated, &entries};
+    size_t count = size <= DEBUG_FRAME_BYTES_MAX ? list_rows(section, entries, NULL) : 0;
     struct debug_frame *copy = count ? malloc(sizeof *copy + count * sizeof *copy->rows + size) : NULL;
     if (!copy)
         return NULL;
-    copy->row_count = list_rows(cursor_over(bytes, size), copy->rows);
+    copy->row_count = list_rows(section, entries, copy->rows);
     copy->section = cursor_over(memcpy(copy->rows + count, bytes, size), size);
     qsort(copy->rows, count, sizeof *copy->rows, compare_rows);
     return copy;
+}
+
+struct debug_frame *eh_frame_index_create(const struct module_view *unrelocated, uintptr_t start, size_t size)
+{
+    const struct frame_section section = {unrelocated, NULL};
+    struct cursor segment = cursor_at(unrelocated, start);
+    const struct cursor entries = cursor_take(&segment, size);
+    size_t count = entries.end <= INT32_MAX ? list_rows(section, entries, NULL) : 0;
+    struct debug_frame *index = count ? calloc(1, sizeof *index + count * sizeof *index->rows) : NULL;
+    if (!index)
+        return NULL;
+    index->row_count = list_rows(section, entries, index->rows);
+    qsort(index->rows, count, sizeof *index->rows, compare_rows);
+    return index;
 }
 
 void debug_frame_install(uint32_t module, const void *bytes, size_t size)

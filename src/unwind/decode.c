@@ -6,6 +6,9 @@
 /* The loader's entry code runs the libraries' constructors, and is no longer than this. */
 #define LOADER_ENTRY_SIZE 256
 
+/* Another process's may be followed by functions that lack unwind data too, as with musl. */
+#define FOREIGN_ENTRY_SIZE 64
+
 #define SECTION_BOUND __attribute__((weak, visibility("hidden")))
 extern const char __start_prof_transparent[] SECTION_BOUND, __stop_prof_transparent[] SECTION_BOUND;
 extern const char __start_prof_overhead[] SECTION_BOUND, __stop_prof_overhead[] SECTION_BOUND;
@@ -40,14 +43,20 @@ static struct rule condense(const struct fde *fde, const struct cfi_row *row)
     };
 }
 
+static bool is_entry_code(const struct module_view *module, uintptr_t address)
+{
+    if (!memory_is_foreign(module->memory))
+        return address - stack_bottoms.loader_entry < LOADER_ENTRY_SIZE;
+    return module->layout->entry && address - module->bias - module->layout->entry < FOREIGN_ENTRY_SIZE;
+}
+
 static struct rule rule_from_unwind_data(const struct module_view *module, const struct code_window *code)
 {
     uintptr_t address = code->address;
     struct fde fde;
     struct cfi_row row;
     if (!fde_find(module, address, &fde) || !cfi_find_row(&fde, address, &row))
-        return (struct rule){.kind =
-                                 address - stack_bottoms.loader_entry < LOADER_ENTRY_SIZE ? RULE_END : RULE_MISSING};
+        return (struct rule){.kind = is_entry_code(module, address) ? RULE_END : RULE_MISSING};
     struct rule rule = condense(&fde, &row);
     /* A fibre's first function is often made to return to the start of another, which may directly follow this one. */
     if (rule.kind <= RULE_FROM_FP && address + 1 == fde.end && !cpu_find_call_ending(code, &(uintptr_t){0}))
@@ -112,6 +121,8 @@ struct rule decode_rule(const struct module_view *module, uintptr_t address)
         return (struct rule){
             .kind = RULE_STUB, .is_hidden = true, .is_overhead = return_stub_offset(address) >= RETURN_STUB_ENTRY};
     struct rule rule = find_rule(module, address);
+    if (memory_is_foreign(module->memory))
+        return rule;
     rule.is_overhead = is_between(address, __start_prof_overhead, __stop_prof_overhead);
     rule.is_hidden = rule.is_overhead || is_between(address, __start_prof_transparent, __stop_prof_transparent);
     return rule;

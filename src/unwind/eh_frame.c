@@ -178,18 +178,31 @@ static bool search_eh_frame(const struct module_view *module, uintptr_t address,
     return parse_fde((struct frame_section){module, NULL}, take_entry(&entry), fde) && covers(fde, address);
 }
 
+static bool search_index(const struct debug_frame *index, uintptr_t address, struct fde_index_row *row)
+{
+    return index && search_table((struct cursor){.at = (uintptr_t)index->rows,
+                                                 .end = (uintptr_t)(index->rows + index->row_count)},
+                                 (int64_t)address, row);
+}
+
 static bool search_debug_frame(const struct module_view *module, uintptr_t address, struct fde *fde)
 {
     const struct debug_frame *copy = module->layout->debug_frame;
-    if (!copy)
-        return false;
-    struct cursor table = {.at = (uintptr_t)copy->rows, .end = (uintptr_t)(copy->rows + copy->row_count)};
     struct fde_index_row row = {0};
-    if (!search_table(table, (int64_t)(address - module->bias), &row))
+    if (!search_index(copy, address - module->bias, &row))
         return false;
     struct cursor entry = copy->section;
     cursor_skip(&entry, (uint64_t)row.fde);
     return parse_fde((struct frame_section){module, &copy->section}, take_entry(&entry), fde) && covers(fde, address);
+}
+
+static bool search_indexed_eh_frame(const struct module_view *module, uintptr_t address, struct fde *fde)
+{
+    struct fde_index_row row = {0};
+    if (!search_index(module->layout->eh_frame_index, address - module->bias, &row))
+        return false;
+    struct cursor entry = cursor_at(module, module->bias + (uintptr_t)row.fde);
+    return parse_fde((struct frame_section){module, NULL}, take_entry(&entry), fde) && covers(fde, address);
 }
 
 static bool search_registered(const struct module_view *module, uintptr_t address, struct fde *fde)
@@ -205,5 +218,6 @@ bool fde_find(const struct module_view *module, uintptr_t address, struct fde *f
 {
     if (module->layout->is_generated)
         return search_registered(module, address, fde);
-    return search_eh_frame(module, address, fde) || search_debug_frame(module, address, fde);
+    return search_eh_frame(module, address, fde) || search_indexed_eh_frame(module, address, fde) ||
+           search_debug_frame(module, address, fde);
 }

@@ -30,7 +30,8 @@ struct fde_index_row {
     int32_t fde;
 };
 
-/* A copy of a module's .debug_frame. The rows hold ELF addresses, and offsets into the section. */
+/* A copy of a module's .debug_frame. The rows hold ELF addresses, and offsets into the section. An index of
+ * .eh_frame has no copy, and ELF addresses in place of the offsets. */
 struct debug_frame {
     const struct debug_frame *older; /* installed before it */
     struct cursor section;

@@ -28,6 +28,10 @@ struct layout {
     bool is_go;        /* Go's code changes stacks, and only its frame pointers lead back */
     bool is_generated; /* it stands for all the memory outside modules */
     _Atomic(const struct debug_frame *) debug_frame;
+
+    /* Only for a module of another process. */
+    uintptr_t entry;                          /* where its first thread starts, which may have no unwind data */
+    const struct debug_frame *eh_frame_index; /* static programs are often linked without .eh_frame_hdr */
 };
 
 /* The executable's headers are given by the kernel, a library's by the ELF header at the start of its mapping. */

@@ -28,6 +28,8 @@ struct mapping mapping_from_loader(uintptr_t address, struct memory *memory);
  */
 static inline struct mapping mapping_of(uintptr_t address, struct memory *memory)
 {
+    if (__builtin_expect(memory_is_foreign(memory), false))
+        return memory->find_mapping(memory, address);
     for (size_t i = 0; i < PERMANENT_MAPPINGS; i++) {
         uintptr_t size = permanent_mappings[i].size;
         if (size == 0)
@@ -38,6 +40,9 @@ static inline struct mapping mapping_of(uintptr_t address, struct memory *memory
     }
     return mapping_from_loader(address, memory);
 }
+
+/* Registers a module of another process, and returns its number or MODULE_NONE. Not signal-safe. */
+uint32_t module_add_foreign(const struct layout *layout, const uint8_t *build_id, size_t build_id_size);
 
 /* NULL for MODULE_NONE and MODULE_MARKER. */
 const struct layout *module_layout(uint32_t number);

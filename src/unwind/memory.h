@@ -19,7 +19,14 @@ struct memory {
     bool (*copy)(struct memory *memory, uintptr_t address, void *to, size_t size);
     /* Drops any copies that it kept. False if some copy has failed. */
     bool (*refresh)(struct memory *memory);
+    /* Only for another process's memory, of which our loader knows nothing: see mapping_of. */
+    struct mapping (*find_mapping)(struct memory *memory, uintptr_t address);
 };
+
+static inline bool memory_is_foreign(const struct memory *memory)
+{
+    return memory && memory->find_mapping;
+}
 
 /* Not memcpy, which a sanitizer replaces, and which would then object to the padding between variables. */
 UNSANITIZED static inline void copy_unsanitized(uint8_t *to, const volatile uint8_t *from, size_t size)

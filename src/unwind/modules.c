@@ -110,7 +110,8 @@ static struct module_record *record_by_number(uint32_t number)
     return listed ? *listed : NULL;
 }
 
-static struct module_record *create_record(const struct loaded_module *loaded)
+/* Storing it at `*place` publishes it. */
+static struct module_record *allocate_record(record_pointer **place)
 {
     if (last_number >= MODULE_MARKER - 1)
         return NULL;
@@ -123,9 +124,33 @@ static struct module_record *create_record(const struct loaded_module *loaded)
         pages_unmap(record, sizeof *record);
         return NULL;
     }
-    describe(record, loaded);
-    *listed = record;
+    *place = listed;
     return record;
+}
+
+static struct module_record *create_record(const struct loaded_module *loaded)
+{
+    record_pointer *place;
+    struct module_record *record = allocate_record(&place);
+    if (record) {
+        describe(record, loaded);
+        *place = record;
+    }
+    return record;
+}
+
+uint32_t module_add_foreign(const struct layout *layout, const uint8_t *build_id, size_t build_id_size)
+{
+    record_pointer *place;
+    struct module_record *record = allocate_record(&place);
+    if (!record)
+        return MODULE_NONE;
+    record->layout = *layout;
+    record->module.path = record->names;
+    record->module.build_id_size = build_id_size;
+    copy_unsanitized(record->module.build_id, build_id, build_id_size);
+    *place = record;
+    return record->number;
 }
 
 static uint32_t find_number(const struct module_record *record, uint64_t identity)

@@ -70,7 +70,7 @@ static bool refresh(struct memory *memory)
 
 void proc_memory_open(struct proc_memory *proc)
 {
-    proc->memory = (struct memory){copy, refresh};
+    proc->memory = (struct memory){.copy = copy, .refresh = refresh};
     proc->file = proc->pipe_input = NOT_OPENED;
     proc->has_failed = false;
     proc->clock = 0;

@@ -38,7 +38,7 @@ bool unwind_is_return_address(uintptr_t address);
 #define UNWIND_PERF_REGISTERS UINT64_C(0x1ffffffff)
 #endif
 
-/* A thread of this process as it once was. */
+/* A thread as it once was. */
 struct stack_snapshot {
     const uint64_t *registers; /* one for each bit of UNWIND_PERF_REGISTERS, as PERF_SAMPLE_REGS_USER gives them */
     const void *stack;         /* a copy, from the stack pointer upwards */
@@ -48,6 +48,11 @@ struct stack_snapshot {
 /* Later, on any thread, but not in a signal handler. Otherwise as unwind_signal. The stack is cut where the copy ends.
  */
 size_t unwind_snapshot(const struct stack_snapshot *snapshot, code_id *frames, size_t capacity);
+
+/* The same, with the modules in `memory`, which may be another process's. Also tells whether the copy was too short. */
+struct memory;
+size_t unwind_snapshot_through(const struct stack_snapshot *snapshot, struct memory *memory, code_id *frames,
+                               size_t capacity, bool *has_run_out);
 
 struct unwound_frame {
     uintptr_t pc; /* the return address minus one, or where a signal interrupted */

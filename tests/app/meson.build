@@ -20,7 +20,7 @@ foreach name, target : subjects + {'PROF': prof_command, 'PRELOAD': preload_libr
 endforeach
 
 foreach name, suite : {'config': 'app', 'endings': 'app', 'children': 'app', 'periods': 'app', 'run': 'app',
-                       'descriptors': 'app', 'sandboxes': 'app', 'trees': 'app',
+                       'descriptors': 'app', 'sandboxes': 'app', 'trees': 'app', 'attach': 'app',
                        'sampling': 'app', 'go': 'readers', 'servers': 'readers'}
   test('app ' + name, python,
     args: ['-m', 'unittest', '--verbose', 'test_' + name],

@@ -150,14 +150,6 @@ class Refusals(AppCase):
         self.refused(127, r"\Aprof: Can't run './here': its interpreter is missing\n\Z", "./here")
         self.refused(126, "Permission denied", "./data")
 
-    def test_static_programs_and_their_scripts(self):
-        for flag in "-static", "-static-pie":
-            subprocess.run(["cc", flag, "-xc", "-", "-o", "fixed"], input=b"int main(void) { return 0; }", check=True)
-            self.refused(2, "./fixed is statically linked", "./fixed")
-        executable("inner", f"#! {os.getcwd()}/fixed -x\n")
-        executable("outer", "#!/usr/bin/env -S ./inner\n")
-        self.refused(2, "outer is a script, and its interpreter .*inner is a script, .*fixed is statically", "./outer")
-
     @needs_root
     def test_set_user_id_programs_and_their_scripts(self):
         shutil.copy("/bin/true", "strong")

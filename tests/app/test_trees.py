@@ -19,7 +19,7 @@ needs_namespaces = unittest.skipUnless(
 def processes(*words):
     """The report's table, as (pid, parent, command)."""
     table = prof("report", "--limit", "all", *words).stdout.partition("Processes by time")[2].split("\n\n")[1]
-    return [re.fullmatch(r" *(\d+) +(\d+) .*?% +(.*)", row).groups() for row in table.splitlines()[1:]]
+    return re.findall(r"^ *(\d+) +(\d+) .*?% +(.*)", table, re.MULTILINE)
 
 
 def hidden(*folders):

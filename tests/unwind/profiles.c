@@ -205,7 +205,7 @@ START_TEST(later_entries_replace_earlier_ones)
 {
     struct perf_map map = {0};
     write_file("map", same_maps[_i]);
-    ck_assert_int_eq(perf_map_read(&map, "map"), 0);
+    ck_assert_int_eq(perf_map_read(&map, "map", geteuid()), 0);
     ck_assert_uint_eq(map.malformed_lines, 0);
     const char *const names[] = {NULL, "old", "new name", "new name", "old", "old", NULL, NULL};
     const uint64_t addresses[] = {0xfff, 0x1000, 0x1040, 0x104f, 0x1050, 0x10ff, 0x1100, 0x2000};
@@ -222,15 +222,15 @@ START_TEST(a_map_is_a_regular_file_within_the_limits)
     char text[2 * PERF_MAP_NAME_MAX] = "rubbish\n1 2\n1 100000000 too large\n1 1 ";
     memset(text + strlen(text), 'x', PERF_MAP_NAME_MAX + 100);
     write_file("map", text);
-    ck_assert_int_eq(perf_map_read(&map, "map"), 0);
+    ck_assert_int_eq(perf_map_read(&map, "map", geteuid()), 0);
     ck_assert_uint_eq(map.malformed_lines, 3);
     ck_assert_uint_eq(strlen(perf_map_find(&map, 1)), PERF_MAP_NAME_MAX);
     perf_map_free(&map);
 
     ck_assert(symlink("map", "link") == 0 && mkfifo("pipe", 0600) == 0 && truncate("map", PERF_MAP_BYTES_MAX + 1) == 0);
-    ck_assert_int_eq(perf_map_read(&map, "link"), ELOOP);
-    ck_assert_int_eq(perf_map_read(&map, "pipe"), EINVAL);
-    ck_assert_int_eq(perf_map_read(&map, "map"), EFBIG);
+    ck_assert_int_eq(perf_map_read(&map, "link", geteuid()), ELOOP);
+    ck_assert_int_eq(perf_map_read(&map, "pipe", geteuid()), EINVAL);
+    ck_assert_int_eq(perf_map_read(&map, "map", geteuid()), EFBIG);
 }
 END_TEST
 

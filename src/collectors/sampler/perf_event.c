@@ -19,7 +19,12 @@ struct perf_event_attr task_clock_event(uint64_t interval_ns)
 
 int perf_event_open_on(const struct perf_event_attr *attributes, pid_t tid)
 {
-    return (int)syscall(SYS_perf_event_open, attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    return perf_event_open_on_cpu(attributes, tid, -1);
+}
+
+int perf_event_open_on_cpu(const struct perf_event_attr *attributes, pid_t tid, int cpu)
+{
+    return (int)syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
 bool perf_event_send_signal(int event, pid_t tid, int signal)

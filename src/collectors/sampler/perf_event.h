@@ -12,6 +12,9 @@ struct perf_event_attr task_clock_event(uint64_t interval_ns);
 /* A descriptor, or -1. A tid of 0 is the caller. */
 int perf_event_open_on(const struct perf_event_attr *attributes, pid_t tid);
 
+/* The same, for only the time that the thread spends on this CPU. */
+int perf_event_open_on_cpu(const struct perf_event_attr *attributes, pid_t tid, int cpu);
+
 /* Has each overflow send a signal to the thread. */
 bool perf_event_send_signal(int event, pid_t tid, int signal);
 

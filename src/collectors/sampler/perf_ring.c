@@ -10,7 +10,7 @@
 /* A sample, for the sample_type below. The copy is followed by the number of its bytes that are valid. */
 struct sample_record {
     struct perf_event_header header;
-    uint64_t time_ns;
+    struct record_origin origin;
     uint64_t abi;
     uint64_t registers[__builtin_popcountll(UNWIND_PERF_REGISTERS)];
     uint64_t stack_size;
@@ -23,15 +23,22 @@ static size_t record_size(size_t stack_size)
 }
 
 /* With no signal to cut a system call short, samples in the kernel are welcome where they are allowed. */
-static int open_event(const struct ring_request *request, bool *sees_system_time)
+struct perf_event_attr perf_ring_attributes(uint64_t interval_ns, size_t stack_size)
 {
-    struct perf_event_attr attributes = task_clock_event(request->interval_ns);
-    attributes.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    struct perf_event_attr attributes = task_clock_event(interval_ns);
+    attributes.sample_type =
+        PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attributes.sample_regs_user = UNWIND_PERF_REGISTERS;
-    attributes.sample_stack_user = (uint32_t)request->stack_size;
+    attributes.sample_stack_user = (uint32_t)stack_size;
     attributes.use_clockid = 1;
     attributes.clockid = CLOCK_MONOTONIC;
     attributes.exclude_kernel = 0;
+    return attributes;
+}
+
+static int open_event(const struct ring_request *request, bool *sees_system_time)
+{
+    struct perf_event_attr attributes = perf_ring_attributes(request->interval_ns, request->stack_size);
     int event = perf_event_open_on(&attributes, request->tid);
     *sees_system_time = event >= 0;
     attributes.exclude_kernel = 1;
@@ -62,8 +69,9 @@ size_t perf_ring_capacity(const struct perf_ring *ring)
 }
 
 /* Records are aligned to 8 bytes, so a header itself never wraps around. */
-static const struct perf_event_header *record_at(const struct perf_ring *ring, uint64_t position, uint64_t *scratch)
+const struct perf_event_header *perf_ring_peek(const struct perf_ring *ring, uint64_t *scratch)
 {
+    const uint64_t position = ring->event.control->data_tail;
     const char *data = (const char *)ring->event.control + ring->event.control->data_offset;
     size_t offset = position % ring->event.data_size, before_end = ring->event.data_size - offset;
     const struct perf_event_header *header = (const void *)(data + offset);
@@ -74,13 +82,28 @@ static const struct perf_event_header *record_at(const struct perf_ring *ring, u
     return (const void *)scratch;
 }
 
-static void visit_sample(const struct sample_record *record, const struct ring_reader *reader)
+void perf_ring_pop(struct perf_ring *ring, const struct perf_event_header *oldest)
 {
+    __atomic_store_n(&ring->event.control->data_tail, ring->event.control->data_tail + oldest->size, __ATOMIC_RELEASE);
+}
+
+struct record_origin perf_record_origin(const struct perf_event_header *header)
+{
+    struct record_origin origin;
+    const size_t offset = header->type == PERF_RECORD_SAMPLE ? sizeof *header : header->size - sizeof origin;
+    memcpy(&origin, (const char *)header + offset, sizeof origin);
+    return origin;
+}
+
+bool perf_record_sample(const struct perf_event_header *header, struct ring_sample *sample)
+{
+    const struct sample_record *record = (const void *)header;
     /* A thread that is exiting has no registers, and the record ends early. */
-    if (record->abi != PERF_SAMPLE_REGS_ABI_64)
-        return;
+    if (header->type != PERF_RECORD_SAMPLE || record->abi != PERF_SAMPLE_REGS_ABI_64)
+        return false;
     size_t copied = record->stack_size ? record->stack[record->stack_size / sizeof(uint64_t)] : 0;
-    reader->visit(&(struct ring_sample){record->time_ns, {record->registers, record->stack, copied}}, reader->argument);
+    *sample = (struct ring_sample){record->origin.time_ns, {record->registers, record->stack, copied}};
+    return true;
 }
 
 static uint64_t head_of(const struct perf_ring *ring)
@@ -98,19 +121,21 @@ void perf_ring_skip(struct perf_ring *ring)
     __atomic_store_n(&ring->event.control->data_tail, head_of(ring), __ATOMIC_RELEASE);
 }
 
+bool perf_ring_is_full(const struct perf_ring *ring)
+{
+    return head_of(ring) - ring->event.control->data_tail + record_size(ring->stack_size) >= ring->event.data_size;
+}
+
 bool perf_ring_read(struct perf_ring *ring, const struct ring_reader *reader)
 {
-    struct perf_event_mmap_page *control = ring->event.control;
-    uint64_t head = head_of(ring), tail = control->data_tail;
-    /* The kernel reports a loss only with the next sample that fits, which may never come. */
-    bool is_whole = head - tail + record_size(ring->stack_size) < ring->event.data_size;
-    while (tail < head) {
-        const struct perf_event_header *header = record_at(ring, tail, reader->scratch);
-        if (header->type == PERF_RECORD_SAMPLE)
-            visit_sample((const void *)header, reader);
+    bool is_whole = !perf_ring_is_full(ring);
+    for (const uint64_t head = head_of(ring); ring->event.control->data_tail < head;) {
+        const struct perf_event_header *header = perf_ring_peek(ring, reader->scratch);
+        struct ring_sample sample;
+        if (perf_record_sample(header, &sample))
+            reader->visit(&sample, reader->argument);
         is_whole &= header->type != PERF_RECORD_LOST;
-        tail += header->size;
-        __atomic_store_n(&control->data_tail, tail, __ATOMIC_RELEASE);
+        perf_ring_pop(ring, header);
     }
     return is_whole;
 }

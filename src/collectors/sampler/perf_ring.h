@@ -48,3 +48,26 @@ bool perf_ring_is_empty(const struct perf_ring *ring);
 
 /* Frees all that is there, unread. */
 void perf_ring_skip(struct perf_ring *ring);
+
+/* ---- For whoever opens the events, and reads several rings in step ---- */
+
+struct perf_event_attr perf_ring_attributes(uint64_t interval_ns, size_t stack_size);
+
+/* The kernel reports a loss only with the next record that fits, which may never come. So ask before reading. */
+bool perf_ring_is_full(const struct perf_ring *ring);
+
+/* The oldest record of a ring that is not empty. It lasts until it is popped, or `scratch` is used again. */
+const struct perf_event_header *perf_ring_peek(const struct perf_ring *ring, uint64_t *scratch);
+void perf_ring_pop(struct perf_ring *ring, const struct perf_event_header *oldest);
+
+struct record_origin {
+    pid_t pid, tid;
+    uint64_t time_ns;
+    uint64_t event_id; /* for an inherited event, that of the one that was opened */
+};
+
+/* Only samples have one, unless the event has sample_id_all. */
+struct record_origin perf_record_origin(const struct perf_event_header *header);
+
+/* False unless it is a sample of 64-bit code. */
+bool perf_record_sample(const struct perf_event_header *header, struct ring_sample *sample);

@@ -1,0 +1,1 @@
+executable('pauses', 'pauses.c', include_directories: source_include)
