@@ -57,16 +57,17 @@ static void describe_timeline(const prof_profile *profile, struct buffer *text)
     if (!timeline->is_recorded)
         return;
     struct time_range whole = timeline_extent(profile);
-    uint64_t complete_from_ns = 0;
+    const struct timeline_event *last_gap = NULL;
     for (const struct timeline_event *event = timeline->events; event < timeline->events + timeline->event_count;
          event++)
-        if (event->kind == TIMELINE_GAP && event_end(event) > complete_from_ns)
-            complete_from_ns = event_end(event);
+        if (event->kind == TIMELINE_GAP && (!last_gap || event_end(event) > event_end(last_gap)))
+            last_gap = event;
     add_part(text, "%s event%s", format_count(timeline->event_count).text, plural(timeline->event_count));
-    if (complete_from_ns)
-        add_part(text, "complete for the last %s of %s; timeline_memory sets how far back it reaches",
-                 format_duration(whole.to_ns - complete_from_ns).text,
-                 format_duration(whole.to_ns - whole.from_ns).text);
+    if (last_gap)
+        add_part(text, "complete for the last %s of %s; %s", format_duration(whole.to_ns - event_end(last_gap)).text,
+                 format_duration(whole.to_ns - whole.from_ns).text,
+                 gap_is_thinned(last_gap) ? "a merge thinned the rest"
+                                          : "timeline_memory sets how far back it reaches");
     else
         add_part(text, "from start to end");
 }

@@ -221,6 +221,7 @@ static size_t put_slices(struct trace_writer *writer, uint64_t track, event_ref 
         }
         begin_slice(writer, event,
                     event->kind == TIMELINE_LOCK_WAIT ? "waiting for a lock"
+                    : gap_is_thinned(event)           ? "older events were thinned"
                     : event->kind == TIMELINE_GAP     ? "older events were dropped"
                                                       : NULL,
                     event->start_ns);

@@ -1,5 +1,5 @@
 /*
- * Makes up the profiles of a server whose threads handle labelled requests, with zones, lock waits and a heap's curve.
+ * Makes up the profiles of a server whose threads handle labelled requests, with zones and a heap's curve.
  * usage: server PERIODS SECONDS EVENTS STACKS writes period-N.pb.gz for each period, of about that many events.
  */
 #include <stdio.h>
@@ -17,7 +17,7 @@
 struct period {
     prof_profile *profile;
     uint64_t request_ns; /* a usual request and the wait after it */
-    uint32_t stacks;
+    uint32_t stacks, *nodes;
     unsigned seed;
 };
 
@@ -27,22 +27,25 @@ static uint32_t below(unsigned *seed, uint32_t limit)
 }
 
 /* The same stack for a number in every period. Each adds five frames to one with a lower number. */
-static uint32_t stack_of(prof_profile *profile, unsigned number)
+static uint32_t stack_of(struct period *period, unsigned number)
 {
-    uint32_t node = number ? stack_of(profile, (number - 1) / 6) : ROOT_NODE;
+    prof_profile *profile = period->profile;
+    if (period->nodes[number])
+        return period->nodes[number];
+    uint32_t node = number ? stack_of(period, (number - 1) / 6) : ROOT_NODE;
     for (unsigned seed = number, frames = 0; frames < (number ? 5 : 1); frames++) {
         char name[32];
         (void)snprintf(name, sizeof name, "function_%u", below(&seed, FUNCTIONS));
         uint32_t function = profile_function(profile, (struct function){.name = name});
         node = profile_node(profile, node, profile_frame(profile, (struct frame){.function = function}));
     }
-    return node;
+    return period->nodes[number] = node;
 }
 
 static void add_sample(struct period *period, struct context context, uint64_t end, uint64_t ns)
 {
     prof_profile *profile = period->profile;
-    uint32_t node = stack_of(profile, below(&period->seed, 1 + below(&period->seed, period->stacks)));
+    uint32_t node = stack_of(period, below(&period->seed, 1 + below(&period->seed, period->stacks)));
     struct timeline_event event = {end - 1, ns, node, profile_context(profile, context), .kind = TIMELINE_SAMPLE};
     profile_add(profile, node, event.context, profile_metric(profile, PROF_METRIC_TIME, false), ns);
     profile_add_event(profile, event);
@@ -86,7 +89,10 @@ static uint64_t add_request(struct period *period, uint32_t thread, uint64_t sta
 static bool write_period(unsigned number, uint64_t ns, uint64_t events, uint32_t stacks)
 {
     prof_profile *profile = profile_create();
-    struct period period = {profile, ns / (events / THREADS / EVENTS_PER_REQUEST), stacks, number};
+    struct period period = {profile, ns / (events / THREADS / EVENTS_PER_REQUEST), stacks,
+                            calloc(stacks, sizeof(uint32_t)), number};
+    if (!profile || !period.nodes)
+        abort();
     uint64_t start = FIRST_START_NS + number * ns;
     profile->heading.program = profile_string(profile, "server");
     profile->heading.clock = PROF_CLOCK_WALL;
@@ -98,6 +104,7 @@ static bool write_period(unsigned number, uint64_t ns, uint64_t events, uint32_t
         for (uint64_t now = start; now < start + ns;)
             now = add_request(&period, thread, now);
     timeline_sort(profile);
+    free(period.nodes);
 
     char path[32];
     (void)snprintf(path, sizeof path, "period-%u.pb.gz", number);

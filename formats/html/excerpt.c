@@ -194,7 +194,8 @@ prof_status excerpt_make(const prof_profile *whole, const struct slow_block *slo
         excerpt->slow_contexts[i] = slow[i].event->context;
     }
     if (whole->timeline.event_count > limits.events) {
-        prof_status status = timeline_thin(whole, slow, slow_count, limits.events, &excerpt->thinned);
+        uint64_t least_slow_ns = slow_count ? slow[slow_count - 1].event->value : 0;
+        prof_status status = timeline_thin(whole, least_slow_ns, limits.events, &excerpt->thinned);
         if (status != PROF_OK)
             return status;
         excerpt->shown.timeline.events = excerpt->thinned.events;

@@ -1,6 +1,7 @@
 /* What a page shows of a profile: all of it, or if that is too much, a thinner profile that stands for it. */
 #pragma once
-#include "formats/html/thinning.h"
+#include "model/slow_blocks.h"
+#include "model/thinning.h"
 
 struct excerpt_limits {
     size_t samples, events;

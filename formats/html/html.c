@@ -51,7 +51,9 @@ static prof_status write_heading(const prof_profile *profile, const char *extra_
         return status;
     json_open(out, NULL, '{');
     json_string(out, "program", profile->heading.program);
-    json_string(out, "clock", profile->heading.clock == PROF_CLOCK_WALL ? "wall" : "CPU");
+    /* The tracer times calls on the session's clock, and probes on the wall clock. */
+    bool is_cpu = profile->heading.mode == PROF_MODE_TRACE && profile->heading.clock != PROF_CLOCK_WALL;
+    json_string(out, "latencyClock", is_cpu ? "CPU" : "wall");
     json_open(out, "facts", '[');
     for (size_t i = 0; i < description.line_count; i++)
         write_pair(out, description.lines[i].name, description.lines[i].text);

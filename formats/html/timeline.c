@@ -48,7 +48,7 @@ static void write_events(const struct timeline *timeline, uint64_t previous_ns, 
     table_free(&types);
 }
 
-static void write_resolutions(const struct thinned_timeline *thinned, struct buffer *out)
+static void write_resolutions(struct resolutions resolutions, struct buffer *out)
 {
     static const char *const keys[EVENT_SORTS] = {[SORT_SAMPLES] = "samples",
                                                   [SORT_READINGS] = "readings",
@@ -58,7 +58,23 @@ static void write_resolutions(const struct thinned_timeline *thinned, struct buf
     for (size_t during = 0; during < 2; during++) {
         json_open(out, NULL, '{');
         for (size_t sort = 0; sort < EVENT_SORTS; sort++)
-            json_number(out, keys[sort], thinned->resolution_ns[sort][during]);
+            json_number(out, keys[sort], resolutions.ns[sort][during]);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+}
+
+static void write_gaps(const struct timeline *timeline, uint64_t origin_ns, struct buffer *out)
+{
+    json_open(out, "gaps", '[');
+    for (const struct timeline_event *gap = timeline->events; gap < timeline->events + timeline->event_count; gap++) {
+        if (gap->kind != TIMELINE_GAP)
+            continue;
+        json_open(out, NULL, '{');
+        json_number(out, "from", gap->start_ns - origin_ns);
+        json_number(out, "to", event_end(gap) - origin_ns);
+        if (gap_is_thinned(gap))
+            write_resolutions(gap_resolutions(gap), out);
         json_close(out, '}');
     }
     json_close(out, ']');
@@ -107,6 +123,10 @@ void html_write_timeline(const struct excerpt *excerpt, struct buffer *out)
     if (recorded->event_count == 0)
         return;
     struct time_range run = timeline_extent(excerpt->whole);
+    /* A process that only waits at its end has no event there. */
+    for (size_t i = 0; i < excerpt->whole->process_count; i++)
+        if (excerpt->whole->processes[i].end_unix_ns > run.to_ns)
+            run.to_ns = excerpt->whole->processes[i].end_unix_ns;
     json_open(out, "timeline", '{');
     json_number(out, "originMs", run.from_ns / NS_PER_MS);
     json_number(out, "originNs", run.from_ns % NS_PER_MS);
@@ -118,7 +138,8 @@ void html_write_timeline(const struct excerpt *excerpt, struct buffer *out)
     for (size_t i = 0; i < excerpt->slow_count; i++)
         write_slow_block(&excerpt->slow[i], excerpt->slow_contexts[i], run.from_ns, out);
     json_close(out, ']');
-    write_resolutions(&excerpt->thinned, out);
+    write_resolutions(excerpt->thinned.resolutions, out);
+    write_gaps(&excerpt->shown.timeline, run.from_ns, out);
     write_names(&excerpt->shown.timeline, out);
     write_events(&excerpt->shown.timeline, run.from_ns, out);
     json_close(out, '}');

@@ -4,4 +4,4 @@ prof_sources += files(
   'nodes.c', 'overloads.c', 'profile.c', 'query.c', 'recursion.c', 'short_name.c', 'sites.c', 'suggestions.c', 'summary.c', 'table.c',
 )
 prof_sources += files('noise.c', 'processes.c', 'sum.c')
-prof_sources += files('slow_blocks.c', 'timeline.c', 'timeline_work.c')
+prof_sources += files('slow_blocks.c', 'thinning.c', 'timeline.c', 'timeline_work.c')

@@ -7,7 +7,7 @@
 #include "model/merge.h"
 #include "model/metric.h"
 #include "model/processes.h"
-#include "model/timeline.h"
+#include "model/thinning.h"
 
 #define LARGEST_BATCH 1000
 
@@ -199,7 +199,7 @@ static prof_status add_batch(struct profile_sum *sum)
     sum->batch = NULL;
     sum->batch_count = 0;
     if (status == PROF_OK && sum->total->timeline.event_count > SUM_MOST_EVENTS)
-        status = timeline_trim(sum->total, SUM_MOST_EVENTS, SUM_MOST_SLOW_BLOCKS);
+        status = timeline_condense(sum->total, SUM_MOST_EVENTS, SUM_MOST_SLOW_BLOCKS);
     return status == PROF_OK ? pool_cheapest(sum) : status;
 }
 

@@ -62,7 +62,7 @@ uint64_t timeline_missing_ns(const prof_profile *profile, struct time_range rang
     for (size_t i = 0; i < profile->timeline.event_count; i++) {
         const struct timeline_event *gap = &profile->timeline.events[i];
         uint64_t end = event_end(gap) < range.to_ns ? event_end(gap) : range.to_ns;
-        if (gap->kind != TIMELINE_GAP || end <= range.from_ns || gap->start_ns >= end)
+        if (gap->kind != TIMELINE_GAP || gap_is_thinned(gap) || end <= range.from_ns || gap->start_ns >= end)
             continue;
         missing += end - (gap->start_ns > range.from_ns ? gap->start_ns : range.from_ns);
         range.from_ns = end;

@@ -37,6 +37,12 @@ static inline bool event_is_block(const struct timeline_event *event)
     return event->kind >= TIMELINE_PASS;
 }
 
+/* Its events were made fewer, and not dropped: see model/thinning.h. */
+static inline bool gap_is_thinned(const struct timeline_event *event)
+{
+    return event->kind == TIMELINE_GAP && event->detail;
+}
+
 static inline uint64_t event_end(const struct timeline_event *event)
 {
     return event->start_ns + (event->kind == TIMELINE_SAMPLE || event->kind == TIMELINE_COUNTER ? 0 : event->value);
@@ -51,7 +57,7 @@ struct time_range {
 };
 struct time_range timeline_extent(const prof_profile *profile);
 
-/* How much of the range lies in gaps. */
+/* How much of the range lies in gaps that were not merely thinned. */
 uint64_t timeline_missing_ns(const prof_profile *profile, struct time_range range);
 
 /* For each context, the first that has the same thread. The caller frees it. NULL if memory runs out. */

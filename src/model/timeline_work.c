@@ -207,6 +207,11 @@ static void describe(const struct selection *selection)
         profile_note_on(to, NOTE_LOST,
                         "The timeline does not reach back over all of this range, so work is missing. "
                         "Raise timeline_memory.");
+    for (size_t i = 0; !selection->only_slow && i < from->timeline.event_count; i++)
+        if (gap_is_thinned(&from->timeline.events[i]) && touches(&from->timeline.events[i], range))
+            profile_note_on(to, NOTE_LOST,
+                            "A merge thinned this part of the timeline. Times are rougher, samples seem fewer, and "
+                            "short calls and lock waits are missing. Merge fewer files to see it whole.");
     if (from->heading.mode == PROF_MODE_TRACE)
         profile_note_on(to, NOTE_HOOK_COST,
                         "Times from the timeline are wall times, with the cost of the hooks in them.");

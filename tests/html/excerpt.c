@@ -73,9 +73,9 @@ START_TEST(thinned_events_keep_their_time_their_shares_the_spike_and_the_slow_bl
     ck_assert_uint_eq(tally(shown, TIMELINE_COUNTER, NULL, 0).highest, MS);
     ck_assert_uint_eq(tally(shown, TIMELINE_LABEL, NULL, 0).count, 100);
     ck_assert_uint_eq(tally(shown, TIMELINE_SAMPLE, "hash", 0).count, 110);
-    ck_assert_uint_eq(excerpt.thinned.resolution_ns[SORT_SPANS][0], 128);
-    ck_assert_uint_gt(excerpt.thinned.resolution_ns[SORT_SAMPLES][0], MS);
-    ck_assert_uint_eq(excerpt.thinned.resolution_ns[SORT_SAMPLES][1], 0);
+    ck_assert_uint_eq(excerpt.thinned.resolutions.ns[SORT_SPANS][0], 128);
+    ck_assert_uint_gt(excerpt.thinned.resolutions.ns[SORT_SAMPLES][0], MS);
+    ck_assert_uint_eq(excerpt.thinned.resolutions.ns[SORT_SAMPLES][1], 0);
     ck_assert_ptr_null(excerpt.note);
 }
 END_TEST

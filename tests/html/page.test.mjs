@@ -494,3 +494,30 @@ pageTest("the keys reach a call of under a microsecond", "traced", async (page) 
   await page.click("#chips button");
   assert.match(await lanesStatus(page), /^1.00 µs in view/);
 });
+
+pageTest("it says what was thinned, and where that matters", "condensed", async (page) => {
+  const said = /^The merge thinned the events up to 3\d\d ms: samples were merged to one in .* everything was kept/;
+  assert.match(await page.innerText("#thinned"), said);
+  await drag(page, "#overview", 0.2, 0.3, 45);
+  assert.match(await page.innerText("#time-caveat"), /^Samples were merged/);
+  await page.click("#slow tbody button");
+  assert.ok(await page.isHidden("#time-caveat"));
+  assert.match(await status(page), /^all 63.0 ms/);
+});
+
+pageTest("processes have a list, a menu and lanes", "build", async (page) => {
+  assert.deepEqual(await rows(page, "processes"), [
+    "make (pid 20)||0|100 ms|100 ms 62.5%",
+    "cc (pid 21)|make (pid 20)|10.0 ms|60.0 ms|60.0 ms 37.5%",
+    "cc (pid 22)|make (pid 20)|80.0 ms|1.00 ms|–",
+  ]);
+  await page.hover("#lanes-canvas", { position: { x: 20, y: 72 } });
+  assert.match(await page.innerText("#tooltip"), /^cc \(pid 22\)\s+cc b.c$/);
+  await page.click("#processes >> text=cc '<b>.c'");
+  assert.deepEqual(await names(page), ["compile"]);
+  assert.equal(await page.inputValue("#process"), "cc (pid 21)");
+  await page.mouse.move(...(await momentOn(page, "#lanes-canvas", 0.35, 28)));
+  assert.match(await page.innerText("#tooltip"), /^compile\s+running: a sample that stands for 10.0 ms/);
+  await page.click("#list-tabs button");
+  assert.ok(await page.isHidden("#processes"));
+});

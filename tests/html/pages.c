@@ -11,6 +11,7 @@
 #include "formats/html/html.h"
 #include "formats/values.h"
 #include "model/summary.h"
+#include "model/thinning.h"
 #include "model/timeline_work.h"
 #include "tests/html/shop.h"
 #include "tests/model/sample.h"
@@ -140,6 +141,45 @@ static prof_profile *frames_profile(void)
     return profile;
 }
 
+static prof_profile *condensed_profile(void)
+{
+    prof_profile *profile = sample_frames();
+    if (timeline_condense(profile, 800, 1) != PROF_OK)
+        abort();
+    return profile;
+}
+
+/* A make that waits for two compilers, of which the second ends before its first sample. */
+static prof_profile *build_profile(void)
+{
+    static const char *const programs[] = {"make", "cc", "cc"}, *const commands[] = {"make", "cc '<b>.c'", "cc b.c"};
+    static const uint64_t starts[] = {0, 10, 80}, ends[] = {100, 70, 81};
+    prof_profile *profile = profile_create();
+    profile->heading.start_unix_ns = SAMPLE_START_NS;
+    profile->timeline.is_recorded = true;
+    profile->process_count = 0;
+    for (uint32_t i = 0; i < 3; i++) {
+        struct profiled_process process = {.key = 1 + i,
+                                           .pid = 20 + i,
+                                           .program = programs[i],
+                                           .parent_pid = i ? 20 : 0,
+                                           .began_unix_ns = SAMPLE_START_NS + starts[i] * MS,
+                                           .end_unix_ns = SAMPLE_START_NS + ends[i] * MS,
+                                           .arguments = commands[i]};
+        struct context context = {20 + i, programs[i], i ? STATE_RUNNING : STATE_WAITING,
+                                  .process = profile_add_process(profile, process)};
+        for (uint64_t ms = starts[i] + 10; ms <= ends[i]; ms += 10) {
+            sample_add_in(profile, context, i ? "compile" : "wait", PROF_METRIC_TIME, 10 * MS);
+            profile_add_event(profile,
+                              (struct timeline_event){SAMPLE_START_NS + ms * MS, 10 * MS,
+                                                      sample_node(profile, i ? "compile" : "wait"),
+                                                      profile_context(profile, context), .kind = TIMELINE_SAMPLE});
+        }
+    }
+    timeline_sort(profile);
+    return profile;
+}
+
 static prof_profile *profile_named(const char *name, const char *source)
 {
     if (strcmp(name, "shop") == 0 || starts_with(name, "diff"))
@@ -158,6 +198,10 @@ static prof_profile *profile_named(const char *name, const char *source)
         return database_profile();
     if (strcmp(name, "frames") == 0)
         return frames_profile();
+    if (strcmp(name, "condensed") == 0)
+        return condensed_profile();
+    if (strcmp(name, "build") == 0)
+        return build_profile();
     if (strcmp(name, "traced") == 0 || strcmp(name, "range") == 0)
         return traced_profile();
     if (strcmp(name, "deep") == 0)

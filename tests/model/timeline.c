@@ -8,6 +8,7 @@
 #include "model/metric.h"
 #include "model/query.h"
 #include "model/slow_blocks.h"
+#include "model/thinning.h"
 #include "model/timeline_work.h"
 #include "tests/model/sample.h"
 #include "tests/model/suite.h"
@@ -166,6 +167,33 @@ START_TEST(trimming_keeps_the_newest_and_the_slowest_and_says_so)
 }
 END_TEST
 
+START_TEST(condensing_again_and_again_keeps_all_the_time_and_says_so)
+{
+    prof_profile *profile = sample_frames();
+    for (size_t most = 900; most >= 540; most -= 120) {
+        ck_assert_int_eq(timeline_condense(profile, most, 1), PROF_OK);
+        ck_assert_uint_le(profile->timeline.event_count, most);
+    }
+    size_t marks = 0;
+    for (size_t i = 0; i < profile->timeline.event_count; i++) {
+        const struct timeline_event *event = &profile->timeline.events[i];
+        marks += event->kind == TIMELINE_GAP;
+        ck_assert(event->kind != TIMELINE_GAP || gap_resolutions(event).ns[SORT_SAMPLES][0] > MS);
+    }
+    ck_assert_uint_eq(marks, 1);
+    char *report = report_of(profile);
+    ck_assert_contains(report, "+60.0 ms");
+    ck_assert_contains(report, "a merge thinned the rest");
+    prof_profile *whole = select_part(profile, 0, 480, false);
+    ck_assert_uint_eq(total(whole, "save", PROF_METRIC_TIME), 480 * MS);
+    ck_assert_uint_eq(total(whole, "run_frame", PROF_METRIC_TIME), 480 * MS);
+    ck_assert_contains(whole->notes[1], "A merge thinned");
+    free(report);
+    prof_profile_free(whole);
+    prof_profile_free(profile);
+}
+END_TEST
+
 void add_timeline_tests(Suite *suite)
 {
     TCase *tests = add_case(suite, "timeline");
@@ -176,5 +204,6 @@ void add_timeline_tests(Suite *suite)
     tcase_add_test(tests, pprof_holds_it_all);
     tcase_add_test(tests, a_merge_lines_events_up_by_time);
     tcase_add_test(tests, a_filter_applies_to_events);
+    tcase_add_test(tests, condensing_again_and_again_keeps_all_the_time_and_says_so);
     tcase_add_test(tests, trimming_keeps_the_newest_and_the_slowest_and_says_so);
 }

@@ -130,13 +130,14 @@ export class Sheet {
 
   /** Hatches where events were not kept. @param {number} top @param {number} height */
   gaps(top, height) {
+    if (gaps.length === 0) return;
     const { axis, pen } = this;
     pen.save();
     pen.beginPath();
     for (const [from, to] of gaps) pen.rect(axis.x(from), top, axis.x(to) - axis.x(from), height);
     pen.clip();
     this.dip("muted", 0.35).beginPath();
-    for (let x = axis.left - height; gaps.length > 0 && x < axis.right; x += 8) {
+    for (let x = axis.left - height; x < axis.right; x += 8) {
       pen.moveTo(x, top + height);
       pen.lineTo(x + height, top);
     }

@@ -1,6 +1,7 @@
 // What the run's threads and memory did, as a figure for each column of pixels.
 import {
-  endOf, eventName, events, eventsOfKind, firstWhere, hasSamples, lanes, mergeRanges, timeline,
+  endOf, eventName, events, eventsOfKind, firstWhere, gaps, hasSamples, lanes, mergeRanges, resolutionIn, thinnings,
+  timeline,
 } from "./events.js";
 import { groupBy } from "./names.js";
 import { KIND, profile } from "./profile.js";
@@ -35,7 +36,7 @@ function spreadMergedSamples(samples) {
   for (const e of samples) {
     const [moment, state] = [events.start[e], stateOfContext[events.context[e]]];
     while (next < slow.length && slow[next][1] <= moment) next++;
-    const interval = timeline.resolutions[Number(next < slow.length && slow[next][0] <= moment)].samples;
+    const interval = resolutionIn("samples", moment, moment, next < slow.length && slow[next][0] <= moment);
     if (interval > 0) {
       sampleStarts[e] = Math.min(moment - events.value[e], Math.max(previous[state], moment - 2 * interval));
       sampleEnds[e] = moment;
@@ -46,7 +47,7 @@ function spreadMergedSamples(samples) {
 
 for (const { samples } of lanes.all) {
   placeSamples(samples);
-  if (timeline.resolutions.some((each) => each.samples > 0)) spreadMergedSamples(samples);
+  if (thinnings.length > 0) spreadMergedSamples(samples);
 }
 
 /** @param {number} sample @returns {import("./events.js").Range} */
@@ -130,8 +131,10 @@ export const curves = [...groupBy(eventsOfKind(KIND.counter), eventName)]
 /** The highest level in each column, so that no spike is lost. @param {Curve} curve @param {Axis} axis */
 export function levels({ steps }, axis) {
   const highest = new Float64Array(axis.columns);
+  const missing = new Float64Array(axis.columns);
+  for (const [from, to] of gaps) axis.cover(missing, from, to, 1);
   for (let column = 0, i = 0, level = 0; column < axis.columns; column++) {
-    highest[column] = level;
+    highest[column] = missing[column] > 0.99 ? 0 : level; // in a gap, a reading says nothing of what followed
     for (const end = axis.time(axis.left + column + 1); i < steps.length && steps[i][0] <= end; i++) {
       highest[column] = Math.max(highest[column], (level = steps[i][1]));
     }

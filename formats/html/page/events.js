@@ -6,7 +6,7 @@ import { KIND, profile } from "./profile.js";
  * @typedef {{extra: number, usual: number, state: string, node: number, depth: number, holder: number}} Cause
  * @typedef {{start: number, duration: number, kind: number, context: number, number: number, median: number,
  *   usualCount: number, causes: Cause[]}} SlowBlock
- * @typedef {Record<"samples" | "readings" | "lockWaits" | "spans", number>} Resolutions see thinning.h
+ * @typedef {Record<"samples" | "readings" | "lockWaits" | "spans", number>} Resolutions see model/thinning.h
  *
  * @typedef {object} Timeline
  * @property {number} originMs Unix time,
@@ -15,6 +15,7 @@ import { KIND, profile } from "./profile.js";
  * @property {number} recorded how many events there were,
  * @property {number} count and how many the page has
  * @property {Resolutions[]} resolutions outside and during slow blocks
+ * @property {{from: number, to: number, resolutions?: Resolutions[]}[]} gaps emptied, or thinned by a merge
  * @property {string} events for each, its type's number from 1, or 0 and a new type; the time since the last; its value
  * @property {[string, string][]} names
  * @property {number} slowLimit
@@ -34,7 +35,7 @@ import { KIND, profile } from "./profile.js";
 /** @type {Timeline} */
 export const timeline = profile.timeline ?? {
   originMs: 0, originNs: 0, length: 0, recorded: 0, count: 0, resolutions: [], events: "", names: [], slowLimit: 0,
-  slowCount: 0, slow: [],
+  slowCount: 0, slow: [], gaps: [],
 };
 
 /** Reads Base64 VLQ. @param {string} text */
@@ -111,6 +112,11 @@ export function firstEndingAfter(row, ns) {
   return firstWhere(row.length, (i) => endOf(row[i]) > ns);
 }
 
+/** @param {number} span @param {number[]} row */
+export function isInRow(span, row) {
+  return row[firstWhere(row.length, (i) => row[i] >= span)] === span;
+}
+
 /** Puts each span below those around it, or lower still if it only overlaps one.
  * @param {Lane} lane @param {number[]} spans */
 function stackSpans({ rows }, spans) {
@@ -183,7 +189,23 @@ export function mergeRanges(ranges) {
 }
 
 /** Where events were not kept. */
-export const gaps = mergeRanges(eventsOfKind(KIND.gap).map((gap) => [events.start[gap], endOf(gap)]));
+export const gaps = mergeRanges(timeline.gaps.filter((gap) => !gap.resolutions).map(({ from, to }) => [from, to]));
+
+/** The stretches that a merge thinned, and then the whole run if this page did. */
+export const thinnings = [...timeline.gaps, { from: 0, to: Infinity, resolutions: timeline.resolutions }].flatMap(
+  ({ from, to, resolutions = [] }) =>
+    resolutions.some((each) => Object.values(each).some(Boolean)) ? [{ from, to, resolutions }] : [],
+);
+
+/** The coarsest in a range; 0 if all were kept.
+ * @param {keyof Resolutions} sort @param {number} from @param {number} to @param {boolean} isDuringSlow */
+export function resolutionIn(sort, from, to, isDuringSlow) {
+  let coarsest = 0;
+  for (const each of thinnings) {
+    if (each.from <= to && each.to >= from) coarsest = Math.max(coarsest, each.resolutions[Number(isDuringSlow)][sort]);
+  }
+  return coarsest;
+}
 
 /** @param {number} event */
 export function eventName(event) {

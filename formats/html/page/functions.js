@@ -67,7 +67,7 @@ export class FunctionTable {
     this.#names = functionColumn(onSelect);
     const note = byId("latency-note", HTMLElement);
     note.hidden = isDiff || latencies.size === 0;
-    note.textContent = percentilesNote("calls", profile.headings[0].clock);
+    note.textContent = percentilesNote("calls", profile.headings[0].latencyClock);
   }
 
   /** @param {View} view */

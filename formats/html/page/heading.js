@@ -42,7 +42,8 @@ export function showHeading() {
 export function showLegend({ aside, queued }) {
   const entries = [];
   if (isDiff) entries.push(["more", "more than before"], ["box", "no clear change"], ["less", "less"]);
-  if (!isDiff && hasLibraries) entries.push(["own-to", program || "programs"], ["library-to", "libraries"]);
+  const own = program && profile.processes.length < 2 ? program : "programs";
+  if (!isDiff && hasLibraries) entries.push(["own-to", own], ["library-to", "libraries"]);
   if (!isDiff && aside) entries.push(["waiting", "waiting"]);
   if (queued) entries.push(["queued", "queued for a CPU"]);
   byId("legend", HTMLElement).replaceChildren(...swatches(entries));

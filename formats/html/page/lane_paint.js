@@ -1,7 +1,7 @@
 // Draws the lanes: for each thread, a strip of its states, and below that its spans.
 import { RULER_HEIGHT, Sheet } from "./axis.js";
 import { STATES, sampleRange, samplesBetween, stateShares } from "./curves.js";
-import { endOf, eventName, events, firstEndingAfter, firstWhere } from "./events.js";
+import { endOf, eventName, events, firstEndingAfter, firstWhere, isInRow } from "./events.js";
 import { fit, shadeOf } from "./paint.js";
 import { KIND, hasLibraries, isLibrary, profile } from "./profile.js";
 import { formatValue } from "./units.js";
@@ -13,6 +13,7 @@ import { formatValue } from "./units.js";
  * @property {Placed[]} placed
  * @property {number} scrollTop
  * @property {import("./events.js").Range | null} range
+ * @property {number[]} slow spans
  * @property {number[]} outlined spans
  * @property {string} thread the chosen one's name
  */
@@ -118,8 +119,15 @@ function drawStates(sheet, lane, y) {
   nameSamples(sheet, lane, y);
 }
 
+/** The left and right ends of those spans that are in the row, and in view.
+ * @param {number[]} row @param {number[]} spans @param {import("./axis.js").Axis} axis */
+function extentsIn(row, spans, axis) {
+  const shown = spans.filter((span) => endOf(span) >= axis.from && events.start[span] < axis.to && isInRow(span, row));
+  return shown.map((span) => [axis.x(events.start[span]), axis.x(endOf(span))]);
+}
+
 /** @param {Sheet} sheet @param {Scene} scene @param {Placed} place */
-function drawLane(sheet, { scrollTop, outlined, thread }, { lane, top, spansTop, bottom }) {
+function drawLane(sheet, { scrollTop, slow, outlined, thread }, { lane, top, spansTop, bottom }) {
   const { axis } = sheet;
   const y = top - scrollTop;
   sheet.dip("rule").fillRect(0, bottom - scrollTop, axis.right, 1);
@@ -136,9 +144,11 @@ function drawLane(sheet, { scrollTop, outlined, thread }, { lane, top, spansTop,
     const [row, rowY] = [lane.rows[depth], spansTop + depth * SPAN_HEIGHT - scrollTop];
     if (rowY > sheet.height) break;
     drawSpans(sheet, row, rowY);
-    for (const span of outlined.filter((each) => row[firstWhere(row.length, (i) => row[i] >= each)] === each)) {
-      const [left, right] = [axis.x(events.start[span]), axis.x(endOf(span))];
-      if (right === axis.left || left === axis.right) continue;
+    // A slow span shows, however narrow.
+    for (const [left, right] of extentsIn(row, slow, axis)) {
+      if (right - left < 3) sheet.dip("slow").fillRect(left, rowY, 2, SPAN_HEIGHT - 1);
+    }
+    for (const [left, right] of extentsIn(row, outlined, axis)) {
       sheet.dip("text").strokeRect(left + 0.5, rowY + 0.5, Math.max(right - left - 1, 1), SPAN_HEIGHT - 2);
     }
   }

@@ -2,11 +2,12 @@
 import { Axis, RULER_HEIGHT, formatRange, onDrag } from "./axis.js";
 import { sampleRange, samplesBetween } from "./curves.js";
 import { batched, byId, hasModifier, hideTooltip, showTooltip, span } from "./dom.js";
-import { endOf, events, firstEndingAfter, firstWhere, laneOf, lanes } from "./events.js";
+import { endOf, events, firstEndingAfter, firstWhere, isInRow, laneOf, lanes } from "./events.js";
 import { processName } from "./filters.js";
 import { SPAN_HEIGHT, paintLanes, placeLanes } from "./lane_paint.js";
 import { profile } from "./profile.js";
 import { NARROWEST_NS, chosenRange, chosenSpan, goToSpan, rangeText, shownRange, windowText } from "./selection.js";
+import { slowSpans } from "./slow.js";
 import { describeSample, describeSpan } from "./spans.js";
 import { endGesture, state, update, watch } from "./state.js";
 import { formatValue } from "./units.js";
@@ -32,7 +33,7 @@ const currentAxis = () => new Axis(shownRange(), viewport.clientWidth);
 const repaint = batched(() => {
   const outlined = [chosenSpan(), document.activeElement === viewport ? cursor : -1];
   const scrollTop = Math.round(viewport.scrollTop);
-  const scene = { placed, scrollTop, range: chosenRange(), outlined, thread: state.thread };
+  const scene = { placed, scrollTop, range: chosenRange(), slow: slowSpans, outlined, thread: state.thread };
   paintLanes(canvas, currentAxis(), viewport.clientHeight, scene);
 });
 
@@ -77,7 +78,7 @@ function pan(share) {
 
 /** @param {number} event */
 function depthOf(event) {
-  return laneOf(event).rows.findIndex((row) => row[firstWhere(row.length, (i) => row[i] >= event)] === event);
+  return laneOf(event).rows.findIndex((row) => isInRow(event, row));
 }
 
 /** @param {number} top @param {number} bottom */
@@ -98,7 +99,7 @@ function moveCursor(event) {
 function showStatus() {
   const range = shownRange();
   const extent = `${formatValue(range[1] - range[0], "nanoseconds")} in view, from ${formatRange(range)}`;
-  const hint = "Drag over the overview to choose a range. Ctrl and the wheel zoom the lanes.";
+  const hint = "Drag over the overview for a range. Ctrl+wheel zooms.";
   const content = cursor >= 0 ? describeSpan(cursor) : [span("muted", state.window ? extent : hint)];
   byId("lanes-status", HTMLElement).replaceChildren(...content);
 }

@@ -27,7 +27,7 @@ import { addressNames, tellApart } from "./names.js";
  * @typedef {{count: number, median: number, p95: number, p99: number, max: number}} Percentiles
  * @typedef {Percentiles & {function: number, kind: number, key: string, value: string}} Latency
  *   of a function, or else of a label, a zone or a scope's passes
- * @typedef {{program: string, clock: string, facts: [string, string][], notes: string[]}} Heading
+ * @typedef {{program: string, latencyClock: string, facts: [string, string][], notes: string[]}} Heading
  * @typedef {{name: string, pid: number, parentPid: number, arguments: string, start: number, end: number}} Process
  *   its times are from the start of the run, and both 0 if unknown
  * @typedef {{file: string, changed: boolean, lines: Record<number, string>}} Source

@@ -1,5 +1,5 @@
 // The part of the run that the reader chose, and the part that the lanes show.
-import { endOf, events, gaps, hasSamples, laneOf, lanes, timeline } from "./events.js";
+import { endOf, events, gaps, hasSamples, laneOf, lanes, resolutionIn, timeline } from "./events.js";
 import { KIND } from "./profile.js";
 import { state, update } from "./state.js";
 import { formatValue } from "./units.js";
@@ -54,7 +54,8 @@ export function goToSpan(span) {
 
 /** Merged samples keep their time, and lose their number. @param {Metric | undefined} metric */
 function hasTimes(metric) {
-  return Boolean(metric?.timed) && !(metric?.name === "samples" && timeline.resolutions.some(({ samples }) => samples));
+  const wereMerged = resolutionIn("samples", ...(chosenRange() ?? WHOLE), false) > 0;
+  return Boolean(metric?.timed) && !(metric?.name === "samples" && wereMerged);
 }
 
 /** Narrows a part of the profile to the chosen range or span, if the metric allows.
@@ -77,7 +78,7 @@ export function timeCaveat(metric) {
   const isSlow = span >= 0 && events.isSlow[span] === 1;
   const missing = gaps.reduce((sum, [a, b]) => sum + Math.max(0, Math.min(b, range[1]) - Math.max(a, range[0])), 0);
   const sort = metric.name.startsWith("lock_") ? "lockWaits" : hasSamples ? "samples" : "spans";
-  const resolution = timeline.resolutions[Number(isSlow)][sort];
+  const resolution = resolutionIn(sort, ...range, isSlow);
   const ns = (/** @type {number} */ time) => formatValue(time, "nanoseconds");
   return [
     missing > 0 && !isSlow && `Events were not kept for ${ns(missing)} of this range, so work is missing.`,

@@ -1,6 +1,7 @@
 // The timeline's panel: its parts, its legend, and what was thinned.
-import { byId } from "./dom.js";
-import { events, gaps, hasSamples, timeline } from "./events.js";
+import { formatMoment } from "./axis.js";
+import { byId, element } from "./dom.js";
+import { events, gaps, hasSamples, thinnings, timeline } from "./events.js";
 import { swatches } from "./heading.js";
 import { showLanes } from "./lanes.js";
 import { showOverview } from "./overview.js";
@@ -18,13 +19,15 @@ function describeLosses({ samples, readings, lockWaits, spans }) {
   ].filter(Boolean).join("; ");
 }
 
-function describeThinning() {
-  if (timeline.count === timeline.recorded) return "";
-  const [outside, during] = timeline.resolutions.map(describeLosses);
+/** @param {typeof thinnings[number]} thinning */
+function describeThinning({ to, resolutions }) {
+  const [outside, during] = resolutions.map(describeLosses);
   const [recorded, count] = [timeline.recorded, timeline.count].map((each) => formatValue(each, "count"));
+  const cause = to === Infinity
+    ? `To fit the page, ${recorded} events were thinned to ${count}`
+    : `The merge thinned the events up to ${formatMoment(to, timeline.length / 100)}`;
   const slow = timeline.slow.length > 0 ? ` During the slow blocks, ${during || "everything was kept"}.` : "";
-  const cure = "For every event of a range, make a page with prof convert --from and --to.";
-  return `To fit the page, ${recorded} events were thinned to ${count}${outside && `: ${outside}`}.${slow} ${cure}`;
+  return element("div", {}, [`${cause}${outside && `: ${outside}`}.${slow}`]);
 }
 
 function legend() {
@@ -42,7 +45,7 @@ function legend() {
 export function showTimeline() {
   if (events.count === 0) return;
   for (const id of ["timeline", "lane-keys"]) byId(id, HTMLElement).hidden = false;
-  byId("thinned", HTMLElement).textContent = describeThinning();
+  byId("thinned", HTMLElement).append(...thinnings.map(describeThinning));
   byId("lanes-legend", HTMLElement).append(...legend());
   showOverview();
   showLanes();

@@ -1,12 +1,14 @@
-#include "formats/html/thinning.h"
+#include "model/thinning.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "model/table.h"
 
 /* At level n the resolution is 2^n ns, and at level 0 nothing is thinned. */
-#define LEVELS 64
+#define LEVEL_BITS 6
+#define LEVELS (1u << LEVEL_BITS)
 #define ALWAYS (LEVELS - 1)
 #define READINGS_PER_INTERVAL 3
 
@@ -77,16 +79,15 @@ static bool make_series(struct thinner *thinner)
     return thinner->series != NULL;
 }
 
-static void mark_slow(struct thinner *thinner, const struct slow_block *slow, size_t slow_count)
+static void mark_slow(struct thinner *thinner, uint64_t least_ns)
 {
     const struct timeline *timeline = &thinner->profile->timeline;
-    for (size_t i = 0; i < slow_count; i++)
-        thinner->grades[slow[i].event - timeline->events].level = ALWAYS;
     uint64_t until = 0;
     for (size_t i = 0; i < timeline->event_count; i++) {
-        if (thinner->grades[i].level == ALWAYS && event_end(&timeline->events[i]) > until)
-            until = event_end(&timeline->events[i]);
-        thinner->grades[i].is_during_slow = timeline->events[i].start_ns < until;
+        const struct timeline_event *event = &timeline->events[i];
+        bool is_kept = event->is_slow && event->value >= least_ns;
+        until = is_kept && event_end(event) > until ? event_end(event) : until;
+        thinner->grades[i] = (struct grade){is_kept ? ALWAYS : 0, event->start_ns < until};
     }
 }
 
@@ -99,9 +100,8 @@ static void grade_events(struct thinner *thinner)
         struct grade *grade = &thinner->grades[i];
         if (sort_of(event) <= SORT_READINGS) {
             struct series *series = series_of(thinner, i);
-            uint64_t ns = event->start_ns - timeline->events[0].start_ns;
-            grade->level = series->has_next ? highest_bit(ns ^ series->next_ns) : ALWAYS;
-            *series = (struct series){.next_ns = ns, .has_next = true};
+            grade->level = series->has_next ? highest_bit(event->start_ns ^ series->next_ns) : ALWAYS;
+            *series = (struct series){.next_ns = event->start_ns, .has_next = true};
         } else if (grade->level != ALWAYS) {
             grade->level = event->kind == TIMELINE_GAP ? ALWAYS : highest_bit(event->value);
         }
@@ -113,26 +113,34 @@ static void grade_events(struct thinner *thinner)
                 thinner->counts[sort][during][level] += thinner->counts[sort][during][level + 1];
 }
 
+/* Returns the level of the sort that has most to spare, or NULL if none has any. `*total` events can stay. */
+static unsigned *find_largest(struct thinner *thinner, size_t during, size_t *total)
+{
+    unsigned *found = NULL;
+    size_t largest = 0;
+    *total = 0;
+    for (size_t sort = 0; sort < EVENT_SORTS; sort++) {
+        const size_t *counts = thinner->counts[sort][during];
+        unsigned *level = &thinner->levels[sort][during];
+        size_t each = sort == SORT_READINGS && *level ? READINGS_PER_INTERVAL : 1;
+        size_t spare = (counts[*level] - counts[ALWAYS]) * each;
+        *total += counts[*level] * each;
+        found = spare > largest ? level : found;
+        largest = spare > largest ? spare : largest;
+    }
+    return found;
+}
+
 /* Returns the most events that can stay. */
 static size_t choose_levels(struct thinner *thinner, size_t most)
 {
     for (;;) {
-        size_t total = 0, largest = 0;
-        unsigned *coarsest = NULL;
-        for (size_t sort = 0; sort < EVENT_SORTS; sort++) {
-            for (size_t during = 0; during < 2; during++) {
-                const size_t *counts = thinner->counts[sort][during];
-                unsigned *level = &thinner->levels[sort][during];
-                size_t each = sort == SORT_READINGS && *level ? READINGS_PER_INTERVAL : 1;
-                size_t spare = (counts[*level] - counts[ALWAYS]) * each;
-                total += counts[*level] * each;
-                coarsest = spare > largest ? level : coarsest;
-                largest = spare > largest ? spare : largest;
-            }
-        }
-        if (total <= most || !coarsest)
-            return total;
-        ++*coarsest;
+        size_t outside_count, during_count;
+        unsigned *outside = find_largest(thinner, 0, &outside_count), *during = find_largest(thinner, 1, &during_count);
+        unsigned *level = during && (during_count > most / 2 || !outside) ? during : outside;
+        if (outside_count + during_count <= most || !level)
+            return outside_count + during_count;
+        ++*level;
     }
 }
 
@@ -191,12 +199,12 @@ static void copy_staying(struct thinner *thinner, struct thinned_timeline *thinn
         for (size_t during = 0; during < 2; during++) {
             const size_t *counts = thinner->counts[sort][during];
             unsigned level = thinner->levels[sort][during];
-            thinned->resolution_ns[sort][during] = counts[level] < counts[0] ? UINT64_C(1) << level : 0;
+            thinned->resolutions.ns[sort][during] = counts[level] < counts[0] ? UINT64_C(1) << level : 0;
         }
     }
 }
 
-prof_status timeline_thin(const prof_profile *profile, const struct slow_block *slow, size_t slow_count, size_t most,
+prof_status timeline_thin(const prof_profile *profile, uint64_t least_slow_ns, size_t most,
                           struct thinned_timeline *thinned)
 {
     struct thinner thinner = {
@@ -207,7 +215,7 @@ prof_status timeline_thin(const prof_profile *profile, const struct slow_block *
     };
     *thinned = (struct thinned_timeline){0};
     if (thinner.grades && thinner.threads && make_series(&thinner)) {
-        mark_slow(&thinner, slow, slow_count);
+        mark_slow(&thinner, least_slow_ns);
         grade_events(&thinner);
         thinned->events = calloc(choose_levels(&thinner, most) + 1, sizeof *thinned->events);
         keep_extreme_readings(&thinner);
@@ -219,4 +227,76 @@ prof_status timeline_thin(const prof_profile *profile, const struct slow_block *
     free(thinner.series);
     table_free(&thinner.counters);
     return thinned->events ? PROF_OK : fail_no_memory();
+}
+
+/* ---- In place ---- */
+
+/* A gap's detail holds the levels. Stored files depend on this. */
+static unsigned shift_of(size_t sort, size_t during)
+{
+    return (unsigned)(2 * sort + during) * LEVEL_BITS;
+}
+
+struct resolutions gap_resolutions(const struct timeline_event *gap)
+{
+    struct resolutions resolutions;
+    for (size_t sort = 0; sort < EVENT_SORTS; sort++) {
+        for (size_t during = 0; during < 2; during++) {
+            uint64_t level = (uint64_t)gap->detail >> shift_of(sort, during) & (LEVELS - 1);
+            resolutions.ns[sort][during] = level ? UINT64_C(1) << level : 0;
+        }
+    }
+    return resolutions;
+}
+
+static void coarsen(struct timeline_event *gap, struct resolutions more)
+{
+    struct resolutions own = gap_resolutions(gap);
+    uint64_t detail = 0;
+    for (size_t sort = 0; sort < EVENT_SORTS; sort++)
+        for (size_t during = 0; during < 2; during++)
+            detail |= (uint64_t)highest_bit(own.ns[sort][during] | more.ns[sort][during]) << shift_of(sort, during);
+    gap->detail = detail & TIMELINE_DETAIL_MASK;
+}
+
+/* Puts them in place of the first `older` events, under one mark that takes in the earlier marks. */
+static void replace_older(prof_profile *profile, size_t older, const struct thinned_timeline *thinned)
+{
+    struct timeline *timeline = &profile->timeline;
+    struct timeline_event mark = {.start_ns = timeline->events[0].start_ns, .kind = TIMELINE_GAP};
+    uint64_t end = timeline->events[older].start_ns;
+    coarsen(&mark, thinned->resolutions);
+    size_t count = 0;
+    for (const struct timeline_event *event = thinned->events; event < thinned->events + thinned->count; event++) {
+        if (gap_is_thinned(event)) {
+            coarsen(&mark, gap_resolutions(event));
+            end = event_end(event) > end ? event_end(event) : end;
+        } else {
+            timeline->events[count++] = *event;
+        }
+    }
+    memmove(timeline->events + count, timeline->events + older, (timeline->event_count - older) * sizeof mark);
+    timeline->event_count -= older - count;
+    mark.value = end - mark.start_ns;
+    if (mark.detail)
+        profile_add_event(profile, mark);
+    timeline_sort(profile);
+}
+
+prof_status timeline_condense(prof_profile *profile, size_t most_events, size_t most_slow)
+{
+    prof_status status = timeline_trim(profile, profile->timeline.event_count, most_slow);
+    if (status != PROF_OK || profile->timeline.event_count <= most_events)
+        return status;
+    /* A quarter is left free, so that a merge has to come back only now and then. */
+    prof_profile older = *profile;
+    older.timeline.event_count -= most_events / 4 + 1;
+    struct thinned_timeline thinned;
+    status = timeline_thin(&older, 0, most_events / 2, &thinned);
+    if (status != PROF_OK)
+        return status;
+    replace_older(profile, older.timeline.event_count, &thinned);
+    free(thinned.events);
+    status = profile_status(profile);
+    return status == PROF_OK ? timeline_trim(profile, most_events, most_slow) : status;
 }
