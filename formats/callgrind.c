@@ -192,6 +192,16 @@ static void write_function(struct callgrind_writer *writer, uint32_t function, b
         buffer_printf(writer->out, "%s\n", function ? profile->functions[function].name : "[root]");
 }
 
+/* A probe's counts hang from their callers alone, and the way from the root to those was never a call. */
+static bool only_leads_to_counts(const struct callgrind_writer *writer, size_t index)
+{
+    const prof_profile *profile = writer->profile;
+    for (size_t metric = 0; metric < profile->metric_count; metric++)
+        if (metric != writer->calls && writer->costs[index * profile->metric_count + metric])
+            return false;
+    return profile->probe_count > 0 && writer->call_counts[index] == 0;
+}
+
 static void write_entry(struct callgrind_writer *writer, struct entry entry, size_t index)
 {
     const prof_profile *profile = writer->profile;
@@ -199,6 +209,8 @@ static void write_entry(struct callgrind_writer *writer, struct entry entry, siz
     size_t columns = profile->metric_count;
     while (columns > 0 && costs[metric_in_column(profile, columns - 1)] == 0)
         columns--;
+    if (entry.callee && only_leads_to_counts(writer, index))
+        return;
     if (entry.callee) {
         write_function(writer, entry.callee, true);
         buffer_printf(writer->out, "calls=%" PRIu64 " %" PRIu32 "\n",

@@ -122,6 +122,8 @@ static bool gather(struct drawing *drawing, const struct folded_recursion *folde
 void write_tree(const struct report *report, const prof_profile *view, size_t calls, const size_t *states,
                 const char *whose)
 {
+    if (report->profile->probe_count > 0)
+        calls = NO_METRIC; /* a probe knows a call's caller, but not its path */
     uint64_t total = profile_sum(view, AMOUNT_COLUMN);
     struct folded_recursion folded;
     if (total == 0 || !report_check(report, recursion_fold(view, &folded)))

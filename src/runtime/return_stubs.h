@@ -21,7 +21,12 @@
 #endif
 
 extern const char return_stubs[] __attribute__((visibility("hidden")));
-extern _Atomic uintptr_t return_stub_targets[RETURN_STUB_COUNT] __attribute__((visibility("hidden")));
+struct return_stub_target {
+    _Atomic uintptr_t address;
+    _Atomic uintptr_t second_frame; /* see return_stubs.c */
+};
+
+extern struct return_stub_target return_stub_targets[RETURN_STUB_COUNT] __attribute__((visibility("hidden")));
 
 static inline bool is_in_return_stub(uintptr_t address)
 {
@@ -38,7 +43,7 @@ static inline uintptr_t real_return_address(uintptr_t address)
 {
     if (!is_in_return_stub(address))
         return address;
-    return atomic_load_explicit(&return_stub_targets[(address - (uintptr_t)return_stubs) / RETURN_STUB_SIZE],
+    return atomic_load_explicit(&return_stub_targets[(address - (uintptr_t)return_stubs) / RETURN_STUB_SIZE].address,
                                 memory_order_relaxed);
 }
 

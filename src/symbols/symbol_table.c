@@ -3,11 +3,15 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/fnv.h"
 #include "base/text.h"
 #include "symbols/eh_frame_ranges.h"
 #include "symbols/loaded.h"
 #include "symbols/mini_debug_info.h"
 #include "symbols/names.h"
+
+/* A search by name reads every symbol, and making an index costs as much as this many. */
+#define SEARCHES_BEFORE_INDEX 50
 
 struct symbol_section {
     const ElfW(Sym) * symbols;
@@ -215,12 +219,36 @@ static bool has_name(const struct symbol_table *table, uint32_t index, const cha
     return strncmp(own, name, length) == 0 && (own[length] == '\0' || own[length] == '@');
 }
 
-/* A static function of the part's own source file, or else one that belongs to no file. */
-static const struct range *find_origin(const struct symbol_table *table, struct symbol part, struct symbol_stem stem)
+static uint64_t hash_of_name(const char *name, size_t length)
 {
-    const struct range *origin = NULL;
-    for (size_t i = 0; i < table->sized.count; i++) {
-        const struct range *range = &table->sized.ranges[i];
+    return hash_bytes(0, name, length) >> 1;
+}
+
+static void index_names(struct symbol_table *table)
+{
+    for (uint32_t i = 0; i < table->sized.count && !table->failed; i++) {
+        const char *name = symbol_table_name(table, table->sized.ranges[i].value);
+        uint64_t hash = hash_of_name(name, strcspn(name, "@"));
+        table->failed = !range_map_add(&table->names, hash, hash + 1, i);
+    }
+    range_map_sort(&table->names);
+}
+
+/* A static function of the part's own source file, or else one that belongs to no file. */
+static const struct range *find_origin(struct symbol_table *table, struct symbol part, struct symbol_stem stem)
+{
+    if (++table->name_searches == SEARCHES_BEFORE_INDEX)
+        index_names(table);
+    const struct range *names = table->names.ranges, *origin = NULL;
+    size_t first = 0, end = table->sized.count;
+    if (names) {
+        uint64_t hash = hash_of_name(stem.text, stem.length);
+        const struct range *last = range_map_floor(&table->names, hash);
+        for (first = end = last ? (size_t)(last - names) + 1 : 0; first > 0 && names[first - 1].start == hash;)
+            first--;
+    }
+    for (size_t i = first; i < end; i++) {
+        const struct range *range = &table->sized.ranges[names ? names[i].value : i];
         if (!has_name(table, range->value, stem.text, stem.length))
             continue;
         const char *source = source_of(table, range->value);
@@ -232,7 +260,7 @@ static const struct range *find_origin(const struct symbol_table *table, struct 
     return origin;
 }
 
-struct symbol symbol_table_find_whole(const struct symbol_table *table, uint64_t address)
+struct symbol symbol_table_find_whole(struct symbol_table *table, uint64_t address)
 {
     struct symbol symbol = symbol_table_find(table, address);
     struct symbol_stem stem = symbol_stem(symbol.name ? symbol.name : "");
@@ -258,6 +286,7 @@ void symbol_table_free(struct symbol_table *table)
     range_map_free(&table->sized);
     range_map_free(&table->unsized);
     range_map_free(&table->sources);
+    range_map_free(&table->names);
     range_map_free(&table->eh_frame_ranges);
     buffer_free(&table->copied_symbols);
     buffer_free(&table->copied_strings);

@@ -19,6 +19,9 @@ struct symbol_table {
     struct range_map sources; /* from indexes of local symbols, to the symbol that names their source file */
     struct range_map eh_frame_ranges;
 
+    struct range_map names; /* from hashes of names, to indexes in `sized`; empty until many have been searched for */
+    size_t name_searches;
+
     struct buffer copied_symbols;
     struct buffer copied_strings;
     bool failed; /* memory ran out */
@@ -40,7 +43,7 @@ void symbol_table_copy(struct symbol_table *table, const struct dl_phdr_info *ob
 struct symbol symbol_table_find(const struct symbol_table *table, uint64_t address);
 
 /* The same, but a part or clone such as "parse.cold" gives way to the function that it was made from. */
-struct symbol symbol_table_find_whole(const struct symbol_table *table, uint64_t address);
+struct symbol symbol_table_find_whole(struct symbol_table *table, uint64_t address);
 
 /* The address of the exported function with this name, or 0. */
 uint64_t symbol_table_exported(const struct symbol_table *table, const char *name);

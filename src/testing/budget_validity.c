@@ -186,8 +186,9 @@ static prof_status check_function(const struct budget *budget)
 {
     const struct attribution *attribution = &budget->attribution;
     bool could_hide_excess = attribution->total > budget->limit;
+    bool shows_hooks = attribution->calls > 0 && !profile_is_probed(budget->profile);
     /* Looking at the code takes a pass over the debug information, so not where the profile is proof enough. */
-    if (!comes_from_hooks(budget) && (attribution->calls > 0 || (attribution->function && !could_hide_excess)))
+    if (!comes_from_hooks(budget) && (shows_hooks || (attribution->function && !could_hide_excess)))
         return PROF_OK;
     /* The program may have namesakes that the profile doesn't. */
     const struct function *known = &budget->profile->functions[attribution->function];
@@ -198,8 +199,8 @@ static prof_status check_function(const struct budget *budget)
         buffer_append_text(&name, budget->function);
     prof_status status = buffer_status(&name);
     if (status == PROF_OK)
-        status = attribution->calls > 0 ? check_every_copy(buffer_text(&name))
-                                        : check_visible(budget, buffer_text(&name), could_hide_excess);
+        status = shows_hooks ? check_every_copy(buffer_text(&name))
+                             : check_visible(budget, buffer_text(&name), could_hide_excess);
     buffer_free(&name);
     return status;
 }

@@ -242,6 +242,17 @@ START_TEST(what_would_spoil_the_counts_is_refused)
 }
 END_TEST
 
+START_TEST(errors_name_probe_as_a_cure)
+{
+    prof_profile *profile;
+    prof_options options = PROF_OPTIONS(.result = &profile, .mode = _i ? PROF_MODE_TRACE : PROF_MODE_COUNT);
+    ck_assert_int_eq(prof_start(&options), PROF_ERR_UNAVAILABLE);
+    ck_assert_contains(prof_last_error(), "probe=");
+    start_session(PROF_OPTIONS(.mode = PROF_MODE_SAMPLE));
+    assert_budget_refused(stop_session(), "counted", "probe=");
+}
+END_TEST
+
 KEPT static void sleeps(unsigned us)
 {
     usleep(us);
@@ -262,7 +273,7 @@ START_TEST(calls_are_spans_and_slow_ones_are_explained)
             continue;
         spans++;
         if (strcmp(profile->functions[node_function(profile, event->subject)].name, "sleeps") == 0) {
-            slow += event->is_slow;
+            slow += event->is_slow && event->detail == 1;
             ck_assert(event->value > 148000000 && event->value < took + took / 100);
         }
     }
@@ -285,5 +296,6 @@ void add_count_tests(TCase *tests)
     tcase_add_test(tests, a_budget_trusts_only_whole_counts);
     tcase_add_test(tests, a_profile_knows_what_was_counted_when_stored_merged_or_filtered);
     tcase_add_loop_test(tests, what_would_spoil_the_counts_is_refused, 0, 3);
+    tcase_add_loop_test(tests, errors_name_probe_as_a_cure, 0, 2);
     tcase_add_test(tests, calls_are_spans_and_slow_ones_are_explained);
 }

@@ -6,6 +6,7 @@ usage: programs.py PROF
 import collections
 import os
 import pstats
+import re
 import subprocess
 import sys
 import tempfile
@@ -50,6 +51,19 @@ class Programs(unittest.TestCase):
         self.assertEqual((calls["shop::check(int)"], calls["_Unwind_RaiseException"]), (2, 1))
         self.assertEqual(probe("shop::check")[1], {"shop::check(int)": 2})
 
+    def test_an_exception_passes_with_libunwind(self):
+        """It takes the place of libgcc's unwinder in any program that links it first."""
+        build("g++", "programs/throws.cpp", "-Wl,--no-as-needed", "-l:libunwind.so.8")
+        printed = probe("*", flags=["--latency", "true"])[0]
+        self.assertEqual(printed.split(), ["destroyed", "destroyed", "caught"])
+
+    def test_memcheck_finds_no_fault(self):
+        build("gcc", "programs/loops.c")
+        done = run(PROF, "run", "--probe", "fill", "--latency", "true", "--output", "out.%p.prof", "--",
+                   "valgrind", "--quiet", "--error-exitcode=1", "./program")
+        self.assertNotRegex(done.stderr, r"(==|--)\d+(==|--)")
+        self.assertRegex("".join(path.read_text() for path in Path().glob("out.*")), r"(?s)Latency.* 10 .*\(fill\)")
+
     def test_padding_lets_a_loop_start_at_the_entry(self):
         for compiler, flags in ("gcc", []), ("gcc", ["-no-pie"]), ("clang", ["-fcf-protection"]):
             with self.subTest(compiler=compiler, flags=flags):
@@ -62,6 +76,12 @@ class Programs(unittest.TestCase):
         run(PROF, "convert", "out.pb.gz", "--output", "out.pstats")
         [row] = (row for key, row in pstats.Stats("out.pstats").stats.items() if key[2] == "fill")
         self.assertEqual((row[1], [(key[2], counts[0]) for key, counts in row[4].items()]), (10, [("main", 10)]))
+
+    def test_callgrind_has_no_call_that_was_not_made(self):
+        build("g++", "programs/throws.cpp")
+        probe("main,shop::check", flags=["--collect", "locks"])
+        graph = run(PROF, "convert", "out.pb.gz", "--format", "callgrind", "--output", "-").stdout
+        self.assertEqual(sorted(re.findall(r"^calls=(\d+)", graph, re.M)), ["1", "2"])
 
     def test_a_timed_function_may_jump_to_dlopen_and_load_a_stripped_library(self):
         os.mkdir("plugins")

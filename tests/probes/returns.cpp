@@ -222,7 +222,7 @@ START_TEST(backtrace_finds_every_caller)
         outside_steps(step_traces);
     }
     stop_probes();
-    ck_assert_int_eq(trace_depth, plain_depth + 2);
+    ck_assert_int_eq(trace_depth, plain_depth + 4);
     /* The third caller is this test, whose call the compiler may have copied. */
     for (int index = 0; index < plain_depth; index++)
         ck_assert(index == 3 || std::count(trace, trace + trace_depth, plain[index]) > 0);

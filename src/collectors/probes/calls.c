@@ -1,6 +1,6 @@
 /*
  * The common paths of a probed call. This file is compiled to leave the vector registers alone, and it reaches any
- * other code, which might use them or have a probe itself, only through leave_common_path.
+ * other code, which might use them or have a probe itself, only through call_saving_vectors.
  */
 #include "collectors/probes/calls.h"
 
@@ -238,13 +238,22 @@ INLINE void count_and_time(struct edge *edge, uintptr_t *return_slot, uintptr_t 
     begin(first, edge);
 }
 
+/* This may take long, so signals are not blocked. */
+COLD void tell_of_library(void *unused)
+{
+    (void)unused;
+    profiler_enter();
+    probe_control.on_library();
+    profiler_leave();
+}
+
 COLD void enter_slowly(uint64_t key, uintptr_t *return_slot, uintptr_t place, uintptr_t first_argument)
 {
     struct site *site = site_of((site_word)key);
     uintptr_t return_address = real_return_address(*return_slot);
     /* The loader passes NULL only around constructors and destructors. */
     if (site->tells_of_libraries && !first_argument && probe_control.counted_thread)
-        leave_common_path(probe_control.on_library, NULL);
+        call_saving_vectors(tell_of_library, NULL);
     if (site->needs_return_address && return_address != *return_slot) {
         *return_slot = return_address;
         probe_on_return(return_address, place);

@@ -121,7 +121,7 @@ struct probe_control {
     atomic_uint troubles;
 
     /* Runs inside dlopen before the constructors, and inside dlclose before the destructors. */
-    void (*on_library)(void *unused);
+    void (*on_library)(void);
 };
 
 extern struct probe_control probe_control;

@@ -131,23 +131,37 @@ lowest_in_table(const struct dl_phdr_info *module, uintptr_t table, bool is_rela
     return lowest;
 }
 
-uintptr_t lowest_jump_target(const struct dl_phdr_info *module, uintptr_t start, uintptr_t end, uintptr_t entry)
+static void add_exit(struct jumps *jumps, uintptr_t target)
 {
-    uintptr_t lowest = UINTPTR_MAX, lowest_in_tables = UINTPTR_MAX;
+    for (size_t index = 0; index < jumps->exit_count && index < MOST_EXITS; index++)
+        if (jumps->exits[index] == target)
+            return;
+    if (jumps->exit_count++ < MOST_EXITS)
+        jumps->exits[jumps->exit_count - 1] = target;
+}
+
+void find_jumps(const struct dl_phdr_info *module, uintptr_t start, uintptr_t end, struct jumps *jumps)
+{
+    uintptr_t lowest_in_tables = UINTPTR_MAX;
     bool has_table_jump = false;
     for (uintptr_t at = start; at < end;) {
         struct decoded decoded = decode_at(at, end);
-        if (!decoded.size)
-            return 0;
+        if (!decoded.size) {
+            jumps->lowest = 0;
+            return;
+        }
         at += decoded.size;
         has_table_jump = has_table_jump || decoded.kind == DECODED_TABLE_JUMP;
-        if (decoded.kind == DECODED_JUMP || decoded.kind == DECODED_CONDITIONAL_JUMP ||
-            decoded.kind == DECODED_IMMOVABLE)
-            lowest = lower(lowest, decoded.target, entry);
-        else if (decoded.target && (decoded.kind == DECODED_ADDRESS || decoded.kind == DECODED_TABLE_JUMP))
-            lowest_in_tables =
-                lower(lowest_in_tables, lowest_in_table(module, decoded.target, decoded.kind == DECODED_ADDRESS, entry),
-                      entry);
+        bool is_jump = decoded.kind == DECODED_JUMP || decoded.kind == DECODED_CONDITIONAL_JUMP;
+        if (is_jump && (decoded.target < start || decoded.target >= end))
+            add_exit(jumps, decoded.target);
+        if (is_jump || decoded.kind == DECODED_IMMOVABLE) {
+            jumps->lowest = lower(jumps->lowest, decoded.target, jumps->from);
+        } else if (decoded.target && (decoded.kind == DECODED_ADDRESS || decoded.kind == DECODED_TABLE_JUMP)) {
+            uintptr_t target = lowest_in_table(module, decoded.target, decoded.kind == DECODED_ADDRESS, jumps->from);
+            lowest_in_tables = lower(lowest_in_tables, target, jumps->from);
+        }
     }
-    return has_table_jump ? lower(lowest, lowest_in_tables, entry) : lowest;
+    if (has_table_jump)
+        jumps->lowest = lower(jumps->lowest, lowest_in_tables, jumps->from);
 }

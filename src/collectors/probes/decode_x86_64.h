@@ -30,8 +30,13 @@ struct decoded {
 
 struct decoded decode_at(uintptr_t address, uintptr_t end);
 
-/*
- * The lowest address from `entry` on to which the code between `start` and `end` jumps, directly or through a table.
- * UINTPTR_MAX if there is none, and 0 if the code can't be decoded.
- */
-uintptr_t lowest_jump_target(const struct dl_phdr_info *module, uintptr_t start, uintptr_t end, uintptr_t entry);
+#define MOST_EXITS 16
+
+/* Where some code jumps to, directly or through a table. Start with `from` set, and `lowest` at UINTPTR_MAX. */
+struct jumps {
+    uintptr_t from, lowest;      /* the lowest target from there on; 0 if the code can't be decoded */
+    uintptr_t exits[MOST_EXITS]; /* direct targets outside the code */
+    size_t exit_count;           /* which may be more than there is room for */
+};
+
+void find_jumps(const struct dl_phdr_info *module, uintptr_t start, uintptr_t end, struct jumps *jumps);

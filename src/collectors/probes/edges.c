@@ -81,6 +81,9 @@ static void grow_index(struct call_table *table)
 
 static struct call_table *claim_table(void)
 {
+    /* An entry that a child of vfork took for this thread is freed when the child ends. */
+    if (own_call_table && own_call_table->thread != thread_own_if_known())
+        edges_let_go();
     struct thread *thread = own_call_table ? NULL : thread_own();
     if (thread) {
         own_call_table = thread_part_of(thread, &call_table_part);
@@ -171,9 +174,8 @@ void claim_open_blocks(void *unused)
     open_blocks_claim();
 }
 
-void write_span(void *argument)
+static void put_in_ring(struct span *span)
 {
-    struct span *span = argument;
     struct event_ring *ring = &span->timeline->ring;
     struct raw_context context = {.thread = thread_identity(), .labels = this_thread.labels};
     span->event.tag = event_tag(tag_source(span->event.tag), TIMELINE_CALL, context);
@@ -183,4 +185,12 @@ void write_span(void *argument)
         ring_put(ring, span->writer, span->event);
     else
         ring_add(ring, span->event, 0);
+}
+
+/* The flag that orders this with the end of the timeline is set by code that ThreadSanitizer does not see. */
+void write_span(void *argument)
+{
+    int saved_errno = errno;
+    RACING(put_in_ring(argument));
+    errno = saved_errno;
 }

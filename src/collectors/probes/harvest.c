@@ -92,7 +92,7 @@ static bool continues_call(const struct site *part, const struct edge *edge)
 
 /* ---- Tables ---- */
 
-static void harvest_calls(struct call_totals *totals, struct edge *edge)
+static void harvest_calls(struct call_totals *totals, struct thread *thread, struct edge *edge)
 {
     uint64_t calls = __atomic_load_n(&edge->calls, __ATOMIC_RELAXED) - edge->harvested;
     edge->harvested += calls;
@@ -103,7 +103,7 @@ static void harvest_calls(struct call_totals *totals, struct edge *edge)
         edge->verdict = continues_call(site, edge) ? EDGE_CONTINUES_CALL : EDGE_IS_CALL;
     if (site->has_whole && edge->verdict == EDGE_CONTINUES_CALL)
         return;
-    struct call_key key = {site, edge->caller, thread_identity_of(edge->table->thread), (uint32_t)(edge->key >> 32)};
+    struct call_key key = {site, edge->caller, thread_identity_of(thread), (uint32_t)(edge->key >> 32)};
     labels_keep(key.labels);
     add_calls(totals, key, calls);
 }
@@ -142,7 +142,7 @@ static void harvest_thread(struct thread *thread)
     bool is_wanted = current_thread == EVERY_THREAD || current_thread == (uintptr_t)thread->owner;
     struct call_totals *totals = is_wanted ? current_totals : NULL;
     for (struct edge *edge = edges_of(thread); edge; edge = edge->older) {
-        harvest_calls(totals, edge);
+        harvest_calls(totals, thread, edge);
         if (durations_owned_by(edge))
             harvest_durations(totals, site_of((site_word)edge->key), edge->durations);
     }
@@ -170,19 +170,25 @@ void harvest_prepare(void)
     thread_part_reserve(&call_table_part, on_thread_removed);
 }
 
-void harvest_begin(struct call_totals *totals, uintptr_t thread, bool is_first)
+void harvest_begin(struct call_totals *totals, uintptr_t thread)
 {
     thread_registry_lock();
     FOR_EACH_THREAD_ENTRY(each) {
         harvest_thread(each);
-        if (is_first)
-            restart_numbering(each);
         for (struct edge *edge = edges_of(each); edge; edge = edge->older)
             __atomic_store_n(&edge->untimed_key, probe_control.timed_thread ? 0 : edge->key, __ATOMIC_RELAXED);
         ((struct call_table *)thread_part_of(each, &call_table_part))->is_full = false;
     }
     current_totals = totals;
     current_thread = thread;
+    thread_registry_unlock();
+}
+
+void harvest_restart_numbering(void)
+{
+    thread_registry_lock();
+    FOR_EACH_THREAD_ENTRY(thread)
+        restart_numbering(thread);
     thread_registry_unlock();
 }
 

@@ -30,7 +30,10 @@ struct call_totals {
 void harvest_prepare(void);
 
 /* Drops what has been counted so far. From now on the calls of `thread` go to `totals`, whenever a thread ends too. */
-void harvest_begin(struct call_totals *totals, uintptr_t thread, bool is_first);
+void harvest_begin(struct call_totals *totals, uintptr_t thread);
+
+/* A slow call's number is its place among the calls of its function, in its thread, since this. */
+void harvest_restart_numbering(void);
 
 /* Brings the totals up to date, and leaves them alone from then on. `next` takes their place, and may be NULL. */
 void harvest_switch(struct call_totals *next);

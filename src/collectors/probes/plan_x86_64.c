@@ -11,10 +11,12 @@
 #include "collectors/probes/plan.h"
 #include "collectors/probes/routines.h"
 #include "collectors/probes/stub_x86_64.h"
+#include "unwind/unwind.h"
 
 #define JUMP 0xe9
 #define NOP 0x90
 #define IGNORED_PREFIX 0x2e
+#define BOUNDS_PREFIX 0xf2
 #define CLEAR_DIRECTION 0xfc
 #define BREAKPOINT 0xcc
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
@@ -101,7 +103,7 @@ static bool use_stub(const struct candidate *candidate, size_t prefixes, uint8_t
     memcpy(site->without_probe, (const void *)candidate->address, size);
     site->address = candidate->address;
     site->size = size;
-    site->word |= candidate->pushed_words + (candidate->way.form == STUB_KEEPS_FLAGS ? WORDS_KEEPING_FLAGS : 0);
+    site->word |= candidate->pushed_words;
     stub_write_head(candidate->way.form, site->word, stub);
     code_space_take(stub, stub_size(candidate));
     site->stub =
@@ -150,8 +152,8 @@ static size_t replaceable_size(const struct candidate *candidate)
         (candidate->decoded.kind != DECODED_RETURN && candidate->decoded.kind != DECODED_JUMP))
         return candidate->decoded.size;
     struct decoded next = decode_at(end, candidate->limit);
-    bool is_padding =
-        next.kind == DECODED_NEUTRAL && next.size >= sizeof(int32_t) && *(const uint8_t *)end != (uint8_t)*ENDBR64;
+    bool is_padding = next.kind == DECODED_NEUTRAL && next.size >= sizeof(int32_t) &&
+                      !unwind_function_range(end, &(uintptr_t){0}, &(uintptr_t){0});
     return candidate->decoded.size + (is_padding ? next.size : 0);
 }
 
@@ -173,11 +175,17 @@ static bool builds_frame(struct decoded decoded)
     return decoded.kind == DECODED_PUSH || decoded.kind == DECODED_FRAME;
 }
 
-/* A cold part that has no name may jump back to any instruction but one that builds the frame. */
-static bool suits_later_site(struct decoded decoded, const struct function_code *code)
+/* Where jumps lead into a function. */
+struct incoming_jumps {
+    uintptr_t first;
+    bool are_all_known;
+};
+
+/* A cold part that was not found may jump back to any instruction but one that builds the frame. */
+static bool suits_later_site(struct decoded decoded, struct incoming_jumps jumps)
 {
     bool is_movable = decoded.kind != DECODED_CALL && decoded.kind != DECODED_IMMOVABLE;
-    return builds_frame(decoded) || (is_movable && code->targets->has_known_parts);
+    return builds_frame(decoded) || (is_movable && jumps.are_all_known);
 }
 
 /* False if the next instruction might not run once in each call, or the function may be using the red zone by then. */
@@ -186,7 +194,7 @@ static bool go_to_next(struct candidate *at)
     bool is_plain = at->decoded.kind == DECODED_PLAIN && at->way.form == STUB_KEEPS_FLAGS;
     uint64_t words = at->pushed_words + (uint64_t)at->decoded.pushed / WORD;
     if ((!builds_frame(at->decoded) && at->decoded.kind != DECODED_NEUTRAL && !is_plain) ||
-        (words + WORDS_KEEPING_FLAGS) >> SITE_NUMBER_SHIFT || (uint64_t)at->decoded.pushed % WORD)
+        words >> SITE_NUMBER_SHIFT || (uint64_t)at->decoded.pushed % WORD)
         return false;
     at->pushed_words = (uint32_t)words;
     at->address += at->decoded.size;
@@ -194,28 +202,58 @@ static bool go_to_next(struct candidate *at)
     return at->decoded.size > 0;
 }
 
-static bool try_prologue(const struct function_code *code, struct candidate at, uintptr_t first_jump_target,
-                         struct site *site)
+static bool try_prologue(struct candidate at, struct incoming_jumps jumps, struct site *site)
 {
     uintptr_t first = at.address;
     do {
-        if ((at.address == first || suits_later_site(at.decoded, code)) && try_candidate(&at, site))
+        if ((at.address == first || suits_later_site(at.decoded, jumps)) && try_candidate(&at, site))
             return true;
-    } while (go_to_next(&at) && at.address < first_jump_target && at.address < first + LONGEST_PROLOGUE);
+    } while (go_to_next(&at) && at.address < jumps.first && at.address < first + LONGEST_PROLOGUE);
     return false;
 }
 
-static uintptr_t find_first_jump_target(const struct function_code *code, uintptr_t function)
+/* As a stub of the PLT does. */
+static bool jumps_through_pointer(uintptr_t address, uintptr_t end)
 {
-    uintptr_t lowest = UINTPTR_MAX;
+    if (end - address > strlen(ENDBR64) && memcmp((const void *)address, ENDBR64, strlen(ENDBR64)) == 0)
+        address += strlen(ENDBR64);
+    address += *(const uint8_t *)address == BOUNDS_PREFIX;
+    return end - address >= 2 && memcmp((const void *)address, "\xff\x25", 2) == 0;
+}
+
+/*
+ * In a stripped module, any code that the function jumps to may be its cold part. But that of a tail call may end by
+ * calling the function, so a jump to the very entry is taken for that.
+ */
+static bool follow_exits(const struct function_code *code, struct jumps *own)
+{
+    struct jumps theirs = {.from = own->from + 1, .lowest = UINTPTR_MAX};
+    uintptr_t start = 0, end = 0;
+    if (own->exit_count > MOST_EXITS)
+        return false;
+    for (const uintptr_t *exit = own->exits; exit < own->exits + own->exit_count; exit++) {
+        if (*exit >= start && *exit < end)
+            continue;
+        if (!unwind_function_range(*exit, &start, &end) || !module_holds(code->module, start, end - start, PF_X))
+            return false;
+        if (!jumps_through_pointer(*exit, end))
+            find_jumps(code->module, start, end, &theirs);
+    }
+    if (theirs.lowest && theirs.lowest < own->lowest)
+        own->lowest = theirs.lowest;
+    return theirs.lowest != 0;
+}
+
+static struct incoming_jumps find_incoming_jumps(const struct function_code *code, uintptr_t function)
+{
+    struct jumps jumps = {.from = function, .lowest = UINTPTR_MAX};
     for (const struct probe_target *part = code->family; part < code->family_end; part++) {
         uintptr_t start = code->module->dlpi_addr + part->address;
-        if (part != code->target && !(part->kind == TARGET_COLD && module_holds(code->module, start, part->size, PF_X)))
-            continue;
-        uintptr_t target = lowest_jump_target(code->module, start, start + part->size, function);
-        lowest = target < lowest ? target : lowest;
+        if (part == code->target || (part->kind == TARGET_COLD && module_holds(code->module, start, part->size, PF_X)))
+            find_jumps(code->module, start, start + part->size, &jumps);
     }
-    return lowest;
+    bool are_all_known = code->targets->has_known_parts || follow_exits(code, &jumps);
+    return (struct incoming_jumps){jumps.lowest, are_all_known};
 }
 
 static bool has_breakpoint(uintptr_t first, uintptr_t end)
@@ -239,9 +277,9 @@ const char *plan_site(const struct function_code *code, struct site *site)
                                   .function_end = end};
     if (has_breakpoint(first, end))
         return HAS_BREAKPOINT;
-    uintptr_t first_jump_target = find_first_jump_target(code, site->function);
-    if (first_jump_target <= first)
-        return first_jump_target ? HAS_LOOP : "its code can't be decoded";
+    struct incoming_jumps jumps = find_incoming_jumps(code, site->function);
+    if (jumps.first <= first)
+        return jumps.first ? HAS_LOOP : "its code can't be decoded";
     if (candidate.decoded.kind == DECODED_CALL || candidate.decoded.kind == DECODED_IMMOVABLE)
         return IS_IMMOVABLE;
     if (first + JUMP_SIZE > candidate.limit || !module_holds(code->module, first, JUMP_SIZE, PF_X))
@@ -249,7 +287,7 @@ const char *plan_site(const struct function_code *code, struct site *site)
     for (const struct way *way = ways; way < ways + ARRAY_LENGTH(ways); way++) {
         candidate.way = *way;
         if ((way->form != STUB_COUNTS || !code->is_timed) &&
-            (try_padding(candidate, site) || try_prologue(code, candidate, first_jump_target, site)))
+            (try_padding(candidate, site) || try_prologue(candidate, jumps, site)))
             return NULL;
     }
     return HAS_NO_PLACE;

@@ -53,9 +53,8 @@ static void follow_loader(struct probe_set *set)
     probe_set_switch(set, true);
 }
 
-static void on_library(void *unused)
+static void on_library(void)
 {
-    (void)unused;
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     struct float_state floats = float_state_reset();
@@ -203,7 +202,9 @@ static void resume_recording(void *argument, bool new_pass)
     probe_control.counted_thread = recording->thread;
     if (recording->is_timed)
         begin_timing(recording);
-    harvest_begin(&recording->totals, recording->thread, is_first);
+    harvest_begin(&recording->totals, recording->thread);
+    if (is_first)
+        harvest_restart_numbering();
     /* In this order, so that no library slips in between. */
     probe_set_switch(&recording->set, true);
     follow_loader(&recording->set);
@@ -248,6 +249,8 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
     pthread_mutex_lock(&lock);
     if (resumed == recording) {
         harvest_switch(&meanwhile);
+        if (reset)
+            harvest_restart_numbering();
         gather_leftovers(recording, &recording->totals);
     }
     if (recording->is_timed)

@@ -119,9 +119,10 @@ void report_probes(const struct probe_recording *recording, const struct call_to
     FOR_EACH_PROBE(&recording->set, module, probe)
     if (is_listed(module, probe))
         sink->probed(sink, entry_of(module, probe), probe->refusal);
-    uint64_t calls = send_calls(totals, sink), timed = send_durations(totals, sink);
+    /* Before the durations, which the sink would take for those of earlier passes. */
     if (recording->timeline_source)
         timeline_send(recording->settings->timeline, sink, recording->timeline_source, resolve_span, NULL);
+    uint64_t calls = send_calls(totals, sink), timed = send_durations(totals, sink);
     note_names(recording, sink);
     note_later_libraries(recording, sink);
     note_untimed(recording, calls, timed, sink);

@@ -12,10 +12,9 @@
 void probe_enter(void);
 
 #ifdef __x86_64__
-/* probe_enter, and the same for a site at which the flags are in use, which puts more words on the stack. */
+/* probe_enter, and the same for a site at which the flags are in use. */
 extern HOT_TLS void (*probe_routines[2])(void);
 void probe_enter_keeping_flags(void);
-#define WORDS_KEEPING_FLAGS 3
 #endif
 
 /* Before any stub runs. */

@@ -35,25 +35,23 @@ _Static_assert(SITE_NUMBER_SHIFT == 8, "the assembly reads the pushed words as a
              "mov -56(%rsp), %r8; mov -64(%rsp), %r9; mov -72(%rsp), %r10; mov -80(%rsp), %r11\n"
 #define CALL(function) MOVE_STACK(-80) "call " #function "\n" MOVE_STACK(80)
 
+/* The site's word is in the stub, just before its call, which takes eight bytes. */
+#define RECORD_ENTRY(pushed) SAVE \
+        "   mov %rdi, %rcx; mov " #pushed "(%rsp), %rax; mov -12(%rax), %edi\n" \
+        "   movzbl %dil, %eax; lea 8 + " #pushed "(%rsp, %rax, 8), %rsi; mov %rsi, %rdx\n" \
+        CALL(probe_on_entry) LOAD
+
 __asm__(".pushsection prof_overhead, \"ax\", @progbits\n"
 
-        /* The stub has left its word below the return address. */
         BEGIN(probe_enter)
-        SAVE
-        "   mov %rdi, %rcx; mov -8(%rsp), %edi\n"
-        "   movzbl %dil, %eax; lea 8(%rsp, %rax, 8), %rsi; mov %rsi, %rdx\n"
-        CALL(probe_on_entry)
-        LOAD
+        RECORD_ENTRY(0)
         "   ret\n"
         END(probe_enter)
 
         BEGIN(probe_enter_keeping_flags)
-        MOVE_STACK(-8)
         "   pushfq; .cfi_adjust_cfa_offset 8\n"
-        "   mov %rax, -8(%rsp); mov 8(%rsp), %eax; mov %eax, -16(%rsp); mov -8(%rsp), %rax\n"
-        "   call probe_enter\n"
+        RECORD_ENTRY(8)
         "   popfq; .cfi_adjust_cfa_offset -8\n"
-        MOVE_STACK(8)
         "   ret\n"
         END(probe_enter_keeping_flags)
 

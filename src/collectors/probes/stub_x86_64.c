@@ -7,7 +7,7 @@
 #include "collectors/probes/calls.h"
 #include "collectors/probes/routines.h"
 
-#define CALLING_SIZE 16
+#define CALLING_SIZE 15
 #define GOING_ON_SIZE 6
 #define MISSING_SIZE (10 + CALLING_SIZE + 2 + GOING_ON_SIZE)
 #define LOOKUP_SIZE 57
@@ -42,7 +42,7 @@ static uintptr_t thread_offset(const void *variable)
 
 static void put_calling(struct code *code, site_word word, bool keeps_flags)
 {
-    PUT(code, "\xc7\x44\x24\xf0", word, 4);                                        /* movl $word, -16(%rsp) */
+    PUT(code, "\x0f\x1f\x80", word, 4);                                            /* nopl word(%rax) */
     PUT(code, "\x64\xff\x14\x25", thread_offset(&probe_routines[keeps_flags]), 4); /* call *%fs:routine */
 }
 
