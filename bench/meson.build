@@ -1,5 +1,5 @@
 add_languages('cpp', native: false)
 
-foreach topic : ['sampler', 'unwind', 'tracer', 'probes', 'report', 'page', 'symbols', 'app', 'attach', 'instructions', 'memory', 'testing']
+foreach topic : ['sampler', 'unwind', 'tracer', 'timeline', 'probes', 'report', 'page', 'symbols', 'app', 'attach', 'instructions', 'memory', 'testing']
   subdir(topic)
 endforeach

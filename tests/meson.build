@@ -34,7 +34,7 @@ add_test_setup('all', env: no_servers)
 
 foreach folder : ['base', 'model', 'formats', 'pprof', 'html', 'runtime', 'unwind', 'symbols', 'interpose', 'sampler',
                   'tracer', 'probes', 'heap', 'locks', 'instructions',
-                  'labels', 'options', 'exporters', 'session', 'app', 'testing', 'cli',
+                  'labels', 'timeline', 'options', 'exporters', 'session', 'app', 'testing', 'cli',
                   'structure', 'isolation', 'faults', 'hosts', 'soak', 'packaging', 'compatibility', 'docs']
   subdir(folder)
 endforeach

@@ -288,8 +288,8 @@ static void give_back(struct event_ring *ring, struct ring_writer *writer)
     chunk->newest =
         last->start + (tag_kind(__atomic_load_n(&last->tag, __ATOMIC_RELAXED)) >= TIMELINE_GAP ? last->value : 0);
     chunk->due = ring->hand + ring->chunk_count * 7 / 8;
+    writer->next = NULL; /* first, in case a signal handler jumps out of this */
     chunk->state &= ~(unsigned)CHUNK_OWNED;
-    writer->next = NULL;
 }
 
 void ring_writer_release(struct event_ring *ring, struct ring_writer *writer)

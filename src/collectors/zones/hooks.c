@@ -152,7 +152,9 @@ void zone_hooks_prepare(void)
 static bool claim_lane(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    profiler_enter();
     run_once(&once, prepare_process);
+    profiler_leave();
     thread_events_adopt();
     struct thread *own = thread_own();
     if (!own)
@@ -242,7 +244,6 @@ OVERHEAD_CODE __attribute__((noinline)) static void end_slowly(const char *name,
         return;
     uint64_t ticks = ticks_between(start, ticks_now());
     int saved_errno = errno;
-    profiler_enter();
     if (own_lane != &no_lane || claim_lane()) {
         struct lane *lane = own_lane;
         bool is_nested = has_interrupted_hook(lane, stack_pointer);
@@ -257,7 +258,6 @@ OVERHEAD_CODE __attribute__((noinline)) static void end_slowly(const char *name,
         if (!is_nested)
             atomic_store_explicit(&lane->busy, 0, memory_order_release);
     }
-    profiler_leave();
     errno = saved_errno;
 }
 
