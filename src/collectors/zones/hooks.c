@@ -176,7 +176,8 @@ INLINE void add_duration(struct zone_times *times, uint64_t ticks, unsigned buck
     if (UNLIKELY(ticks > times->ticks.max))
         __atomic_store_n(&times->ticks.max, ticks, __ATOMIC_RELAXED);
     add_to(&times->total, ticks);
-    add_to(&times->ticks.counts[bucket], 1);
+    add_to(&times->ticks.counts[times->last_bucket], 1);
+    __atomic_store_n(&times->last_bucket, bucket, __ATOMIC_RELEASE);
 }
 
 static bool find_table(struct zone_buffer *buffer, struct lane *lane, uint64_t generation)

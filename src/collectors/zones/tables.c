@@ -67,6 +67,7 @@ static struct zone_times *times_by_text(struct zone_buffer *buffer, const struct
         return times;
     times->name = name;
     times->table = table;
+    times->ticks.counts[times->last_bucket]--; /* there is no last zone yet */
     PUSH(name->times, times);
     return times;
 }
@@ -112,13 +113,20 @@ void zone_table_forget_literals(struct zone_table *table)
     table->count = 0;
 }
 
+/* While a thread goes on, this may be off by its last zone. */
+static uint64_t count_in(const struct zone_times *times, size_t bucket, size_t last_bucket)
+{
+    return __atomic_load_n(&times->ticks.counts[bucket], __ATOMIC_RELAXED) + (bucket == last_bucket);
+}
+
 uint64_t zone_sum(const struct zone_name *name, struct histogram *ticks)
 {
     uint64_t total = 0;
     *ticks = (struct histogram){0};
     for (const struct zone_times *times = name->times; times; times = times->next) {
+        size_t last_bucket = __atomic_load_n(&times->last_bucket, __ATOMIC_ACQUIRE);
         for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
-            ticks->counts[bucket] += __atomic_load_n(&times->ticks.counts[bucket], __ATOMIC_RELAXED);
+            ticks->counts[bucket] += count_in(times, bucket, last_bucket);
         uint64_t max = __atomic_load_n(&times->ticks.max, __ATOMIC_RELAXED);
         ticks->max = max > ticks->max ? max : ticks->max;
         total += __atomic_load_n(&times->total, __ATOMIC_RELAXED);
@@ -131,6 +139,6 @@ uint64_t zone_count(const struct zone_name *name)
     uint64_t count = 0;
     for (const struct zone_times *times = name->times; times; times = times->next)
         for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
-            count += __atomic_load_n(&times->ticks.counts[bucket], __ATOMIC_RELAXED);
+            count += count_in(times, bucket, 0);
     return count;
 }

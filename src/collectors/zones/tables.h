@@ -19,6 +19,11 @@ struct zone_times {
     const struct zone_table *table;
     struct zone_times *next;
     uint64_t total;
+    /*
+     * The last zone is counted in its bucket only when the next ends. A store whose address waits for the counter
+     * holds up every load behind it, and would be most of a zone's own cost.
+     */
+    size_t last_bucket;
     struct histogram ticks;
 };
 
