@@ -44,7 +44,9 @@ int main(int count, char **arguments)
     if (count != 3)
         return 2;
     const char *kind = arguments[1];
-    void (*run)(void) = strcmp(kind, "floor") == 0 ? read_counter_twice : strcmp(kind, "label") == 0 ? run_labels : run_zones;
+    void (*run)(void) = strcmp(kind, "floor") == 0   ? read_counter_twice
+                        : strcmp(kind, "label") == 0 ? run_labels
+                                                     : run_zones;
     bool is_profiled = strcmp(kind, "zone") == 0 || strcmp(kind, "label") == 0;
     if (is_profiled && prof_start(&PROF_OPTIONS(.output = "blocks.pb.gz")) != PROF_OK)
         return 1;

@@ -79,12 +79,14 @@ static void write_coverage(const struct report *report, const struct slow_block 
     if (block->recorded_ns >= block->event->value / 4 * 3)
         return;
     const struct heading *heading = &report->profile->heading;
-    const char *reason = block->event->start_ns < heading->start_unix_ns ? "it began before this profile"
-                         : heading->clock != PROF_CLOCK_WALL ? "clock=wall would show its waits"
-                         : timeline_missing_ns(report->profile, (struct time_range){block->event->start_ns, event_end(block->event)})
-                             ? "a larger timeline_memory would keep more"
-                             : "the rest was paused, filtered out or not sampled";
-    buffer_printf(report->out, "      The timeline accounts for only %s of it: %s.\n", format_duration(block->recorded_ns).text, reason);
+    const char *reason =
+        block->event->start_ns < heading->start_unix_ns ? "it began before this profile"
+        : heading->clock != PROF_CLOCK_WALL             ? "clock=wall would show its waits"
+        : timeline_missing_ns(report->profile, (struct time_range){block->event->start_ns, event_end(block->event)})
+            ? "a larger timeline_memory would keep more"
+            : "the rest was paused, filtered out or not sampled";
+    buffer_printf(report->out, "      The timeline accounts for only %s of it: %s.\n",
+                  format_duration(block->recorded_ns).text, reason);
 }
 
 static void write_block_heading(const struct report *report, const struct slow_block *block, uint64_t began_ns)

@@ -226,7 +226,8 @@ static void explain_kind(struct analysis *analysis, struct slow_block *blocks, s
             memset(analysis->costs[path].slow, 0, sizeof analysis->costs[path].slow);
         add_block(analysis, blocks[i].event, false);
         accumulate(analysis, false, 1);
-        blocks[i] = (struct slow_block){blocks[i].event, median_ns, (uint64_t)fmax(sum_of(analysis->costs[0].slow), 0), usual_count, .group = i};
+        blocks[i] = (struct slow_block){blocks[i].event, median_ns, (uint64_t)fmax(sum_of(analysis->costs[0].slow), 0),
+                                        usual_count, .group = i};
         find_causes(analysis, &blocks[i]);
         for (size_t other = first; other < i && blocks[i].group == i; other++)
             if (blocks[other].group == other && is_same_kind(profile, blocks[other].event, blocks[i].event) &&

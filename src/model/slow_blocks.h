@@ -19,7 +19,7 @@ struct slow_cause {
 struct slow_block {
     const struct timeline_event *event;
     uint64_t median_ns;                    /* of all blocks of its kind; 0 if unknown */
-    uint64_t recorded_ns; /* how much of it the timeline accounts for */
+    uint64_t recorded_ns;                  /* how much of it the timeline accounts for */
     size_t usual_count;                    /* the blocks that it was compared with */
     struct slow_cause causes[MOST_CAUSES]; /* largest first */
     size_t cause_count;

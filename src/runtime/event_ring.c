@@ -44,6 +44,7 @@ void ring_open(struct event_ring *ring, size_t memory, uint64_t slow_ticks)
 {
     ring->slow_ticks = slow_ticks;
     ring->chunk_count = ring->capacity = memory / CHUNK_BYTES;
+    ring->shared_mask = ring->capacity >= 4 * SHARED_WRITERS ? SHARED_WRITERS - 1 : 3;
     size_t slab_chunks = (ring->capacity + RING_SLABS - 1) / RING_SLABS;
     ring->slab_chunks = slab_chunks > LEAST_SLAB_CHUNKS ? slab_chunks : LEAST_SLAB_CHUNKS;
 }
@@ -315,7 +316,7 @@ void ring_put(struct event_ring *ring, struct ring_writer *writer, struct ring_e
     else if (!had_chunk && writer->next)
         ring->owned++;
     if (!ring_put_quickly(writer, event))
-        ring_add(ring, event, 0);
+        ring_add_slowly(ring, event, 0);
 }
 
 static bool add_with(struct event_ring *ring, struct ring_writer *writer, struct ring_event event, uint64_t detail)
@@ -337,9 +338,9 @@ static bool add_with(struct event_ring *ring, struct ring_writer *writer, struct
     return true;
 }
 
-void ring_add(struct event_ring *ring, struct ring_event event, uint64_t detail)
+void ring_add_slowly(struct event_ring *ring, struct ring_event event, uint64_t detail)
 {
-    const size_t mask = ring->capacity >= 4 * SHARED_WRITERS ? SHARED_WRITERS - 1 : 3;
+    const size_t mask = ring->shared_mask;
     bool is_added = false;
     for (size_t tries = 0; tries <= mask; tries++) {
         size_t index = (tag_context(event.tag).thread + tries) & mask;

@@ -80,11 +80,12 @@ struct slow_slot {
 };
 
 struct event_ring {
-    struct {
+    struct shared_writer {
         _Alignas(64) atomic_bool is_taken;
         struct ring_writer writer;
     } shared[SHARED_WRITERS];
 
+    size_t shared_mask; /* a small ring uses fewer */
     uint64_t slow_ticks;
     size_t capacity, slab_chunks; /* in chunks */
     _Atomic size_t chunk_count;   /* under the capacity once a mapping has failed */
@@ -129,8 +130,21 @@ void ring_put(struct event_ring *ring, struct ring_writer *writer, struct ring_e
 /* Before a writer is freed, unless the ring is about to close. Its events stay. */
 void ring_writer_release(struct event_ring *ring, struct ring_writer *writer);
 
+void ring_add_slowly(struct event_ring *ring, struct ring_event event, uint64_t detail);
+
 /* For those who have no writer. `detail` is a second subject, or 0. */
-void ring_add(struct event_ring *ring, struct ring_event event, uint64_t detail);
+static inline __attribute__((always_inline)) void ring_add(struct event_ring *ring, struct ring_event event,
+                                                           uint64_t detail)
+{
+    struct shared_writer *usual = &ring->shared[tag_context(event.tag).thread & ring->shared_mask];
+    if (detail == 0 && !atomic_exchange_explicit(&usual->is_taken, true, memory_order_acquire)) {
+        bool is_added = ring_put_quickly(&usual->writer, event);
+        atomic_store_explicit(&usual->is_taken, false, memory_order_release);
+        if (is_added)
+            return;
+    }
+    ring_add_slowly(ring, event, detail);
+}
 
 /* For a block that lasted slow_ticks or more, besides writing it. It is the `number`th of its kind. */
 void ring_keep_slow(struct event_ring *ring, struct ring_event block, uint64_t number);

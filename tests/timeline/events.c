@@ -54,8 +54,7 @@ static KEPT void rest(void)
 
 static const struct timeline_event *find_block(const prof_profile *profile, const char *name)
 {
-    FOR_EACH_EVENT(event, profile)
-    {
+    FOR_EACH_EVENT(event, profile) {
         if (is_named(profile, event, name))
             return event;
     }
@@ -68,8 +67,7 @@ static uint64_t sampled_ns_in(const prof_profile *profile, const struct timeline
                               enum run_state state)
 {
     uint64_t ns = 0;
-    FOR_EACH_EVENT(event, profile)
-    {
+    FOR_EACH_EVENT(event, profile) {
         if (event->kind != TIMELINE_SAMPLE || profile->contexts[event->context].state != state ||
             !stack_has(profile, event->subject, function))
             continue;
@@ -96,7 +94,8 @@ START_TEST(samples_zones_labels_and_passes_are_on_one_clock)
     uint64_t after = clock_ns(CLOCK_REALTIME);
     const prof_profile *profile = stop_session();
     const struct timeline_event *pass = find_block(profile, "prof_start"), *label = find_block(profile, "/cart"),
-                                *computing = find_block(profile, "computing"), *resting = find_block(profile, "resting");
+                                *computing = find_block(profile, "computing"),
+                                *resting = find_block(profile, "resting");
     ck_assert(pass->start_ns <= label->start_ns && label->start_ns <= computing->start_ns);
     ck_assert(event_end(computing) <= event_end(label) && event_end(label) <= resting->start_ns);
     ck_assert(event_end(resting) <= event_end(pass));

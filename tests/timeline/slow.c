@@ -127,8 +127,7 @@ END_TEST
 static uint64_t slow_passes(const prof_profile *profile)
 {
     uint64_t count = 0;
-    FOR_EACH_EVENT(event, profile)
-    {
+    FOR_EACH_EVENT(event, profile) {
         count += event->kind == TIMELINE_PASS && event->is_slow;
     }
     return count;
@@ -175,11 +174,12 @@ START_TEST(a_slow_block_and_the_other_threads_outlast_the_ring)
     const prof_profile *profile = stop_session();
     assert_frames_are_explained(profile, "frame");
     const struct timeline_event *block = explain(profile, "frame", 17).event;
-    ck_assert_uint_eq(timeline_missing_ns(profile, (struct time_range){block->start_ns, event_end(block)}), block->value);
+    ck_assert_uint_eq(timeline_missing_ns(profile, (struct time_range){block->start_ns, event_end(block)}),
+                      block->value);
     uint64_t ticks = 0;
-    FOR_EACH_EVENT(event, profile)
-    {
-        ticks += is_named(profile, event, "tick") && event_end(event) > block->start_ns && event->start_ns < event_end(block);
+    FOR_EACH_EVENT(event, profile) {
+        ticks += is_named(profile, event, "tick") && event_end(event) > block->start_ns &&
+                 event->start_ns < event_end(block);
     }
     ck_assert_uint_gt(ticks, 0);
 }

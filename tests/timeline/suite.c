@@ -13,8 +13,7 @@ bool is_named(const prof_profile *profile, const struct timeline_event *event, c
 uint64_t events_named(const prof_profile *profile, const char *name)
 {
     uint64_t count = 0;
-    FOR_EACH_EVENT(event, profile)
-    {
+    FOR_EACH_EVENT(event, profile) {
         count += is_named(profile, event, name);
     }
     return count;

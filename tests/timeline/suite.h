@@ -11,7 +11,7 @@ void add_zone_tests(Suite *suite);
 void add_event_tests(Suite *suite);
 void add_slow_tests(Suite *suite);
 
-#define FOR_EACH_EVENT(name, profile)                                         \
+#define FOR_EACH_EVENT(name, profile)                                      \
     for (const struct timeline_event *(name) = (profile)->timeline.events; \
          (name) && (name) < (profile)->timeline.events + (profile)->timeline.event_count; (name)++)
 

@@ -87,8 +87,7 @@ START_TEST(threads_that_come_and_go_all_count)
     const prof_profile *profile = stop_session();
     assert_zones(profile, "quick", 10000);
     uint32_t *threads = timeline_threads(profile), *counts = calloc(profile->context_count, sizeof *counts);
-    FOR_EACH_EVENT(event, profile)
-    {
+    FOR_EACH_EVENT(event, profile) {
         counts[threads[event->context]] += is_named(profile, event, "quick");
     }
     for (size_t thread = 0; thread < profile->context_count; thread++)

@@ -22,12 +22,24 @@ struct place {
     const void *code;
 };
 
+/*
+ * A thread's outermost blocks hold their labels here, in its entry of the registry, with plain stores. Deeper ones
+ * count as holders in the labels' own records, which threads share.
+ */
+#define QUICK_HOLDS 8
+struct hold {
+    _Atomic uint16_t single, labels;
+};
+
+#define HINT_BITS 6
+
 struct block {
     uint64_t token;
     uint64_t start; /* in ticks */
     struct place place;
-    uint32_t single; /* its own label */
-    uint32_t labels; /* with those around it */
+    uint32_t single;   /* its own label */
+    uint32_t labels;   /* with those around it */
+    struct hold *hold; /* or NULL */
     bool is_watched;
 };
 
@@ -35,11 +47,72 @@ struct blocks {
     struct block *open; /* outermost first */
     size_t count, capacity;
     uint64_t last_token;
+    uint16_t hints[1 << HINT_BITS]; /* the labels last seen with strings at some addresses */
 };
 
 static HOT_TLS struct blocks *own_blocks;
 static pthread_key_t cleanup_key;
 static bool has_cleanup_key;
+
+/* ---- Holding ---- */
+
+static struct thread_part holds_part = {.size = QUICK_HOLDS * sizeof(struct hold)};
+
+static void drop_holds(struct thread *thread)
+{
+    struct hold *holds = thread_part_of(thread, &holds_part);
+    for (struct hold *hold = holds; hold < holds + QUICK_HOLDS; hold++) {
+        labels_keep(atomic_exchange(&hold->single, LABELS_NONE));
+        labels_keep(atomic_exchange(&hold->labels, LABELS_NONE));
+    }
+}
+
+void blocks_prepare(void)
+{
+    thread_part_reserve(&holds_part, drop_holds);
+}
+
+void blocks_keep_labels(void)
+{
+    FOR_EACH_THREAD(thread) {
+        const struct hold *holds = thread_part_of(thread, &holds_part);
+        for (const struct hold *hold = holds; hold < holds + QUICK_HOLDS; hold++) {
+            labels_keep(hold->single);
+            labels_keep(hold->labels);
+        }
+    }
+}
+
+static inline void set_hold(struct hold *hold, uint32_t single, uint32_t labels)
+{
+    atomic_store_explicit(&hold->single, (uint16_t)single, memory_order_release);
+    atomic_store_explicit(&hold->labels, (uint16_t)labels, memory_order_release);
+}
+
+static inline void hold_labels(struct block *block, size_t depth)
+{
+    struct thread *own = depth < QUICK_HOLDS ? thread_own_if_known() : NULL;
+    block->hold = own ? (struct hold *)thread_part_of(own, &holds_part) + depth : NULL;
+    if (block->hold) {
+        set_hold(block->hold, block->single, block->labels);
+    } else {
+        labels_hold(block->single);
+        labels_hold(block->labels);
+    }
+}
+
+static inline void release_labels(const struct block *block)
+{
+    if (block->hold) {
+        labels_keep(block->labels);
+        if (block->single != block->labels)
+            labels_keep(block->single);
+        set_hold(block->hold, LABELS_NONE, LABELS_NONE);
+    } else {
+        labels_release(block->labels);
+        labels_release(block->single);
+    }
+}
 
 /* ---- Ending ---- */
 
@@ -59,9 +132,7 @@ OVERHEAD_CODE static void end_blocks(struct blocks *blocks, size_t count, bool a
             labels_add_block(read.target, block->single, block->labels, block->start, ticks_between(block->start, now));
         if (block->is_watched)
             block_ended();
-        if (block->labels != block->single)
-            labels_release(block->labels);
-        labels_release(block->single);
+        release_labels(block);
     }
     rcu_read_unlock(read);
     profiler_leave();
@@ -75,7 +146,8 @@ OVERHEAD_CODE void prof_label_end_(uint64_t token)
     struct blocks *blocks = own_blocks;
     for (size_t index = blocks ? blocks->count : 0; index-- > 0;) {
         if (blocks->open[index].token == token) {
-            end_blocks(blocks, index + 1, false);
+            if (index + 1 < blocks->count)
+                end_blocks(blocks, index + 1, false);
             end_blocks(blocks, index, true);
             return;
         }
@@ -142,6 +214,15 @@ static struct blocks *create_blocks(void)
     return blocks;
 }
 
+static uint32_t find_single(struct blocks *blocks, const char *key, const char *value, bool *overflowed)
+{
+    uint32_t hash = (uint32_t)((uintptr_t)key * 3 + (uintptr_t)value) * UINT32_C(0x9e3779b1);
+    uint16_t *hint = &blocks->hints[hash >> (32 - HINT_BITS)];
+    if (!label_is_single(*hint, key, value))
+        *hint = (uint16_t)label_single(key, value, overflowed);
+    return *hint;
+}
+
 static uint64_t push_block(struct labels_recording *recording, struct blocks *blocks, const char *key,
                            const char *value, struct place place)
 {
@@ -149,11 +230,9 @@ static uint64_t push_block(struct labels_recording *recording, struct blocks *bl
     struct block *block = &blocks->open[blocks->count++];
     block->token = ++blocks->last_token;
     block->place = place;
-    block->single = label_single(key ? key : "", value ? value : "", &overflowed);
+    block->single = find_single(blocks, key ? key : "", value ? value : "", &overflowed);
     block->labels = labels_with(this_thread.labels, block->single, &overflowed);
-    labels_hold(block->single);
-    if (block->labels != block->single)
-        labels_hold(block->labels);
+    hold_labels(block, blocks->count - 1);
     if (overflowed)
         labels_note_overflow(recording);
     __atomic_store_n(&this_thread.labels, block->labels, __ATOMIC_RELEASE);
@@ -176,7 +255,7 @@ OVERHEAD_CODE __attribute__((noinline)) static uint64_t begin_block(const char *
 {
     if (this_thread.profiler_depth)
         return 0;
-    if (own_blocks)
+    if (own_blocks && own_blocks->count > 0)
         end_blocks(own_blocks, count_still_open(own_blocks, place), false);
     int saved_errno = errno;
     profiler_enter();

@@ -45,13 +45,19 @@ static size_t open_count;
 
 /* ---- Durations ---- */
 
-/* What `*link` points to, allocated if it is the first use. NULL past max_memory. */
-static void *linked(struct labels_recording *recording, _Atomic(void *) *link, size_t size)
+__attribute__((noinline)) static void *link_anew(struct labels_recording *recording, _Atomic(void *) *link, size_t size)
 {
     void *found = *link;
     struct arena *arena = found ? NULL : arena_on_first_use(&recording->arena, recording->max_memory);
     void *created = arena ? arena_allocate(arena, size) : NULL;
     return created && atomic_compare_exchange_strong(link, &found, created) ? created : found;
+}
+
+/* What `*link` points to, allocated if it is the first use. NULL past max_memory. */
+static inline void *linked(struct labels_recording *recording, _Atomic(void *) *link, size_t size)
+{
+    void *found = *link;
+    return found ? found : link_anew(recording, link, size);
 }
 
 static uint64_t count_of(const struct durations *durations)
@@ -67,6 +73,15 @@ bool labels_are_watched(const struct labels_recording *recording)
     return recording->timeline && recording->timeline->slow_ticks != UINT64_MAX;
 }
 
+static inline void add_event(struct timeline_recording *timeline, struct ring_event event,
+                             const struct durations *earlier)
+{
+    struct event_ring *ring = &timeline->ring;
+    if (event.value >= timeline->slow_ticks)
+        ring_keep_slow(ring, event, ring_would_keep(ring, event.value) ? count_of(earlier) + 1 : 0);
+    ring_add(ring, event, 0);
+}
+
 void labels_add_block(struct labels_recording *recording, uint32_t single, uint32_t labels, uint64_t start,
                       uint64_t ticks)
 {
@@ -74,21 +89,18 @@ void labels_add_block(struct labels_recording *recording, uint32_t single, uint3
         return;
     _Atomic(void *) *page = linked(recording, &recording->pages[single / PAGE_LABELS], PAGE_LABELS * sizeof *page);
     struct durations *durations = page ? linked(recording, &page[single % PAGE_LABELS], sizeof *durations) : NULL;
-    if (durations) {
-        for (uint64_t max = durations->max; ticks > max && !atomic_compare_exchange_weak(&durations->max, &max, ticks);)
-            continue;
-        durations->counts[histogram_bucket(ticks)]++;
-    } else {
-        labels_note_no_memory(recording);
+    if (recording->timeline) {
+        struct raw_context context = {.thread = thread_identity(), .labels = labels};
+        uint64_t tag = event_tag(recording->source, TIMELINE_LABEL, context);
+        add_event(recording->timeline, (struct ring_event){start, ticks, single, tag}, durations);
     }
-    struct timeline_recording *timeline = recording->timeline;
-    if (!timeline)
+    if (!durations) {
+        labels_note_no_memory(recording);
         return;
-    struct raw_context context = {.thread = thread_identity(), .labels = labels};
-    struct ring_event event = {start, ticks, single, event_tag(recording->source, TIMELINE_LABEL, context)};
-    if (ticks >= timeline->slow_ticks)
-        ring_keep_slow(&timeline->ring, event, ring_would_keep(&timeline->ring, ticks) ? count_of(durations) : 0);
-    ring_add(&timeline->ring, event, 0);
+    }
+    for (uint64_t max = durations->max; ticks > max && !atomic_compare_exchange_weak(&durations->max, &max, ticks);)
+        continue;
+    durations->counts[histogram_bucket(ticks)]++;
 }
 
 void labels_note_overflow(struct labels_recording *recording)
@@ -172,9 +184,10 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     recording->timeline = settings->timeline;
     recording->source = timeline_new_source(settings->timeline);
     recording->follows_one_thread = settings->threads == PROF_THREADS_CURRENT;
+    blocks_prepare();
     /* Not at the last close, when another collector may still be open. */
     if (open_count++ == 0)
-        labels_recycle(&labels_rcu);
+        labels_recycle(&labels_rcu, blocks_keep_labels);
     *opened = recording;
     return PROF_OK;
 }
@@ -206,7 +219,7 @@ static void rest(void *recording)
 
 static void recycle(void)
 {
-    labels_recycle(&labels_rcu);
+    labels_recycle(&labels_rcu, blocks_keep_labels);
 }
 
 static void close_recording(void *argument)

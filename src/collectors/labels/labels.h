@@ -21,3 +21,7 @@ bool labels_are_watched(const struct labels_recording *recording);
 /* For a block of the label `single`, inside the set `labels`, that ends now. */
 void labels_add_block(struct labels_recording *recording, uint32_t single, uint32_t labels, uint64_t start,
                       uint64_t ticks);
+
+/* In blocks.c, for the session. The second keeps the labels of the blocks that are open: see labels_recycle. */
+void blocks_prepare(void);
+void blocks_keep_labels(void);

@@ -16,6 +16,8 @@
 #define NESTED_SLOTS 32768u
 #define NUMBERS (SINGLE_LABEL_NUMBERS + NESTED_SLOTS)
 
+_Static_assert(NUMBERS <= UINT16_MAX, "events and holds have 16 bits for a number");
+
 /* It stands for every key past the limit, and is in neither table. */
 #define OVERFLOW_OF_KEYS 1u
 
@@ -209,6 +211,13 @@ uint32_t label_single(const char *key, const char *value, bool *overflowed)
     return of_key;
 }
 
+bool label_is_single(uint32_t single, const char *key, const char *value)
+{
+    return single > OVERFLOW_OF_KEYS &&
+           atomic_load_explicit(&storage->hashes[single], memory_order_acquire) & SLOT_FINDABLE &&
+           strcmp(storage->texts[single].value, value) == 0 && strcmp(storage->texts[single].key, key) == 0;
+}
+
 /* ---- Nested sets ---- */
 
 static uint32_t key_of(uint32_t labels)
@@ -244,14 +253,17 @@ static uint32_t without_key(uint32_t labels, const char *key, bool *overflowed)
 
 uint32_t labels_with(uint32_t labels, uint32_t single, bool *overflowed)
 {
+    if (labels == LABELS_NONE)
+        return single;
     return nest(without_key(labels, label_set_by_number(single)->key, overflowed), single, overflowed);
 }
 
 /* ---- Recycling ---- */
 
+/* Threads share the record, so it is written only if it must be. */
 void labels_keep(uint32_t labels)
 {
-    if (labels > OVERFLOW_OF_KEYS)
+    if (labels > OVERFLOW_OF_KEYS && storage->records[labels].stamp != current_period)
         atomic_store_explicit(&storage->records[labels].stamp, current_period, memory_order_relaxed);
 }
 
@@ -301,16 +313,18 @@ static void free_set(uint32_t number)
     storage->hashes[number] = SLOT_FREE;
 }
 
-void labels_recycle(struct rcu_ptr *readers)
+void labels_recycle(struct rcu_ptr *readers, void (*keep_others)(void))
 {
     if (key_count == 0)
         return;
+    keep_others();
     keep_what_sets_are_made_of();
     FOR_EACH_SET(number)
         if (!is_in_use(number))
             storage->hashes[number] &= ~SLOT_FINDABLE;
     /* Whoever found one of those just before is holding it by the end of this. */
     bool may_free = rcu_synchronize(readers);
+    keep_others();
     keep_what_sets_are_made_of();
     FOR_EACH_SET(number) {
         if (!may_free || is_in_use(number))

@@ -32,6 +32,9 @@ const struct label_set *label_set_by_number(uint32_t labels);
 /* The set of this one label. Sets `*overflowed` if a limit was in the way. */
 uint32_t label_single(const char *key, const char *value, bool *overflowed);
 
+/* Whether label_single would give this number. It is quicker, for a number that it gave before. */
+bool label_is_single(uint32_t single, const char *key, const char *value);
+
 /* `labels` with a single label added, in the place of any that has its key. */
 uint32_t labels_with(uint32_t labels, uint32_t single, bool *overflowed);
 
@@ -44,7 +47,7 @@ void labels_keep(uint32_t labels);
 
 /*
  * Frees the numbers that were neither held nor kept in the current period. Threads go on meanwhile: each finds, makes
- * and holds its sets inside one read of `readers`.
+ * and holds its sets inside one read of `readers`. `keep_others` keeps those that threads hold in a way of their own.
  */
 struct rcu_ptr;
-void labels_recycle(struct rcu_ptr *readers);
+void labels_recycle(struct rcu_ptr *readers, void (*keep_others)(void));
