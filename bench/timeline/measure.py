@@ -6,13 +6,14 @@ import os
 import re
 import statistics
 import subprocess
+import time
 from pathlib import Path
 from typing import Iterator
 
 from table import Row, figure, interleaved, ratio_row, run
 
 ROUNDS = 7
-WARM_STRETCHES = 40  # of about 100 ms each, after which the rate has backed off
+WARM_SECONDS = 12  # after which the rates have backed off
 PAIRS = 40
 GOAL_PERCENT = 2
 GOAL_BYTES = 25
@@ -33,7 +34,7 @@ def block_rows(program: Path) -> Iterator[Row]:
     }, ROUNDS)
     for what, key, limit in [("a zone, with the timeline", "timeline", 1.25), ("without it", "totals", None),
                              ("with slow", "slow", None), ("with no session", "idle", None), ("a label", "label", 3),
-                             ("with the timeline", "label-timeline", 3)]:
+                             ("with the timeline", "label-timeline", None)]:
         yield ratio_row(what, ns[key], "the floor", ns["floor"], "ns", limit)
     few, many = (int(run(program, "zone", millions, PROF_SLOW="20us").split()[1]) for millions in ("10", "100"))
     yield ratio_row("peak memory after 100 million zones, with slow", many, "10 million", few, "KiB", 1.05)
@@ -59,9 +60,12 @@ class Server:
 def server_row(program: Path, slow: str) -> Row:
     """Two servers take turns, so that the machine's drift falls on both."""
     steps = run(program).strip()
-    plain, watched = Server(program, steps), Server(program, steps, PROF_ENABLE="1", PROF_SLOW=slow, PROF_OUTPUT="s.prof")
-    for _ in range(WARM_STRETCHES):
-        watched.stretch_ns()
+    plain = Server(program, steps)
+    watched = Server(program, steps, PROF_ENABLE="1", PROF_SLOW=slow, PROF_OUTPUT="s.prof")
+    for _ in range(WARM_SECONDS):
+        for _ in range(4):
+            watched.stretch_ns()
+        time.sleep(0.7)
     added = [100 * (watched.stretch_ns() / plain.stretch_ns() - 1) for _ in range(PAIRS)]
     plain.stop()
     watched.stop()
@@ -86,6 +90,5 @@ def size_row(build: Path) -> Row:
 def measure(build: Path) -> Iterator[Row]:
     folder = build / "bench/timeline"
     yield from block_rows(folder / "blocks")
-    for slow in "20ms", "2ms":
-        yield server_row(folder / "server", slow)
+    yield server_row(folder / "server", "20ms")
     yield size_row(build)

@@ -128,7 +128,8 @@ static uint64_t find_tick_ns(void)
     return is_credible ? timespec_ns(resolution) : NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
 }
 
-#define TICKS_TO_EXPLAIN_A_BLOCK 16
+/* An overdue thread on timers gets an event too, but opening one may take 10 ms. */
+#define TICKS_TO_EXPLAIN_A_BLOCK 4
 
 /* Timers cost least, to start and to run. Threads that they would get wrong are left to tick_audit.h. */
 static bool prefers_timers(const struct collector_settings *settings)

@@ -137,6 +137,16 @@ static inline void add_event(struct recording *recording, uint32_t source, const
              (struct ring_event){ticks_now() - ticks_of_ns(ago_ns), weight_ns, (uintptr_t)entry, tag}, 0);
 }
 
+static inline uint64_t lesser(uint64_t one, uint64_t other)
+{
+    return one < other ? one : other;
+}
+
+static inline uint64_t greater(uint64_t one, uint64_t other)
+{
+    return one > other ? one : other;
+}
+
 static inline uint64_t minus_or_zero(uint64_t from, uint64_t amount)
 {
     return from > amount ? from - amount : 0;

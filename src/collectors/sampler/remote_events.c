@@ -103,11 +103,16 @@ static enum event_kind kind_needed(struct sampled_thread *thread)
     if (misses_ticks(thread, cpu_ns) || thread->audit.need == EVENT_FOR_LOCKSTEP)
         return SIGNAL_EVENT;
     /* Under a filter the first event takes a trial in a child process, which is too much for a routine. */
-    return thread->audit.need == EVENT_FOR_AUDIT && !seccomp_is_filtering() ? SIGNAL_EVENT : NO_EVENT;
+    return (thread->audit.need == EVENT_FOR_AUDIT || remote->wants_dense_event) && !seccomp_is_filtering()
+               ? SIGNAL_EVENT
+               : NO_EVENT;
 }
 
-static uint64_t interval_wanted(const struct recording *recording, enum event_kind kind)
+static uint64_t interval_wanted(const struct recording *recording, const struct sampled_thread *thread,
+                                enum event_kind kind)
 {
+    if (thread->remote.wants_dense_event)
+        return greater(thread->dense_interval_ns, kind == RING_EVENT ? DENSEST_RING_INTERVAL_NS : DENSEST_INTERVAL_NS);
     uint64_t interval_ns = recording_interval(recording);
     uint64_t densest_ns = recording->settings->is_app_wide ? tick_ns : DENSEST_RING_INTERVAL_NS;
     bool is_limited = recording->settings->hz <= 0 && (kind == RING_EVENT || recording->settings->is_app_wide);
@@ -119,7 +124,8 @@ static bool is_due_for_replacement(const struct remote_event *remote, uint64_t w
     bool is_off_rate = wanted_ns > remote->interval_ns * 7 / 4 || wanted_ns < remote->interval_ns * 2 / 3;
     bool cuts_stacks = remote->has_ring && remote->has_deep_stack && !remote->was_opened_deep;
     unsigned most_samples = remote->has_ring ? SAMPLES_OF_A_RING : SAMPLES_OF_AN_EVENT;
-    return cuts_stacks || remote->samples >= (is_off_rate ? FEWEST_SAMPLES_OF_AN_EVENT : most_samples);
+    return cuts_stacks || remote->wants_dense_event != remote->was_opened_dense ||
+           remote->samples >= (is_off_rate ? FEWEST_SAMPLES_OF_AN_EVENT : most_samples);
 }
 
 /* ---- Opening ---- */
@@ -130,7 +136,7 @@ struct opening {
     pid_t tid;
     int signal;
     uint64_t interval_ns;
-    bool has_deep_stack;
+    bool has_deep_stack, is_dense;
     size_t other_rings;
     struct perf_ring ring;
     struct mapped_event signal_event;
@@ -170,6 +176,7 @@ static void install(struct recording *recording, struct sampled_thread *thread, 
     remote->ring = opening->ring;
     remote->signal_event = opening->signal_event;
     remote->was_opened_deep = opening->has_deep_stack;
+    remote->was_opened_dense = opening->is_dense;
     remote->interval_ns = opening->interval_ns;
     remote->samples = 0;
     remote->has_ring = opening->kind == RING_EVENT;
@@ -207,7 +214,7 @@ static struct opening look_at(struct sampled_thread *thread)
     if (!recording || remote->was_refused)
         return (struct opening){.kind = NO_EVENT};
     enum event_kind kind = kind_needed(thread);
-    uint64_t wanted_ns = interval_wanted(recording, kind);
+    uint64_t wanted_ns = interval_wanted(recording, thread, kind);
     if (kind == NO_EVENT) {
         remote_event_close(thread);
     } else if (kind != kind_of(remote) || is_due_for_replacement(remote, wanted_ns)) {
@@ -217,6 +224,7 @@ static struct opening look_at(struct sampled_thread *thread)
                                 .signal = sampling_signal,
                                 .interval_ns = wanted_ns * 3 / 5 + thread_random_below(thread, wanted_ns * 4 / 5),
                                 .has_deep_stack = remote->has_deep_stack,
+                                .is_dense = remote->wants_dense_event,
                                 .other_rings = open_rings};
     }
     return (struct opening){.kind = NO_EVENT};
@@ -233,6 +241,7 @@ static void finish_opening(struct sampled_thread *thread, struct opening *openin
     } else if (kind_of(&thread->remote) != NO_EVENT) {
         thread->remote.samples = 0;
         thread->remote.was_opened_deep = opening->has_deep_stack;
+        thread->remote.was_opened_dense = opening->is_dense;
     } else if (error == ENOMEM) {
         recording->troubles |= opening->kind == RING_EVENT ? TROUBLE_RING_NO_MEMORY : 0;
     } else {

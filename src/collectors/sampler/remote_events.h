@@ -1,7 +1,7 @@
 /*
  * Perf events that a thread of ours opens for the program's threads, where the engine alone would fail them:
  * - A thread that our signal can't reach gets a ring buffer.
- * - A thread on timers gets an event that sends it the signal, while tick_audit.h asks for one.
+ * - A thread on timers gets an event that sends it the signal, while tick_audit.h or overdue.h asks for one.
  *
  * None holds a descriptor. So an event's interval can't be changed, and it is replaced instead.
  */

@@ -22,6 +22,7 @@ struct remote_event {
     struct perf_ring ring;
     struct mapped_event signal_event;
     bool has_deep_stack, was_opened_deep, was_refused, misses_ticks;
+    bool wants_dense_event, was_opened_dense; /* see overdue.h */
     uint64_t last_cpu_ns;
     struct {
         uint64_t cpu_ns, ticked_ns;
@@ -39,9 +40,10 @@ struct wall_view {
     uint64_t run_delay_ns, run_delay_at_ns;
     uint64_t weight_since_ns; /* of its rounds since then */
     uint64_t sleeps, preemptions, switches_at_cpu_ns;
-    double wakeup_share;   /* of its recent turns in the run queue */
-    uint64_t looked_at_ns; /* while it is sampled densely, and so apart from the rounds; else 0 */
-    uint64_t unplaced_ns;  /* of queueing, too little so far for an event */
+    double wakeup_share;                /* of its recent turns in the run queue */
+    uint64_t looked_at_ns, look_due_ns; /* the first is 0 unless it is sampled apart from the rounds */
+    uint64_t young_at_ns, young_cpu_ns; /* when it was last seen in a block that was not yet half due */
+    uint64_t unplaced_ns;               /* of queueing, too little so far for an event */
 };
 
 /* See wait_files.h. */

@@ -33,6 +33,7 @@ bool thread_clock_start(struct recording *recording, struct sampled_thread *thre
     ring_drain(NULL, thread);
     thread->span_weight_ns = 0;
     thread->wall.looked_at_ns = 0;
+    thread->remote.wants_dense_event = false;
     if (thread->dense_interval_ns)
         thread->dense_interval_ns = 0;
     thread->recorded = true;

@@ -20,6 +20,11 @@
 /* However many threads there are, it works at most one part in this many. */
 #define DUTY_CYCLE 5
 
+/* With `slow`, blocks that matter are sampled apart. So the adaptive rounds slow down further, to keep to this share.
+ */
+#define DUTY_CYCLE_WHEN_WATCHING 250
+#define SPARSEST_WHEN_WATCHING_NS (100 * NS_PER_MS)
+
 /* A thread that has waited for this many rounds is taken to wait still, and only now and then checked for waking. */
 #define ROUNDS_BETWEEN_LOOKS 8
 
@@ -31,7 +36,9 @@ static atomic_bool resting, has_new_recording;
 static struct {
     uint64_t last_ns;
     uint64_t interval_ns;
-    uint64_t due_ns; /* of the next; it wakes in between to watch blocks */
+    uint64_t due_ns;           /* of the next; it wakes in between to watch blocks */
+    uint64_t cost_ns;          /* of a recent one */
+    uint64_t overdue_until_ns; /* some thread has an overdue block */
     uint64_t random;
     unsigned idle;
 } rounds;
@@ -146,6 +153,18 @@ static struct recording *wanting_recording(void)
     return recording && recording->needs_wall_sampler ? recording : NULL;
 }
 
+static uint64_t choose_interval(const struct recording *recording)
+{
+    const struct collector_settings *settings = recording->settings;
+    uint64_t interval_ns = settings->clock == PROF_CLOCK_WALL ? interval_after(recording, recording->wall_sampled_ns)
+                                                              : SPARSEST_INTERVAL_NS;
+    if (!settings->slow_ns || settings->hz > 0)
+        return interval_ns;
+    uint64_t adaptive_ns = (settings->earlier_ns + recording->wall_sampled_ns) / ADAPTIVE_SHARE;
+    return greater(interval_ns,
+                   lesser(lesser(adaptive_ns, rounds.cost_ns * DUTY_CYCLE_WHEN_WATCHING), SPARSEST_WHEN_WATCHING_NS));
+}
+
 /* False if no recording wants the round. */
 static bool begin_round(uint64_t weight_ns)
 {
@@ -154,9 +173,7 @@ static bool begin_round(uint64_t weight_ns)
     if (recording) {
         attachment_find_threads(recording);
         recording->wall_sampled_ns += weight_ns;
-        bool samples_waits = recording->settings->clock == PROF_CLOCK_WALL;
-        rounds.interval_ns =
-            samples_waits ? interval_after(recording, recording->wall_sampled_ns) : SPARSEST_INTERVAL_NS;
+        rounds.interval_ns = choose_interval(recording);
     }
     thread_registry_unlock();
     return recording != NULL;
@@ -174,23 +191,65 @@ static void sample_all(uint64_t weight_ns)
     }
 }
 
+/* While any block is overdue, the other threads are looked at no less than usual. UINT64_MAX if rounds will do. */
+static uint64_t own_interval(struct density density, uint64_t now_ns)
+{
+    if (density.is_overdue)
+        rounds.overdue_until_ns = now_ns + 2 * density.interval_ns;
+    uint64_t interval_ns =
+        lesser(density.interval_ns, now_ns < rounds.overdue_until_ns ? SPARSEST_INTERVAL_NS : UINT64_MAX);
+    return interval_ns < rounds.interval_ns * 2 / 3 ? interval_ns : UINT64_MAX;
+}
+
 /*
- * An overdue thread leaves the rounds, and each look at it stands for the time since the last. The time between the
+ * Rounds may have missed a block's first half altogether. The CPU clock says how much of it the thread was off the CPU,
+ * and if it still waits, that was most likely here. This goes on the timeline only.
+ */
+static void add_early_wait(struct recording *recording, struct sampled_thread *thread, uint64_t age_ns, uint64_t now_ns)
+{
+    const struct wall_view *view = &thread->wall;
+    uintptr_t pc = 0, sp = 0;
+    uint64_t unseen_ns = lesser(age_ns, now_ns - rounds.last_ns), span_ns = now_ns - view->young_at_ns;
+    if (recording->settings->clock != PROF_CLOCK_WALL || unseen_ns < DENSEST_INTERVAL_NS ||
+        read_activity(thread, &pc, &sp) != ACTIVITY_BLOCKED)
+        return;
+    uint64_t ran_ns = clock_ns(thread_cpu_clock(thread->tid, CPU_CLOCK_EXACT)) - view->young_cpu_ns;
+    double waited_share = span_ns > age_ns ? 1 : (double)minus_or_zero(span_ns, ran_ns) / (double)(span_ns + 1);
+    add_event(recording, recording->source, find_blocked_stack(recording, thread, pc, sp), STATE_WAITING,
+              (uint64_t)((double)unseen_ns * waited_share), 0);
+}
+
+/*
+ * A thread that needs more looks leaves the rounds, and each stands for the time since the last. The time between the
  * last round and its first look is dropped: the round after its last look makes up for that, on average.
  */
 static uint64_t watch_thread(struct recording *recording, struct sampled_thread *thread)
 {
     struct wall_view *view = &thread->wall;
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-    if (view->looked_at_ns)
+    struct density density = overdue_update(recording, thread);
+    uint64_t interval_ns = own_interval(density, now_ns);
+    bool is_apart = interval_ns != UINT64_MAX;
+    if (view->looked_at_ns && is_apart) {
+        view->look_due_ns = lesser(view->look_due_ns, view->looked_at_ns + interval_ns * 5 / 4);
+        if (now_ns < view->look_due_ns)
+            return lesser(view->look_due_ns - now_ns, density.changes_in_ns);
+    }
+    if (view->looked_at_ns) {
         sample_thread(recording, thread, now_ns - view->looked_at_ns);
-    if (!thread->recorded) /* it has ended */
-        return UINT64_MAX;
-    uint64_t sleep_ns = overdue_update(recording, thread);
-    if (thread->dense_interval_ns && !view->looked_at_ns)
+    } else if (is_apart) {
         view->weight_since_ns += now_ns - rounds.last_ns;
-    view->looked_at_ns = thread->dense_interval_ns ? now_ns : 0;
-    return sleep_ns;
+        add_early_wait(recording, thread, density.age_ns, now_ns);
+    }
+    if (density.changes_in_ns != UINT64_MAX) {
+        view->young_at_ns = now_ns;
+        view->young_cpu_ns = clock_ns(thread_cpu_clock(thread->tid, CPU_CLOCK_EXACT));
+    }
+    view->looked_at_ns = is_apart ? now_ns : 0;
+    if (!is_apart)
+        return lesser(density.interval_ns, density.changes_in_ns);
+    view->look_due_ns = now_ns + interval_ns * 3 / 4 + random_below(&rounds.random, interval_ns / 2);
+    return lesser(view->look_due_ns - now_ns, density.changes_in_ns);
 }
 
 /* Returns how soon to do it again, which is UINT64_MAX if no block is watched. */
@@ -207,8 +266,7 @@ static uint64_t watch_blocks(void)
         thread_registry_unlock();
         if (!is_watching)
             break;
-        sleep_ns = wanted_ns < sleep_ns ? wanted_ns : sleep_ns;
-        sleep_ns = search_ns < sleep_ns ? search_ns : sleep_ns;
+        sleep_ns = lesser(sleep_ns, lesser(wanted_ns, search_ns));
     }
     return sleep_ns;
 }
@@ -248,13 +306,12 @@ static uint64_t take_step(void *unused)
     if (atomic_exchange(&has_new_recording, false) || sleep_ns == 0) {
         if (!take_round(now_ns))
             return BACKGROUND_UNTIL_WOKEN;
+        rounds.cost_ns = (7 * rounds.cost_ns + clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before) / 8;
         sleep_ns = rounds.interval_ns / 2 + random_below(&rounds.random, rounds.interval_ns);
     }
-    uint64_t watch_ns = watch_blocks();
     rounds.due_ns = now_ns + sleep_ns;
-    sleep_ns = watch_ns < sleep_ns ? watch_ns : sleep_ns;
-    uint64_t least_ns = (DUTY_CYCLE - 1) * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
-    return sleep_ns > least_ns ? sleep_ns : least_ns;
+    sleep_ns = lesser(sleep_ns, watch_blocks());
+    return greater(sleep_ns, (DUTY_CYCLE - 1) * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before));
 }
 
 /* A child may be forked at any point of this, and then runs it again. So nothing points at what is being freed. */
