@@ -13,7 +13,7 @@ from typing import Iterator
 from table import Row, figure, interleaved, ratio_row, run
 
 ROUNDS = 7
-WARM_SECONDS = 12  # after which the rates have backed off
+WARM_SECONDS = 10  # after which the rates have backed off
 PAIRS = 40
 GOAL_PERCENT = 2
 GOAL_BYTES = 25

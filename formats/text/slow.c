@@ -100,9 +100,12 @@ static void write_block_heading(const struct report *report, const struct slow_b
     event_append_name(out, report->profile, event);
     if (event->detail)
         buffer_printf(out, ", number %s", format_count(event->detail).text);
+    if (block->median_ns && event->value / block->median_ns >= 100)
+        buffer_printf(out, ": %s", format_count(event->value / block->median_ns).text);
+    else if (block->median_ns)
+        buffer_printf(out, ": %.1f", (double)event->value / (double)block->median_ns);
     if (block->median_ns)
-        buffer_printf(out, ": %.1f times the median of %s", (double)event->value / (double)block->median_ns,
-                      format_duration(block->median_ns).text);
+        buffer_printf(out, " times the median of %s", format_duration(block->median_ns).text);
     buffer_printf(out, "\n      %s from the start (%s), in thread %s", format_duration(event->start_ns - began_ns).text,
                   format_time_of_day(event->start_ns).text, context->thread_name);
     if (context->thread_id)

@@ -12,7 +12,8 @@
 #define STATES (WAITING_FOR_LOCK + 1)
 #define LEAST_SHARE 0.1      /* of a block's extra time, for a cause to be named */
 #define ENCLOSING_SHARE 0.95 /* of the time, for a frame to count as lying around the block */
-#define MOST_USUAL 20000     /* blocks that are averaged, the newest first */
+#define LIKE_SHARE 0.5
+#define MOST_USUAL 20000 /* blocks that are averaged, the newest first */
 
 /* A stack of functions, whatever their lines. */
 struct path {
@@ -197,19 +198,42 @@ static void find_causes(struct analysis *analysis, struct slow_block *block)
 }
 
 /* One stack may go deeper than the other, since chance decides how deep the samples name a cause. */
-static bool have_like_causes(const prof_profile *profile, const struct slow_block *a, const struct slow_block *b)
+static bool are_alike(const prof_profile *profile, const struct slow_cause *a, const struct slow_cause *b)
 {
-    if (a->cause_count == 0 || b->cause_count == 0)
-        return a->cause_count == b->cause_count;
-    uint32_t node = a->causes[0].node, other = b->causes[0].node, depth = a->causes[0].depth,
-             other_depth = b->causes[0].depth;
+    uint32_t node = a->node, other = b->node, depth = a->depth, other_depth = b->depth;
     for (; depth > other_depth; depth--)
         node = profile->nodes[node].parent;
     for (; other_depth > depth; other_depth--)
         other = profile->nodes[other].parent;
     for (; depth > 0 && node_function(profile, node) == node_function(profile, other); depth--)
         node = profile->nodes[node].parent, other = profile->nodes[other].parent;
-    return depth == 0 && a->causes[0].state == b->causes[0].state;
+    return depth == 0 && a->state == b->state;
+}
+
+static void find_shares(const struct slow_block *block, double shares[MOST_CAUSES])
+{
+    double sum = 0;
+    for (size_t i = 0; i < block->cause_count; i++)
+        sum += (double)block->causes[i].extra_ns;
+    for (size_t i = 0; i < block->cause_count; i++)
+        shares[i] = (double)block->causes[i].extra_ns / sum;
+}
+
+/* Where a block has several causes, chance decides their order. So it is enough that half of the time is alike. */
+static bool have_like_causes(const prof_profile *profile, const struct slow_block *a, const struct slow_block *b)
+{
+    double shares[MOST_CAUSES], other_shares[MOST_CAUSES], common = 0;
+    find_shares(a, shares);
+    find_shares(b, other_shares);
+    for (size_t i = 0; i < a->cause_count; i++) {
+        for (size_t j = 0; j < b->cause_count; j++) {
+            double both = are_alike(profile, &a->causes[i], &b->causes[j]) ? fmin(shares[i], other_shares[j]) : 0;
+            shares[i] -= both;
+            other_shares[j] -= both;
+            common += both;
+        }
+    }
+    return common >= LIKE_SHARE || a->cause_count + b->cause_count == 0;
 }
 
 /* Explains the block at `first`, and the later ones of its kind. */

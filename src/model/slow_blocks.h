@@ -23,7 +23,7 @@ struct slow_block {
     size_t usual_count;                    /* the blocks that it was compared with */
     struct slow_cause causes[MOST_CAUSES]; /* largest first */
     size_t cause_count;
-    size_t group; /* the longest block of the same kind that has the same first cause */
+    size_t group; /* the longest block of the same kind whose causes are mostly the same */
 };
 
 /* The longest MOST_EXPLAINED, longest first. The caller frees `*blocks`, on failure too. */

@@ -30,6 +30,7 @@
 
 /* How often a thread looks at the program's threads and capabilities. */
 #define CHECK_AT_MOST_EVERY_NS (20 * NS_PER_MS)
+#define LOOK_FOR_END_AT_MOST_EVERY_NS (200 * NS_PER_MS) /* that reads /proc */
 #define CHECK_AT_LEAST_EVERY_NS (250 * NS_PER_MS)
 
 /* A process that has run this long is no brief one, and may as well have its threads. */
@@ -172,14 +173,16 @@ static void exit_if_program_has_ended(void)
 
 static void take_steps(struct background *thread)
 {
-    uint64_t checked_ns = 0;
+    uint64_t checked_ns = 0, looked_for_end_ns = 0;
     for (unsigned futex = thread->futex; !background_should_yield(); futex = thread->futex) {
         uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
         if (now_ns - checked_ns >= CHECK_AT_MOST_EVERY_NS) {
             privileges_follow_main_thread();
-            if (thread != &list.relay)
-                exit_if_program_has_ended();
             checked_ns = now_ns;
+        }
+        if (thread != &list.relay && now_ns - looked_for_end_ns >= LOOK_FOR_END_AT_MOST_EVERY_NS) {
+            exit_if_program_has_ended();
+            looked_for_end_ns = now_ns;
         }
         if (atomic_exchange(&thread->woken, false) || now_ns >= thread->due_ns) {
             race_checker_look_away();

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/pages.h"
+#include "runtime/race_checker.h"
 #include "runtime/thread.h"
 #include "runtime/waits.h"
 
@@ -254,11 +255,13 @@ static bool make_room(struct event_ring *ring, struct chunk *chunk, uint64_t now
         ring->young -= chunk->young;
     chunk->left = chunk->young = 0;
     chunk->evictions = ring->evictions;
+    race_checker_look_away();
     if (ring->slow_ticks != UINT64_MAX && !keeps_nothing)
         keep_for_slow_blocks(ring, chunk, now);
     if (chunk->young)
         ring->young += chunk->young;
     memset(&chunk->events[chunk->left], 0, (CHUNK_EVENTS - chunk->left) * sizeof *chunk->events);
+    race_checker_look_back();
     return chunk->left <= MOST_LEFT;
 }
 

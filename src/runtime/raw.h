@@ -74,7 +74,7 @@ struct raw_sink {
     /* Says that a timeline was recorded, and how many more blocks outlasted `slow_ns`, which may be 0. */
     void (*declare_timeline)(struct raw_sink *sink, uint64_t slow_ns, uint64_t slow_count);
 
-    /* Only a label has a key. Events may come in any order, but each only once. Send them before their durations. */
+    /* Only a label has a key. Events may come in any order, but each only once. */
     uint32_t (*event_name)(struct raw_sink *sink, const char *key, const char *value);
     void (*event)(struct raw_sink *sink, const struct raw_event *event);
 

@@ -44,6 +44,10 @@ struct sink {
     struct label *labels;
     size_t label_capacity;
 
+    /* For each of the durations that a scope's earlier passes left in the profile, so that blocks' numbers carry on. */
+    uint64_t *earlier_counts;
+    size_t earlier_kinds;
+
     struct recent_step recent_steps[1 << RECENT_STEP_BITS];
 };
 
@@ -270,6 +274,24 @@ static uint32_t event_name(struct raw_sink *raw, const char *key, const char *va
     return profile_event_name(sink_of(raw)->profile, (struct label){key, value});
 }
 
+static uint64_t earlier_blocks_like(const struct sink *sink, const struct timeline_event *block)
+{
+    const struct durations *durations = timeline_durations_of(sink->profile, block);
+    size_t index = durations ? (size_t)(durations - sink->profile->durations) : SIZE_MAX;
+    return index < sink->earlier_kinds ? sink->earlier_counts[index] : 0;
+}
+
+static void count_earlier_blocks(struct sink *sink)
+{
+    const prof_profile *profile = sink->profile;
+    if (!profile->timeline.slow_ns)
+        return;
+    sink->earlier_counts = calloc(profile->durations_count + 1, sizeof *sink->earlier_counts);
+    sink->failed |= !sink->earlier_counts;
+    for (; sink->earlier_counts && sink->earlier_kinds < profile->durations_count; sink->earlier_kinds++)
+        sink->earlier_counts[sink->earlier_kinds] = durations_count(&profile->durations[sink->earlier_kinds]);
+}
+
 static void event(struct raw_sink *raw, const struct raw_event *given)
 {
     struct sink *sink = sink_of(raw);
@@ -278,9 +300,7 @@ static void event(struct raw_sink *raw, const struct raw_event *given)
     struct timeline_event event = {given->start_unix_ns, given->value, .context = context,
                                    .kind = given->kind & TIMELINE_KIND_MASK, .is_slow = given->slow_number != 0};
     event.subject = event_has_stack(&event) ? node : given->name;
-    /* The profile may hold a scope's earlier passes. */
-    const struct durations *earlier = event.is_slow ? timeline_durations_of(sink->profile, &event) : NULL;
-    uint64_t number = given->slow_number + (earlier ? durations_count(earlier) : 0);
+    uint64_t number = given->slow_number + (event.is_slow ? earlier_blocks_like(sink, &event) : 0);
     event.detail = (event.is_slow ? number : given->lock_holder) & TIMELINE_DETAIL_MASK;
     if (event.kind != TIMELINE_SAMPLE || !is_stub_of_hook(sink->profile, node))
         profile_add_event(sink->profile, event);
@@ -317,6 +337,7 @@ prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **result)
         .note_on = note_on,
     };
     sink->profile = sink->frames.profile = profile;
+    count_earlier_blocks(sink);
     cache_lock();
     cache_start_round();
     debug_frames_load(); /* for the next period */
@@ -342,6 +363,7 @@ prof_status symbols_close_sink(struct raw_sink *raw)
     frame_table_free(&sink->frames);
     buffer_free(&sink->prefetch.codes);
     free(sink->labels);
+    free(sink->earlier_counts);
     free(sink);
     if (failed)
         return fail_no_memory();

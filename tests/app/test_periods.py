@@ -27,6 +27,18 @@ class Periods(AppCase):
         self.assertAlmostEqual(found[""], truth, delta=truth / 50)
         self.assert_holds(files(), program, "first", "second", "third")
 
+    def test_slow_blocks_are_kept_in_each_period_and_lined_up_by_a_merge(self):
+        configure("enable = true, interval = 150ms, slow = 30ms, output = part-%n.pb.gz")
+        self.complete("start=app.conf label=/a first=80 end third=200 label=/b second=120 end")
+        self.assertGreater(len(files("part-*.pb.gz")), 1)
+        subprocess.run([PROF, "merge", *files("part-*.pb.gz"), "--slow", "--output=slow.prof"], check=True)
+        with open("slow.prof") as file:
+            report = file.read()
+        self.assertIn("Slow blocks: 2 took longer than 30.0 ms", report)
+        for route, function in ("/a", "first"), ("/b", "second"):
+            self.assertRegex(report, rf"label route={route}, .*\n.*\n.*\n.*(running|queued) .*{function}")
+        self.assertNotIn("(third)", report)
+
     @needs_plain_build
     def test_the_live_heap_is_each_processes_latest(self):
         def live(*paths):

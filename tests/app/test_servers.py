@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 import urllib.request
+from datetime import datetime, timezone
 from pathlib import Path
 
 from harness import PATIENCE, PRELOAD, PROF, AppCase, configure, files, times
@@ -142,6 +143,17 @@ class Redis(ServerCase):
         os.kill(server.pid, signal.SIGTERM)
         self.assertEqual((server.finish(), server.errors), (0, ""))
         return Path("redis.log").rename("ended.log").read_text()
+
+    def test_a_slow_command_is_found_and_explained(self):
+        configure("enable = true, slow = 20ms, probe = call, output = redis.pb.gz")
+        server = self.start(**PRELOADED)
+        self.fill()
+        before = datetime.now(timezone.utc)
+        self.ask("debug", "sleep", 0.1)
+        moment = [f"{time:%H:%M:%S.%f} UTC" for time in (before, datetime.now(timezone.utc))]
+        self.stop(server)
+        report = output(PROF, "report", "--from", moment[0], "--to", moment[1], "redis.pb.gz")
+        self.assertRegex(report, r"call of call, number 20,0\d\d.*(\n.+)* waiting .*debugCommand")
 
     def test_background_save(self):
         plain = self.start()

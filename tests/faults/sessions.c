@@ -40,6 +40,7 @@ KEPT static void take_block(void)
 KEPT static void do_work(void)
 {
     PROFILE_LABEL("phase", "work");
+    PROFILE_ZONE("work");
     pthread_t helper;
     pthread_mutex_lock(&mutex);
     bool has_helper = pthread_create(&helper, NULL, help, NULL) == 0;
@@ -88,6 +89,7 @@ static const prof_options measurements[] = {
     {.mode = PROF_MODE_SAMPLE, .engine = PROF_ENGINE_ITIMER, .threads = PROF_THREADS_CURRENT},
     {.mode = PROF_MODE_TRACE, .latency = PROF_ON, .clock = PROF_CLOCK_WALL},
     {.mode = PROF_MODE_SAMPLE, .focus = "do_work"},
+    {.mode = PROF_MODE_SAMPLE, .slow = 1000},
 };
 static prof_options measurement;
 
@@ -96,7 +98,8 @@ static void run_session(void)
     prof_options options =
         PROF_OPTIONS(.output = "run.pb.gz", .dir = "out/deep", .result = &result, EVERYTHING, .mode = measurement.mode,
                      .format = measurement.format, .clock = measurement.clock, .engine = measurement.engine,
-                     .threads = measurement.threads, .latency = measurement.latency, .focus = measurement.focus);
+                     .threads = measurement.threads, .latency = measurement.latency, .focus = measurement.focus,
+                     .slow = measurement.slow);
     if (observe(prof_start(&options)) != PROF_OK)
         return;
     do_work();

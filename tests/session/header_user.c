@@ -34,6 +34,8 @@ static int plain(int number)
 {
     PROFILE_FUNCTION();
     PROFILE_LABEL("kind", "plain");
+    PROFILE_ZONE("outer");
+    PROFILE_ZONE("inner");
     return number;
 }
 

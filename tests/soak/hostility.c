@@ -31,6 +31,7 @@ KEPT static void descend(uint32_t depth, jmp_buf *escape)
 
 void compute(void)
 {
+    PROFILE_ZONE("compute");
     errno = EDOM;
     descend(pick(12), NULL);
     REQUIRE(errno == EDOM);

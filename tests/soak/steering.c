@@ -33,6 +33,9 @@ static prof_options random_options(void)
         PICK("time", "time,heap,locks", "time,heap,locks", "time,locks", "time,heap,instructions"));
     set(&options, "heap_interval", PICK("1", "4KiB", "512KiB"));
     set(&options, "max_memory", PICK("64MiB", "1MiB"));
+    set(&options, "timeline_memory", PICK("64KiB", "256KiB"));
+    if (pick(3) == 0)
+        set(&options, "slow", PICK("10us", "2ms"));
     set(&options, "latency", PICK("false", "true"));
     if (options.mode == PROF_MODE_SAMPLE && !(options.collect & PROF_COLLECT_INSTRUCTIONS) && pick(2))
         set(&options, "probe", PICK("*", "*,plugin_*"));
@@ -96,7 +99,7 @@ static prof_status run_repeated_scope(void)
 {
     prof_status status;
     PROFILE_CALL("repeated.prof", compute(), .status = &status, .mode = PROF_MODE_COUNT,
-                 .collect = PROF_COLLECT_TIME | PROF_COLLECT_HEAP);
+                 .collect = PROF_COLLECT_TIME | PROF_COLLECT_HEAP, .slow = 1000000, .timeline_memory = 64 << 10);
     return status;
 }
 
@@ -130,7 +133,9 @@ void prepare_steering(void)
     prof_set_logger(ignore, NULL);
     FILE *config = fopen("soak.conf", "we");
     REQUIRE(config);
-    fputs("[prof]\nenable = true\nwatch = true\nchildren = false\ninterval = 100ms\nkeep = 3\n", config);
+    fputs("[prof]\nenable = true\nwatch = true\nchildren = false\ninterval = 100ms\nkeep = 3\n"
+          "slow = 2ms\ntimeline_memory = 256KiB\n",
+          config);
     REQUIRE(fclose(config) == 0);
 }
 

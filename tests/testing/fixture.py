@@ -87,6 +87,11 @@ class EitherMode:
         self.run_case("slow", PROF_METRIC="time")
         self.assertEqual(self.stems(), ["is_slow_once.3"])
 
+    def test_a_slow_test_is_explained(self):
+        self.run_case("slow", PROF_METRIC="time", PROF_SLOW="100ms")
+        self.assertRegex(self.report("is_slow_once.3"),
+                         r"Slow blocks: 1 .* pass of is_slow_once.3, .* waiting .*usleep")
+
     def test_by_default_it_writes_time_as_text(self):
         self.run_case("defaults", PROF_FORMAT="", PROF_METRIC="")
         self.assertEqual(os.listdir(self.folder), ["computes.prof"])

@@ -1,5 +1,6 @@
 /* Slow blocks in real sessions. On a busy machine any block may be slow, so these look only at the ones made so. */
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -227,6 +228,31 @@ START_TEST(queueing_for_a_cpu_is_named)
 }
 END_TEST
 
+static KEPT void *stutter_without_signals(void *unused)
+{
+    sigset_t all;
+    sigfillset(&all);
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, sizeof(uint64_t));
+    for (uint64_t until = thread_cpu_ns() + 150 * NS_PER_MS; thread_cpu_ns() < until;)
+        update();
+    PROFILE_ZONE("masked");
+    rebuild();
+    return unused;
+}
+
+START_TEST(a_thread_that_blocks_every_signal_is_explained_from_its_ring)
+{
+    skip_if(prof_start(&PROF_OPTIONS(.engine = PROF_ENGINE_PERF)) != PROF_OK, NO_PERF_EVENTS);
+    prof_discard();
+    write_file("app.conf", "[prof]\nenable = true\nslow = 20ms\noutput = app.pb.gz\n");
+    ck_assert_int_eq(prof_app_start("app.conf"), PROF_OK);
+    pthread_join(start_thread(stutter_without_signals, NULL), NULL);
+    ck_assert_int_eq(prof_app_stop(), PROF_OK);
+    const prof_profile *profile = load_profile("app.pb.gz");
+    ck_assert_uint_gt(extra_ns(profile, explain(profile, "masked", 1), "rebuild", STATE_RUNNING), SLOW_NS);
+}
+END_TEST
+
 void add_slow_tests(Suite *suite)
 {
     TCase *tests = add_case(suite, "slow");
@@ -238,4 +264,5 @@ void add_slow_tests(Suite *suite)
     tcase_add_test(tests, a_slow_block_and_the_other_threads_outlast_the_ring);
     tcase_add_test(tests, each_period_has_its_own);
     tcase_add_test(tests, queueing_for_a_cpu_is_named);
+    tcase_add_test(tests, a_thread_that_blocks_every_signal_is_explained_from_its_ring);
 }

@@ -210,6 +210,8 @@ START_TEST(a_child_counts_only_its_own)
 }
 END_TEST
 
+#define INTERRUPTIONS 200
+
 static sigjmp_buf escape;
 static volatile sig_atomic_t interruptions;
 
@@ -219,7 +221,9 @@ static void interrupt(int number)
     {
         PROFILE_ZONE("handler");
     }
-    if (++interruptions % 2 == 0)
+    if (++interruptions == INTERRUPTIONS)
+        setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    if (interruptions % 2 == 0)
         siglongjmp(escape, 1);
 }
 
@@ -227,10 +231,10 @@ START_TEST(handlers_that_run_zones_and_jump_out_of_them_do_no_harm)
 {
     start_session(PROF_OPTIONS(TIMELINE(_i), .timeline_memory = 1 << 20, .collect = PROF_COLLECT_LOCKS));
     run_quick_zones(1);
-    signal(SIGALRM, interrupt);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
     if (!sigsetjmp(escape, 1))
         setitimer(ITIMER_REAL, &(struct itimerval){{0, 300}, {0, 300}}, NULL);
-    while (interruptions < 200)
+    while (interruptions < INTERRUPTIONS)
         run_quick_zones(100);
     signal(SIGALRM, SIG_IGN);
     for (int zone = 0; zone < 10; zone++)

@@ -71,16 +71,14 @@ static uint64_t take_run_delay(struct recording *recording, struct sampled_threa
     return (uint64_t)(delay * (recorded_share < 1 ? recorded_share : 1));
 }
 
-/* The stack is that of its last wait or its last sample, whichever it more likely queued after. */
+/* The stack is that of its last wait or its last sample, whichever is newer. */
 static void add_queueing_event(struct recording *recording, struct sampled_thread *thread, uint64_t queued_ns,
                                uint64_t weight_ns)
 {
     struct wall_view *view = &thread->wall;
-    if (!recording->timeline || (view->unplaced_ns += queued_ns) <= weight_ns / NEGLIGIBLE_PART)
+    if (!recording->timeline || (view->unplaced_ns += lesser(queued_ns, weight_ns)) <= weight_ns / NEGLIGIBLE_PART)
         return;
-    const struct stack_entry *entry = thread->last_source == recording->source ? thread->last_entry : NULL;
-    if (view->wait && (!entry || view->wakeup_share > 0.5))
-        entry = view->wait;
+    const struct stack_entry *entry = thread->last_source == recording->source ? thread->last_entry : view->wait;
     const code_id unsampled = CODE_UNSAMPLED;
     if (!entry)
         entry = stack_table_find(

@@ -84,7 +84,7 @@ struct sampled_thread {
     struct tick_audit audit;
     _Atomic uint64_t queued_ns; /* after preemptions, for its next sample to place */
 
-    /* Its last sample, if `last_source` is still the recording's. Read that first. */
+    /* Its last sample, if `last_source` is still the recording's and it has not waited since. Read that first. */
     _Atomic(const struct stack_entry *) last_entry;
     _Atomic uint32_t last_source;
 

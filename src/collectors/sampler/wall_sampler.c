@@ -140,6 +140,7 @@ static void sample_thread(struct recording *recording, struct sampled_thread *th
     view->is_waiting = wait != NULL;
     if (wait) {
         view->wait = wait;
+        thread->last_source = 0;
         add_sample(wait, weight_ns);
         add_event(recording, recording->source, wait, STATE_WAITING, weight_ns, 0);
     } else {
@@ -158,11 +159,9 @@ static uint64_t choose_interval(const struct recording *recording)
     const struct collector_settings *settings = recording->settings;
     uint64_t interval_ns = settings->clock == PROF_CLOCK_WALL ? interval_after(recording, recording->wall_sampled_ns)
                                                               : SPARSEST_INTERVAL_NS;
-    if (!settings->slow_ns || settings->hz > 0)
+    if (!settings->slow_ns || settings->hz > 0 || interval_ns < SPARSEST_INTERVAL_NS)
         return interval_ns;
-    uint64_t adaptive_ns = (settings->earlier_ns + recording->wall_sampled_ns) / ADAPTIVE_SHARE;
-    return greater(interval_ns,
-                   lesser(lesser(adaptive_ns, rounds.cost_ns * DUTY_CYCLE_WHEN_WATCHING), SPARSEST_WHEN_WATCHING_NS));
+    return greater(interval_ns, lesser(rounds.cost_ns * DUTY_CYCLE_WHEN_WATCHING, SPARSEST_WHEN_WATCHING_NS));
 }
 
 /* False if no recording wants the round. */
