@@ -7,7 +7,7 @@ cli_sources = files(
   'compare/rank_test.c', 'compare/report.c', 'compare/results.c', 'compare/turns.c', 'compare/growth.c',
   'compare/writer.c',
   'attach.c', 'attach/address_space.c', 'attach/events.c', 'attach/module_files.c', 'attach/modules.c',
-  'attach/naming.c', 'attach/proc.c', 'attach/records.c', 'attach/sampling.c', 'attach/tasks.c',
+  'attach/naming.c', 'attach/proc.c', 'attach/raw_tree.c', 'attach/records.c', 'attach/sampling.c', 'attach/tasks.c',
   'option_flags.c', 'result.c',
   'run.c', 'run_child.c', 'run_inbox.c', 'run_merge.c', 'run_program.c', 'run_summary.c',
 )

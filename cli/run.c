@@ -213,6 +213,11 @@ static int sample_child(struct outside_sampler *sampler, struct child *child, st
 {
     for (child_release(child); !child_await(child, outside_collect(sampler));)
         continue;
+    outside_collect(sampler);
+    if (!sampler->has_executed && sampler->losses == 0) { /* the child has said why */
+        outside_discard(sampler);
+        return EXIT_OK;
+    }
     prof_profile *profile;
     prof_status status = outside_finish(sampler, &profile);
     int own_status = status == PROF_OK ? result_write(target, profile) : conclude(status);

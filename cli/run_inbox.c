@@ -10,8 +10,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "app/settings.h"
 #include "base/array.h"
+#include "base/io.h"
+#include "base/text.h"
 #include "formats/pprof/pprof.h"
+
+#define FOLDER_PREFIX "prof-run-"
+#define LEFTOVER_SECONDS 60
 
 /* Not in the place of a standard stream that is closed. */
 static int move_up_and_lock(int descriptor)
@@ -24,6 +30,39 @@ static int move_up_and_lock(int descriptor)
     return moved;
 }
 
+static void remove_if_unlocked(const char *folder, const char *name)
+{
+    char *path = path_from(folder, name);
+    const int descriptor = path ? open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
+    struct flock lock = {.l_type = F_WRLCK};
+    if (descriptor >= 0 && fcntl(descriptor, F_GETLK, &lock) == 0 && lock.l_type == F_UNLCK && unlink(path) == 0)
+        rmdir(folder);
+    if (descriptor >= 0)
+        close(descriptor);
+    free(path);
+}
+
+/* A run that was killed could not remove its own. One that is just starting has no lock yet. */
+static void remove_leftovers(const char *parent)
+{
+    struct buffer names = {0};
+    read_folder(parent, &names);
+    FOR_EACH_NAME(name, &names) {
+        char *folder = starts_with(name, FOLDER_PREFIX) ? path_from(parent, name) : NULL;
+        struct buffer inner = {0};
+        struct stat status;
+        if (folder && lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+            status.st_mtime < time(NULL) - LEFTOVER_SECONDS)
+            read_folder(folder, &inner);
+        FOR_EACH_NAME(file, &inner)
+            if (folder && starts_with(file, RUN_REPORT_FILE))
+                remove_if_unlocked(folder, file);
+        buffer_free(&inner);
+        free(folder);
+    }
+    buffer_free(&names);
+}
+
 /*
  * Any user may write to it, since the command may become one. Its folder can't be listed, so only those who can read
  * the command's environment know its name.
@@ -32,7 +71,8 @@ static int create_temporary_file(const char *parent, char **created)
 {
     struct buffer path = {0};
     uint64_t secret[2];
-    buffer_printf(&path, "%s/prof-run-XXXXXX", parent);
+    remove_leftovers(parent);
+    buffer_printf(&path, "%s/" FOLDER_PREFIX "XXXXXX", parent);
     if (path.failed || getrandom(secret, sizeof secret, 0) != sizeof secret || !mkdtemp(path.data)) {
         buffer_free(&path);
         return -1;

@@ -62,7 +62,7 @@ def shares(stacks: list[tuple[list[str], int]]) -> dict[str, float]:
 
 def shares_row(prof: Path, pid: str) -> Row:
     with sampling([prof, "attach", pid, "-o", "ours.folded"]), sampling([*PERF, "-F", "1009", "-p", pid]):
-        time.sleep(6)
+        time.sleep(5)
     lines = (line.rpartition(" ") for line in Path("ours.folded").read_text().splitlines())
     ours = shares([(stack.split(";"), int(weight)) for stack, _, weight in lines])
     script = run("perf", "script", "-i", "perf.data", "-F", "ip,sym", "--no-inline")
@@ -76,11 +76,11 @@ def shares_row(prof: Path, pid: str) -> Row:
 
 def memory_row(prof: Path, pid: str) -> Row:
     with sampling([prof, "attach", pid, "--hz", "10000", "-o", "long.pb.gz"]) as profiler:
-        time.sleep(4)
+        time.sleep(3)
         early = peak_mib(profiler.pid)
-        time.sleep(8)
+        time.sleep(6)
         late = peak_mib(profiler.pid)
-    return ratio_row("memory after 120,000 samples of SQLite", late, "after 40,000", early, "MiB", 1.1)
+    return ratio_row("memory after 90,000 samples of SQLite", late, "after 30,000", early, "MiB", 1.1)
 
 
 def cost_rows(prof: Path, program: Path) -> Iterator[Row]:

@@ -153,10 +153,30 @@ static prof_status connect_to_ring(struct process_events *events, struct cpu_rin
     return perf_event_map(event, events->ring_size, &cpu->ring.event) || errno == ENODEV ? PROF_OK : fail_to_lock();
 }
 
+/*
+ * At a switch between two tasks whose events are all inherited alike, the kernel swaps the events to save time. A brief
+ * child then takes its parent's progress towards the next sample to its end, and a parent of many is hardly sampled.
+ * Since Linux 6.12 this event forbids the swap to all descendants. Before, one that is not inherited does to the first.
+ */
+static void forbid_swapping(struct process_events *events, pid_t tid)
+{
+    struct perf_event_attr idle = task_clock_event(0);
+    idle.config = PERF_COUNT_SW_DUMMY;
+    idle.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_READ;
+    idle.disabled = idle.inherit = 1;
+    idle.inherit_thread = events->attributes.inherit_thread;
+    int event = perf_event_open_on(&idle, tid);
+    idle.inherit = idle.inherit_thread = 0;
+    event = event >= 0 ? event : perf_event_open_on(&idle, tid);
+    if (event >= 0)
+        events->events[events->event_count++] = (struct thread_event){.descriptor = event, .tid = tid};
+}
+
 prof_status events_add_thread(struct process_events *events, pid_t tid)
 {
-    if (!ARRAY_RESERVE(events->events, events->event_capacity, events->event_count + events->cpu_count))
+    if (!ARRAY_RESERVE(events->events, events->event_capacity, events->event_count + events->cpu_count + 1))
         return fail_no_memory();
+    forbid_swapping(events, tid);
     prof_status status = PROF_OK;
     for (size_t cpu = 0; status == PROF_OK && cpu < events->cpu_count; cpu++) {
         int event = open_on(events, tid, cpu), error = errno;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "formats/values.h"
 #include "model/metric.h"
 #include "model/notes.h"
 #include "model/timeline.h"
@@ -15,6 +16,7 @@ struct naming {
     struct frame_table frames;
     struct prefetch prefetch;
     struct jit_names *jit_names; /* by process */
+    struct sample *named;        /* by node of the raw tree */
     size_t time, samples;        /* metrics */
 };
 
@@ -35,49 +37,45 @@ static const char *name_generated_code(struct naming *naming, uint32_t process, 
     return pid ? jit_name(names, naming->profile, code_address(code)) : JIT_NAME;
 }
 
-/* Also gives the context, which says whether a caller was inferred. */
-static struct sample name_stack(struct naming *naming, const struct stack_entry *entry)
+/* The context says whether a caller was inferred. */
+static struct sample name_node(struct naming *naming, const struct raw_tree_node *raw)
 {
     static const struct label inferred = {STACK_WALK_KEY, INFERRED_VALUE};
     prof_profile *profile = naming->profile;
-    struct sample sample = {ROOT_NODE, entry->key.thread};
+    struct sample sample =
+        raw->parent == NO_PARENT ? (struct sample){ROOT_NODE, raw->context} : naming->named[raw->parent];
     struct context context = profile->contexts[sample.context];
-    for (size_t depth = entry->depth; depth-- > 0;) {
-        const code_id code = entry->frames[depth];
-        if (code == CODE_INFERRED) {
-            context.labels = &inferred;
-            context.label_count = 1;
-            sample.context = profile_context(profile, context);
-        } else if (code_module(code) == MODULE_NONE) {
-            sample.node = enter_named(profile, sample.node, name_generated_code(naming, context.process, code));
-        } else {
-            sample.node = frames_descend(profile, sample.node, frames_of_instruction(&naming->frames, code));
-        }
+    if (raw->code == CODE_INFERRED) {
+        context.labels = &inferred;
+        context.label_count = 1;
+        sample.context = profile_context(profile, context);
+    } else if (code_module(raw->code) == MODULE_NONE) {
+        sample.node = enter_named(profile, sample.node, name_generated_code(naming, context.process, raw->code));
+    } else {
+        sample.node = frames_descend(profile, sample.node, frames_of_instruction(&naming->frames, raw->code));
     }
     return sample;
 }
 
 static void add_stacks(struct naming *naming)
 {
-    const struct outside_sampler *sampler = naming->sampler;
-    for (struct stack_entry *entry = stack_table_newest(sampler->stacks); entry; entry = entry->older)
-        prefetch_add(&naming->prefetch, entry->frames, entry->depth);
+    const struct raw_tree *tree = &naming->sampler->stacks;
+    const struct raw_tree_node *nodes = tree->nodes.items;
+    for (size_t i = 0; i < tree->nodes.count; i++)
+        prefetch_add(&naming->prefetch, &nodes[i].code, 1);
     prefetch_run(&naming->prefetch);
-    for (struct stack_entry *entry = stack_table_newest(sampler->stacks); entry; entry = entry->older) {
-        const uint64_t count = entry->values[STACK_SAMPLES];
-        if (count == 0)
-            continue;
-        const struct sample sample = name_stack(naming, entry);
-        entry->values[STACK_NODE] = sample.node;
-        entry->values[STACK_CONTEXT] = sample.context;
-        profile_add(naming->profile, sample.node, sample.context, naming->samples, count);
+    for (size_t i = 0; i < tree->nodes.count; i++) {
+        const struct sample sample = naming->named[i] = name_node(naming, &nodes[i]);
+        profile_add(naming->profile, sample.node, sample.context, naming->samples, tree->counts[i]);
         profile_add(naming->profile, sample.node, sample.context, naming->time,
-                    count * sampler->events.request.interval_ns);
+                    tree->counts[i] * naming->sampler->events.request.interval_ns);
     }
 }
 
-static void add_timeline(const struct outside_sampler *sampler, prof_profile *profile)
+static void add_timeline(const struct naming *naming)
 {
+    const struct outside_sampler *sampler = naming->sampler;
+    prof_profile *profile = naming->profile;
     const uint64_t began_ns = profile->heading.start_unix_ns;
     const uint64_t first =
         sampler->samples > sampler->timeline_capacity ? sampler->samples - sampler->timeline_capacity : 0;
@@ -91,8 +89,8 @@ static void add_timeline(const struct outside_sampler *sampler, prof_profile *pr
         profile_add_event(profile, (struct timeline_event){
                                        .start_ns = sample->unix_ns,
                                        .value = sampler->events.request.interval_ns,
-                                       .subject = (uint32_t)sample->entry->values[STACK_NODE],
-                                       .context = (uint32_t)sample->entry->values[STACK_CONTEXT],
+                                       .subject = naming->named[sample->leaf].node,
+                                       .context = naming->named[sample->leaf].context,
                                        .kind = TIMELINE_SAMPLE,
                                    });
     }
@@ -134,16 +132,33 @@ static void add_unsampled(struct naming *naming, uint64_t counted_ns)
     }
 }
 
+/* A new thread's first sample comes only after a whole interval. */
+static void explain_unsampled(const struct outside_sampler *sampler, prof_profile *profile)
+{
+    const uint64_t interval_ns = sampler->events.request.interval_ns;
+    const uint64_t unsampled_ns = profile->heading.cpu_ns - sampler->samples * interval_ns;
+    struct buffer note = {0};
+    if (sampler->ended_threads * interval_ns > unsampled_ns / 4)
+        buffer_printf(&note,
+                      "%s threads or processes ended, and each may have run for up to %s since its last sample "
+                      "or its start. To see more of brief ones, raise hz.",
+                      format_count(sampler->ended_threads).text, format_duration(interval_ns).text);
+    if (!events_see_system_time(&sampler->events))
+        buffer_printf(&note,
+                      "%sTime in the kernel is there, since only root may sample it from outside. Run prof as root, "
+                      "or set kernel.perf_event_paranoid to 1, to see which calls it belongs to.",
+                      note.size ? " " : "");
+    profile_note_on(profile, NOTE_UNSAMPLED, buffer_text(&note));
+    buffer_free(&note);
+}
+
 static void add_notes(const struct outside_sampler *sampler, prof_profile *profile)
 {
     if (sampler->losses > 0)
         profile_note_on(profile, NOTE_UNSAMPLED,
                         "Samples came faster than prof could read them, and some were lost. Lower hz, or raise ulimit "
                         "-l for larger buffers.");
-    if (!events_see_system_time(&sampler->events))
-        profile_note_on(profile, NOTE_UNSAMPLED,
-                        "That is mostly time in the kernel, which only root may sample from outside. Run prof as root, "
-                        "or set kernel.perf_event_paranoid to 1, to see which calls it belongs to.");
+    explain_unsampled(sampler, profile);
     if (sampler->cut_samples <= sampler->truncated_samples / 2)
         return;
     struct buffer note = {0};
@@ -179,7 +194,8 @@ static prof_status fill(struct naming *naming, uint64_t counted_ns)
     const size_t process_count = profile->process_count;
     naming->frames.binaries = naming->prefetch.binaries = module_set_binaries(&naming->sampler->modules);
     naming->jit_names = calloc(process_count, sizeof *naming->jit_names);
-    bool is_done = naming->frames.binaries && naming->jit_names;
+    naming->named = calloc(naming->sampler->stacks.nodes.count + 1, sizeof *naming->named);
+    bool is_done = naming->named && naming->frames.binaries && naming->jit_names;
     if (is_done) {
         naming->time = profile_metric(profile, PROF_METRIC_TIME, false);
         naming->samples = profile_metric(profile, PROF_METRIC_SAMPLES, false);
@@ -187,13 +203,14 @@ static prof_status fill(struct naming *naming, uint64_t counted_ns)
         add_unsampled(naming, counted_ns);
         describe(naming->sampler, profile);
         if (naming->sampler->timeline)
-            add_timeline(naming->sampler, profile);
+            add_timeline(naming);
         add_notes(naming->sampler, profile);
         is_done = frame_table_add_notes(&naming->frames);
     }
     for (size_t i = 0; naming->jit_names && i < process_count; i++)
         perf_map_free(&naming->jit_names[i].map);
     free(naming->jit_names);
+    free(naming->named);
     frame_table_free(&naming->frames);
     free(naming->frames.binaries);
     return is_done ? PROF_OK : fail_no_memory();

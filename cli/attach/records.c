@@ -76,14 +76,15 @@ static void take_sample(struct outside_sampler *sampler, struct live_thread *thr
     /* Inside exec, the registers are still the last program's. */
     if (code_module(frames[0]) == MODULE_NONE && !process->space.has_generated_code)
         return;
-    sampler->truncated_samples += frames[depth - 1] == CODE_TRUNCATED;
-    sampler->cut_samples += frames[depth - 1] == CODE_TRUNCATED && has_run_out;
-    struct stack_key key = {.thread = tasks_context_of(&sampler->tasks, thread)};
-    struct stack_entry *entry = stack_table_find(sampler->stacks, key, frames, depth);
-    entry->values[STACK_SAMPLES]++;
+    const bool is_truncated = frames[depth - 1 - (frames[depth - 1] == CODE_INFERRED)] == CODE_TRUNCATED;
+    sampler->truncated_samples += is_truncated;
+    sampler->cut_samples += is_truncated && has_run_out;
+    uint32_t leaf;
+    sampler->tasks.failed |=
+        !raw_tree_add(&sampler->stacks, tasks_context_of(&sampler->tasks, thread), frames, depth, &leaf);
     if (sampler->timeline)
         sampler->timeline[sampler->samples % sampler->timeline_capacity] =
-            (struct timed_sample){sample.time_ns + sampler->unix_offset_ns, entry};
+            (struct timed_sample){sample.time_ns + sampler->unix_offset_ns, leaf};
     sampler->samples++;
     sampler->own_samples += process->pid == sampler->request.pid;
 }
@@ -233,4 +234,5 @@ void records_take(const struct event_record *record, void *argument)
         take_fork(sampler, thread, (const void *)header, unix_ns);
     else if (header->type == PERF_RECORD_EXIT)
         tasks_end_thread(&sampler->tasks, thread, unix_ns);
+    sampler->ended_threads += header->type == PERF_RECORD_EXIT;
 }

@@ -205,12 +205,12 @@ static prof_status start(struct outside_sampler *sampler)
     if (status != PROF_OK)
         return status;
     sampler->profile = profile_create();
-    sampler->stacks = stack_table_create(options->max_memory);
+    sampler->stacks = raw_tree_open(options->max_memory);
     sampler->timeline_capacity =
         options->timeline == PROF_ON ? options->timeline_memory / sizeof *sampler->timeline : 0;
     sampler->timeline =
         sampler->timeline_capacity ? calloc(sampler->timeline_capacity, sizeof *sampler->timeline) : NULL;
-    if (!sampler->profile || !sampler->stacks || (sampler->timeline_capacity && !sampler->timeline))
+    if (!sampler->profile || (sampler->timeline_capacity && !sampler->timeline))
         return fail_no_memory();
     sampler->profile->process_count = 0;
     sampler->tasks = (struct task_set){
@@ -248,7 +248,6 @@ static void sweep_threads(struct outside_sampler *sampler)
         else
             thread->is_gone = !proc_is_alive(thread->tid);
     }
-    sampler->swept_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
 uint64_t outside_collect(struct outside_sampler *sampler)
@@ -256,8 +255,14 @@ uint64_t outside_collect(struct outside_sampler *sampler)
     sampler->modules.round++;
     read_cpu_time(sampler);
     sampler->losses += !events_read(&sampler->events, records_take, sampler);
-    if (sampler->losses > 0 && clock_ns(CLOCK_MONOTONIC) - sampler->swept_ns > NS_PER_S)
-        sweep_threads(sampler);
+    const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    if (now_ns - sampler->swept_ns > NS_PER_S) {
+        sampler->swept_ns = now_ns;
+        if (sampler->losses > 0)
+            sweep_threads(sampler);
+        /* A thread that ended as it got its events has left no record of that. */
+        sampler->is_followed &= proc_is_alive(sampler->request.pid) || find_live_thread(sampler->request.pid);
+    }
     if (sampler->is_followed && !tasks_find_process(&sampler->tasks, sampler->request.pid)) {
         sampler->is_followed = false;
         sampler->was_taken_away = find_live_thread(sampler->request.pid) != 0;
@@ -289,7 +294,7 @@ void outside_discard(struct outside_sampler *sampler)
     events_close(&sampler->events);
     tasks_end_all(&sampler->tasks, 0);
     module_set_free(&sampler->modules);
-    stack_table_destroy(sampler->stacks);
+    raw_tree_close(&sampler->stacks);
     free(sampler->timeline);
     prof_profile_free(sampler->profile);
     if (sampler->root_folder >= 0)

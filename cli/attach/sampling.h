@@ -4,6 +4,7 @@
  */
 #pragma once
 #include "cli/attach/events.h"
+#include "cli/attach/raw_tree.h"
 #include "cli/attach/tasks.h"
 #include "options/settings.h"
 #include "runtime/stack_table.h"
@@ -15,20 +16,13 @@ struct outside_request {
     bool keeps_arguments;
 };
 
-/* The values of a stack's entry. The last two are set when it is named. */
-enum {
-    STACK_SAMPLES,
-    STACK_NODE,
-    STACK_CONTEXT
-};
-
 struct outside_sampler {
     struct outside_request request;
     struct process_events events;
     struct module_set modules;
     struct task_set tasks;
-    prof_profile *profile;      /* it has the processes and contexts, and gets the stacks at the end */
-    struct stack_table *stacks; /* a key's thread is a context */
+    prof_profile *profile; /* it has the processes and contexts, and gets the stacks at the end */
+    struct raw_tree stacks;
     int root_folder;
     pid_t own_pid; /* the process's, in its own namespace */
     uid_t user;
@@ -36,7 +30,7 @@ struct outside_sampler {
     bool was_taken_away;
 
     uint64_t began_ns, unix_offset_ns; /* on CLOCK_MONOTONIC, and from that to Unix time */
-    uint64_t losses, swept_ns;
+    uint64_t losses, swept_ns, ended_threads;
     bool has_executed;
 
     /* Of the process itself, without its children. */
@@ -46,7 +40,7 @@ struct outside_sampler {
     uint64_t samples, truncated_samples, cut_samples; /* the last are truncated where the kernel's copy ends */
     struct timed_sample {
         uint64_t unix_ns;
-        const struct stack_entry *entry;
+        uint32_t leaf;
     } * timeline; /* a ring of the newest, or NULL */
     size_t timeline_capacity;
     code_id frames[STACK_MAX_FRAMES];

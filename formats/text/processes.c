@@ -12,9 +12,8 @@
 
 #define USUAL_ROWS 15
 
-/* A compiler's command line can fill a screen. Its end names the files. */
-#define COMMAND_HEAD 40
-#define COMMAND_TAIL 70
+/* A compiler's command line can fill a screen. */
+#define LONGEST_COMMAND 100
 
 struct section {
     const struct report *report;
@@ -71,6 +70,36 @@ static void add_pid(struct grid *grid, uint32_t pid)
     grid_cell(grid, text);
 }
 
+/* It has an extension, and is no flag, nor one of the system's or the compiler's temporary files. */
+static bool may_name_own_file(const char *word, size_t length)
+{
+    const char *dot = memrchr(word, '.', length);
+    return word[0] != '-' && !memchr(word, '=', length) && dot && dot > word && dot + 1 < word + length &&
+           !strchr("./", dot[-1]) && !memchr(dot, '/', (size_t)(word + length - dot)) && !path_is_packaged(word) &&
+           !starts_with(word, "/tmp/cc");
+}
+
+/* What tells one run of a compiler from the next is the files, which may be anywhere among its flags. */
+static void append_files(struct buffer *text, const struct profiled_process *process)
+{
+    static const char *const before_other_files[] = {"-I ",  "-MD ",      "-MMD ",     "-MF ",      "-MT ",
+                                                     "-MQ ", "-include ", "-isystem ", "-dumpbase "};
+    struct buffer files = {0};
+    const char *previous = process->arguments;
+    for (const char *word = previous + strcspn(previous, " "); *word++; word += strcspn(word, " ")) {
+        const size_t length = strcspn(word, " ");
+        if (may_name_own_file(word, length) &&
+            !starts_with_any(previous, before_other_files, ARRAY_LENGTH(before_other_files)))
+            buffer_printf(&files, "%s %.*s", files.size ? "" : " ...", (int)length, word);
+        previous = word;
+    }
+    const bool is_telling = files.size > 0 && !strstr(process->arguments, " -c '"); /* a shell's script is not */
+    buffer_append_text(text, is_telling ? process->program : "");
+    buffer_append_clipped(text, is_telling ? files.data : process->arguments, LONGEST_COMMAND);
+    text->failed |= files.failed;
+    buffer_free(&files);
+}
+
 static void append_command(const struct report *report, struct buffer *text, const struct profiled_process *process)
 {
     const char *line = process->arguments;
@@ -79,11 +108,10 @@ static void append_command(const struct report *report, struct buffer *text, con
         process_append_name(text, process);
     else if (length == 0)
         buffer_append_text(text, process->program);
-    else if (report->options->full_names || length <= COMMAND_HEAD + COMMAND_TAIL + strlen(" ... "))
+    else if (report->options->full_names || length <= LONGEST_COMMAND)
         buffer_append_text(text, line);
     else
-        buffer_printf(text, "%.*s ... %s", (int)utf8_cut(line, COMMAND_HEAD), line,
-                      line + utf8_cut(line, length - COMMAND_TAIL));
+        append_files(text, process);
 }
 
 static void write_processes(const struct section *section)

@@ -98,6 +98,7 @@ static void remember_if_passing(struct binary *binary, int error)
 
 static void copy_symbols(const struct dl_phdr_info *object, void *symbols)
 {
+    symbol_table_free(symbols);
     symbol_table_copy(symbols, object);
 }
 
@@ -110,10 +111,8 @@ const struct symbol_table *binary_symbols(struct binary *binary)
         remember_if_passing(binary,
                             search_debug_file(binary->module, binary->path, &binary->file, &binary->debug_file));
     symbol_table_read(&binary->symbols, &binary->file, &binary->debug_file);
-    if (!binary->symbols.symbols && !binary->symbols.failed) {
-        symbol_table_free(&binary->symbols);
+    if (!binary->symbols.symbols && !binary->symbols.failed)
         loaded_visit(binary->module, copy_symbols, &binary->symbols);
-    }
     return &binary->symbols;
 }
 

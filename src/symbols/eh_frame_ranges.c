@@ -106,6 +106,7 @@ static bool read_section(struct range_map *ranges, const struct elf_file *file, 
             !range_map_add(ranges, start, start + description.function_size, 0))
             return false;
     }
+    range_map_sort(ranges);
     return true;
 }
 

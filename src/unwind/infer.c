@@ -24,6 +24,7 @@ struct callee {
     struct frame_state frame;
     bool has_unwind_data;
     bool is_go;
+    bool has_guessed; /* some frame so far was left otherwise than by unwind data or a plain return */
     size_t stack_switches;
 };
 
@@ -212,6 +213,7 @@ OWN_FRAME static enum walk_state leave_by_code(struct callee *callee)
         state = try_caller_or_end(callee, &caller);
     else if (has_return && can_rely_on_doubtful(callee, &caller))
         state = try_caller(callee, &caller);
+    callee->has_guessed |= state != WALK_GOING || epilogue.kind != EPILOGUE_FOUND;
     if (state == WALK_LOST && !epilogue.lacks_frame_pointer)
         state = leave_by_frame_pointer(callee);
     /* Go starts its threads in a function without a frame. */
@@ -246,12 +248,13 @@ static enum walk_state leave(struct callee *callee)
     return check_unwind_data(callee, rule, walk_frame(walk));
 }
 
-/* The current frame has been recorded. */
-static enum walk_state run_with_checks(struct walk *walk)
+/* The current frame has been recorded. `*sound_depth` follows the depth until the first guess. */
+static enum walk_state run_with_checks(struct walk *walk, size_t *sound_depth)
 {
     struct callee callee = {.walk = walk, .unwinder = &walk->unwinder};
     size_t unrecorded = 0;
     for (size_t steps = 0; steps < STEPS_MAX; steps++) {
+        *sound_depth = callee.has_guessed ? *sound_depth : walk->depth;
         enum walk_state state = leave(&callee);
         if (state != WALK_GOING)
             return state != WALK_LOST && unrecorded > 0 ? WALK_TOO_DEEP : state;
@@ -292,11 +295,13 @@ enum walk_state walk_infer(struct walk *walk)
         if (!step_back(walk))
             return WALK_LOST;
     }
-    size_t proven_depth = walk->depth;
+    size_t proven_depth = walk->depth, sound_depth = proven_depth;
     bool met_overhead = walk->met_overhead;
-    enum walk_state state = run_with_checks(walk);
+    enum walk_state state = run_with_checks(walk, &sound_depth);
     if (state == WALK_LOST) {
-        walk->depth = proven_depth;
+        /* Static programs may have no unwind data at all, and an outermost function that never returns. */
+        walk->depth = memory_is_foreign(walk->unwinder.modules) ? sound_depth : proven_depth;
+        walk->has_inferred = walk->depth > proven_depth;
         walk->met_overhead = met_overhead;
     }
     return state;

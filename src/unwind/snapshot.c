@@ -42,6 +42,8 @@ size_t unwind_snapshot_through(const struct stack_snapshot *snapshot, struct mem
     enum walk_state state = walk_run(&walk);
     *has_run_out = copy.has_run_out; /* before inference, which looks further than there is stack */
     size_t depth = walk_finish(&walk, state == WALK_LOST ? walk_infer(&walk) : state);
+    if (frames[depth - 1] == CODE_TRUNCATED && memory_is_foreign(memory) && walk.has_inferred && depth < capacity)
+        frames[depth++] = CODE_INFERRED;
     return walk_as_sample(&walk, depth);
 }
 

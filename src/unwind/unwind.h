@@ -49,7 +49,8 @@ struct stack_snapshot {
  */
 size_t unwind_snapshot(const struct stack_snapshot *snapshot, code_id *frames, size_t capacity);
 
-/* The same, with the modules in `memory`, which may be another process's. Also tells whether the copy was too short. */
+/* The same, with the modules in `memory`, which may be another process's. Also tells whether the copy was too short.
+ * Another process's stack may end with CODE_TRUNCATED and then CODE_INFERRED. */
 struct memory;
 size_t unwind_snapshot_through(const struct stack_snapshot *snapshot, struct memory *memory, code_id *frames,
                                size_t capacity, bool *has_run_out);

@@ -4,6 +4,7 @@
  */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -67,6 +68,22 @@ __attribute__((noinline)) static void with_large_frame(long ms)
     __asm__ volatile("" : : "r"(frame) : "memory");
 }
 
+/* On one CPU, so that it switches straight to each thread and back. */
+__attribute__((noinline)) static void between_threads(long count)
+{
+    cpu_set_t cpus = {0};
+    CPU_SET(sched_getcpu(), &cpus);
+    sched_setaffinity(0, sizeof cpus, &cpus);
+    const long began = cpu_us();
+    for (; count > 0; count--) {
+        for (const long start = cpu_us(); cpu_us() - start < 300;)
+            for (volatile int spins = 0; spins < 20000; spins++)
+                continue;
+        run_thread(do_nothing, 0);
+    }
+    dprintf(STDOUT_FILENO, "between_threads %ld\n", cpu_us() - began);
+}
+
 static void *serve(void *unused);
 
 static void obey(const char *word, const char *text)
@@ -80,6 +97,8 @@ static void obey(const char *word, const char *text)
         with_large_frame(number);
     for (long count = 0; strcmp(word, "threads") == 0 && count < number; count++)
         run_thread(do_nothing, 0);
+    if (strcmp(word, "between") == 0)
+        between_threads(number);
     if (strcmp(word, "child") == 0 && fork() == 0)
         _exit(in_child((void *)number) != NULL);
     wait(NULL);
@@ -98,7 +117,7 @@ static void obey(const char *word, const char *text)
 #endif
 }
 
-static void *serve(void *unused)
+__attribute__((noinline)) static void *serve(void *unused)
 {
     char word[32], text[256];
     while (dprintf(STDOUT_FILENO, "ready\n") > 0 && scanf("%31s %255s", word, text) == 2)
@@ -108,6 +127,6 @@ static void *serve(void *unused)
 
 int main(void)
 {
-    return serve(NULL) != NULL;
+    exit(serve(NULL) != NULL);
 }
 #endif

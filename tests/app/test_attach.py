@@ -19,8 +19,8 @@ NOBODY = ["setpriv", "--reuid", "65534", "--regid", "65534", "--clear-groups"]
 
 
 def build(output, *flags):
-    subprocess.run(["cc", "-O1", "-g", "-pthread", Path(__file__).with_name("outside.c"), "-o", output, *flags],
-                   check=True)
+    subprocess.run(["cc", "-O1", "-g", "-D_GNU_SOURCE", "-pthread", Path(__file__).with_name("outside.c"), "-o", output,
+                    *flags], check=True)
 
 
 def setUpModule():
@@ -100,6 +100,21 @@ class Attaching(OutsideCase):
             self.assertEqual((status_of(program.pid, "Threads"), status_of(program.pid, "TracerPid")), ("1", "0"))
             self.assertEqual(program.finish(), 0)
 
+    def test_brief_threads_take_no_samples_from_their_parent(self):
+        program = self.start(FIXED)
+        profiler = self.attach(program.pid)
+        self.tell(program, "between 300")
+        self.finish(profiler)
+        self.assert_whole(program, "between_threads", "main")
+
+    def test_callers_without_unwind_data_up_to_one_that_never_returns(self):
+        build("bare", "-DSTATIC", "-static", "-g0", "-fno-asynchronous-unwind-tables")
+        program = self.start("./bare")
+        profiler = self.attach(program.pid)
+        self.tell(program, "main 60")
+        self.assertRegex(self.finish(profiler), r";serve;(obey;)?in_main \d+")
+        self.assertIn("in_main", prof("report", "out.pb.gz", "--label", "stack_walk=inferred").stdout)
+
     def test_it_ends_with_the_duration_or_the_process(self):
         program = self.start(FIXED)
         self.assertEqual(prof("attach", str(program.pid), "--duration", "50ms").returncode, 0)
@@ -158,6 +173,19 @@ class Attaching(OutsideCase):
         self.assertRegex(report, r"\[unsampled\] holds .* some were lost")
         self.assertRegex(report, r"\[truncated\] holds .* innermost \d+ KiB")
         self.assertGreater(times("out.pb.gz")[""], 340_000)
+
+    def test_memory_is_bounded_and_totals_stay_right(self):
+        program = self.start(FIXED)
+        profiler = self.attach(program.pid, "--max-memory", "4KiB", "--timeline", "true", "--timeline-memory", "64KiB",
+                               "--hz", "10000")
+        self.tell(program, *["thread 15"] * 30)
+        self.finish(profiler)
+        truth = sum(map(int, program.said["in_thread"]))
+        found = times("out.pb.gz")
+        self.assertGreater(found["[overflow]"], 0)
+        self.assertAlmostEqual(found[""], truth, delta=truth / 3)
+        events = re.search(r"Timeline +([\d,]+) events", prof("report", "out.pb.gz").stdout)[1]
+        self.assertLessEqual(int(events.replace(",", "")), 4097)
 
     @needs_namespaces
     def test_in_another_mount_namespace(self):
@@ -221,6 +249,13 @@ class RunningStatic(OutsideCase):
             self.assert_whole(program, "in_child", "main")
             self.assertEqual([row[2] for row in processes("out.pb.gz")], [f"{path} 'an argument'"] * 2)
         self.assertEqual(prof("run", FIXED, input="exec /bin/false").returncode, 1)
+
+    def test_a_stripped_one_has_a_name_for_each_function(self):
+        subprocess.run(["strip", FIXED, "-o", "stripped"], check=True)
+        prof("run", "-o", "out.folded", "./stripped", input="main 60")
+        symbols = subprocess.run(["nm", FIXED], capture_output=True, text=True).stdout
+        found = times("out.folded")
+        self.assertGreater(found["stripped+0x" + re.search(r"0*(\w+) T in_main", symbols)[1]], 40_000, found)
 
     def test_even_a_killed_one_leaves_its_profile(self):
         program = self.start(PROF, "run", "-o", "out.pb.gz", FIXED)

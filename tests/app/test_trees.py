@@ -71,6 +71,23 @@ class Merging(AppCase):
         self.assertEqual(len(processes("all.pb.gz", "--process", "unlinked", "--process", "true")), 3)
         self.assertRegex(prof("report", "all.pb.gz", "--process", "cc1").stderr, 'no process .*"cc1".*"unlinked"')
 
+    def test_each_process_has_a_track_on_the_timeline(self):
+        self.run_prof("--merge", "-o", "all.pftrace", "--format", "perfetto,text", "sh", "-c",
+                      f"/bin/true brief; {UNLINKED} first=60; :")
+        self.assertEqual(Path("all.pftrace").read_bytes().count(b"lifetime"), 3)
+        self.assertRegex(Path(*set(files("all.*")) - {"all.pftrace"}).read_text(), r"Timeline +\d+ events")
+
+    def test_a_long_command_line_shows_its_files(self):
+        words = ["true", *["-fsome-flag"] * 9, "-I", ".", "-MD", "x.d", "src/parser.c", "-o", "/tmp/ccAbc.s"]
+        self.run_prof("--merge", "-o", "all.pb.gz", *words)
+        self.assertEqual(processes("all.pb.gz")[0][2], "true ... src/parser.c")
+        self.assertEqual(processes("all.pb.gz", "--full-names")[0][2], " ".join(words))
+
+    def test_what_a_killed_run_left_is_removed_by_the_next(self):
+        prof("run", "sh", "-c", "kill -9 $PPID", variables=self.variables)
+        os.utime(*Path("tmp").iterdir(), (0, 0))
+        self.run_prof("true")
+
     def test_without_it_no_file_has_arguments_and_it_is_suggested(self):
         done = self.run_prof("--dir", "many", "sh", "-c", "for n in 1 2 3 4; do /bin/true s3cret; done")
         self.assertIn("prof run --merge", done.stderr)

@@ -1,6 +1,6 @@
 /*
  * Takes its input as a module that holds .eh_frame_hdr, .eh_frame and code, and unwinds through it.
- * The first two bytes say where the pc is. Then it takes the same bytes as a .debug_frame.
+ * The first two bytes say where the pc is. Then it takes the same bytes as a .debug_frame, and as an .eh_frame alone.
  * Seeds: tests/fuzz/unwind_data.seed tests/fuzz/debug_frame.seed
  */
 #include <stdlib.h>
@@ -52,6 +52,32 @@ static void read_as_debug_frame(const uint8_t *data, size_t size, struct stack *
     free(copy);
 }
 
+/* By ELF address, as `prof attach` reads a file to index it. */
+struct file_bytes {
+    struct memory memory;
+    const uint8_t *data;
+};
+
+static bool copy_file(struct memory *memory, uintptr_t address, void *to, size_t size)
+{
+    return memcpy(to, ((struct file_bytes *)memory)->data + address, size);
+}
+
+static void read_without_header(const uint8_t *data, size_t size, struct stack *stack, struct frame_state frame)
+{
+    struct layout layout = {.segment_count = 1, .segments = {{0, size, true}}};
+    struct file_bytes file = {{.copy = copy_file}, data};
+    const struct module_view module = {&file.memory, &layout, 0};
+    struct debug_frame *index = eh_frame_index_create(&module, data[0] % size, size - data[0] % size);
+    layout.eh_frame_index = index;
+    for (size_t row = 0; index && row < index->row_count; row++) {
+        frame.pc = (uintptr_t)index->rows[row].code + 4;
+        struct frame_state caller = frame;
+        step_by_unwind_data(&module, stack, &caller);
+    }
+    free(index);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -69,6 +95,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     read_as_code(&module, &stack, &frame);
     read_as_debug_frame(data, size, &stack, frame);
+    read_without_header(data, size, &stack, frame);
     decode_rule(&module, frame.pc);
     if (step_by_unwind_data(&module, &stack, &frame) && !(frame.known & REGISTER_BIT(CPU_SP)))
         abort();
