@@ -86,6 +86,7 @@ static void add_report(struct run_summary *summary, const struct received_report
 {
     const struct run_report *header = &report->header;
     summary->cpu_ns = add_capped(summary->cpu_ns, header->cpu_ns);
+    summary->slow_count = add_capped(summary->slow_count, header->is_draft ? 0 : header->slow_count);
     summary->upload_count += header->outcome == REPORT_QUEUED;
     if (header->outcome == REPORT_WRITTEN && !header->replaces_draft)
         add_names(summary, &report->text);
@@ -139,6 +140,9 @@ static void print_names(const struct run_summary *summary)
 void run_summary_print_files(const struct run_summary *summary)
 {
     print_names(summary);
+    if (summary->slow_count > 0)
+        complain("%s block%s took longer than --slow. The report says why, under \"Slow blocks\"",
+                 format_count(summary->slow_count).text, plural(summary->slow_count));
     if (summary->failure_count > 0)
         complain("%s profile%s could not be written. %s", format_count(summary->failure_count).text,
                  plural(summary->failure_count), summary->first_failure ? summary->first_failure : "");

@@ -11,7 +11,7 @@ struct run_summary {
     bool merges; /* so that only parts count */
     struct profile_sum sum;
     struct draft *drafts; /* may still be replaced, so not yet in the sum */
-    uint64_t cpu_ns;
+    uint64_t cpu_ns, slow_count;
     size_t file_count, upload_count, failure_count, left_out_count;
     char *latest_names[NAMES_SHOWN]; /* a ring */
     char *first_failure, *why_left_out;

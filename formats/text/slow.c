@@ -79,12 +79,14 @@ static void write_coverage(const struct report *report, const struct slow_block 
     if (block->recorded_ns >= block->event->value / 4 * 3)
         return;
     const struct heading *heading = &report->profile->heading;
-    const char *reason =
-        block->event->start_ns < heading->start_unix_ns ? "it began before this profile"
-        : heading->clock != PROF_CLOCK_WALL             ? "clock=wall would show its waits"
-        : timeline_missing_ns(report->profile, (struct time_range){block->event->start_ns, event_end(block->event)})
-            ? "a larger timeline_memory would keep more"
-            : "the rest was paused, filtered out or not sampled";
+    struct time_range range = {block->event->start_ns, event_end(block->event)};
+    const char *reason = "the rest was not sampled, or was filtered out";
+    if (range.from_ns < heading->start_unix_ns)
+        reason = "it began before this profile";
+    else if (heading->clock != PROF_CLOCK_WALL)
+        reason = "clock=wall would show its waits";
+    else if (timeline_missing_ns(report->profile, range))
+        reason = "the rest was not sampled, or did not fit in timeline_memory";
     buffer_printf(report->out, "      The timeline accounts for only %s of it: %s.\n",
                   format_duration(block->recorded_ns).text, reason);
 }

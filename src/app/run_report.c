@@ -105,6 +105,7 @@ bool run_report_send(struct run_report report, const struct written_files *files
         buffer_append(&record, error.data, error.size);
     for (size_t index = 0; report.outcome == REPORT_WRITTEN && index < files->count; index++)
         buffer_append(&record, files->paths[index], strlen(files->paths[index]) + 1);
+    report.slow_count = profile->timeline.slow_count;
     report.magic = RUN_REPORT_MAGIC;
     report.text_size = record.size - sizeof report;
     struct pprof_options options = {.leaves_out_timeline = report.outcome != REPORT_PART};

@@ -12,7 +12,7 @@
  */
 #define RUN_REPORT_VARIABLE "PROF_RECEIPTS"
 #define RUN_REPORT_FILE "prof-reports"
-#define RUN_REPORT_MAGIC UINT64_C(0x32747270f0666f72)
+#define RUN_REPORT_MAGIC UINT64_C(0x33747270f0666f72)
 
 /* With --merge, the output's name holds this, with the pid of `prof run`. It is written only if no report can be. */
 #define RUN_PART_MARK ".part-%d."
@@ -29,7 +29,8 @@ struct run_report {
     uint64_t magic;
     uint32_t outcome;
     uint16_t is_draft, replaces_draft;
-    uint64_t cpu_ns; /* of the process since its last report, the profiler's own included */
+    uint64_t cpu_ns;     /* of the process since its last report, the profiler's own included */
+    uint64_t slow_count; /* the pprof file may have no timeline */
     uint64_t text_size, pprof_size;
 };
 

@@ -9,7 +9,7 @@
 #define OPEN_BLOCKS 32
 
 struct open_blocks {
-    unsigned depth;
+    atomic_uint depth;
     _Atomic uint64_t starts[OPEN_BLOCKS]; /* in ticks; 0 where none is open */
 };
 
@@ -23,16 +23,25 @@ void open_blocks_prepare(void);
 /* Sets own_open_blocks, unless memory has run out. */
 struct open_blocks *open_blocks_claim(void);
 
+/* Only its thread writes the depth. Returns what it was. */
+static inline unsigned open_blocks_step(struct open_blocks *open, unsigned step)
+{
+    unsigned depth = atomic_load_explicit(&open->depth, memory_order_relaxed);
+    atomic_store_explicit(&open->depth, depth + step, memory_order_relaxed);
+    return depth;
+}
+
 static inline void block_began(uint64_t start_ticks)
 {
     struct open_blocks *open = own_open_blocks;
     if (open || (open = open_blocks_claim()))
-        atomic_store_explicit(&open->starts[open->depth++ % OPEN_BLOCKS], start_ticks, memory_order_relaxed);
+        atomic_store_explicit(&open->starts[open_blocks_step(open, 1) % OPEN_BLOCKS], start_ticks,
+                              memory_order_relaxed);
 }
 
 static inline void block_ended(void)
 {
     struct open_blocks *open = own_open_blocks;
     if (open)
-        atomic_store_explicit(&open->starts[--open->depth % OPEN_BLOCKS], 0, memory_order_relaxed);
+        atomic_store_explicit(&open->starts[(open_blocks_step(open, -1u) - 1) % OPEN_BLOCKS], 0, memory_order_relaxed);
 }

@@ -14,6 +14,7 @@ static void forget_open_blocks(struct thread *thread)
         own_open_blocks = NULL;
     for (size_t index = 0; index < OPEN_BLOCKS; index++)
         open->starts[index] = 0;
+    open->depth = 0;
 }
 
 void open_blocks_prepare(void)
@@ -198,7 +199,9 @@ static void send_notes(struct timeline_recording *timeline, struct raw_sink *sin
 {
     struct event_ring *ring = &timeline->ring;
     if ((timeline->resets ? atomic_exchange(&ring->lost, 0) : ring->lost) || timeline->lacked_memory)
-        sink->note_on(sink, NOTE_LOST, "Some events are missing from the timeline, because memory for them ran out.");
+        sink->note_on(
+            sink, NOTE_LOST,
+            "Some events are missing from the timeline, because there was no room for them; raise timeline_memory.");
     if (timeline->resets ? atomic_exchange(&ring->was_thinned, false) : ring->was_thinned)
         sink->note_on(sink, NOTE_LOST,
                       "So much happened during a slow block that only a part of it was kept, the longer spans first; "

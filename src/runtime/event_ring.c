@@ -45,7 +45,8 @@ void ring_open(struct event_ring *ring, size_t memory, uint64_t slow_ticks)
 {
     ring->slow_ticks = slow_ticks;
     ring->chunk_count = ring->capacity = memory / CHUNK_BYTES;
-    ring->shared_mask = ring->capacity >= 4 * SHARED_WRITERS ? SHARED_WRITERS - 1 : 3;
+    ring->shared_count = ring->capacity / 4 < SHARED_WRITERS ? ring->capacity / 4 : SHARED_WRITERS;
+    ring->shared_mask = ring->shared_count >= USUAL_SHARED_WRITERS ? USUAL_SHARED_WRITERS - 1 : 3;
     size_t slab_chunks = (ring->capacity + RING_SLABS - 1) / RING_SLABS;
     ring->slab_chunks = slab_chunks > LEAST_SLAB_CHUNKS ? slab_chunks : LEAST_SLAB_CHUNKS;
 }
@@ -343,10 +344,9 @@ static bool add_with(struct event_ring *ring, struct ring_writer *writer, struct
 
 void ring_add_slowly(struct event_ring *ring, struct ring_event event, uint64_t detail)
 {
-    const size_t mask = ring->shared_mask;
     bool is_added = false;
-    for (size_t tries = 0; tries <= mask; tries++) {
-        size_t index = (tag_context(event.tag).thread + tries) & mask;
+    for (size_t tries = 0; tries < ring->shared_count; tries++) {
+        size_t index = ((tag_context(event.tag).thread & ring->shared_mask) + tries) % ring->shared_count;
         if (atomic_exchange_explicit(&ring->shared[index].is_taken, true, memory_order_acquire))
             continue;
         is_added = add_with(ring, &ring->shared[index].writer, event, detail);

@@ -65,7 +65,9 @@ static inline uint64_t ring_event_end(const struct ring_event *event)
 
 #define CHUNK_BYTES 4096u
 #define RING_SLABS 256
-#define SHARED_WRITERS ((size_t)16)
+/* Each that is used holds a chunk, so threads keep to the first few. The rest are for when those have lost the CPU. */
+#define USUAL_SHARED_WRITERS 16
+#define SHARED_WRITERS 256
 #define MOST_SLOW_BLOCKS 128
 
 /* Start from {0}. One thread uses it at a time, and never from a handler that has interrupted its own use. */
@@ -85,7 +87,7 @@ struct event_ring {
         struct ring_writer writer;
     } shared[SHARED_WRITERS];
 
-    size_t shared_mask; /* a small ring uses fewer */
+    size_t shared_count, shared_mask; /* a small ring uses fewer */
     uint64_t slow_ticks;
     size_t capacity, slab_chunks; /* in chunks */
     _Atomic size_t chunk_count;   /* under the capacity once a mapping has failed */

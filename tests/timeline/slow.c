@@ -125,6 +125,24 @@ START_TEST(passes_of_a_repeated_scope_are_watched)
 }
 END_TEST
 
+static void run_sparse_pass(int number)
+{
+    PROFILE_SCOPE("sparse.pb.gz", .slow = SLOW_NS, .hz = 2);
+    do_frame(number);
+    if (number == 20)
+        prof_flush();
+}
+
+START_TEST(the_search_for_overdue_blocks_goes_on_between_passes)
+{
+    for (int number = 1; number <= 20; number++) {
+        run_sparse_pass(number);
+        nap_ns(number > 10 ? SLOW_NS : 0);
+    }
+    assert_frames_are_explained(load_profile("sparse.pb.gz"), "run_sparse_pass");
+}
+END_TEST
+
 static uint64_t slow_passes(const prof_profile *profile)
 {
     uint64_t count = 0;
@@ -260,6 +278,7 @@ void add_slow_tests(Suite *suite)
     tcase_add_test(tests, the_rate_falls_again_and_the_totals_stay_right);
     tcase_add_test(tests, labels_are_watched);
     tcase_add_test(tests, passes_of_a_repeated_scope_are_watched);
+    tcase_add_test(tests, the_search_for_overdue_blocks_goes_on_between_passes);
     tcase_add_test(tests, a_scope_around_other_blocks_is_slow_only_once_it_repeats);
     tcase_add_test(tests, a_slow_block_and_the_other_threads_outlast_the_ring);
     tcase_add_test(tests, each_period_has_its_own);

@@ -88,7 +88,7 @@ static inline void add_cpu_sample(struct recording *recording, struct sampled_th
 static inline void add_cpu_event(struct recording *recording, struct sampled_thread *thread, uint32_t source,
                                  const struct stack_entry *entry, uint64_t weight_ns, uint64_t ago_ns)
 {
-    if (!recording->timeline)
+    if (!recording->timeline || entry->frames[0] == CODE_OVERHEAD)
         return;
     add_event(recording, source, entry, STATE_RUNNING, weight_ns, ago_ns);
     thread->last_entry = entry;

@@ -21,7 +21,7 @@ static uint64_t due_ns(const struct recording *recording)
 
 uint64_t overdue_search_interval(const struct recording *recording)
 {
-    return open_blocks_exist ? greater(due_ns(recording) / 2, SHORTEST_SEARCH_INTERVAL_NS) : UINT64_MAX;
+    return greater(due_ns(recording) / 2, SHORTEST_SEARCH_INTERVAL_NS);
 }
 
 static struct density find_density(const struct recording *recording, const struct sampled_thread *thread)

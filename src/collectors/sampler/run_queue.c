@@ -8,6 +8,9 @@
 /* A delay of less than this part of a round is not worth a look at /proc's longer file. */
 #define NEGLIGIBLE_PART 20
 
+#define PIECES_IN_SLOW_BLOCK 4
+#define MOST_PIECES 32
+
 /* The second of three numbers. The kernel adds to it when the thread gets a CPU. */
 static bool read_run_delay(const struct sampled_thread *thread, uint64_t *ns)
 {
@@ -80,10 +83,15 @@ static void add_queueing_event(struct recording *recording, struct sampled_threa
         return;
     const struct stack_entry *entry = thread->last_source == recording->source ? thread->last_entry : view->wait;
     const code_id unsampled = CODE_UNSAMPLED;
-    if (!entry)
+    if (!entry || entry->frames[0] == CODE_OVERHEAD)
         entry = stack_table_find(
             recording->table, (struct stack_key){thread_identity_of(thread->entry), 0, SAMPLE_RUNNING}, &unsampled, 1);
-    add_event(recording, recording->source, entry, STATE_QUEUED, view->unplaced_ns, 0);
+    /* Where CPUs are short, so are the wall sampler's turns, and a whole block may lie between two. */
+    uint64_t slow_ns = recording->settings->slow_ns;
+    uint64_t pieces = slow_ns ? lesser(1 + view->unplaced_ns * PIECES_IN_SLOW_BLOCK / slow_ns, MOST_PIECES) : 1;
+    for (uint64_t piece = pieces; piece-- > 0;)
+        add_event(recording, recording->source, entry, STATE_QUEUED, view->unplaced_ns / pieces,
+                  weight_ns / pieces * piece);
     view->unplaced_ns = 0;
 }
 

@@ -90,6 +90,7 @@ struct sampled_thread {
 
     _Atomic uint64_t dense_interval_ns; /* while it has a block that is overdue, or else 0: see overdue.h */
     atomic_bool is_armed_densely;
+    bool is_watched; /* the wall sampler's own: it has something to undo when the block ends */
 
     /* Under the registry's lock. */
     bool was_attached;

@@ -39,6 +39,7 @@ static struct {
     uint64_t due_ns;           /* of the next; it wakes in between to watch blocks */
     uint64_t cost_ns;          /* of a recent one */
     uint64_t overdue_until_ns; /* some thread has an overdue block */
+    uint64_t search_ns;        /* see overdue_search_interval */
     uint64_t random;
     unsigned idle;
 } rounds;
@@ -251,21 +252,34 @@ static uint64_t watch_thread(struct recording *recording, struct sampled_thread 
     return lesser(view->look_due_ns - now_ns, density.changes_in_ns);
 }
 
-/* Returns how soon to do it again, which is UINT64_MAX if no block is watched. */
-static uint64_t watch_blocks(void)
+/* Most threads of a large pool are in no block, and are passed over without the lock. */
+static bool may_need_watching(struct sampled_thread *thread, uint64_t now_ns)
 {
-    uint64_t sleep_ns = UINT64_MAX;
-    bool is_watching = true;
+    const struct open_blocks *open = thread_part_of(thread->entry, &open_blocks_part);
+    return open->depth != 0 || thread->is_watched || now_ns < rounds.overdue_until_ns;
+}
+
+/* Returns how soon to do it again. The search goes on between passes, as the rounds do. */
+static uint64_t watch_blocks(uint64_t now_ns)
+{
+    if (!open_blocks_exist)
+        return UINT64_MAX;
+    thread_registry_lock();
+    const struct recording *resumed = wanting_recording();
+    bool is_watching = resumed && resumed->settings->slow_ns;
+    if (resumed)
+        rounds.search_ns = is_watching ? overdue_search_interval(resumed) : UINT64_MAX;
+    thread_registry_unlock();
+    uint64_t sleep_ns = rounds.search_ns;
     FOR_EACH_SAMPLED_THREAD(thread) {
+        if (!is_watching || !may_need_watching(thread, now_ns))
+            continue;
         thread_registry_lock();
         struct recording *recording = wanting_recording();
-        is_watching = recording && recording->settings->slow_ns && open_blocks_exist;
-        uint64_t wanted_ns = is_watching && thread->recorded ? watch_thread(recording, thread) : UINT64_MAX;
-        uint64_t search_ns = is_watching ? overdue_search_interval(recording) : UINT64_MAX;
+        if (recording && recording->settings->slow_ns && thread->recorded)
+            sleep_ns = lesser(sleep_ns, watch_thread(recording, thread));
+        thread->is_watched = thread->wall.looked_at_ns || thread->dense_interval_ns;
         thread_registry_unlock();
-        if (!is_watching)
-            break;
-        sleep_ns = lesser(sleep_ns, lesser(wanted_ns, search_ns));
     }
     return sleep_ns;
 }
@@ -309,7 +323,7 @@ static uint64_t take_step(void *unused)
         sleep_ns = rounds.interval_ns / 2 + random_below(&rounds.random, rounds.interval_ns);
     }
     rounds.due_ns = now_ns + sleep_ns;
-    sleep_ns = lesser(sleep_ns, watch_blocks());
+    sleep_ns = lesser(sleep_ns, watch_blocks(now_ns));
     return greater(sleep_ns, (DUTY_CYCLE - 1) * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before));
 }
 
@@ -329,6 +343,7 @@ prof_status wall_sampler_acquire(void)
         libc_waits_prepare();
         wait_files_watch();
         rounds.last_ns = rounds.due_ns = 0;
+        rounds.search_ns = UINT64_MAX;
         rounds.interval_ns = DENSEST_INTERVAL_NS;
         rounds.random = clock_ns(CLOCK_MONOTONIC);
         prof_status status = background_start("prof-sampler", take_step, NULL, &wall_thread);
