@@ -1,5 +1,6 @@
 /* prof attach: a process that is running already, sampled from outside. */
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -13,6 +14,8 @@
 #include "formats/values.h"
 #include "options/quantity.h"
 #include "runtime/clock.h"
+
+#define CHILDREN_TEXT_SHOWN 80
 
 static const struct flag duration_flag = {
     .name = "duration",
@@ -42,8 +45,8 @@ static prof_status find_process(const char *word, pid_t *pid)
     if (!is_digit(word[0]) || *end || number <= 0 || number > INT32_MAX)
         return fail(PROF_ERR_INVALID, "'%s' is not a process id; `pidof NAME` finds one", word);
     *pid = (pid_t)proc_number(proc_path((pid_t)number, "status").text, "\nTgid:");
-    if (proc_number("/proc/self/status", "\nTgid:") != getpid())
-        return fail(PROF_ERR_UNAVAILABLE, "prof attach needs /proc, mounted for the pid namespace that it runs in");
+    if (proc_check_mounted() != PROF_OK)
+        return PROF_ERR_UNAVAILABLE;
     if (*pid == getpid())
         return fail(PROF_ERR_INVALID, "Process %ld is this command itself", number);
     if (*pid > 0)
@@ -90,6 +93,21 @@ static void sample_until_stopped(struct outside_sampler *sampler, uint64_t durat
     }
 }
 
+/* The master of a prefork server does none of its work. */
+static void mention_children(pid_t pid)
+{
+    char name[32];
+    struct buffer children = {0}, shown = {0};
+    snprintf(name, sizeof name, "task/%d/children", pid);
+    if (proc_read(pid, name, &children) == 0 && children.size > 0) {
+        buffer_truncate(&children, children.size - 1);
+        buffer_append_clipped(&shown, children.data, CHILDREN_TEXT_SHOWN);
+        complain("The children that it has already are not sampled: %s", buffer_text(&shown));
+    }
+    buffer_free(&children);
+    buffer_free(&shown);
+}
+
 static prof_status record(pid_t pid, const char *program, const struct settings *settings, uint64_t duration_ns,
                           prof_profile **profile)
 {
@@ -103,6 +121,7 @@ static prof_status record(pid_t pid, const char *program, const struct settings 
         complain("Sampling %s (pid %d) until it ends, or Ctrl-C", program, pid);
     else
         complain("Sampling %s (pid %d) for %s", program, pid, format_duration(duration_ns).text);
+    mention_children(pid);
     sample_until_stopped(sampler, duration_ns);
     if (!sampler->is_followed)
         complain(sampler->was_taken_away ? "The process has become a privileged program, which ends the profile"

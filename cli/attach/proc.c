@@ -75,6 +75,14 @@ void proc_read_name(pid_t tid, char name[TASK_NAME_SIZE])
     buffer_free(&text);
 }
 
+prof_status proc_check_mounted(void)
+{
+    if (proc_number("/proc/self/status", "\nTgid:") == getpid())
+        return PROF_OK;
+    return fail(PROF_ERR_UNAVAILABLE,
+                "Sampling from outside needs /proc, mounted for the pid namespace that prof runs in");
+}
+
 prof_status proc_check_access(pid_t pid, pid_t tid)
 {
     int maps = open(proc_path(tid, "maps").text, O_RDONLY | O_CLOEXEC);

@@ -25,6 +25,9 @@ bool proc_is_alive(pid_t tid);
 
 void proc_read_name(pid_t tid, char name[TASK_NAME_SIZE]);
 
+/* Whether /proc is there, and has the ids that our system calls take. */
+prof_status proc_check_mounted(void);
+
 /* Whether we may look into it. If not, the error says why, and who may. */
 prof_status proc_check_access(pid_t pid, pid_t tid);
 

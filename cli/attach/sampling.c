@@ -228,7 +228,9 @@ prof_status outside_start(struct outside_request request, struct outside_sampler
         return fail_no_memory();
     sampler->request = request;
     sampler->root_folder = -1;
-    prof_status status = start(sampler);
+    prof_status status = proc_check_mounted();
+    if (status == PROF_OK)
+        status = start(sampler);
     if (status == PROF_OK)
         *result = sampler;
     else

@@ -68,20 +68,28 @@ __attribute__((noinline)) static void with_large_frame(long ms)
     __asm__ volatile("" : : "r"(frame) : "memory");
 }
 
+/* Less than the time between two samples. */
+__attribute__((noinline)) static long in_turn(void)
+{
+    const long began = cpu_us();
+    while (cpu_us() - began < 300)
+        for (volatile int count = 0; count < 50000; count++)
+            continue;
+    return cpu_us() - began;
+}
+
 /* On one CPU, so that it switches straight to each thread and back. */
 __attribute__((noinline)) static void between_threads(long count)
 {
     cpu_set_t cpus = {0};
     CPU_SET(sched_getcpu(), &cpus);
     sched_setaffinity(0, sizeof cpus, &cpus);
-    const long began = cpu_us();
+    long total_us = 0;
     for (; count > 0; count--) {
-        for (const long start = cpu_us(); cpu_us() - start < 300;)
-            for (volatile int spins = 0; spins < 20000; spins++)
-                continue;
+        total_us += in_turn();
         run_thread(do_nothing, 0);
     }
-    dprintf(STDOUT_FILENO, "between_threads %ld\n", cpu_us() - began);
+    dprintf(STDOUT_FILENO, "in_turn %ld\n", total_us);
 }
 
 static void *serve(void *unused);

@@ -103,9 +103,9 @@ class Attaching(OutsideCase):
     def test_brief_threads_take_no_samples_from_their_parent(self):
         program = self.start(FIXED)
         profiler = self.attach(program.pid)
-        self.tell(program, "between 300")
+        self.tell(program, "between 600")
         self.finish(profiler)
-        self.assert_whole(program, "between_threads", "main")
+        self.assert_whole(program, "in_turn", "main")
 
     def test_callers_without_unwind_data_up_to_one_that_never_returns(self):
         build("bare", "-DSTATIC", "-static", "-g0", "-fno-asynchronous-unwind-tables")
@@ -127,6 +127,23 @@ class Attaching(OutsideCase):
         self.assertLess(times("out.pb.gz")[""], 1.3 * int(program.said["in_main"][0]))
         self.assertRegex(prof("report", "out.pb.gz").stdout, r"Timeline +\d\d+ events")
         self.assertEqual(len(files("out.*")), 3)
+
+    def test_earlier_children_are_named_as_left_out(self):
+        shell = self.start("sh", "-c", f"{FIXED}; :")
+        self.assertRegex(prof("attach", str(shell.pid), "--duration", "1ms").stderr, r"already are not sampled: \d+\n")
+
+    @needs_root
+    def test_it_says_when_the_kernel_takes_the_events_away(self):
+        os.chmod(".", 0o755)
+        os.chown(shutil.copy(FIXED, "strong"), 65534, 65534)
+        os.chmod("strong", 0o4755)
+        program = self.start(FIXED)
+        profiler = self.attach(program.pid)
+        self.tell(program, "main 60", "exec ./strong")
+        if "\t65534" not in re.search("Uid:.*", Path(f"/proc/{program.pid}/status").read_text())[0]:
+            self.skipTest("set-user-id has no effect here")
+        self.assertEqual(profiler.wait(), 0)
+        self.assertIn("executed a program that is set-user-id", prof("report", "out.pb.gz").stdout)
 
     def test_libraries_that_come_and_go_and_a_new_program(self):
         program = self.start(DYNAMIC)
