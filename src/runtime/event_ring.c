@@ -13,6 +13,8 @@
 /* A chunk with more events left in it is passed over. */
 #define MOST_LEFT (CHUNK_EVENTS * 3 / 4)
 
+#define SIFTS_IN_A_ROW 16
+
 /* In an event that was read and removed. */
 #define TAG_REMOVED UINT64_C(1)
 
@@ -150,7 +152,7 @@ void ring_keep_slow(struct event_ring *ring, struct ring_event block, uint64_t n
 
 /* ---- What stays in a chunk that is reused ---- */
 
-/* The slow blocks that may overlap a chunk's events. */
+/* The slow blocks that may overlap a chunk's events, the longest first. */
 struct candidates {
     uint8_t slots[MOST_SLOW_BLOCKS];
     size_t count;
@@ -163,6 +165,14 @@ static bool overlaps(const struct slow_slot *slot, uint64_t from, uint64_t to)
     return value != 0 && from <= start + value && to >= start;
 }
 
+static void add_candidate(const struct event_ring *ring, struct candidates *candidates, size_t slot)
+{
+    size_t at = candidates->count++;
+    for (; at > 0 && ring->slow[candidates->slots[at - 1]].value < ring->slow[slot].value; at--)
+        candidates->slots[at] = candidates->slots[at - 1];
+    candidates->slots[at] = (uint8_t)slot;
+}
+
 static void find_candidates(const struct event_ring *ring, const struct chunk *chunk, struct candidates *candidates)
 {
     uint64_t oldest = UINT64_MAX, slow_until = ring->slow_until;
@@ -171,19 +181,16 @@ static void find_candidates(const struct event_ring *ring, const struct chunk *c
         oldest = chunk->events[index].start < oldest ? chunk->events[index].start : oldest;
     for (size_t index = 0; oldest <= slow_until && index < MOST_SLOW_BLOCKS; index++)
         if (overlaps(&ring->slow[index], oldest, chunk->newest))
-            candidates->slots[candidates->count++] = (uint8_t)index;
+            add_candidate(ring, candidates, index);
 }
 
 static struct slow_slot *longest_around(struct event_ring *ring, const struct candidates *candidates,
                                         const struct ring_event *event)
 {
-    struct slow_slot *longest = NULL;
-    for (size_t index = 0; index < candidates->count; index++) {
-        struct slow_slot *slot = &ring->slow[candidates->slots[index]];
-        if (overlaps(slot, event->start, ring_event_end(event)) && (!longest || slot->value > longest->value))
-            longest = slot;
-    }
-    return longest;
+    for (size_t index = 0; index < candidates->count; index++)
+        if (overlaps(&ring->slow[candidates->slots[index]], event->start, ring_event_end(event)))
+            return &ring->slow[candidates->slots[index]];
+    return NULL;
 }
 
 /* Whether it could be a visible part of a block of this length. */
@@ -197,14 +204,22 @@ static int64_t eighths_of_ring(const struct event_ring *ring, size_t eighths)
     return (int64_t)(ring->chunk_count * CHUNK_EVENTS * eighths / 8);
 }
 
-/* Slow blocks share three eighths of the ring. One may fill a quarter of that, and the shortest make way. */
-static bool takes_room(struct event_ring *ring, struct slow_slot *block, const struct ring_event *event)
+/*
+ * Slow blocks share three eighths of the ring. One may fill a quarter of that, and the shortest make way. Where blocks
+ * overlap, the events of one that has gone stay for the others uncounted, so what is really left has a limit too.
+ */
+static bool stays_for(struct event_ring *ring, struct slow_slot *block, const struct ring_event *event)
 {
     const int64_t room = eighths_of_ring(ring, 3);
-    if (block->kept >= (matters_to(event, block->value) ? room / 4 : room / 8)) {
-        ring->was_thinned = true;
+    const bool matters = matters_to(event, block->value), is_counted = event->tag & TAG_IS_KEPT;
+    if (ring->left > eighths_of_ring(ring, matters ? 5 : 4) ||
+        (!is_counted && block->kept >= (matters ? room / 4 : room / 8))) {
+        if (!ring->was_thinned)
+            ring->was_thinned = true;
         return false;
     }
+    if (is_counted)
+        return true;
     block->kept++;
     unsigned version = 0;
     struct slow_slot *shortest = ++ring->kept > room ? shortest_slot(ring, 1, &version) : NULL;
@@ -231,7 +246,7 @@ static void keep_for_slow_blocks(struct event_ring *ring, struct chunk *chunk, u
         if (event->tag == TAG_REMOVED)
             continue;
         struct slow_slot *block = longest_around(ring, &candidates, event);
-        if (block && (event->tag & TAG_IS_KEPT || takes_room(ring, block, event)))
+        if (block && stays_for(ring, block, event))
             event->tag |= TAG_IS_KEPT;
         else if (!block && is_young(ring, event, now))
             chunk->young++;
@@ -242,28 +257,45 @@ static void keep_for_slow_blocks(struct event_ring *ring, struct chunk *chunk, u
     }
 }
 
+enum effort {
+    SIFT_ONLY_IF_NOT_FULL,
+    SIFT_IF_ANY_MAY_GO,
+    KEEP_NOTHING,
+};
+
 /* Returns whether the chunk has room enough to be written to. */
-static bool make_room(struct event_ring *ring, struct chunk *chunk, uint64_t now, bool keeps_nothing)
+static bool make_room(struct event_ring *ring, struct chunk *chunk, uint64_t now, enum effort effort)
 {
     if (chunk->newest == 0)
         return true;
-    if (chunk->left > MOST_LEFT && chunk->young == 0 && chunk->evictions == ring->evictions && !keeps_nothing)
+    bool may_any_go = chunk->young > 0 || chunk->evictions != ring->evictions;
+    if (chunk->left > MOST_LEFT && effort <= (may_any_go ? SIFT_ONLY_IF_NOT_FULL : SIFT_IF_ANY_MAY_GO))
         return false;
     raise_to(&ring->dropped_until, chunk->newest);
-    if (keeps_nothing && chunk->left > chunk->young)
+    if (effort == KEEP_NOTHING && chunk->left > chunk->young)
         ring->was_thinned = true;
-    if (chunk->young)
-        ring->young -= chunk->young;
+    const int were_left = chunk->left, were_young = chunk->young;
     chunk->left = chunk->young = 0;
     chunk->evictions = ring->evictions;
     race_checker_look_away();
-    if (ring->slow_ticks != UINT64_MAX && !keeps_nothing)
+    if (ring->slow_ticks != UINT64_MAX && effort != KEEP_NOTHING)
         keep_for_slow_blocks(ring, chunk, now);
-    if (chunk->young)
-        ring->young += chunk->young;
     memset(&chunk->events[chunk->left], 0, (CHUNK_EVENTS - chunk->left) * sizeof *chunk->events);
     race_checker_look_back();
+    if (chunk->left != were_left)
+        ring->left += chunk->left - were_left;
+    if (chunk->young != were_young)
+        ring->young += chunk->young - were_young;
     return chunk->left <= MOST_LEFT;
+}
+
+/* A long run of full chunks must not stall one writer, so each turn of the ring sifts only some of them. */
+static enum effort effort_for(size_t tries, uint64_t hand, size_t count)
+{
+    if (tries >= 2 * count)
+        return KEEP_NOTHING;
+    bool has_turn = (hand % count + hand / count) % SIFTS_IN_A_ROW == 0;
+    return tries < SIFTS_IN_A_ROW || has_turn ? SIFT_IF_ANY_MAY_GO : SIFT_ONLY_IF_NOT_FULL;
 }
 
 /* ---- Writing ---- */
@@ -276,7 +308,7 @@ static struct ring_event *take_chunk(struct event_ring *ring, uint64_t now)
         struct chunk *chunk = chunk_at(ring, hand % count);
         if (!chunk || !atomic_compare_exchange_strong(&chunk->state, &(unsigned){0}, CHUNK_CLAIMED))
             continue;
-        bool has_room = hand >= chunk->due && make_room(ring, chunk, now, tries >= 2 * count);
+        bool has_room = hand >= chunk->due && make_room(ring, chunk, now, effort_for(tries, hand, count));
         struct ring_event *place = &chunk->events[chunk->left];
         atomic_store_explicit(&chunk->state, has_room ? CHUNK_OWNED : 0, memory_order_release);
         if (has_room)

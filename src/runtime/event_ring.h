@@ -97,6 +97,7 @@ struct event_ring {
     _Atomic size_t owned;           /* chunks that writers of their own hold */
     _Atomic uint64_t dropped_until; /* every event that ended later is still here */
     _Atomic uint64_t lost;          /* events that found no chunk at all */
+    _Atomic int64_t left;           /* events that stayed in chunks */
     _Atomic int64_t kept, young;    /* events that stay for slow blocks, and for blocks that may yet be slow */
 
     struct slow_slot slow[MOST_SLOW_BLOCKS];

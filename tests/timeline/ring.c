@@ -164,6 +164,19 @@ START_TEST(when_room_is_short_the_longest_block_keeps_its_events_and_the_ring_go
 }
 END_TEST
 
+START_TEST(slow_blocks_that_overlap_leave_the_ring_room)
+{
+    struct ring_writer writer = {0};
+    ring_open(&ring, MEMORY, 100);
+    for (uint64_t now = 1000; now < 60 * PLACES; now = put_spans(&writer, now, 100)) {
+        ring_keep_slow(&ring, span(now - 900, 600 + now * 7919 % 300, 2), now - 900);
+        if (now > 2 * PLACES && now - ring.dropped_until < PLACES / 4)
+            ck_abort_msg("it reaches back over %lu events", now - ring.dropped_until);
+    }
+    ck_assert_uint_eq(ring.lost, 0);
+}
+END_TEST
+
 START_TEST(a_block_that_is_longer_than_the_ring_keeps_its_long_spans)
 {
     struct ring_writer writer = {0};
@@ -240,6 +253,7 @@ void add_ring_tests(Suite *suite)
     tcase_add_test(tests, what_happened_during_a_slow_block_outlasts_many_turns);
     tcase_add_test(tests, of_too_many_slow_blocks_the_longest_stay);
     tcase_add_test(tests, when_room_is_short_the_longest_block_keeps_its_events_and_the_ring_goes_on);
+    tcase_add_test(tests, slow_blocks_that_overlap_leave_the_ring_room);
     tcase_add_test(tests, a_block_that_is_longer_than_the_ring_keeps_its_long_spans);
     tcase_add_loop_test(tests, reading_goes_on_beside_writers, 0, 2);
 }
