@@ -47,8 +47,12 @@ internal_library = static_library('prof-internal', prof_sources, hot_path_source
   override_options: ['b_lto=false'],
   pic: true,
 )
+reader_library = static_library('prof-readers', reader_sources,
+  c_args: strict_warnings,
+  include_directories: source_include,
+)
 internal_dep = declare_dependency(
-  link_with: internal_library,
+  link_with: [reader_library, internal_library],
   include_directories: source_include,
   dependencies: prof_dependencies,
 )

@@ -34,13 +34,19 @@ static bool exists_as(const char *path, const struct format *format)
 static bool is_wanted(const char *path)
 {
     const struct format *own = formats_for_path(path), *better;
-    for (size_t i = 0; own->read && i < ARRAY_LENGTH(preferred_formats); i++) {
+    for (size_t i = 0; !own->recognises_unreadable && i < ARRAY_LENGTH(preferred_formats); i++) {
         if (strcmp(own->name, preferred_formats[i]) == 0)
             return true;
-        if (formats_find(preferred_formats[i], &better) == PROF_OK && better->read && exists_as(path, better))
+        if (formats_find(preferred_formats[i], &better) == PROF_OK && exists_as(path, better))
             return false;
     }
     return false;
+}
+
+/* The folded stacks of a process that recorded nothing. */
+static bool is_idle(const char *path, const struct stat *file)
+{
+    return file->st_size == 0 && strcmp(formats_for_path(path)->name, "folded") == 0;
 }
 
 static int by_name(const void *one, const void *other)
@@ -61,7 +67,7 @@ static prof_status list_entry(const char *folder, const char *name, struct buffe
         status = errno == ENOENT ? PROF_OK : fail_errno(PROF_ERR_IO, errno, "Can't read %s", path.data);
     else if (status == PROF_OK && S_ISDIR(file.st_mode))
         status = list_folder(path.data, paths);
-    else if (status == PROF_OK && S_ISREG(file.st_mode) && is_wanted(path.data))
+    else if (status == PROF_OK && S_ISREG(file.st_mode) && is_wanted(path.data) && !is_idle(path.data, &file))
         buffer_append(paths, path.data, path.size + 1);
     buffer_free(&path);
     return status;

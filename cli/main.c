@@ -15,8 +15,9 @@ static const struct command *const commands[] = {
 static void append_overview(struct buffer *out)
 {
     buffer_append_text(out, "usage: prof COMMAND [FLAGS] [FILE...]\n\n"
-                            "Records and examines profiles. Reads pprof files and folded stacks, from libprof\n"
-                            "or from other profilers. Use - as a FILE to read standard input.\n\n"
+                            "Records and examines profiles. Reads pprof files, its own pages, the output of\n"
+                            "perf script, callgrind files and folded stacks. Use - as a FILE to read\n"
+                            "standard input.\n\n"
                             "Commands:\n");
     for (size_t i = 0; i < ARRAY_LENGTH(commands); i++)
         buffer_printf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);

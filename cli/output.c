@@ -45,7 +45,7 @@ static bool is_read_with_folder(const char *path, const char *folder)
     char *own = strndup(path, (size_t)folder_length(path));
     char *inner = own ? realpath(own, NULL) : NULL, *outer = realpath(folder, NULL);
     const char *rest = inner && outer ? after_prefix(inner, outer) : NULL;
-    bool is_read = rest && (!*rest || *rest == '/') && formats_for_path(path)->read;
+    bool is_read = rest && (!*rest || *rest == '/') && !formats_for_path(path)->recognises_unreadable;
     free(own);
     free(inner);
     free(outer);

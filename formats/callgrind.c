@@ -11,8 +11,6 @@
 #include "model/nodes.h"
 #include "model/table.h"
 
-#define FIRST_LINE "# callgrind format"
-
 /* A line's own cost, or with a callee the cost of a call from it. Function 0 is a root that calls every stack. */
 struct entry {
     uint32_t function;
@@ -146,7 +144,7 @@ static bool write_header(const struct callgrind_writer *writer)
     struct description description;
     if (description_build(profile, &description) != PROF_OK)
         return false;
-    buffer_append_text(out, FIRST_LINE "\nversion: 1\ncreator: libprof " PROF_VERSION "\n");
+    buffer_append_text(out, CALLGRIND_FIRST_LINE "\nversion: 1\ncreator: libprof " PROF_VERSION "\n");
     if (profile->heading.pid)
         buffer_printf(out, "pid: %" PRIu32 "\n", profile->heading.pid);
     buffer_printf(out, "cmd: %s\n", *profile->heading.program ? profile->heading.program : UNKNOWN_NAME);
@@ -155,7 +153,7 @@ static bool write_header(const struct callgrind_writer *writer)
     for (size_t i = 0; i < description.note_count; i++)
         buffer_printf(out, "desc: Note: %s\n", description.notes[i]);
     if (writer->calls == NO_METRIC)
-        buffer_append_text(out, "desc: Note: Calls were not counted. The format needs a count, so each shows as 1.\n");
+        buffer_append_text(out, "desc: Note: " CALLS_NOT_COUNTED "\n");
     buffer_append_text(out, "positions: line\n");
     write_events(out, profile);
     write_sums(out, profile, "summary");
@@ -187,9 +185,9 @@ static void write_function(struct callgrind_writer *writer, uint32_t function, b
         buffer_printf(writer->out, "%s\n", *object ? object : "???");
     if (write_id(writer->out, is_callee ? "cfi" : "fl", &writer->files, &file))
         buffer_printf(writer->out, "%s%s%s\n", *file == '/' ? "/." : "", *file ? file : "???",
-                      *file && file == object ? " (no source)" : "");
+                      *file && file == object ? NO_SOURCE : "");
     if (write_id(writer->out, is_callee ? "cfn" : "fn", &writer->functions, &function))
-        buffer_printf(writer->out, "%s\n", function ? profile->functions[function].name : "[root]");
+        buffer_printf(writer->out, "%s\n", function ? profile->functions[function].name : ROOT_FUNCTION);
 }
 
 /* A probe's counts hang from their callers alone, and the way from the root to those was never a call. */
@@ -292,9 +290,4 @@ prof_status callgrind_write(const prof_profile *profile, struct buffer *out)
         status = write_joined(&view, out);
     duplicate_functions_free(&view);
     return status;
-}
-
-bool callgrind_recognises(const void *bytes, size_t size)
-{
-    return size >= strlen(FIRST_LINE) && memcmp(bytes, FIRST_LINE, strlen(FIRST_LINE)) == 0;
 }

@@ -2,5 +2,11 @@
 #pragma once
 #include "base/buffer.h"
 
+#define CALLGRIND_FIRST_LINE "# callgrind format"
+
+/* What we add to our files, and take out again as we read them. */
+#define ROOT_FUNCTION "[root]"
+#define NO_SOURCE " (no source)"
+#define CALLS_NOT_COUNTED "Calls were not counted. The format needs a count, so each shows as 1."
+
 prof_status callgrind_write(const prof_profile *profile, struct buffer *out);
-bool callgrind_recognises(const void *bytes, size_t size);

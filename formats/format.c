@@ -1,7 +1,6 @@
 #include "formats/format.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "base/array.h"
 #include "base/nearest.h"
@@ -15,40 +14,25 @@
 #include "formats/pstats.h"
 #include "formats/text/text.h"
 
-static bool is_html(const void *bytes, size_t size)
-{
-    static const char doctype[] = "<!doctype html";
-    return size >= strlen(doctype) && strncasecmp(bytes, doctype, strlen(doctype)) == 0;
-}
-
 const struct format formats[FORMAT_COUNT] = {
-    {.name = "text", .extensions = {".prof", ".txt"}, .write = text_write, .recognises = text_recognises},
-    {.name = "callgrind",
-     .extensions = {".callgrind"},
-     .file_prefix = "callgrind.out",
-     .write = callgrind_write,
-     .recognises = callgrind_recognises},
+    {.name = "text", .extensions = {".prof", ".txt"}, .write = text_write, .recognises_unreadable = text_recognises},
+    {.name = "callgrind", .extensions = {".callgrind"}, .file_prefix = "callgrind.out", .write = callgrind_write},
     {.name = "pstats",
      .alias = "pstat",
      .extensions = {".pstats", ".pstat"},
      .binary = true,
      .write = pstats_write,
-     .recognises = pstats_recognises},
-    {.name = "folded", .extensions = {".folded"}, .write = folded_write, .read = folded_read},
-    {.name = "pprof",
-     .extensions = {".pb.gz", ".pprof"},
-     .binary = true,
-     .write = pprof_write,
-     .recognises = pprof_recognises,
-     .read = pprof_read},
-    {.name = "html", .extensions = {".html"}, .shows_timeline = true, .write = html_write, .recognises = is_html},
+     .recognises_unreadable = pstats_recognises},
+    {.name = "folded", .extensions = {".folded"}, .write = folded_write},
+    {.name = "pprof", .extensions = {".pb.gz", ".pprof"}, .binary = true, .write = pprof_write},
+    {.name = "html", .extensions = {".html"}, .shows_timeline = true, .write = html_write},
     {.name = "perfetto",
      .extensions = {".pftrace", ".perfetto-trace"},
      .binary = true,
      .shows_timeline = true,
      .needs_timeline = true,
      .write = perfetto_write,
-     .recognises = perfetto_recognises},
+     .recognises_unreadable = perfetto_recognises},
 };
 
 static void append_names(struct buffer *out)
@@ -111,20 +95,4 @@ const char *formats_extension_of(const char *path)
     const char *name = path_file_name(path), *dot = strrchr(name, '.');
     /* What follows "callgrind.out" is a pid or a number, which tells one file from the next. */
     return dot && dot != name && !formats_for_path(path)->file_prefix ? dot : name + strlen(name);
-}
-
-prof_status formats_read(const void *bytes, size_t size, const char *name, prof_profile **profile)
-{
-    *profile = NULL;
-    for (const struct format *format = formats; format < formats + FORMAT_COUNT; format++) {
-        if (!format->recognises || !format->recognises(bytes, size))
-            continue;
-        if (format->read)
-            return format->read(bytes, size, name, profile);
-        return fail(PROF_ERR_INVALID,
-                    "%s is in the %s format, which can't be read back. Record with format=%s,pprof (or "
-                    "PROF_FORMAT=%s,pprof) to keep a readable copy beside it",
-                    name, format->name, format->name, format->name);
-    }
-    return folded_read(bytes, size, name, profile); /* the one format with no mark of its own */
 }

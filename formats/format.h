@@ -14,9 +14,8 @@ struct format {
     bool shows_timeline, needs_timeline;
     prof_status (*write)(const prof_profile *profile, struct buffer *out);
 
-    /* Whether the bytes look like this format, and how to read them. `read` is NULL if they can't be read back. */
-    bool (*recognises)(const void *bytes, size_t size);
-    prof_status (*read)(const void *bytes, size_t size, const char *name, prof_profile **profile);
+    /* Whether the bytes are of this format. Only for those that can't be read back, to say so. */
+    bool (*recognises_unreadable)(const void *bytes, size_t size);
 };
 
 #define FORMAT_COUNT 7
@@ -31,5 +30,6 @@ const struct format *formats_for_path(const char *path);
 /* Where the path's whole extension starts (".pb.gz" is one), or its end if it has none. */
 const char *formats_extension_of(const char *path);
 
-/* Reads whichever format the bytes are in. `name` is for errors. `*profile` is NULL on failure. */
+/* Reads whichever format the bytes are in: see formats/readers/. `name` is for errors. `*profile` is NULL on failure.
+ */
 prof_status formats_read(const void *bytes, size_t size, const char *name, prof_profile **profile);

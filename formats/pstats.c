@@ -67,7 +67,8 @@ static void put_integer(struct buffer *out, uint64_t value)
 
 static void put_amount(const struct pstats_writer *writer, uint64_t value)
 {
-    bool is_time = writer->profile->metrics[writer->profile->default_metric].unit == UNIT_NANOSECONDS;
+    enum unit unit = writer->profile->metrics[writer->profile->default_metric].unit;
+    bool is_time = unit == UNIT_NANOSECONDS || unit == UNIT_BILLIONTHS;
     double amount = (double)value / (is_time ? 1e9 : 1);
     uint64_t bits;
     memcpy(&bits, &amount, sizeof bits);

@@ -65,11 +65,16 @@ struct value_text format_bytes(uint64_t bytes)
     return scaled(bytes, 1024, units, ARRAY_LENGTH(units));
 }
 
-struct value_text format_value(uint64_t value, enum unit unit)
+static struct value_text format_whole(uint64_t value, enum unit unit)
 {
     return unit == UNIT_NANOSECONDS ? format_duration(value)
            : unit == UNIT_BYTES     ? format_bytes(value)
                                     : format_count(value);
+}
+
+struct value_text format_value(uint64_t value, enum unit unit)
+{
+    return unit == UNIT_BILLIONTHS ? format_fraction((double)value, unit) : format_whole(value, unit);
 }
 
 static struct value_text format_share(double share)
@@ -88,8 +93,12 @@ struct value_text format_percent(uint64_t part, uint64_t whole)
 struct value_text format_fraction(double value, enum unit unit)
 {
     static const char *const suffixes[] = {[UNIT_COUNT] = "", [UNIT_NANOSECONDS] = " ns", [UNIT_BYTES] = " B"};
+    if (unit == UNIT_BILLIONTHS) {
+        value /= BILLION;
+        unit = UNIT_COUNT;
+    }
     if (value >= 99.95 || value == (double)(uint64_t)value)
-        return format_value(value < 0x1p63 ? (uint64_t)(value + 0.5) : INT64_MAX, unit);
+        return format_whole(value < 0x1p63 ? (uint64_t)(value + 0.5) : INT64_MAX, unit);
     int decimals = 1;
     uint64_t shift = 10;
     for (; value * (double)shift < 99.5 && decimals < 12; decimals++)

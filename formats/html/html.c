@@ -7,6 +7,7 @@
 #include "formats/html/diff.h"
 #include "formats/html/page.h"
 #include "formats/html/sources.h"
+#include "formats/html/stored.h"
 #include "formats/html/timeline.h"
 #include "formats/json.h"
 #include "model/durations.h"
@@ -185,6 +186,7 @@ static void write_metrics(const prof_profile *profile, const struct diff *diff, 
         [UNIT_COUNT] = "count",
         [UNIT_NANOSECONDS] = "nanoseconds",
         [UNIT_BYTES] = "bytes",
+        [UNIT_BILLIONTHS] = "billionths",
     };
     json_number(out, "defaultMetric", diff ? DIFF_NEW : profile->default_metric);
     json_open(out, "metrics", '[');
@@ -219,11 +221,13 @@ static void begin_page(struct buffer *out)
     json_open(out, "headings", '[');
 }
 
-static prof_status end_page(struct buffer *out)
+static prof_status end_page(const prof_profile *stored, struct buffer *out)
 {
     json_close(out, '}');
+    buffer_append_text(out, "</script>\n");
+    prof_status status = stored_profile_write(stored, out);
     buffer_append_text(out, page_after_profile);
-    return buffer_status(out);
+    return status == PROF_OK ? buffer_status(out) : status;
 }
 
 static prof_status write_excerpt(const struct excerpt *excerpt, struct buffer *out, size_t *timeline_bytes)
@@ -242,7 +246,7 @@ static prof_status write_excerpt(const struct excerpt *excerpt, struct buffer *o
     size_t before = out->size;
     html_write_timeline(excerpt, out);
     *timeline_bytes = out->size - before;
-    return end_page(out);
+    return end_page(excerpt->resampled ? &excerpt->shown : excerpt->whole, out);
 }
 
 /* The stacks and the timeline each get half of a page, and what the other leaves. False if neither can shrink. */
@@ -301,5 +305,5 @@ prof_status html_write_diff(const struct diff *diff, bool all, struct buffer *ou
     write_tables(diff->pair, diff, out);
     write_processes(diff->pair, out);
     html_write_noise(diff, all, out);
-    return end_page(out);
+    return end_page(NULL, out);
 }

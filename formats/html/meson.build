@@ -7,7 +7,7 @@ page_files = files(
   'page/state.js', 'page/style.css', 'page/table.js', 'page/timeline.js', 'page/units.js', 'page/work.js',
 )
 
-prof_sources += files('diff.c', 'excerpt.c', 'html.c', 'sources.c', 'timeline.c')
+prof_sources += files('diff.c', 'excerpt.c', 'html.c', 'sources.c', 'stored.c', 'timeline.c')
 prof_sources += custom_target(
   input: page_files,
   output: 'page.c',

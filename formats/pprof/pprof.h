@@ -31,3 +31,7 @@ bool pprof_recognises(const void *bytes, size_t size);
 
 /* `name` is for errors. `*profile` is NULL on failure. */
 prof_status pprof_read(const void *bytes, size_t size, const char *name, prof_profile **profile);
+
+/* The same for what the caller has unpacked from a file of `file_size` bytes. */
+prof_status pprof_read_unpacked(const void *bytes, size_t size, size_t file_size, const char *name,
+                                prof_profile **profile);

@@ -68,11 +68,28 @@ static struct column declare_metric(prof_profile *profile, struct value_type typ
     struct meaning meaning = meaning_of(type);
     if (record.foreign_name || !meaning.id || profile_metric_index(profile, meaning.id) != NO_METRIC) {
         const char *name = record.foreign_name ? record.foreign_name : type.name;
-        return (struct column){declare_foreign_metric(profile, name, meaning.unit), meaning.scale};
+        size_t metric = declare_foreign_metric(profile, name, meaning.unit);
+        profile->metrics[metric].exact = record.exact;
+        return (struct column){metric, meaning.scale};
     }
     if (meaning.clock)
         profile->heading.clock = meaning.clock;
     return (struct column){profile_metric(profile, meaning.id, record.exact), meaning.scale};
+}
+
+/* In a heap profile over a period, the live figures are changes. Returns a bit for each type that is left out so. */
+static uint32_t find_changes_of_levels(struct decoder *decoder, const struct value_type *types, size_t count)
+{
+    uint32_t levels = 0;
+    for (size_t i = 0; i < count; i++)
+        levels |= (uint32_t)(metric_describe(meaning_of(types[i]).id)->aggregation != AGGREGATE_SUM) << i;
+    if (decoder->ours || levels == 0 || (size_t)__builtin_popcount(levels) == count ||
+        !samples_have_negative(decoder, levels))
+        return 0;
+    profile_note_on(decoder->profile, NOTE_LIVE_HEAP,
+                    "The live figures are left out, because they are changes over a period, and some are negative. To "
+                    "see what grew, give two whole heap profiles to prof diff --metric live_bytes.");
+    return levels;
 }
 
 /* Our records give the metrics their order. Other sample types follow in the file's. */
@@ -91,8 +108,13 @@ static void read_sample_types(struct decoder *decoder, const struct records *rec
         }
     }
     const char *wanted = decoder_string(decoder, decoder->numbers[PROFILE_DEFAULT_SAMPLE_TYPE], decoder->whole.at);
+    uint32_t left_out = find_changes_of_levels(decoder, types, count);
     size_t chosen = count - 1;
+    while (chosen < count && left_out >> chosen & 1)
+        chosen--;
     for (size_t i = 0; i < count; i++) {
+        if (left_out >> i & 1)
+            continue;
         if (!columns[i].scale)
             columns[i] = declare_metric(profile, types[i], (struct metric_record){0});
         chosen = types[i].name == wanted ? i : chosen;
@@ -177,34 +199,23 @@ static bool looks_like_protobuf(const uint8_t *data, size_t size)
     return false;
 }
 
-static prof_status read_gzip(const uint8_t *data, size_t size, prof_profile *profile)
-{
-    struct buffer unpacked = {0};
-    prof_status status = gzip_unpack(data, size, MAX_UNPACKED_SIZE, &unpacked);
-    const uint8_t *start = (const uint8_t *)buffer_text(&unpacked);
-    if (status == PROF_OK && !looks_like_protobuf(start, unpacked.size))
-        status = fail(PROF_ERR_INVALID, "what the gzip holds is not pprof; for another format, unpack it first");
-    if (status == PROF_OK)
-        status = read_protobuf((struct span){start, start + unpacked.size}, true, size, profile);
-    buffer_free(&unpacked);
-    return status;
-}
-
 bool pprof_recognises(const void *bytes, size_t size)
 {
     return gzip_recognises(bytes, size) || gperftools_recognises(bytes, size) ||
            (looks_like_protobuf(bytes, size) && !perfetto_recognises(bytes, size));
 }
 
-prof_status pprof_read(const void *bytes, size_t size, const char *name, prof_profile **profile)
+prof_status pprof_read_unpacked(const void *bytes, size_t size, size_t file_size, const char *name,
+                                prof_profile **profile)
 {
     *profile = profile_create();
     if (!*profile)
         return PROF_ERR_NOMEM;
     struct span whole = {bytes, (const uint8_t *)bytes + size};
-    prof_status status = gzip_recognises(bytes, size)         ? read_gzip(bytes, size, *profile)
-                         : gperftools_recognises(bytes, size) ? gperftools_read(whole, *profile)
-                                                              : read_protobuf(whole, false, size, *profile);
+    prof_status status = gperftools_recognises(bytes, size) ? gperftools_read(whole, *profile)
+                         : looks_like_protobuf(bytes, size)
+                             ? read_protobuf(whole, size != file_size, file_size, *profile)
+                             : fail(PROF_ERR_INVALID, "what it holds is not pprof");
     if (status == PROF_OK)
         status = profile_status(*profile);
     if (status == PROF_OK)
@@ -212,4 +223,19 @@ prof_status pprof_read(const void *bytes, size_t size, const char *name, prof_pr
     prof_profile_free(*profile);
     *profile = NULL;
     return fail(status, "%s: %s", name, prof_last_error());
+}
+
+prof_status pprof_read(const void *bytes, size_t size, const char *name, prof_profile **profile)
+{
+    if (!gzip_recognises(bytes, size))
+        return pprof_read_unpacked(bytes, size, size, name, profile);
+    *profile = NULL;
+    struct buffer unpacked = {0};
+    prof_status status = gzip_unpack(bytes, size, MAX_UNPACKED_SIZE, &unpacked);
+    if (status == PROF_OK)
+        status = pprof_read_unpacked(buffer_text(&unpacked), unpacked.size, size, name, profile);
+    else
+        set_error("%s: %s", name, prof_last_error());
+    buffer_free(&unpacked);
+    return status;
 }

@@ -65,7 +65,8 @@ static void take_values(struct sample_reader *reader, struct span rest)
 {
     struct source *source = &reader->decoder->source;
     for (uint64_t value; wire_next_varint(source, &rest, &value); reader->value_count++) {
-        if (value > INT64_MAX)
+        if (value > INT64_MAX && reader->value_count < reader->column_count &&
+            reader->columns[reader->value_count].scale)
             source_fail(source, reader->place,
                         "a sample has a negative value, as in a difference of two profiles; "
                         "give those two to `prof diff` instead");
@@ -279,4 +280,19 @@ uint64_t samples_read(struct decoder *decoder, const struct column *columns, uin
     table_free(&reader->label_lists);
     free(reader);
     return checksum;
+}
+
+bool samples_have_negative(struct decoder *decoder, uint32_t columns)
+{
+    struct source *source = &decoder->source;
+    struct span rest = decoder->whole;
+    for (struct field sample; wire_next_field(source, &rest, &sample);) {
+        size_t column = 0;
+        for (struct field field; sample.number == PROFILE_SAMPLE && wire_next_field(source, &sample.bytes, &field);)
+            for (uint64_t value; field.number == SAMPLE_VALUE && wire_next_varint(source, &field.bytes, &value);
+                 column++)
+                if (value > INT64_MAX && column < MAX_METRICS && columns >> column & 1)
+                    return true;
+    }
+    return false;
 }

@@ -10,6 +10,7 @@ static const char *const unit_names[] = {
     [UNIT_COUNT] = "count",
     [UNIT_NANOSECONDS] = "nanoseconds",
     [UNIT_BYTES] = "bytes",
+    [UNIT_BILLIONTHS] = "billionths",
 };
 
 static const struct known_unit {
@@ -25,6 +26,7 @@ static const struct known_unit {
     {"us", UNIT_NANOSECONDS, 1000},
     {"ms", UNIT_NANOSECONDS, 1000000},
     {"bytes", UNIT_BYTES, 1},
+    {"billionths", UNIT_BILLIONTHS, 1},
     {"kilobytes", UNIT_BYTES, 1 << 10},
     {"megabytes", UNIT_BYTES, 1 << 20},
 };

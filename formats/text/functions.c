@@ -54,7 +54,7 @@ static void choose_decimals(struct function_table *table, const struct ranked *r
 
 static void add_header(const struct function_table *table, struct grid *grid)
 {
-    const char *beside = table->counted == PROF_METRIC_CALLS ? "percall" : "percent";
+    const char *beside = table->counted == PROF_METRIC_CALLS && table->is_time ? "percall" : "percent";
     if (table->weights)
         grid_cell(grid, "error");
     else if (table->counted)
@@ -94,7 +94,7 @@ static void add_amount(const struct function_table *table, struct grid *grid, ui
 {
     enum unit unit = table->view->metrics[AMOUNT_COLUMN].unit;
     grid_cell(grid, (table->is_time ? seconds(amount, table->decimals) : format_value(amount, unit)).text);
-    if (table->counted != PROF_METRIC_CALLS)
+    if (table->counted != PROF_METRIC_CALLS || !table->is_time)
         grid_share(grid, amount, table->total);
     else
         grid_cell(grid, calls ? seconds((amount + calls / 2) / calls, table->percall_decimals).text : "-");
@@ -206,7 +206,7 @@ void write_function_table(const struct report *report, const prof_profile *view,
         .view = view,
         .summary = summary,
         .total = cost_at(summary->function_costs, AMOUNT_COLUMN, 0).total,
-        .counted = view->metric_count > COUNT_COLUMN ? view->metrics[COUNT_COLUMN].id : 0,
+        .counted = view->metric_count > COUNT_COLUMN ? view->metrics[COUNT_COLUMN].id ?: PROF_METRIC_SAMPLES : 0,
         .is_time = view->metrics[AMOUNT_COLUMN].id == PROF_METRIC_TIME,
     };
     struct ranked *rows = report_allocate(report, view->function_count, sizeof *rows);

@@ -54,6 +54,14 @@ static size_t decode_utf8(const unsigned char *text, size_t left, uint32_t *char
     return *character < smallest[length] || *character > 0x10ffff || surrogate ? 0 : length;
 }
 
+bool is_utf8(const char *text, size_t length)
+{
+    uint32_t character;
+    for (size_t size = 1; length > 0 && size > 0; text += size, length -= size)
+        size = decode_utf8((const unsigned char *)text, length, &character);
+    return length == 0;
+}
+
 static bool is_control(uint32_t character)
 {
     return character < 0x20 || (character >= 0x7f && character <= 0x9f) || character == 0x2028 || character == 0x2029;

@@ -137,8 +137,9 @@ static void copy_metrics(struct copy *copy)
 {
     for (size_t i = 0; i < copy->from->metric_count; i++) {
         const struct metric *metric = &copy->from->metrics[i];
-        copy->metrics[i] = metric->id ? profile_metric(copy->to, metric->id, metric->exact)
-                                      : profile_foreign_metric(copy->to, metric->name, metric->unit);
+        copy->metrics[i] = metric->id      ? profile_metric(copy->to, metric->id, metric->exact)
+                           : metric->exact ? profile_exact_foreign_metric(copy->to, metric->name, metric->unit)
+                                           : profile_foreign_metric(copy->to, metric->name, metric->unit);
     }
 }
 

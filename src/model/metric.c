@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "base/text.h"
 
 /* What the metrics of one collector share. The period types are those of Go's runtime. */
 #define OF_HEAP                                                                                      \
@@ -93,12 +94,30 @@ size_t profile_metric_index(const prof_profile *profile, prof_metric id)
     return NO_METRIC;
 }
 
-/* Exact calls say more about time than its samples do. */
+size_t profile_samples_metric(const prof_profile *profile, size_t metric)
+{
+    const struct metric *amount = &profile->metrics[metric];
+    if (amount->id) {
+        prof_metric count = metric_describe(amount->id)->count;
+        return count ? profile_metric_index(profile, count) : NO_METRIC;
+    }
+    for (size_t i = 0; metric < profile->metric_count && i < profile->metric_count; i++) {
+        const char *rest = after_prefix(profile->metrics[i].name, amount->name);
+        if (rest && strcmp(rest, SAMPLES_SUFFIX) == 0)
+            return i;
+    }
+    return NO_METRIC;
+}
+
+/* Exact calls say more about time than its samples do. In callgrind's files they go with the instructions. */
 size_t profile_count_metric(const prof_profile *profile, size_t metric)
 {
-    prof_metric id = profile->metrics[metric].id, count = metric_describe(id)->count;
-    size_t calls = id == PROF_METRIC_TIME ? profile_metric_index(profile, PROF_METRIC_CALLS) : NO_METRIC;
-    return calls != NO_METRIC || !count ? calls : profile_metric_index(profile, count);
+    prof_metric id = profile->metrics[metric].id;
+    bool stands_for_time = (id == 0 || id == PROF_METRIC_INSTRUCTIONS) && metric == profile->default_metric &&
+                           profile_metric_index(profile, PROF_METRIC_TIME) == NO_METRIC;
+    size_t calls =
+        id == PROF_METRIC_TIME || stands_for_time ? profile_metric_index(profile, PROF_METRIC_CALLS) : NO_METRIC;
+    return calls != NO_METRIC ? calls : profile_samples_metric(profile, metric);
 }
 
 void profile_choose_default_metric(prof_profile *profile, prof_metric wanted)

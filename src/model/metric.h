@@ -91,6 +91,9 @@ prof_status profile_find_metric(const prof_profile *profile, const char *name, s
 /* The index of the metric that counts the events behind the one at `metric`, such as calls for time; or NO_METRIC. */
 size_t profile_count_metric(const prof_profile *profile, size_t metric);
 
+/* The same, but never the calls. */
+size_t profile_samples_metric(const prof_profile *profile, size_t metric);
+
 /* Makes `wanted` the default metric, or if the profile lacks that, the first of the table that it has. */
 void profile_choose_default_metric(prof_profile *profile, prof_metric wanted);
 

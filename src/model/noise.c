@@ -1,7 +1,6 @@
 #include "model/noise.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "model/metric.h"
@@ -21,17 +20,12 @@ static double value_of(const prof_profile *profile, size_t metric, size_t sample
     return metric == NO_METRIC ? 0 : (double)profile->metrics[metric].values[sample];
 }
 
-static size_t find_count_metric(const prof_profile *profile, const struct metric *metric)
+/* In another tool's pprof file, the samples are those of all its metrics. */
+static size_t find_count_metric(const prof_profile *profile, size_t metric)
 {
-    if (metric->id) {
-        prof_metric count = metric_describe(metric->id)->count;
-        return count ? profile_metric_index(profile, count) : NO_METRIC;
-    }
-    for (size_t i = 0; i < profile->metric_count; i++) {
-        const char *rest = after_prefix(profile->metrics[i].name, metric->name);
-        if (rest && strcmp(rest, SAMPLES_SUFFIX) == 0)
-            return i;
-    }
+    size_t count = profile_samples_metric(profile, metric);
+    if (count != NO_METRIC || profile->metrics[metric].id || ends_with(profile->metrics[metric].name, SAMPLES_SUFFIX))
+        return count;
     return profile_metric_index(profile, PROF_METRIC_SAMPLES);
 }
 
@@ -43,7 +37,7 @@ static enum noise_source find_source(const prof_profile *profile, const struct m
         return profile->heading.heap_interval ? NOISE_HEAP : NOISE_UNKNOWN;
     if (count_metric != NO_METRIC)
         return NOISE_SAMPLES;
-    if (metric->id && metric->unit == UNIT_COUNT)
+    if (metric->id ? metric->unit == UNIT_COUNT : ends_with(metric->name, SAMPLES_SUFFIX))
         return NOISE_SAMPLES; /* each weighs 1 */
     return metric->exact || profile->heading.mode == PROF_MODE_TRACE ? NOISE_TIMING : NOISE_UNKNOWN;
 }
@@ -138,7 +132,7 @@ static double typical_weight(const struct noise *noise, const prof_profile *prof
 
 struct noise noise_of_metric(const prof_profile *profile, size_t metric)
 {
-    struct noise noise = {.metric = metric, .count_metric = find_count_metric(profile, &profile->metrics[metric])};
+    struct noise noise = {.metric = metric, .count_metric = find_count_metric(profile, metric)};
     noise.source = find_source(profile, &profile->metrics[metric], noise.count_metric);
     noise.weight = typical_weight(&noise, profile);
     for (size_t sample = 1; sample < profile->sample_count; sample++)

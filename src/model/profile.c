@@ -264,10 +264,20 @@ size_t profile_metric(prof_profile *profile, prof_metric id, bool exact)
     return declare_metric(profile, (struct metric){.id = id, .name = name, .unit = metric_unit(id), .exact = exact});
 }
 
-size_t profile_foreign_metric(prof_profile *profile, const char *name, enum unit unit)
+static size_t declare_foreign_metric(prof_profile *profile, const char *name, enum unit unit, bool exact)
 {
     const char *copy = profile_string(profile, name && *name ? name : "unknown");
-    return declare_metric(profile, (struct metric){.name = copy, .unit = unit});
+    return declare_metric(profile, (struct metric){.name = copy, .unit = unit, .exact = exact});
+}
+
+size_t profile_foreign_metric(prof_profile *profile, const char *name, enum unit unit)
+{
+    return declare_foreign_metric(profile, name, unit, false);
+}
+
+size_t profile_exact_foreign_metric(prof_profile *profile, const char *name, enum unit unit)
+{
+    return declare_foreign_metric(profile, name, unit, true);
 }
 
 /* Returns the column with twice the room, the new half zeroed; or, if memory runs out, as it was. */

@@ -84,7 +84,10 @@ enum unit {
     UNIT_COUNT,
     UNIT_NANOSECONDS,
     UNIT_BYTES,
+    UNIT_BILLIONTHS, /* of a count that has fractions, from another tool's file */
 };
+
+#define BILLION 1000000000u
 
 struct metric {
     prof_metric id;   /* 0 for one that only another profiler has */
@@ -210,6 +213,7 @@ uint32_t profile_context(prof_profile *profile, struct context context);
 /* Each returns the metric's index. It stays exact only if it was always declared so. */
 size_t profile_metric(prof_profile *profile, prof_metric id, bool exact);
 size_t profile_foreign_metric(prof_profile *profile, const char *name, enum unit unit);
+size_t profile_exact_foreign_metric(prof_profile *profile, const char *name, enum unit unit);
 
 /* Returns the index of a new process. */
 uint32_t profile_add_process(prof_profile *profile, struct profiled_process process);

@@ -73,7 +73,13 @@ class Use(CommandCase):
 
     def test_merge_leaves_no_file_out_in_silence(self):
         Path("empty.folded").touch()
-        self.assertEqual(self.total("merge", "empty.folded", "app.pb.gz"), self.total("convert", "app.pb.gz"))
+        self.refused("empty.folded is empty", "merge", "empty.folded", "app.pb.gz", "--format", "folded")
+        Path("zero.folded").write_text("main 0\n")
+        self.assertEqual(self.total("merge", "zero.folded", "app.pb.gz"), self.total("convert", "app.pb.gz"))
+        os.mkdir("runs")
+        os.rename("empty.folded", "runs/idle.folded")
+        shutil.copy("old.folded", "runs")
+        self.assertEqual(self.total("merge", "runs"), 100)
         status, _, errors = self.finish("merge", "old.folded", "app.pb.gz", "--format", "folded")
         self.assertEqual(status, 0)
         self.assertIn("app.pb.gz lacks the metric weight", errors)
@@ -147,7 +153,7 @@ class Input(CommandCase):
                 self.refused(message, "report", name)
 
     def test_formats_that_cannot_be_read_back_name_the_setting(self):
-        for name in "text", "callgrind", "pstats", "html":
+        for name in "text", "pstats":
             self.prof("convert", "app.pb.gz", "--format", name, "--output", "copy")
             self.refused(f"format={name},pprof", "report", "copy")
 

@@ -1,4 +1,5 @@
 test('command', python, args: [files('command.py'), prof_command], suite: 'cli', timeout: 120)
+test('files', python, args: [files('files.py'), prof_command], suite: 'cli', timeout: 120)
 
 test('compare', python,
   args: [files('compare.py'), prof_command, sample_benchmarks],

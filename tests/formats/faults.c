@@ -99,6 +99,24 @@ static prof_status read_folded(const prof_profile *profile, struct buffer *out)
     return read_back(profile, "a.folded", out);
 }
 
+static prof_status read_callgrind(const prof_profile *profile, struct buffer *out)
+{
+    return read_back(profile, "a.callgrind", out);
+}
+
+static prof_status read_perf_script(const prof_profile *profile, struct buffer *out)
+{
+    static const char text[] = "w 12440 1.5: 9 cycles:\n\t11ba leaf+0x1 (/w)\n  w.c:8\n\t140e [unknown] (/w)\n\n"
+                               "w 12441 1.6: 9 cpu-clock:\n\t11ba leaf+0x1 (/w)\n";
+    (void)profile;
+    prof_profile *copy;
+    prof_status status = formats_read(text, sizeof text - 1, "in", &copy);
+    if (status == PROF_OK)
+        status = text_write(copy, out);
+    prof_profile_free(copy);
+    return status;
+}
+
 static prof_status report_a_part(const prof_profile *profile, struct buffer *out)
 {
     prof_profile *part;
@@ -124,7 +142,7 @@ static prof_status compare(const prof_profile *profile, struct buffer *out)
     return status;
 }
 
-static job *const jobs[] = {read_pprof, read_folded, report_a_part, compare};
+static job *const jobs[] = {read_pprof, read_folded, read_callgrind, read_perf_script, report_a_part, compare};
 
 START_TEST(so_does_each_job_of_the_command)
 {

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "formats/readers/readers.h"
+#include "formats/readers/text_file.h"
 #include "model/metric.h"
 #include "model/nodes.h"
 #include "tests/formats/suite.h"
@@ -45,12 +47,16 @@ END_TEST
 
 /* The input, and what is written from it. */
 static const char *const accepted[][2] = {
-    {"", ""},
+    {"a 0\n", ""},
+    {"a;b 1\ra;c 2\r", "a;c 2\na;b 1\n"},
+    {"a 20.\nb 1e+06\nc 3.000\n", "b 1000000\na 20\nc 3\n"},
+    {"a 9223372036854775807\n", "a 9223372036854775807\n"},
+    {"a 10000000000.4\nb 0.4\nc 0.4\n", "a 10000000000\nb 1\n"},
     {"a;b 1\na;b 2", "a;b 3\n"},
-    {"\xef\xbb\xbf# comment\r\n\r\n  a b;c\t 2.5 \r\n", "a b;c 3\n"},
+    {"\xef\xbb\xbf# comment\r\n\r\n  a b;c\t 2.5 \r\n", "a b;c 2.5\n"},
     {"\xef\xbb\xbfmain 1\n\xef\xbb\xbfmain 2\n", "main 3\n"},
     {"a;;b 1\n 4\n", "[unknown] 4\na;[unknown];b 1\n"},
-    {"a;pass 2 7\n", "a;pass_2 7\n"},
+    {"a 1\na;pass 2 7\n", "a 1\na;pass_2 7\n"},
 };
 
 START_TEST(loose_input_is_read)
@@ -66,7 +72,12 @@ END_TEST
 static const char *const refused[][2] = {
     {"a 1\nb\n", "in:2: expected a folded stack"},
     {"a -1\n", "in:1: expected"},
-    {"a 1e3\n", "in:1: expected"},
+    {"a 1e\n", "in:1: expected"},
+    {"a .\n", "in:1: expected"},
+    {"# only this\n\n", "in: it holds no stacks"},
+    {"\na;b 40 10\na;c 5.5 0\n", "in:2: the lines have two counts"},
+    {"a 1e-9\n", "only nine decimals"},
+    {"a 9e18\nb 9e18\n", "the sum of the counts is too large"},
     {"a 1,5\n", "in:1: expected"},
     {"\n\na 9223372036854775808\n", "in:3: the number is too large"},
 };
@@ -83,7 +94,7 @@ END_TEST
 START_TEST(input_past_a_limit_is_refused)
 {
     struct buffer text = {0};
-    for (size_t i = 0; i <= (_i ? FOLDED_MAX_DEPTH : FOLDED_MAX_NAME_BYTES); i++)
+    for (size_t i = 0; i <= (_i ? READ_MAX_DEPTH : READ_MAX_NAME_BYTES); i++)
         buffer_append_text(&text, _i ? "a;" : "a");
     buffer_append_text(&text, " 1\n");
     prof_profile *profile;

@@ -1,5 +1,5 @@
 test('formats',
-  executable('formats', 'faults.c', 'folded.c', 'suite.c', 'text.c',
+  executable('formats', 'faults.c', 'folded.c', 'read_back.c', 'suite.c', 'text.c',
     dependencies: [support_dep, sample_dep],
     link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc',
   ),

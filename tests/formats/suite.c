@@ -14,6 +14,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("formats");
     add_text_tests(suite);
     add_folded_tests(suite);
+    add_read_back_tests(suite);
     add_fault_tests(suite);
     return suite;
 }

@@ -2,7 +2,7 @@
  * Fuzzes the reader of folded stacks.
  * Seeds: tests/pprof/samples/windows.folded tests/pprof/samples/gperftools.collapsed
  */
-#include "formats/folded.h"
+#include "formats/readers/readers.h"
 #include "tests/fuzz/round_trip.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

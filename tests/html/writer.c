@@ -58,7 +58,7 @@ START_TEST(names_cannot_end_the_data)
     char *page = page_of(profile);
     ck_assert_contains(page, "\"\\u003c/script>\\u003c!--\\u0022\\u005c\"");
     ck_assert_contains(page, "\"values\":[0,9223372036854775807]");
-    ck_assert_uint_eq(occurrences(page, "</script"), 2);
+    ck_assert_uint_eq(occurrences(page, "</script"), 3);
     ck_assert_uint_eq(occurrences(page, "<!--"), 0);
     free(page);
 }

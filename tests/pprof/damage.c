@@ -136,9 +136,9 @@ END_TEST
 START_TEST(gzip_of_something_else_is_refused)
 {
     struct buffer text = {0};
-    buffer_append_text(&text, "main;work 1\n");
+    buffer_append(&text, "main\0work", 9);
     text = packed(text);
-    assert_refused(&text, "not pprof");
+    assert_refused(&text, "neither pprof");
 }
 END_TEST
 

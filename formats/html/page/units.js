@@ -1,6 +1,6 @@
 // Numbers as people read them, the same in every locale, and rounded as formats/values.c rounds them.
 
-/** @typedef {"count" | "nanoseconds" | "bytes"} Unit */
+/** @typedef {"count" | "nanoseconds" | "bytes" | "billionths"} Unit */
 
 const SCALES = {
   nanoseconds: { step: 1000, names: ["ns", "µs", "ms", "s"] },
@@ -9,8 +9,9 @@ const SCALES = {
 const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 const SMALL = new Intl.NumberFormat("en-US", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 
-/** @param {number} value not negative @param {Unit} unit */
+/** @param {number} value not negative @param {Unit} unit @returns {string} */
 export function formatValue(value, unit) {
+  if (unit === "billionths") return formatValue(value / 1e9, "count");
   if (value < 99.95 && !Number.isInteger(value)) {
     return SMALL.format(value) + (unit === "count" ? "" : ` ${SCALES[unit].names[0]}`);
   }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/un.h>
 
+#include "base/base64.h"
 #include "base/text.h"
 #include "base/words.h"
 
@@ -170,18 +171,6 @@ prof_status endpoint_add_secret_header(struct endpoint *endpoint, const char *na
     return PROF_OK;
 }
 
-static void append_base64(struct buffer *out, const char *text)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t at = 0, length = strlen(text); at < length; at += 3) {
-        uint32_t bits = 0;
-        for (size_t byte = 0; byte < 3; byte++)
-            bits = bits << 8 | (at + byte < length ? (unsigned char)text[at + byte] : 0u);
-        for (size_t digit = 0; digit < 4; digit++)
-            buffer_append(out, at + digit <= length ? &digits[bits >> (18 - 6 * digit) & 63] : "=", 1);
-    }
-}
-
 prof_status endpoint_authorize(struct endpoint *endpoint, const char *credentials)
 {
     const char *colon = strchr(credentials, ':');
@@ -190,7 +179,7 @@ prof_status endpoint_authorize(struct endpoint *endpoint, const char *credential
     if (strpbrk(credentials, "\r\n"))
         return fail(PROF_ERR_INVALID, "The credentials are not valid: give user:password on one line");
     struct buffer encoded = {0};
-    append_base64(&encoded, credentials);
+    buffer_append_base64(&encoded, credentials, strlen(credentials));
     add_secret(endpoint, colon[1] ? colon + 1 : credentials);
     prof_status status = buffer_status(&encoded);
     if (status == PROF_OK)

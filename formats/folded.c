@@ -14,8 +14,9 @@ struct folded_writer {
     struct buffer names; /* every function's, made safe, end to end */
     size_t *name_starts; /* by function, and one more for the end */
     uint64_t divisor;    /* from the metric's unit to the file's */
-    uint64_t remainder;  /* carried from line to line, so that many tiny stacks keep their sum */
-    struct table cut;    /* the distinct stacks that were too deep; deep recursion gives the same one often */
+    bool in_billionths;
+    uint64_t remainder; /* carried from line to line, so that many tiny stacks keep their sum */
+    struct table cut;   /* the distinct stacks that were too deep; deep recursion gives the same one often */
     uint64_t *cut_costs;
     size_t cut_capacity;
     uint32_t stack[MAX_STACK_FRAMES]; /* functions, innermost first */
@@ -43,6 +44,15 @@ static bool prepare_names(struct folded_writer *writer, const prof_profile *prof
     return writer->name_starts && !writer->names.failed;
 }
 
+static void append_billionths(struct buffer *out, uint64_t weight)
+{
+    uint64_t fraction = weight % BILLION;
+    int decimals = 9;
+    for (; decimals > 1 && fraction % 10 == 0; decimals--)
+        fraction /= 10;
+    buffer_printf(out, "%" PRIu64 ".%0*" PRIu64, weight / BILLION, decimals, fraction);
+}
+
 static void write_line(struct folded_writer *writer, const char *prefix, const uint32_t *stack, size_t depth,
                        uint64_t cost)
 {
@@ -56,7 +66,11 @@ static void write_line(struct folded_writer *writer, const char *prefix, const u
         buffer_append(writer->out, writer->names.data + start[0], start[1] - start[0]);
         buffer_append_char(writer->out, depth > 0 ? ';' : ' ');
     }
-    buffer_printf(writer->out, "%" PRIu64 "\n", weight);
+    if (writer->in_billionths)
+        append_billionths(writer->out, weight);
+    else
+        buffer_printf(writer->out, "%" PRIu64, weight);
+    buffer_append_char(writer->out, '\n');
 }
 
 static bool add_cut_stack(struct folded_writer *writer, uint64_t cost)
@@ -95,9 +109,13 @@ prof_status folded_write(const prof_profile *profile, struct buffer *out)
     prof_status status = call_tree_build(profile, profile->default_metric, 1, &tree);
     if (status != PROF_OK)
         return status;
-    uint64_t divisor = profile->metrics[profile->default_metric].unit == UNIT_NANOSECONDS ? 1000 : 1;
-    struct folded_writer writer = {
-        .out = out, .divisor = divisor, .remainder = divisor / 2, .cut.item_size = sizeof writer.stack};
+    enum unit unit = profile->metrics[profile->default_metric].unit;
+    uint64_t divisor = unit == UNIT_NANOSECONDS ? 1000 : 1;
+    struct folded_writer writer = {.out = out,
+                                   .in_billionths = unit == UNIT_BILLIONTHS,
+                                   .divisor = divisor,
+                                   .remainder = divisor / 2,
+                                   .cut.item_size = sizeof writer.stack};
     bool ok = prepare_names(&writer, profile) && write_stacks(&writer, &tree);
     buffer_free(&writer.names);
     free(writer.name_starts);
