@@ -32,10 +32,16 @@ struct timeline_recording *timeline_open(size_t memory, uint64_t slow_ns)
     ticks_measure_rate();
     timeline->slow_ns = slow_ns;
     timeline->slow_ticks = slow_ns ? ticks_of_ns(slow_ns) : UINT64_MAX;
-    timeline->began_unix_ns = clock_ns(CLOCK_REALTIME);
-    timeline->began_ticks = ticks_fenced();
+    timeline_begin(timeline);
     ring_open(&timeline->ring, memory, timeline->slow_ticks);
     return timeline;
+}
+
+uint64_t timeline_begin(struct timeline_recording *timeline)
+{
+    timeline->began_unix_ns = clock_ns(CLOCK_REALTIME);
+    timeline->began_ticks = ticks_fenced();
+    return timeline->began_unix_ns;
 }
 
 void timeline_close(struct timeline_recording *timeline)

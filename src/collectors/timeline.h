@@ -68,6 +68,9 @@ struct raw_event timeline_convert(const struct timeline_recording *timeline, con
 /* NULL if there is no memory. `slow_ns` may be 0. */
 struct timeline_recording *timeline_open(size_t memory, uint64_t slow_ns);
 
+/* The recording begins now, which may be some milliseconds after it was opened. Returns the Unix time. */
+uint64_t timeline_begin(struct timeline_recording *timeline);
+
 /* Around the collectors' snapshots. The first copies the events, since the ring may turn while names are looked up. */
 void timeline_begin_snapshot(struct timeline_recording *timeline, bool reset);
 void timeline_end_snapshot(struct timeline_recording *timeline, struct raw_sink *sink);

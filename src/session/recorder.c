@@ -149,6 +149,8 @@ void recorder_resume(struct recorder *recorder, bool new_pass)
             pthread_getcpuclockid(pthread_self(), &recorder->cpu_clock);
     }
     resume_collectors(recorder, false, new_pass);
+    if (recorder->settings.timeline && new_pass && recorder->time.passes == 1)
+        recorder->time.start_unix_ns = timeline_begin(recorder->settings.timeline);
     recorder->resumed_at_cpu_ns = cpu_now(recorder);
     recorder->resumed_at_ns = clock_ns(CLOCK_MONOTONIC);
     resume_collectors(recorder, true, new_pass);

@@ -79,7 +79,10 @@ static void add_queueing_event(struct recording *recording, struct sampled_threa
                                uint64_t weight_ns)
 {
     struct wall_view *view = &thread->wall;
-    if (!recording->timeline || (view->unplaced_ns += lesser(queued_ns, weight_ns)) <= weight_ns / NEGLIGIBLE_PART)
+    /* The first look at an overdue thread may learn of queueing from before its block. */
+    if (view->looked_at_ns)
+        queued_ns = lesser(queued_ns, 2 * weight_ns);
+    if (!recording->timeline || (view->unplaced_ns += queued_ns) <= weight_ns / NEGLIGIBLE_PART)
         return;
     const struct stack_entry *entry = thread->last_source == recording->source ? thread->last_entry : view->wait;
     const code_id unsampled = CODE_UNSAMPLED;
