@@ -81,7 +81,10 @@ typedef enum prof_metric {
     PROF_METRIC_LIVE_COUNT,
     PROF_METRIC_LOCK_WAIT, /* nanoseconds */
     PROF_METRIC_LOCK_COUNT,
-    PROF_METRIC_INSTRUCTIONS
+    PROF_METRIC_INSTRUCTIONS,
+    PROF_METRIC_PEAK_BYTES,      /* live at the moment when the heap was highest */
+    PROF_METRIC_TEMPORARY_COUNT, /* blocks that their thread freed before it allocated again */
+    PROF_METRIC_LOCK_BLAME       /* the nanoseconds of LOCK_WAIT, charged to the stack that released the lock */
 } prof_metric;
 
 /* Bits of prof_options.collect. */

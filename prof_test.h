@@ -173,6 +173,7 @@ typedef struct prof_bench_stats {
     prof_status status;  /* PROF_OK only if the loop ran to its end */
     bool optimised_away; /* the body took no longer than an empty one */
     bool noisy;          /* the machine was too busy for the times to be trusted */
+    double peak_bytes;   /* the most that the loop's own blocks held at once */
 } prof_bench_stats;
 
 /* What PROF_BENCH registers. */

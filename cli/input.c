@@ -13,6 +13,7 @@
 #include "cli/terminal.h"
 #include "formats/format.h"
 #include "model/filter.h"
+#include "model/hide.h"
 #include "model/metric.h"
 #include "model/sum.h"
 
@@ -36,6 +37,11 @@ const struct flag label_flag = {
     .name = "label",
     .placeholder = "KEY[=VALUE]",
     .help = "only work with this label; may be repeated",
+};
+const struct flag hide_flag = {
+    .name = "hide",
+    .placeholder = "FUNCTION",
+    .help = "charge its cost to its callers; takes * and ?, may be repeated",
 };
 const struct flag symbols_flag = {
     .name = "symbols",
@@ -183,6 +189,30 @@ static prof_status apply_filter(const struct arguments *arguments, prof_profile 
     return status;
 }
 
+/* `side` names one of the profiles that are compared, which may lack a function of the other's; else it is NULL. */
+static prof_status apply_hiding(const struct arguments *arguments, const char *side, prof_profile **profile)
+{
+    prof_profile *whole = *profile;
+    bool *hidden = calloc(whole->function_count, sizeof *hidden);
+    prof_status status = hidden ? PROF_OK : fail_no_memory();
+    for (size_t i = 0; status == PROF_OK && i < arguments->flag_count; i++) {
+        if (arguments->flags[i].flag == &hide_flag)
+            status = hide_choose(whole, arguments->flags[i].value, hidden);
+        if (status == PROF_ERR_INVALID && side) {
+            complain("%s: --hide: %s", side, prof_last_error());
+            status = PROF_OK;
+        }
+    }
+    if (status == PROF_ERR_INVALID)
+        set_error("--hide: %s", prof_last_error());
+    if (status == PROF_OK) {
+        status = profile_hide(whole, hidden, profile);
+        prof_profile_free(whole);
+    }
+    free(hidden);
+    return status;
+}
+
 static prof_status apply_selection(const struct arguments *arguments, prof_profile **profile)
 {
     const char *metric = flag_value(arguments, &metric_flag);
@@ -234,6 +264,8 @@ prof_status input_load(const struct arguments *arguments, char *const *paths, si
         status = input_apply_symbols(arguments, profile);
     if (status == PROF_OK) {
         status = apply_selection(arguments, profile);
+        if (status == PROF_OK && flag_value(arguments, &hide_flag))
+            status = apply_hiding(arguments, count < arguments->operand_count ? input_name(paths[0]) : NULL, profile);
         if (status != PROF_OK && count == 1)
             set_error("%s: %s", input_name(paths[0]), prof_last_error());
     }

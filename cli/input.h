@@ -4,11 +4,12 @@
 #include "cli/time_range.h"
 #include "model/profile.h"
 
-extern const struct flag symbols_flag, metric_flag, focus_flag, thread_flag, process_flag, label_flag,
+extern const struct flag hide_flag, symbols_flag, metric_flag, focus_flag, thread_flag, process_flag, label_flag,
     state_flags[STATE_COUNT];
-#define SELECTION_FLAGS                                                                               \
-    &metric_flag, &focus_flag, &thread_flag, &process_flag, &label_flag, &state_flags[STATE_RUNNING], \
-        &state_flags[STATE_WAITING], &state_flags[STATE_QUEUED], &from_flag, &to_flag, &slow_flag, &symbols_flag
+#define SELECTION_FLAGS                                                                                        \
+    &metric_flag, &focus_flag, &thread_flag, &process_flag, &label_flag, &state_flags[STATE_RUNNING],          \
+        &state_flags[STATE_WAITING], &state_flags[STATE_QUEUED], &from_flag, &to_flag, &slow_flag, &hide_flag, \
+        &symbols_flag
 
 /* For messages. */
 const char *input_name(const char *path);

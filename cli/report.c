@@ -34,6 +34,7 @@ const struct command report_command = {
                 "  prof report app.pb.gz --sort total --limit 10\n"
                 "  prof report app.pb.gz --callers parse\n"
                 "  prof report app.pb.gz --metric alloc_bytes --label route=/search\n"
+                "  prof report app.pb.gz --metric peak_bytes --hide 'x*alloc'\n"
                 "  ssh host cat app.pb.gz | prof report -\n",
     .flags = (const struct flag *const[]){SELECTION_FLAGS, TABLE_FLAGS, NULL},
     .min_operands = 1,

@@ -11,6 +11,7 @@
 #include "formats/notes.h"
 #include "formats/values.h"
 #include "model/metric.h"
+#include "model/notes.h"
 #include "model/precision.h"
 #include "model/processes.h"
 #include "model/table.h"
@@ -196,8 +197,42 @@ static void describe_heap(const prof_profile *profile, struct buffer *text)
 {
     describe_blocks(profile, PROF_METRIC_ALLOC_BYTES, PROF_METRIC_ALLOC_COUNT, "allocated", text);
     describe_blocks(profile, PROF_METRIC_LIVE_BYTES, PROF_METRIC_LIVE_COUNT, "live", text);
+    if (holds(profile, PROF_METRIC_TEMPORARY_COUNT))
+        add_part(text, "%s temporary", format_count(profile_sum_by_id(profile, PROF_METRIC_TEMPORARY_COUNT)).text);
     if (text->size && profile->heading.heap_interval > 1)
         buffer_printf(text, " (estimated from a sample every %s)", format_bytes(profile->heading.heap_interval).text);
+}
+
+/* The process that all of the peak is in, or NULL. */
+static const struct profiled_process *process_at_peak(const prof_profile *profile, const struct metric *peak)
+{
+    const struct profiled_process *found = NULL;
+    for (size_t i = 1; i < profile->sample_count; i++) {
+        const struct profiled_process *own =
+            &profile->processes[profile->contexts[profile->samples[i].context].process];
+        if (peak->values[i] && found && found != own)
+            return NULL;
+        found = peak->values[i] ? own : found;
+    }
+    return found;
+}
+
+static void describe_peak(const prof_profile *profile, struct buffer *text)
+{
+    size_t metric = profile_metric_index(profile, PROF_METRIC_PEAK_BYTES);
+    uint64_t bytes = profile_sum(profile, metric), start_ns = profile->heading.start_unix_ns;
+    if (bytes == 0)
+        return;
+    bool is_part = *profile->heading.focus || profile_has_note_on(profile, NOTE_SELECTION);
+    buffer_printf(text, "%s%s%s", profile->metrics[metric].exact ? "" : "about ", format_bytes(bytes).text,
+                  is_part ? " in this part" : "");
+    const struct profiled_process *process = process_at_peak(profile, &profile->metrics[metric]);
+    if (!process || !process->peak_unix_ns)
+        add_part(text, "the sum of several peaks, which may not have come at once");
+    else if (start_ns)
+        add_part(text, "%s from the start (%s)",
+                 format_duration(process->peak_unix_ns > start_ns ? process->peak_unix_ns - start_ns : 0).text,
+                 format_time_of_day(process->peak_unix_ns).text);
 }
 
 static void describe_locks(const prof_profile *profile, struct buffer *text)
@@ -213,11 +248,11 @@ static const struct {
     const char *name;
     void (*describe)(const prof_profile *profile, struct buffer *text);
 } heading_lines[] = {
-    {"Program", describe_program},   {"Started", describe_start},     {"Time", describe_time},
-    {"Repeated", describe_passes},   {"Mode", describe_mode},         {"Engine", describe_engine},
-    {"Probes", describe_probes},     {"Focus", describe_focus},       {"Samples", describe_samples},
-    {"Overhead", describe_overhead}, {"Threads", describe_threads},   {"Heap", describe_heap},
-    {"Locks", describe_locks},       {"Timeline", describe_timeline},
+    {"Program", describe_program},   {"Started", describe_start},   {"Time", describe_time},
+    {"Repeated", describe_passes},   {"Mode", describe_mode},       {"Engine", describe_engine},
+    {"Probes", describe_probes},     {"Focus", describe_focus},     {"Samples", describe_samples},
+    {"Overhead", describe_overhead}, {"Threads", describe_threads}, {"Heap", describe_heap},
+    {"Peak", describe_peak},         {"Locks", describe_locks},     {"Timeline", describe_timeline},
 };
 _Static_assert(ARRAY_LENGTH(heading_lines) <= MAX_HEADING_LINES, "a description has room for every line");
 

@@ -35,3 +35,6 @@ prof_status pprof_read(const void *bytes, size_t size, const char *name, prof_pr
 /* The same for what the caller has unpacked from a file of `file_size` bytes. */
 prof_status pprof_read_unpacked(const void *bytes, size_t size, size_t file_size, const char *name,
                                 prof_profile **profile);
+
+/* A server indexes each value of a label, and the addresses of locks would be without end. */
+bool pprof_uploads_label(struct label label);

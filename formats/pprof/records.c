@@ -116,6 +116,7 @@ void record_put_process(struct buffer *out, size_t number, const struct profiled
     put_number(out, "parent_pid", process->parent_pid);
     put_number(out, "pooled", process->pooled);
     put_text(out, "arguments", process->arguments);
+    put_number(out, "peak_unix_ns", process->peak_unix_ns);
 }
 
 void record_put_note(struct buffer *out, enum note_topic topic, const char *note)
@@ -251,6 +252,7 @@ static void read_process(struct records *records, struct comment_record *record,
         .parent_pid = (uint32_t)number_of(record, "parent_pid", UINT32_MAX),
         .pooled = (uint32_t)number_of(record, "pooled", UINT32_MAX),
         .arguments = text_of(record, "arguments"),
+        .peak_unix_ns = number_of(record, "peak_unix_ns", UINT64_MAX),
     };
     if (!process.began_unix_ns)
         process.began_unix_ns = process.start_unix_ns;

@@ -134,6 +134,11 @@ void pprof_append_pyroscope_key(struct buffer *out, const char *key)
         buffer_append(out, strchr(allowed, *key) ? key : "_", 1);
 }
 
+bool pprof_uploads_label(struct label label)
+{
+    return strcmp(label.key, LOCK_KEY) != 0 || strstr(label.value, "0x") == NULL;
+}
+
 static const char *user_key(struct pprof_writer *writer, const char *key)
 {
     struct encoder *encoder = &writer->encoder;
@@ -159,7 +164,8 @@ static void encode_labels(struct pprof_writer *writer, const struct context *con
     if (context->process)
         put_label(writer, out, PROCESS_KEY, "", context->process);
     for (uint32_t i = 0; i < context->label_count; i++)
-        put_label(writer, out, user_key(writer, context->labels[i].key), context->labels[i].value, 0);
+        if (writer->options.dialect == PPROF_FILE || pprof_uploads_label(context->labels[i]))
+            put_label(writer, out, user_key(writer, context->labels[i].key), context->labels[i].value, 0);
     writer->out.failed |= out->failed;
 }
 

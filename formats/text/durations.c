@@ -127,6 +127,8 @@ static bool gather_costs(const prof_profile *profile, size_t metric, struct labe
     for (size_t i = 0; i < profile->sample_count; i++) {
         const struct context *context = &profile->contexts[profile->samples[i].context];
         for (uint32_t label = 0; label < context->label_count; label++) {
+            if (strcmp(context->labels[label].key, LOCK_KEY) == 0) /* locks have a section of their own */
+                continue;
             struct label_row *row = find_row(rows, context->labels[label]);
             if (!row)
                 return false;

@@ -1,9 +1,12 @@
 /* The tables of source lines. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "formats/text/report.h"
 #include "model/metric.h"
+#include "model/short_name.h"
 #include "model/sites.h"
+#include "model/wrappers.h"
 
 #define USUAL_ROWS 10
 
@@ -66,6 +69,36 @@ void write_line_table(const struct report *report, const prof_profile *view, con
     free(table.rows);
 }
 
+/* As one word of a shell's command. */
+static void append_word(struct buffer *text, const char *word)
+{
+    bool is_plain = !word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:+")];
+    buffer_append_text(text, is_plain ? "" : "'");
+    for (; *word; word++)
+        buffer_printf(text, "%c%s", *word, *word == '\'' ? "\\''" : "");
+    buffer_append_text(text, is_plain ? "" : "'");
+}
+
+static void point_out_wrappers(const struct report *report, const prof_profile *view)
+{
+    struct wrappers wrappers;
+    if (metric_describe(view->metrics[AMOUNT_COLUMN].id)->attribution != ATTRIBUTE_TO_ALLOCATION ||
+        !report_check(report, wrappers_find(view, AMOUNT_COLUMN, &wrappers)) || wrappers.count == 0)
+        return;
+    struct buffer flags = {0};
+    for (size_t i = 0; i < wrappers.count; i++) {
+        struct name_room room;
+        buffer_append_text(&flags, " --hide ");
+        append_word(&flags, name_bare(view->functions[wrappers.functions[i]].name, &room));
+    }
+    report_remark(report, "%s of this is charged to what looks like %s of the allocator. To see the callers:",
+                  format_percent(wrappers.cost, profile_sum(view, AMOUNT_COLUMN)).text,
+                  wrappers.count == 1 ? "a wrapper" : "wrappers");
+    report_remark(report, "  prof report FILE%s", buffer_text(&flags));
+    report->out->failed |= flags.failed;
+    buffer_free(&flags);
+}
+
 void write_site_table(const struct report *report, const prof_profile *view)
 {
     prof_profile sites;
@@ -78,6 +111,7 @@ void write_site_table(const struct report *report, const prof_profile *view)
             report_title(report, "Lines by %s, with their calls to the standard libraries",
                          metric_title(&view->metrics[AMOUNT_COLUMN]));
             write_rows(&table);
+            point_out_wrappers(report, view);
         }
         free(table.rows);
         summary_free(&summary);

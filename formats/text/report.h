@@ -88,6 +88,7 @@ void write_thread_table(const struct report *report, size_t metric);
 void write_thread_trees(const struct report *report, size_t metric);
 void write_latencies(const struct report *report);
 void write_refusals(const struct report *report); /* those that are too many for their note */
+void write_locks(const struct report *report);
 void write_zones(const struct report *report);
 void write_slow_blocks(const struct report *report);
 void write_labels(const struct report *report, size_t metric);

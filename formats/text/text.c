@@ -125,6 +125,9 @@ static void write_sections(const struct report *report, size_t leading, struct b
     const prof_profile *profile = report->profile;
     write_slow_blocks(report);
     write_process_tables(report, leading);
+    bool leads_with_locks = metric_describe(profile->metrics[leading].id)->attribution == ATTRIBUTE_TO_LOCK;
+    if (leads_with_locks)
+        write_locks(report);
     if (has_cost(profile, leading))
         write_metric(report, leading, LEADING_ROWS, report->options->appendix ? appendix : NULL);
     write_thread_table(report, leading);
@@ -132,9 +135,12 @@ static void write_sections(const struct report *report, size_t leading, struct b
     write_labels(report, leading);
     if (!report->options->metric || profile->metrics[leading].id == PROF_METRIC_TIME)
         write_latencies(report);
-    for (size_t metric = 0; !report->options->metric && metric < profile->metric_count; metric++)
+    for (size_t metric = 0; !report->options->metric && metric < profile->metric_count; metric++) {
+        if (profile->metrics[metric].id == PROF_METRIC_LOCK_WAIT && !leads_with_locks)
+            write_locks(report);
         if (metric != leading && has_cost(profile, metric) && !is_shown_beside_another(profile, metric))
             write_metric(report, metric, FOLLOWING_ROWS, NULL);
+    }
     write_refusals(report);
 }
 

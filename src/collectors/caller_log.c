@@ -5,7 +5,7 @@
 #include "process/thread_events.h"
 #include "unwind/unwind.h"
 
-prof_status caller_log_open(struct caller_log *log, const struct collector_settings *settings, size_t max_memory)
+void caller_log_prepare(struct caller_log *log, const struct collector_settings *settings, size_t max_memory)
 {
     /* Only so that a thread's name is taken again as it ends: it is often named after its first allocation. */
     static const struct thread_listener nobody;
@@ -13,6 +13,11 @@ prof_status caller_log_open(struct caller_log *log, const struct collector_setti
     unwind_prepare();
     log->follows_one_thread = settings->threads == PROF_THREADS_CURRENT;
     log->max_memory = max_memory;
+}
+
+prof_status caller_log_open(struct caller_log *log, const struct collector_settings *settings, size_t max_memory)
+{
+    caller_log_prepare(log, settings, max_memory);
     log->table = stack_table_create(max_memory);
     return log->table ? PROF_OK : fail_no_memory();
 }

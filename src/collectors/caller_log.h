@@ -14,6 +14,10 @@ struct caller_log {
 };
 
 prof_status caller_log_open(struct caller_log *log, const struct collector_settings *settings, size_t max_memory);
+
+/* The same without the table, for a collector that keeps its own. */
+void caller_log_prepare(struct caller_log *log, const struct collector_settings *settings, size_t max_memory);
+
 void caller_log_resume(struct caller_log *log, bool new_pass);
 
 struct caller_snapshot {

@@ -32,7 +32,8 @@ static bool is_bookkeeping(const struct function *function)
 bool is_missing_callers(const struct function *function)
 {
     return strcmp(function->name, TRUNCATED_NAME) == 0 || strcmp(function->name, OVERFLOW_NAME) == 0 ||
-           strcmp(function->name, UNSAMPLED_NAME) == 0;
+           strcmp(function->name, UNSAMPLED_NAME) == 0 || strcmp(function->name, STILL_HELD_NAME) == 0 ||
+           strcmp(function->name, UNKNOWN_HOLDER_NAME) == 0;
 }
 
 /* A shared Check hides the names of its parts. Any call into it is its own work, but for the one that runs tests. */

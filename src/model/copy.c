@@ -88,9 +88,35 @@ static bool has_wanted_value(const struct copy *copy, size_t index)
     return false;
 }
 
-static uint32_t copy_node(struct copy *copy, struct node node)
+static bool is_hidden(const struct copy *copy, uint32_t node)
 {
+    return copy->hidden && copy->hidden[node_function(copy->from, node)];
+}
+
+/* Whether the node was inlined into a function that is hidden, and so is now what was called. */
+static bool loses_host(const struct copy *copy, uint32_t node)
+{
+    const prof_profile *from = copy->from;
+    while (from->frames[from->nodes[node].frame].inlined && is_hidden(copy, from->nodes[node].parent)) {
+        node = from->nodes[node].parent;
+        if (!from->frames[from->nodes[node].frame].inlined)
+            return true;
+    }
+    return false;
+}
+
+static uint32_t copy_node(struct copy *copy, uint32_t index)
+{
+    struct node node = copy->from->nodes[index];
     uint32_t parent = copy->nodes[node.parent];
+    if (is_hidden(copy, index))
+        return parent;
+    if (loses_host(copy, index)) {
+        struct frame called = copy->from->frames[node.frame];
+        called.function = copy_function(copy, called.function);
+        called.inlined = false;
+        return profile_node(copy->to, parent, profile_frame(copy->to, called));
+    }
     uint32_t replacement = copy->replace_frame ? copy->replace_frame(copy, parent, node.frame) : 0;
     return replacement ? replacement : profile_node(copy->to, parent, copy_frame(copy, node.frame));
 }
@@ -102,7 +128,7 @@ uint32_t copy_stack(struct copy *copy, uint32_t node)
         uint32_t copied = outermost;
         for (outermost = node; nodes[outermost].parent != copied && !copy->nodes[nodes[outermost].parent];)
             outermost = nodes[outermost].parent;
-        copy->nodes[outermost] = copy_node(copy, nodes[outermost]);
+        copy->nodes[outermost] = copy_node(copy, outermost);
     }
     return copy->nodes[node];
 }
@@ -115,7 +141,7 @@ static void copy_needed_nodes(struct copy *copy, bool *needed)
         needed[from->nodes[node].parent] |= needed[node];
     for (size_t node = ROOT_NODE + 1; node < from->node_count; node++)
         if (needed[node] && !copy->nodes[node])
-            copy->nodes[node] = copy_node(copy, from->nodes[node]);
+            copy->nodes[node] = copy_node(copy, (uint32_t)node);
     free(needed);
 }
 
@@ -152,7 +178,7 @@ static void copy_sample(struct copy *copy, size_t index)
     if (copy->processes)
         left_out |= copy->processes[from->contexts[sample.context].process].left_out;
     for (size_t metric = 0; metric < from->metric_count; metric++) {
-        if (left_out >> metric & 1)
+        if (left_out >> metric & 1 || (from->metrics[metric].id == PROF_METRIC_CALLS && is_hidden(copy, sample.node)))
             continue;
         profile_add(copy->to, node, context, copy->metrics[metric], from->metrics[metric].values[index]);
         if (from->metrics[metric].id == PROF_METRIC_SAMPLES)
@@ -165,6 +191,8 @@ static void copy_probes(struct copy *copy)
 {
     for (size_t i = 0; i < copy->from->probe_count; i++) {
         struct probe probe = copy->from->probes[i];
+        if (copy->hidden && copy->hidden[probe.function])
+            continue;
         uint32_t before = copy->functions[probe.function];
         profile_add_probe(copy->to, copy_function(copy, probe.function), probe.refusal);
         copy->functions[probe.function] = before;
@@ -184,6 +212,8 @@ prof_status copy_samples(struct copy *copy, const bool *kept)
 
 static void copy_event(struct copy *copy, struct timeline_event event, uint32_t *names)
 {
+    if (event.kind == TIMELINE_CALL && is_hidden(copy, event.subject))
+        return;
     if (!event_has_stack(&event) && !names[event.subject])
         names[event.subject] = profile_event_name(copy->to, copy->from->timeline.names[event.subject]);
     event.subject = (event_has_stack(&event) ? copy->nodes : names)[event.subject];

@@ -16,6 +16,7 @@ struct copy {
     uint32_t left_out;                /* a bit for each metric of `from` whose values are not copied */
     struct copied_process *processes; /* NULL if they keep their indices */
     const bool *loses_thread_id;      /* by context of `from`; NULL if none does */
+    const bool *hidden;               /* by function, or NULL: their frames and their calls are left out */
 
     /* May be NULL. Gives the node in `to` that stands for a frame of `from` under `parent`, or 0 to have it copied. */
     uint32_t (*replace_frame)(struct copy *copy, uint32_t parent, uint32_t frame);

@@ -23,6 +23,7 @@ void profile_set_process(prof_profile *profile, uint64_t key)
         .end_unix_ns = add_capped(heading->start_unix_ns, heading->elapsed_ns),
         .began_unix_ns = heading->start_unix_ns,
         .arguments = profile_string(profile, NULL),
+        .peak_unix_ns = profile->processes[0].peak_unix_ns,
     };
 }
 
@@ -90,6 +91,32 @@ static uint64_t sum_in_process(struct reconciliation *work, const prof_profile *
     return *sums ? (*sums)[process] : 0;
 }
 
+bool profile_replace_peak(prof_profile *profile, uint64_t bytes, uint64_t unix_ns)
+{
+    size_t metric = profile_metric_index(profile, PROF_METRIC_PEAK_BYTES);
+    if (metric == NO_METRIC || bytes <= profile_sum(profile, metric))
+        return false;
+    for (size_t i = 1; i < profile->sample_count; i++)
+        profile->metrics[metric].values[i] = 0;
+    profile->processes[0].peak_unix_ns = unix_ns;
+    return true;
+}
+
+/* Two peaks that add up have a moment only if it is the same. */
+static uint64_t moment_of_peak(struct reconciliation *work, uint32_t known, uint32_t arriving)
+{
+    const prof_profile *from = work->copy->from, *to = work->copy->to;
+    uint64_t own = to->processes[known].peak_unix_ns, other = from->processes[arriving].peak_unix_ns;
+    size_t metric = profile_metric_index(from, PROF_METRIC_PEAK_BYTES);
+    if (own == other || metric == NO_METRIC || work->copy->processes[arriving].left_out >> metric & 1 ||
+        !sum_in_process(work, from, metric, arriving))
+        return own;
+    metric = profile_metric_index(to, PROF_METRIC_PEAK_BYTES);
+    bool keeps_own =
+        metric != NO_METRIC && !(work->dropped[known] >> metric & 1) && sum_in_process(work, to, metric, known);
+    return keeps_own ? 0 : other;
+}
+
 /* `known` in `to` and `arriving` in `from` are different periods of one process. */
 static void keep_one_reading(struct reconciliation *work, uint32_t known, uint32_t arriving, bool arriving_is_later)
 {
@@ -139,6 +166,7 @@ static void try_place(struct reconciliation *work, uint32_t known, uint32_t arri
     arrival->is_placed = true;
     work->copy->processes[arriving].index = known;
     other->start_unix_ns = later ? process->start_unix_ns : other->start_unix_ns;
+    other->peak_unix_ns = moment_of_peak(work, known, arriving);
     process_absorb(other, process);
 }
 

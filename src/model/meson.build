@@ -5,3 +5,4 @@ prof_sources += files(
 )
 prof_sources += files('noise.c', 'processes.c', 'sum.c')
 prof_sources += files('slow_blocks.c', 'thinning.c', 'timeline.c', 'timeline_work.c')
+prof_sources += files('hide.c', 'wrappers.c')

@@ -63,6 +63,14 @@ static const struct metric_descriptor descriptors[] = {
     [PROF_METRIC_INSTRUCTIONS] = {
         "instructions", "instructions", UNIT_COUNT, .leaves_out_check = true, .collect = PROF_COLLECT_INSTRUCTIONS,
         .setting = "collect=instructions", .types = {{"instructions", NULL, ANY_CLOCK}}},
+    [PROF_METRIC_PEAK_BYTES] = {
+        "peak_bytes", "bytes at the peak", UNIT_BYTES, AGGREGATE_HIGHEST, OF_HEAP,
+        .types = {{"peak_space", NULL, ANY_CLOCK}}},
+    [PROF_METRIC_TEMPORARY_COUNT] = {
+        "temporary_count", "temporary blocks", UNIT_COUNT, OF_HEAP, .types = {{"temporary_objects", NULL, ANY_CLOCK}}},
+    [PROF_METRIC_LOCK_BLAME] = {
+        "lock_blame", "lock wait caused", UNIT_NANOSECONDS, OF_LOCKS, .is_waiting = true,
+        .types = {{"delay_caused", NULL, ANY_CLOCK}}},
 };
 /* clang-format on */
 

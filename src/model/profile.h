@@ -16,6 +16,12 @@
 #define TRUNCATED_NAME "[truncated]"
 #define UNSAMPLED_NAME "[unsampled]"
 #define OVERFLOW_NAME "[overflow]"
+#define STILL_HELD_NAME "[still held]"
+#define UNKNOWN_HOLDER_NAME "[unknown holder]"
+#define OTHER_LOCKS_NAME "[other locks]"
+
+/* The label that says which lock was waited for. */
+#define LOCK_KEY "lock_name"
 
 /* The label of a sample in whose stack some caller was inferred, and not given by unwind data. */
 #define STACK_WALK_KEY "stack_walk"
@@ -73,6 +79,7 @@ struct profiled_process {
     uint32_t parent_pid;
     uint32_t pooled;       /* nonzero if it stands for that many processes, which a merge no longer tells apart */
     const char *arguments; /* its command line, quoted as for a shell. It may hold secrets */
+    uint64_t peak_unix_ns; /* the moment that its peak_bytes are of; 0 if unknown */
 };
 
 struct sample {

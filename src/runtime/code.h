@@ -17,10 +17,13 @@ typedef uint64_t code_id;
 #define MODULE_MARKER 0xffffu
 
 /* Frames that stand for what could not be seen. */
-#define CODE_TRUNCATED CODE_ID(MODULE_MARKER, 1) /* the rest of the stack */
-#define CODE_UNSAMPLED CODE_ID(MODULE_MARKER, 2) /* time that no sample fell in */
-#define CODE_OVERFLOW CODE_ID(MODULE_MARKER, 3)  /* stacks that max_memory had no room for */
-#define CODE_OVERHEAD CODE_ID(MODULE_MARKER, 4)  /* the profiler's own work; never reaches a profile */
+#define CODE_TRUNCATED CODE_ID(MODULE_MARKER, 1)       /* the rest of the stack */
+#define CODE_UNSAMPLED CODE_ID(MODULE_MARKER, 2)       /* time that no sample fell in */
+#define CODE_OVERFLOW CODE_ID(MODULE_MARKER, 3)        /* stacks that max_memory had no room for */
+#define CODE_OVERHEAD CODE_ID(MODULE_MARKER, 4)        /* the profiler's own work; never reaches a profile */
+#define CODE_STILL_HELD CODE_ID(MODULE_MARKER, 12)     /* the holder of a lock that has not been released */
+#define CODE_UNKNOWN_HOLDER CODE_ID(MODULE_MARKER, 13) /* one whose release was not seen */
+#define CODE_OTHER_LOCKS CODE_ID(MODULE_MARKER, 14)    /* in place of a lock, once there are too many to tell apart */
 
 /* Follows the outermost frame of a stack in which some caller was inferred, and not given by unwind data. */
 #define CODE_INFERRED CODE_ID(MODULE_MARKER, 15)

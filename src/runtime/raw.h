@@ -34,6 +34,12 @@ struct raw_sink {
     /* Says that a metric was collected, even if nothing is added to it. The first declared is the default. */
     void (*declare)(struct raw_sink *sink, prof_metric metric, bool exact);
 
+    /*
+     * Says how high the heap's peak was, and when. True if its stacks are to be added: they then replace those of the
+     * earlier passes, whose peak was lower.
+     */
+    bool (*declare_peak)(struct raw_sink *sink, uint64_t bytes, uint64_t unix_ns);
+
     /* Announces code that is about to be sent. It is optional, but large debug information is then read in one pass. */
     void (*expect)(struct raw_sink *sink, const code_id *codes, size_t count);
 
@@ -80,6 +86,9 @@ struct raw_sink {
 
     /* A sentence on something that weakens the result, and how to fix it. The text is copied. */
     void (*note_on)(struct raw_sink *sink, enum note_topic topic, const char *text);
+
+    /* The lock that values and events are about, for as long as this is set: its address, as code_at gives it. */
+    code_id lock;
 
     /* For the heading. The strings must last until the sink closes. */
     uint64_t passes; /* given to the collectors; they set the rest */

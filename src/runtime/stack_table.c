@@ -11,6 +11,7 @@
 
 struct stack_table {
     struct arena *arena;
+    size_t prefix_size;
     _Atomic(struct stack_entry *) root;
     _Atomic(struct stack_entry *) newest;
     struct stack_entry *last_resort[STACK_KINDS];
@@ -20,7 +21,7 @@ struct stack_table {
 };
 
 #define ENTRY_SIZE(depth) (sizeof(struct stack_entry) + (depth) * sizeof(code_id))
-#define OVERFLOW_ENTRIES 192
+#define OVERFLOW_ROOM (192 * ENTRY_SIZE(1))
 
 static const code_id overflow_frame = CODE_OVERFLOW;
 
@@ -47,10 +48,15 @@ static bool holds(const struct stack_entry *entry, struct stack_key key, const c
 
 static struct stack_entry *allocate_entry(struct stack_table *table, const code_id *frames, size_t depth)
 {
-    if (frames != &overflow_frame)
-        return arena_allocate(table->arena, ENTRY_SIZE(depth));
-    size_t index = table->overflow_entries++;
-    return index < OVERFLOW_ENTRIES ? (void *)(table->overflow_room + index * ENTRY_SIZE(1)) : NULL;
+    size_t size = table->prefix_size + ENTRY_SIZE(depth);
+    char *room;
+    if (frames != &overflow_frame) {
+        room = arena_allocate(table->arena, size);
+    } else {
+        size_t offset = table->overflow_entries++ * size;
+        room = offset + size <= OVERFLOW_ROOM ? table->overflow_room + offset : NULL;
+    }
+    return room ? (void *)(room + table->prefix_size) : NULL;
 }
 
 /* An entry is listed before it can be found, so that no counted entry is ever missing from the list. */
@@ -102,13 +108,19 @@ struct stack_entry *stack_table_find(struct stack_table *table, struct stack_key
 
 struct stack_table *stack_table_create(size_t max_memory)
 {
+    return stack_table_create_with_prefix(max_memory, 0);
+}
+
+struct stack_table *stack_table_create_with_prefix(size_t max_memory, size_t prefix_size)
+{
     struct arena *arena = arena_create(max_memory);
     if (!arena)
         return NULL;
-    _Static_assert(sizeof(struct stack_table) + OVERFLOW_ENTRIES * ENTRY_SIZE(1) < ARENA_FLOOR, "can't be refused");
+    _Static_assert(sizeof(struct stack_table) + OVERFLOW_ROOM < ARENA_FLOOR, "can't be refused");
     struct stack_table *table = arena_allocate(arena, sizeof *table);
     table->arena = arena;
-    table->overflow_room = arena_allocate(arena, OVERFLOW_ENTRIES * ENTRY_SIZE(1));
+    table->prefix_size = prefix_size;
+    table->overflow_room = arena_allocate(arena, OVERFLOW_ROOM);
     for (uint32_t kind = 0; kind < STACK_KINDS; kind++)
         table->last_resort[kind] = find_or_add(table, (struct stack_key){.kind = kind}, &overflow_frame, 1);
     return table;

@@ -33,6 +33,10 @@ struct stack_table;
 
 /* NULL if no address space is left. */
 struct stack_table *stack_table_create(size_t max_memory);
+
+/* Each of its entries follows `prefix_size` zeroed bytes of the collector's own: a multiple of 16. */
+struct stack_table *stack_table_create_with_prefix(size_t max_memory, size_t prefix_size);
+
 void stack_table_destroy(struct stack_table *table);
 
 /* Never NULL: past max_memory, a new stack becomes the single frame CODE_OVERFLOW. */

@@ -116,6 +116,13 @@ const struct symbol_table *binary_symbols(struct binary *binary)
     return &binary->symbols;
 }
 
+const struct symbol_table *binary_variables(struct binary *binary)
+{
+    binary_symbols(binary);
+    symbol_table_index_variables(&binary->symbols);
+    return &binary->symbols;
+}
+
 bool is_part_of_glibc(const char *path)
 {
     static const char *const prefixes[] = {"libc.so.", "libm.so.", "ld-linux"};

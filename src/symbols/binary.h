@@ -40,6 +40,9 @@ bool binary_is_sound(const struct binary *binary);
 
 const struct symbol_table *binary_symbols(struct binary *binary);
 
+/* The same, ready for symbol_table_find_variable. */
+const struct symbol_table *binary_variables(struct binary *binary);
+
 /* Its debug file gives only symbols. */
 bool is_part_of_glibc(const char *path);
 

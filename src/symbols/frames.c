@@ -17,6 +17,10 @@ static const char *name_without_binary(struct frame_table *table, code_id code)
         return UNSAMPLED_NAME;
     case CODE_OVERFLOW:
         return OVERFLOW_NAME;
+    case CODE_STILL_HELD:
+        return STILL_HELD_NAME;
+    case CODE_UNKNOWN_HOLDER:
+        return UNKNOWN_HOLDER_NAME;
     default:
         if (code_module(code) != MODULE_NONE || table->binaries)
             return UNKNOWN_NAME;

@@ -16,6 +16,7 @@ prof_sources += files(
   'jit_names.c',
   'loaded.c',
   'location_cache.c',
+  'lock_name.c',
   'mini_debug_info.c',
   'missing_debug_info.c',
   'names.c',

@@ -74,6 +74,14 @@ struct symbol_stem symbol_stem(const char *symbol)
     return stem;
 }
 
+size_t variable_stem_length(const char *symbol)
+{
+    size_t length = 0;
+    while (symbol[length] && symbol[length] != '@' && !(symbol[length] == '.' && is_digit(symbol[length + 1])))
+        length++;
+    return length;
+}
+
 void append_function_name(struct buffer *out, const char *symbol, bool with_parameters)
 {
     struct symbol_stem stem = symbol_stem(symbol);

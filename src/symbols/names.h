@@ -26,6 +26,9 @@ struct symbol_stem {
 };
 struct symbol_stem symbol_stem(const char *symbol);
 
+/* Without a version, or the number that gcc gives a function's static, as in "lock.0". clang's are "function.lock". */
+size_t variable_stem_length(const char *symbol);
+
 /* Whether it is the body of a coroutine or an OpenMP region, which the compiler made a function of its own. */
 bool symbol_is_outlined(const char *symbol);
 

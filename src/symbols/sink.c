@@ -8,7 +8,9 @@
 #include "base/text.h"
 #include "imports/libraries.h"
 #include "model/durations.h"
+#include "model/gauges.h"
 #include "model/metric.h"
+#include "model/table.h"
 #include "model/timeline.h"
 #include "runtime/histogram.h"
 #include "runtime/labels/labels.h"
@@ -16,6 +18,7 @@
 #include "symbols/cache.h"
 #include "symbols/debug_frames.h"
 #include "symbols/frames.h"
+#include "symbols/lock_name.h"
 #include "symbols/prefetch.h"
 
 #define RECENT_STEP_BITS 10
@@ -38,6 +41,7 @@ struct sink {
     bool failed;
 
     struct raw_context last_context;
+    code_id last_lock;
     uint32_t last_context_index;
     bool has_last_context;
     bool was_last_inferred;
@@ -47,6 +51,9 @@ struct sink {
     /* For each of the durations that a scope's earlier passes left in the profile, so that blocks' numbers carry on. */
     uint64_t *earlier_counts;
     size_t earlier_kinds;
+    struct table locks;
+    const char **lock_names; /* in step with `locks` */
+    size_t lock_capacity;
 
     struct recent_step recent_steps[1 << RECENT_STEP_BITS];
 };
@@ -71,6 +78,11 @@ static struct frame_table *frames_after_prefetch(struct sink *sink)
 static void declare(struct raw_sink *raw, prof_metric metric, bool exact)
 {
     profile_metric(sink_of(raw)->profile, metric, exact);
+}
+
+static bool declare_peak(struct raw_sink *raw, uint64_t bytes, uint64_t unix_ns)
+{
+    return profile_replace_peak(sink_of(raw)->profile, bytes, unix_ns);
 }
 
 static raw_node instruction(struct raw_sink *raw, raw_node parent, code_id code)
@@ -115,23 +127,43 @@ static raw_node outlined_body(struct raw_sink *raw, raw_node parent, code_id ent
     return is_same ? parent : frames_descend(sink->profile, parent, code);
 }
 
+static const char *name_of_lock(struct sink *sink, code_id lock)
+{
+    size_t known = sink->locks.count;
+    uint32_t index;
+    if (!ARRAY_RESERVE(sink->lock_names, sink->lock_capacity, known + 1) ||
+        !table_intern(&sink->locks, &lock, &index)) {
+        sink->failed = true;
+        return "";
+    }
+    if (index == known) {
+        struct buffer name = {0};
+        sink->failed |= !append_lock_name(&name, lock);
+        sink->lock_names[index] = profile_string(sink->profile, buffer_text(&name));
+        buffer_free(&name);
+    }
+    return sink->lock_names[index];
+}
+
 /* Fills sink->labels, the outermost first, so that an inner label wins. Returns how many there are. */
 static uint32_t gather_labels(struct sink *sink, uint32_t labels, bool is_inferred)
 {
-    uint32_t count = is_inferred;
+    uint32_t count = 0;
     for (uint32_t set = labels; set != LABELS_NONE; set = label_set_by_number(set)->parent)
         count++;
-    if (!ARRAY_RESERVE(sink->labels, sink->label_capacity, count)) {
+    if (!ARRAY_RESERVE(sink->labels, sink->label_capacity, count + is_inferred + (sink->raw.lock != 0))) {
         sink->failed = true;
         return 0;
     }
-    if (is_inferred)
-        sink->labels[count - 1] = (struct label){STACK_WALK_KEY, INFERRED_VALUE};
-    for (uint32_t i = count - is_inferred; i-- > 0;) {
+    for (uint32_t i = count; i-- > 0;) {
         const struct label_set *set = label_set_by_number(labels);
         sink->labels[i] = (struct label){set->key, set->value};
         labels = set->parent;
     }
+    if (is_inferred)
+        sink->labels[count++] = (struct label){STACK_WALK_KEY, INFERRED_VALUE};
+    if (sink->raw.lock)
+        sink->labels[count++] = (struct label){LOCK_KEY, name_of_lock(sink, sink->raw.lock)};
     return count;
 }
 
@@ -139,7 +171,7 @@ static uint32_t context_index(struct sink *sink, struct raw_context raw, bool is
 {
     const struct raw_context *last = &sink->last_context;
     if (sink->has_last_context && is_inferred == sink->was_last_inferred && raw.thread == last->thread &&
-        raw.labels == last->labels && raw.state == last->state)
+        raw.labels == last->labels && raw.state == last->state && sink->raw.lock == sink->last_lock)
         return sink->last_context_index;
     struct thread_description thread = thread_describe(raw.thread);
     struct context context = {.thread_id = (uint32_t)thread.tid, .thread_name = thread.name, .state = raw.state};
@@ -147,6 +179,7 @@ static uint32_t context_index(struct sink *sink, struct raw_context raw, bool is
     context.labels = sink->labels;
     sink->has_last_context = true;
     sink->last_context = raw;
+    sink->last_lock = sink->raw.lock;
     sink->was_last_inferred = is_inferred;
     sink->last_context_index = profile_context(sink->profile, context);
     return sink->last_context_index;
@@ -301,7 +334,7 @@ static void event(struct raw_sink *raw, const struct raw_event *given)
                                    .kind = given->kind & TIMELINE_KIND_MASK, .is_slow = given->slow_number != 0};
     event.subject = event_has_stack(&event) ? node : given->name;
     uint64_t number = given->slow_number + (event.is_slow ? earlier_blocks_like(sink, &event) : 0);
-    event.detail = (event.is_slow ? number : given->lock_holder) & TIMELINE_DETAIL_MASK;
+    event.detail = (event.is_slow ? number : given->lock_holder & ~INFERRED_BIT) & TIMELINE_DETAIL_MASK;
     if (event.kind != TIMELINE_SAMPLE || !is_stub_of_hook(sink->profile, node))
         profile_add_event(sink->profile, event);
 }
@@ -321,6 +354,7 @@ prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **result)
         return fail_no_memory();
     sink->raw = (struct raw_sink){
         .declare = declare,
+        .declare_peak = declare_peak,
         .expect = expect,
         .instruction = instruction,
         .function = function,
@@ -338,6 +372,7 @@ prof_status symbols_open_sink(prof_profile *profile, struct raw_sink **result)
     };
     sink->profile = sink->frames.profile = profile;
     count_earlier_blocks(sink);
+    sink->locks.item_size = sizeof(code_id);
     cache_lock();
     cache_start_round();
     debug_frames_load(); /* for the next period */
@@ -364,6 +399,8 @@ prof_status symbols_close_sink(struct raw_sink *raw)
     buffer_free(&sink->prefetch.codes);
     free(sink->labels);
     free(sink->earlier_counts);
+    table_free(&sink->locks);
+    free(sink->lock_names);
     free(sink);
     if (failed)
         return fail_no_memory();

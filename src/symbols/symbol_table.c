@@ -63,6 +63,7 @@ static bool index_symbol(struct symbol_table *table, Elf *elf, uint32_t index)
 
 static void index_symbols(struct symbol_table *table, Elf *elf, size_t count)
 {
+    table->count = count;
     for (uint32_t i = 1; i < count && !table->failed; i++) {
         if (ELF64_ST_TYPE(table->symbols[i].st_info) == STT_FILE)
             table->failed = !range_map_add(&table->sources, i, UINT64_MAX, i);
@@ -270,6 +271,35 @@ struct symbol symbol_table_find_whole(struct symbol_table *table, uint64_t addre
     return origin ? symbol_table_find(table, origin->start) : symbol;
 }
 
+void symbol_table_index_variables(struct symbol_table *table)
+{
+    if (table->variables.count)
+        return;
+    for (uint32_t i = 1; i < table->count && !table->failed; i++) {
+        const ElfW(Sym) *symbol = &table->symbols[i];
+        if (ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT && symbol->st_shndx != SHN_UNDEF)
+            table->failed = !range_map_add(&table->variables, symbol->st_value, symbol->st_value + symbol->st_size, i);
+    }
+    range_map_sort(&table->variables);
+}
+
+struct symbol symbol_table_find_variable(const struct symbol_table *table, uint64_t address, bool *has_namesake)
+{
+    const struct range_map *map = &table->variables;
+    const struct range *range = range_map_find(map, address);
+    struct symbol variable = range ? best_alias(table, map, range) : (struct symbol){0};
+    *has_namesake = false;
+    if (!variable.name)
+        return (struct symbol){0};
+    size_t length = variable_stem_length(variable.name);
+    for (size_t i = 0; *variable.file && i < map->count; i++) {
+        const char *name = symbol_table_name(table, map->ranges[i].value);
+        *has_namesake |= map->ranges[i].start != variable.start && strncmp(name, variable.name, length) == 0 &&
+                         variable_stem_length(name) == length;
+    }
+    return variable;
+}
+
 uint64_t symbol_table_exported(const struct symbol_table *table, const char *name)
 {
     size_t length = strlen(name);
@@ -287,6 +317,7 @@ void symbol_table_free(struct symbol_table *table)
     range_map_free(&table->unsized);
     range_map_free(&table->sources);
     range_map_free(&table->names);
+    range_map_free(&table->variables);
     range_map_free(&table->eh_frame_ranges);
     buffer_free(&table->copied_symbols);
     buffer_free(&table->copied_strings);

@@ -9,6 +9,7 @@
 /* Start from {0}. It borrows from the files that it was read from. */
 struct symbol_table {
     const ElfW(Sym) * symbols;
+    size_t count;
     const char *strings;
     size_t strings_size;
     bool is_complete; /* has static functions too, not only exported ones */
@@ -18,6 +19,7 @@ struct symbol_table {
     struct range_map unsized; /* labels in assembly, each to the end of its section */
     struct range_map sources; /* from indexes of local symbols, to the symbol that names their source file */
     struct range_map eh_frame_ranges;
+    struct range_map variables; /* empty until they are asked for */
 
     struct range_map names; /* from hashes of names, to indexes in `sized`; empty until many have been searched for */
     size_t name_searches;
@@ -44,6 +46,13 @@ struct symbol symbol_table_find(const struct symbol_table *table, uint64_t addre
 
 /* The same, but a part or clone such as "parse.cold" gives way to the function that it was made from. */
 struct symbol symbol_table_find_whole(struct symbol_table *table, uint64_t address);
+
+/*
+ * The variable that holds `address`, once they are indexed; or else all zeros. A namesake is another variable with that
+ * name in the source.
+ */
+void symbol_table_index_variables(struct symbol_table *table);
+struct symbol symbol_table_find_variable(const struct symbol_table *table, uint64_t address, bool *has_namesake);
 
 /* The address of the exported function with this name, or 0. */
 uint64_t symbol_table_exported(const struct symbol_table *table, const char *name);

@@ -53,8 +53,8 @@ static prof_status check_exact(const struct budget *budget)
     const prof_profile *profile = budget->profile;
     /* Every wait that is counted is timed too. */
     const struct metric_descriptor *metric = metric_describe(budget->metric);
-    bool is_timed_wait = metric->attribution == ATTRIBUTE_TO_LOCK && metric->count;
-    size_t index = profile_metric_index(profile, is_timed_wait ? metric->count : budget->metric);
+    size_t index = profile_metric_index(profile, metric->attribution == ATTRIBUTE_TO_LOCK ? PROF_METRIC_LOCK_COUNT
+                                                                                          : budget->metric);
     if (budget->is_sampled && !budget->is_share && *profile->heading.focus)
         return fail(PROF_ERR_UNAVAILABLE, "A focus drops the samples needed to judge the precision of this time; "
                                           "leave the focus out, and name the function in the budget");

@@ -65,6 +65,26 @@ class Use(CommandCase):
     def test_version(self):
         self.assertRegex(self.prof("--version"), r"^prof \d+\.\d+\.\d+\n$")
 
+    def test_hide_charges_the_caller(self):
+        Path("a.folded").write_text("main;load;xmalloc 5\nmain;load 1\nmain;xrealloc;log 3\nxmalloc 2\n")
+
+        def hiding(*patterns):
+            flags = [f"--hide={pattern}" for pattern in patterns]
+            return sorted(self.prof("convert", "a.folded", "--format", "folded", *flags).splitlines())
+        self.assertEqual(hiding("x*alloc"), ["[unknown] 2", "main;load 6", "main;log 3"])
+        self.assertEqual(hiding("log", "load"), ["main 1", "main;xmalloc 5", "main;xrealloc 3", "xmalloc 2"])
+        self.assertEqual(self.total("merge", "a.folded", "a.folded", "--hide", "*"), 22)
+        self.assertIn("Hidden, and charged to their callers: load.", self.prof("report", "a.folded", "--hide", "load"))
+        self.refused('did you mean "xmalloc"', "report", "a.folded", "--hide", "xmaloc")
+        self.refused('no function that matches "z*"', "report", "a.folded", "--hide", "z*")
+
+    def test_hide_in_a_diff_needs_the_function_on_one_side(self):
+        Path("new.folded").write_text("main;parse;helper 170\nmain;draw 10\n")
+        status, output, errors = self.finish("diff", "old.folded", "new.folded", "--hide", "helper")
+        self.assertEqual(status, 0)
+        self.assertRegex(output, r"\+100 .* parse")
+        self.assertRegex(errors, r"^prof: old.folded: --hide: .*\n$")
+
     def test_diff_refuses_bad_flags_before_it_writes(self):
         diff = ("diff", "old.folded", "new.folded")
         self.refused("--metric calls", *diff, "--sort", "calls")

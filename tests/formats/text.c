@@ -160,6 +160,48 @@ START_TEST(heap_and_locks_have_their_units_and_sites)
 }
 END_TEST
 
+START_TEST(the_heading_has_the_peak_and_its_time)
+{
+    profile->heading.start_unix_ns = SAMPLE_START_NS;
+    sample_add(profile, "main;load", PROF_METRIC_PEAK_BYTES, 3 << 20);
+    ck_assert_reports("3.00 MiB, the sum of several peaks");
+    profile->processes[0].peak_unix_ns = SAMPLE_START_NS + 1500 * MS;
+    ck_assert_reports("3.00 MiB, 1.50 s from the start (12:00:01.500 UTC)\n");
+}
+END_TEST
+
+START_TEST(a_lock_has_its_waiters_and_holders)
+{
+    struct label table = {LOCK_KEY, "table_lock"}, queue = {LOCK_KEY, "queue_lock"};
+    struct context of_table = {.labels = &table, .label_count = 1}, of_queue = {.labels = &queue, .label_count = 1};
+    sample_add_in(profile, of_queue, "main;a.c:pop:5", PROF_METRIC_LOCK_WAIT, 10 * MS);
+    sample_add_in(profile, of_queue, STILL_HELD_NAME, PROF_METRIC_LOCK_BLAME, 10 * MS);
+    sample_add_in(profile, of_table, "main;a.c:get:20;__gthread_mutex_lock", PROF_METRIC_LOCK_WAIT, 40 * MS);
+    sample_add_in(profile, of_table, "main;a.c:get:20", PROF_METRIC_LOCK_COUNT, 7);
+    sample_add_in(profile, of_table, "work;a.c:put:31", PROF_METRIC_LOCK_BLAME, 10 * MS);
+    sample_add_in(profile, of_table, "work;a.c:grow:44", PROF_METRIC_LOCK_BLAME, 30 * MS);
+    ck_assert_reports("table_lock: 40.0 ms of waiting (80.0%) in 7 waits\ntotal percent filename:lineno(function)\n"
+                      "waiters 40.0 ms 100.0% a.c:20(get)\nholders 30.0 ms 75.0% a.c:44(grow)\n"
+                      "10.0 ms 25.0% a.c:31(put)\n\nqueue_lock: 10.0 ms");
+    ck_assert_lacks("Labels by");
+}
+END_TEST
+
+START_TEST(a_likely_wrapper_is_pointed_out)
+{
+    sample_add(profile, "main;load;a.c:read_all:3", PROF_METRIC_LIVE_BYTES, 100);
+    sample_add(profile, "main;save;a.c:read_all:3", PROF_METRIC_LIVE_BYTES, 100);
+    ck_assert_lacks("--hide");
+    sample_add(profile, "main;load;zrealloc;ztryrealloc_usable", PROF_METRIC_LIVE_BYTES, 150);
+    sample_add(profile, "main;save;zrealloc;ztryrealloc_usable", PROF_METRIC_LIVE_BYTES, 50);
+    ck_assert_reports("50.0% of this is charged to what looks like wrappers of the allocator");
+    ck_assert_reports("prof report FILE --hide zrealloc --hide ztryrealloc_usable\n");
+    sample_add(profile, "main;draw;a.c:read_all:3", PROF_METRIC_LIVE_BYTES, 100);
+    sample_add(profile, "main;quit;a.c:read_all:3", PROF_METRIC_LIVE_BYTES, 100);
+    ck_assert_reports("prof report FILE --hide read_all --hide zrealloc");
+}
+END_TEST
+
 START_TEST(functions_and_labels_have_their_percentiles)
 {
     struct label route = {"route", "/cart"};
@@ -326,6 +368,9 @@ void add_text_tests(Suite *suite)
     tcase_add_test(tests, queued_time_has_its_own_column);
     tcase_add_test(tests, idle_threads_do_not_bury_the_work);
     tcase_add_test(tests, heap_and_locks_have_their_units_and_sites);
+    tcase_add_test(tests, the_heading_has_the_peak_and_its_time);
+    tcase_add_test(tests, a_lock_has_its_waiters_and_holders);
+    tcase_add_test(tests, a_likely_wrapper_is_pointed_out);
     tcase_add_test(tests, functions_and_labels_have_their_percentiles);
     tcase_add_test(tests, long_names_are_short_unless_asked_for);
     tcase_add_test(tests, a_file_lists_every_function);

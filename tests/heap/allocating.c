@@ -30,5 +30,6 @@ Suite *test_suite(void)
     add_lifetime_tests(add_case(suite, "lifetimes"));
     add_estimate_tests(add_case(suite, "estimates"));
     add_thread_tests(add_case(suite, "threads"));
+    add_peak_tests(add_case(suite, "peaks"));
     return suite;
 }

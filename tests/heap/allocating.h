@@ -9,6 +9,7 @@
 void add_lifetime_tests(TCase *tests);
 void add_estimate_tests(TCase *tests);
 void add_thread_tests(TCase *tests);
+void add_peak_tests(TCase *tests);
 
 #define EXACT .collect = PROF_COLLECT_HEAP, .heap_interval = 1
 

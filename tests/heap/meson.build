@@ -1,11 +1,11 @@
 # The compiler may not drop or merge the allocations that are being counted.
 as_written = ['-fno-builtin']
 
-heap_tests = executable('heap', 'allocating.c', 'estimates.c', 'lifetimes.c', 'threads.c',
+heap_tests = executable('heap', 'allocating.c', 'estimates.c', 'lifetimes.c', 'peaks.c', 'threads.c',
   c_args: as_written,
   dependencies: [support_dep, internal_dep],
 )
-foreach topic : ['lifetimes', 'estimates', 'threads']
+foreach topic : ['lifetimes', 'estimates', 'threads', 'peaks']
   test('heap-' + topic, heap_tests, env: {'CK_RUN_CASE': topic}, suite: 'heap', timeout: 120)
 endforeach
 

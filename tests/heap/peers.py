@@ -34,10 +34,10 @@ class Peers(unittest.TestCase):
         self.run_program("valgrind", "--error-exitcode=9", "--undef-value-errors=no", FAMILY, PLUGIN)
 
     def valgrind_figures(self, what):
-        summary = self.run_program("valgrind", "--undef-value-errors=no", SQLITE, what).stderr.replace(",", "")
-        count, allocated = re.search(r"(\d+) allocs \d+ frees (\d+) bytes allocated", summary).groups()
-        live = re.search(r"in use at exit: (\d+) bytes in (\d+) blocks", summary).groups()
-        return [int(figure) for figure in (allocated, count, *live)]
+        summary = self.run_program("valgrind", "--tool=dhat", "--dhat-out-file=/dev/null", SQLITE, what).stderr
+        figures = dict(re.findall(r"(Total|At t-gmax|At t-end): +(\d+ bytes in \d+) blocks", summary.replace(",", "")))
+        allocated, live, peak = (figures[name].split(" bytes in ") for name in ("Total", "At t-end", "At t-gmax"))
+        return [int(figure) for figure in (*allocated, *live, peak[0])]
 
     def test_sqlite_agrees_with_valgrind(self):
         theirs = [work - idle for work, idle in zip(self.valgrind_figures("work"), self.valgrind_figures("idle"))]

@@ -1,4 +1,5 @@
-/* usage: sqlite work|idle [profiled]. Profiled, it prints the bytes and blocks that were allocated and are live. */
+/* usage: sqlite work|idle [profiled]. Profiled, it prints the bytes and blocks that were allocated and are live, and
+ * the peak. */
 #include <inttypes.h>
 #include <prof.h>
 #include <sqlite3.h>
@@ -25,9 +26,11 @@ int main(int count, char **arguments)
         return EXIT_FAILURE;
     if (count > 2 && prof_stop() != PROF_OK)
         return EXIT_FAILURE;
-    for (int metric = PROF_METRIC_ALLOC_BYTES; profile && metric <= PROF_METRIC_LIVE_COUNT; metric++) {
+    static const prof_metric metrics[] = {PROF_METRIC_ALLOC_BYTES, PROF_METRIC_ALLOC_COUNT, PROF_METRIC_LIVE_BYTES,
+                                          PROF_METRIC_LIVE_COUNT, PROF_METRIC_PEAK_BYTES};
+    for (size_t index = 0; profile && index < sizeof metrics / sizeof *metrics; index++) {
         uint64_t value = 0;
-        prof_profile_total(profile, NULL, (prof_metric)metric, &value);
+        prof_profile_total(profile, NULL, metrics[index], &value);
         printf("%" PRIu64 "\n", value);
     }
     prof_profile_free(profile);

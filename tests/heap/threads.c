@@ -56,6 +56,9 @@ START_TEST(periods_lose_nothing_while_threads_trade)
     const prof_profile *last = cut_period();
     ck_assert_uint_eq(allocated + COST(last, ALLOC_COUNT, .function = "trade"), blocks_made);
     ck_assert_uint_eq(COST(last, LIVE_COUNT, .function = "trade"), live);
+    /* The levels have come through every cut: in a period without changes, the peak is what is live. */
+    const prof_profile *idle = cut_period();
+    ck_assert_uint_eq(COST(idle, PEAK_BYTES, .function = "trade"), COST(idle, LIVE_BYTES, .function = "trade"));
     prof_discard();
 }
 

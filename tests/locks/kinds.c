@@ -94,6 +94,8 @@ START_TEST(each_form_is_timed_only_when_it_waits)
     ck_assert_uint_eq(COST(profile, LOCK_COUNT, .function = "finds_it_busy"), 1);
     ck_assert_uint_ge(COST(profile, LOCK_WAIT, .function = "finds_it_busy"), HOLD_MS * NS_PER_MS);
     ck_assert_uint_le(COST(profile, LOCK_WAIT, .function = "finds_it_busy"), taken_ns);
+    ck_assert_uint_eq(COST(profile, LOCK_BLAME, .function = "hold"),
+                      COST(profile, LOCK_WAIT, .function = "finds_it_busy"));
 }
 
 START_TEST(a_wait_that_times_out_counts)
@@ -192,7 +194,9 @@ START_TEST(a_wait_for_an_owner_that_dies_counts)
     int result = finds_it_busy(&forms[0]);
     join_holder();
     ck_assert_int_eq(result, EOWNERDEAD);
-    ck_assert_uint_ge(COST(stop_session(), LOCK_WAIT, .function = "finds_it_busy"), HOLD_MS * NS_PER_MS);
+    const prof_profile *profile = stop_session();
+    ck_assert_uint_ge(COST(profile, LOCK_WAIT, .function = "finds_it_busy"), HOLD_MS * NS_PER_MS);
+    ck_assert_uint_ge(COST(profile, LOCK_BLAME, .function = UNKNOWN_HOLDER_NAME), HOLD_MS * NS_PER_MS);
 }
 
 static void *do_nothing(void *unused)

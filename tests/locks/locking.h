@@ -8,6 +8,7 @@ extern "C" {
 #endif
 
 void add_kind_tests(TCase *tests);
+void add_holder_tests(TCase *tests);
 
 /* A thread calls `take`, and calls `give` once the caller has been asleep for HOLD_MS. This returns in between. */
 #define HOLD_MS 20

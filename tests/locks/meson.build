@@ -1,4 +1,4 @@
-test('locks', executable('locks', 'kinds.c', 'standard.cpp', 'waits.c', dependencies: [support_dep, internal_dep]),
+test('locks', executable('locks', 'holders.c', 'kinds.c', 'standard.cpp', 'waits.c', dependencies: [support_dep, internal_dep]),
   suite: 'locks',
   timeout: 120,
 )

@@ -25,7 +25,7 @@ static struct {
     pthread_t thread;
 } holder;
 
-static void *hold(void *unused)
+static KEPT void *hold(void *unused)
 {
     holder.take();
     holder.has_it = true;
@@ -115,6 +115,7 @@ static void assert_waits(const prof_profile *profile, uint64_t count, uint64_t l
     ck_assert_uint_eq(COST(profile, LOCK_COUNT, .function = "queue"), count);
     ck_assert_uint_ge(COST(profile, LOCK_WAIT, .function = "queue"), least_ms * NS_PER_MS);
     ck_assert_uint_le(COST(profile, LOCK_WAIT, .function = "queue"), most_ns);
+    ck_assert_uint_eq(COST(profile, LOCK_BLAME, EVERYTHING), COST(profile, LOCK_WAIT, EVERYTHING));
 }
 
 START_TEST(every_one_of_many_waiters_counts)
@@ -163,6 +164,7 @@ START_TEST(each_period_has_its_part_of_a_long_wait)
         usleep(10000);
         const prof_profile *profile = cut_period();
         assert_waits(profile, period == 0, 10, wall_ns() - began_ns - recorded_ns);
+        ck_assert_uint_eq(COST(profile, LOCK_BLAME, .function = STILL_HELD_NAME), COST(profile, LOCK_WAIT, EVERYTHING));
         recorded_ns += COST(profile, LOCK_WAIT, .function = "queue");
     }
     usleep(10000);
@@ -271,6 +273,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("locks");
     add_kind_tests(add_case(suite, "kinds"));
+    add_holder_tests(add_case(suite, "holders"));
     TCase *tests = add_case(suite, "waits");
     tcase_add_loop_test(tests, every_one_of_many_waiters_counts, 0, 2);
     tcase_add_test(tests, a_wait_that_outlasts_the_session_is_in_it);

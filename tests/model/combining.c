@@ -6,6 +6,8 @@
 #include "model/diff.h"
 #include "model/durations.h"
 #include "model/filter.h"
+#include "model/hide.h"
+#include "model/lookup.h"
 #include "model/merge.h"
 #include "model/metric.h"
 #include "model/query.h"
@@ -135,11 +137,54 @@ START_TEST(a_diff_pairs_functions_across_builds)
 }
 END_TEST
 
+static prof_profile *hiding(const prof_profile *profile, const char *pattern)
+{
+    bool *hidden = calloc(profile->function_count, sizeof *hidden);
+    prof_profile *result;
+    ck_assert_int_eq(hide_choose(profile, pattern, hidden), PROF_OK);
+    ck_assert_int_eq(profile_hide(profile, hidden, &result), PROF_OK);
+    free(hidden);
+    return result;
+}
+
+START_TEST(a_hidden_function_gives_its_caller_its_cost_but_not_its_calls)
+{
+    prof_profile *profile = profile_create();
+    sample_add(profile, "a.c:main:3", PROF_METRIC_CALLS, 1);
+    sample_add(profile, "a.c:main:3;util.c:get(int):9", PROF_METRIC_CALLS, 5);
+    sample_add(profile, "a.c:main:3;util.c:get(int):9", PROF_METRIC_TIME, 70);
+    sample_add(profile, "a.c:main:3;util.c:get(int):9;b.c:leaf:1", PROF_METRIC_CALLS, 2);
+    prof_profile *result = hiding(profile, (const char *[]){"get", "g?t", "util.c:*", "ut*:get", "*(int)"}[_i]);
+    uint64_t time, calls, leaf_calls;
+    ck_assert(prof_profile_self(result, "main", PROF_METRIC_TIME, &time) == PROF_OK &&
+              prof_profile_self(result, "main", PROF_METRIC_CALLS, &calls) == PROF_OK &&
+              prof_profile_self(result, "leaf", PROF_METRIC_CALLS, &leaf_calls) == PROF_OK);
+    ck_assert(time == 70 && calls == 1 && leaf_calls == 2 && !profile_has_function(result, "get"));
+    prof_profile_free(result);
+    prof_profile_free(profile);
+}
+END_TEST
+
+START_TEST(hiding_keeps_the_totals_and_the_timeline)
+{
+    prof_profile *profile = _i ? sample_frames() : sample_profile(1, 500), *result = hiding(profile, "*e*");
+    ck_assert_uint_lt(result->function_count, profile->function_count);
+    ck_assert_uint_eq(result->timeline.event_count, profile->timeline.event_count);
+    for (size_t metric = 0; metric < profile->metric_count; metric++)
+        if (profile->metrics[metric].id != PROF_METRIC_CALLS)
+            ck_assert_uint_eq(profile_sum(result, metric), profile_sum(profile, metric));
+    prof_profile_free(result);
+    prof_profile_free(profile);
+}
+END_TEST
+
 void add_combining_tests(Suite *suite)
 {
     TCase *tests = add_case(suite, "combining");
     tcase_add_loop_test(tests, a_filter_keeps_what_passes, 0, ARRAY_LENGTH(filters));
     tcase_add_test(tests, merging_adds_everything_up);
+    tcase_add_loop_test(tests, a_hidden_function_gives_its_caller_its_cost_but_not_its_calls, 0, 5);
+    tcase_add_loop_test(tests, hiding_keeps_the_totals_and_the_timeline, 0, 2);
     tcase_add_test(tests, cpu_and_wall_time_do_not_mix);
     tcase_add_test(tests, a_diff_pairs_functions_across_builds);
 }

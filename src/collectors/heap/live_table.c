@@ -159,37 +159,49 @@ static bool survives_thinning(struct live_table *table, struct live_block *block
     return true;
 }
 
-void live_table_add(struct live_table *table, const void *block, struct stack_entry *entry, size_t size,
-                    uint64_t weight_bytes, uint64_t *random)
+bool live_table_add(struct live_table *table, const void *block, struct live_block *record, uint64_t weight_bytes,
+                    uint64_t *random, struct live_block *replaced)
 {
-    struct live_block record = {.entry = entry, .size = size};
     struct path path = path_to(table, block);
+    replaced->entry = NULL;
     if (!table->is_used)
         mark_used(table);
     else if (may_be_live(block))
-        live_table_retag(table, block, 0, TAG_FREED);
-    bool is_kept = take_free_way(&path, block, record);
+        *replaced = live_table_retag(table, block, 0, TAG_FREED);
+    bool is_kept = take_free_way(&path, block, *record);
     if (!is_kept &&
-        (arena_bytes_in_use() <= table->thin_above_bytes || survives_thinning(table, &record, weight_bytes, random)))
-        is_kept = extend_path(table, &path, block, record);
+        (arena_bytes_in_use() <= table->thin_above_bytes || survives_thinning(table, record, weight_bytes, random)))
+        is_kept = extend_path(table, &path, block, *record);
     if (is_kept)
         count_in_filter(table, (uintptr_t)block, 1);
+    return is_kept;
 }
 
-void live_table_retag(struct live_table *table, const void *block, uint8_t from, uint8_t to)
+static struct live_block read_way(const struct node *node, size_t way)
+{
+    uint64_t packed = node->blocks[way].size_and_thinning;
+    return (struct live_block){node->blocks[way].entry, packed % (UINT64_C(1) << THINNING_SHIFT),
+                               (unsigned)(packed >> THINNING_SHIFT)};
+}
+
+struct live_block live_table_retag(struct live_table *table, const void *block, uint8_t from, uint8_t to)
 {
     struct path path = path_to(table, block);
     for (struct node *node; (node = advance(&path));) {
         for (size_t way = 0; way < WAYS; way++) {
             if (atomic_load_explicit(&node->keys[way], memory_order_relaxed) != key_of(block, from))
                 continue;
-            atomic_store_explicit(&node->keys[way], to == TAG_FREED ? KEY_FREE : key_of(block, to),
-                                  memory_order_release);
-            if (to == TAG_FREED)
-                count_in_filter(table, (uintptr_t)block, -1);
-            return;
+            if (to != TAG_FREED) {
+                atomic_store_explicit(&node->keys[way], key_of(block, to), memory_order_release);
+                return (struct live_block){0};
+            }
+            struct live_block freed = read_way(node, way);
+            atomic_store_explicit(&node->keys[way], KEY_FREE, memory_order_release);
+            count_in_filter(table, (uintptr_t)block, -1);
+            return freed;
         }
     }
+    return (struct live_block){0};
 }
 
 /* ---- Whole tables ---- */
@@ -206,9 +218,7 @@ static void visit_way(struct node *node, size_t way, const struct visit *visit)
     uintptr_t key = node->keys[way];
     if (key == KEY_FREE || key == KEY_BEING_FILLED)
         return;
-    uint64_t packed = node->blocks[way].size_and_thinning;
-    struct live_block block = {node->blocks[way].entry, packed % (UINT64_C(1) << THINNING_SHIFT),
-                               (unsigned)(packed >> THINNING_SHIFT)};
+    struct live_block block = read_way(node, way);
     /* If the way has changed hands meanwhile, what was read may be a mix of two blocks. */
     if (((node->keys[way] ^ key) & ~key_of(NULL, UINT8_MAX)) != 0)
         return;

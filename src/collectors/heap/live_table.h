@@ -31,15 +31,19 @@ void live_table_destroy(struct live_table *table);
 void live_table_abandon(struct live_table *table);
 
 /*
- * `weight_bytes` is what the block stands for, and `random` the calling thread's generator. It replaces
- * any record of the address, whose block must have been freed behind our back.
+ * Sets the record's thinning, or returns false if it is not stored. `weight_bytes` is what the block stands for, and
+ * `random` the calling thread's generator. `*replaced` receives any earlier record of the address, whose block must
+ * have been freed behind our back.
  */
-void live_table_add(struct live_table *table, const void *block, struct stack_entry *entry, size_t size,
-                    uint64_t weight_bytes, uint64_t *random);
+bool live_table_add(struct live_table *table, const void *block, struct live_block *record, uint64_t weight_bytes,
+                    uint64_t *random, struct live_block *replaced);
 
-/* A block has the tag 0, except while it is being resized, when another block may already have its address. */
+/*
+ * A block has the tag 0, except while it is being resized, when another block may already have its address. Returns the
+ * record that TAG_FREED has removed; or else one without an entry.
+ */
 #define TAG_FREED 0xffu
-void live_table_retag(struct live_table *table, const void *block, uint8_t from, uint8_t to);
+struct live_block live_table_retag(struct live_table *table, const void *block, uint8_t from, uint8_t to);
 
 /* Safe while others add and remove. The visitor returns the entry that the block is to have from now on. */
 typedef struct stack_entry *live_visitor(struct live_block block, void *context);

@@ -8,11 +8,12 @@
 struct rcu_ptr heap_rcu;
 _Atomic(struct heap_recording *) heap_recordings;
 
-static void retag_everywhere(const void *block, uint8_t from, uint8_t to)
-{
-    for (struct heap_recording *recording = heap_recordings; recording; recording = recording->next)
-        live_table_retag(recording->live, block, from, to);
-}
+/* Stands for the thread's latest sample, until it allocates again: see token_of. */
+static HOT_TLS uint64_t latest_token;
+
+/* The block that the thread is resizing, with its tag in the top byte. */
+static HOT_TLS uintptr_t resizing;
+#define RESIZE_TAG_SHIFT 56
 
 /* Most entries have one writer, the thread that they are for, and so need no atomic addition. */
 static inline void add_to(struct stack_entry *entry, size_t value, uint64_t amount)
@@ -24,16 +25,64 @@ static inline void add_to(struct stack_entry *entry, size_t value, uint64_t amou
         atomic_fetch_add_explicit(sum, amount, memory_order_relaxed);
 }
 
+/* The thread is in it because another may have freed the block, and been given its address. */
+static inline uint64_t token_of(const void *block, const struct stack_entry *entry)
+{
+    return ((uintptr_t)block ^ (uint64_t)entry->key.thread << 48) * UINT64_C(0x9e3779b97f4a7c15) + sampling_mark();
+}
+
+/* For a free that comes before the snapshot has moved the block. */
+static __attribute__((noinline)) struct stack_entry *carry_over(struct heap_period *period,
+                                                                const struct stack_entry *entry)
+{
+    int saved_errno = errno;
+    struct stack_entry *carried = find_same_stack(period->carried, period->kind, entry);
+    errno = saved_errno;
+    return carried;
+}
+
+static inline void count_free(struct heap_recording *recording, struct live_block block, bool is_temporary)
+{
+    struct heap_period *period = recording->period;
+    struct stack_entry *entry = block.entry;
+    if (entry->key.kind != period->kind) {
+        if (!period->carried)
+            return;
+        entry = carry_over(period, entry);
+    }
+    struct weight weight = sampling_weight(block.size, recording->interval);
+    peak_remove(&period->peak, &prefix_of(entry)->share, (int64_t)(weight.bytes << block.thinning));
+    if (is_temporary)
+        add_to(entry, TEMPORARY_BLOCKS, weight.blocks << block.thinning);
+}
+
+static void retag_everywhere(const void *block, uint8_t from, uint8_t to)
+{
+    for (struct heap_recording *recording = heap_recordings; recording; recording = recording->next) {
+        struct live_block freed = live_table_retag(recording->live, block, from, to);
+        if (freed.entry)
+            count_free(recording, freed, token_of(block, freed.entry) == latest_token);
+    }
+}
+
 static inline __attribute__((always_inline)) void add_sample(struct heap_recording *recording, const void *block,
                                                              size_t size)
 {
-    struct stack_entry *entry = caller_entry(recording->log.table);
+    struct heap_period *period = recording->period;
+    struct stack_entry *entry = caller_entry(period->table, period->kind, 0);
     struct weight weight = sampling_weight(size, recording->interval);
     add_to(entry, ALLOCATED_BYTES, weight.bytes);
     add_to(entry, ALLOCATED_BLOCKS, weight.blocks);
     if (recording->samples < ENOUGH_SAMPLES)
         recording->samples++;
-    live_table_add(recording->live, block, entry, size, weight.bytes >> WEIGHT_BYTE_BITS, &countdown.random);
+    struct live_block record = {.entry = entry, .size = size}, replaced;
+    bool is_kept =
+        live_table_add(recording->live, block, &record, weight.bytes >> WEIGHT_BYTE_BITS, &countdown.random, &replaced);
+    if (replaced.entry)
+        count_free(recording, replaced, false);
+    if (is_kept)
+        peak_add(&period->peak, &prefix_of(entry)->share, (int64_t)(weight.bytes << record.thinning));
+    latest_token = token_of(block, entry);
 }
 
 OVERHEAD_CODE void *heap_record(void *block, size_t size)
@@ -71,12 +120,16 @@ OVERHEAD_CODE uint8_t heap_begin_resize(const void *block)
 {
     /* Two resizes need different tags only if they overlap and are of one address. */
     static atomic_uint resizes;
-    uint8_t tag = (uint8_t)(1 + resizes++ % (TAG_FREED - 1));
+    /* Where one resize is built on another, the inner one must free the old block before it counts the new. */
+    bool is_inner = resizing && (resizing ^ (uintptr_t)block) << (64 - RESIZE_TAG_SHIFT) == 0;
+    uint8_t tag = (uint8_t)(is_inner ? resizing >> RESIZE_TAG_SHIFT : 1 + resizes++ % (TAG_FREED - 1));
+    resizing = (uintptr_t)block % ((uintptr_t)1 << RESIZE_TAG_SHIFT) | (uintptr_t)tag << RESIZE_TAG_SHIFT;
     retag(block, 0, tag);
     return tag;
 }
 
 OVERHEAD_CODE void heap_end_resize(const void *block, uint8_t tag, bool was_freed)
 {
+    resizing = 0;
     retag(block, tag, was_freed ? TAG_FREED : 0);
 }

@@ -2,22 +2,54 @@
 #pragma once
 #include "collectors/caller_log.h"
 #include "collectors/heap/live_table.h"
+#include "collectors/heap/peak.h"
 
-/* An entry's values, as weights. Hooks add to the first two; the others are for sums of live blocks. */
+/* An entry's values, as weights. Hooks add to the first three; the others are for sums of live blocks. */
 enum {
     ALLOCATED_BYTES,
     ALLOCATED_BLOCKS,
+    TEMPORARY_BLOCKS,
     LIVE_BYTES,
     LIVE_BLOCKS
 };
 
+/* What precedes each entry. */
+struct heap_prefix {
+    _Alignas(16) struct peak_share share;
+    int64_t carried_level; /* what the stack held as the period began */
+    uint64_t peak_bytes;   /* as the latest snapshot read them */
+};
+
+static inline struct heap_prefix *prefix_of(struct stack_entry *entry)
+{
+    return (struct heap_prefix *)entry - 1;
+}
+
+/* What a reset replaces. A hook writes only to the entries of the period that it finds, so an ended one stands still.
+ */
+struct heap_period {
+    struct stack_table *table;
+    struct stack_table *carried; /* the stacks of live blocks from earlier periods; NULL in the first */
+    uint32_t kind;               /* of the keys in both, and not of those in the period before */
+    struct peak peak;
+};
+
+/* The entry with this one's stack in another table. */
+static inline struct stack_entry *find_same_stack(struct stack_table *table, uint32_t kind,
+                                                  const struct stack_entry *entry)
+{
+    struct stack_key key = {entry->key.thread, entry->key.labels, kind};
+    return stack_table_find(table, key, entry->frames, entry->depth);
+}
+
 struct heap_recording {
     _Atomic(struct heap_recording *) next;
-    struct caller_log log;
-    struct stack_table *carried; /* the stacks of live blocks from earlier periods, or NULL */
+    struct caller_log log; /* without its table */
+    _Atomic(struct heap_period *) period;
     struct live_table *live;
     uint64_t interval;
     bool sees_everything;     /* as of the latest snapshot */
+    bool peak_is_overdue;     /* the latest reset could not replace the period */
     _Atomic uint64_t samples; /* counted only up to a few */
 };
 

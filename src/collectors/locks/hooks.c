@@ -1,6 +1,6 @@
 /*
  * Each tries the lock first, and only times the real call if it was busy. A condition wait takes its mutex back inside
- * libc, and so is never seen here.
+ * libc, and so is never seen waiting here. It is seen to release the mutex.
  */
 #include "collectors/locks/hooks.h"
 
@@ -11,12 +11,14 @@
 #include <threads.h>
 #include <unistd.h>
 
+#include "collectors/locks/contention.h"
 #include "collectors/locks/waits.h"
 #include "runtime/clock.h"
 
 #define INLINED static inline __attribute__((always_inline))
 
 /* In glibc's __kind, which static initialisers make part of its ABI. */
+#define KIND_TYPE_MASK 3
 #define KIND_ROBUST 16
 
 /* What a try gives when the real call should be made without timing it. */
@@ -37,10 +39,12 @@ INLINED int try_c11_mutex(mtx_t *mutex)
     return result == thrd_busy ? EBUSY : result;
 }
 
-/* As opposed to being refused. No pthread function gives the number that thrd_timedout has. */
-INLINED bool has_waited(int result)
+/* No pthread function gives the number that thrd_timedout has. */
+INLINED enum wait_outcome outcome_of(int result)
 {
-    return result == 0 || result == ETIMEDOUT || result == EOWNERDEAD || result == thrd_timedout;
+    if (result == 0 || result == EOWNERDEAD)
+        return WAIT_GOT_LOCK;
+    return result == ETIMEDOUT || result == thrd_timedout ? WAIT_TIMED_OUT : WAIT_REFUSED;
 }
 
 /* libc may refuse a bad deadline even when the lock is free. */
@@ -59,10 +63,10 @@ INLINED bool is_recording(void)
     TRANSPARENT_FRAME __attribute__((noinline)) static int wait_in_##function parameters \
     {                                                                                    \
         struct wait spare;                                                               \
-        struct wait *wait = wait_begin(&spare);                                          \
+        struct wait *wait = wait_begin(&spare, lock);                                    \
         int result = real_##function arguments;                                          \
         if (wait)                                                                        \
-            wait_end(wait, has_waited(result));                                          \
+            wait_end(wait, outcome_of(result));                                          \
         return result;                                                                   \
     }                                                                                    \
     TRANSPARENT_FRAME static int wrap_##function parameters                              \
@@ -91,6 +95,42 @@ DEFINE_HOOK(mtx_lock, try_c11_mutex, (mtx_t * lock), (lock), true)
 DEFINE_HOOK(mtx_timedlock, try_c11_mutex, (mtx_t * lock, const struct timespec *deadline), (lock, deadline),
             is_valid(CLOCK_REALTIME, deadline))
 
+/* ---- Releasing ---- */
+
+/* A recursive mutex may stay locked. A C11 mutex is a pthread one. */
+INLINED bool lets_go(const void *lock)
+{
+    const pthread_mutex_t *mutex = lock;
+    return (mutex->__data.__kind & KIND_TYPE_MASK) != PTHREAD_MUTEX_RECURSIVE || mutex->__data.__count <= 1;
+}
+
+#define DEFINE_RELEASER(function, parameters, arguments, condition)                                  \
+    DECLARE_REAL(function);                                                                          \
+    TRANSPARENT_FRAME __attribute__((noinline)) static int release_in_##function parameters          \
+    {                                                                                                \
+        if (condition)                                                                               \
+            contention_release(lock);                                                                \
+        return real_##function arguments;                                                            \
+    }                                                                                                \
+    TRANSPARENT_FRAME static int wrap_##function parameters                                          \
+    {                                                                                                \
+        return may_be_contended(lock) ? release_in_##function arguments : real_##function arguments; \
+    }
+
+DEFINE_RELEASER(pthread_mutex_unlock, (pthread_mutex_t * lock), (lock), lets_go(lock))
+DEFINE_RELEASER(pthread_rwlock_unlock, (pthread_rwlock_t * lock), (lock), true)
+DEFINE_RELEASER(mtx_unlock, (mtx_t * lock), (lock), lets_go(lock))
+DEFINE_RELEASER(pthread_cond_wait, (pthread_cond_t * event, pthread_mutex_t *lock), (event, lock), lets_go(lock))
+DEFINE_RELEASER(pthread_cond_timedwait,
+                (pthread_cond_t * event, pthread_mutex_t *lock, const struct timespec *deadline),
+                (event, lock, deadline), lets_go(lock))
+DEFINE_RELEASER(pthread_cond_clockwait,
+                (pthread_cond_t * event, pthread_mutex_t *lock, clockid_t clock, const struct timespec *deadline),
+                (event, lock, clock, deadline), lets_go(lock))
+DEFINE_RELEASER(cnd_wait, (cnd_t * event, mtx_t *lock), (event, lock), lets_go(lock))
+DEFINE_RELEASER(cnd_timedwait, (cnd_t * event, mtx_t *lock, const struct timespec *deadline), (event, lock, deadline),
+                lets_go(lock))
+
 /* Rust's locks and C++20's atomic waits come this way. So do condition waits of their own, which look the same. */
 static long (*real_syscall)(long number, ...);
 
@@ -105,8 +145,11 @@ TRANSPARENT_FRAME static long wrap_syscall(long number, long address, long opera
 }
 
 const struct interposer lock_hooks[] = {
-    INTERPOSER(pthread_mutex_lock),    INTERPOSER(pthread_mutex_timedlock),    INTERPOSER(pthread_mutex_clocklock),
-    INTERPOSER(pthread_rwlock_rdlock), INTERPOSER(pthread_rwlock_timedrdlock), INTERPOSER(pthread_rwlock_clockrdlock),
-    INTERPOSER(pthread_rwlock_wrlock), INTERPOSER(pthread_rwlock_timedwrlock), INTERPOSER(pthread_rwlock_clockwrlock),
-    OPTIONAL_INTERPOSER(mtx_lock),     OPTIONAL_INTERPOSER(mtx_timedlock),     OPTIONAL_INTERPOSER(syscall),
+    INTERPOSER(pthread_mutex_unlock),       INTERPOSER(pthread_rwlock_unlock),      OPTIONAL_INTERPOSER(mtx_unlock),
+    INTERPOSER(pthread_cond_wait),          INTERPOSER(pthread_cond_timedwait),     INTERPOSER(pthread_cond_clockwait),
+    OPTIONAL_INTERPOSER(cnd_wait),          OPTIONAL_INTERPOSER(cnd_timedwait),     INTERPOSER(pthread_mutex_lock),
+    INTERPOSER(pthread_mutex_timedlock),    INTERPOSER(pthread_mutex_clocklock),    INTERPOSER(pthread_rwlock_rdlock),
+    INTERPOSER(pthread_rwlock_timedrdlock), INTERPOSER(pthread_rwlock_clockrdlock), INTERPOSER(pthread_rwlock_wrlock),
+    INTERPOSER(pthread_rwlock_timedwrlock), INTERPOSER(pthread_rwlock_clockwrlock), OPTIONAL_INTERPOSER(mtx_lock),
+    OPTIONAL_INTERPOSER(mtx_timedlock),     OPTIONAL_INTERPOSER(syscall),
 };

@@ -1,11 +1,11 @@
-/* The locks collector: time spent waiting for mutexes and read-write locks, and the number of waits, by stack. */
+/* The locks collector: the waits for mutexes and read-write locks, by lock and by the stacks of waiter and holder. */
 #include <stdlib.h>
 #include <sys/single_threaded.h>
 
 #include "base/error.h"
+#include "collectors/locks/contention.h"
 #include "collectors/locks/hooks.h"
 #include "collectors/locks/waits.h"
-#include "collectors/stacks.h"
 #include "runtime/clock.h"
 
 static uint64_t generations;
@@ -25,7 +25,7 @@ static prof_status open_recording(const struct collector_settings *settings, voi
         free(recording);
         return fail_no_memory();
     }
-    recording->generation = ++generations;
+    recording->generation = recording->id = ++generations;
     *opened = recording;
     return PROF_OK;
 }
@@ -35,6 +35,7 @@ static void resume_recording(void *argument, bool new_pass)
     struct locks_recording *recording = argument;
     caller_log_resume(&recording->log, new_pass);
     recording->resumed_ns = clock_ns(CLOCK_MONOTONIC);
+    contentions_settle(recording, recording->resumed_ns, false);
     locks_rcu.target = recording;
 }
 
@@ -56,6 +57,63 @@ static void note_unseen(struct raw_sink *sink, bool saw_bare_futex, uint64_t wai
                       "of the program's own making show no waits.");
 }
 
+static size_t first_frame(const struct stack_entry *entry)
+{
+    return entry->frames[0] != CODE_OVERFLOW;
+}
+
+static code_id lock_of(const struct stack_entry *entry)
+{
+    return first_frame(entry) ? entry->frames[0] : 0;
+}
+
+static raw_node node_of(struct raw_sink *sink, const struct stack_entry *entry)
+{
+    raw_node node = RAW_ROOT;
+    for (size_t index = entry->depth; index-- > first_frame(entry);)
+        node = sink->instruction(sink, node, entry->frames[index]);
+    return node;
+}
+
+static void send_entry(struct raw_sink *sink, const struct stack_entry *entry, prof_metric metric, uint64_t value)
+{
+    if (value == 0)
+        return;
+    sink->lock = lock_of(entry);
+    sink->add(sink, node_of(sink, entry),
+              (struct raw_context){.thread = entry->key.thread, .labels = entry->key.labels}, metric, value);
+    sink->lock = 0;
+}
+
+/* Both sides are read before any naming, which takes long enough for them to move on. Returns the number of waits. */
+static uint64_t send_table(struct raw_sink *sink, struct caller_snapshot stacks)
+{
+    struct stack_entry *newest = stack_table_newest(stacks.table);
+    uint64_t waits = 0, unblamed_ns = 0;
+    for (struct stack_entry *entry = newest; entry; entry = entry->older) {
+        uint64_t waited_ns = snapshot_value(stacks, &entry->values[WAITED_NS]);
+        unblamed_ns += waited_ns;
+        entry->values[WAITED_NS_AS_READ] = waited_ns;
+        entry->values[BLAMED_NS_AS_READ] = snapshot_value(stacks, &entry->values[BLAMED_NS]);
+    }
+    for (struct stack_entry *entry = newest; entry; entry = entry->older)
+        sink->expect(sink, entry->frames + first_frame(entry), entry->depth - first_frame(entry));
+    /* A wait that was beginning or ending just then is on one side only. The totals are kept equal all the same. */
+    for (struct stack_entry *entry = newest; entry; entry = entry->older) {
+        uint64_t blamed_ns = entry->values[BLAMED_NS_AS_READ];
+        blamed_ns = blamed_ns < unblamed_ns ? blamed_ns : unblamed_ns;
+        unblamed_ns -= blamed_ns;
+        waits += entry->values[WAITS];
+        send_entry(sink, entry, PROF_METRIC_LOCK_WAIT, entry->values[WAITED_NS_AS_READ]);
+        send_entry(sink, entry, PROF_METRIC_LOCK_COUNT, snapshot_value(stacks, &entry->values[WAITS]));
+        send_entry(sink, entry, PROF_METRIC_LOCK_BLAME, blamed_ns);
+    }
+    if (unblamed_ns)
+        sink->add(sink, sink->instruction(sink, RAW_ROOT, CODE_UNKNOWN_HOLDER), (struct raw_context){0},
+                  PROF_METRIC_LOCK_BLAME, unblamed_ns);
+    return waits;
+}
+
 static void snapshot(void *argument, struct raw_sink *sink, bool reset)
 {
     struct locks_recording *recording = argument;
@@ -66,21 +124,15 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
     if (reset) {
         recording->generation = ++generations;
         waits_carry_over(recording, ended);
+        lock_names_forget(recording);
     }
 
     bool saw_bare_futex = reset ? atomic_exchange(&recording->saw_bare_futex, false) : recording->saw_bare_futex;
-    uint64_t waits = 0;
     /* Which locks are found busy differs from run to run, but every wait that happened is counted. */
     sink->declare(sink, PROF_METRIC_LOCK_WAIT, false);
     sink->declare(sink, PROF_METRIC_LOCK_COUNT, !saw_bare_futex && !has_overflowed(stacks.table, WAITS));
-    announce_stacks(sink, stack_table_newest(stacks.table));
-    for (struct stack_entry *entry = stack_table_newest(stacks.table); entry; entry = entry->older) {
-        raw_node node = RAW_ROOT;
-        waits += entry->values[WAITS];
-        send_value(sink, entry, &node, PROF_METRIC_LOCK_WAIT, snapshot_value(stacks, &entry->values[WAITED_NS]));
-        send_value(sink, entry, &node, PROF_METRIC_LOCK_COUNT, snapshot_value(stacks, &entry->values[WAITS]));
-    }
-    note_unseen(sink, saw_bare_futex, waits);
+    sink->declare(sink, PROF_METRIC_LOCK_BLAME, false);
+    note_unseen(sink, saw_bare_futex, send_table(sink, stacks));
     if (stacks.is_ours)
         stack_table_destroy(stacks.table);
 }

@@ -1,2 +1,2 @@
 prof_sources += files('locks.c')
-hot_path_sources += files('hooks.c', 'waits.c')
+hot_path_sources += files('contention.c', 'hooks.c', 'recording.c', 'waits.c')

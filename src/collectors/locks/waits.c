@@ -4,18 +4,14 @@
  */
 #include "collectors/locks/waits.h"
 
-#include <errno.h>
-
-#include "collectors/caller_entry.h"
+#include "collectors/locks/contention.h"
 #include "runtime/clock.h"
 
-#define MAX_LISTED_WAITS 1024
+#define MAX_LISTED_WAITS MOST_CONTENDERS
 
 /* `since` is a time in nanoseconds, shifted left to make room for this bit. */
 #define ALREADY_COUNTED UINT64_C(1)
 #define BEING_FILLED ALREADY_COUNTED
-
-struct rcu_ptr locks_rcu;
 
 static struct {
     _Alignas(64) struct wait wait;
@@ -35,27 +31,32 @@ static struct wait *claim_listed_wait(void)
     return NULL;
 }
 
-static void add_piece(struct locks_recording *recording, struct stack_entry *entry, uint64_t since, uint64_t until_ns)
+/* What a piece needs of a wait, whose record may pass to another as soon as `since` is swapped. */
+struct waiter {
+    struct stack_entry *entry;
+    code_id name;
+    bool has_holder; /* whoever that is will be charged as much */
+};
+
+static struct waiter read_waiter(const struct wait *wait, const struct locks_recording *recording)
+{
+    return (struct waiter){wait->entry, wait->name, contention_is_charged(wait->contention, recording)};
+}
+
+static void add_piece(struct locks_recording *recording, struct waiter waiter, uint64_t since, uint64_t until_ns)
 {
     uint64_t resumed_ns = recording->resumed_ns;
     uint64_t from_ns = since >> 1 > resumed_ns ? since >> 1 : resumed_ns;
-    if (until_ns > from_ns)
-        entry->values[WAITED_NS] += until_ns - from_ns;
+    if (until_ns > from_ns) {
+        waiter.entry->values[WAITED_NS] += until_ns - from_ns;
+        if (!waiter.has_holder)
+            lock_marker_entry(recording, waiter.name, CODE_UNKNOWN_HOLDER)->values[BLAMED_NS] += until_ns - from_ns;
+    }
     if (!(since & ALREADY_COUNTED))
-        entry->values[WAITS]++;
+        waiter.entry->values[WAITS]++;
 }
 
-OVERHEAD_CODE static struct stack_entry *find_entry(struct locks_recording *recording)
-{
-    int saved_errno = errno;
-    profiler_enter();
-    struct stack_entry *entry = caller_entry(recording->log.table);
-    profiler_leave();
-    errno = saved_errno;
-    return entry;
-}
-
-OVERHEAD_CODE struct wait *wait_begin(struct wait *spare)
+OVERHEAD_CODE struct wait *wait_begin(struct wait *spare, const void *lock)
 {
     struct rcu_read read = rcu_read_lock(&locks_rcu);
     struct locks_recording *recording = read.target;
@@ -63,25 +64,34 @@ OVERHEAD_CODE struct wait *wait_begin(struct wait *spare)
     if (recording && caller_log_covers(&recording->log)) {
         wait = claim_listed_wait();
         wait = wait ? wait : spare;
-        wait->generation = recording->generation;
-        wait->entry = find_entry(recording);
-        wait->since = clock_ns(CLOCK_MONOTONIC) << 1;
+        code_id name = lock_name(recording, lock);
+        atomic_store_explicit(&wait->generation, recording->generation, memory_order_release);
+        atomic_store_explicit(&wait->name, name, memory_order_release);
+        atomic_store_explicit(&wait->entry, lock_caller_entry(recording, name), memory_order_release);
+        wait->began_ns = clock_ns(CLOCK_MONOTONIC);
+        struct contention *contention = wait == spare ? NULL : contention_join(recording, lock, name, wait->began_ns);
+        atomic_store_explicit(&wait->contention, contention, memory_order_release);
+        wait->since = wait->began_ns << 1;
     }
     rcu_read_unlock(read);
     return wait;
 }
 
-OVERHEAD_CODE void wait_end(struct wait *wait, bool did_wait)
+OVERHEAD_CODE void wait_end(struct wait *wait, enum wait_outcome outcome)
 {
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-    uint64_t generation = wait->generation; /* first, since waits_carry_over changes it last */
-    struct stack_entry *entry = wait->entry;
+    uint64_t now_ns = outcome == WAIT_REFUSED ? wait->began_ns : clock_ns(CLOCK_MONOTONIC);
+    uint64_t generation = wait->generation; /* before the entry, since waits_carry_over changes it last */
     struct rcu_read read = rcu_read_lock(&locks_rcu);
-    uint64_t since = atomic_exchange(&wait->since, 0);
     struct locks_recording *recording = read.target;
-    if (did_wait && recording && caller_log_covers(&recording->log))
-        add_piece(recording, generation && generation == recording->generation ? entry : find_entry(recording), since,
-                  now_ns);
+    struct waiter waiter = read_waiter(wait, recording);
+    if (wait->contention)
+        contention_leave(wait->contention, recording, now_ns, outcome == WAIT_GOT_LOCK);
+    uint64_t since = atomic_exchange(&wait->since, 0);
+    if (outcome != WAIT_REFUSED && recording && caller_log_covers(&recording->log)) {
+        if (!generation || generation != recording->generation)
+            waiter.entry = lock_caller_entry(recording, waiter.name);
+        add_piece(recording, waiter, since, now_ns);
+    }
     rcu_read_unlock(read);
 }
 
@@ -96,16 +106,17 @@ OVERHEAD_CODE void wait_on_bare_futex(void)
 
 void waits_settle(struct locks_recording *resumed)
 {
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     for (unsigned index = 0; index < listed_count; index++) {
         struct wait *wait = &listed[index].wait;
         uint64_t since = wait->since;
-        struct stack_entry *entry = wait->entry;
-        if (since <= BEING_FILLED || wait->generation != resumed->generation)
+        struct waiter waiter = read_waiter(wait, resumed);
+        if (since <= BEING_FILLED || since >> 1 > now_ns || wait->generation != resumed->generation)
             continue;
-        uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
         if (atomic_compare_exchange_strong(&wait->since, &since, now_ns << 1 | ALREADY_COUNTED))
-            add_piece(resumed, entry, since, now_ns);
+            add_piece(resumed, waiter, since, now_ns);
     }
+    contentions_settle(resumed, now_ns, true);
 }
 
 /* If a record passes to another wait meanwhile, each swap either fails or is overwritten. */
@@ -127,4 +138,5 @@ void waits_forget(void)
 {
     for (; listed_count > 0; listed_count--)
         listed[listed_count - 1].wait.since = 0;
+    contentions_forget();
 }

@@ -1,34 +1,26 @@
 /* Waits for locks, from their beginning to their end. Each function here keeps errno. */
 #pragma once
-#include "collectors/caller_log.h"
-
-/* An entry's values. */
-enum {
-    WAITED_NS,
-    WAITS
-};
-
-struct locks_recording {
-    struct caller_log log;
-    _Atomic uint64_t generation; /* of the table; never used twice, and 0 while it is being replaced */
-    _Atomic uint64_t resumed_ns;
-    atomic_bool saw_bare_futex;
-};
-
-/* Its target is the resumed recording. */
-extern __attribute__((visibility("hidden"))) struct rcu_ptr locks_rcu;
+#include "collectors/locks/recording.h"
 
 struct wait {
     _Atomic uint64_t since; /* 0 if there is none; see waits.c */
     _Atomic(struct stack_entry *) entry;
     _Atomic uint64_t generation;
+    _Atomic code_id name;
+    _Atomic(struct contention *) contention; /* NULL if its holder will not be known */
+    uint64_t began_ns;
 };
 
 /* NULL if this thread is not being recorded. `spare` is used when too many threads wait at once. */
-struct wait *wait_begin(struct wait *spare);
+struct wait *wait_begin(struct wait *spare, const void *lock);
 
-/* `did_wait` is false if the call was refused. */
-void wait_end(struct wait *wait, bool did_wait);
+enum wait_outcome {
+    WAIT_REFUSED,
+    WAIT_TIMED_OUT,
+    WAIT_GOT_LOCK,
+};
+
+void wait_end(struct wait *wait, enum wait_outcome outcome);
 
 /* The thread is about to wait in a way that may or may not be for a lock. */
 void wait_on_bare_futex(void);

@@ -207,7 +207,8 @@ static void put_custom_attributes(struct buffer *event, const prof_profile *prof
             while (known < count && keys[known] != context->labels[label].key)
                 known++;
             keys[known] = context->labels[label].key;
-            count += known == count;
+            if (known == count && pprof_uploads_label(context->labels[label]))
+                count++;
         }
     struct buffer key = {0};
     json_open(event, "custom_attributes", '[');

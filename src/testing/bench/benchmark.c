@@ -16,7 +16,7 @@
 
 struct benchmark benchmark_named(char *name)
 {
-    return (struct benchmark){.name = name, .allocations = NAN, .allocated_bytes = NAN};
+    return (struct benchmark){.name = name, .allocations = NAN, .allocated_bytes = NAN, .peak_bytes = NAN};
 }
 
 void benchmark_free(struct benchmark *benchmark)

@@ -30,6 +30,7 @@ struct benchmark {
     size_t repetition_count, repetition_capacity;
     uint64_t items, bytes;               /* handled by an iteration; 0 if not said */
     double allocations, allocated_bytes; /* by an iteration; NaN if not counted */
+    double peak_bytes;                   /* in the whole pass that counted them; NaN likewise */
     prof_profile *profile;
     uint64_t sample_count; /* in the profile */
 

@@ -50,6 +50,7 @@ static prof_bench_stats unmeasured(prof_status status)
                               .cpu_ns = NAN,
                               .allocations = NAN,
                               .allocated_bytes = NAN,
+                              .peak_bytes = NAN,
                               .status = status};
 }
 
@@ -62,6 +63,7 @@ static prof_bench_stats stats_of(const struct benchmark *benchmark)
         .cpu_ns = benchmark->cpu.median,
         .allocations = benchmark->allocations,
         .allocated_bytes = benchmark->allocated_bytes,
+        .peak_bytes = benchmark->peak_bytes,
         .repetitions = (uint32_t)benchmark->repetition_count,
         .outliers = (uint32_t)benchmark->wall.outliers,
         .optimised_away = benchmark->optimised_away,

@@ -52,6 +52,8 @@ static void append_counters(struct buffer *out, const struct benchmark *benchmar
         json_real(out, "items_per_second", (double)benchmark->items * 1e9 / wall_ns);
     if (!isnan(benchmark->allocations))
         json_real(out, "allocs_per_iter", benchmark->allocations);
+    if (!isnan(benchmark->peak_bytes))
+        json_number(out, "max_bytes_used", (uint64_t)benchmark->peak_bytes);
 }
 
 static void append_aggregate(struct buffer *out, const struct benchmark *benchmark, const char *name,
@@ -139,6 +141,7 @@ static void append_timing(struct buffer *out, const struct benchmark *benchmark)
     json_real(out, "cpu_ns", benchmark->cpu.median);
     json_real(out, "allocations", benchmark->allocations);
     json_real(out, "allocated_bytes", benchmark->allocated_bytes);
+    json_real(out, "peak_bytes", benchmark->peak_bytes);
     json_number(out, "outliers", benchmark->wall.outliers);
     json_bool(out, "waits", benchmark_waits(benchmark));
     json_bool(out, "noisy", benchmark->noisy);

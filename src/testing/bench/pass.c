@@ -100,6 +100,7 @@ static void keep_allocations(const struct pass *pass, struct benchmark *benchmar
         (double)profile_sum_by_id(pass->profile, PROF_METRIC_ALLOC_COUNT) / (double)pass->iterations;
     benchmark->allocated_bytes =
         (double)profile_sum_by_id(pass->profile, PROF_METRIC_ALLOC_BYTES) / (double)pass->iterations;
+    benchmark->peak_bytes = (double)profile_sum_by_id(pass->profile, PROF_METRIC_PEAK_BYTES);
 }
 
 static void keep_profile(struct pass *pass, struct benchmark *benchmark)

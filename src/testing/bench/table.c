@@ -14,6 +14,7 @@ enum column {
     COLUMN_CPU,
     COLUMN_ALLOCATIONS,
     COLUMN_ALLOCATED,
+    COLUMN_PEAK,
     COLUMN_ITEMS,
     COLUMN_BYTES,
     COLUMN_OUTLIERS,
@@ -25,7 +26,7 @@ struct row {
 };
 
 static const struct row header = {
-    {{"wall"}, {"95% interval"}, {"cpu"}, {"allocs"}, {"allocated"}, {"items"}, {"bytes"}, {"outliers"}},
+    {{"wall"}, {"95% interval"}, {"cpu"}, {"allocs"}, {"allocated"}, {"peak"}, {"items"}, {"bytes"}, {"outliers"}},
 };
 
 static double per_second(const struct benchmark *benchmark, uint64_t amount)
@@ -44,6 +45,7 @@ static struct row row_of(const struct benchmark *benchmark)
         [COLUMN_CPU] = format_time(benchmark->cpu.median),
         [COLUMN_ALLOCATIONS] = format_mean(benchmark->allocations, UNIT_COUNT),
         [COLUMN_ALLOCATED] = format_mean(benchmark->allocated_bytes, UNIT_BYTES),
+        [COLUMN_PEAK] = format_mean(benchmark->peak_bytes, UNIT_BYTES),
         [COLUMN_ITEMS] = format_rate(per_second(benchmark, benchmark->items), UNIT_COUNT),
         [COLUMN_BYTES] = format_rate(per_second(benchmark, benchmark->bytes), UNIT_BYTES),
         [COLUMN_OUTLIERS] = format_figure("%zu of %zu", wall->outliers, benchmark->repetition_count),
@@ -62,7 +64,7 @@ static void add_row(struct grid *grid, const bool *is_hidden, struct row row, co
 static void append_times(const struct suite *suite, struct buffer *out)
 {
     bool is_hidden[COLUMN_COUNT] = {[COLUMN_ITEMS] = true, [COLUMN_BYTES] = true};
-    is_hidden[COLUMN_ALLOCATIONS] = is_hidden[COLUMN_ALLOCATED] = suite->flags->no_allocations;
+    is_hidden[COLUMN_ALLOCATIONS] = is_hidden[COLUMN_ALLOCATED] = is_hidden[COLUMN_PEAK] = suite->flags->no_allocations;
     for (size_t i = 0; i < suite->count; i++) {
         is_hidden[COLUMN_ITEMS] &= !suite->benchmarks[i].items;
         is_hidden[COLUMN_BYTES] &= !suite->benchmarks[i].bytes;

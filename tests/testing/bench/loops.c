@@ -54,6 +54,7 @@ START_TEST(a_loop_hands_back_its_statistics)
     ck_assert_double_ge(stats.wall_ns, stats.cpu_ns);
     ck_assert_double_eq(stats.allocations, 1);
     ck_assert_double_eq(stats.allocated_bytes, 48);
+    ck_assert_double_eq(stats.peak_bytes, 48);
     ck_assert(!stats.optimised_away && !prof_is_running());
 }
 END_TEST

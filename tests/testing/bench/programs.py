@@ -62,7 +62,8 @@ class Times(ProgramCase):
             times = sorted(row["real_time"] for row in self.rows(f"burn/{us}"))
             self.assertEqual((len(times), result["wall_low_ns"], result["wall_high_ns"]), (6, times[0], times[-1]))
             self.assertAlmostEqual(result["wall_ns"], statistics.median(times), places=2)
-        self.assertRegex(self.table, r"wall +95% interval +cpu +allocs +allocated +items +bytes +outliers +benchmark")
+        self.assertRegex(self.table,
+                         r"wall +95% interval +cpu +allocs +allocated +peak +items +bytes +outliers +benchmark")
         self.assertRegex(self.table, r"s  +[-+][\d.]+% \.\. \S+ +\d+ us +0 +0 B +[\d.]+ [kM]/s +[\d.]+ [MG]iB/s "
                                      r"+\d of 6  burn/400\n")
 
