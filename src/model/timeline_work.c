@@ -164,6 +164,9 @@ static void add_work(struct selection *selection, const struct timeline_event *e
     add_cost(selection, event, event->kind == TIMELINE_LOCK_WAIT ? PROF_METRIC_LOCK_WAIT : PROF_METRIC_TIME, ns);
     if (event->kind == TIMELINE_LOCK_WAIT) {
         add_cost(selection, event, PROF_METRIC_LOCK_COUNT, begins_inside);
+        struct timeline_event hold = *event;
+        hold.subject = (uint32_t)event->detail;
+        add_cost(selection, &hold, PROF_METRIC_LOCK_BLAME, ns);
     } else if (event->kind == TIMELINE_CALL) {
         add_cost(selection, event, PROF_METRIC_CALLS, event->detail && begins_inside);
     } else {
@@ -175,7 +178,7 @@ static void add_work(struct selection *selection, const struct timeline_event *e
 
 bool timeline_has_metric(const prof_profile *profile, prof_metric id)
 {
-    return id == PROF_METRIC_TIME || id == PROF_METRIC_LOCK_WAIT || id == PROF_METRIC_LOCK_COUNT ||
+    return id == PROF_METRIC_TIME || id == PROF_METRIC_LOCK_WAIT || id == PROF_METRIC_LOCK_COUNT || id == PROF_METRIC_LOCK_BLAME ||
            id == (profile->heading.mode == PROF_MODE_TRACE ? PROF_METRIC_CALLS : PROF_METRIC_SAMPLES);
 }
 

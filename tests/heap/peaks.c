@@ -2,9 +2,11 @@
 #include <prof_test.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "model/gauges.h"
 #include "model/merge.h"
+#include "model/timeline.h"
 #include "runtime/clock.h"
 #include "runtime/random.h"
 #include "tests/heap/allocating.h"
@@ -217,6 +219,67 @@ START_TEST(only_a_threads_latest_block_is_temporary)
     ck_assert_uint_eq(COST(profile, TEMPORARY_COUNT, EVERYTHING), 1);
 }
 
+struct extremes {
+    uint64_t first, highest, last, highest_ns;
+    size_t count;
+};
+
+static struct extremes read_curve(const prof_profile *profile, const char *name)
+{
+    struct extremes curve = {0};
+    for (size_t index = 0; index < profile->timeline.event_count; index++) {
+        const struct timeline_event *event = &profile->timeline.events[index];
+        if (event->kind != TIMELINE_COUNTER || strcmp(profile->timeline.names[event->subject].value, name) != 0)
+            continue;
+        curve.first = curve.count++ ? curve.first : event->value;
+        curve.last = event->value;
+        curve.highest_ns = event->value > curve.highest ? event->start_ns : curve.highest_ns;
+        curve.highest = event->value > curve.highest ? event->value : curve.highest;
+    }
+    return curve;
+}
+
+START_TEST(the_curve_keeps_a_spike_of_a_microsecond)
+{
+    start_session(PROF_OPTIONS(EXACT, .timeline = PROF_ON));
+    uint64_t began_ns = wall_ns();
+    void *kept = first(100000);
+    churn(20000, 5000);
+    free(second(900000));
+    churn(20000, 5000);
+    uint64_t elapsed_ms = (wall_ns() - began_ns) / NS_PER_MS;
+    const prof_profile *profile = stop_session();
+    struct extremes heap = read_curve(profile, "live heap");
+    ck_assert(heap.first == 0 && heap.highest == 1000000 && heap.last == 100000);
+    ck_assert_uint_le(heap.count, 10 + elapsed_ms);
+    ck_assert_double_eq_tol((double)(int64_t)(heap.highest_ns - profile->processes[0].peak_unix_ns), 0, 50e6);
+    free(kept);
+}
+
+START_TEST(the_resident_size_shows_what_malloc_does_not_explain)
+{
+    const size_t size = (size_t)48 << 20;
+    start_session(PROF_OPTIONS(EXACT, .timeline = PROF_ON));
+    char *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memset(pages, 1, size);
+    munmap(pages, size);
+    const prof_profile *profile = stop_session();
+    struct extremes resident = read_curve(profile, "resident size");
+    ck_assert_uint_ge(resident.highest, resident.first + size * 9 / 10);
+    ck_assert_uint_lt(resident.last, resident.first + size / 2);
+    ck_assert_uint_eq(read_curve(profile, "live heap").highest, 0);
+}
+
+START_TEST(each_periods_curve_starts_where_the_last_ended)
+{
+    start_periods(PROF_OPTIONS(EXACT, .timeline = PROF_ON));
+    void *kept = first(70000);
+    struct extremes earlier = read_curve(cut_period(), "live heap"), later = read_curve(cut_period(), "live heap");
+    prof_discard();
+    ck_assert(earlier.first == 0 && earlier.last == 70000 && later.first == 70000 && later.last == 70000);
+    free(kept);
+}
+
 void add_peak_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, each_period_has_the_stacks_of_its_own_peak, 0, 3);
@@ -224,6 +287,9 @@ void add_peak_tests(TCase *tests)
     tcase_add_loop_test(tests, a_resized_block_counts_once, 0, 2);
     tcase_add_loop_test(tests, a_repeated_scope_has_its_highest_pass, 0, 2);
     tcase_add_loop_test(tests, merged_periods_keep_the_highest_with_its_time, 0, 3);
+    tcase_add_test(tests, the_curve_keeps_a_spike_of_a_microsecond);
+    tcase_add_test(tests, the_resident_size_shows_what_malloc_does_not_explain);
+    tcase_add_test(tests, each_periods_curve_starts_where_the_last_ended);
     tcase_add_test(tests, threads_reach_one_peak_together);
     tcase_add_test(tests, a_sampled_heap_gives_estimates);
     tcase_add_loop_test(tests, only_a_threads_latest_block_is_temporary, 0, 2);

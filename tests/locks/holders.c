@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "formats/text/text.h"
+#include "model/timeline_work.h"
 #include "runtime/clock.h"
 #include "tests/locks/locking.h"
 #include "tests/support/sessions.h"
@@ -187,12 +189,71 @@ START_TEST(both_sides_have_one_total_in_every_period)
     ck_assert_uint_gt(blamed_ns, waited_ns / 4);
 }
 
+static KEPT void *queues_first(void *unused)
+{
+    waits();
+    return unused;
+}
+
+/* The other waiter may have the lock first, but only for a moment. */
+START_TEST(a_slow_block_names_the_holder)
+{
+    start_session(PROF_OPTIONS(LOCKS, .slow = 5 * NS_PER_MS));
+    hold_until_waited_for(take, lets_go);
+    pthread_t other = start_thread(queues_first, NULL);
+    {
+        PROFILE_ZONE("frame");
+        waits();
+    }
+    pthread_join(other, NULL);
+    join_holder();
+    const prof_profile *profile = stop_session();
+    struct buffer text = {0};
+    ck_assert_int_eq(text_write(profile, &text), PROF_OK);
+    const char *held = strstr(buffer_text(&text), "waits, held by ");
+    ck_assert_msg(held && strstr(held, "lets_go\n") < strchr(held, '\n'), "%.1500s", buffer_text(&text));
+    buffer_free(&text);
+}
+
+static uint64_t shown_on_timeline(const prof_profile *profile, prof_metric metric, const char *function)
+{
+    prof_profile *range;
+    ck_assert_int_eq(timeline_select(profile, (struct time_range){0, UINT64_MAX}, false, &range), PROF_OK);
+    uint64_t ns = cost_of(range, metric, (struct selection){.function = function, .label = {LOCK_KEY, "table_lock"}});
+    prof_profile_free(range);
+    return ns;
+}
+
+START_TEST(the_timeline_has_each_periods_part_of_a_wait)
+{
+    start_periods(PROF_OPTIONS(LOCKS, .timeline = PROF_ON));
+    take();
+    pthread_t other = start_thread(queues_first, NULL);
+    while (COST(cut_period(), LOCK_COUNT, .function = "waits") == 0)
+        usleep(1000);
+    for (int period = 0; period < 2; period++) {
+        usleep(HOLD_MS * 1000);
+        if (period == 1) {
+            lets_go();
+            pthread_join(other, NULL);
+        }
+        const prof_profile *profile = cut_period();
+        uint64_t shown_ns = shown_on_timeline(profile, PROF_METRIC_LOCK_WAIT, "waits");
+        ck_assert_uint_ge(shown_ns, HOLD_MS * NS_PER_MS * 99 / 100);
+        ck_assert_uint_eq(shown_on_timeline(profile, PROF_METRIC_LOCK_BLAME, period ? "lets_go" : STILL_HELD_NAME), shown_ns);
+    }
+    ck_assert_uint_eq(shown_on_timeline(cut_period(), PROF_METRIC_LOCK_WAIT, NULL), 0);
+    prof_discard();
+}
+
 void add_holder_tests(TCase *tests)
 {
     tcase_add_test(tests, a_condition_wait_lets_go_too);
     tcase_add_test(tests, only_the_last_unlock_of_a_recursive_mutex_is_blamed);
     tcase_add_loop_test(tests, a_lock_is_named_after_its_global, 0, 4);
     tcase_add_loop_test(tests, a_wait_that_gave_up_is_charged_at_the_release, 0, 2);
+    tcase_add_test(tests, a_slow_block_names_the_holder);
+    tcase_add_test(tests, the_timeline_has_each_periods_part_of_a_wait);
     tcase_add_test(tests, locks_without_end_are_pooled);
     tcase_add_test(tests, both_sides_have_one_total_in_every_period);
 }

@@ -32,7 +32,10 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     /* Stacks give way first: a lost stack leaves the totals exact, and a lost block does not. */
     caller_log_prepare(&recording->log, settings, settings->max_memory / 4 * 3);
     recording->period = period_create(recording->log.max_memory, 0);
-    if (!recording->live || !recording->period) {
+    if (settings->timeline)
+        recording->curves = curves_open(settings->timeline, &recording->levels);
+    if (!recording->live || !recording->period || (settings->timeline && !recording->curves)) {
+        curves_close(recording->curves);
         destroy(recording);
         return fail_no_memory();
     }
@@ -48,15 +51,19 @@ static void resume_recording(void *argument, bool new_pass)
         heap_recordings = recording;
     }
     caller_log_resume(&recording->log, new_pass);
+    if (recording->curves)
+        curves_resume(recording->curves);
     heap_rcu.target = recording;
     sampling_set_interval(recording->interval);
 }
 
-static void pause_recording(void *recording)
+static void pause_recording(void *argument)
 {
-    (void)recording;
+    const struct heap_recording *recording = argument;
     sampling_set_interval(SAMPLE_NOTHING);
     heap_rcu.target = NULL;
+    if (recording->curves)
+        curves_pause(recording->curves);
 }
 
 /* False if a hook is stuck, and may still be using the recording. */
@@ -76,8 +83,10 @@ static void end_pass(void *recording)
         heap_settle(recording);
 }
 
-static void close_recording(void *recording)
+static void close_recording(void *argument)
 {
+    struct heap_recording *recording = argument;
+    curves_close(recording->curves);
     if (withdraw(recording))
         destroy(recording);
 }
@@ -88,6 +97,7 @@ static void abandon_recording(void *argument)
     sampling_set_interval(SAMPLE_NOTHING);
     rcu_after_fork(&heap_rcu);
     heap_recordings = NULL;
+    curves_close(recording->curves);
     live_table_abandon(recording->live);
     recording->live = NULL;
     destroy(recording);

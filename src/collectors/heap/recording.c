@@ -51,7 +51,7 @@ static inline void count_free(struct heap_recording *recording, struct live_bloc
         entry = carry_over(period, entry);
     }
     struct weight weight = sampling_weight(block.size, recording->interval);
-    peak_remove(&period->peak, &prefix_of(entry)->share, (int64_t)(weight.bytes << block.thinning));
+    heap_change_level(recording, period, entry, -(int64_t)(weight.bytes << block.thinning));
     if (is_temporary)
         add_to(entry, TEMPORARY_BLOCKS, weight.blocks << block.thinning);
 }
@@ -81,7 +81,7 @@ static inline __attribute__((always_inline)) void add_sample(struct heap_recordi
     if (replaced.entry)
         count_free(recording, replaced, false);
     if (is_kept)
-        peak_add(&period->peak, &prefix_of(entry)->share, (int64_t)(weight.bytes << record.thinning));
+        heap_change_level(recording, period, entry, (int64_t)(weight.bytes << record.thinning));
     latest_token = token_of(block, entry);
 }
 

@@ -1,6 +1,7 @@
 /* The heap's open recordings, and what the hooks do to them. Each function here keeps errno. */
 #pragma once
 #include "collectors/caller_log.h"
+#include "collectors/heap/curves.h"
 #include "collectors/heap/live_table.h"
 #include "collectors/heap/peak.h"
 
@@ -48,10 +49,24 @@ struct heap_recording {
     _Atomic(struct heap_period *) period;
     struct live_table *live;
     uint64_t interval;
+    struct heap_curves *curves; /* NULL without a timeline */
+    struct heap_levels levels;  /* for them */
     bool sees_everything;     /* as of the latest snapshot */
     bool peak_is_overdue;     /* the latest reset could not replace the period */
     _Atomic uint64_t samples; /* counted only up to a few */
 };
+
+/* For a block that has come into the live table, or left it. `entry` is one of the period's. */
+static inline __attribute__((always_inline)) void heap_change_level(struct heap_recording *recording, struct heap_period *period,
+                                     struct stack_entry *entry, int64_t weight)
+{
+    if (weight > 0)
+        peak_add(&period->peak, &prefix_of(entry)->share, weight);
+    else
+        peak_remove(&period->peak, &prefix_of(entry)->share, -weight);
+    if (recording->curves)
+        heap_levels_change(&recording->levels, weight);
+}
 
 #define ENOUGH_SAMPLES 100
 

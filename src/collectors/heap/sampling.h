@@ -51,3 +51,8 @@ struct weight {
 };
 
 struct weight sampling_weight(size_t size, uint64_t interval);
+
+static inline uint64_t weight_rounded(uint64_t weight, unsigned fraction_bits)
+{
+    return (weight + (UINT64_C(1) << (fraction_bits - 1))) >> fraction_bits;
+}

@@ -52,10 +52,9 @@ static uint64_t add_live(struct stack_entry *sum, struct live_block block, uint6
 
 static struct stack_entry *settle_block(struct live_block block, void *argument)
 {
-    const struct heap_recording *recording = argument;
-    struct heap_period *period = recording->period;
+    struct heap_recording *recording = argument;
     uint64_t weight = add_live(block.entry, block, recording->interval);
-    peak_remove(&period->peak, &prefix_of(block.entry)->share, (int64_t)weight);
+    heap_change_level(recording, recording->period, block.entry, -(int64_t)weight);
     return NULL;
 }
 
@@ -74,11 +73,6 @@ struct snapshot {
     bool is_reset;
     uint64_t peak_bytes, peak_unix_ns;
 };
-
-static uint64_t whole(uint64_t weight, unsigned fraction_bits)
-{
-    return (weight + (UINT64_C(1) << (fraction_bits - 1))) >> fraction_bits;
-}
 
 static struct stack_entry *find_sum(const struct snapshot *snapshot, const struct stack_entry *entry)
 {
@@ -104,7 +98,7 @@ static void read_peak(struct snapshot *snapshot)
     FOR_EACH_ENTRY(entry, snapshot->period) {
         struct heap_prefix *prefix = prefix_of(entry);
         int64_t level = prefix->carried_level + peak_level_of(peak, &prefix->share);
-        prefix->peak_bytes = level > 0 ? whole((uint64_t)level, WEIGHT_BYTE_BITS) : 0;
+        prefix->peak_bytes = level > 0 ? weight_rounded((uint64_t)level, WEIGHT_BYTE_BITS) : 0;
         snapshot->peak_bytes += prefix->peak_bytes;
     }
 }
@@ -126,7 +120,7 @@ static void send_table(struct raw_sink *sink, struct caller_snapshot stacks, siz
     for (struct stack_entry *entry = stacks.table ? stack_table_newest(stacks.table) : NULL; entry;
          entry = entry->older)
         send_value(sink, entry, &(raw_node){RAW_ROOT}, metric,
-                   whole(snapshot_value(stacks, &entry->values[value]), bits));
+                   weight_rounded(snapshot_value(stacks, &entry->values[value]), bits));
 }
 
 static void send_allocated(const struct snapshot *snapshot, struct raw_sink *sink)
@@ -232,6 +226,8 @@ void heap_snapshot(void *argument, struct raw_sink *sink, bool reset)
     read_peak(&snapshot);
     if (snapshot.sums)
         live_table_visit(recording->live, tally_block, &snapshot);
+    if (recording->curves)
+        curves_send(recording->curves, sink, reset);
     send_all(&snapshot, sink);
     recording->peak_is_overdue = reset ? !snapshot.next : recording->peak_is_overdue;
     if (!snapshot.next)

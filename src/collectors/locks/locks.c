@@ -6,6 +6,7 @@
 #include "collectors/locks/contention.h"
 #include "collectors/locks/hooks.h"
 #include "collectors/locks/waits.h"
+#include "collectors/timeline.h"
 #include "runtime/clock.h"
 
 static uint64_t generations;
@@ -26,6 +27,8 @@ static prof_status open_recording(const struct collector_settings *settings, voi
         return fail_no_memory();
     }
     recording->generation = recording->id = ++generations;
+    recording->timeline = settings->timeline;
+    recording->source = timeline_new_source(settings->timeline);
     *opened = recording;
     return PROF_OK;
 }
@@ -35,13 +38,14 @@ static void resume_recording(void *argument, bool new_pass)
     struct locks_recording *recording = argument;
     caller_log_resume(&recording->log, new_pass);
     recording->resumed_ns = clock_ns(CLOCK_MONOTONIC);
+    recording->resumed_ticks = recording->timeline ? ticks_now() : 0;
     contentions_settle(recording, recording->resumed_ns, false);
     locks_rcu.target = recording;
 }
 
 static void pause_recording(void *recording)
 {
-    waits_settle(recording);
+    waits_settle(recording, NULL, NULL);
     locks_rcu.target = NULL;
 }
 
@@ -114,14 +118,41 @@ static uint64_t send_table(struct raw_sink *sink, struct caller_snapshot stacks)
     return waits;
 }
 
+/* It leaves the sink's lock set for the event. */
+static bool resolve_wait(void *unused, struct raw_sink *sink, uint64_t waiter, uint64_t holder, struct raw_event *event)
+{
+    (void)unused;
+    event->node = node_of(sink, (const struct stack_entry *)(uintptr_t)waiter);
+    event->lock_holder = node_of(sink, (const struct stack_entry *)(uintptr_t)holder);
+    sink->lock = lock_of((const struct stack_entry *)(uintptr_t)waiter);
+    return true;
+}
+
+struct showing {
+    const struct timeline_recording *timeline;
+    struct raw_sink *sink;
+};
+
+/* For a flush, after which the wait goes on as one event. */
+static void send_open_wait(void *argument, struct ring_event event, const struct stack_entry *holder)
+{
+    const struct showing *showing = argument;
+    struct raw_event converted = timeline_convert(showing->timeline, &event);
+    resolve_wait(NULL, showing->sink, event.subject, (uintptr_t)holder, &converted);
+    showing->sink->event(showing->sink, &converted);
+    showing->sink->lock = 0;
+}
+
 static void snapshot(void *argument, struct raw_sink *sink, bool reset)
 {
     struct locks_recording *recording = argument;
     if (locks_rcu.target == recording)
-        waits_settle(recording);
+        waits_settle(recording, reset ? NULL : send_open_wait, &(struct showing){recording->timeline, sink});
+    uint32_t source = recording->source;
     uint64_t ended = reset ? atomic_exchange(&recording->generation, 0) : 0;
     struct caller_snapshot stacks = caller_log_snapshot(&recording->log, &locks_rcu, reset);
     if (reset) {
+        recording->source = timeline_new_source(recording->timeline);
         recording->generation = ++generations;
         waits_carry_over(recording, ended);
         lock_names_forget(recording);
@@ -133,6 +164,9 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
     sink->declare(sink, PROF_METRIC_LOCK_COUNT, !saw_bare_futex && !has_overflowed(stacks.table, WAITS));
     sink->declare(sink, PROF_METRIC_LOCK_BLAME, false);
     note_unseen(sink, saw_bare_futex, send_table(sink, stacks));
+    if (recording->timeline)
+        timeline_send(recording->timeline, sink, source, resolve_wait, NULL);
+    sink->lock = 0;
     if (stacks.is_ours)
         stack_table_destroy(stacks.table);
 }
@@ -140,8 +174,11 @@ static void snapshot(void *argument, struct raw_sink *sink, bool reset)
 static void close_recording(void *argument)
 {
     struct locks_recording *recording = argument;
-    if (!rcu_synchronize(&locks_rcu))
+    if (!rcu_synchronize(&locks_rcu)) {
+        if (recording->timeline)
+            recording->timeline->has_stuck_writer = true;
         return;
+    }
     stack_table_destroy(recording->log.table);
     free(recording);
 }

@@ -18,6 +18,9 @@ struct locks_recording {
     uint64_t id;                 /* never used twice */
     _Atomic uint64_t generation; /* of the table; never used twice, and 0 while it is being replaced */
     _Atomic uint64_t resumed_ns;
+    struct timeline_recording *timeline; /* may be NULL */
+    _Atomic uint32_t source; /* of the events that refer to the table */
+    _Atomic uint64_t resumed_ticks;
     atomic_bool saw_bare_futex;
     atomic_uint named_count;
     _Atomic code_id named[1 << NAMED_LOCK_BITS]; /* the locks that this period tells apart, hashed */

@@ -4,7 +4,10 @@
  */
 #include "collectors/locks/waits.h"
 
+#include <errno.h>
+
 #include "collectors/locks/contention.h"
+#include "collectors/timeline.h"
 #include "runtime/clock.h"
 
 #define MAX_LISTED_WAITS MOST_CONTENDERS
@@ -56,6 +59,33 @@ static void add_piece(struct locks_recording *recording, struct waiter waiter, u
         waiter.entry->values[WAITS]++;
 }
 
+static struct ring_event event_of(const struct locks_recording *recording, const struct stack_entry *entry,
+                                  uint64_t from_ticks, uint64_t until_ticks)
+{
+    uint64_t resumed_ticks = recording->resumed_ticks, start = from_ticks > resumed_ticks ? from_ticks : resumed_ticks;
+    struct raw_context context = {.thread = entry->key.thread, .labels = entry->key.labels, .state = STATE_WAITING};
+    return (struct ring_event){start, ticks_between(start, until_ticks), (uintptr_t)entry,
+                               event_tag(recording->source, TIMELINE_LOCK_WAIT, context)};
+}
+
+static void write_event(const struct locks_recording *recording, struct ring_event event,
+                        const struct stack_entry *holder)
+{
+    int saved_errno = errno;
+    ring_add(&recording->timeline->ring, event, (uintptr_t)holder);
+    errno = saved_errno;
+}
+
+static struct stack_entry *holder_for_event(struct locks_recording *recording, const struct wait *wait,
+                                            struct waiter waiter, enum wait_outcome outcome)
+{
+    struct stack_entry *holder =
+        waiter.has_holder ? contention_main_holder(wait->contention, recording, wait->began_ns) : NULL;
+    return holder ? holder
+                  : lock_marker_entry(recording, waiter.name,
+                                      outcome == WAIT_GOT_LOCK ? CODE_UNKNOWN_HOLDER : CODE_STILL_HELD);
+}
+
 OVERHEAD_CODE struct wait *wait_begin(struct wait *spare, const void *lock)
 {
     struct rcu_read read = rcu_read_lock(&locks_rcu);
@@ -68,6 +98,7 @@ OVERHEAD_CODE struct wait *wait_begin(struct wait *spare, const void *lock)
         atomic_store_explicit(&wait->generation, recording->generation, memory_order_release);
         atomic_store_explicit(&wait->name, name, memory_order_release);
         atomic_store_explicit(&wait->entry, lock_caller_entry(recording, name), memory_order_release);
+        atomic_store_explicit(&wait->shown_ticks, recording->timeline ? ticks_now() : 0, memory_order_release);
         wait->began_ns = clock_ns(CLOCK_MONOTONIC);
         struct contention *contention = wait == spare ? NULL : contention_join(recording, lock, name, wait->began_ns);
         atomic_store_explicit(&wait->contention, contention, memory_order_release);
@@ -84,14 +115,22 @@ OVERHEAD_CODE void wait_end(struct wait *wait, enum wait_outcome outcome)
     struct rcu_read read = rcu_read_lock(&locks_rcu);
     struct locks_recording *recording = read.target;
     struct waiter waiter = read_waiter(wait, recording);
+    bool counts = outcome != WAIT_REFUSED && recording && caller_log_covers(&recording->log);
+    /* While the table is being replaced, it is not known which of the two an entry is in. */
+    bool is_shown = counts && recording->timeline && recording->generation;
+    uint64_t now_ticks = is_shown ? ticks_now() : 0;
+    uint64_t shown_ticks = is_shown ? atomic_exchange(&wait->shown_ticks, now_ticks) : 0;
+    const struct stack_entry *holder = is_shown ? holder_for_event(recording, wait, waiter, outcome) : NULL;
     if (wait->contention)
         contention_leave(wait->contention, recording, now_ns, outcome == WAIT_GOT_LOCK);
     uint64_t since = atomic_exchange(&wait->since, 0);
-    if (outcome != WAIT_REFUSED && recording && caller_log_covers(&recording->log)) {
+    if (counts) {
         if (!generation || generation != recording->generation)
             waiter.entry = lock_caller_entry(recording, waiter.name);
         add_piece(recording, waiter, since, now_ns);
     }
+    if (is_shown)
+        write_event(recording, event_of(recording, waiter.entry, shown_ticks, now_ticks), holder);
     rcu_read_unlock(read);
 }
 
@@ -104,17 +143,27 @@ OVERHEAD_CODE void wait_on_bare_futex(void)
     rcu_read_unlock(read);
 }
 
-void waits_settle(struct locks_recording *resumed)
+void waits_settle(struct locks_recording *resumed, wait_visitor *show, void *argument)
 {
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     for (unsigned index = 0; index < listed_count; index++) {
         struct wait *wait = &listed[index].wait;
-        uint64_t since = wait->since;
+        uint64_t since = wait->since, shown_ticks = wait->shown_ticks;
         struct waiter waiter = read_waiter(wait, resumed);
         if (since <= BEING_FILLED || since >> 1 > now_ns || wait->generation != resumed->generation)
             continue;
-        if (atomic_compare_exchange_strong(&wait->since, &since, now_ns << 1 | ALREADY_COUNTED))
-            add_piece(resumed, waiter, since, now_ns);
+        if (!atomic_compare_exchange_strong(&wait->since, &since, now_ns << 1 | ALREADY_COUNTED))
+            continue;
+        add_piece(resumed, waiter, since, now_ns);
+        if (!resumed->timeline)
+            continue;
+        uint64_t now_ticks = ticks_now();
+        struct ring_event event = event_of(resumed, waiter.entry, shown_ticks, now_ticks);
+        const struct stack_entry *holder = lock_marker_entry(resumed, waiter.name, CODE_STILL_HELD);
+        if (show)
+            show(argument, event, holder);
+        else if (atomic_compare_exchange_strong(&wait->shown_ticks, &shown_ticks, now_ticks))
+            write_event(resumed, event, holder);
     }
     contentions_settle(resumed, now_ns, true);
 }

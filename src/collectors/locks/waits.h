@@ -1,6 +1,7 @@
 /* Waits for locks, from their beginning to their end. Each function here keeps errno. */
 #pragma once
 #include "collectors/locks/recording.h"
+#include "runtime/event_ring.h"
 
 struct wait {
     _Atomic uint64_t since; /* 0 if there is none; see waits.c */
@@ -8,6 +9,7 @@ struct wait {
     _Atomic uint64_t generation;
     _Atomic code_id name;
     _Atomic(struct contention *) contention; /* NULL if its holder will not be known */
+    _Atomic uint64_t shown_ticks; /* the timeline has it up to here */
     uint64_t began_ns;
 };
 
@@ -25,8 +27,12 @@ void wait_end(struct wait *wait, enum wait_outcome outcome);
 /* The thread is about to wait in a way that may or may not be for a lock. */
 void wait_on_bare_futex(void);
 
-/* Records what the waits in progress have come to, so that those that outlast a recording are in it. */
-void waits_settle(struct locks_recording *resumed);
+/*
+ * Records what the waits in progress have come to, so that those that outlast a recording are in it. With a timeline,
+ * they are passed to `show`; if that is NULL they are written to the ring, and what is left of each is a new event.
+ */
+typedef void wait_visitor(void *argument, struct ring_event event, const struct stack_entry *holder);
+void waits_settle(struct locks_recording *resumed, wait_visitor *show, void *argument);
 
 /* Moves the waits in progress to the new table. The old one must still exist. */
 void waits_carry_over(struct locks_recording *recording, uint64_t ended_generation);
