@@ -33,6 +33,13 @@ def exact_cost(pairs: Path) -> Row:
     return ratio_row("`malloc` and `free`, exact, 10 frames deep", ns["exact"], "heaptrack", ns["heaptrack"], "ns", 0.5)
 
 
+def growth_cost(pairs: Path, how: str, **variables: str) -> Row:
+    ns = interleaved({work: pair_ns(pairs, work, "profiled", PROF_COLLECT="heap", PROF_MAX_MEMORY="1G", **variables)
+                      for work in ("growing", "level")}, 3)
+    return ratio_row(f"`malloc`, {how}, when each is a new peak", ns["growing"], "under an earlier peak", ns["level"],
+                     "ns", 2)
+
+
 def label_costs(pairs: Path) -> Iterator[Row]:
     ns = interleaved({"idle": pair_ns(pairs, "label", "stopped"), "nothing": pair_ns(pairs, "nothing", "plain"),
                       "running": pair_ns(pairs, "label", "profiled"), "clocks": pair_ns(pairs, "clocks", "plain")},
@@ -45,6 +52,8 @@ def measure(build: Path) -> Iterator[Row]:
     pairs = build / "bench/memory/pairs"
     yield beside_plain("`malloc` and `free`, sampled", 1.3, pairs, "heap", "profiled", collect="heap")
     yield exact_cost(pairs)
+    yield growth_cost(pairs, "exact", PROF_HEAP_INTERVAL="1")
+    yield growth_cost(pairs, "sampled")
     yield beside_plain("`malloc` and `free`, after a session", None, pairs, "heap", "stopped", collect="heap")
     yield beside_plain("a free mutex, locked and unlocked", 1.3, pairs, "mutex", "profiled", collect="locks")
     yield from label_costs(pairs)

@@ -2,7 +2,7 @@
  * Prints the nanoseconds that one pair of calls takes with the hooks and without, in a process that has a second
  * thread.
  *
- * usage: pairs heap|deep|mutex|label|clocks|nothing plain|profiled|stopped
+ * usage: pairs heap|deep|growing|level|mutex|label|clocks|nothing plain|profiled|stopped
  * A session's options come from the environment.
  */
 #include <prof.h>
@@ -30,6 +30,7 @@ struct functions {
     void *(*volatile malloc)(size_t);
     void (*volatile free)(void *);
     int (*volatile lock)(pthread_mutex_t *);
+    int (*volatile unlock)(pthread_mutex_t *);
 };
 
 static struct functions *calls;
@@ -39,7 +40,7 @@ static KEPT struct functions *take_addresses(void)
     struct functions *taken = malloc(sizeof *taken);
     if (!taken)
         exit(EXIT_FAILURE);
-    *taken = (struct functions){malloc, free, pthread_mutex_lock};
+    *taken = (struct functions){malloc, free, pthread_mutex_lock, pthread_mutex_unlock};
     return taken;
 }
 
@@ -91,12 +92,29 @@ static void deep(long pairs)
     __asm__ volatile("");
 }
 
+/* Allocations alone. Each is a new peak, unless a larger block has been freed before. */
+static void growing(long blocks)
+{
+    const struct functions *call = calls;
+    while (blocks-- > 0)
+        call->malloc(16);
+}
+
+static void level(long blocks)
+{
+    static bool has_peaked;
+    if (!has_peaked)
+        calls->free(calls->malloc((size_t)1 << 30));
+    has_peaked = true;
+    growing(blocks);
+}
+
 static void mutex(long pairs)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     while (pairs-- > 0) {
         calls->lock(&lock);
-        pthread_mutex_unlock(&lock);
+        calls->unlock(&lock);
     }
 }
 
@@ -152,8 +170,8 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*work)(long);
-    } works[] = {{"heap", heap},   {"deep", deep},     {"mutex", mutex},
-                 {"label", label}, {"clocks", clocks}, {"nothing", nothing}};
+    } works[] = {{"heap", heap},   {"deep", deep},   {"growing", growing}, {"level", level},
+                 {"mutex", mutex}, {"label", label}, {"clocks", clocks},   {"nothing", nothing}};
     void (*work)(long) = NULL;
     for (size_t index = 0; count == 3 && index < sizeof works / sizeof *works; index++)
         work = strcmp(works[index].name, arguments[1]) == 0 ? works[index].work : work;

@@ -48,3 +48,8 @@ struct definition {
 
 /* What a name binds to. Unlike dlsym, it allocates nothing, never waits for a dlopen, and is not misled by a PLT. */
 struct definition find_definition(const char *name);
+
+static inline bool is_under_valgrind(void)
+{
+    return find_definition("_vgnU_freeres").address != NULL;
+}

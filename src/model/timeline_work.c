@@ -178,7 +178,8 @@ static void add_work(struct selection *selection, const struct timeline_event *e
 
 bool timeline_has_metric(const prof_profile *profile, prof_metric id)
 {
-    return id == PROF_METRIC_TIME || id == PROF_METRIC_LOCK_WAIT || id == PROF_METRIC_LOCK_COUNT || id == PROF_METRIC_LOCK_BLAME ||
+    return id == PROF_METRIC_TIME || id == PROF_METRIC_LOCK_WAIT || id == PROF_METRIC_LOCK_COUNT ||
+           id == PROF_METRIC_LOCK_BLAME ||
            id == (profile->heading.mode == PROF_MODE_TRACE ? PROF_METRIC_CALLS : PROF_METRIC_SAMPLES);
 }
 

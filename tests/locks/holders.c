@@ -240,7 +240,8 @@ START_TEST(the_timeline_has_each_periods_part_of_a_wait)
         const prof_profile *profile = cut_period();
         uint64_t shown_ns = shown_on_timeline(profile, PROF_METRIC_LOCK_WAIT, "waits");
         ck_assert_uint_ge(shown_ns, HOLD_MS * NS_PER_MS * 99 / 100);
-        ck_assert_uint_eq(shown_on_timeline(profile, PROF_METRIC_LOCK_BLAME, period ? "lets_go" : STILL_HELD_NAME), shown_ns);
+        ck_assert_uint_eq(shown_on_timeline(profile, PROF_METRIC_LOCK_BLAME, period ? "lets_go" : STILL_HELD_NAME),
+                          shown_ns);
     }
     ck_assert_uint_eq(shown_on_timeline(cut_period(), PROF_METRIC_LOCK_WAIT, NULL), 0);
     prof_discard();

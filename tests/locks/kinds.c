@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <prof_test.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <threads.h>
 #include <unistd.h>
@@ -182,6 +183,38 @@ START_TEST(every_kind_answers_as_it_does_unprofiled)
     ck_assert_mem_eq(plain, profiled, sizeof plain);
 }
 
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+/* The hook takes a plain mutex by itself from a thread's second call on, also in a child, whose thread has a new id. */
+START_TEST(a_plain_mutex_is_locked_as_libc_locks_it)
+{
+    pthread_join(start_thread(do_nothing, NULL), NULL);
+    start_session(PROF_OPTIONS(.collect = PROF_COLLECT_LOCKS));
+    lock();
+    stop_session();
+    pid_t child = _i ? fork() : 0;
+    if (child) {
+        assert_child_succeeds(child);
+        return;
+    }
+    pthread_mutex_t as_tried = PTHREAD_MUTEX_INITIALIZER;
+    bool is_same = pthread_mutex_trylock(&as_tried) == 0;
+    start_session(PROF_OPTIONS(.collect = PROF_COLLECT_LOCKS));
+    for (int round = 0; round < 3; round++) {
+        take_mutex();
+        is_same &= memcmp(mutex.__size, as_tried.__size, sizeof mutex) == 0;
+        give_mutex();
+    }
+    prof_discard();
+    is_same &= pthread_mutex_destroy(&mutex) == 0;
+    if (_i)
+        _exit(!is_same);
+    ck_assert(is_same);
+}
+
 static void keep_it(void)
 {
 }
@@ -197,11 +230,6 @@ START_TEST(a_wait_for_an_owner_that_dies_counts)
     const prof_profile *profile = stop_session();
     ck_assert_uint_ge(COST(profile, LOCK_WAIT, .function = "finds_it_busy"), HOLD_MS * NS_PER_MS);
     ck_assert_uint_ge(COST(profile, LOCK_BLAME, .function = UNKNOWN_HOLDER_NAME), HOLD_MS * NS_PER_MS);
-}
-
-static void *do_nothing(void *unused)
-{
-    return unused;
 }
 
 START_TEST(locks_that_cannot_be_seen_are_never_a_plain_zero)
@@ -220,6 +248,7 @@ void add_kind_tests(TCase *tests)
     tcase_add_loop_test(tests, each_form_is_timed_only_when_it_waits, 0, ARRAY_LENGTH(forms));
     tcase_add_test(tests, a_wait_that_times_out_counts);
     tcase_add_loop_test(tests, every_kind_answers_as_it_does_unprofiled, 0, 2);
+    tcase_add_loop_test(tests, a_plain_mutex_is_locked_as_libc_locks_it, 0, 2);
     tcase_add_test(tests, a_wait_for_an_owner_that_dies_counts);
     tcase_add_loop_test(tests, locks_that_cannot_be_seen_are_never_a_plain_zero, 0, 2);
 }

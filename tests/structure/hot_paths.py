@@ -27,7 +27,8 @@ SAFE_IN = {
     "src_collectors_instructions_interpreter.c.o": {"__rseq_offset"},  # data
     "src_collectors_heap_sampling.c.o": {"log", "expm1"},  # arithmetic, on arguments that leave errno alone
     "src_collectors_locks_hooks.c.o": {  # on the lock that the program is about to take; none waits
-        "pthread_mutex_trylock", "pthread_rwlock_tryrdlock", "pthread_rwlock_trywrlock", "mtx_trylock"},
+        "pthread_mutex_trylock", "pthread_rwlock_tryrdlock", "pthread_rwlock_trywrlock", "mtx_trylock",
+        "__libc_single_threaded"},
 }
 # What compilers and linkers add.
 TOOLCHAIN = re.compile(r"_GLOBAL_OFFSET_TABLE_|__(start|stop)_prof_|__stack_chk_|__aarch64_|__\w+_chk$|_Unwind_Resume"

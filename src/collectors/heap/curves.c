@@ -141,7 +141,8 @@ static uint64_t take_step(void *argument)
     if (curves->is_resumed)
         write_both(curves, false);
     /* Between the passes of a busy scope it goes on, which spares each of them a wake-up. */
-    bool rests = !curves->is_resumed && ticks_between(curves->resident_ticks, ticks_now()) > ticks_of_ns(4 * INTERVAL_NS);
+    bool rests =
+        !curves->is_resumed && ticks_between(curves->resident_ticks, ticks_now()) > ticks_of_ns(4 * INTERVAL_NS);
     curves->is_resting = rests;
     pthread_mutex_unlock(&curves->lock);
     return rests ? BACKGROUND_UNTIL_WOKEN : INTERVAL_NS;
@@ -196,7 +197,8 @@ void curves_send(struct heap_curves *curves, struct raw_sink *sink, bool reset)
         write_both(curves, true);
     timeline_send(curves->timeline, sink, curves->source, resolve, NULL);
     if (curves->lacks_resident_size)
-        sink->note_on(sink, NOTE_LOST, "The timeline lacks some or all of the resident size, which is read from /proc.");
+        sink->note_on(sink, NOTE_LOST,
+                      "The timeline lacks some or all of the resident size, which is read from /proc.");
     if (!curves->thread)
         sink->note_on(sink, NOTE_LOST,
                       "The curves of memory have only a few points, because no thread could be started to read them.");

@@ -58,17 +58,12 @@ static prof_status install_extensions(void)
     return count ? interpose(chosen, count) : PROF_OK;
 }
 
-/* valgrind diverts the allocator's entries to its own, and a trampoline would lead round that. */
-static bool is_under_valgrind(void)
-{
-    return find_definition("_vgnU_freeres").address != NULL;
-}
-
 static bool has_entries, has_mimalloc;
 
 /* A failure here leaves most allocations in sight, so it is only noted. */
 static void install_entries(void)
 {
+    /* valgrind diverts the allocator's entries to its own, and a trampoline would lead round that. */
     if (has_entries || is_under_valgrind())
         return;
     has_entries = interpose_entries(standard_hooks, STANDARD_HOOKS);

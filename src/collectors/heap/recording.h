@@ -51,14 +51,15 @@ struct heap_recording {
     uint64_t interval;
     struct heap_curves *curves; /* NULL without a timeline */
     struct heap_levels levels;  /* for them */
-    bool sees_everything;     /* as of the latest snapshot */
-    bool peak_is_overdue;     /* the latest reset could not replace the period */
-    _Atomic uint64_t samples; /* counted only up to a few */
+    bool sees_everything;       /* as of the latest snapshot */
+    bool peak_is_overdue;       /* the latest reset could not replace the period */
+    _Atomic uint64_t samples;   /* counted only up to a few */
 };
 
 /* For a block that has come into the live table, or left it. `entry` is one of the period's. */
-static inline __attribute__((always_inline)) void heap_change_level(struct heap_recording *recording, struct heap_period *period,
-                                     struct stack_entry *entry, int64_t weight)
+static inline __attribute__((always_inline)) void heap_change_level(struct heap_recording *recording,
+                                                                    struct heap_period *period,
+                                                                    struct stack_entry *entry, int64_t weight)
 {
     if (weight > 0)
         peak_add(&period->peak, &prefix_of(entry)->share, weight);

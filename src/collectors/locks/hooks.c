@@ -7,11 +7,13 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <threads.h>
 #include <unistd.h>
 
 #include "collectors/locks/contention.h"
+#include "collectors/locks/plain_mutex.h"
 #include "collectors/locks/waits.h"
 #include "runtime/clock.h"
 
@@ -69,7 +71,7 @@ INLINED bool is_recording(void)
             wait_end(wait, outcome_of(result));                                          \
         return result;                                                                   \
     }                                                                                    \
-    TRANSPARENT_FRAME static int wrap_##function parameters                              \
+    TRANSPARENT_FRAME __attribute__((noinline)) static int wrap_##function parameters    \
     {                                                                                    \
         int result = is_recording() && (condition) ? try(lock) : NOT_TRIED;              \
         if (result == NOT_TRIED)                                                         \
@@ -91,6 +93,33 @@ DEFINE_HOOKS(pthread_rwlock_t, pthread_rwlock_tryrdlock, pthread_rwlock_rdlock, 
              pthread_rwlock_clockrdlock)
 DEFINE_HOOKS(pthread_rwlock_t, pthread_rwlock_trywrlock, pthread_rwlock_wrlock, pthread_rwlock_timedwrlock,
              pthread_rwlock_clockwrlock)
+
+atomic_bool plain_mutex_is_known;
+HOT_TLS int plain_mutex_owner;
+
+TRANSPARENT_FRAME __attribute__((noinline)) static int lock_and_learn_owner(pthread_mutex_t *lock)
+{
+    int result = wrap_pthread_mutex_lock(lock);
+    if (result == 0 && is_plain_mutex(lock))
+        plain_mutex_owner = lock->__data.__owner;
+    return result;
+}
+
+/* The commonest call of all. In a process with one thread, nobody can take a free mutex first. */
+TRANSPARENT_FRAME static int lock_mutex(pthread_mutex_t *lock)
+{
+    if (!is_recording())
+        return real_pthread_mutex_lock(lock);
+    if (__builtin_expect(!is_plain_mutex(lock), 0))
+        return wrap_pthread_mutex_lock(lock);
+    if (__builtin_expect(__libc_single_threaded, 0) && lock->__data.__lock == 0)
+        return real_pthread_mutex_lock(lock);
+    int owner = plain_mutex_owner;
+    if (__builtin_expect(!owner, 0))
+        return plain_mutex_is_known ? lock_and_learn_owner(lock) : wrap_pthread_mutex_lock(lock);
+    return plain_mutex_take(lock, owner) ? 0 : wait_in_pthread_mutex_lock(lock);
+}
+
 DEFINE_HOOK(mtx_lock, try_c11_mutex, (mtx_t * lock), (lock), true)
 DEFINE_HOOK(mtx_timedlock, try_c11_mutex, (mtx_t * lock, const struct timespec *deadline), (lock, deadline),
             is_valid(CLOCK_REALTIME, deadline))
@@ -145,11 +174,24 @@ TRANSPARENT_FRAME static long wrap_syscall(long number, long address, long opera
 }
 
 const struct interposer lock_hooks[] = {
-    INTERPOSER(pthread_mutex_unlock),       INTERPOSER(pthread_rwlock_unlock),      OPTIONAL_INTERPOSER(mtx_unlock),
-    INTERPOSER(pthread_cond_wait),          INTERPOSER(pthread_cond_timedwait),     INTERPOSER(pthread_cond_clockwait),
-    OPTIONAL_INTERPOSER(cnd_wait),          OPTIONAL_INTERPOSER(cnd_timedwait),     INTERPOSER(pthread_mutex_lock),
-    INTERPOSER(pthread_mutex_timedlock),    INTERPOSER(pthread_mutex_clocklock),    INTERPOSER(pthread_rwlock_rdlock),
-    INTERPOSER(pthread_rwlock_timedrdlock), INTERPOSER(pthread_rwlock_clockrdlock), INTERPOSER(pthread_rwlock_wrlock),
-    INTERPOSER(pthread_rwlock_timedwrlock), INTERPOSER(pthread_rwlock_clockwrlock), OPTIONAL_INTERPOSER(mtx_lock),
-    OPTIONAL_INTERPOSER(mtx_timedlock),     OPTIONAL_INTERPOSER(syscall),
+    INTERPOSER(pthread_mutex_unlock),
+    INTERPOSER(pthread_rwlock_unlock),
+    OPTIONAL_INTERPOSER(mtx_unlock),
+    INTERPOSER(pthread_cond_wait),
+    INTERPOSER(pthread_cond_timedwait),
+    INTERPOSER(pthread_cond_clockwait),
+    OPTIONAL_INTERPOSER(cnd_wait),
+    OPTIONAL_INTERPOSER(cnd_timedwait),
+    {"pthread_mutex_lock", (void *)lock_mutex, (void **)&real_pthread_mutex_lock, false},
+    INTERPOSER(pthread_mutex_timedlock),
+    INTERPOSER(pthread_mutex_clocklock),
+    INTERPOSER(pthread_rwlock_rdlock),
+    INTERPOSER(pthread_rwlock_timedrdlock),
+    INTERPOSER(pthread_rwlock_clockrdlock),
+    INTERPOSER(pthread_rwlock_wrlock),
+    INTERPOSER(pthread_rwlock_timedwrlock),
+    INTERPOSER(pthread_rwlock_clockwrlock),
+    OPTIONAL_INTERPOSER(mtx_lock),
+    OPTIONAL_INTERPOSER(mtx_timedlock),
+    OPTIONAL_INTERPOSER(syscall),
 };

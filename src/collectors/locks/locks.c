@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "collectors/locks/contention.h"
 #include "collectors/locks/hooks.h"
+#include "collectors/locks/plain_mutex.h"
 #include "collectors/locks/waits.h"
 #include "collectors/timeline.h"
 #include "runtime/clock.h"
@@ -18,6 +19,7 @@ static bool is_wanted(const struct collector_settings *settings)
 
 static prof_status open_recording(const struct collector_settings *settings, void **opened)
 {
+    plain_mutex_check();
     prof_status status = interpose(lock_hooks, LOCK_HOOKS);
     if (status != PROF_OK)
         return status;

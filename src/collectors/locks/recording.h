@@ -19,7 +19,7 @@ struct locks_recording {
     _Atomic uint64_t generation; /* of the table; never used twice, and 0 while it is being replaced */
     _Atomic uint64_t resumed_ns;
     struct timeline_recording *timeline; /* may be NULL */
-    _Atomic uint32_t source; /* of the events that refer to the table */
+    _Atomic uint32_t source;             /* of the events that refer to the table */
     _Atomic uint64_t resumed_ticks;
     atomic_bool saw_bare_futex;
     atomic_uint named_count;

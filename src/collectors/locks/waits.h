@@ -9,7 +9,7 @@ struct wait {
     _Atomic uint64_t generation;
     _Atomic code_id name;
     _Atomic(struct contention *) contention; /* NULL if its holder will not be known */
-    _Atomic uint64_t shown_ticks; /* the timeline has it up to here */
+    _Atomic uint64_t shown_ticks;            /* the timeline has it up to here */
     uint64_t began_ns;
 };
 
