@@ -34,7 +34,7 @@ def block_rows(program: Path) -> Iterator[Row]:
     }, ROUNDS)
     for what, key, limit in [("a zone, with the timeline", "timeline", 1.25), ("without it", "totals", None),
                              ("with slow", "slow", None), ("with no session", "idle", None), ("a label", "label", 3),
-                             ("with the timeline", "label-timeline", None)]:
+                             ("with the timeline", "label-timeline", 3)]:
         yield ratio_row(what, ns[key], "the floor", ns["floor"], "ns", limit)
     few, many = (int(run(program, "zone", millions, PROF_SLOW="20us").split()[1]) for millions in ("10", "100"))
     yield ratio_row("peak memory after 100 million zones, with slow", many, "10 million", few, "KiB", 1.05)

@@ -24,10 +24,11 @@ uint64_t overdue_search_interval(const struct recording *recording)
     return greater(due_ns(recording) / 2, SHORTEST_SEARCH_INTERVAL_NS);
 }
 
-static struct density find_density(const struct recording *recording, const struct sampled_thread *thread)
+static struct density find_density(const struct recording *recording, const struct sampled_thread *thread,
+                                   bool starts_half_way)
 {
     const struct open_blocks *open = thread_part_of(thread->entry, &open_blocks_part);
-    const uint64_t due = due_ns(recording), now = ticks_now();
+    const uint64_t due = due_ns(recording), first_age = starts_half_way ? due / 2 : due, now = ticks_now();
     struct density density = {.interval_ns = UINT64_MAX, .changes_in_ns = UINT64_MAX};
     for (size_t index = 0; index < OPEN_BLOCKS; index++) {
         uint64_t start = atomic_load_explicit(&open->starts[index], memory_order_relaxed);
@@ -35,8 +36,9 @@ static struct density find_density(const struct recording *recording, const stru
             continue;
         uint64_t age = ns_of(ticks_between(start, now));
         uint64_t interval_ns = age < due ? due / SAMPLES_UNTIL_DUE : age / SAMPLES_IN_AGE;
-        if (age < due / 2) {
-            density.changes_in_ns = lesser(density.changes_in_ns, greater(due / 2 - age, SHORTEST_SEARCH_INTERVAL_NS));
+        if (age < first_age) {
+            density.changes_in_ns =
+                lesser(density.changes_in_ns, greater(first_age - age, SHORTEST_SEARCH_INTERVAL_NS));
         } else if (interval_ns < density.interval_ns) {
             density.interval_ns = interval_ns;
             density.age_ns = age;
@@ -73,9 +75,9 @@ static void ask_for_event(struct sampled_thread *thread, bool is_overdue)
     remote_events_wake();
 }
 
-struct density overdue_update(struct recording *recording, struct sampled_thread *thread)
+struct density overdue_update(struct recording *recording, struct sampled_thread *thread, bool starts_half_way)
 {
-    struct density density = find_density(recording, thread);
+    struct density density = find_density(recording, thread, starts_half_way);
     bool is_dense = density.interval_ns < recording_interval(recording) * 2 / 3;
     if (is_dense || thread->dense_interval_ns)
         thread->dense_interval_ns = is_dense ? density.interval_ns : 0;

@@ -12,7 +12,7 @@ struct density {
 };
 
 /* For the wall sampler, with the registry's lock held. It sets the rate of the thread's CPU samples. */
-struct density overdue_update(struct recording *recording, struct sampled_thread *thread);
+struct density overdue_update(struct recording *recording, struct sampled_thread *thread, bool starts_half_way);
 
 /* How often to look for a block that has begun meanwhile. */
 uint64_t overdue_search_interval(const struct recording *recording);

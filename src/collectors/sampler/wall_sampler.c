@@ -25,6 +25,13 @@
 #define DUTY_CYCLE_WHEN_WATCHING 250
 #define SPARSEST_WHEN_WATCHING_NS (100 * NS_PER_MS)
 
+/* Where many blocks get half way to being slow, they are sampled from there only while this share of a CPU allows. */
+#define DUTY_CYCLE_HALF_WAY 500
+#define MOST_WATCHING_DEBT_NS (4 * NS_PER_MS)
+
+/* An overdue thread that stays in one wait has little more to show. */
+#define SLOWER_WHILE_STILL 4
+
 /* A thread that has waited for this many rounds is taken to wait still, and only now and then checked for waking. */
 #define ROUNDS_BETWEEN_LOOKS 8
 
@@ -40,6 +47,7 @@ static struct {
     uint64_t cost_ns;          /* of a recent one */
     uint64_t overdue_until_ns; /* some thread has an overdue block */
     uint64_t search_ns;        /* see overdue_search_interval */
+    uint64_t watching_debt_ns, watched_at_ns;
     uint64_t random;
     unsigned idle;
 } rounds;
@@ -135,9 +143,13 @@ static void sample_thread(struct recording *recording, struct sampled_thread *th
     uint64_t ran_ns = cpu_ns - view->cpu_ns;
     view->cpu_ns = cpu_ns;
     view->weight_since_ns += weight_ns;
-    if (ran_ns > 0)
+    /* That spares the reading of /proc, which is most of a look's cost. */
+    bool has_only_run = view->looked_at_ns && ran_ns >= weight_ns - weight_ns / 64;
+    if (has_only_run)
+        view->still_rounds = 0, view->presumed_ns = 0;
+    else if (ran_ns > 0)
         run_queue_account(recording, thread, weight_ns);
-    struct stack_entry *wait = find_wait(recording, thread, ran_ns, weight_ns);
+    struct stack_entry *wait = has_only_run ? NULL : find_wait(recording, thread, ran_ns, weight_ns);
     view->is_waiting = wait != NULL;
     if (wait) {
         view->wait = wait;
@@ -227,9 +239,11 @@ static uint64_t watch_thread(struct recording *recording, struct sampled_thread 
 {
     struct wall_view *view = &thread->wall;
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-    struct density density = overdue_update(recording, thread);
+    struct density density = overdue_update(recording, thread, rounds.watching_debt_ns < MOST_WATCHING_DEBT_NS);
     uint64_t interval_ns = own_interval(density, now_ns);
     bool is_apart = interval_ns != UINT64_MAX;
+    if (view->looked_at_ns && view->is_waiting && view->still_rounds >= 2 && density.is_overdue)
+        interval_ns = lesser(interval_ns * SLOWER_WHILE_STILL, greater(interval_ns, SPARSEST_INTERVAL_NS));
     if (view->looked_at_ns && is_apart) {
         view->look_due_ns = lesser(view->look_due_ns, view->looked_at_ns + interval_ns * 5 / 4);
         if (now_ns < view->look_due_ns)
@@ -311,20 +325,33 @@ static bool take_round(uint64_t now_ns)
     return true;
 }
 
+static void charge_for_watching(uint64_t cost_ns, uint64_t now_ns)
+{
+    uint64_t debt_ns = minus_or_zero(rounds.watching_debt_ns, (now_ns - rounds.watched_at_ns) / DUTY_CYCLE_HALF_WAY);
+    rounds.watching_debt_ns = lesser(debt_ns + cost_ns, MOST_WATCHING_DEBT_NS * 5 / 4);
+    rounds.watched_at_ns = now_ns;
+}
+
 static uint64_t take_step(void *unused)
 {
     (void)unused;
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), cpu_before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t sleep_ns = minus_or_zero(rounds.due_ns, now_ns);
+    const uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), cpu_before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t sleep_ns = minus_or_zero(rounds.due_ns, now_ns), cost_ns = 0;
     if (atomic_exchange(&has_new_recording, false) || sleep_ns == 0) {
         if (!take_round(now_ns))
             return BACKGROUND_UNTIL_WOKEN;
-        rounds.cost_ns = (7 * rounds.cost_ns + clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before) / 8;
+        cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+        rounds.cost_ns = (7 * rounds.cost_ns + cost_ns) / 8;
         sleep_ns = rounds.interval_ns / 2 + random_below(&rounds.random, rounds.interval_ns);
     }
     rounds.due_ns = now_ns + sleep_ns;
-    sleep_ns = lesser(sleep_ns, watch_blocks(now_ns));
-    return greater(sleep_ns, (DUTY_CYCLE - 1) * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before));
+    uint64_t watch_ns = watch_blocks(now_ns);
+    if (watch_ns != UINT64_MAX) {
+        uint64_t watching_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before - cost_ns;
+        charge_for_watching(watching_ns, now_ns);
+        cost_ns += watching_ns;
+    }
+    return greater(lesser(sleep_ns, watch_ns), (DUTY_CYCLE - 1) * cost_ns);
 }
 
 /* A child may be forked at any point of this, and then runs it again. So nothing points at what is being freed. */
