@@ -54,8 +54,10 @@ const struct option_row option_table[OPTION_COUNT] = {
            .help = "Keep events with their times; on by default with slow, and for the formats html and perfetto"),
     PUBLIC(timeline_memory, TIMELINE_MEMORY, GROUP_MEASURING, TYPE_BYTES, "16MiB", .min = 64 * KIB, .max = TIB,
            .help = "Memory for the timeline, apart from max_memory; the newest events are kept"),
-    PUBLIC(slow, SLOW, GROUP_MEASURING, TYPE_DURATION, "none", .min = 1, .max = YEAR,
-           .help = "Keep and explain each pass, zone or label that lasts longer; makes clock=wall the default"),
+    PUBLIC(
+        slow, SLOW, GROUP_MEASURING, TYPE_DURATION, "none", .min = 1, .max = YEAR,
+        .help =
+            "Keep and explain each pass, zone, label or probed call that lasts longer; makes clock=wall the default"),
     PUBLIC(probe, PROBE, GROUP_MEASURING, TYPE_TEXT, .placeholder = "LIST",
            .help = "Count the calls of these functions, in an ordinary build; * is a wildcard"),
     APP_ONLY(enable, ENABLE, TYPE_SWITCH, "false", .help = "Turn app-wide profiling on"),

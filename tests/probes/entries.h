@@ -36,6 +36,10 @@ long entry_waits(int descriptor, char *byte, long size, long number); /* which m
 /* How many of the registers that it could keep values in were changed by its call of leaf_of_entry. */
 long count_changed_registers(void);
 
+/* The second jumps past the first instruction of the first. Both give the value plus one. */
+long entry_shared(long value);
+long enters_shared(long value);
+
 /* As gcc would split a function. The first calls its part, and the second as if it had inlined the first. */
 long split(long value);
 long inlines_split(long value);

@@ -57,6 +57,8 @@ __asm__(".pushsection .text; .balign 8\n"
                  EACH_SCRATCH("cmp x\\n, 77; cinc x19, x19, ne")
                  EACH_VECTOR("mov x0, v\\n\\().d[1]; cmp x0, 77; cinc x19, x19, ne")
                  "mov x0, x19\n" LEAVE "ret")
+        FUNCTION(entry_shared, "mov x1, x0; .Lshared: add x0, x1, 1; ret")
+        FUNCTION(enters_shared, "mov x1, x0; b .Lshared")
         FUNCTION(jumps_to_split, "b .Lsplit")
         FUNCTION(split, ".Lsplit: cbnz x0, .Lpart; ret")
         FUNCTION(split.part.0, ".Lpart: nop; ret")

@@ -79,6 +79,8 @@ __asm__(".pushsection .rodata; .balign 8\n"
                  "vzeroupper\n"
                  "3: fistpl -4(%rsp); cmpl $1, -4(%rsp)\n" COUNT_IF_UNEQUAL
                  "mov %rbx, %rax\n" POP(r12) POP(rbp) POP(rbx) "ret")
+        FUNCTION(entry_shared, "mov %rdi, %rax; .Lshared: add $1, %rax; add $0x100, %rdi; ret")
+        FUNCTION(enters_shared, "mov %rdi, %rax; jmp .Lshared")
         FUNCTION(jumps_to_split, "jmp .Lsplit")
         FUNCTION(split, ".Lsplit: test %rdi, %rdi; jnz .Lpart; xor %eax, %eax; ret")
         FUNCTION(split.part.0, ".Lpart: mov %rdi, %rax; ret")

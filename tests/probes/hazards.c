@@ -80,6 +80,15 @@ START_TEST(a_hard_entry_is_counted_right_or_refused_with_the_reason)
 }
 END_TEST
 
+START_TEST(another_function_may_jump_into_the_first_bytes)
+{
+    start_probes("entry_shared", _i);
+    ck_assert_int_eq(entry_shared(1) + enters_shared(2), 5);
+    stop_probes();
+    ck_assert_uint_eq(calls_of("entry_shared"), 1);
+}
+END_TEST
+
 START_TEST(aliases_and_parts_count_once)
 {
     start_probes("entry_alias,entry_aliased,split", _i);
@@ -367,6 +376,7 @@ END_TEST
 void add_hazard_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_hard_entry_is_counted_right_or_refused_with_the_reason, 0, 2);
+    tcase_add_loop_test(tests, another_function_may_jump_into_the_first_bytes, 0, 2);
     tcase_add_loop_test(tests, aliases_and_parts_count_once, 0, 2);
     tcase_add_loop_test(tests, every_register_survives, 0, 3);
     tcase_add_test(tests, probes_come_and_go_while_threads_run);

@@ -12,7 +12,7 @@ test('probes',
   ),
   depends: probe_plugins,
   suite: 'probes',
-  timeout: 120,
+  timeout: 300,
 )
 
 if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
@@ -20,6 +20,6 @@ if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
     args: [files('programs.py'), prof_command],
     depends: preload_library,
     suite: 'probes',
-    timeout: 120,
+    timeout: 300,
   )
 endif

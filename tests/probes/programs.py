@@ -70,8 +70,9 @@ class Programs(unittest.TestCase):
                 build(compiler, "programs/loops.c", "-fpatchable-function-entry=5", *flags)
                 self.assertEqual(probe("drain,fill")[1], {"drain": 10, "fill": 10})
 
-    def test_pstats_has_the_counts_and_their_callers(self):
+    def test_pstats_has_the_counts_of_a_clone_and_their_callers(self):
         build("gcc", "programs/loops.c")
+        self.assertRegex(run("nm", "program").stdout, r"fill\.(constprop|isra)")
         probe("fill")
         run(PROF, "convert", "out.pb.gz", "--output", "out.pstats")
         [row] = (row for key, row in pstats.Stats("out.pstats").stats.items() if key[2] == "fill")

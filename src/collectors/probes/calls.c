@@ -150,7 +150,8 @@ COLD void begin_tail_call(struct open_call *first, const struct edge *edge, uint
 
 /* ---- The end of a call ---- */
 
-INLINE void add_span(struct call_table *table, const struct edge *edge, uint64_t start, uint64_t ticks)
+static OVERHEAD_CODE __attribute__((noinline, flatten)) void add_span(struct call_table *table, const struct edge *edge,
+                                                                      uint64_t start, uint64_t ticks)
 {
     bool was_writing = RELAXED(table->is_writing);
     atomic_store_explicit(&table->is_writing, true, memory_order_relaxed);
@@ -177,16 +178,21 @@ COLD const struct edge *own_copy(const struct edge *edge)
     return own && own->durations ? own : prepare_edge((site_word)edge->key, edge->return_address, true);
 }
 
-INLINE void finish(const struct open_call *call, uintptr_t return_address, uint64_t end)
+/* The table may be cleared at any time, so each field is read once. */
+INLINE struct open_call copy_of(const volatile struct open_call *call)
 {
-    const struct edge *edge = call->edge;
-    uint64_t start = call->start;
-    if (UNLIKELY(call->is_watched))
-        block_ended();
-    if (UNLIKELY(!edge || edge->return_address != return_address || start < RELAXED(probe_control.timed_since)))
-        return;
-    if (UNLIKELY(edge->table != own_call_table) && (!(edge = own_copy(edge)) || !edge->durations))
-        return;
+    return (struct open_call){
+        .start = call->start, .edge = call->edge, .tail_length = call->tail_length, .is_watched = call->is_watched};
+}
+
+INLINE bool is_current(const struct open_call *call, uintptr_t return_address)
+{
+    return call->edge && call->edge->return_address == return_address &&
+           call->start >= RELAXED(probe_control.timed_since);
+}
+
+INLINE void record(const struct edge *edge, uint64_t start, uint64_t end)
+{
     uint64_t ticks = ticks_between(start, end);
     struct call_durations *durations = edge->durations;
     if (UNLIKELY(ticks > __atomic_load_n(&durations->ticks.max, __ATOMIC_RELAXED)))
@@ -197,27 +203,46 @@ INLINE void finish(const struct open_call *call, uintptr_t return_address, uint6
         add_span(edge->table, edge, start, ticks);
 }
 
-COLD void finish_tail_calls(const struct open_call *first, uintptr_t return_address, uintptr_t place, uint64_t end)
+INLINE void finish(struct open_call call, uintptr_t return_address, uint64_t end)
 {
-    for (uint32_t position = first->tail_length; position-- > 1;) {
-        const struct open_call *call = open_call_at(place + position, false);
+    if (call.is_watched)
+        block_ended();
+    if (!is_current(&call, return_address))
+        return;
+    const struct edge *edge = call.edge->table == own_call_table ? call.edge : own_copy(call.edge);
+    if (edge && edge->durations)
+        record(edge, call.start, end);
+}
+
+static OVERHEAD_CODE __attribute__((noinline, flatten)) void finish_all(uintptr_t return_address, uintptr_t place)
+{
+    uint64_t end = now();
+    struct open_call *first = open_call_at(place, false);
+    uint32_t length = first ? first->tail_length : 0;
+    if (first)
+        first->tail_length = 0;
+    while (length-- > 0) {
+        const struct open_call *call = length ? open_call_at(place + length, false) : first;
         if (call)
-            finish(call, return_address, end);
+            finish(copy_of(call), return_address, end);
     }
 }
 
+/* The usual case is kept apart, so that it has no call to make, and needs no more registers than were saved. */
 OVERHEAD_CODE __attribute__((flatten)) void probe_on_return(uintptr_t return_address, uintptr_t place)
 {
     if (UNLIKELY(!is_chosen(RELAXED(probe_control.timed_thread)) || this_thread.profiler_depth))
         return;
-    uint64_t end = now();
-    struct open_call *first = open_call_at(place, false);
-    if (UNLIKELY(!first || first->tail_length == 0))
+    struct open_call *first = &probe_control.open_calls[first_index(place) % OPEN_CALLS];
+    struct open_call call = copy_of(first);
+    if (UNLIKELY(RELAXED(first->place) != place || call.tail_length != 1 || call.is_watched ||
+                 !is_current(&call, return_address) || call.edge->table != own_call_table ||
+                 !ticks_come_from_counter())) {
+        finish_all(return_address, place);
         return;
-    if (UNLIKELY(first->tail_length > 1))
-        finish_tail_calls(first, return_address, place, end);
+    }
     first->tail_length = 0;
-    finish(first, return_address, end);
+    record(call.edge, call.start, cpu_counter());
 }
 
 /* ---- The start of a call ---- */

@@ -181,11 +181,15 @@ struct incoming_jumps {
     bool are_all_known;
 };
 
-/* A cold part that was not found may jump back to any instruction but one that builds the frame. */
-static bool suits_later_site(struct decoded decoded, struct incoming_jumps jumps)
+/*
+ * A cold part that was not found may jump back to any instruction but one that builds the frame. Another function in
+ * assembly may jump to one before which nothing is pushed, so those come last.
+ */
+static bool suits_later_site(const struct candidate *at, struct incoming_jumps jumps)
 {
-    bool is_movable = decoded.kind != DECODED_CALL && decoded.kind != DECODED_IMMOVABLE;
-    return builds_frame(decoded) || (is_movable && jumps.are_all_known);
+    bool is_movable = at->decoded.kind != DECODED_CALL && at->decoded.kind != DECODED_IMMOVABLE;
+    bool is_last_resort = at->way.form == STUB_KEEPS_FLAGS;
+    return builds_frame(at->decoded) || (is_movable && jumps.are_all_known && (at->pushed_words || is_last_resort));
 }
 
 /* False if the next instruction might not run once in each call, or the function may be using the red zone by then. */
@@ -206,7 +210,7 @@ static bool try_prologue(struct candidate at, struct incoming_jumps jumps, struc
 {
     uintptr_t first = at.address;
     do {
-        if ((at.address == first || suits_later_site(at.decoded, jumps)) && try_candidate(&at, site))
+        if ((at.address == first || suits_later_site(&at, jumps)) && try_candidate(&at, site))
             return true;
     } while (go_to_next(&at) && at.address < jumps.first && at.address < first + LONGEST_PROLOGUE);
     return false;
