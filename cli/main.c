@@ -6,6 +6,7 @@
 #include "base/nearest.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "runtime/descriptors.h"
 
 static const struct command *const commands[] = {
     &run_command,   &attach_command, &report_command,  &convert_command,
@@ -109,8 +110,15 @@ static int parse_and_run(const struct command *command, int count, char **words)
     return exit_status;
 }
 
+static void call_directly(void (*work)(void *argument), void *argument)
+{
+    work(argument);
+}
+
 int main(int argc, char **argv)
 {
+    /* Here the descriptors are all ours, and a thread for each file would take most of the time of a large merge. */
+    descriptors_set_relay(call_directly);
     if (argc < 2) {
         struct buffer overview = {0};
         append_overview(&overview);

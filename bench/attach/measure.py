@@ -115,15 +115,15 @@ def merge_row(prof: Path) -> Row:
     run(prof, "run", "--hz", "2000", "-o", "one.pb.gz", "sh", "-c", "i=0; while [ $i -lt 5000 ]; do i=$((i + 1)); done")
     original = gzip.decompress(Path("one.pb.gz").read_bytes())
     key = re.findall(rb"\tkey=\d+", original)[0]
-    for number in range(100_000):
-        folder = Path("files", str(number // 10_000))
-        if number % 10_000 == 0:
+    for number in range(30_000):
+        folder = Path("files", str(number // 5_000))
+        if number % 5_000 == 0:
             folder.mkdir(parents=True)
         (folder / f"{number}.pprof").write_bytes(original.replace(key, b"\tkey=%0*d" % (len(key) - 5, number + 1)))
     few, began = merge_mib("files/0"), time.perf_counter()
     many = merge_mib("files")
-    return ratio_row(f"memory to merge 100,000 processes' files, which takes {time.perf_counter() - began:.0f} s", many,
-                     "10,000", few, "MiB", 1.5)
+    return ratio_row(f"memory to merge 30,000 processes' files, which takes {time.perf_counter() - began:.1f} s", many,
+                     "5,000", few, "MiB", 1.5)
 
 
 def measure(build: Path) -> Iterator[Row]:

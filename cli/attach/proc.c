@@ -25,27 +25,16 @@ struct proc_path proc_path(pid_t tid, const char *name)
     return path;
 }
 
-/* Not read_path, which starts a thread to keep out of a profiled program's way. */
-static int read_file(const char *path, struct buffer *text)
-{
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return errno;
-    int error = read_all(descriptor, LARGEST_FILE, text);
-    close(descriptor);
-    return error;
-}
-
 int proc_read(pid_t tid, const char *name, struct buffer *text)
 {
-    return read_file(proc_path(tid, name).text, text);
+    return read_path(proc_path(tid, name).text, LARGEST_FILE, text);
 }
 
 long proc_number(const char *path, const char *key)
 {
     struct buffer text = {0};
     long number = -1;
-    char *at = read_file(path, &text) == 0 && text.data ? strstr(text.data, key) : NULL;
+    char *at = read_path(path, LARGEST_FILE, &text) == 0 && text.data ? strstr(text.data, key) : NULL;
     for (at = at ? at + strlen(key) : NULL; at && *at && *at != '\n';) {
         char *end;
         long next = strtol(at, &end, 10);

@@ -245,6 +245,28 @@ class Refusals(OutsideCase):
             self.assertIn(message, done.stderr)
         self.assertEqual(os.listdir(), [])
 
+    def test_a_seccomp_filter_is_named_and_the_command_never_starts(self):
+        source = """#include <errno.h>
+            #include <linux/filter.h>
+            #include <linux/seccomp.h>
+            #include <sys/prctl.h>
+            #include <sys/syscall.h>
+            #include <unistd.h>
+            int main(int count, char **words) {
+                struct sock_filter code[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+                                             BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_perf_event_open, 0, 1),
+                                             BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
+                                             BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+                prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+                prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, code});
+                return execv(words[1], words + 1);
+            }"""
+        subprocess.run(["cc", "-xc", "-", "-o", "filtered"], input=source, text=True, check=True)
+        for words in ["attach", str(self.start(FIXED).pid), "-d", "1ms"], ["run", FIXED]:
+            done = prof(PROF, *words, command="./filtered", input="")
+            self.assertEqual((done.returncode, done.stdout, files("*.pb.gz")), (2, "", []))
+            self.assertRegex(done.stderr, "seccomp filter .* allow perf_event_open|perf_event_paranoid is [3-9]")
+
     def test_a_static_program_is_not_started_with_what_it_cannot_have(self):
         executable("inner", f"#! {FIXED} -x\n")
         executable("outer", "#!/usr/bin/env -S ./inner\n")
