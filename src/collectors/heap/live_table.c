@@ -111,21 +111,36 @@ static void mark_unused(struct live_table *table)
         live_unfiltered_tables -= !table->is_filtered;
 }
 
-static bool take_free_way(struct path *path, const void *address, struct live_block block)
+static inline bool take_way(struct node *node, size_t way, const void *address, struct live_block block)
 {
-    for (struct node *node; (node = advance(path));) {
-        for (size_t way = 0; way < WAYS; way++) {
-            uintptr_t key = atomic_load_explicit(&node->keys[way], memory_order_relaxed);
-            if (key != KEY_FREE || !atomic_compare_exchange_strong(&node->keys[way], &key, KEY_BEING_FILLED))
-                continue;
-            atomic_store_explicit(&node->blocks[way].entry, block.entry, memory_order_release);
-            atomic_store_explicit(&node->blocks[way].size_and_thinning,
-                                  block.size | (uint64_t)block.thinning << THINNING_SHIFT, memory_order_relaxed);
-            atomic_store_explicit(&node->keys[way], key_of(address, 0), memory_order_release);
-            return true;
-        }
-    }
+    if (!atomic_compare_exchange_strong(&node->keys[way], &(uintptr_t){KEY_FREE}, KEY_BEING_FILLED))
+        return false;
+    atomic_store_explicit(&node->blocks[way].entry, block.entry, memory_order_release);
+    atomic_store_explicit(&node->blocks[way].size_and_thinning, block.size | (uint64_t)block.thinning << THINNING_SHIFT,
+                          memory_order_relaxed);
+    atomic_store_explicit(&node->keys[way], key_of(address, 0), memory_order_release);
+    return true;
+}
+
+static inline bool take_free_way(struct path *path, const void *address, struct live_block block)
+{
+    for (struct node *node; (node = advance(path));)
+        for (size_t way = 0; way < WAYS; way++)
+            if (atomic_load_explicit(&node->keys[way], memory_order_relaxed) == KEY_FREE &&
+                take_way(node, way, address, block))
+                return true;
     return false;
+}
+
+/* Nearly always false, so the ways of a node are compared without a branch. */
+static inline bool holds(struct path path, const void *address)
+{
+    bool is_found = false;
+    for (struct node *node; (node = advance(&path));)
+#pragma GCC unroll 4
+        for (size_t way = 0; way < WAYS; way++)
+            is_found |= atomic_load_explicit(&node->keys[way], memory_order_relaxed) == key_of(address, 0);
+    return is_found;
 }
 
 static bool extend_path(struct live_table *table, struct path *path, const void *address, struct live_block block)
@@ -166,7 +181,7 @@ bool live_table_add(struct live_table *table, const void *block, struct live_blo
     replaced->entry = NULL;
     if (!table->is_used)
         mark_used(table);
-    else if (may_be_live(block))
+    else if (may_be_live(block) && holds(path, block))
         *replaced = live_table_retag(table, block, 0, TAG_FREED);
     bool is_kept = take_free_way(&path, block, *record);
     if (!is_kept &&

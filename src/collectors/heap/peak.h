@@ -19,22 +19,31 @@ struct peak {
 
 /* One stack's part. Start from zeros. */
 struct peak_share {
-    _Atomic int64_t level;
+    _Atomic int64_t own_level; /* the changes by the one thread that the stack is of, which need no atomic addition */
+    _Atomic int64_t other_level;
     _Atomic int64_t saved_level;
     _Atomic int64_t saved_height; /* of the peak that saved_level is for */
 };
 
-static inline void peak_change_share(const struct peak *peak, struct peak_share *share, int64_t change)
+static inline int64_t peak_share_level(const struct peak_share *share)
+{
+    return share->own_level + share->other_level;
+}
+
+static inline void peak_change_share(const struct peak *peak, struct peak_share *share, int64_t change, bool is_own)
 {
     int64_t height = peak->height, saved_height = share->saved_height;
     while (saved_height < height) {
-        int64_t level = share->level;
+        int64_t level = peak_share_level(share);
         if (atomic_compare_exchange_strong(&share->saved_height, &saved_height, height)) {
             atomic_store_explicit(&share->saved_level, level, memory_order_relaxed);
             break;
         }
     }
-    share->level += change;
+    if (is_own)
+        atomic_store_explicit(&share->own_level, share->own_level + change, memory_order_release);
+    else
+        share->other_level += change;
 }
 
 static inline void peak_raise(struct peak *peak, int64_t level)
@@ -44,25 +53,25 @@ static inline void peak_raise(struct peak *peak, int64_t level)
             break;
 }
 
-static inline void peak_add(struct peak *peak, struct peak_share *share, int64_t weight)
+static inline void peak_add(struct peak *peak, struct peak_share *share, int64_t weight, bool is_own)
 {
-    peak_change_share(peak, share, weight);
+    peak_change_share(peak, share, weight, is_own);
     if (atomic_fetch_add(&peak->level, weight) + weight > peak->height)
         atomic_store_explicit(&peak->unix_ns, clock_ns(CLOCK_REALTIME), memory_order_relaxed);
 }
 
-static inline void peak_remove(struct peak *peak, struct peak_share *share, int64_t weight)
+static inline void peak_remove(struct peak *peak, struct peak_share *share, int64_t weight, bool is_own)
 {
     int64_t level = peak->level;
     do
         peak_raise(peak, level);
     while (!atomic_compare_exchange_strong(&peak->level, &level, level - weight));
-    peak_change_share(peak, share, -weight);
+    peak_change_share(peak, share, -weight, is_own);
 }
 
 /* Raise the peak to its present level first. */
 static inline int64_t peak_level_of(const struct peak *peak, const struct peak_share *share)
 {
-    int64_t level = share->level;
+    int64_t level = peak_share_level(share);
     return share->saved_height < peak->height ? level : share->saved_level;
 }

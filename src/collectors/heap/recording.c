@@ -41,7 +41,13 @@ static __attribute__((noinline)) struct stack_entry *carry_over(struct heap_peri
     return carried;
 }
 
-static inline void count_free(struct heap_recording *recording, struct live_block block, bool is_temporary)
+static inline bool is_callers(const struct stack_entry *entry)
+{
+    const struct thread *own = thread_own_if_known();
+    return own && own->identity == entry->key.thread && thread_identity_is_single(entry->key.thread);
+}
+
+static inline __attribute__((always_inline)) void count_free(struct heap_recording *recording, struct live_block block, bool is_temporary)
 {
     struct heap_period *period = recording->period;
     struct stack_entry *entry = block.entry;
@@ -51,7 +57,7 @@ static inline void count_free(struct heap_recording *recording, struct live_bloc
         entry = carry_over(period, entry);
     }
     struct weight weight = sampling_weight(block.size, recording->interval);
-    heap_change_level(recording, period, entry, -(int64_t)(weight.bytes << block.thinning));
+    heap_change_level(recording, period, entry, -(int64_t)(weight.bytes << block.thinning), is_callers(entry));
     if (is_temporary)
         add_to(entry, TEMPORARY_BLOCKS, weight.blocks << block.thinning);
 }
@@ -81,7 +87,7 @@ static inline __attribute__((always_inline)) void add_sample(struct heap_recordi
     if (replaced.entry)
         count_free(recording, replaced, false);
     if (is_kept)
-        heap_change_level(recording, period, entry, (int64_t)(weight.bytes << record.thinning));
+        heap_change_level(recording, period, entry, (int64_t)(weight.bytes << record.thinning), thread_identity_is_single(entry->key.thread));
     latest_token = token_of(block, entry);
 }
 

@@ -56,15 +56,15 @@ struct heap_recording {
     _Atomic uint64_t samples;   /* counted only up to a few */
 };
 
-/* For a block that has come into the live table, or left it. `entry` is one of the period's. */
+/* For a block that has come into the live table, or left it. `entry` is one of the period's, and may be the caller's own. */
 static inline __attribute__((always_inline)) void heap_change_level(struct heap_recording *recording,
                                                                     struct heap_period *period,
-                                                                    struct stack_entry *entry, int64_t weight)
+                                                                    struct stack_entry *entry, int64_t weight, bool is_own)
 {
     if (weight > 0)
-        peak_add(&period->peak, &prefix_of(entry)->share, weight);
+        peak_add(&period->peak, &prefix_of(entry)->share, weight, is_own);
     else
-        peak_remove(&period->peak, &prefix_of(entry)->share, -weight);
+        peak_remove(&period->peak, &prefix_of(entry)->share, -weight, is_own);
     if (recording->curves)
         heap_levels_change(&recording->levels, weight);
 }

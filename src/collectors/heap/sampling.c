@@ -7,9 +7,6 @@
 #include "runtime/float_state.h"
 #include "runtime/random.h"
 
-/* From here on exp(-x) is lost in rounding, and further on it would underflow and set errno. */
-#define CERTAIN_INTERVALS 40
-
 HOT_TLS struct countdown countdown;
 _Atomic uint64_t sampling_era = 1;
 static _Atomic uint64_t current_interval;
@@ -41,6 +38,10 @@ OVERHEAD_CODE static uint64_t draw_distance(void)
 OVERHEAD_CODE bool sampling_takes(size_t size)
 {
     uint64_t era = atomic_load_explicit(&sampling_era, memory_order_acquire);
+    if (countdown.era == era && atomic_load_explicit(&current_interval, memory_order_relaxed) == SAMPLE_EVERYTHING) {
+        random_next(&countdown.random); /* which moves the mark */
+        return true;
+    }
     if (countdown.era != era) {
         countdown.era = era;
         countdown.bytes_left = draw_distance();
@@ -51,10 +52,8 @@ OVERHEAD_CODE bool sampling_takes(size_t size)
     return true;
 }
 
-struct weight sampling_weight(size_t size, uint64_t interval)
+struct weight sampling_weight_by_chance(size_t size, uint64_t interval)
 {
-    if (interval == SAMPLE_EVERYTHING || size / CERTAIN_INTERVALS >= interval)
-        return (struct weight){(uint64_t)size << WEIGHT_BYTE_BITS, 1 << WEIGHT_BLOCK_BITS};
     struct float_state floats = float_state_reset();
     FLOAT_BARRIER(size);
     FLOAT_BARRIER(interval);

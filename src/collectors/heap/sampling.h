@@ -50,7 +50,17 @@ struct weight {
     uint64_t bytes, blocks;
 };
 
-struct weight sampling_weight(size_t size, uint64_t interval);
+/* From here on exp(-x) is lost in rounding, and further on it would underflow and set errno. */
+#define CERTAIN_INTERVALS 40
+
+struct weight sampling_weight_by_chance(size_t size, uint64_t interval);
+
+static inline struct weight sampling_weight(size_t size, uint64_t interval)
+{
+    if (interval == SAMPLE_EVERYTHING || size / CERTAIN_INTERVALS >= interval)
+        return (struct weight){(uint64_t)size << WEIGHT_BYTE_BITS, 1 << WEIGHT_BLOCK_BITS};
+    return sampling_weight_by_chance(size, interval);
+}
 
 static inline uint64_t weight_rounded(uint64_t weight, unsigned fraction_bits)
 {

@@ -54,7 +54,7 @@ static struct stack_entry *settle_block(struct live_block block, void *argument)
 {
     struct heap_recording *recording = argument;
     uint64_t weight = add_live(block.entry, block, recording->interval);
-    heap_change_level(recording, recording->period, block.entry, -(int64_t)weight);
+    heap_change_level(recording, recording->period, block.entry, -(int64_t)weight, false);
     return NULL;
 }
 
@@ -106,7 +106,7 @@ static void read_peak(struct snapshot *snapshot)
 static void carry_levels(const struct snapshot *snapshot)
 {
     FOR_EACH_ENTRY(entry, snapshot->period) {
-        int64_t level = prefix_of(entry)->carried_level + prefix_of(entry)->share.level;
+        int64_t level = prefix_of(entry)->carried_level + peak_share_level(&prefix_of(entry)->share);
         if (level > 0)
             prefix_of(find_sum(snapshot, entry))->carried_level += level;
     }
