@@ -197,8 +197,9 @@ static void describe_heap(const prof_profile *profile, struct buffer *text)
 {
     describe_blocks(profile, PROF_METRIC_ALLOC_BYTES, PROF_METRIC_ALLOC_COUNT, "allocated", text);
     describe_blocks(profile, PROF_METRIC_LIVE_BYTES, PROF_METRIC_LIVE_COUNT, "live", text);
-    if (holds(profile, PROF_METRIC_TEMPORARY_COUNT))
-        add_part(text, "%s temporary", format_count(profile_sum_by_id(profile, PROF_METRIC_TEMPORARY_COUNT)).text);
+    uint64_t temporary = profile_sum_by_id(profile, PROF_METRIC_TEMPORARY_COUNT);
+    if (temporary)
+        add_part(text, "%s temporary block%s", format_count(temporary).text, plural(temporary));
     if (text->size && profile->heading.heap_interval > 1)
         buffer_printf(text, " (estimated from a sample every %s)", format_bytes(profile->heading.heap_interval).text);
 }

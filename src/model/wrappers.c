@@ -49,6 +49,15 @@ static void add_site(const prof_profile *profile, struct suspect *suspects, uint
         suspect->callers[suspect->caller_count++] = caller;
 }
 
+/* Such as a static helper of the wrapper, which has no name in a stripped library. */
+static bool serves_only_wrappers(const struct suspect *suspects, const struct suspect *suspect)
+{
+    for (size_t i = 0; i < suspect->caller_count; i++)
+        if (!suspects[suspect->callers[i]].is_wrapper)
+            return false;
+    return suspect->caller_count > 0 && !suspect->is_standard;
+}
+
 /* Moves each node's cost out through the standard libraries and the wrappers. Returns how much the wrappers had. */
 static uint64_t pass_costs_out(const prof_profile *profile, struct suspect *suspects, uint64_t *costs,
                                uint64_t *wrapped)
@@ -104,6 +113,8 @@ static void judge(const prof_profile *profile, size_t metric, struct suspect *su
     for (struct suspect *suspect = suspects + 1; suspect < suspects + profile->function_count; suspect++)
         suspect->is_wrapper |= !suspect->is_standard && suspect->caller_count == MANY_CALLERS &&
                                !suspect->has_several_lines && (double)suspect->own_cost >= GOOD_PART * (double)total;
+    for (struct suspect *suspect = suspects + 1; suspect < suspects + profile->function_count; suspect++)
+        suspect->is_wrapper |= serves_only_wrappers(suspects, suspect);
     wrappers->cost = pass_costs_out(profile, suspects, costs, wrapped);
     if ((double)wrappers->cost >= GOOD_PART * (double)total)
         list_costliest(profile, suspects, (uint64_t)(NOTICEABLE_PART * (double)total), wrappers);

@@ -10,5 +10,8 @@ struct wrappers {
     uint64_t cost;                     /* what hiding them would move to other functions */
 };
 
-/* A wrapper has a name like the allocator's, or else it allocates much by itself, at one line, for many callers. */
+/*
+ * A wrapper has a name like the allocator's; or it allocates much by itself, at one line, for many callers; or it
+ * allocates only for other wrappers.
+ */
 prof_status wrappers_find(const prof_profile *profile, size_t metric, struct wrappers *wrappers);

@@ -192,10 +192,10 @@ START_TEST(a_likely_wrapper_is_pointed_out)
     sample_add(profile, "main;load;a.c:read_all:3", PROF_METRIC_LIVE_BYTES, 100);
     sample_add(profile, "main;save;a.c:read_all:3", PROF_METRIC_LIVE_BYTES, 100);
     ck_assert_lacks("--hide");
-    sample_add(profile, "main;load;zrealloc;ztryrealloc_usable", PROF_METRIC_LIVE_BYTES, 150);
-    sample_add(profile, "main;save;zrealloc;ztryrealloc_usable", PROF_METRIC_LIVE_BYTES, 50);
+    sample_add(profile, "main;load;zrealloc;try_resize", PROF_METRIC_LIVE_BYTES, 150);
+    sample_add(profile, "main;save;zrealloc;try_resize", PROF_METRIC_LIVE_BYTES, 50);
     ck_assert_reports("50.0% of this is charged to what looks like wrappers of the allocator");
-    ck_assert_reports("prof report FILE --hide zrealloc --hide ztryrealloc_usable\n");
+    ck_assert_reports("prof report FILE --hide zrealloc --hide try_resize\n");
     sample_add(profile, "main;draw;a.c:read_all:3", PROF_METRIC_LIVE_BYTES, 100);
     sample_add(profile, "main;quit;a.c:read_all:3", PROF_METRIC_LIVE_BYTES, 100);
     ck_assert_reports("prof report FILE --hide read_all --hide zrealloc");

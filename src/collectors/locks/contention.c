@@ -21,6 +21,9 @@ _Static_assert(MOST_CONTENDERS < BEING_FILLED, "the count fits");
 #define SHORTEST_CLASS_NS (16 * NS_PER_US)
 #define BEING_WRITTEN UINT64_MAX
 
+/* A release so soon after a charged one leaves what has accrued for a later one, so such holds are sampled by time. */
+#define LEAST_SPACING_NS (2 * NS_PER_US)
+
 struct hold {
     _Atomic uint64_t generation; /* of the entry's table */
     _Atomic(struct stack_entry *) entry;
@@ -193,6 +196,12 @@ void contention_leave(struct contention *contention, struct locks_recording *rec
         (holder ? holder : lock_marker_entry(recording, name, CODE_UNKNOWN_HOLDER))->values[BLAMED_NS] += taken_ns;
 }
 
+static bool was_just_charged(const struct contention *record)
+{
+    uint64_t released_ns = record->released_ns;
+    return released_ns != record->began_ns && clock_ns(CLOCK_MONOTONIC) - released_ns < LEAST_SPACING_NS;
+}
+
 /* The stack is taken while the lock is still held, so that a waiter can't wake before it is known. */
 OVERHEAD_CODE void contention_release(const void *lock)
 {
@@ -202,7 +211,7 @@ OVERHEAD_CODE void contention_release(const void *lock)
     struct stack_entry *entry = NULL;
     struct contention *first = &records[contention_hash(lock)];
     for (struct contention *record = first; recording && record < first + WINDOW; record++) {
-        if (!is_for(record, record->state, recording, lock))
+        if (!is_for(record, record->state, recording, lock) || was_just_charged(record))
             continue;
         entry = entry ? entry : lock_caller_entry(recording, record->name);
         uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
