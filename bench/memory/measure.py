@@ -27,10 +27,10 @@ def beside_plain(what: str, limit: float | None, *command: str | Path, collect: 
     return ratio_row(what, hooked, "plain", plain, "ns", limit)
 
 
-def exact_cost(pairs: Path) -> Row:
-    ns = interleaved({"exact": pair_ns(pairs, "deep", "profiled", PROF_COLLECT="heap", PROF_HEAP_INTERVAL="1"),
-                      "heaptrack": pair_ns("heaptrack", "-o", "peer", pairs, "deep", "plain")}, ROUNDS)
-    return ratio_row("`malloc` and `free`, exact, 10 frames deep", ns["exact"], "heaptrack", ns["heaptrack"], "ns", 0.5)
+def exact_cost(pairs: Path, work: str, what: str, limit: float | None) -> Row:
+    ns = interleaved({"exact": pair_ns(pairs, work, "profiled", PROF_COLLECT="heap", PROF_HEAP_INTERVAL="1"),
+                      "heaptrack": pair_ns("heaptrack", "-o", "peer", pairs, work, "plain")}, ROUNDS)
+    return ratio_row(f"`malloc` and `free`, exact, {what}", ns["exact"], "heaptrack", ns["heaptrack"], "ns", limit)
 
 
 def growth_cost(pairs: Path, how: str, **variables: str) -> Row:
@@ -51,7 +51,8 @@ def label_costs(pairs: Path) -> Iterator[Row]:
 def measure(build: Path) -> Iterator[Row]:
     pairs = build / "bench/memory/pairs"
     yield beside_plain("`malloc` and `free`, sampled", 1.3, pairs, "heap", "profiled", collect="heap")
-    yield exact_cost(pairs)
+    yield exact_cost(pairs, "deep", "10 frames deep", 0.5)
+    yield exact_cost(pairs, "varied", "on another stack each time", None)
     yield growth_cost(pairs, "exact", PROF_HEAP_INTERVAL="1")
     yield growth_cost(pairs, "sampled")
     yield beside_plain("`malloc` and `free`, after a session", None, pairs, "heap", "stopped", collect="heap")

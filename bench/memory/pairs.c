@@ -2,7 +2,7 @@
  * Prints the nanoseconds that one pair of calls takes with the hooks and without, in a process that has a second
  * thread.
  *
- * usage: pairs heap|deep|growing|level|mutex|label|clocks|nothing plain|profiled|stopped
+ * usage: pairs heap|deep|varied|growing|level|mutex|label|clocks|nothing plain|profiled|stopped
  * A session's options come from the environment.
  */
 #include <prof.h>
@@ -92,6 +92,15 @@ static void deep(long pairs)
     __asm__ volatile("");
 }
 
+/* Two stacks that differ only far from the leaf take turns, so that neither is known from the time before. */
+static void varied(long pairs)
+{
+    for (; pairs > 0; pairs -= 2) {
+        descend(1, EXTRA_FRAMES);
+        descend(1, EXTRA_FRAMES);
+    }
+}
+
 /* Allocations alone. Each is a new peak, unless a larger block has been freed before. */
 static void growing(long blocks)
 {
@@ -170,8 +179,8 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*work)(long);
-    } works[] = {{"heap", heap},   {"deep", deep},   {"growing", growing}, {"level", level},
-                 {"mutex", mutex}, {"label", label}, {"clocks", clocks},   {"nothing", nothing}};
+    } works[] = {{"heap", heap},   {"deep", deep},   {"varied", varied}, {"growing", growing}, {"level", level},
+                 {"mutex", mutex}, {"label", label}, {"clocks", clocks}, {"nothing", nothing}};
     void (*work)(long) = NULL;
     for (size_t index = 0; count == 3 && index < sizeof works / sizeof *works; index++)
         work = strcmp(works[index].name, arguments[1]) == 0 ? works[index].work : work;

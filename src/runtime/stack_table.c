@@ -60,8 +60,8 @@ static struct stack_entry *allocate_entry(struct stack_table *table, const code_
 }
 
 /* An entry is listed before it can be found, so that no counted entry is ever missing from the list. */
-static __attribute__((noinline)) struct stack_entry *create_entry(struct stack_table *table, uint64_t hash, struct stack_key key,
-                                        const code_id *frames, size_t depth)
+static __attribute__((noinline)) struct stack_entry *
+create_entry(struct stack_table *table, uint64_t hash, struct stack_key key, const code_id *frames, size_t depth)
 {
     struct stack_entry *entry = allocate_entry(table, frames, depth);
     if (!entry)

@@ -3,6 +3,7 @@
 #include "unwind/call_site.h"
 
 #include "unwind/infer.h"
+#include "unwind/trail.h"
 
 /* A macro, since the walk must start in a frame that outlasts it. */
 #define START_HERE(walk)                       \
@@ -48,6 +49,43 @@ OVERHEAD_CODE __attribute__((noinline)) size_t unwind_here(code_id *frames, size
     walk_begin(&walk, stack_of_this_thread(), frames, capacity);
     START_HERE(&walk);
     return walk_own_stack(&walk);
+}
+
+static inline bool is_on_trail(const struct walk *walk, const struct trail *trail)
+{
+    uintptr_t sp = walk->full.registers[CPU_SP];
+    if (trail->sp != sp || (trail->uses_fp && trail->fp != walk->full.registers[CPU_FP]) ||
+        !stack_covers(&walk->unwinder.stack, sp) || !stack_covers(&walk->unwinder.stack, sp + trail->reach))
+        return false;
+    for (const struct trail_word *word = trail->words; word < trail->words + trail->count; word++)
+        if (stack_load(sp + word->offset) != word->value)
+            return false;
+    return true;
+}
+
+/* Other code may come to the addresses of a library that is unloaded. */
+static bool has_lasting_code(const code_id *frames, size_t depth)
+{
+    for (size_t index = 0; index < depth; index++)
+        if ((index == 0 || code_module(frames[index]) != code_module(frames[index - 1])) &&
+            module_may_unload(code_module(frames[index])))
+            return false;
+    return true;
+}
+
+OVERHEAD_CODE __attribute__((noinline)) size_t unwind_here_by_trail(struct trail *trail, code_id *frames,
+                                                                    size_t capacity)
+{
+    struct walk walk;
+    walk_begin(&walk, stack_of_this_thread(), frames, capacity);
+    START_HERE(&walk);
+    if (is_on_trail(&walk, trail))
+        return 0;
+    if (walk_run_with_trail(&walk, trail) == WALK_GOING)
+        return walk_own_stack(&walk);
+    if (!has_lasting_code(frames, walk.depth))
+        trail->sp = 0;
+    return walk_finish(&walk, WALK_AT_THREAD_START);
 }
 
 static enum walk_state describe_and_leave(struct walk *walk, struct unwound_frame *shown)

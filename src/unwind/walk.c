@@ -1,5 +1,7 @@
 #include "unwind/walk.h"
 
+#include "unwind/trail.h"
+
 /* Simple rules always move up the stack. Others can go round in a circle, if the unwind data is wrong. */
 #define ODD_STEPS_MAX 65536
 
@@ -41,8 +43,40 @@ static void move_to(struct walk *walk, struct walk_registers at, size_t steps)
     walk->quick.registers[CPU_FP] = at.fp;
 }
 
+/* A trail while it is being laid. */
+struct tracks {
+    struct trail *trail;
+    uintptr_t first_sp;
+    uintptr_t fp_place; /* where the present fp was read; 0 for the register itself */
+    size_t count;
+};
+
+static inline void add_word(struct tracks *tracks, uintptr_t place)
+{
+    uintptr_t offset = place - tracks->first_sp;
+    if (UNLIKELY(tracks->count >= TRAIL_WORDS || offset > UINT32_MAX)) {
+        tracks->count = TRAIL_WORDS + 1;
+        return;
+    }
+    tracks->trail->words[tracks->count++] = (struct trail_word){stack_load(place), (uint32_t)offset};
+    tracks->trail->reach = (uint32_t)offset > tracks->trail->reach ? (uint32_t)offset : tracks->trail->reach;
+}
+
+/* After a step to `cfa`. Most code keeps other things in fp, so that counts only where a rule has used it. */
+static inline void add_step(struct tracks *tracks, struct rule rule, uintptr_t cfa)
+{
+    if (rule.kind == RULE_FROM_FP && tracks->fp_place)
+        add_word(tracks, tracks->fp_place);
+    else if (rule.kind == RULE_FROM_FP)
+        tracks->trail->uses_fp = true;
+    add_word(tracks, cfa + (uintptr_t)(CPU_HAS_LINK_REGISTER ? rule.return_index : -1) * sizeof cfa);
+    if (rule.fp_index != 0)
+        tracks->fp_place = cfa + (uintptr_t)rule.fp_index * sizeof cfa;
+}
+
 /* Nearly all the work: cached, simple rules on a stack known to be readable. It stops at anything else. */
-static inline enum walk_state run_through_cache(struct walk *walk, const struct frame_state *from)
+static inline __attribute__((always_inline)) enum walk_state
+run_through_cache(struct walk *walk, const struct frame_state *from, struct tracks *tracks)
 {
     struct walk_registers at = {frame_address(from), from->registers[CPU_SP], from->registers[CPU_FP]};
     const struct stack stack = walk->unwinder.stack;
@@ -63,6 +97,8 @@ static inline enum walk_state run_through_cache(struct walk *walk, const struct 
         }
         if (UNLIKELY(!step_in_place(&stack, rule, &at)))
             break;
+        if (tracks)
+            add_step(tracks, rule, at.sp);
         if (UNLIKELY(rule.is_hidden))
             walk->met_overhead |= rule.is_overhead;
         else
@@ -124,9 +160,21 @@ enum walk_state walk_run(struct walk *walk)
     while (state == WALK_GOING) {
         const struct frame_state *frame = walk_frame(walk);
         if (frame->known & REGISTER_BIT(CPU_FP))
-            state = run_through_cache(walk, frame);
+            state = run_through_cache(walk, frame, NULL);
         if (state == WALK_GOING)
             state = take_any_step(walk);
     }
+    return state;
+}
+
+enum walk_state walk_run_with_trail(struct walk *walk, struct trail *trail)
+{
+    struct tracks tracks = {.trail = trail, .first_sp = walk->full.registers[CPU_SP]};
+    trail->fp = walk->full.registers[CPU_FP];
+    trail->uses_fp = false;
+    trail->reach = 0;
+    enum walk_state state = run_through_cache(walk, &walk->full, &tracks);
+    trail->count = (uint16_t)tracks.count;
+    trail->sp = state == WALK_AT_THREAD_START && tracks.count <= TRAIL_WORDS ? tracks.first_sp : 0;
     return state;
 }

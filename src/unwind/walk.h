@@ -63,6 +63,13 @@ enum walk_state walk_step(struct walk *walk, struct rule rule);
 /* Records frames until the walk ends. If it is lost, its frame is the one that it could not leave. */
 enum walk_state walk_run(struct walk *walk);
 
+/*
+ * The start of walk_run, for a walk that has taken no step. It fills the trail's words, and sets its `sp` only if they
+ * have led all the way.
+ */
+struct trail;
+enum walk_state walk_run_with_trail(struct walk *walk, struct trail *trail);
+
 /* Marks a cut or inferred stack, and returns the number of frames. */
 static inline size_t walk_finish(struct walk *walk, enum walk_state state)
 {

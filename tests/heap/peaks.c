@@ -154,6 +154,48 @@ START_TEST(merged_periods_keep_the_highest_with_its_time)
     prof_profile_free(sum);
 }
 
+/* Both routes reach the allocator with the same stack pointer and the same inner frames. */
+static KEPT void inner(size_t room)
+{
+    void *volatile padding = __builtin_alloca(room);
+    (void)padding;
+    free(first(10));
+    __asm__ volatile("");
+}
+
+/* clang-format off */
+#define ROUTE(name, number) static KEPT void name(size_t room) { inner(room); __asm__ volatile("" : : "r"(number)); }
+ROUTE(left, 1)
+ROUTE(right, 2)
+/* clang-format on */
+
+/* A frame of varying size puts an inner frame where it was before, over the stale words of another route. */
+static KEPT void descend(void (*route)(size_t), size_t outer_room, size_t inner_room)
+{
+    void *volatile padding = __builtin_alloca(outer_room);
+    (void)padding;
+    route(inner_room);
+    __asm__ volatile("");
+}
+
+START_TEST(a_recent_stack_is_not_taken_for_a_like_one)
+{
+    uint64_t random = 1, lefts = 0, labelled = 0;
+    start_session(PROF_OPTIONS(EXACT));
+    for (int turn = 0; turn < 3000; turn++) {
+        bool is_left = random_below(&random, 2), has_label = random_below(&random, 2);
+        size_t outer_room = 64 + 256 * random_below(&random, 3);
+        PROFILE_LABEL("side", has_label ? "in" : "out");
+        descend(is_left ? left : right, outer_room, 1024 - outer_room);
+        lefts += is_left;
+        labelled += is_left && has_label;
+    }
+    const prof_profile *profile = stop_session();
+    ck_assert_uint_eq(COST(profile, ALLOC_COUNT, .function = "left"), lefts);
+    ck_assert_uint_eq(COST(profile, ALLOC_COUNT, .function = "right"), 3000 - lefts);
+    ck_assert_uint_eq(COST(profile, ALLOC_COUNT, .function = "left", .label = {"side", "in"}), labelled);
+}
+
 #define CLIMBERS 4
 static pthread_barrier_t summit;
 
@@ -290,6 +332,7 @@ void add_peak_tests(TCase *tests)
     tcase_add_test(tests, the_curve_keeps_a_spike_of_a_microsecond);
     tcase_add_test(tests, the_resident_size_shows_what_malloc_does_not_explain);
     tcase_add_test(tests, each_periods_curve_starts_where_the_last_ended);
+    tcase_add_test(tests, a_recent_stack_is_not_taken_for_a_like_one);
     tcase_add_test(tests, threads_reach_one_peak_together);
     tcase_add_test(tests, a_sampled_heap_gives_estimates);
     tcase_add_loop_test(tests, only_a_threads_latest_block_is_temporary, 0, 2);

@@ -4,6 +4,7 @@
 
 #include "collectors/caller_entry.h"
 #include "collectors/heap/sampling.h"
+#include "runtime/pages.h"
 
 struct rcu_ptr heap_rcu;
 _Atomic(struct heap_recording *) heap_recordings;
@@ -47,7 +48,8 @@ static inline bool is_callers(const struct stack_entry *entry)
     return own && own->identity == entry->key.thread && thread_identity_is_single(entry->key.thread);
 }
 
-static inline __attribute__((always_inline)) void count_free(struct heap_recording *recording, struct live_block block, bool is_temporary)
+static inline __attribute__((always_inline)) void count_free(struct heap_recording *recording, struct live_block block,
+                                                             bool is_temporary)
 {
     struct heap_period *period = recording->period;
     struct stack_entry *entry = block.entry;
@@ -71,11 +73,46 @@ static void retag_everywhere(const void *block, uint8_t from, uint8_t to)
     }
 }
 
-static inline __attribute__((always_inline)) void add_sample(struct heap_recording *recording, const void *block,
-                                                             size_t size)
+/* A reader has its slot to itself, and so the slot's trails. NULL if it has neither. */
+static inline struct trail *choose_trail(struct heap_period *period, struct rcu_read read, uintptr_t call_site)
 {
+    if (read.next_sequence == RCU_SHARED_COUNT || caller_was_deep)
+        return NULL;
+    struct trail **trails =
+        &period->trails[((uintptr_t)read.counter - (uintptr_t)heap_rcu.slots) / sizeof *heap_rcu.slots];
+    if (!*trails && !(*trails = pages_map(PERIOD_TRAILS * sizeof **trails)))
+        return NULL;
+    return *trails + (call_site * UINT64_C(0x9e3779b97f4a7c15) >> 32) % PERIOD_TRAILS;
+}
+
+static inline __attribute__((always_inline)) struct stack_entry *entry_by_trail(struct heap_period *period,
+                                                                                struct trail *trail)
+{
+    struct stack_key key = {thread_identity(), this_thread.labels, period->kind};
+    code_id frames[SHALLOW_FRAMES];
+    size_t depth = unwind_here_by_trail(trail, frames, SHALLOW_FRAMES);
+    struct stack_entry *entry = trail->result;
+    if (depth == 0 && entry->key.thread == key.thread && entry->key.labels == key.labels)
+        return entry;
+    if (depth == 0)
+        entry = stack_table_find(period->table, key, entry->frames, entry->depth);
+    else
+        entry = depth < SHALLOW_FRAMES ? stack_table_find(period->table, key, frames, depth)
+                                       : deep_caller_entry(period->table, key, 0);
+    if (entry->frames[0] == CODE_OVERFLOW)
+        trail->sp = 0;
+    trail->result = entry;
+    return entry;
+}
+
+/* `call_site` tells most stacks apart. */
+static inline __attribute__((always_inline)) void add_sample(struct rcu_read read, uintptr_t call_site,
+                                                             const void *block, size_t size)
+{
+    struct heap_recording *recording = read.target;
     struct heap_period *period = recording->period;
-    struct stack_entry *entry = caller_entry(period->table, period->kind, 0);
+    struct trail *trail = recording->interval == SAMPLE_EVERYTHING ? choose_trail(period, read, call_site) : NULL;
+    struct stack_entry *entry = trail ? entry_by_trail(period, trail) : caller_entry(period->table, period->kind, 0);
     struct weight weight = sampling_weight(size, recording->interval);
     add_to(entry, ALLOCATED_BYTES, weight.bytes);
     add_to(entry, ALLOCATED_BLOCKS, weight.blocks);
@@ -87,7 +124,8 @@ static inline __attribute__((always_inline)) void add_sample(struct heap_recordi
     if (replaced.entry)
         count_free(recording, replaced, false);
     if (is_kept)
-        heap_change_level(recording, period, entry, (int64_t)(weight.bytes << record.thinning), thread_identity_is_single(entry->key.thread));
+        heap_change_level(recording, period, entry, (int64_t)(weight.bytes << record.thinning),
+                          thread_identity_is_single(entry->key.thread));
     latest_token = token_of(block, entry);
 }
 
@@ -100,7 +138,7 @@ OVERHEAD_CODE void *heap_record(void *block, size_t size)
     if (recording && caller_log_covers(&recording->log)) {
         int saved_errno = errno;
         profiler_enter();
-        add_sample(recording, block, size);
+        add_sample(read, (uintptr_t)__builtin_return_address(0) + ((uintptr_t)&saved_errno << 20), block, size);
         profiler_leave();
         errno = saved_errno;
     }

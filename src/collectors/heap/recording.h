@@ -4,6 +4,7 @@
 #include "collectors/heap/curves.h"
 #include "collectors/heap/live_table.h"
 #include "collectors/heap/peak.h"
+#include "unwind/trail.h"
 
 /* An entry's values, as weights. Hooks add to the first three; the others are for sums of live blocks. */
 enum {
@@ -26,12 +27,17 @@ static inline struct heap_prefix *prefix_of(struct stack_entry *entry)
     return (struct heap_prefix *)entry - 1;
 }
 
+#define PERIOD_TRAILS 64
+
 /* What a reset replaces. A hook writes only to the entries of the period that it finds, so an ended one stands still.
  */
 struct heap_period {
     struct stack_table *table;
     struct stack_table *carried; /* the stacks of live blocks from earlier periods; NULL in the first */
     uint32_t kind;               /* of the keys in both, and not of those in the period before */
+    /* Where every allocation is recorded: PERIOD_TRAILS recent stacks for each slot of heap_rcu, mapped on first use.
+     */
+    struct trail *trails[RCU_READER_SLOTS];
     struct peak peak;
 };
 
@@ -56,10 +62,12 @@ struct heap_recording {
     _Atomic uint64_t samples;   /* counted only up to a few */
 };
 
-/* For a block that has come into the live table, or left it. `entry` is one of the period's, and may be the caller's own. */
+/* For a block that has come into the live table, or left it. `entry` is one of the period's, and may be the caller's
+ * own. */
 static inline __attribute__((always_inline)) void heap_change_level(struct heap_recording *recording,
                                                                     struct heap_period *period,
-                                                                    struct stack_entry *entry, int64_t weight, bool is_own)
+                                                                    struct stack_entry *entry, int64_t weight,
+                                                                    bool is_own)
 {
     if (weight > 0)
         peak_add(&period->peak, &prefix_of(entry)->share, weight, is_own);

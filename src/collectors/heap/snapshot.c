@@ -8,6 +8,7 @@
 #include "collectors/stacks.h"
 #include "runtime/arena.h"
 #include "runtime/labels/labels.h"
+#include "runtime/pages.h"
 
 /* In both of a period's tables. */
 #define FOR_EACH_ENTRY(entry, period)                                                                             \
@@ -38,6 +39,8 @@ void period_destroy(struct heap_period *period)
         return;
     stack_table_destroy(period->table);
     stack_table_destroy(period->carried);
+    for (size_t slot = 0; slot < RCU_READER_SLOTS; slot++)
+        pages_unmap(period->trails[slot], PERIOD_TRAILS * sizeof(struct trail));
     free(period);
 }
 
