@@ -6,14 +6,13 @@ import os
 import re
 import statistics
 import subprocess
-import time
 from pathlib import Path
 from typing import Iterator
 
 from table import Row, figure, interleaved, ratio_row, run
 
 ROUNDS = 7
-WARM_SECONDS = 10  # after which the rates have backed off
+WARM_STRETCHES = 80  # of about 100 ms each, after which the rates have backed off
 PAIRS = 40
 GOAL_PERCENT = 2
 GOAL_BYTES = 25
@@ -57,23 +56,21 @@ class Server:
             raise RuntimeError(f"the server ended with {self.process.returncode}")
 
 
-def server_row(program: Path, slow: str) -> Row:
+def server_row(program: Path, what: str, engine: str, goal: float | None) -> Row:
     """Two servers take turns, so that the machine's drift falls on both."""
     steps = run(program).strip()
     plain = Server(program, steps)
-    watched = Server(program, steps, PROF_ENABLE="1", PROF_SLOW=slow, PROF_OUTPUT="s.prof")
-    for _ in range(WARM_SECONDS):
-        for _ in range(4):
-            watched.stretch_ns()
-        time.sleep(0.7)
+    watched = Server(program, steps, PROF_ENABLE="1", PROF_SLOW="20ms", PROF_ENGINE=engine, PROF_OUTPUT="s.prof")
+    for _ in range(WARM_STRETCHES):
+        watched.stretch_ns()
     added = [100 * (watched.stretch_ns() / plain.stretch_ns() - 1) for _ in range(PAIRS)]
     plain.stop()
     watched.stop()
     if not re.search(r"Slow blocks: \d+.*label route=", Path("s.prof").read_text(), re.S):
         raise RuntimeError("the server's stutters were not found")
     mean, error = statistics.mean(added), statistics.stdev(added) / PAIRS ** 0.5
-    return Row(f"CPU time that slow={slow} adds to a server of 4 threads, whose requests are 100 µs labels",
-               f"{mean:.2f} ± {error:.2f}%", "", f"{mean:.2f}%", f"≤ {GOAL_PERCENT}%", mean <= GOAL_PERCENT)
+    return Row(what, f"{mean:.2f} ± {error:.2f}%", "", f"{mean:.2f}%", f"≤ {goal}%" if goal else "",
+               mean <= goal if goal else None)
 
 
 def size_row(build: Path) -> Row:
@@ -90,5 +87,7 @@ def size_row(build: Path) -> Row:
 def measure(build: Path) -> Iterator[Row]:
     folder = build / "bench/timeline"
     yield from block_rows(folder / "blocks")
-    yield server_row(folder / "server", "20ms")
+    yield server_row(folder / "server", "CPU time that slow=20ms adds to a server of 4 threads, whose requests are "
+                     "100 µs labels", "auto", GOAL_PERCENT)
+    yield server_row(folder / "server", "with engine=timer, so that no perf event checks the ticks", "timer", None)
     yield size_row(build)

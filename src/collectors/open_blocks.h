@@ -14,7 +14,6 @@ struct open_blocks {
 };
 
 extern struct thread_part open_blocks_part;
-extern atomic_bool open_blocks_exist; /* some thread has claimed its part */
 extern HOT_TLS struct open_blocks *own_open_blocks;
 
 /* Not for hooks. Comes before any other use. */

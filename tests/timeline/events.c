@@ -42,6 +42,8 @@ START_TEST(what_needs_it_is_refused_without_it)
 }
 END_TEST
 
+#define REST_NS (200 * NS_PER_MS)
+
 static KEPT void compute(void)
 {
     COMPUTE_US(60000);
@@ -49,7 +51,7 @@ static KEPT void compute(void)
 
 static KEPT void rest(void)
 {
-    nap_ns(60 * NS_PER_MS);
+    nap_ns(REST_NS);
 }
 
 static const struct timeline_event *find_block(const prof_profile *profile, const char *name)
@@ -103,7 +105,7 @@ START_TEST(samples_zones_labels_and_passes_are_on_one_clock)
     ck_assert_str_eq(profile->contexts[computing->context].labels[0].value, "/cart");
     ck_assert_uint_eq(profile->contexts[resting->context].thread_id, (uint32_t)gettid());
     assert_within(sampled_ns_in(profile, computing, "compute", STATE_RUNNING), cpu_ns, 50);
-    assert_within(sampled_ns_in(profile, resting, "rest", STATE_WAITING), 60 * NS_PER_MS, 50);
+    assert_within(sampled_ns_in(profile, resting, "rest", STATE_WAITING), REST_NS, 50);
 }
 END_TEST
 

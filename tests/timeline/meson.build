@@ -14,6 +14,7 @@ test('timeline',
     export_dynamic: true,
   ),
   depends: zone_plugins,
+  kwargs: run_alone,
   suite: 'timeline',
   timeout: 120,
 )

@@ -73,7 +73,6 @@ static void run_frames(void)
 START_TEST(overdue_threads_are_sampled_densely)
 {
     start_session(PROF_OPTIONS(.slow = SLOW_NS, .hz = 5, .engine = _i ? PROF_ENGINE_TIMER : PROF_ENGINE_AUTO));
-    nap_ns(300 * NS_PER_MS);
     run_frames();
     assert_frames_are_explained(stop_session(), "frame");
 }

@@ -276,8 +276,6 @@ static bool may_need_watching(struct sampled_thread *thread, uint64_t now_ns)
 /* Returns how soon to do it again. The search goes on between passes, as the rounds do. */
 static uint64_t watch_blocks(uint64_t now_ns)
 {
-    if (!open_blocks_exist)
-        return UINT64_MAX;
     thread_registry_lock();
     const struct recording *resumed = wanting_recording();
     bool is_watching = resumed && resumed->settings->slow_ns;
@@ -285,8 +283,10 @@ static uint64_t watch_blocks(uint64_t now_ns)
         rounds.search_ns = is_watching ? overdue_search_interval(resumed) : UINT64_MAX;
     thread_registry_unlock();
     uint64_t sleep_ns = rounds.search_ns;
+    if (!is_watching)
+        return sleep_ns;
     FOR_EACH_SAMPLED_THREAD(thread) {
-        if (!is_watching || !may_need_watching(thread, now_ns))
+        if (!may_need_watching(thread, now_ns))
             continue;
         thread_registry_lock();
         struct recording *recording = wanting_recording();
