@@ -62,18 +62,31 @@ export function samplesBetween({ samples }, from, to) {
   return [past(from), Math.min(past(to) + 2 * STATES.length, samples.length)];
 }
 
+/** A lane's samples side by side, since reading them from among the other threads' events is several times slower. */
+const packed = new Map(lanes.all.map((lane) => {
+  const fields = new Float64Array(4 * lane.samples.length);
+  lane.samples.forEach((e, i) => {
+    fields[4 * i] = stateOfContext[events.context[e]];
+    fields[4 * i + 1] = sampleStarts[e];
+    fields[4 * i + 2] = sampleEnds[e];
+    fields[4 * i + 3] = events.value[e] / (sampleEnds[e] - sampleStarts[e] || 1);
+  });
+  return [lane, fields];
+}));
+
 /** For each of STATES, how many of the threads were in it. @param {Lane[]} threads @param {Axis} axis */
 export function stateShares(threads, axis) {
   const shares = STATES.map(() => new Float64Array(axis.columns));
   for (const lane of threads) {
     const [first, last] = samplesBetween(lane, axis.from, axis.to);
-    for (let i = first; i < last; i++) {
-      const e = lane.samples[i];
-      const density = events.value[e] / (sampleEnds[e] - sampleStarts[e] || 1);
-      axis.cover(shares[stateOfContext[events.context[e]]], sampleStarts[e], sampleEnds[e], density);
-    }
+    coverAll(packed.get(lane)?.subarray(4 * first, 4 * last) ?? new Float64Array(), shares, axis);
   }
   return shares;
+}
+
+/** @param {Float64Array} fields @param {Float64Array[]} shares @param {Axis} axis */
+function coverAll(fields, shares, axis) {
+  for (let i = 0; i < fields.length; i += 4) axis.cover(shares[fields[i]], fields[i + 1], fields[i + 2], fields[i + 3]);
 }
 
 /** Samples say only roughly when a thread ran, so a column takes the mean over a few of them.

@@ -107,9 +107,12 @@ export function firstWhere(count, passes) {
   return low;
 }
 
-/** The place in a row of the first span that ends after a moment. @param {number[]} row @param {number} ns */
-export function firstEndingAfter(row, ns) {
-  return firstWhere(row.length, (i) => endOf(row[i]) > ns);
+/** The place in a row of the first span that ends after a moment. It is found sooner if it is near `from`.
+ * @param {number[]} row @param {number} ns @param {number} from a place that is not after it */
+export function firstEndingAfter(row, ns, from = 0) {
+  let reach = 16;
+  while (from + reach < row.length && endOf(row[from + reach]) <= ns) reach *= 4;
+  return from + firstWhere(Math.min(reach, row.length - from), (i) => endOf(row[from + i]) > ns);
 }
 
 /** @param {number} span @param {number[]} row */

@@ -74,6 +74,7 @@ export class FunctionTable {
   measure(view) {
     const { columns, costs } = isDiff && view.aside ? diffColumns(view, view.aside) : plainColumns(view);
     this.#columns = [this.#names, ...columns];
+    byId("main", HTMLElement).dataset.table = columns.length >= 5 ? "widest" : columns.length >= 3 ? "wide" : "";
     this.#functions = [...profile.functions.keys()].filter((f) => costs.some(({ total }) => total[f] > 0));
   }
 

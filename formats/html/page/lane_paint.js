@@ -82,7 +82,7 @@ function drawSpans(sheet, row, y) {
       crowd = { left, right: left, color };
     }
     crowd.right = Math.max(left + 1, Math.round(axis.x(endOf(span))));
-    i = Math.max(i, firstEndingAfter(row, axis.time(crowd.right)) - 1);
+    i = Math.max(i, firstEndingAfter(row, axis.time(crowd.right), i) - 1);
   }
   drawCrowd();
 }

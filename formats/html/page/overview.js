@@ -130,9 +130,10 @@ function beginRange(press) {
 
 /** @param {PointerEvent} event @param {boolean} dragged */
 function released(event, dragged) {
+  endGesture();
+  if (dragged) return;
   const slow = slowAt(event);
-  if (dragged) endGesture();
-  else if (slow !== undefined) goToSpan(slow);
+  if (slow !== undefined) goToSpan(slow);
   else update({ range: "", window: "", span: "", ...(isAtPeak(event) ? { metric: "peak_bytes" } : {}) });
 }
 
