@@ -474,7 +474,7 @@ pageTest("a metric without times says that it covers the whole run", "frames", a
   assert.match(await status(page), /^all 10.0 ms/);
   assert.ok(await page.isHidden("#time-caveat"));
   await page.click("#metric [value=alloc_bytes]");
-  assert.match(await page.innerText("#time-caveat"), /has no allocated bytes, so these figures cover the whole run/);
+  assert.match(await page.innerText("#time-caveat"), /to allocated bytes, so these figures cover the whole run/);
 });
 
 pageTest("a range of traced calls has the model's figures, and a gap is told", "traced", async (page) => {
@@ -520,4 +520,17 @@ pageTest("processes have a list, a menu and lanes", "build", async (page) => {
   assert.match(await page.innerText("#tooltip"), /^compile\s+running: a sample that stands for 10.0 ms/);
   await page.click("#list-tabs button");
   assert.ok(await page.isHidden("#processes"));
+});
+
+pageTest("a click leads to the peak, and another to a lock's holders", "peak", async (page) => {
+  const peak = await momentOn(page, "#overview", 0.5 + 0.0004, 90);
+  await page.mouse.move(...peak);
+  assert.match(await page.innerText("#tooltip"), /live heap .*\s+Click for what the heap held at its peak/);
+  await page.mouse.click(...peak);
+  assert.deepEqual(await rows(page, "callers"), ["main|3.00 MiB 100.0%"]);
+  await page.click("#list-tabs >> text=Locks");
+  assert.deepEqual(await rows(page, "locks"), ["table_lock|rehash|look_up|8.00 ms 100.0%|5"]);
+  await page.click("#locks >> text=rehash");
+  assert.deepEqual(await names(page), ["rehash", "insert", "start"]);
+  assert.match(await page.textContent("#locks [aria-current]"), /^table_lock/);
 });

@@ -141,6 +141,24 @@ static prof_profile *frames_profile(void)
     return profile;
 }
 
+/* The heap spikes for a microsecond at 240 ms, and the wait for the lock has its holders. */
+static prof_profile *peak_profile(void)
+{
+    prof_profile *profile = sample_frames();
+    uint32_t heap = profile_event_name(profile, (struct label){.value = "live heap"});
+    for (uint64_t i = 0; i < 2; i++)
+        profile_add_event(profile, (struct timeline_event){SAMPLE_START_NS + 240 * MS + i * 1000, i ? 4096 : 3 << 20, heap,
+                                                           .kind = TIMELINE_COUNTER});
+    timeline_sort(profile);
+    sample_add(profile, "main;load", PROF_METRIC_PEAK_BYTES, 3 << 20);
+    const struct context locked = {.labels = &(struct label){LOCK_KEY, "table_lock"}, .label_count = 1};
+    sample_add_in(profile, locked, "main;look_up;std::mutex::lock", PROF_METRIC_LOCK_WAIT, 8 * MS);
+    sample_add_in(profile, locked, "main;look_up;std::mutex::lock", PROF_METRIC_LOCK_COUNT, 5);
+    sample_add_in(profile, locked, "start;rehash", PROF_METRIC_LOCK_BLAME, 6 * MS);
+    sample_add_in(profile, locked, "start;insert", PROF_METRIC_LOCK_BLAME, 2 * MS);
+    return profile;
+}
+
 static prof_profile *condensed_profile(void)
 {
     prof_profile *profile = sample_frames();
@@ -200,6 +218,8 @@ static prof_profile *profile_named(const char *name, const char *source)
         return frames_profile();
     if (strcmp(name, "condensed") == 0)
         return condensed_profile();
+    if (strcmp(name, "peak") == 0)
+        return peak_profile();
     if (strcmp(name, "build") == 0)
         return build_profile();
     if (strcmp(name, "traced") == 0 || strcmp(name, "range") == 0)

@@ -7,6 +7,8 @@ import { formatValue } from "./units.js";
 
 /** @typedef {import("./profile.js").Context} Context @typedef {import("./profile.js").Metric} Metric */
 
+export const LOCK_KEY = "lock_name";
+
 /** @param {string} key @param {string} value */
 export function labelName(key, value) {
   return `${key} = ${value}`;
@@ -76,6 +78,8 @@ function fillMenus() {
         choices.set(choice, (choices.get(choice) ?? 0) + costs[index]);
       }
     });
+    // A lock's name is a label too, but only on the metrics of locks.
+    for (const [name, cost] of choices) if (!cost && name.startsWith(labelName(LOCK_KEY, ""))) choices.delete(name);
     const menu = byId(key, HTMLSelectElement);
     menu.replaceChildren(element("option", { value: "" }, [all]));
     for (const [value, cost] of [...choices].sort((a, b) => b[1] - a[1])) {

@@ -1,6 +1,6 @@
 // Each contended lock, with the code that waited for it most, and the code that held it.
 import { byId, element } from "./dom.js";
-import { labelName } from "./filters.js";
+import { LOCK_KEY, labelName } from "./filters.js";
 import { isDiff, profile } from "./profile.js";
 import { state, update, watch } from "./state.js";
 import { Table, nameCell, shareColumn, valueColumn } from "./table.js";
@@ -8,7 +8,6 @@ import { formatShare } from "./units.js";
 
 /** @typedef {{name: string, sites: Record<string, Map<number, number>>}} Lock by metric, the cost of each function */
 
-const LOCK_KEY = "lock_name";
 const METRICS = ["lock_wait", "lock_count", "lock_blame"];
 
 /** The innermost function outside the standard library. @param {number} node */

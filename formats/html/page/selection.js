@@ -74,7 +74,7 @@ export function withinChosenTime(metric, part) {
 export function timeCaveat(metric) {
   const [range, span] = [chosenRange(), chosenSpan()];
   if (!range || !metric) return "";
-  if (!hasTimes(metric)) return `The timeline has no ${metric.title}, so these figures cover the whole run.`;
+  if (!hasTimes(metric)) return `No range applies to ${metric.title}, so these figures cover the whole run.`;
   const isSlow = span >= 0 && events.isSlow[span] === 1;
   const missing = gaps.reduce((sum, [a, b]) => sum + Math.max(0, Math.min(b, range[1]) - Math.max(a, range[0])), 0);
   const sort = metric.name.startsWith("lock_") ? "lockWaits" : hasSamples ? "samples" : "spans";

@@ -80,7 +80,9 @@ function causeRow(block, cause, onSelect) {
 /** @param {Block} block @param {(func: number) => void} onSelect */
 function showCauses(block, onSelect) {
   const { event, number, median, usualCount, causes } = block;
-  const ratio = median ? `, ${(block.duration / median).toFixed(1)} times the median of ${duration(median)}` : "";
+  const times = block.duration / median;
+  const factor = times < 100 ? times.toFixed(1) : formatValue(times, "count");
+  const ratio = median ? `, ${factor} times the median of ${duration(median)}` : "";
   byId("slow-heading", HTMLElement).replaceChildren(
     element("h2", {}, [eventName(event)]),
     span("", `${number ? `number ${formatValue(number, "count")} ` : ""}took ${duration(block.duration)}${ratio}`),

@@ -23,7 +23,7 @@ function linesAround(marks, text) {
 function caveat(source, tallies) {
   const lines = [...tallies.keys()].filter((line) => line > 0);
   if (tallies.size === 0) return "This function has no cost in this choice of metric and filters.";
-  if (lines.length === 0) return "No line has a cost of its own. That takes sampling, and code built with -g.";
+  if (lines.length === 0) return "No line has a cost of its own. That takes sampling, and debug information.";
   if (!lines.some((line) => source && line in source.lines)) return "The page doesn't hold this function's text.";
   return source?.changed ? "The file changed after the profile began, so its lines may have moved." : "";
 }
