@@ -48,5 +48,5 @@ def measure(build: Path) -> Iterator[Row]:
     run(server, str(PERIODS), str(86_400 // PERIODS), "100000", "50000")
     run(prof, "merge", *sorted(Path().glob("period-*.pb.gz")), "--output", "day.html")
     megabytes = Path("day.html").stat().st_size / 1e6
-    yield Row("a day of merged periods, 2.4 million events and 50,000 stacks in 8 threads", f"{figure(megabytes)} MB",
+    yield Row("a day of merged periods: 2.4 million events, 8 threads and 50,000 stacks", f"{figure(megabytes)} MB",
               "", "", f"≤ {MOST_MEGABYTES} MB", megabytes <= MOST_MEGABYTES)

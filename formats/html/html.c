@@ -246,7 +246,11 @@ static prof_status write_excerpt(const struct excerpt *excerpt, struct buffer *o
     size_t before = out->size;
     html_write_timeline(excerpt, out);
     *timeline_bytes = out->size - before;
-    return end_page(excerpt->resampled ? &excerpt->shown : excerpt->whole, out);
+    /* Read back, thinned events would pass for recorded ones. */
+    prof_profile stored = excerpt->resampled ? excerpt->shown : *excerpt->whole;
+    if (excerpt->resampled && excerpt->thinned.events)
+        stored.timeline = (struct timeline){0};
+    return end_page(&stored, out);
 }
 
 /* The stacks and the timeline each get half of a page, and what the other leaves. False if neither can shrink. */

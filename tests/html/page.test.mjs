@@ -528,7 +528,7 @@ pageTest("a click leads to the peak, and another to a lock's holders", "peak", a
   assert.match(await page.innerText("#tooltip"), /live heap .*\s+Click for what the heap held at its peak/);
   await page.mouse.click(...peak);
   assert.deepEqual(await rows(page, "callers"), ["main|3.00 MiB 100.0%"]);
-  await page.click("#list-tabs >> text=Locks");
+  await page.click("#list-tabs [value=locks]");
   assert.deepEqual(await rows(page, "locks"), ["table_lock|rehash|look_up|8.00 ms 100.0%|5"]);
   await page.click("#locks >> text=rehash");
   assert.deepEqual(await names(page), ["rehash", "insert", "start"]);

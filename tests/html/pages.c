@@ -152,8 +152,8 @@ static prof_profile *peak_profile(void)
     timeline_sort(profile);
     sample_add(profile, "main;load", PROF_METRIC_PEAK_BYTES, 3 << 20);
     const struct context locked = {.labels = &(struct label){LOCK_KEY, "table_lock"}, .label_count = 1};
-    sample_add_in(profile, locked, "main;look_up;std::mutex::lock", PROF_METRIC_LOCK_WAIT, 8 * MS);
-    sample_add_in(profile, locked, "main;look_up;std::mutex::lock", PROF_METRIC_LOCK_COUNT, 5);
+    sample_add_in(profile, locked, "main;look_up;__gthread_mutex_lock", PROF_METRIC_LOCK_WAIT, 8 * MS);
+    sample_add_in(profile, locked, "main;look_up;__gthread_mutex_lock", PROF_METRIC_LOCK_COUNT, 5);
     sample_add_in(profile, locked, "start;rehash", PROF_METRIC_LOCK_BLAME, 6 * MS);
     sample_add_in(profile, locked, "start;insert", PROF_METRIC_LOCK_BLAME, 2 * MS);
     return profile;

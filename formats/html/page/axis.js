@@ -150,7 +150,7 @@ export class Sheet {
     if (!range) return;
     const { axis } = this;
     const [start, end] = range.map((ns) => axis.x(ns));
-    this.dip("panel", 0.5).fillRect(axis.left, top, start - axis.left, height);
+    this.dip("panel", 0.35).fillRect(axis.left, top, start - axis.left, height);
     this.pen.fillRect(end, top, axis.right - end, height);
     for (const ns of range.filter((each) => each >= axis.from && each <= axis.to)) {
       this.dip("accent").fillRect(Math.min(axis.x(ns), axis.right - 1), top, 1, height);
