@@ -533,4 +533,6 @@ pageTest("a click leads to the peak, and another to a lock's holders", "peak", a
   await page.click("#locks >> text=rehash");
   assert.deepEqual(await names(page), ["rehash", "insert", "start"]);
   assert.match(await page.textContent("#locks [aria-current]"), /^table_lock/);
+  await page.click("#metric [value=time]");
+  assert.match(await status(page), /^all 960 ms/);
 });

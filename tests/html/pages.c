@@ -147,8 +147,8 @@ static prof_profile *peak_profile(void)
     prof_profile *profile = sample_frames();
     uint32_t heap = profile_event_name(profile, (struct label){.value = "live heap"});
     for (uint64_t i = 0; i < 2; i++)
-        profile_add_event(profile, (struct timeline_event){SAMPLE_START_NS + 240 * MS + i * 1000, i ? 4096 : 3 << 20, heap,
-                                                           .kind = TIMELINE_COUNTER});
+        profile_add_event(profile, (struct timeline_event){SAMPLE_START_NS + 240 * MS + i * 1000, i ? 4096 : 3 << 20,
+                                                           heap, .kind = TIMELINE_COUNTER});
     timeline_sort(profile);
     sample_add(profile, "main;load", PROF_METRIC_PEAK_BYTES, 3 << 20);
     const struct context locked = {.labels = &(struct label){LOCK_KEY, "table_lock"}, .label_count = 1};

@@ -14,6 +14,11 @@ export function labelName(key, value) {
   return `${key} = ${value}`;
 }
 
+/** A lock's name is a label too, but only on the metrics of locks. @param {string} label */
+function isLockName(label) {
+  return label.startsWith(labelName(LOCK_KEY, ""));
+}
+
 /** @param {Context} context */
 export function threadName({ thread, threadId }) {
   if (threadId === 0) return thread || "unnamed";
@@ -78,8 +83,7 @@ function fillMenus() {
         choices.set(choice, (choices.get(choice) ?? 0) + costs[index]);
       }
     });
-    // A lock's name is a label too, but only on the metrics of locks.
-    for (const [name, cost] of choices) if (!cost && name.startsWith(labelName(LOCK_KEY, ""))) choices.delete(name);
+    for (const [name, cost] of choices) if (!cost && isLockName(name)) choices.delete(name);
     const menu = byId(key, HTMLSelectElement);
     menu.replaceChildren(element("option", { value: "" }, [all]));
     for (const [value, cost] of [...choices].sort((a, b) => b[1] - a[1])) {
@@ -102,7 +106,10 @@ function showChoices() {
 /** @param {Metric} metric */
 function metricButton(metric) {
   const total = formatValue(metric.values.reduce((a, b) => a + b, 0), metric.unit);
-  const onclick = () => update({ metric: metric.name });
+  const onclick = () => {
+    const dropsLock = isLockName(state.label) && !metric.name.startsWith("lock_");
+    update({ metric: metric.name, label: dropsLock ? "" : state.label });
+  };
   const properties = { value: metric.name, title: `${total} in the whole profile`, disabled: isDiff, onclick };
   return element("button", properties, [capitalized(metric.title), " ", span("muted", isDiff ? "" : total)]);
 }
