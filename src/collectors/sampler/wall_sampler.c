@@ -144,7 +144,7 @@ static void sample_thread(struct recording *recording, struct sampled_thread *th
     view->cpu_ns = cpu_ns;
     view->weight_since_ns += weight_ns;
     /* That spares the reading of /proc, which is most of a look's cost. */
-    bool has_only_run = view->looked_at_ns && ran_ns >= weight_ns - weight_ns / 64;
+    bool has_only_run = view->looked_at_ns && greater(ran_ns, weight_ns) - lesser(ran_ns, weight_ns) <= weight_ns / 64;
     if (has_only_run)
         view->still_rounds = 0, view->presumed_ns = 0;
     else if (ran_ns > 0)
