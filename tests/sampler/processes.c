@@ -66,7 +66,9 @@ START_TEST(a_large_process_can_fork_at_any_rate)
         }
         assert_child_succeeds(child);
     }
-    cut_period();
+    const prof_profile *forking = cut_period();
+    /* That is our fork handler, where the signals arrive. Its own work may get a few samples. */
+    ck_assert_uint_le(time_in(forking, "in_parent"), time_in(forking, "fork") / 2 + NS_PER_MS);
     uint64_t spent = first_job(100000);
     assert_near(time_in(cut_period(), "first_job"), spent, spent, 5);
     prof_discard();

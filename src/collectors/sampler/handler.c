@@ -4,9 +4,11 @@
 
 #include "collectors/sampler/perf.h"
 #include "collectors/sampler/remote_events.h"
+#include "collectors/sampler/signals.h"
 #include "process/background.h"
 #include "process/signal_mask.h"
 #include "process/signal_stack.h"
+#include "unwind/modules.h"
 #include "unwind/unwind.h"
 
 /*
@@ -20,6 +22,20 @@ struct rcu_ptr sampling_rcu;
 _Atomic(const struct engine *) current_engine;
 atomic_int sampling_signal;
 _Atomic uint64_t tick_ns;
+HOT_TLS volatile uintptr_t signal_held_by;
+
+/* A signal that was held back arrives in our fork handler, but its time was spent in fork itself. */
+static size_t count_frames_inside_fork(const code_id *frames, size_t depth)
+{
+    uintptr_t start, end;
+    if (!signal_held_by || !unwind_function_range(signal_held_by, &start, &end))
+        return 0;
+    code_id first = code_at(start);
+    for (size_t index = 0; index < depth; index++)
+        if (frames[index] - first < end - start)
+            return index;
+    return 0;
+}
 
 static struct stack_entry *find_interrupted_stack(struct stack_table *table, struct stack_key key,
                                                   const ucontext_t *context)
@@ -30,7 +46,8 @@ static struct stack_entry *find_interrupted_stack(struct stack_table *table, str
         code_id marker = was_in_profiler ? CODE_OVERHEAD : CODE_TRUNCATED;
         return stack_table_find(table, key, &marker, 1);
     }
-    struct stack_entry *entry = stack_table_find(table, key, frames, unwind_signal(context, frames, STACK_MAX_FRAMES));
+    size_t depth = unwind_signal(context, frames, STACK_MAX_FRAMES), inner = count_frames_inside_fork(frames, depth);
+    struct stack_entry *entry = stack_table_find(table, key, frames + inner, depth - inner);
     stack_buffer_release(frames);
     return entry;
 }

@@ -189,8 +189,10 @@ void signal_hold_for_fork(bool is_sampling)
 
 TRANSPARENT_FRAME void signal_release_in_parent(void)
 {
+    signal_held_by = (uintptr_t)fork;
     signal_mask_conceal(held_for_fork);
     signal_mask_conceal(revealed_for_fork);
+    signal_held_by = 0;
 }
 
 void signal_release_in_child(void)

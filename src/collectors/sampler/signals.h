@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include "prof.h"
+#include "runtime/thread.h"
 
 /* Whether the program has no handler for it. */
 bool signal_is_free(int number);
@@ -30,5 +31,6 @@ bool signal_is_masked_in(pid_t tid);
 
 /* Older kernels restart a fork when a signal comes, and a large process's fork takes longer than an interval. */
 void signal_hold_for_fork(bool is_sampling);
+extern HOT_TLS volatile uintptr_t signal_held_by; /* fork's address while the next function lets one through, or 0 */
 void signal_release_in_parent(void);
 void signal_release_in_child(void);
