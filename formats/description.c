@@ -86,7 +86,7 @@ static void describe_passes(const prof_profile *profile, struct buffer *text)
     const struct heading *heading = &profile->heading;
     if (heading->passes > 1)
         add_part(text, "%s %s", format_count(heading->passes).text,
-                 profile->processes[0].key ? "periods or runs" : "passes");
+                 profile_is_of_programs(profile) ? "periods or runs" : "passes");
     if (heading->passes > 1 && heading->elapsed_ns)
         add_part(text, "%s each on average", format_duration(heading->elapsed_ns / heading->passes).text);
 }

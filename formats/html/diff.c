@@ -18,7 +18,7 @@ void html_write_noise(const struct diff *diff, bool all, struct buffer *out)
     json_open(out, "diff", '{');
     json_bool(out, "all", all);
     json_bool(out, "exact", diff_is_exact(diff));
-    json_number(out, "clearCount", diff->clear_selves + diff->clear_totals);
+    json_string(out, "verdict", diff_verdict(diff) ?: "");
     json_real(out, "z", diff->z);
     json_open(out, "passes", '[');
     json_real(out, NULL, diff->passes[DIFF_OLD]);

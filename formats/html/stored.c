@@ -34,8 +34,9 @@ prof_status stored_profile_write(const prof_profile *profile, struct buffer *out
 {
     struct buffer file = {0};
     prof_status status = profile ? encode(profile, &file) : PROF_OK;
-    buffer_append_text(out, STORED_PROFILE_TAG);
-    buffer_append_base64(out, file.data, file.size);
+    /* Where zlib can't be loaded, the page is still worth having. */
+    buffer_append_text(out, status == PROF_OK ? STORED_PROFILE_TAG : "<script type=\"application/octet-stream\">");
+    buffer_append_base64(out, file.data, status == PROF_OK ? file.size : 0);
     buffer_free(&file);
-    return status == PROF_OK ? buffer_status(out) : status;
+    return status == PROF_ERR_NOMEM ? status : buffer_status(out);
 }

@@ -21,7 +21,7 @@ static const struct known_format {
 } known_formats[] = {
     {"PERFILE2", "", "perf's own perf.data", "Convert it with: perf script -i FILE | prof report -"},
     {"2ELIFREP", "", "perf's own perf.data", "Convert it with: perf script -i FILE | prof report -"},
-    {"#", "# Samples: ", "the output of perf report", FROM_PERF},
+    {"#", "# Total Lost Samples: ", "the output of perf report", FROM_PERF},
     {"gmon\1", "", "gprof's gmon.out", "It has no stacks, and no converter. Use: prof run -- PROGRAM"},
     {"Flat profile:", "", "the output of gprof", "It has no stacks, and no converter. Use: prof run -- PROGRAM"},
     {"FLR", "jdk.", "a Java Flight Recorder file",

@@ -10,7 +10,6 @@ static const struct reader {
     bool (*recognises)(const void *bytes, size_t size);
     prof_status (*read)(const void *bytes, size_t size, const char *name, prof_profile **profile);
 } readers[] = {
-    {pprof_recognises, pprof_read},
     {page_recognises, page_read},
     {callgrind_recognises, callgrind_read},
     {perf_script_recognises, perf_script_read},
@@ -27,7 +26,8 @@ static prof_status refuse_own_format(const void *bytes, size_t size, const char 
     return PROF_OK;
 }
 
-static prof_status read_unpacked(const void *bytes, size_t size, const char *name, prof_profile **profile)
+static prof_status read_unpacked(const void *bytes, size_t size, size_t file_size, const char *name,
+                                 prof_profile **profile)
 {
     if (size == 0)
         return fail(PROF_ERR_INVALID, "%s is empty. Whatever wrote it recorded nothing, or failed", name);
@@ -36,6 +36,8 @@ static prof_status read_unpacked(const void *bytes, size_t size, const char *nam
         status = refuse_known_format(bytes, size, name);
     if (status != PROF_OK)
         return status;
+    if (pprof_recognises(bytes, size))
+        return pprof_read_unpacked(bytes, size, file_size, name, profile);
     for (const struct reader *reader = readers; reader < readers + ARRAY_LENGTH(readers); reader++)
         if (reader->recognises(bytes, size))
             return reader->read(bytes, size, name, profile);
@@ -46,16 +48,13 @@ prof_status formats_read(const void *bytes, size_t size, const char *name, prof_
 {
     *profile = NULL;
     if (!gzip_recognises(bytes, size))
-        return read_unpacked(bytes, size, name, profile);
+        return read_unpacked(bytes, size, size, name, profile);
     struct buffer unpacked = {0};
     prof_status status = gzip_unpack(bytes, size, MAX_UNPACKED_SIZE, &unpacked);
-    if (status != PROF_OK)
-        set_error("%s: %s", name, prof_last_error());
-    else if (!gzip_recognises((const uint8_t *)buffer_text(&unpacked), unpacked.size) &&
-             pprof_recognises(buffer_text(&unpacked), unpacked.size))
-        status = pprof_read_unpacked(unpacked.data, unpacked.size, size, name, profile);
+    if (status == PROF_OK)
+        status = read_unpacked(buffer_text(&unpacked), unpacked.size, size, name, profile);
     else
-        status = read_unpacked(buffer_text(&unpacked), unpacked.size, name, profile);
+        set_error("%s: %s", name, prof_last_error());
     buffer_free(&unpacked);
     return status;
 }

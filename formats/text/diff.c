@@ -8,6 +8,7 @@
 #include "model/lookup.h"
 #include "model/metric.h"
 #include "model/precision.h"
+#include "model/processes.h"
 
 #define USUAL_ROWS 20
 
@@ -71,7 +72,7 @@ static void write_side(const struct comparison *comparison, enum diff_side side,
                       format_count((uint64_t)(weights_effective_count(weights) + 0.5)).text);
     if (passes > 1)
         buffer_printf(out, ", over %s %s", format_count(passes).text,
-                      profile->processes[0].key ? "periods or runs" : "passes");
+                      profile_is_of_programs(profile) ? "periods or runs" : "passes");
     buffer_append_char(out, '\n');
 }
 
@@ -80,7 +81,7 @@ static void write_heading(const struct comparison *comparison)
     const struct diff *diff = comparison->diff;
     struct buffer *out = comparison->report.out;
     bool colour = comparison->report.options->colour;
-    struct change whole = diff_change(diff, diff->summary.function_costs, 0, DIFF_TOTAL);
+    struct change whole = diff_whole(diff);
     append_styled(out, colour, STYLE_TITLE, "libprof comparison");
     buffer_printf(out, "\n\n  Metric  %s%s\n", metric_title(diff_metric(diff)),
                   diff_is_per_pass(diff) ? ", for each pass" : "");
@@ -203,20 +204,21 @@ static void write_functions(struct comparison *comparison)
 {
     const struct diff *diff = comparison->diff;
     const struct text_options *options = comparison->report.options;
-    bool none_is_clear = diff->clear_selves + diff->clear_totals == 0;
-    if (none_is_clear) {
-        bool whole_is_clear = diff_change(diff, diff->summary.function_costs, 0, DIFF_TOTAL).is_clear;
-        report_title(&comparison->report, "No clear change%s", whole_is_clear ? " in any one function" : "");
-        report_remark(&comparison->report, "%s",
-                      diff_is_exact(diff) ? "The figures were counted, and are the same."
-                      : options->all      ? "Noise can explain every difference below."
-                                          : "Noise can explain every difference. Longer profiles can tell smaller "
-                                            "changes, and --all shows them all.");
+    const char *verdict = diff_verdict(diff);
+    if (verdict) {
+        report_title(&comparison->report, "%s", verdict);
+        if (options->all || diff_is_exact(diff))
+            report_remark(&comparison->report, "%s",
+                          diff_is_exact(diff) ? "The figures were counted, and are the same."
+                                              : "Noise can explain every difference below.");
+        else
+            report_remark(&comparison->report, "Noise can explain each function's difference. Longer profiles can "
+                                               "tell smaller changes, and --all shows them all.");
         if (!options->all)
             return;
     }
     /* Many small changes may be clear only in their caller's total. */
-    bool only_totals = diff->clear_selves == 0 && !none_is_clear && options->sort != SORT_SELF;
+    bool only_totals = diff->clear_selves == 0 && !verdict && options->sort != SORT_SELF;
     comparison->cost = options->sort == SORT_TOTAL || only_totals ? DIFF_TOTAL : DIFF_SELF;
     size_t unclear = write_direction(comparison, true);
     write_unclear(comparison, unclear + write_direction(comparison, false));

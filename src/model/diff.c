@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "model/merge.h"
 #include "model/metric.h"
+#include "model/processes.h"
 #include "model/sites.h"
 #include "model/table.h"
 
@@ -46,7 +47,7 @@ static void choose_passes(struct diff *diff)
     diff->passes[DIFF_OLD] = diff->passes[DIFF_NEW] = 1;
     if (before == after || (before <= 1 && after <= 1))
         return;
-    bool are_scopes = !old->processes[0].key && !new->processes[0].key;
+    bool are_scopes = !profile_is_of_programs(old) && !profile_is_of_programs(new);
     if (before && after && are_scopes && metric_describe(diff_metric(diff)->id)->aggregation == AGGREGATE_SUM) {
         diff->passes[DIFF_OLD] = (double)before;
         diff->passes[DIFF_NEW] = (double)after;
@@ -156,6 +157,8 @@ struct change diff_change(const struct diff *diff, struct cost *const costs[MAX_
         double value = cost_of(&costs[side][item], cost);
         double variance = cost_of(&costs[VARIANCE_METRIC(side)][item], cost) / VARIANCE_PARTS * noise->variance;
         double weight = value > 0 ? variance / value : noise->weight;
+        if (item == 0 && noise->whole_weight > 0)
+            weight = noise->whole_weight;
         estimates[side] = (struct estimate){value / diff->passes[side], weight / diff->passes[side]};
     }
     struct change change = {.old = estimates[DIFF_OLD], .new = estimates[DIFF_NEW]};
@@ -180,7 +183,7 @@ static void count_changes(struct diff *diff)
 static bool changed_evenly(const struct diff *diff)
 {
     struct cost *const *costs = diff->summary.function_costs;
-    struct change whole = diff_change(diff, costs, 0, DIFF_TOTAL);
+    struct change whole = diff_whole(diff);
     if (!whole.is_clear || diff->clear_selves < 2 || whole.old.value == 0 || whole.new.value == 0)
         return false;
     struct diff shares = *diff;

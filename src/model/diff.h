@@ -64,6 +64,19 @@ struct change {
     bool is_clear; /* noise can't explain it */
 };
 
-/* `costs` are the summary's, of functions or of edges. The total of item 0 is the whole profile's. */
+/* `costs` are the summary's, of functions or of edges. */
 struct change diff_change(const struct diff *diff, struct cost *const costs[MAX_METRICS], size_t item,
                           enum diff_cost cost);
+
+static inline struct change diff_whole(const struct diff *diff)
+{
+    return diff_change(diff, diff->summary.function_costs, 0, DIFF_TOTAL);
+}
+
+/* "No clear change", perhaps with more; NULL if some function's is clear. The text and the page share it. */
+static inline const char *diff_verdict(const struct diff *diff)
+{
+    if (diff->clear_selves + diff->clear_totals > 0)
+        return NULL;
+    return diff_whole(diff).is_clear ? "No clear change in any one function" : "No clear change";
+}

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "model/metric.h"
+#include "model/notes.h"
 #include "model/precision.h"
 
 #define FALSE_ALARM_RATE 0.05
@@ -11,6 +12,8 @@
 /* Measured time counts as this many samples, but as none that is shorter than an interrupt. */
 #define TIMING_SAMPLES 10000.0
 #define TIMING_LEAST_WEIGHT_NS 1000.0
+
+#define SMALL_BLOCK_BYTES 16
 
 /* The figures of fewer stacks may have a common factor by chance. */
 #define STACKS_FOR_A_FACTOR 20
@@ -52,11 +55,18 @@ static double block_size(const prof_profile *profile, prof_metric id, size_t sam
     return fmax(count > 0 ? value_of(profile, bytes, sample) / count : 0, 1);
 }
 
-/* On average one byte in each interval is sampled, and with it its block. Large blocks are surer than this says. */
+/*
+ * On average one byte in each interval is sampled, so a sample stands for interval / size blocks. Where a stack's sizes
+ * differ, its rare samples of small blocks outweigh the rest. Only the mean is known, so the size is taken to lie
+ * midway, in ratio, between that and the smallest.
+ */
 static double heap_weight(const prof_profile *profile, const struct metric *metric, size_t sample)
 {
     double interval = (double)profile->heading.heap_interval;
-    return metric->unit == UNIT_BYTES ? interval : interval / block_size(profile, metric->id, sample);
+    if (metric->unit == UNIT_BYTES)
+        return interval;
+    double mean = block_size(profile, metric->id, sample);
+    return interval / sqrt(mean * fmin(mean, SMALL_BLOCK_BYTES));
 }
 
 /* 0 for a figure that has no samples of its own. */
@@ -110,6 +120,18 @@ static double common_factor(const prof_profile *profile, size_t metric)
     return profile->sample_count > STACKS_FOR_A_FACTOR ? fmax((double)factor, 1) : 1;
 }
 
+static double timing_weight(const prof_profile *profile, size_t metric)
+{
+    return fmax((double)profile_sum(profile, metric) / TIMING_SAMPLES, TIMING_LEAST_WEIGHT_NS);
+}
+
+/* Our samples share out time that a clock measured. That does not hold for a part that a filter chose by them. */
+static bool whole_was_measured(const prof_profile *profile, size_t metric)
+{
+    return profile->metrics[metric].id == PROF_METRIC_TIME && profile->heading.cpu_ns && !*profile->heading.focus &&
+           !profile_has_note_on(profile, NOTE_SELECTION);
+}
+
 static double typical_weight(const struct noise *noise, const prof_profile *profile)
 {
     const struct metric *metric = &profile->metrics[noise->metric];
@@ -117,7 +139,7 @@ static double typical_weight(const struct noise *noise, const prof_profile *prof
     if (noise->source == NOISE_NONE)
         return 0;
     if (noise->source == NOISE_TIMING)
-        return fmax(sum / TIMING_SAMPLES, TIMING_LEAST_WEIGHT_NS);
+        return timing_weight(profile, noise->metric);
     if (noise->source == NOISE_UNKNOWN)
         return common_factor(profile, noise->metric);
     if (noise->source == NOISE_HEAP && metric->unit == UNIT_BYTES)
@@ -137,6 +159,7 @@ struct noise noise_of_metric(const prof_profile *profile, size_t metric)
     noise.weight = typical_weight(&noise, profile);
     for (size_t sample = 1; sample < profile->sample_count; sample++)
         noise.variance += noise_variance(&noise, profile, sample);
+    noise.whole_weight = whole_was_measured(profile, metric) ? timing_weight(profile, metric) : 0;
     return noise;
 }
 

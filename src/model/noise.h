@@ -19,6 +19,7 @@ struct noise {
     size_t metric, count_metric;
     double weight; /* of a typical sample; 0 if there is no noise */
     double variance;
+    double whole_weight; /* for the sum of all, if that is known better than its samples tell; or 0 */
 };
 
 struct noise noise_of_metric(const prof_profile *profile, size_t metric);

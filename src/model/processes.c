@@ -49,3 +49,11 @@ void process_append_name(struct buffer *out, const struct profiled_process *proc
     else if (process->pid)
         buffer_printf(out, " (pid %" PRIu32 ")", process->pid);
 }
+
+bool profile_is_of_programs(const prof_profile *profile)
+{
+    for (size_t i = 0; i < profile->process_count; i++)
+        if (profile->processes[i].key || profile->processes[i].pooled)
+            return true;
+    return false;
+}

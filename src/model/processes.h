@@ -11,6 +11,9 @@ static inline uint32_t process_weight(const struct profiled_process *process)
 
 uint64_t profile_process_total(const prof_profile *profile);
 
+/* Whether it is of whole programs, so that its passes are periods or runs, and not those of a scope. */
+bool profile_is_of_programs(const prof_profile *profile);
+
 /* The metric's sum in each process; zeros for NO_METRIC. The caller frees it. NULL if memory runs out. */
 uint64_t *process_costs(const prof_profile *profile, size_t metric);
 

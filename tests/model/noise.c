@@ -53,22 +53,29 @@ static prof_profile *timed_run(double factor, const double periods_ms[2])
     return profile;
 }
 
-/* Function i allocates 16 MiB / i, in blocks of 16 bytes to 256 KiB. */
+static void add_blocks(prof_profile *profile, uint32_t node, double size, double blocks)
+{
+    double chance = -expm1(-size / HEAP_INTERVAL), sampled = 0;
+    for (double at = ceil(log(uniform()) / log1p(-chance)); at <= blocks; sampled++)
+        at += ceil(log(uniform()) / log1p(-chance));
+    profile_add(profile, node, 0, profile_metric(profile, PROF_METRIC_ALLOC_BYTES, false),
+                (uint64_t)(sampled * size / chance));
+    profile_add(profile, node, 0, profile_metric(profile, PROF_METRIC_ALLOC_COUNT, false),
+                (uint64_t)(sampled / chance));
+}
+
+/* Function i allocates 16 MiB / i, in blocks of 16 bytes to 256 KiB. Ten more each double a buffer again and again. */
 static prof_profile *heap_run(double factor)
 {
     prof_profile *profile = profile_create();
     profile->heading.heap_interval = HEAP_INTERVAL;
     for (size_t i = 1; i <= FUNCTIONS; i++) {
-        double size = 16 << i % 15, blocks = floor((i == 1 ? factor : 1) * (16 << 20) / (double)i / size);
-        double chance = -expm1(-size / HEAP_INTERVAL), sampled = 0;
-        for (double at = ceil(log(uniform()) / log1p(-chance)); at <= blocks; sampled++)
-            at += ceil(log(uniform()) / log1p(-chance));
-        uint32_t node = node_of(profile, i);
-        profile_add(profile, node, 0, profile_metric(profile, PROF_METRIC_ALLOC_BYTES, false),
-                    (uint64_t)(sampled * size / chance));
-        profile_add(profile, node, 0, profile_metric(profile, PROF_METRIC_ALLOC_COUNT, false),
-                    (uint64_t)(sampled / chance));
+        double size = 16 << i % 15;
+        add_blocks(profile, node_of(profile, i), size, floor((i == 1 ? factor : 1) * (16 << 20) / (double)i / size));
     }
+    for (size_t i = 1; i <= 10; i++)
+        for (unsigned size = 64; size <= 1 << 20; size *= 2)
+            add_blocks(profile, node_of(profile, FUNCTIONS + i), size, 2);
     return profile;
 }
 
@@ -217,11 +224,31 @@ START_TEST(a_change_of_everything_alike_is_pointed_out)
 }
 END_TEST
 
+START_TEST(the_whole_is_surer_than_its_samples_if_a_clock_measured_it)
+{
+    prof_profile *old = profile_create(), *new = profile_create();
+    add_samples(old, node_of(old, 1), 100, MS);
+    add_samples(new, node_of(new, 1), 130, MS);
+    old->heading.cpu_ns = new->heading.cpu_ns = _i ? 130 * (uint64_t)MS : 0;
+    if (_i == 2) {
+        profile_note_on(old, NOTE_SELECTION, "This is a part.");
+        profile_note_on(new, NOTE_SELECTION, "This is a part.");
+    }
+    struct diff diff;
+    ck_assert_ok(diff_build(old, new, NULL, &diff));
+    ck_assert_str_eq(diff_verdict(&diff), _i == 1 ? "No clear change in any one function" : "No clear change");
+    diff_free(&diff);
+    prof_profile_free(old);
+    prof_profile_free(new);
+}
+END_TEST
+
 void add_noise_tests(Suite *suite)
 {
     TCase *tests = add_case(suite, "noise");
     tcase_add_loop_test(tests, two_runs_of_the_same_work_seldom_differ, 0, ARRAY_LENGTH(kinds));
     tcase_add_loop_test(tests, a_doubling_is_found_and_lies_in_its_interval, 0, ARRAY_LENGTH(kinds));
+    tcase_add_loop_test(tests, the_whole_is_surer_than_its_samples_if_a_clock_measured_it, 0, 3);
     tcase_add_test(tests, z_is_that_of_the_normal_distribution);
     tcase_add_loop_test(tests, counts_have_no_noise_and_traced_time_has_a_little, 0, ARRAY_LENGTH(exact_changes));
     tcase_add_loop_test(tests, different_numbers_of_passes_are_divided_out_or_pointed_out, 0, ARRAY_LENGTH(repeats));

@@ -7,7 +7,7 @@ import { formatChange, formatGrowth, formatValue } from "./units.js";
  * @typedef {object} Comparison
  * @property {boolean} all whether changes that noise can explain are shown too
  * @property {boolean} exact whether both sides were counted, and so have no noise
- * @property {number} clearCount
+ * @property {string} verdict empty if some function changed clearly
  * @property {number} z the standard errors on either side of an interval
  * @property {number[]} passes what the old and the new figures are divided by
  * @property {string[]} warnings
@@ -85,13 +85,11 @@ export function changeColumn(title, figures, unit, whole) {
 /** What to know before reading the figures, as items of a list. */
 export function comparisonNotes() {
   if (!profile.diff) return [];
-  const { all, exact, clearCount, passes, warnings } = profile.diff;
+  const { all, exact, verdict, passes, warnings } = profile.diff;
   const notes = [...warnings];
   if (passes[0] !== passes[1]) notes.unshift("The numbers of passes differ, so every figure is for each pass.");
+  if (!verdict && !all && !exact) notes.push("Changes that noise can explain are left out. prof diff --all has them.");
   const items = notes.map((note) => element("li", {}, [note]));
-  const rest = all ? "" : " Run prof diff with --all to see those that it can.";
-  if (clearCount > 0 && (all || exact)) return items;
-  if (clearCount > 0) return [...items, element("li", {}, [`Only changes that noise can't explain are shown.${rest}`])];
-  const why = exact ? " The figures were counted, and are the same." : " Noise can explain every difference.";
-  return [element("li", {}, [element("strong", {}, ["No clear change."]), why]), ...items];
+  const why = exact ? "The figures were counted, and are the same." : "Noise can explain each function's difference.";
+  return verdict ? [element("li", {}, [element("strong", {}, [`${verdict}.`]), ` ${why}`]), ...items] : items;
 }
