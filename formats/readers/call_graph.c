@@ -61,8 +61,9 @@ bool call_graph_add(struct call_graph *graph, uint32_t arc, size_t column, uint6
 struct vertex_state {
     size_t next, end; /* its arcs that may have cost left, in `order` */
     uint64_t in, out;
-    uint32_t depth;  /* of its innermost place on the stack in hand, or 0 */
-    uint32_t parent; /* the node under which it took its largest piece */
+    uint64_t restored; /* the part of `in` that restore_recursive_calls added */
+    uint32_t depth;    /* of its innermost place on the stack in hand, or 0 */
+    uint32_t parent;   /* the node under which it took its largest piece */
     uint64_t largest;
 };
 
@@ -258,9 +259,12 @@ static void restore_recursive_calls(struct unfolding *flow)
     for (uint32_t i = 0; i < flow->arc_count; i++) {
         if (flow->arcs[i].callee == OWN_COST)
             continue;
-        const struct vertex_state *from = &flow->states[flow->arcs[i].from], *to = &flow->states[flow->arcs[i].callee];
-        if (from->in > from->out && to->out > to->in && to->in > 0)
-            add_flow(flow, i, least(from->in - from->out, to->out - to->in));
+        struct vertex_state *from = &flow->states[flow->arcs[i].from], *to = &flow->states[flow->arcs[i].callee];
+        if (from->in <= from->out || to->out <= to->in || to->in == 0)
+            continue;
+        uint64_t amount = least(from->in - from->out, to->out - to->in);
+        to->restored += amount;
+        add_flow(flow, i, amount);
     }
 }
 
@@ -323,14 +327,16 @@ static double error_of(const struct function_state *function)
     return fabs((double)function->total - (double)function->expected);
 }
 
-/* A graph that marks recursion has every function's true total, so the tree can be checked against it. */
+/* A graph that marks recursion, either way, has every function's true total, so the tree can be checked against it. */
 static void note_errors(struct unfolding *flow)
 {
     bool marks_recursion = false;
     for (size_t i = 0; i < flow->vertex_count; i++) {
         struct function_state *function = &flow->functions[flow->vertices[i].function];
-        marks_recursion |= flow->vertices[i].is_reentry;
-        function->expected = add_capped(function->expected, flow->vertices[i].is_reentry ? 0 : flow->states[i].out);
+        const struct vertex_state *state = &flow->states[i];
+        marks_recursion |= flow->vertices[i].is_reentry || state->restored > 0;
+        if (!flow->vertices[i].is_reentry)
+            function->expected = add_capped(function->expected, state->out - least(state->restored, state->out));
     }
     size_t count = 0, worst = 0;
     for (size_t i = 1; marks_recursion && i < flow->function_count; i++) {

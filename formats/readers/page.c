@@ -31,9 +31,8 @@ static prof_status fail_without_copy(const char *page, size_t size, const char *
                     "made from",
                     name);
     return fail(PROF_ERR_INVALID,
-                "%s is a page without the copy of its profile that prof reads, because it is from an earlier libprof "
-                "or is cut short. "
-                "Give the pprof file that it was made from, or record it again",
+                "%s is a page without the copy of its profile that prof reads, as when it is from an earlier libprof "
+                "or is cut short. Give the pprof file that it was made from, or record it again",
                 name);
 }
 

@@ -47,7 +47,7 @@ START_TEST(callgrind_keeps_every_own_cost_in_every_metric)
 }
 END_TEST
 
-START_TEST(callgrind_keeps_totals_through_recursion)
+START_TEST(callgrind_keeps_totals_or_says_how_far_off_they_are)
 {
     prof_profile *profile = profile_create();
     sample_add(profile, "main;even", PROF_METRIC_TIME, 20);
@@ -55,7 +55,10 @@ START_TEST(callgrind_keeps_totals_through_recursion)
     sample_add(profile, "main;even;odd;even;leaf", PROF_METRIC_TIME, 50);
     prof_profile *copy = read_back(profile, "a.callgrind");
     ck_assert_uint_eq(cost_by_name(copy, PROF_METRIC_TIME, "main").total, 100);
+    ck_assert_uint_eq(cost_by_name(copy, PROF_METRIC_TIME, "even").total, 100);
     ck_assert_uint_eq(cost_by_name(copy, PROF_METRIC_TIME, "leaf").total, 50);
+    ck_assert_contains(copy->notes[0], "The furthest off is odd");
+    ck_assert_contains(copy->notes[0], "80.0% in the file");
     ck_assert_uint_eq(cost_by_name(copy, PROF_METRIC_TIME, "[root]").total, 0);
     ck_assert_uint_eq(profile_metric_index(copy, PROF_METRIC_CALLS), NO_METRIC);
     prof_profile_free(profile);
@@ -96,7 +99,7 @@ void add_read_back_tests(Suite *suite)
 {
     TCase *tests = add_case(suite, "read back");
     tcase_add_loop_test(tests, callgrind_keeps_every_own_cost_in_every_metric, 1, 3);
-    tcase_add_test(tests, callgrind_keeps_totals_through_recursion);
+    tcase_add_test(tests, callgrind_keeps_totals_or_says_how_far_off_they_are);
     tcase_add_test(tests, a_page_keeps_its_timeline);
     tcase_add_test(tests, a_page_says_when_it_could_not_keep_its_timeline);
 }
