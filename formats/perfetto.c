@@ -11,6 +11,7 @@
 #include "formats/pprof/wire.h"
 #include "model/nodes.h"
 #include "model/processes.h"
+#include "model/sites.h"
 #include "model/table.h"
 #include "model/timeline.h"
 
@@ -23,7 +24,7 @@ enum { DEFAULTS_EVENT = 11, DEFAULTS_CLOCK = 58 };
 enum { TRACK_UUID = 1, TRACK_NAME = 2, TRACK_PROCESS = 3, TRACK_THREAD = 4, TRACK_PARENT = 5, TRACK_COUNTER = 8 };
 enum { OWNER_PID = 1, THREAD_TID = 2, THREAD_NAME = 5, PROCESS_COMMAND = 2, PROCESS_NAME = 6,
        COUNTER_UNIT = 3, UNIT_OF_BYTES = 3 };
-enum { EVENT_TYPE = 9, EVENT_NAME = 10, EVENT_TRACK = 11, EVENT_NAME_TEXT = 23, EVENT_COUNTER_VALUE = 30 };
+enum { EVENT_TYPE = 9, EVENT_NAME = 10, EVENT_TRACK = 11, EVENT_OWN_NAME = 23, EVENT_NAME_TEXT = 23, EVENT_COUNTER_VALUE = 30 };
 enum { SLICE_BEGIN = 1, SLICE_END = 2, COUNTER_READING = 4 };
 enum { INTERNED_EVENT_NAME = 2, INTERNED_FUNCTION = 5, INTERNED_FRAME = 6, INTERNED_STACK = 7, INTERNED_BUILD_ID = 16,
        INTERNED_PATH = 17, INTERNED_MAPPING = 19 };
@@ -175,6 +176,22 @@ static uint64_t track_of_thread(struct trace_writer *writer, uint32_t thread)
 /* ---- Slices ---- */
 
 /* `name` is NULL for the event's own. */
+/* "waiting for table_lock, held by grow", as far as those are known. */
+static void append_lock_wait(struct buffer *text, const prof_profile *profile, const struct timeline_event *event)
+{
+    const struct context *context = &profile->contexts[event->context];
+    const char *lock = "a lock";
+    for (uint32_t i = 0; i < context->label_count; i++)
+        lock = strcmp(context->labels[i].key, LOCK_KEY) == 0 ? context->labels[i].value : lock;
+    buffer_printf(text, "waiting for %s", lock);
+    uint32_t holder = (uint32_t)event->detail;
+    while (profile->nodes[holder].parent != ROOT_NODE &&
+           function_is_standard(profile, &profile->functions[node_function(profile, holder)]))
+        holder = profile->nodes[holder].parent;
+    if (holder != ROOT_NODE)
+        buffer_printf(text, ", held by %s", profile->functions[node_function(profile, holder)].name);
+}
+
 static void begin_slice(struct trace_writer *writer, const struct timeline_event *event, const char *name, uint64_t ns)
 {
     const prof_profile *profile = writer->profile;
@@ -183,6 +200,15 @@ static void begin_slice(struct trace_writer *writer, const struct timeline_event
                        : name                         ? 0
                                                       : event->subject,
              id;
+    /* A wait's name goes with the event, since it has two parts. */
+    if (event->kind == TIMELINE_LOCK_WAIT) {
+        buffer_truncate(&writer->text, 0);
+        append_lock_wait(&writer->text, profile, event);
+        wire_put_number(&writer->message, EVENT_TYPE, SLICE_BEGIN);
+        wire_put_bytes(&writer->message, EVENT_OWN_NAME, buffer_text(&writer->text), writer->text.size);
+        end_packet_at(writer, PACKET_EVENT, ns);
+        return;
+    }
     if (intern(writer, (struct interned_key){event->kind, subject}, &id)) {
         buffer_truncate(&writer->text, 0);
         if (!name)
@@ -220,10 +246,9 @@ static size_t put_slices(struct trace_writer *writer, uint64_t track, event_ref 
             continue;
         }
         begin_slice(writer, event,
-                    event->kind == TIMELINE_LOCK_WAIT ? "waiting for a lock"
-                    : gap_is_thinned(event)           ? "older events were thinned"
-                    : event->kind == TIMELINE_GAP     ? "older events were dropped"
-                                                      : NULL,
+                    gap_is_thinned(event)         ? "older events were thinned"
+                    : event->kind == TIMELINE_GAP ? "older events were dropped"
+                                                  : NULL,
                     event->start_ns);
         ends[depth++] = event_end(event);
     }

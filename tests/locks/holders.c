@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "formats/perfetto.h"
 #include "formats/text/text.h"
 #include "model/timeline_work.h"
 #include "runtime/clock.h"
@@ -211,7 +212,12 @@ START_TEST(a_slow_block_names_the_holder)
     struct buffer text = {0};
     ck_assert_int_eq(text_write(profile, &text), PROF_OK);
     const char *held = strstr(buffer_text(&text), "waits, held by ");
-    ck_assert_msg(held && strstr(held, "lets_go\n") < strchr(held, '\n'), "%.1500s", buffer_text(&text));
+    const char *holder = held ? strstr(held, "lets_go\n") : NULL;
+    ck_assert_msg(holder && holder < strchr(held, '\n'), "%.1500s", buffer_text(&text));
+    static const char slice[] = "waiting for table_lock, held by lets_go";
+    buffer_truncate(&text, 0);
+    ck_assert_int_eq(perfetto_write(profile, &text), PROF_OK);
+    ck_assert_ptr_nonnull(memmem(text.data, text.size, slice, strlen(slice)));
     buffer_free(&text);
 }
 

@@ -64,7 +64,7 @@ class Times(ProgramCase):
             self.assertAlmostEqual(result["wall_ns"], statistics.median(times), places=2)
         self.assertRegex(self.table,
                          r"wall +95% interval +cpu +allocs +allocated +peak +items +bytes +outliers +benchmark")
-        self.assertRegex(self.table, r"s  +[-+][\d.]+% \.\. \S+ +\d+ us +0 +0 B +[\d.]+ [kM]/s +[\d.]+ [MG]iB/s "
+        self.assertRegex(self.table, r"s  +[-+][\d.]+% \.\. \S+ +\d+ us +0( +0 B){2} +[\d.]+ [kM]/s +[\d.]+ [MG]iB/s "
                                      r"+\d of 6  burn/400\n")
 
     def test_repetitions_are_interleaved(self):
