@@ -29,6 +29,36 @@ START_TEST(a_file_of_version_1_opens_as_it_was_written)
 }
 END_TEST
 
+static uint64_t total_of(const prof_profile *profile, const char *function, prof_metric metric)
+{
+    uint64_t value;
+    ck_assert_int_eq(profile_total(profile, function, metric, &value), PROF_OK);
+    return value;
+}
+
+START_TEST(a_stored_timeline_opens_with_its_probes_peak_and_process)
+{
+    prof_profile *profile = open_stored("libprof-1-timeline.pb.gz");
+    ck_assert_uint_eq(total_of(profile, "price", PROF_METRIC_CALLS), 10);
+    ck_assert_uint_eq(total_of(profile, "price", PROF_METRIC_PEAK_BYTES), 1000000);
+    ck_assert_uint_eq(total_of(profile, "price", PROF_METRIC_TEMPORARY_COUNT), 10);
+    ck_assert_uint_eq(total_of(profile, "restock", PROF_METRIC_LOCK_BLAME) / 1000000, 133);
+    ck_assert_uint_eq(profile->probe_count, 1);
+    ck_assert_str_eq(profile->processes[0].arguments, "./shop --till 3");
+    ck_assert_uint_eq(profile->processes[0].peak_unix_ns, UINT64_C(1798680655408508249));
+    ck_assert_uint_eq(profile->timeline.event_count, 796);
+    unsigned slow = 0, held = 0;
+    for (size_t index = 0; index < profile->timeline.event_count; index++) {
+        const struct timeline_event *event = &profile->timeline.events[index];
+        slow += event->is_slow && event->detail == 7 && event->value / 1000000 == 133;
+        held += event->kind == TIMELINE_LOCK_WAIT && event->detail != 0;
+    }
+    ck_assert_uint_eq(slow, 2);
+    ck_assert_uint_eq(held, 1);
+    prof_profile_free(profile);
+}
+END_TEST
+
 static const struct {
     const char *file, *default_metric;
     uint64_t sum;
@@ -140,6 +170,7 @@ void add_foreign_tests(Suite *suite)
 {
     TCase *tests = add_case(suite, "foreign");
     tcase_add_test(tests, a_file_of_version_1_opens_as_it_was_written);
+    tcase_add_test(tests, a_stored_timeline_opens_with_its_probes_peak_and_process);
     tcase_add_loop_test(tests, files_of_other_profilers_open, 0, ARRAY_LENGTH(stored));
     tcase_add_test(tests, a_file_that_pprof_merged_has_both_headings);
     tcase_add_test(tests, a_file_that_pprof_filtered_says_so);
