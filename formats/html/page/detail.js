@@ -11,7 +11,7 @@ import { formatShare, formatValue } from "./units.js";
 /** @typedef {import("./costs.js").View} View @typedef {Map<number, import("./costs.js").Tally>} Tallies */
 
 /** Few rows, because every zoom makes them anew. */
-const OPTIONS = { usual: isDiff ? "Change" : "Total", firstRows: 40 };
+const OPTIONS = { usual: isDiff ? "Change" : "Total", firstRows: 30 };
 
 /** @type {Table<number>} */
 const callers = new Table(byId("callers", HTMLTableElement), { key: "callersSort", ...OPTIONS });
