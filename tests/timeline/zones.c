@@ -230,7 +230,6 @@ static void interrupt(int number)
 START_TEST(handlers_that_run_zones_and_jump_out_of_them_do_no_harm)
 {
     start_session(PROF_OPTIONS(TIMELINE(_i), .timeline_memory = 1 << 20, .collect = PROF_COLLECT_LOCKS));
-    run_quick_zones(1);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
     if (!sigsetjmp(escape, 1))
         setitimer(ITIMER_REAL, &(struct itimerval){{0, 300}, {0, 300}}, NULL);

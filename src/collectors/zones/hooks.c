@@ -2,7 +2,6 @@
 
 #include <signal.h>
 
-#include "base/once.h"
 #include "process/counter_events.h"
 #include "process/fence.h"
 #include "process/thread_events.h"
@@ -130,32 +129,27 @@ static void leave_quick_path(void)
     }
 }
 
-/* ---- The slow path ---- */
-
-static void prepare_process(void)
+/* Not left to the first zone, which may be in a signal handler or under the lock of the program's allocator. */
+bool zone_hooks_prepare(void)
 {
     static const struct unload_listener unloads = {leave_quick_path};
     static const struct counter_listener counter = {leave_quick_path};
     static const struct thread_listener nobody; /* so that we hear of a thread's end */
-    unload_events_listen(&unloads);
+    if (has_lanes)
+        return true;
+    thread_part_reserve(&lane_part, on_thread_removed);
+    ticks_prepare();
     counter_events_listen(&counter);
     thread_events_listen(&nobody);
     fence_prepare();
+    has_lanes = unload_events_listen(&unloads) == PROF_OK;
+    return has_lanes;
 }
 
-void zone_hooks_prepare(void)
-{
-    thread_part_reserve(&lane_part, on_thread_removed);
-    has_lanes = true;
-}
+/* ---- The slow path. It takes no lock and does not use the allocator. ---- */
 
 static bool claim_lane(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    profiler_enter();
-    run_once(&once, prepare_process);
-    profiler_leave();
-    thread_events_adopt();
     struct thread *own = thread_own();
     if (!own)
         return false;
@@ -304,11 +298,6 @@ OVERHEAD_CODE __attribute__((aligned(64))) void prof_zone_end_(const char *name,
 
 OVERHEAD_CODE __attribute__((noinline)) static uint64_t begin_slowly(void)
 {
-    if (!ticks_come_from_counter()) {
-        profiler_enter();
-        ticks_prepare();
-        profiler_leave();
-    }
     uint64_t start = ticks_now();
     if (!atomic_load_explicit(&control.is_watching, memory_order_relaxed))
         return start;

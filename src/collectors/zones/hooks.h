@@ -7,8 +7,8 @@
 #pragma once
 #include "collectors/zones/tables.h"
 
-/* Comes before the rest. */
-void zone_hooks_prepare(void);
+/* Comes before the rest. False for lack of memory. */
+bool zone_hooks_prepare(void);
 
 uint64_t zone_hooks_new_generation(void);
 

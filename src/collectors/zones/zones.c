@@ -48,7 +48,8 @@ static bool is_wanted(const struct collector_settings *settings)
 
 static prof_status open_recording(const struct collector_settings *settings, void **opened)
 {
-    zone_hooks_prepare();
+    if (!zone_hooks_prepare())
+        return fail_no_memory();
     struct zones_recording *recording = calloc(1, sizeof *recording);
     struct zone_buffer *buffer = recording ? create_buffer(settings) : NULL;
     if (!buffer) {
