@@ -24,7 +24,10 @@ struct pprof_writer {
     size_t columns[MAX_METRICS]; /* the metrics that are written, in the file's order */
     size_t column_count;
     const char *type_names[MAX_METRICS]; /* by metric; NULL if it is left out */
-    struct buffer *labels;               /* by context, encoded */
+    struct buffer labels;                /* each context's, encoded once */
+    struct label_bytes {
+        size_t start, size;
+    } *labels_of;
     struct buffer sample, numbers;       /* scratch */
     uint64_t checksum;
     bool lost_frames;
@@ -212,10 +215,14 @@ static void put_stack(void *argument, struct sample stack, struct buffer *sample
 {
     struct pprof_writer *writer = argument;
     put_locations(writer, stack.node, sample);
-    struct buffer *labels = &writer->labels[stack.context];
-    if (labels->size == 0)
-        encode_labels(writer, &writer->profile->contexts[stack.context], labels);
-    buffer_append(sample, labels->data, labels->size);
+    struct label_bytes *labels = &writer->labels_of[stack.context];
+    if (labels->size == 0) {
+        labels->start = writer->labels.size;
+        encode_labels(writer, &writer->profile->contexts[stack.context], &writer->labels);
+        labels->size = writer->labels.size - labels->start;
+    }
+    if (labels->size > 0)
+        buffer_append(sample, writer->labels.data + labels->start, labels->size);
 }
 
 /* Left out where the weights are about equal, which is what a reader assumes. */
@@ -316,17 +323,16 @@ prof_status pprof_encode(const prof_profile *profile, struct pprof_options optio
                          size_t *unpacked_size)
 {
     struct pprof_writer writer = {.profile = profile, .options = options};
-    writer.labels = calloc(profile->context_count, sizeof *writer.labels);
-    if (!writer.labels)
+    writer.labels_of = calloc(profile->context_count, sizeof *writer.labels_of);
+    if (!writer.labels_of)
         return fail_no_memory();
     prof_status status = encoder_open(&writer.encoder, profile);
     writer.encoder.keeps_addresses = options.dialect == PPROF_FILE;
     if (status == PROF_OK)
         status = put_profile(&writer);
     encoder_close(&writer.encoder);
-    for (size_t i = 0; i < profile->context_count; i++)
-        buffer_free(&writer.labels[i]);
-    free(writer.labels);
+    buffer_free(&writer.labels);
+    free(writer.labels_of);
     buffer_free(&writer.sample);
     buffer_free(&writer.numbers);
 

@@ -9,13 +9,13 @@
 #define FEW_STACKS 100
 #define MANY_STACKS 5000
 
-/* About twice what each takes for the larger profile. */
+/* About twice what each takes for the larger profile. A page holds a pprof file too. */
 static const struct writer_budget {
     const char *format;
     uint64_t blocks, kibibytes;
 } budgets[FORMAT_COUNT] = {
     {"text", 1000, 20000}, {"callgrind", 180, 1300}, {"pstats", 120, 1600},  {"folded", 80, 5000},
-    {"pprof", 470, 2200},  {"html", 120, 2300},      {"perfetto", 120, 200},
+    {"pprof", 200, 2200},  {"html", 360, 7700},      {"perfetto", 120, 200},
 };
 
 static const struct writer_budget *budget_of(const struct format *format)
