@@ -247,7 +247,7 @@ PROF_INLINE_ uint64_t prof_bench_open_(prof_bench_stats *stats, size_t size, PRO
 {
     const double none = __builtin_nan("");
     const prof_bench_stats unmeasured = {size, none, none, none, none, none, none, 0, 0, 0, PROF_ERR_UNAVAILABLE, false,
-                                         false};
+                                         false, none};
     *stats = unmeasured;
     return 0;
 }
