@@ -27,8 +27,8 @@ struct pprof_writer {
     struct buffer labels;                /* each context's, encoded once */
     struct label_bytes {
         size_t start, size;
-    } *labels_of;
-    struct buffer sample, numbers;       /* scratch */
+    } * labels_of;
+    struct buffer sample, numbers; /* scratch */
     uint64_t checksum;
     bool lost_frames;
     struct buffer out;

@@ -36,6 +36,9 @@
 /* A process that has run this long is no brief one, and may as well have its threads. */
 #define DEFER_FOR_NS (20 * NS_PER_MS)
 
+#define STACK_SIZE ((size_t)1792 << 10)      /* enough that on_large_stack need not switch */
+#define RELAY_STACK_SIZE ((size_t)512 << 10) /* it only calls the logger, and writes */
+
 struct background {
     struct background *next;
     char name[THREAD_NAME_SIZE];
@@ -246,7 +249,7 @@ static int create(struct background *thread)
 {
     module_edit_end_batch();
     pid_t tid = 0;
-    int error = libc_threads_create(run, thread, &tid);
+    int error = libc_threads_create(run, thread, thread == &list.relay ? RELAY_STACK_SIZE : STACK_SIZE, &tid);
     thread->tid = tid;
     if (error)
         return error;

@@ -40,12 +40,12 @@ static int create_detached(pthread_t *handle, void *(*function)(void *), void *a
     return error;
 }
 
-int libc_threads_create(void *(*function)(void *), void *argument, pid_t *tid)
+int libc_threads_create(void *(*function)(void *), void *argument, size_t stack_size, pid_t *tid)
 {
     pthread_t handle;
     sigset_t all;
     sigfillset(&all);
-    struct thread_stack *stack = thread_stack_create();
+    struct thread_stack *stack = thread_stack_create(stack_size);
     int error = stack ? create_detached(&handle, function, argument, &all, stack) : EAGAIN;
     if (error)
         return error;

@@ -7,7 +7,7 @@
 void libc_threads_prepare(void);
 
 /* A detached thread that blocks every signal. It must not end before this returns. Returns 0 or an errno value. */
-int libc_threads_create(void *(*function)(void *), void *argument, pid_t *tid);
+int libc_threads_create(void *(*function)(void *), void *argument, size_t stack_size, pid_t *tid);
 
 /* A thread that has returned still counts as one of the process's until the kernel is through with it. Accepts 0. */
 void libc_threads_await_exit(pid_t tid);

@@ -9,9 +9,7 @@
 #include "base/loader.h"
 #include "runtime/pages.h"
 
-/* Enough that on_large_stack need not switch. The others are multiples of any page size. */
-#define STACK_SIZE ((size_t)1792 << 10)
-#define GUARD_SIZE ((size_t)64 << 10)
+#define GUARD_SIZE ((size_t)64 << 10) /* a multiple of any page size */
 
 /* Each record lies above its stack, in the same mapping. */
 static struct thread_stack *stacks;
@@ -36,9 +34,9 @@ void thread_stacks_prepare(void)
     loader_for_each(add_tls_size, &tls_size);
 }
 
-struct thread_stack *thread_stack_create(void)
+struct thread_stack *thread_stack_create(size_t room)
 {
-    size_t size = STACK_SIZE + (tls_size / GUARD_SIZE + 1) * GUARD_SIZE;
+    size_t size = room + (tls_size / GUARD_SIZE + 1) * GUARD_SIZE;
     thread_stacks_reclaim();
     char *mapping = pages_map(mapped_size(size));
     if (!mapping)

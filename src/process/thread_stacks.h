@@ -15,8 +15,8 @@ struct thread_stack {
 /* Once, before the rest. */
 void thread_stacks_prepare(void);
 
-/* NULL if memory has run out. */
-struct thread_stack *thread_stack_create(void);
+/* `room` is a multiple of 64 KiB. NULL if memory has run out. */
+struct thread_stack *thread_stack_create(size_t room);
 
 /* Unmaps those whose threads are gone. */
 void thread_stacks_reclaim(void);
