@@ -73,8 +73,8 @@ class Command(Stripped):
         self.run_program(PROF, "merge", "stripped.pb.gz", "stripped.pb.gz", "-o", "sum.pb.gz")
         self.run_program(PROF, "merge", "sum.pb.gz", "--symbols", "away/deep/any name", "-o", "named.pb.gz")
         self.assertIn("main;hidden_part;inlined_part 20", self.stacks("named.pb.gz"))
-        for command in [["report", "--focus", "hidden_part"], ["diff", "--callers", "hidden_part", "-m", "calls", "sum.pb.gz"]]:
-            output = self.run_program(PROF, *command, "stripped.pb.gz", "--symbols", "away").stdout
+        for command in [["report", "--focus"], ["diff", "-m", "calls", "sum.pb.gz", "--callers"]]:
+            output = self.run_program(PROF, *command, "hidden_part", "stripped.pb.gz", "--symbols", "away").stdout
             self.assertIn("hidden_part", output)
             self.assertNotIn("is stripped", output)
 
