@@ -26,3 +26,13 @@ void fence_all_threads(void)
     if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
         nap_ns(NAP_NS);
 }
+
+bool fence_await(const atomic_uint *busy, const _Atomic pid_t *tid, uint64_t deadline_ns)
+{
+    while (*busy && *tid && clock_ns(thread_cpu_clock(*tid, CPU_CLOCK_EXACT)) != 0) {
+        if (clock_ns(CLOCK_MONOTONIC) > deadline_ns)
+            return false;
+        nap_ns(50 * NS_PER_US);
+    }
+    return true;
+}

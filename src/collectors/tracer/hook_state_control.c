@@ -10,8 +10,6 @@
 #include "runtime/clock.h"
 #include "runtime/waits.h"
 
-#define NAP_NS (50 * NS_PER_US)
-
 static void reset_states(struct thread *thread)
 {
     struct hook_state *state = thread_part_of(thread, &hook_states_part);
@@ -61,16 +59,6 @@ static const struct hook_state *hook_state_of_another(struct thread *thread)
     return state != own_state && state->tid == thread->tid ? state : NULL;
 }
 
-static bool wait_for(const struct hook_state *state, uint64_t deadline)
-{
-    while (state->busy && state->tid && clock_ns(thread_cpu_clock(state->tid, CPU_CLOCK_EXACT)) != 0) {
-        if (clock_ns(CLOCK_MONOTONIC) > deadline)
-            return false;
-        nap_ns(NAP_NS);
-    }
-    return true;
-}
-
 bool hook_states_drain(void)
 {
     /* Claiming a state is a fence of its own, so threads that have none yet need no other. */
@@ -84,7 +72,7 @@ bool hook_states_drain(void)
     /* An inner state is busy only while the one around it is. */
     FOR_EACH_THREAD(thread) {
         const struct hook_state *state = hook_state_of_another(thread);
-        if (state && !wait_for(state, deadline))
+        if (state && !fence_await(&state->busy, &state->tid, deadline))
             return false;
     }
     return true;

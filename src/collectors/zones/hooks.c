@@ -1,6 +1,6 @@
 #include "collectors/zones/hooks.h"
 
-#include <signal.h>
+#include <errno.h>
 
 #include "process/counter_events.h"
 #include "process/fence.h"
@@ -8,6 +8,7 @@
 #include "process/unload_events.h"
 #include "runtime/sandbox.h"
 #include "runtime/waits.h"
+#include "unwind/unwind.h"
 
 #define NO_GENERATION UINT64_MAX
 
@@ -19,7 +20,7 @@
 
 /* A thread's part of its entry in the registry. */
 struct lane {
-    _Atomic uintptr_t busy; /* the stack pointer of the hook that is using a buffer, or 0 */
+    atomic_uint busy; /* a hook is using a buffer */
     _Atomic uint64_t quick_generation;
     struct zone_table *table; /* may dangle unless `generation` is the current one */
     uint64_t generation;
@@ -63,16 +64,6 @@ void zone_hooks_watch(bool is_watching)
     FOR_EACH_THREAD_ENTRY(entry_) \
         for (struct lane * (name) = has_lanes ? thread_part_of(entry_, &lane_part) : NULL; (name); (name) = NULL)
 
-static bool wait_for(const struct lane *lane, uint64_t deadline_ns)
-{
-    while (lane->busy && lane->tid && clock_ns(thread_cpu_clock(lane->tid, CPU_CLOCK_EXACT)) != 0) {
-        if (clock_ns(CLOCK_MONOTONIC) > deadline_ns)
-            return false;
-        nap_ns(50 * NS_PER_US);
-    }
-    return true;
-}
-
 bool zone_hooks_drain(void)
 {
     /* Claiming a lane is a fence of its own, so threads that have none yet need no other. */
@@ -88,7 +79,7 @@ bool zone_hooks_drain(void)
     uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + WAIT_STUCK_NS;
     FOR_EACH_LANE(lane)
     {
-        if (lane != own_lane && !wait_for(lane, deadline_ns))
+        if (lane != own_lane && !fence_await(&lane->busy, &lane->tid, deadline_ns))
             return false;
     }
     return true;
@@ -139,6 +130,7 @@ bool zone_hooks_prepare(void)
         return true;
     thread_part_reserve(&lane_part, on_thread_removed);
     ticks_prepare();
+    unwind_prepare();
     counter_events_listen(&counter);
     thread_events_listen(&nobody);
     fence_prepare();
@@ -224,16 +216,20 @@ static void record(struct zone_buffer *buffer, struct zone_table *table, const c
     ring_put(&timeline->ring, &table->writer, event);
 }
 
-/* Otherwise a lane is busy because a signal handler has jumped out of a hook. */
-static bool has_interrupted_hook(const struct lane *lane, uintptr_t stack_pointer)
+static bool look_for_signal(const struct unwound_frame *frame, void *is_found)
 {
-    stack_t stack;
-    return lane->busy &&
-           (stack_pointer < lane->busy || (sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_ONSTACK));
+    *(bool *)is_found = frame->signal;
+    return !frame->signal;
 }
 
-OVERHEAD_CODE __attribute__((noinline)) static void end_slowly(const char *name, uint64_t start,
-                                                               uintptr_t stack_pointer)
+/* Outside a signal handler, a lane is busy only because a handler has jumped out of a hook. */
+static bool has_interrupted_hook(const struct lane *lane)
+{
+    bool is_in_handler = false;
+    return lane->busy && (!unwind_each(look_for_signal, &is_in_handler) || is_in_handler);
+}
+
+OVERHEAD_CODE __attribute__((noinline)) static void end_slowly(const char *name, uint64_t start)
 {
     if (!control.generation || is_sandboxed())
         return;
@@ -241,9 +237,9 @@ OVERHEAD_CODE __attribute__((noinline)) static void end_slowly(const char *name,
     int saved_errno = errno;
     if (own_lane != &no_lane || claim_lane()) {
         struct lane *lane = own_lane;
-        bool is_nested = has_interrupted_hook(lane, stack_pointer);
+        bool is_nested = has_interrupted_hook(lane);
         if (!is_nested)
-            atomic_store_explicit(&lane->busy, stack_pointer, memory_order_relaxed);
+            atomic_store_explicit(&lane->busy, 1, memory_order_relaxed);
         atomic_signal_fence(memory_order_seq_cst);
         struct zone_buffer *buffer = control.buffer;
         if (buffer && is_nested)
@@ -280,11 +276,10 @@ OVERHEAD_CODE __attribute__((aligned(64))) void prof_zone_end_(const char *name,
         start &= ~WATCHED;
         block_ended();
     }
-    const uintptr_t stack_pointer = (uintptr_t)__builtin_dwarf_cfa();
     struct lane *lane = own_lane;
     if (!UNLIKELY(atomic_load_explicit(&lane->busy, memory_order_relaxed))) {
         /* zone_hooks_drain supplies the fence that belongs here. */
-        atomic_store_explicit(&lane->busy, stack_pointer, memory_order_relaxed);
+        atomic_store_explicit(&lane->busy, 1, memory_order_relaxed);
         atomic_signal_fence(memory_order_seq_cst);
         bool is_done = !UNLIKELY(atomic_load_explicit(&lane->quick_generation, memory_order_relaxed) !=
                                  atomic_load_explicit(&control.generation, memory_order_relaxed)) &&
@@ -293,7 +288,7 @@ OVERHEAD_CODE __attribute__((aligned(64))) void prof_zone_end_(const char *name,
         if (!UNLIKELY(!is_done))
             return;
     }
-    end_slowly(name, start, stack_pointer);
+    end_slowly(name, start);
 }
 
 OVERHEAD_CODE __attribute__((noinline)) static uint64_t begin_slowly(void)
