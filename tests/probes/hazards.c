@@ -12,6 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <ucontext.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -112,6 +113,38 @@ START_TEST(every_register_survives)
     stop_probes();
     ck_assert(changed == 0 && error == EDOM);
     ck_assert_uint_eq(calls_of("leaf_of_entry"), CALLS);
+}
+END_TEST
+
+#ifdef __x86_64__
+#define MOST_STACK_BYTES 1024
+#else
+#define MOST_STACK_BYTES (1024 + 34 * 64) /* with SVE's registers of 512 bits */
+#endif
+
+static void call_on_coroutine(void)
+{
+    for (int round = 0; round < CALLS; round++)
+        entry_pushes(5);
+}
+
+START_TEST(a_probe_takes_little_of_the_programs_stack)
+{
+    static char stack[64 << 10];
+    static ucontext_t home, coroutine;
+    memset(stack, 'x', sizeof stack);
+    getcontext(&coroutine);
+    coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    coroutine.uc_link = &home;
+    makecontext(&coroutine, call_on_coroutine, 0);
+    start_session(PROF_OPTIONS(.probe = "entry_pushes", .latency = _i ? PROF_ON : PROF_OFF, .slow = _i == 2 ? 1 : 0));
+    swapcontext(&home, &coroutine);
+    stop_probes();
+    size_t untouched = 0;
+    while (stack[untouched] == 'x')
+        untouched++;
+    ck_assert_uint_le(sizeof stack - untouched, MOST_STACK_BYTES);
+    ck_assert_uint_eq(calls_of("entry_pushes"), CALLS);
 }
 END_TEST
 
@@ -379,6 +412,7 @@ void add_hazard_tests(TCase *tests)
     tcase_add_loop_test(tests, another_function_may_jump_into_the_first_bytes, 0, 2);
     tcase_add_loop_test(tests, aliases_and_parts_count_once, 0, 2);
     tcase_add_loop_test(tests, every_register_survives, 0, 3);
+    tcase_add_loop_test(tests, a_probe_takes_little_of_the_programs_stack, 0, 3);
     tcase_add_test(tests, probes_come_and_go_while_threads_run);
     tcase_add_loop_test(tests, a_thread_may_sleep_or_be_in_a_handler_inside_the_replaced_bytes, 0, 2);
     tcase_add_loop_test(tests, calls_in_signal_handlers_are_exact, 0, 2);

@@ -7,7 +7,9 @@
 #include <signal.h>
 
 #include "collectors/probes/routines.h"
+#include "collectors/probes/spare_stacks.h"
 #include "process/signal_set.h"
+#include "runtime/call_on_stack.h"
 #include "runtime/return_stubs.h"
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), false)
@@ -18,6 +20,8 @@
 #define LONGEST_TAIL 8 /* the place of a frame has three bits to spare */
 #define PLACES_TRIED 24
 #define PLACE_STRIDE 4099
+#define STACK_NAP_NS 50000
+#define MOST_STACK_NAPS 4000
 
 struct probe_control probe_control;
 struct segmented_array sites = SEGMENTED_ARRAY_OF(struct site);
@@ -25,6 +29,7 @@ struct segmented_array sites = SEGMENTED_ARRAY_OF(struct site);
 struct rare_work {
     void (*function)(void *argument);
     void *argument;
+    struct spare_stack *stack;
 };
 
 INLINE signal_bits change_mask(int how, signal_bits signals)
@@ -34,21 +39,67 @@ INLINE signal_bits change_mask(int how, signal_bits signals)
     return former;
 }
 
-/* Signals wait meanwhile, or their handlers' calls would be taken for the profiler's own. Those of faults can't. */
-COLD void run_unseen(void *argument)
+/* Whoever has the last one is about to add another, so a wait is short. NULL if it is not. */
+INLINE struct spare_stack *take_spare_stack(void)
+{
+    static const struct timespec nap = {.tv_nsec = STACK_NAP_NS};
+    for (unsigned naps = 0; naps < MOST_STACK_NAPS; naps++) {
+        for (struct spare_stack *stack = spare_stacks; stack; stack = stack->next)
+            if (!RELAXED(stack->is_taken) && !atomic_exchange(&stack->is_taken, true))
+                return stack;
+        system_call_directly(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, (long)&nap, 0);
+    }
+    return NULL;
+}
+
+COLD void do_work(void *argument)
 {
     const struct rare_work *work = argument;
+    if (work->stack)
+        spare_stack_provide(&work->stack->next);
+    work->function(work->argument);
+}
+
+COLD void save_vectors_and_work(void *work)
+{
+    if (SYSTEM_CALLS_KEEP_VECTORS)
+        call_saving_vectors(do_work, work);
+    else
+        do_work(work);
+}
+
+/*
+ * Signals wait meanwhile, or their handlers would run on our stack, and their calls be taken for the profiler's own.
+ * Those of faults can't.
+ */
+COLD void run_unseen(void *argument)
+{
+    struct rare_work *work = argument;
     signal_bits faults = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGSYS) | signal_bit(SIGTRAP);
     signal_bits former = change_mask(SIG_BLOCK, ~faults);
     profiler_enter();
-    work->function(work->argument);
+    if ((work->stack = take_spare_stack())) {
+        call_on_stack(save_vectors_and_work, work, work->stack);
+        atomic_store_explicit(&work->stack->is_taken, false, memory_order_release);
+    } else {
+        save_vectors_and_work(work);
+    }
     profiler_leave();
     change_mask(SIG_SETMASK, former);
 }
 
+/* For a function of this file that makes system calls. */
+INLINE void call_for_kernel(void (*function)(void *argument), void *argument)
+{
+    if (SYSTEM_CALLS_KEEP_VECTORS)
+        function(argument);
+    else
+        call_saving_vectors(function, argument);
+}
+
 COLD void leave_common_path(void (*function)(void *argument), void *argument)
 {
-    call_saving_vectors(run_unseen, &(struct rare_work){function, argument});
+    call_for_kernel(run_unseen, &(struct rare_work){function, argument, NULL});
 }
 
 INLINE bool is_chosen(uintptr_t thread)
@@ -74,7 +125,7 @@ COLD void read_clock(void *time)
 COLD uint64_t read_ticks_slowly(void)
 {
     struct timespec time = {0};
-    call_saving_vectors(read_clock, &time);
+    call_for_kernel(read_clock, &time);
     return ticks_of_ns(timespec_ns(time)) + tick_source.offset;
 }
 

@@ -1,5 +1,5 @@
 prof_sources += files('code_space.c', 'harvest.c', 'modules.c', 'probes.c', 'report.c', 'site.c')
-hot_path_sources += files('edges.c', 'routines_' + host_machine.cpu_family() + '.c')
+hot_path_sources += files('edges.c', 'routines_' + host_machine.cpu_family() + '.c', 'spare_stacks.c')
 
 # Only Zydis's header is used here. The library is loaded when a probe is asked for.
 has_probes = (host_machine.cpu_family() == 'aarch64' or

@@ -10,6 +10,7 @@
 #include "collectors/probes/plan.h"
 #include "collectors/probes/recording.h"
 #include "collectors/probes/routines.h"
+#include "collectors/probes/spare_stacks.h"
 #include "collectors/table.h"
 #include "process/fence.h"
 #include "process/large_stack.h"
@@ -147,6 +148,8 @@ static prof_status prepare(struct probe_recording *recording)
 {
     static const struct thread_listener listener; /* so that we hear of threads' ends */
     const struct collector_settings *settings = recording->settings;
+    if (!spare_stack_provide(&spare_stacks))
+        return fail_no_memory();
     thread_events_listen(&listener);
     harvest_prepare();
     routines_prepare();
@@ -163,14 +166,15 @@ static prof_status prepare(struct probe_recording *recording)
     return recording->set.failed ? fail_no_memory() : PROF_OK;
 }
 
-static void reset_lock(void)
+static void reset_locks(void)
 {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    spare_stacks_after_fork();
 }
 
 static prof_status open_recording(const struct collector_settings *settings, void **opened)
 {
-    static const struct fork_handlers handlers = {.in_child = reset_lock};
+    static const struct fork_handlers handlers = {.in_child = reset_locks};
     prof_status status = fork_listen(&handlers) ? plan_prepare() : fail_no_memory();
     if (status != PROF_OK)
         return status;

@@ -26,7 +26,14 @@ const char *routines_why_untimed(void);
 /* For code that may use the vector registers, as any of libc's does. */
 void call_saving_vectors(void (*function)(void *argument), void *argument);
 
-/* Without libc, which may have probes. On aarch64 the kernel clears part of the vector registers. */
+/* On aarch64 the kernel clears part of them. */
+#ifdef __x86_64__
+#define SYSTEM_CALLS_KEEP_VECTORS true
+#else
+#define SYSTEM_CALLS_KEEP_VECTORS false
+#endif
+
+/* Without libc, which may have probes. */
 long system_call_directly(long number, long first, long second, long third, long fourth);
 
 #pragma GCC visibility pop
