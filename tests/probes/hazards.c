@@ -16,6 +16,7 @@
 #include <unistd.h>
 #include <unwind.h>
 
+#include "interpose/interpose.h"
 #include "runtime/return_stubs.h"
 #include "runtime/trampolines.h"
 #include "tests/probes/entries.h"
@@ -406,6 +407,32 @@ START_TEST(an_open_call_returns_after_a_stop_a_fork_or_a_dlclose)
 }
 END_TEST
 
+KEPT static long pauses(void)
+{
+    prof_pause();
+    return 5;
+}
+
+/* The later session has a probe of its own on dlopen. */
+START_TEST(the_guard_of_dlopen_stays_only_for_an_open_call)
+{
+    const void *code = find_definition("dlopen").address;
+    uint8_t before[ENTRY_BYTES];
+    memcpy(before, code, sizeof before);
+    start_probes("entry_pushes,pauses", true);
+    ck_assert(caller(entry_pushes, 5, CALLS));
+    ck_assert_mem_ne(before, code, sizeof before);
+    ck_assert(!_i || pauses() == 5);
+    stop_probes();
+    ck_assert_int_eq(memcmp(before, code, sizeof before) != 0, _i);
+    for (int is_timed = 0; is_timed < 2; is_timed++) {
+        start_probes("libc.so:dlopen", is_timed);
+        stop_probes();
+        ck_assert_int_eq(memcmp(before, code, sizeof before) != 0, _i);
+    }
+}
+END_TEST
+
 void add_hazard_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_hard_entry_is_counted_right_or_refused_with_the_reason, 0, 2);
@@ -422,5 +449,6 @@ void add_hazard_tests(TCase *tests)
     tcase_add_loop_test(tests, the_stack_is_whole_at_every_instruction_of_a_probe, 0, 2);
 #endif
     tcase_add_test(tests, code_that_cannot_be_made_writable_is_refused);
+    tcase_add_loop_test(tests, the_guard_of_dlopen_stays_only_for_an_open_call, 0, 2);
     tcase_add_test(tests, an_open_call_returns_after_a_stop_a_fork_or_a_dlclose);
 }

@@ -148,7 +148,7 @@ static bool prepare_timing(struct call_table *table, struct edge *edge)
         if (!owner || !(edge->durations = owner->durations))
             return false;
     }
-    edge->return_stub = stub;
+    __atomic_store_n(&edge->return_stub, stub, __ATOMIC_RELAXED);
     return true;
 }
 

@@ -11,6 +11,7 @@
 /* Guarded by the registry's lock. */
 static struct call_totals *current_totals;
 static uintptr_t current_thread;
+static uint64_t unreturned; /* calls since harvest_begin that may have got a return stub, less those that were timed */
 
 static void add_calls(struct call_totals *totals, struct call_key key, uint64_t calls)
 {
@@ -96,6 +97,8 @@ static void harvest_calls(struct call_totals *totals, struct thread *thread, str
 {
     uint64_t calls = __atomic_load_n(&edge->calls, __ATOMIC_RELAXED) - edge->harvested;
     edge->harvested += calls;
+    if (totals && __atomic_load_n(&edge->return_stub, __ATOMIC_RELAXED) > STUB_NONE)
+        unreturned += calls;
     const struct site *site = calls && totals ? site_of((site_word)edge->key) : NULL;
     if (!site || !site->is_counted)
         return;
@@ -113,6 +116,8 @@ static void harvest_durations(struct call_totals *totals, const struct site *sit
     uint64_t count = __atomic_load_n(&durations->count, __ATOMIC_ACQUIRE);
     if (count == durations->harvested_count)
         return;
+    if (totals)
+        unreturned -= count - durations->harvested_count;
     durations->harvested_count = count;
     struct histogram fresh = {.max = __atomic_exchange_n(&durations->ticks.max, 0, __ATOMIC_RELAXED)};
     for (unsigned bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
@@ -181,7 +186,13 @@ void harvest_begin(struct call_totals *totals, uintptr_t thread)
     }
     current_totals = totals;
     current_thread = thread;
+    unreturned = 0;
     thread_registry_unlock();
+}
+
+bool harvest_saw_every_return(void)
+{
+    return unreturned == 0;
 }
 
 void harvest_restart_numbering(void)

@@ -38,6 +38,10 @@ void harvest_restart_numbering(void);
 /* Brings the totals up to date, and leaves them alone from then on. `next` takes their place, and may be NULL. */
 void harvest_switch(struct call_totals *next);
 
+/* After harvest_switch(NULL): whether every call that got a return stub since harvest_begin has come back through it.
+ */
+bool harvest_saw_every_return(void);
+
 /* Adds `totals` to those that take the harvest now, and empties it. */
 void harvest_take_back(struct call_totals *totals);
 

@@ -215,6 +215,8 @@ static void switch_module(struct probed_module *module, struct module_edit *edit
     for (struct probe *probe = module->probes; probe < module->probes + module->targets->count; probe++) {
         if (probe->site && on && module->role == ROLE_COUNT)
             probe->site->is_counted = true;
+        if (probe->site && on && module->role == ROLE_RESTORE_RETURN_ADDRESS)
+            probe->site->is_kept = true;
         const char *failure = probe->site ? site_switch(edit, probe->site, on) : NULL;
         if (failure && on)
             probe->refusal = failure;
@@ -241,6 +243,14 @@ static int switch_in_module(struct dl_phdr_info *info, size_t size, void *argume
 void probe_set_switch(struct probe_set *set, bool on)
 {
     loader_for_each(switch_in_module, &(struct switching){set, on});
+}
+
+void probe_set_remove_guards(struct probe_set *set)
+{
+    for (struct probed_module *module = set->modules; module; module = module->next)
+        if (module->role == ROLE_RESTORE_RETURN_ADDRESS && module->probes[0].site)
+            module->probes[0].site->is_kept = false;
+    probe_set_switch(set, false);
 }
 
 void probe_set_remove_after_fork(struct probe_set *set)

@@ -46,6 +46,10 @@ void probe_set_update(struct probe_set *set);
 /* Puts them in or takes them out, in the modules that are still there. */
 void probe_set_switch(struct probe_set *set, bool on);
 
+/* Only this takes out the guards, which are those with ROLE_RESTORE_RETURN_ADDRESS. Call it after the others are out.
+ */
+void probe_set_remove_guards(struct probe_set *set);
+
 /* Takes them out in a forked child, which has no other thread. */
 void probe_set_remove_after_fork(struct probe_set *set);
 

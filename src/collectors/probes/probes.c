@@ -25,6 +25,7 @@
 /* A thread inside dlopen takes this too. It comes before the registry's lock, and the symbols'. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct probe_recording *resumed;
+static bool may_have_open_calls; /* of a pass that has ended; nothing tells when the last of those is gone */
 
 static bool is_wanted(const struct collector_settings *settings)
 {
@@ -80,6 +81,14 @@ static bool guard_loader_calls(struct probe_set *set)
         if (probe_set_add_hook(set, names[index], ROLE_RESTORE_RETURN_ADDRESS))
             return false;
     return true;
+}
+
+/* A timed call that is still open has its return stub, and may yet jump to one of those. */
+static void end_guarding(struct probe_recording *recording)
+{
+    may_have_open_calls |= recording->is_timed && !harvest_saw_every_return();
+    if (recording->set.is_timed && !may_have_open_calls)
+        probe_set_remove_guards(&recording->set);
 }
 
 static prof_status prepare_timing(struct probe_recording *recording)
@@ -240,6 +249,7 @@ static void pause_recording(void *argument)
     probe_control.timed_thread = probe_control.counted_thread = 0;
     leave_timeline();
     harvest_switch(NULL);
+    end_guarding(recording);
     gather_leftovers(recording, &recording->totals);
     stop_counting(recording);
     pthread_mutex_unlock(&lock);
@@ -281,6 +291,7 @@ static void abandon_recording(void *argument)
     probe_control.timeline = NULL;
     harvest_after_fork();
     if (resumed == recording) {
+        may_have_open_calls |= recording->is_timed;
         probe_set_remove_after_fork(&recording->set);
         stop_counting(recording);
     } else {

@@ -107,6 +107,8 @@ static size_t changed_size(const struct site *site)
 
 const char *site_switch(struct module_edit *edit, const struct site *site, bool on)
 {
+    if (!on && site->is_kept)
+        return NULL;
     const uint8_t *from = on ? site->without_probe : site->with_probe;
     const uint8_t *to = on ? site->with_probe : site->without_probe;
     const char *conflict = on ? conflict_at(site->function) : NULL;

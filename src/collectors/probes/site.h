@@ -33,6 +33,8 @@ struct site {
     atomic_bool has_whole;            /* it is a part, and the function that it was split off has a probe too */
     uint64_t family;
 
+    bool is_kept; /* its probe is not taken out, since return stubs may be on a stack */
+
     _Atomic uint64_t calls_without_edge;
 };
 
