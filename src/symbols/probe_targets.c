@@ -127,11 +127,24 @@ static bool needs_return_address(const char *symbol)
 }
 
 /* A coroutine's body is the rest of a call. The others are jumped to, or follow no calling convention. */
-static bool is_called_as_function(const char *symbol)
+static bool is_no_ordinary_function(const char *symbol)
 {
     static const char *const patterns[] = {"_start",      "OUTLINED_FUNCTION_*", "__x86*_thunk*",
                                            "__aarch64_*", "return_stubs",        "_dl_*"};
-    return !symbol_is_outlined(symbol) && !matches_any(symbol, patterns, ARRAY_LENGTH(patterns));
+    return symbol_is_outlined(symbol) || matches_any(symbol, patterns, ARRAY_LENGTH(patterns));
+}
+
+/* What one name says of the code is true under all of them. */
+static bool holds_for_an_alias(const struct symbol_table *table, const struct range *function,
+                               bool (*holds)(const char *symbol))
+{
+    const struct range *alias = function, *end = table->sized.ranges + table->sized.count;
+    while (alias > table->sized.ranges && alias[-1].start == function->start)
+        alias--;
+    for (; alias < end && alias->start == function->start; alias++)
+        if (holds(symbol_table_name(table, alias->value)))
+            return true;
+    return false;
 }
 
 static size_t room_of(const struct range_map *functions, const struct range *function)
@@ -156,7 +169,7 @@ static struct probe_target describe(const struct symbol_table *table, const stru
         .kind = strstr(symbol, ".cold")    ? TARGET_COLD
                 : strstr(symbol, ".part.") ? TARGET_PART
                                            : TARGET_FUNCTION,
-        .needs_return_address = needs_return_address(symbol),
+        .needs_return_address = holds_for_an_alias(table, function, needs_return_address),
         .refusal = is_indirect ? "the loader chooses among several versions of it" : NULL,
         .family = hash_bytes(0, stem.text, stem.length) & ~HAS_PARTS,
     };
@@ -191,7 +204,7 @@ static bool add_matches(struct query *query, struct probe_targets *targets)
         const char *symbol = symbol_table_name(table, function->value);
         unsigned type = ELF64_ST_TYPE(table->symbols[function->value].st_info);
         if ((type != STT_FUNC && type != STT_GNU_IFUNC) || !symbol_matches(query, symbol) ||
-            !is_called_as_function(symbol) || !is_at_place(query, function->start))
+            holds_for_an_alias(table, function, is_no_ordinary_function) || !is_at_place(query, function->start))
             continue;
         if (!ARRAY_RESERVE(targets->items, targets->capacity, targets->count + 1))
             return false;
@@ -266,7 +279,6 @@ static void keep_each_once(struct probe_targets *targets)
             items[kept++] = items[index];
             continue;
         }
-        last->needs_return_address |= items[index].needs_return_address;
         last->family = last->family & HAS_PARTS ? last->family : items[index].family;
     }
     targets->count = kept;

@@ -181,6 +181,32 @@ START_TEST(a_library_that_is_loaded_later_is_probed_before_its_constructors)
 }
 END_TEST
 
+/* The pattern matches aliases of _dl_catch_exception, where glibc's debug file is installed. */
+START_TEST(a_probe_on_the_loaders_hook_hides_no_library)
+{
+    start_probes("plugin_triple,libc.so:*dl_catch*", _i);
+    ck_assert(dlopen(PLUGIN, RTLD_NOW) && dlopen(OTHER_PLUGIN, RTLD_NOW));
+    stop_probes();
+    ck_assert_uint_eq(calls_of(NULL), 2);
+}
+END_TEST
+
+KEPT void plain_name(void);
+KEPT void plain_name(void)
+{
+    counted();
+}
+void _dl_other_name(void) __attribute__((alias("plain_name"))); /* NOLINT: the loader's prefix is the point */
+
+START_TEST(a_function_that_is_left_out_is_left_out_under_every_name)
+{
+    start_probes("plain_name,counted", false);
+    plain_name();
+    stop_probes();
+    ck_assert_uint_eq(calls_of(NULL), 1);
+}
+END_TEST
+
 START_TEST(a_budget_trusts_only_whole_counts)
 {
     void (*volatile whole_copy)(void) = also_inlined, (*volatile unused)(void) = never_called;
@@ -293,6 +319,8 @@ void add_count_tests(TCase *tests)
     tcase_add_test(tests, a_name_that_matches_nothing_is_explained);
     tcase_add_loop_test(tests, the_c_library_can_be_probed, 0, 2);
     tcase_add_loop_test(tests, a_library_that_is_loaded_later_is_probed_before_its_constructors, 0, 2);
+    tcase_add_loop_test(tests, a_probe_on_the_loaders_hook_hides_no_library, 0, 2);
+    tcase_add_test(tests, a_function_that_is_left_out_is_left_out_under_every_name);
     tcase_add_test(tests, a_budget_trusts_only_whole_counts);
     tcase_add_test(tests, a_profile_knows_what_was_counted_when_stored_merged_or_filtered);
     tcase_add_loop_test(tests, what_would_spoil_the_counts_is_refused, 0, 3);

@@ -338,7 +338,8 @@ COLD void enter_slowly(uint64_t key, uintptr_t *return_slot, uintptr_t place, ui
         return;
     bool is_timed = is_chosen(probe_control.timed_thread);
     struct edge *edge = find_edge(key, return_address);
-    if (!edge || (is_timed && edge->return_stub == STUB_UNDECIDED))
+    /* With an edge, the next call would not come here to tell of its library. */
+    if (!site->tells_of_libraries && (!edge || (is_timed && edge->return_stub == STUB_UNDECIDED)))
         edge = prepare_edge(key, return_address, is_timed);
     if (edge)
         count_and_time(edge, return_slot, place);
