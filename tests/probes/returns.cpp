@@ -163,6 +163,18 @@ START_TEST(longjmp_leaves_nothing_behind)
 }
 END_TEST
 
+START_TEST(a_single_call_without_a_duration_is_noted)
+{
+    start_probes("step_jumps", true);
+    for (int round = 1; round < CALLS; round++)
+        step_jumps(-1);
+    if (!setjmp(target))
+        step_jumps(0);
+    stop_probes();
+    assert_written("text", "1 of 1000 probed calls have no duration");
+}
+END_TEST
+
 static void run_coroutine(int which)
 {
     for (;;)
@@ -246,6 +258,7 @@ void add_return_tests(TCase *tests)
     tcase_add_test(tests, an_exception_passes_through);
     tcase_add_test(tests, cancellation_runs_every_destructor);
     tcase_add_test(tests, longjmp_leaves_nothing_behind);
+    tcase_add_test(tests, a_single_call_without_a_duration_is_noted);
     tcase_add_test(tests, coroutines_take_turns_and_change_threads);
     tcase_add_test(tests, a_tail_call_is_part_of_its_caller);
     tcase_add_test(tests, backtrace_finds_every_caller);

@@ -102,7 +102,7 @@ static void note_untimed(const struct probe_recording *recording, uint64_t calls
     else if (recording->troubles & TROUBLE_NO_OPEN_CALL)
         buffer_append_text(&text, "Some probed calls were not timed, because too many frames had one. Probe fewer "
                                   "functions.");
-    else if (recording->is_timed && timed < calls - calls / 100)
+    else if (recording->is_timed && timed < calls)
         buffer_printf(&text,
                       "%" PRIu64 " of %" PRIu64 " probed calls have no duration. A call has none if it is still open, "
                       "is left by an exception or longjmp, follows seven tail calls, or comes from code without unwind "
