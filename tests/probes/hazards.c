@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <ucontext.h>
@@ -181,6 +182,42 @@ START_TEST(probes_come_and_go_while_threads_run)
     for (int index = 0; index < THREADS; index++)
         pthread_join(threads[index], NULL);
     ck_assert(!saw_wrong_result);
+}
+END_TEST
+
+static void *wait_until_let_go(void *unused)
+{
+    while (sem_wait(&may_go_on) != 0)
+        continue;
+    return unused;
+}
+
+static long count_sleeps(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
+/* With a thread that is older than the first session, a fence is a sleep. */
+START_TEST(a_pause_does_not_wait_for_a_thread_without_probed_calls)
+{
+    ck_assert_int_eq(sem_init(&may_go_on, 0, 0), 0);
+    pthread_t idle = start_thread(wait_until_let_go, NULL);
+    start_session(PROF_OPTIONS(.probe = "entry_pushes", .timeline = PROF_ON));
+    int without_sleep = 0;
+    for (int round = 0; round < 50; round++) {
+        entry_pushes(5);
+        long before = count_sleeps();
+        prof_pause();
+        without_sleep += count_sleeps() == before;
+        prof_resume();
+    }
+    stop_probes();
+    sem_post(&may_go_on);
+    pthread_join(idle, NULL);
+    ck_assert_int_gt(without_sleep, 0);
+    ck_assert_uint_eq(timed_calls_of("entry_pushes"), 50);
 }
 END_TEST
 
@@ -441,6 +478,7 @@ void add_hazard_tests(TCase *tests)
     tcase_add_loop_test(tests, every_register_survives, 0, 3);
     tcase_add_loop_test(tests, a_probe_takes_little_of_the_programs_stack, 0, 3);
     tcase_add_test(tests, probes_come_and_go_while_threads_run);
+    tcase_add_test(tests, a_pause_does_not_wait_for_a_thread_without_probed_calls);
     tcase_add_loop_test(tests, a_thread_may_sleep_or_be_in_a_handler_inside_the_replaced_bytes, 0, 2);
     tcase_add_loop_test(tests, calls_in_signal_handlers_are_exact, 0, 2);
     tcase_add_loop_test(tests, the_profilers_own_calls_are_not_counted, 0, 2);

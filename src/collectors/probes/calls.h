@@ -60,6 +60,7 @@ struct call_table {
     size_t mapped_size;
     atomic_bool is_full;
 
+    atomic_bool is_claimed; /* a thread may have it as its own_call_table */
     atomic_bool is_writing; /* to the timeline */
     struct ring_writer writer;
 };

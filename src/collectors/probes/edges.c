@@ -88,6 +88,7 @@ static struct call_table *claim_table(void)
     if (thread) {
         own_call_table = thread_part_of(thread, &call_table_part);
         own_call_table->thread = thread;
+        own_call_table->is_claimed = true;
         if (own_call_table->index)
             own_edge_index = own_call_table->index;
         thread_identity(); /* while it is cheap to read the thread's name */

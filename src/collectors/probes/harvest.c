@@ -162,8 +162,11 @@ static void restart_numbering(struct thread *thread)
 
 static void on_thread_removed(struct thread *thread)
 {
-    if (own_call_table && own_call_table->thread == thread)
+    if (own_call_table && own_call_table->thread == thread) {
+        struct call_table *table = own_call_table;
         edges_let_go();
+        table->is_claimed = false;
+    }
     if (current_totals) {
         harvest_thread(thread);
         restart_numbering(thread);
@@ -241,6 +244,7 @@ void harvest_after_fork(void)
     current_totals = NULL;
     FOR_EACH_THREAD_ENTRY(thread) {
         struct call_table *table = thread_part_of(thread, &call_table_part);
+        table->is_claimed = table == own_call_table;
         table->is_writing = false;
         table->writer = (struct ring_writer){0};
     }

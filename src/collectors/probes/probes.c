@@ -122,12 +122,24 @@ static void begin_timing(const struct probe_recording *recording)
     probe_control.timed_thread = recording->thread;
 }
 
+static bool another_thread_has_table(void)
+{
+    FOR_EACH_THREAD_ENTRY(thread) {
+        const struct call_table *table = thread_part_of(thread, &call_table_part);
+        if (table != own_call_table && table->is_claimed)
+            return true;
+    }
+    return false;
+}
+
 static void leave_timeline(void)
 {
     struct timeline_recording *timeline = atomic_exchange(&probe_control.timeline, NULL);
     if (!timeline)
         return;
-    fence_all_threads();
+    /* The fence may sleep. A thread that claims its table after this look finds the timeline gone. */
+    if (another_thread_has_table())
+        fence_all_threads();
     uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + WAIT_STUCK_NS;
     FOR_EACH_THREAD_ENTRY(thread) {
         struct call_table *table = thread_part_of(thread, &call_table_part);
