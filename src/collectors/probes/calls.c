@@ -204,7 +204,7 @@ COLD void begin_tail_call(struct open_call *first, const struct edge *edge, uint
 static OVERHEAD_CODE __attribute__((noinline, flatten)) void add_span(struct call_table *table, const struct edge *edge,
                                                                       uint64_t start, uint64_t ticks)
 {
-    bool was_writing = RELAXED(table->is_writing);
+    unsigned was_writing = RELAXED(table->is_writing);
     atomic_store_explicit(&table->is_writing, true, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
     struct timeline_recording *timeline = atomic_load_explicit(&probe_control.timeline, memory_order_acquire);

@@ -61,7 +61,7 @@ struct call_table {
     atomic_bool is_full;
 
     atomic_bool is_claimed; /* a thread may have it as its own_call_table */
-    atomic_bool is_writing; /* to the timeline */
+    atomic_uint is_writing; /* to the timeline */
     struct ring_writer writer;
 };
 

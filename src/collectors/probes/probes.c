@@ -143,8 +143,8 @@ static void leave_timeline(void)
     uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + WAIT_STUCK_NS;
     FOR_EACH_THREAD_ENTRY(thread) {
         struct call_table *table = thread_part_of(thread, &call_table_part);
-        while (table->is_writing && table != own_call_table && clock_ns(CLOCK_MONOTONIC) < deadline)
-            nap_ns(20 * NS_PER_US);
+        if (table != own_call_table)
+            fence_await(&table->is_writing, &thread->tid, deadline);
         if (atomic_exchange(&table->is_writing, false))
             timeline->has_stuck_writer = true;
         else
