@@ -124,7 +124,7 @@ END_TEST
 #define MOST_STACK_BYTES (1024 + 34 * 64) /* with SVE's registers of 512 bits */
 #endif
 
-static void call_on_coroutine(void)
+__attribute__((no_sanitize("address", "thread"))) static void call_on_coroutine(void)
 {
     for (int round = 0; round < CALLS; round++)
         entry_pushes(5);
@@ -454,7 +454,7 @@ KEPT static long pauses(void)
 START_TEST(the_guard_of_dlopen_stays_only_for_an_open_call)
 {
     const void *code = find_definition("dlopen").address;
-    uint8_t before[ENTRY_BYTES];
+    uint8_t before[48]; /* a probe may lie after the first instructions */
     memcpy(before, code, sizeof before);
     start_probes("entry_pushes,pauses", true);
     ck_assert(caller(entry_pushes, 5, CALLS));
