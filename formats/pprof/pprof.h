@@ -36,5 +36,11 @@ prof_status pprof_read(const void *bytes, size_t size, const char *name, prof_pr
 prof_status pprof_read_unpacked(const void *bytes, size_t size, size_t file_size, const char *name,
                                 prof_profile **profile);
 
+/* Gives `read` the bytes, unpacked if they are gzip. */
+typedef prof_status unpacked_reader(const void *bytes, size_t size, size_t file_size, const char *name,
+                                    prof_profile **profile);
+prof_status unpack_and_read(unpacked_reader *read, const void *bytes, size_t size, const char *name,
+                            prof_profile **profile);
+
 /* A server indexes each value of a label, and the addresses of locks would be without end. */
 bool pprof_uploads_label(struct label label);

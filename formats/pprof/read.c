@@ -225,17 +225,23 @@ prof_status pprof_read_unpacked(const void *bytes, size_t size, size_t file_size
     return fail(status, "%s: %s", name, prof_last_error());
 }
 
-prof_status pprof_read(const void *bytes, size_t size, const char *name, prof_profile **profile)
+prof_status unpack_and_read(unpacked_reader *read, const void *bytes, size_t size, const char *name,
+                            prof_profile **profile)
 {
-    if (!gzip_recognises(bytes, size))
-        return pprof_read_unpacked(bytes, size, size, name, profile);
     *profile = NULL;
+    if (!gzip_recognises(bytes, size))
+        return read(bytes, size, size, name, profile);
     struct buffer unpacked = {0};
     prof_status status = gzip_unpack(bytes, size, MAX_UNPACKED_SIZE, &unpacked);
     if (status == PROF_OK)
-        status = pprof_read_unpacked(buffer_text(&unpacked), unpacked.size, size, name, profile);
+        status = read(buffer_text(&unpacked), unpacked.size, size, name, profile);
     else
         set_error("%s: %s", name, prof_last_error());
     buffer_free(&unpacked);
     return status;
+}
+
+prof_status pprof_read(const void *bytes, size_t size, const char *name, prof_profile **profile)
+{
+    return unpack_and_read(pprof_read_unpacked, bytes, size, name, profile);
 }

@@ -1,9 +1,7 @@
 /* formats_read: tells a file's format by what it holds, since names and pipes say little. */
 #include "base/array.h"
 #include "formats/format.h"
-#include "formats/pprof/gzip.h"
 #include "formats/pprof/pprof.h"
-#include "formats/pprof/read_limits.h"
 #include "formats/readers/readers.h"
 
 static const struct reader {
@@ -46,15 +44,5 @@ static prof_status read_unpacked(const void *bytes, size_t size, size_t file_siz
 
 prof_status formats_read(const void *bytes, size_t size, const char *name, prof_profile **profile)
 {
-    *profile = NULL;
-    if (!gzip_recognises(bytes, size))
-        return read_unpacked(bytes, size, size, name, profile);
-    struct buffer unpacked = {0};
-    prof_status status = gzip_unpack(bytes, size, MAX_UNPACKED_SIZE, &unpacked);
-    if (status == PROF_OK)
-        status = read_unpacked(buffer_text(&unpacked), unpacked.size, size, name, profile);
-    else
-        set_error("%s: %s", name, prof_last_error());
-    buffer_free(&unpacked);
-    return status;
+    return unpack_and_read(read_unpacked, bytes, size, name, profile);
 }
