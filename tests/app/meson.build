@@ -39,7 +39,7 @@ foreach suite, variables : {'app': {}, 'readers': {'APP_GO': '1'}}
     depends: app_targets,
     env: app_environment + variables,
     kwargs: run_alone,
-    suite: suite,
+    suite: [suite, 'slow'],
     timeout: 300,
     workdir: meson.current_source_dir(),
   )

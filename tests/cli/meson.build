@@ -14,8 +14,8 @@ foreach changed : ['0', '1']
     override_options: 'optimization=2',
   )
 endforeach
-test('benchmark instructions', python, args: [files('instructions.py'), prof_command, counted], suite: 'benchmarks',
-     timeout: 180)
+test('benchmark instructions', python, args: [files('instructions.py'), prof_command, counted],
+     suite: ['benchmarks', 'slow'], timeout: 180)
 test('rank tests',
   executable('rank-tests', 'rank_tests.c', '../../cli/compare/rank_test.c', dependencies: [support_dep, internal_dep]),
   suite: 'benchmarks',

@@ -1,5 +1,5 @@
 describe = executable('describe', 'describe.c', dependencies: internal_dep)
-test('symbols-builds', python, args: [files('test_builds.py'), describe], suite: 'symbols', timeout: 300)
+test('symbols-builds', python, args: [files('test_builds.py'), describe], suite: ['symbols', 'slow'], timeout: 300)
 
 # Scripts compile these. This tells clang-tidy and editors that they are C++20.
 static_library('coroutines', 'fixtures/outlined.cpp', '../tracer/programs/coroutine.cpp',
