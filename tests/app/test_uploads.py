@@ -103,7 +103,9 @@ class Content(UploadCase):
 
     def test_forked_workers_never_share_a_millisecond(self):
         mock = self.mock()
-        self.upload("pyroscope", mock, "start repeat=8 child nap=300 end end reap", PROF_INTERVAL="30ms")
+        # The mock may fall behind nine processes, which they are right to say.
+        self.upload("pyroscope", mock, "start repeat=8 child nap=600 end end reap", PROF_INTERVAL="60ms",
+                    errors=r"\A(prof: .*(more slowly than they are produced|work again).*\n)*\Z")
         self.assertGreater(len(mock.uploads()), 30)
 
     def test_without_upload_nothing_is_sent_or_loaded(self):

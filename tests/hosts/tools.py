@@ -78,7 +78,9 @@ class Valgrind(Host):
 class Debuggers(Host):
     def test_gdb_is_not_stopped(self):
         self.build("gcc", "-finstrument-functions", *SHARED)
-        self.check_every_mode("gdb", "-nx", "-batch", "-return-child-result", "-ex", "run", "--args", "./program")
+        # Its news of threads could land in the middle of the program's lines.
+        self.check_every_mode("gdb", "-nx", "-batch", "-return-child-result", "-ex", "set print thread-events off",
+                              "-ex", "run", "--args", "./program")
 
 
 class Builds(Host):
