@@ -95,7 +95,8 @@ void thread_refresh_name(struct thread *thread)
     if (has_name && thread_identity_is_single(identity))
         identity_rename(identity, name);
     else if (has_name || identity == THREAD_UNKNOWN)
-        atomic_compare_exchange_strong(&thread->identity, &identity, identity_create(thread->tid, name, thread->routine));
+        atomic_compare_exchange_strong(&thread->identity, &identity,
+                                       identity_create(thread->tid, name, thread->routine));
     errno = saved_errno;
 }
 

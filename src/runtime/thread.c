@@ -62,13 +62,15 @@ void identity_keep(uint32_t identity)
 }
 
 /* A pool may get two numbers. That is harmless, since profiles tell threads apart by tid and name. */
-static uint32_t find_or_add(struct identity_table *table, uint64_t start, pid_t tid, const char *name, uintptr_t routine)
+static uint32_t find_or_add(struct identity_table *table, uint64_t start, pid_t tid, const char *name,
+                            uintptr_t routine)
 {
     struct packed_name packed = pack(name);
     for (uint32_t probe = 0; probe < TABLE_SIZE; probe++) {
         uint32_t number = table->first + (uint32_t)((start + probe) % TABLE_SIZE);
         struct identity *found = &identities[number];
-        if (tid == 0 && found->name[0] == packed.words[0] && found->name[1] == packed.words[1] && found->routine == routine && restamp(found))
+        if (tid == 0 && found->name[0] == packed.words[0] && found->name[1] == packed.words[1] &&
+            found->routine == routine && restamp(found))
             return number;
         if (found->stamp == STAMP_FREE && table->count >= TABLE_LIMIT)
             break;

@@ -69,7 +69,8 @@ START_TEST(threads_that_live_for_a_millisecond_or_two_are_seen)
     START(.engine = engines[_i % THREAD_ENGINES]);
     for (size_t started = 0; started < 400; started += at_once) {
         for (size_t index = 0; index < at_once; index++)
-            threads[index] = index % 2 ? start_thread(run_first_job, (void *)1500) : start_thread(run_second_job, (void *)2500);
+            threads[index] =
+                index % 2 ? start_thread(run_first_job, (void *)1500) : start_thread(run_second_job, (void *)2500);
         for (size_t index = 0; index < at_once; index++)
             pthread_join(threads[index], NULL);
     }

@@ -59,7 +59,8 @@ struct cpu_estimate estimate_cpu(const struct account *account, double interval,
     /* The less certain of the two sums takes more of the gap. In lockstep, the number of ticks says nothing. */
     double system_part = account->in_lockstep && account->system > 0 ? 1 : of_system / (of_running + of_system);
     double system = fmin(fmax(account->system + gap * system_part, 0), account->cpu);
-    return (struct cpu_estimate){.running_scale = ratio(account->cpu - system, account->running), .system_scale = ratio(system, account->system)};
+    return (struct cpu_estimate){.running_scale = ratio(account->cpu - system, account->running),
+                                 .system_scale = ratio(system, account->system)};
 }
 
 struct cpu_estimate estimate_pool_cpu(const struct account *pool, double interval, double tick)
@@ -68,7 +69,8 @@ struct cpu_estimate estimate_pool_cpu(const struct account *pool, double interva
     if (estimate.unsampled_share == 0 || pool->samples < LEAST_POOL_SAMPLES)
         return estimate;
     double scale = pool->cpu / (pool->running + pool->system);
-    return (struct cpu_estimate){.running_scale = scale, .system_scale = scale, .inferred_share = estimate.unsampled_share};
+    return (struct cpu_estimate){
+        .running_scale = scale, .system_scale = scale, .inferred_share = estimate.unsampled_share};
 }
 
 static double time_queued(const struct account *account, double off_cpu, bool has_run_delay)

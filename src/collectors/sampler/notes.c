@@ -93,10 +93,11 @@ static void note_inferred_time(const struct snapshot *snapshot)
     if (inferred <= NOTEWORTHY_SHARE * snapshot->total.cpu)
         return;
     struct buffer text = {0};
-    buffer_printf(&text,
-                  "%.0f%% of the time is inferred. It went to brief threads that ran between the kernel's ticks, and is "
-                  "shared out like that of the threads with the same name and start function.",
-                  100 * inferred / snapshot->total.cpu);
+    buffer_printf(
+        &text,
+        "%.0f%% of the time is inferred. It went to brief threads that ran between the kernel's ticks, and is "
+        "shared out like that of the threads with the same name and start function.",
+        100 * inferred / snapshot->total.cpu);
     note_and_free(snapshot, inferred > BIASED_SHARE * snapshot->total.cpu ? NOTE_BIAS : NOTE_OTHER, &text);
 }
 
@@ -147,8 +148,7 @@ static void note_missed_threads(const struct snapshot *snapshot)
     struct buffer text = {0};
     const char *last_name = NULL;
     size_t names = 0;
-    FOR_EACH_THREAD_SUMS(sums, snapshot)
-    {
+    FOR_EACH_THREAD_SUMS(sums, snapshot) {
         const char *name = sums->description.name;
         if (!was_out_of_reach(snapshot, sums) || (last_name && strcmp(last_name, name) == 0) ||
             names++ >= MAX_NAMES_IN_NOTE)
@@ -169,8 +169,7 @@ static void note_missed_threads(const struct snapshot *snapshot)
 static void note_missed_time(const struct snapshot *snapshot)
 {
     double with_event = 0, others = 0;
-    FOR_EACH_THREAD_SUMS(sums, snapshot)
-    {
+    FOR_EACH_THREAD_SUMS(sums, snapshot) {
         if (has_own_event(&sums->account))
             with_event += unsampled_cpu(sums);
         else if (!sums->account.masked)

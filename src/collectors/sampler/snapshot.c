@@ -160,8 +160,7 @@ static void send_unsampled(struct raw_sink *sink, uint32_t identity, enum run_st
 static void send_gaps(struct snapshot *snapshot)
 {
     struct raw_sink *sink = snapshot->sink;
-    FOR_EACH_THREAD_SUMS(sums, snapshot)
-    {
+    FOR_EACH_THREAD_SUMS(sums, snapshot) {
         double cpu = sums->account.cpu * sums->cpu.unsampled_share;
         send_unsampled(sink, sums->identity, STATE_RUNNING, cpu);
         send_unsampled(sink, sums->identity, STATE_QUEUED, cpu * sums->wall.queued_per_cpu);
