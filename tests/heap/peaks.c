@@ -305,6 +305,7 @@ START_TEST(the_resident_size_shows_what_malloc_does_not_explain)
     char *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memset(pages, 1, size);
     munmap(pages, size);
+    usleep(20000); /* a stop does not read it again within 5 ms of the last reading */
     const prof_profile *profile = stop_session();
     struct extremes resident = read_curve(profile, "resident size");
     ck_assert_uint_ge(resident.highest, resident.first + size * 9 / 10);

@@ -188,14 +188,18 @@ static void *resume_both(void *)
     return nullptr;
 }
 
-START_TEST(coroutines_take_turns_and_change_threads)
+static void make_coroutine(int which)
 {
     static char stacks[2][256 << 10];
-    for (int which = 0; which < 2; which++) {
-        getcontext(&contexts[which]);
-        contexts[which].uc_stack = {stacks[which], 0, sizeof stacks[which]};
-        makecontext(&contexts[which], reinterpret_cast<void (*)()>(run_coroutine), 1, which);
-    }
+    getcontext(&contexts[which]);
+    contexts[which].uc_stack = {stacks[which], 0, sizeof stacks[which]};
+    makecontext(&contexts[which], reinterpret_cast<void (*)()>(run_coroutine), 1, which);
+}
+
+START_TEST(coroutines_take_turns_and_change_threads)
+{
+    make_coroutine(0);
+    make_coroutine(1);
     start_probes("step_yields", true);
     for (int round = 0; round < 10; round++) {
         resume_both(nullptr);

@@ -15,4 +15,7 @@ endif
 # It runs with the program's vector registers unsaved, and must call nothing that could have a probe.
 register_safe_sources = files('calls.c')
 register_safe_arguments = ['-O2', '-mgeneral-regs-only', '-fno-sanitize=all', '-fno-stack-protector', '-fno-builtin']
-register_safe_arguments += cc.get_supported_arguments('-mno-outline-atomics', '-fno-profile-arcs')
+register_safe_arguments += cc.get_supported_arguments('-fno-profile-arcs')
+if host_machine.cpu_family() == 'aarch64'
+  register_safe_arguments += '-mno-outline-atomics'
+endif
