@@ -235,7 +235,9 @@ static void *run(void *thread)
     counter_allow_own_thread();
     own_thread = thread;
     prctl(PR_SET_NAME, own_thread->name);
-    if (thread != &list.relay && own_table_create())
+    bool has_own_table; /* a race checker takes equal numbers in two tables for one descriptor */
+    RACING(has_own_table = thread != &list.relay && own_table_create());
+    if (has_own_table)
         descriptors_set_relay(call_through_relay);
     do
         take_steps(thread);

@@ -16,6 +16,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "runtime/race_checker.h"
 #include "runtime/thread.h"
 #include "runtime/waits.h"
 
@@ -102,13 +103,18 @@ struct file_use {
     int error;
 };
 
-static void use_file(void *argument)
+static void open_and_use(struct file_use *file)
 {
-    struct file_use *file = argument;
     int descriptor = open(file->path, file->flags | O_CLOEXEC | O_NOCTTY, file->mode);
     file->error = descriptor < 0 ? errno : file->use(descriptor, file->argument);
     if (descriptor >= 0 && close(descriptor) != 0 && errno != EINTR && file->error == 0)
         file->error = errno;
+}
+
+/* A race checker takes equal numbers in two tables for one descriptor. */
+static void use_file(void *file)
+{
+    RACING(open_and_use(file));
 }
 
 static void use_file_from_programs_thread(struct file_use *file)

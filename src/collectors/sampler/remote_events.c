@@ -9,6 +9,7 @@
 #include "collectors/sampler/seccomp.h"
 #include "collectors/sampler/timer.h"
 #include "process/background.h"
+#include "runtime/race_checker.h"
 
 /* Rounds grow rarer with the age of the session, unless a ring needs reading. */
 #define SHORTEST_SLEEP_NS (20 * NS_PER_MS)
@@ -255,7 +256,8 @@ static void serve(struct sampled_thread *thread)
     struct opening opening = look_at(thread);
     if (opening.kind != NO_EVENT) {
         thread_registry_unlock();
-        int error = open_event(&opening);
+        int error;
+        RACING(error = open_event(&opening)); /* its descriptor is in a table of ours */
         thread_registry_lock();
         finish_opening(thread, &opening, error);
     }
