@@ -175,6 +175,14 @@ static struct probe_target describe(const struct symbol_table *table, const stru
     };
 }
 
+static bool defines(const struct symbol_table *table, const char *function)
+{
+    for (size_t i = 0; i < table->sized.count; i++)
+        if (strcmp(symbol_table_name(table, table->sized.ranges[i].value), function) == 0)
+            return true;
+    return false;
+}
+
 /* These runtimes move stacks, or look up every return address in tables of their own. */
 static const char *refusal_of_module(struct binary *binary)
 {
@@ -183,14 +191,19 @@ static const char *refusal_of_module(struct binary *binary)
     if (strstr(binary->path, "/ld-linux-"))
         return "it is part of the loader";
     const struct symbol_table *table = binary_symbols(binary);
-    for (size_t i = 0; i < table->sized.count; i++) {
-        const char *symbol = symbol_table_name(table, table->sized.ranges[i].value);
-        if (strcmp(symbol, "runtime.main") == 0 || strcmp(symbol, "_cgo_topofstack") == 0)
-            return "its module has Go code";
-        if (strcmp(symbol, "caml_start_program") == 0)
-            return "its module has OCaml code";
-    }
-    return NULL;
+    if (defines(table, "runtime.main") || defines(table, "_cgo_topofstack"))
+        return "its module has Go code";
+    return defines(table, "caml_start_program") ? "its module has OCaml code" : NULL;
+}
+
+/* A probe's own calls of libc go through a sanitizer, whose functions can't be told from the program's by name. */
+static void keep_wildcards_from_sanitizer(const struct query *query, struct probe_targets *targets, size_t first)
+{
+    if (first == targets->count || !strchr(query->name, '*') ||
+        !defines(binary_symbols(query->binary), "__sanitizer_set_report_path"))
+        return;
+    for (size_t index = first; index < targets->count; index++)
+        targets->items[index].refusal = "a sanitizer is linked into its module, so name it without a wildcard";
 }
 
 /* ---- Searching a module ---- */
@@ -241,6 +254,7 @@ static bool search_for_name(struct probe_name *name, uint32_t module, struct pro
         return query.binary;
     size_t count_before = targets->count;
     bool ok = (query.identifier = identifier_of(query.name)) && add_matches(&query, targets);
+    keep_wildcards_from_sanitizer(&query, targets, count_before);
     name->has_matched |= targets->count > count_before;
     free(query.identifier);
     buffer_free(&query.candidate);

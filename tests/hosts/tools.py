@@ -60,6 +60,9 @@ class Sanitizers(Host):
             self.build(compiler, "-fsanitize=address,undefined", "-fno-sanitize-recover", "-finstrument-functions",
                        "-Wl,--build-id=none", *SHARED)  # its file is then compared with its memory
             self.check_every_mode("./program", least=least)
+            self.check("./program", "mode=sample", "probe=*", least=least)
+            report = " ".join((self.folder / "host.prof").read_text().split())
+            self.assertEqual("a sanitizer is linked into" in report, compiler == "clang")
 
     def test_thread(self):
         for compiler, least in self.COMPILERS.items():

@@ -2,7 +2,7 @@
 zone_plugins = []
 foreach name : ['one', 'two']
   zone_plugins += shared_module('zone-' + name, 'plugin.c',
-    c_args: '-DNAME="@0@"'.format(name),
+    c_args: '-DZONE_NAME="@0@"'.format(name),
     include_directories: source_include,
   )
 endforeach

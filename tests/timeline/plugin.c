@@ -4,5 +4,5 @@ __attribute__((visibility("default"))) void enter_zone(void);
 
 void enter_zone(void)
 {
-    PROFILE_ZONE(NAME);
+    PROFILE_ZONE(ZONE_NAME);
 }

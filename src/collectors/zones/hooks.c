@@ -57,7 +57,7 @@ void zone_hooks_aim(struct zone_buffer *buffer)
 
 void zone_hooks_watch(bool is_watching)
 {
-    atomic_store_explicit(&control.is_watching, is_watching, memory_order_relaxed);
+    atomic_store_explicit(&control.is_watching, is_watching, memory_order_release);
 }
 
 #define FOR_EACH_LANE(name)       \
@@ -294,7 +294,7 @@ OVERHEAD_CODE __attribute__((aligned(64))) void prof_zone_end_(const char *name,
 OVERHEAD_CODE __attribute__((noinline)) static uint64_t begin_slowly(void)
 {
     uint64_t start = ticks_now();
-    if (!atomic_load_explicit(&control.is_watching, memory_order_relaxed))
+    if (!atomic_load_explicit(&control.is_watching, memory_order_acquire))
         return start;
     block_began(start);
     return start | WATCHED;
