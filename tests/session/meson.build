@@ -25,7 +25,7 @@ foreach family, compilers : {'gcc': ['gcc', 'g++'], 'clang': ['clang', 'clang++'
     elif sanitizers == 'none' or family == cc.get_id()
       test('header with ' + name, python,
         args: [files('header.py'), compiler.full_path(), prof_library] + (sanitizers == 'none' ? [] : ['-fsanitize=' + sanitizers]),
-        suite: 'session',
+        suite: name == 'gcc' ? 'session' : ['session', 'variants'],
         timeout: 120,
       )
     endif

@@ -49,7 +49,7 @@ foreach name : ['gcc', 'g++', 'clang', 'clang++']
   if compiler.found()
     test('prof_test.h in each standard of ' + name, python,
       args: [files('header_standards.py'), compiler.full_path()],
-      suite: 'budgets',
+      suite: ['budgets', 'variants'],
       timeout: 120,
     )
   endif

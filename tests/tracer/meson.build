@@ -28,7 +28,7 @@ foreach name : meson.is_cross_build() ? [cc.cmd_array()[-1]] : ['gcc', 'clang']
         dependencies: [traced_dep, shared_dep],
         link_language: 'cpp',
       ),
-      suite: 'tracer',
+      suite: name + level == 'gcc-O2' ? 'tracer' : ['tracer', 'variants'],
       timeout: 120,
     )
   endforeach

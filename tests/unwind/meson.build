@@ -79,7 +79,7 @@ foreach name, build : walks_builds
     link_whole: is_static ? walks_common : [walks_common, walks_libraries],
     include_directories: source_include,
     dependencies: is_static ? dependency('check', static: true) : support_dep,
-  ), depends: plugins, suite: 'unwind', timeout: 120)
+  ), depends: plugins, suite: name == 'O2' ? 'unwind' : ['unwind', 'variants'], timeout: 120)
 endforeach
 
 bare_plugins = {}
