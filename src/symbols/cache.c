@@ -14,8 +14,9 @@
  */
 #define IDLE_ROUNDS_MAX 16
 
-/* Decoded DWARF is kept for the next profile, unless all of it together is more than this. */
-#define HELD_SIZE_MAX ((size_t)16 << 20)
+/* Decoded DWARF is kept unless there is more than this. The heap around it can take several times as much. */
+#define HELD_WHILE_NAMING ((size_t)16 << 20)
+#define HELD_BETWEEN_PROFILES ((size_t)4 << 20)
 
 /* Weak, so that a static program with an allocator of its own is not given glibc's too. */
 __attribute__((weak)) int malloc_trim(size_t pad);
@@ -65,14 +66,14 @@ void cache_start_round(void)
     }
 }
 
-void cache_release_if_large(void)
+static void release_above(size_t limit)
 {
     size_t held = 0;
     for (size_t i = 0; i < cache.count; i++) {
         const struct debug_info *info = cache.entries[i].binary->debug_info;
         held += info ? debug_info_held_size(info) : 0;
     }
-    if (held <= HELD_SIZE_MAX)
+    if (held <= limit)
         return;
     for (size_t i = 0; i < cache.count; i++)
         if (cache.entries[i].binary->debug_info)
@@ -82,12 +83,17 @@ void cache_release_if_large(void)
         malloc_trim(0);
 }
 
+void cache_release_if_large(void)
+{
+    release_above(HELD_WHILE_NAMING);
+}
+
 void cache_end_round(void)
 {
     for (size_t i = 0; i < cache.count; i++)
         if (cache.entries[i].binary->debug_info)
             debug_info_rest(cache.entries[i].binary->debug_info);
-    cache_release_if_large();
+    release_above(HELD_BETWEEN_PROFILES);
 }
 
 struct binary *cache_binary(uint32_t module)
