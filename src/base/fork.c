@@ -6,7 +6,7 @@
 
 #include "runtime/sandbox.h"
 
-#define MAX_HANDLERS 16
+#define MAX_HANDLERS 32
 
 /* The list ends at the first NULL. */
 static _Atomic(const struct fork_handlers *) listed[MAX_HANDLERS + 1];

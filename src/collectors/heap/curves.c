@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "base/fork.h"
 #include "collectors/heap/sampling.h"
 #include "process/background.h"
 #include "runtime/task_file.h"
@@ -36,13 +37,20 @@ struct heap_curves {
     struct timeline_recording *timeline;
     struct heap_levels *levels;
     uint32_t source;
-    struct background *thread; /* NULL if it could not be started */
-    pthread_mutex_t lock;      /* of the rest */
-    bool is_resumed, is_resting, lacks_resident_size;
+    bool is_resumed, lacks_resident_size;
     struct curve curves[CURVE_COUNT];
     uint64_t resident_ticks, resident_count; /* when it was last read, and how often */
     uint64_t most_resident;                  /* as the kernel had it then */
 };
+
+/* Many scopes may be open between their passes, but one records at a time. So they share a thread. */
+static struct {
+    struct background *thread; /* NULL if it could not be started */
+    unsigned users;
+    pthread_mutex_t lock;       /* of the rest, and of every curve */
+    struct heap_curves *latest; /* to be resumed */
+    bool is_resting;
+} reader = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void write_reading(struct heap_curves *curves, enum curve_id id, struct reading reading, bool is_needed)
 {
@@ -134,53 +142,67 @@ static void write_at_edge(struct heap_curves *curves)
         write_heap(curves, now, false);
 }
 
-static uint64_t take_step(void *argument)
+static uint64_t take_step(void *unused)
 {
-    struct heap_curves *curves = argument;
-    pthread_mutex_lock(&curves->lock);
-    if (curves->is_resumed)
+    (void)unused;
+    pthread_mutex_lock(&reader.lock);
+    struct heap_curves *curves = reader.latest;
+    if (curves && curves->is_resumed)
         write_both(curves, false);
     /* Between the passes of a busy scope it goes on, which spares each of them a wake-up. */
-    bool rests =
-        !curves->is_resumed && ticks_between(curves->resident_ticks, ticks_now()) > ticks_of_ns(4 * INTERVAL_NS);
-    curves->is_resting = rests;
-    pthread_mutex_unlock(&curves->lock);
+    bool rests = !curves || (!curves->is_resumed &&
+                             ticks_between(curves->resident_ticks, ticks_now()) > ticks_of_ns(4 * INTERVAL_NS));
+    reader.is_resting = rests;
+    pthread_mutex_unlock(&reader.lock);
     return rests ? BACKGROUND_UNTIL_WOKEN : INTERVAL_NS;
+}
+
+static void dismiss_reader(void)
+{
+    background_stop(__atomic_exchange_n(&reader.thread, NULL, __ATOMIC_SEQ_CST));
+    reader.is_resting = false;
+}
+
+static void after_fork_in_child(void)
+{
+    dismiss_reader();
+    reader.users = 0;
+    reader.latest = NULL;
+    pthread_mutex_init(&reader.lock, NULL);
 }
 
 struct heap_curves *curves_open(struct timeline_recording *timeline, struct heap_levels *levels)
 {
-    struct heap_curves *curves = malloc(sizeof *curves);
+    static const struct fork_handlers handlers = {.in_child = after_fork_in_child};
+    struct heap_curves *curves = fork_listen(&handlers) ? malloc(sizeof *curves) : NULL;
     if (!curves)
         return NULL;
-    *curves = (struct heap_curves){
-        .timeline = timeline,
-        .levels = levels,
-        .source = timeline_new_source(timeline),
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-    };
-    if (background_start("prof-memory", take_step, curves, &curves->thread) != PROF_OK)
-        curves->thread = NULL;
+    *curves = (struct heap_curves){.timeline = timeline, .levels = levels, .source = timeline_new_source(timeline)};
+    reader.users++;
+    struct background *started;
+    if (!reader.thread && background_start("prof-memory", take_step, NULL, &started) == PROF_OK)
+        reader.thread = started;
     return curves;
 }
 
 void curves_resume(struct heap_curves *curves)
 {
-    pthread_mutex_lock(&curves->lock);
+    pthread_mutex_lock(&reader.lock);
     write_at_edge(curves);
     curves->is_resumed = true;
-    if (curves->is_resting)
-        background_wake(curves->thread);
-    curves->is_resting = false;
-    pthread_mutex_unlock(&curves->lock);
+    reader.latest = curves;
+    if (reader.is_resting)
+        background_wake(reader.thread);
+    reader.is_resting = false;
+    pthread_mutex_unlock(&reader.lock);
 }
 
 void curves_pause(struct heap_curves *curves)
 {
-    pthread_mutex_lock(&curves->lock);
+    pthread_mutex_lock(&reader.lock);
     write_at_edge(curves);
     curves->is_resumed = false;
-    pthread_mutex_unlock(&curves->lock);
+    pthread_mutex_unlock(&reader.lock);
 }
 
 static bool resolve(void *unused, struct raw_sink *sink, uint64_t id, uint64_t detail, struct raw_event *event)
@@ -192,14 +214,14 @@ static bool resolve(void *unused, struct raw_sink *sink, uint64_t id, uint64_t d
 
 void curves_send(struct heap_curves *curves, struct raw_sink *sink, bool reset)
 {
-    pthread_mutex_lock(&curves->lock);
+    pthread_mutex_lock(&reader.lock);
     if (reset && curves->is_resumed)
         write_both(curves, true);
     timeline_send(curves->timeline, sink, curves->source, resolve, NULL);
     if (curves->lacks_resident_size)
         sink->note_on(sink, NOTE_LOST,
                       "The timeline lacks some or all of the resident size, which is read from /proc.");
-    if (!curves->thread)
+    if (!reader.thread)
         sink->note_on(sink, NOTE_LOST,
                       "The curves of memory have only a few points, because no thread could be started to read them.");
     if (reset) {
@@ -208,12 +230,22 @@ void curves_send(struct heap_curves *curves, struct raw_sink *sink, bool reset)
     }
     if (reset && curves->is_resumed)
         write_both(curves, true);
-    pthread_mutex_unlock(&curves->lock);
+    pthread_mutex_unlock(&reader.lock);
 }
 
 void curves_close(struct heap_curves *curves)
 {
-    if (curves)
-        background_stop(curves->thread);
+    if (!curves)
+        return;
+    pthread_mutex_lock(&reader.lock);
+    reader.latest = reader.latest == curves ? NULL : reader.latest;
+    pthread_mutex_unlock(&reader.lock);
+    if (--reader.users == 0)
+        dismiss_reader();
+    free(curves);
+}
+
+void curves_abandon(struct heap_curves *curves)
+{
     free(curves);
 }

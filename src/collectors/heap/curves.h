@@ -38,5 +38,8 @@ void curves_resume(struct heap_curves *curves);
 void curves_pause(struct heap_curves *curves);
 void curves_send(struct heap_curves *curves, struct raw_sink *sink, bool reset);
 
-/* Accepts NULL. It may be called in a forked child. */
+/* Accepts NULL. */
 void curves_close(struct heap_curves *curves);
+
+/* In its place, in a forked child. */
+void curves_abandon(struct heap_curves *curves);

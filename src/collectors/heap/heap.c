@@ -97,7 +97,7 @@ static void abandon_recording(void *argument)
     sampling_set_interval(SAMPLE_NOTHING);
     rcu_after_fork(&heap_rcu);
     heap_recordings = NULL;
-    curves_close(recording->curves);
+    curves_abandon(recording->curves);
     live_table_abandon(recording->live);
     recording->live = NULL;
     destroy(recording);
