@@ -102,7 +102,8 @@ class Symbols(Case):
     def test_an_exit_from_a_constructor_that_dlopen_runs(self):
         run("cc", "-shared", "-fPIC", "-DEXITS", HERE / "plugin.c", "bundle/libz.so.1", "-Wl,-rpath,$ORIGIN", "-o",
             "bundle/exits.so")
-        run(*RUN, "--min-duration", "1ms", "--", "./plain", "work", "plugin=bundle/exits.so")
+        # Our thread loads our libraries once min_duration has passed, and on a busy machine that takes a while.
+        run(*RUN, "--min-duration", "1ms", "--", "./plain", "work", "nap=500", "plugin=bundle/exits.so")
         self.check_profile()
 
     def test_a_cleanup_runs_without_libgcc_linked(self):

@@ -29,6 +29,11 @@ __attribute__((noinline)) void work(const char *unused)
     inlined_part();
 }
 
+static void nap(const char *milliseconds)
+{
+    usleep((useconds_t)strtoul(milliseconds, NULL, 10) * 1000);
+}
+
 #ifdef LINKED
 #include <prof.h>
 
@@ -149,7 +154,7 @@ static const struct {
     void (*act)(const char *value);
 } words[] = {
     WORD(work), WORD(modules), WORD(plugin), WORD(show), WORD(jail), WORD(become), WORD(child), WORD(lock),
-    WORD(limit), WORD(map), WORD(probe),
+    WORD(limit), WORD(map), WORD(probe), WORD(nap),
 #ifdef LINKED
     WORD(start), WORD(stop), WORD(exit_in_call),
 #endif
