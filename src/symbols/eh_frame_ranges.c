@@ -115,7 +115,7 @@ bool eh_frame_ranges_from_file(struct range_map *ranges, const struct elf_file *
     size_t count;
     uint64_t index;
     const ElfW(Phdr) *segments = elf64_getphdr(file->elf);
-    if (!segments || elf_getphdrnum(file->elf, &count) != 0)
+    if (!segments || (uintptr_t)segments % _Alignof(ElfW(Phdr)) != 0 || elf_getphdrnum(file->elf, &count) != 0)
         return true;
     const ElfW(Phdr) *found = find_index(segments, count, &index);
     if (!found)
