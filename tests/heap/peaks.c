@@ -319,7 +319,10 @@ START_TEST(each_periods_curve_starts_where_the_last_ended)
     void *kept = first(70000);
     struct extremes earlier = read_curve(cut_period(), "live heap"), later = read_curve(cut_period(), "live heap");
     prof_discard();
-    ck_assert(earlier.first == 0 && earlier.last == 70000 && later.first == 70000 && later.last == 70000);
+    ck_assert_uint_eq(earlier.first, 0);
+    ck_assert_uint_eq(earlier.last, 70000);
+    ck_assert_uint_eq(later.first, 70000);
+    ck_assert_uint_eq(later.last, 70000);
     free(kept);
 }
 

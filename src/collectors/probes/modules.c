@@ -10,6 +10,7 @@
 #include "interpose/interpose.h"
 #include "interpose/module_edit.h"
 #include "process/fence.h"
+#include "unwind/mapping.h"
 #include "unwind/modules.h"
 #include "unwind/unwind.h"
 
@@ -255,9 +256,11 @@ void probe_set_remove_guards(struct probe_set *set)
 
 void probe_set_remove_after_fork(struct probe_set *set)
 {
+    /* After a fork in the middle of a dlclose, the loader still lists a library that is no longer mapped. */
+    const bool may_be_half_closed = loader_is_stuck();
     for (struct probed_module *module = set->modules; module; module = module->next) {
         struct module_edit edit = {.info = &module->info};
-        if (is_there(module))
+        if (!(may_be_half_closed && module_may_unload(module->number)) && is_there(module))
             switch_module(module, &edit, false);
         module_edit_finish(&edit);
     }
