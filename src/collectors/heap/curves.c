@@ -58,7 +58,8 @@ static void write_reading(struct heap_curves *curves, enum curve_id id, struct r
     uint64_t last = curve->last.bytes, change = reading.bytes > last ? reading.bytes - last : last - reading.bytes;
     if (!is_needed && curve->last.ticks && change <= last / VISIBLE_PART && reading.bytes <= curve->height)
         return;
-    reading.ticks = reading.ticks > curve->last.ticks ? reading.ticks : curve->last.ticks + 1;
+    uint64_t earliest = curve->last.ticks + ticks_of_ns(4) + 1; /* points in one nanosecond would lose their order */
+    reading.ticks = reading.ticks > earliest ? reading.ticks : earliest;
     uint64_t tag = event_tag(curves->source, TIMELINE_COUNTER, (struct raw_context){0});
     ring_add(&curves->timeline->ring, (struct ring_event){reading.ticks, reading.bytes, id, tag}, 0);
     curve->last = reading;
