@@ -37,7 +37,9 @@ class Periods(AppCase):
         self.assertIn("Slow blocks: 2 took longer than 30.0 ms", report)
         for route, function in ("/a", "first"), ("/b", "second"):
             self.assertRegex(report, rf"label route={route}, .*\n.*\n.*\n.*(running|queued) .*{function}")
-        self.assertNotIn("(third)", report)
+        # Of its 200 ms, only a sample on a block's edge may be there.
+        edge = re.search(r"([\d.]+) +[\d.]+% +\S+\(third\)", report)
+        self.assertLess(float(edge[1]) if edge else 0, 0.04, report)
 
     @needs_plain_build
     def test_the_live_heap_is_each_processes_latest(self):
