@@ -51,7 +51,7 @@ static void append_option(struct buffer *key, const prof_options *options, const
 /* Everything but the working folder that decides a scope's settings. It holds no pointer: a library may be unloaded. */
 static void make_key(struct buffer *key, const struct request *request, uint64_t generation)
 {
-    uint64_t head[] = {(uint64_t)request->place->line, (uint64_t)request->place->names_output, generation};
+    uint64_t head[] = {generation, (uint64_t)request->place->line, (uint64_t)request->place->names_output};
     if (key->failed)
         buffer_free(key);
     buffer_truncate(key, 0);
@@ -125,6 +125,18 @@ static size_t free_slot(void)
     }
 }
 
+/* A key begins with the config's generation, so a scope from before a change is never found again. */
+static void drop_outdated(const struct session *newest)
+{
+    FOR_EACH_SESSION(session) {
+        if (!session->repeats || session == state_running() || session == state_suspended() ||
+            memcmp(session->key.data, newest->key.data, sizeof(uint64_t)) == 0)
+            continue;
+        write_unwritten(session);
+        registry_drop(session);
+    }
+}
+
 static bool depends_on_working_folder(const prof_options *options)
 {
     return options->output[0] != '/' && strcmp(options->output, "-") != 0 && !(options->dir && options->dir[0] == '/');
@@ -164,6 +176,8 @@ prof_status registry_add(struct session *session)
         status = make_findable(session);
     if (status != PROF_OK)
         return status;
+    if (session->repeats)
+        drop_outdated(session);
     session->last_used = ++uses;
     size_t slot = free_slot();
     if (slot >= slots_used)
