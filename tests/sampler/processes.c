@@ -46,7 +46,7 @@ START_TEST(sampling_goes_on_after_children_and_a_failed_exec)
     }
     assert_child_succeeds(child);
     ck_assert_int_eq(execv("/no/such/program", busy_shell), -1);
-    uint64_t spent = first_job(150000);
+    uint64_t spent = first_job(400000);
     assert_near(time_in(stop_session(), "first_job"), spent, spent, 5);
 }
 END_TEST
@@ -69,7 +69,7 @@ START_TEST(a_large_process_can_fork_at_any_rate)
     const prof_profile *forking = cut_period();
     /* That is our fork handler, where the signals arrive. Its own work may get a few samples. */
     ck_assert_uint_le(time_in(forking, "in_parent"), time_in(forking, "fork") / 2 + NS_PER_MS);
-    uint64_t spent = first_job(100000);
+    uint64_t spent = first_job(400000);
     assert_near(time_in(cut_period(), "first_job"), spent, spent, 5);
     prof_discard();
 }
