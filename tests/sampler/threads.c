@@ -64,6 +64,8 @@ static void *run_first_job(void *us)
 /* They come one by one, or so many at once that most get no perf event. */
 START_TEST(threads_that_live_for_a_millisecond_or_two_are_seen)
 {
+    /* Its work at the start and the end of each thread is 5% of the time, and comes where no engine runs. */
+    skip_if(IS_SANITIZED, "a sanitizer makes the code too slow");
     const size_t at_once = _i < THREAD_ENGINES ? 2 : 400;
     pthread_t threads[400];
     START(.engine = engines[_i % THREAD_ENGINES]);
