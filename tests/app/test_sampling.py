@@ -34,7 +34,7 @@ class SamplingCase(AppCase):
 
 class Lockstep(SamplingCase):
     # Ticks alone give two of the stages nothing, or three.
-    SLEEPING = PACED, "sleep", 2 * TICK_US, TICK_US // 3, 1_600_000 // (2 * TICK_US)
+    SLEEPING = PACED, "sleep", 2 * TICK_US, TICK_US // 3, 4_000_000 // (2 * TICK_US)
     SPINNING = PACED, "spin", TICK_US, TICK_US // 4, 1_200_000 // TICK_US
 
     @needs_perf_events
