@@ -2,7 +2,7 @@
  * usage: stacks COUNT > FILE.pb.gz
  *
  * A profile of that many distinct stacks through a made-up program. Each leaves an earlier stack at a random place,
- * so neighbours in the file have little in common, as when a sampler empties its hash table.
+ * so they come in no order, as when a sampler empties its hash table. The writer then puts them in that of the tree.
  */
 #include <stdio.h>
 #include <stdlib.h>

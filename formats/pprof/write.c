@@ -235,16 +235,20 @@ static void put_weights(struct pprof_writer *writer, size_t sample)
         wire_put_number(&writer->sample, SAMPLE_WEIGHT_NORM, (uint64_t)sqrt(weights.squares));
 }
 
+/* Neighbours that share their callers pack well, and a reader need not look those up again. */
 static void put_samples(struct pprof_writer *writer)
 {
     const prof_profile *profile = writer->profile;
-    for (size_t i = 1; i < profile->sample_count && !writer->out.failed; i++) {
-        if (!put_values(writer, i))
+    uint32_t *order = nodes_order_samples(profile);
+    writer->out.failed |= !order;
+    for (size_t i = 0; order && i < profile->sample_count && !writer->out.failed; i++) {
+        if (!put_values(writer, order[i]))
             continue;
-        put_stack(writer, profile->samples[i], &writer->sample);
-        put_weights(writer, i);
+        put_stack(writer, profile->samples[order[i]], &writer->sample);
+        put_weights(writer, order[i]);
         wire_put_message(&writer->out, PROFILE_SAMPLE, &writer->sample);
     }
+    free(order);
 }
 
 static void end_comment(struct pprof_writer *writer)

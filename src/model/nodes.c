@@ -85,6 +85,33 @@ bool *nodes_under(const prof_profile *profile, const bool *chosen)
     return under;
 }
 
+/* A node's place first counts the samples under it, and then says where the next of them goes. */
+static void place_samples(const prof_profile *profile, uint32_t *places, uint32_t *order)
+{
+    for (size_t i = 0; i < profile->sample_count; i++)
+        places[profile->samples[i].node]++;
+    for (size_t node = profile->node_count - 1; node > ROOT_NODE; node--)
+        places[profile->nodes[node].parent] += places[node];
+    places[ROOT_NODE] = 0;
+    for (size_t node = ROOT_NODE + 1; node < profile->node_count; node++) {
+        uint32_t count = places[node], *in_parent = &places[profile->nodes[node].parent];
+        places[node] = *in_parent;
+        *in_parent += count;
+    }
+    for (uint32_t i = 0; i < profile->sample_count; i++)
+        order[places[profile->samples[i].node]++] = i;
+}
+
+uint32_t *nodes_order_samples(const prof_profile *profile)
+{
+    uint32_t *places = calloc(profile->node_count, sizeof *places);
+    uint32_t *order = places ? calloc(profile->sample_count, sizeof *order) : NULL;
+    if (order)
+        place_samples(profile, places, order);
+    free(places);
+    return order;
+}
+
 void nodes_stack(const prof_profile *profile, uint32_t node, struct whole_stack *stack)
 {
     for (stack->count = 0; node != ROOT_NODE && stack->count < MAX_STACK_FRAMES; node = profile->nodes[node].parent)

@@ -29,6 +29,9 @@ bool *nodes_outermost(const prof_profile *profile, const uint32_t *group_of_node
 /* Whether one of the chosen functions is on the node's stack. `chosen` has an item for each function. */
 bool *nodes_under(const prof_profile *profile, const bool *chosen);
 
+/* The indices of the samples, with those under any one node side by side. It has an item for each sample. */
+uint32_t *nodes_order_samples(const prof_profile *profile);
+
 /* Formats that list whole stacks keep this many frames, and put TRUNCATED_NAME in place of the outer ones. */
 #define MAX_STACK_FRAMES 1024
 

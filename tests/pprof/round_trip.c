@@ -34,6 +34,21 @@ START_TEST(the_whole_model_survives)
 }
 END_TEST
 
+START_TEST(stacks_that_share_callers_are_neighbours)
+{
+    static const char *const stacks[] = {"main;a;x", "main;b;x", "main;a;y", "main", "main;b;y"};
+    prof_profile *profile = profile_create();
+    for (size_t i = 0; i < ARRAY_LENGTH(stacks); i++)
+        sample_add(profile, stacks[i], PROF_METRIC_TIME, i + 1);
+    prof_profile *copy = write_and_read(profile, (struct pprof_options){0});
+    const uint64_t expected[] = {0, 1, 3, 2, 5, 4};
+    ck_assert_uint_eq(copy->sample_count, ARRAY_LENGTH(expected));
+    ck_assert_mem_eq(copy->metrics[0].values, expected, sizeof expected);
+    prof_profile_free(copy);
+    prof_profile_free(profile);
+}
+END_TEST
+
 START_TEST(an_empty_profile_opens)
 {
     prof_profile *profile = profile_create();
@@ -190,6 +205,7 @@ void add_round_trip_tests(Suite *suite)
 {
     TCase *tests = add_case(suite, "round trip");
     tcase_add_loop_test(tests, the_whole_model_survives, 0, 12);
+    tcase_add_test(tests, stacks_that_share_callers_are_neighbours);
     tcase_add_test(tests, an_empty_profile_opens);
     tcase_add_test(tests, labels_named_like_ours_survive);
     tcase_add_test(tests, notes_that_look_like_records_survive);
