@@ -96,13 +96,23 @@ class Use(CommandCase):
         self.refused("empty.folded is empty", "merge", "empty.folded", "app.pb.gz", "--format", "folded")
         Path("zero.folded").write_text("main 0\n")
         self.assertEqual(self.total("merge", "zero.folded", "app.pb.gz"), self.total("convert", "app.pb.gz"))
-        os.mkdir("runs")
-        os.rename("empty.folded", "runs/idle.folded")
-        shutil.copy("old.folded", "runs")
-        self.assertEqual(self.total("merge", "runs"), 100)
         status, _, errors = self.finish("merge", "old.folded", "app.pb.gz", "--format", "folded")
         self.assertEqual(status, 0)
         self.assertIn("app.pb.gz lacks the metric weight", errors)
+
+    def test_a_folder_names_what_it_passes_over(self):
+        os.mkdir("runs")
+        self.prof("convert", "old.folded", "-o", "runs/a.pb.gz", "--format", "pprof,text,folded")
+        os.symlink("a.pb.gz", "runs/latest.pb.gz")
+        self.assertEqual(self.total("merge", "runs"), 100)
+        Path("runs/idle1.folded").touch()
+        Path("runs/idle2.folded").touch()
+        os.symlink("../new.folded", "runs/far.folded")
+        shutil.copy("app.pb.gz", "runs/cpu.prof")
+        status, output, errors = self.finish("merge", "runs", "--format", "folded")
+        self.assertEqual((status, output), (0, Path("old.folded").read_text()))
+        self.assertRegex(errors, r"\Aprof: Passed over runs/idle1.folded, and 1 more like it: it is empty.*\n"
+                                 r".* runs/far.folded: it is a link.*\n.* runs/cpu.prof: it lacks the extension.*\n\Z")
 
     def test_an_error_says_when_the_flags_may_have_removed_the_function(self):
         self.refused("In the selected part", "report", "old.folded", "--focus", "draw", "--callers", "parse")
