@@ -123,6 +123,14 @@ static prof_status write_profile(const prof_profile *profile, const struct forma
     return status;
 }
 
+/* Command lines may hold secrets, so a copy of them is no more open than the file that `prof run --merge` wrote. */
+static void keep_arguments_private(const prof_profile *profile)
+{
+    for (size_t i = 0; i < profile->process_count; i++)
+        if (*profile->processes[i].arguments)
+            umask(S_IRWXG | S_IRWXO);
+}
+
 int output_operands(const struct arguments *arguments)
 {
     if (!flag_value(arguments, &output_flag) && !flag_value(arguments, &format_flag))
@@ -133,6 +141,8 @@ int output_operands(const struct arguments *arguments)
     prof_status status = output_open(arguments, &output);
     if (status == PROF_OK)
         status = input_load(arguments, arguments->operands, arguments->operand_count, &profile);
+    if (status == PROF_OK)
+        keep_arguments_private(profile);
     for (size_t i = 0; i < output.target.count && status == PROF_OK; i++)
         status = write_profile(profile, output.target.files[i].format, output.paths[i]);
     prof_profile_free(profile);

@@ -64,7 +64,9 @@ class Merging(AppCase):
         self.assertEqual(rows["true 'a b' 'it'\\''s' s3cret"][1], shell)
         self.assertEqual(os.stat("all.pb.gz").st_mode & 0o777, 0o600)
 
-        prof("convert", "all.pb.gz", "--process", rows[f"{UNLINKED} second=60"][0], "-o", "one.pb.gz")
+        prof("convert", "all.pb.gz", "--process", rows[f"{UNLINKED} second=60"][0], "-o", "one.pb.gz",
+             umask=0o022)
+        self.assertEqual(os.stat("one.pb.gz").st_mode & 0o777, 0o600)
         self.assertEqual(times("one.pb.gz")["first"], 0)
         self.assertAlmostEqual(times("one.pb.gz")["second"], times("all.pb.gz")["second"], delta=50)  # by rounding
         self.assertNotIn(b"s3cret", gzip.decompress(Path("one.pb.gz").read_bytes()))
