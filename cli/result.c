@@ -56,9 +56,11 @@ static void append_top_functions(struct buffer *out, const prof_profile *profile
 static const char *why_nothing(const prof_profile *profile)
 {
     for (size_t note = 0; note < profile->note_count; note++)
-        if (profile->note_topics[note] == NOTE_UNSEEN)
+        if (profile->note_topics[note] == NOTE_UNSEEN ||
+            (profile->note_topics[note] == NOTE_EMPTY && profile->sample_count <= 1))
             return profile->notes[note];
-    return "The command ended before anything was recorded";
+    return profile->sample_count <= 1 ? "Nothing was recorded"
+                                      : "Only other metrics were recorded; `prof report` shows them";
 }
 
 void print_top_functions(const prof_profile *profile)

@@ -128,6 +128,10 @@ class Attaching(OutsideCase):
         self.assertRegex(prof("report", "out.pb.gz").stdout, r"Timeline +\d\d+ events")
         self.assertEqual(len(files("out.*")), 3)
 
+    def test_an_empty_profile_is_given_its_cause(self):
+        attach = "attach", str(self.start(FIXED).pid), "--duration", "1ms"
+        self.assertIn('The focus "nowhere" was never seen', prof(*attach, "--focus", "nowhere").stderr)
+
     def test_earlier_children_are_named_as_left_out(self):
         shell = self.start("sh", "-c", f"{FIXED}; :")
         self.assertRegex(prof("attach", str(shell.pid), "--duration", "1ms").stderr, r"already are not sampled: \d+\n")
