@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/units.h"
 #include "formats/values.h"
 #include "model/metric.h"
 #include "model/notes.h"
@@ -152,8 +153,21 @@ static void explain_unsampled(const struct outside_sampler *sampler, prof_profil
     buffer_free(&note);
 }
 
+static void explain_rate(const struct outside_sampler *sampler, prof_profile *profile)
+{
+    const int32_t asked_hz = sampler->request.settings->options.hz;
+    const int32_t hz = (int32_t)(NS_PER_S / sampler->events.request.interval_ns);
+    struct buffer note = {0};
+    if (asked_hz > hz)
+        buffer_printf(&note, "hz=%d was cut to %d. Any faster, and a thread would do little but take samples.",
+                      asked_hz, hz);
+    profile_note_on(profile, NOTE_RATE, buffer_text(&note));
+    buffer_free(&note);
+}
+
 static void add_notes(const struct outside_sampler *sampler, prof_profile *profile)
 {
+    explain_rate(sampler, profile);
     if (sampler->losses > 0)
         profile_note_on(profile, NOTE_UNSAMPLED,
                         "Samples came faster than prof could read them, and some were lost. Lower hz, or raise ulimit "

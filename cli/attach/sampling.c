@@ -10,6 +10,7 @@
 #include "cli/attach/naming.h"
 #include "cli/attach/records.h"
 #include "cli/progress.h"
+#include "collectors/sampler/recording.h"
 #include "formats/format.h"
 #include "runtime/clock.h"
 
@@ -188,6 +189,12 @@ static void remember_process(struct outside_sampler *sampler, pid_t tid)
     sampler->cpu_ns = 0;
 }
 
+static uint64_t choose_interval_ns(int32_t hz)
+{
+    const uint64_t interval_ns = NS_PER_S / (uint64_t)(hz > 0 ? hz : USUAL_HZ);
+    return interval_ns < SHORTEST_INTERVAL_NS ? SHORTEST_INTERVAL_NS : interval_ns;
+}
+
 static prof_status start(struct outside_sampler *sampler)
 {
     const struct outside_request *request = &sampler->request;
@@ -195,7 +202,7 @@ static prof_status start(struct outside_sampler *sampler)
     const pid_t tid = find_live_thread(request->pid);
     if (!tid)
         return fail(PROF_ERR_INVALID, "Process %d has ended", request->pid);
-    struct events_request wanted = {request->pid, NS_PER_S / (uint64_t)(options->hz > 0 ? options->hz : USUAL_HZ),
+    struct events_request wanted = {request->pid, choose_interval_ns(options->hz),
                                     request->settings->children == PROF_ON, request->command != NULL};
     prof_status status = proc_check_access(request->pid, tid);
     if (status == PROF_OK)

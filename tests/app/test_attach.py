@@ -132,6 +132,10 @@ class Attaching(OutsideCase):
         attach = "attach", str(self.start(FIXED).pid), "--duration", "1ms"
         self.assertIn('The focus "nowhere" was never seen', prof(*attach, "--focus", "nowhere").stderr)
 
+    def test_the_rate_has_the_limit_that_it_has_inside_a_process(self):
+        prof("attach", str(self.start(FIXED).pid), "--duration", "1ms", "--hz", "100000", "-o", "out.txt")
+        self.assertIn("hz=100000 was cut to 20000.", Path("out.txt").read_text())
+
     def test_earlier_children_are_named_as_left_out(self):
         shell = self.start("sh", "-c", f"{FIXED}; :")
         self.assertRegex(prof("attach", str(shell.pid), "--duration", "1ms").stderr, r"already are not sampled: \d+\n")
