@@ -5,6 +5,7 @@
 #include "cli/tables.h"
 #include "formats/format.h"
 #include "formats/html/html.h"
+#include "model/merge.h"
 
 static const struct flag all_flag = {.name = "all", .help = "also show the changes that noise can explain"};
 
@@ -66,6 +67,8 @@ static int run_diff(const struct arguments *arguments)
         status = check_formats(&output.target, &options);
     for (size_t side = DIFF_OLD; side <= DIFF_NEW && status == PROF_OK; side++)
         status = input_load(arguments, arguments->operands + side, 1, &sides[side]);
+    for (size_t side = DIFF_OLD; side <= DIFF_NEW && status == PROF_OK; side++)
+        profile_match_fractions(sides[side], sides[!side]);
     if (status == PROF_OK)
         status = compare(sides[DIFF_OLD], sides[DIFF_NEW], &options, &output);
     prof_profile_free(sides[DIFF_OLD]);

@@ -14,6 +14,7 @@
 #include "formats/format.h"
 #include "model/filter.h"
 #include "model/hide.h"
+#include "model/merge.h"
 #include "model/metric.h"
 #include "model/sum.h"
 
@@ -94,6 +95,14 @@ static void warn_if_left_out(const struct arguments *arguments, const char *path
                  input_name(path), shown->name);
 }
 
+static void match_fractions(struct profile_sum *sum, prof_profile *profile)
+{
+    profile_match_fractions(sum->total, profile);
+    profile_match_fractions(profile, sum->total);
+    if (sum->batch)
+        profile_match_fractions(sum->batch, sum->total);
+}
+
 static prof_status add_file(const struct arguments *arguments, const char *path, struct profile_sum *sum)
 {
     struct buffer bytes = {0};
@@ -104,6 +113,8 @@ static prof_status add_file(const struct arguments *arguments, const char *path,
     buffer_free(&bytes);
     if (status != PROF_OK)
         return status;
+    if (sum->total)
+        match_fractions(sum, profile);
     if (sum->total && sum->total->sample_count > 1)
         warn_if_left_out(arguments, path, profile, sum->total);
     status = profile_sum_add(sum, profile);

@@ -18,6 +18,20 @@ prof_status profile_check_same_clock(const prof_profile *a, const prof_profile *
     return PROF_OK;
 }
 
+void profile_match_fractions(prof_profile *profile, const prof_profile *other)
+{
+    for (size_t index = 0; index < profile->metric_count; index++) {
+        struct metric *metric = &profile->metrics[index];
+        const struct metric finer = {.name = metric->name, .unit = UNIT_BILLIONTHS};
+        if (metric->id || metric->unit != UNIT_COUNT || !profile_holds_metric(other, &finer) ||
+            profile_holds_metric(profile, &finer) || profile_sum(profile, index) > INT64_MAX / 2 / BILLION)
+            continue;
+        metric->unit = UNIT_BILLIONTHS;
+        for (size_t i = 0; i < profile->sample_count; i++)
+            metric->values[i] *= BILLION;
+    }
+}
+
 static const char *agreed_text(prof_profile *into, const char *own, const char *other)
 {
     return profile_string(into, profile_string(into, other) == own ? own : NULL);

@@ -12,5 +12,8 @@ prof_status profile_merge(prof_profile *into, const prof_profile *from);
 /* The same for headings alone, where `into` has one already. */
 void profile_merge_heading(prof_profile *into, const struct heading *other);
 
+/* Where `other` has a foreign count with fractions, the same count in whole numbers takes that unit, if it fits. */
+void profile_match_fractions(prof_profile *profile, const prof_profile *other);
+
 /* The check of the clocks alone. */
 prof_status profile_check_same_clock(const prof_profile *a, const prof_profile *b);

@@ -106,6 +106,15 @@ static double mean_weight(const struct noise *noise, const prof_profile *profile
     return sum > 0 ? squares / sum : 0;
 }
 
+/* What 1 is to whole numbers: the last decimal that the figures use. */
+static double last_decimal(enum unit unit, uint64_t factor)
+{
+    uint64_t step = unit == UNIT_BILLIONTHS ? BILLION : 1;
+    while (factor % step != 0)
+        step /= 10;
+    return (double)step;
+}
+
 /* Tools that write a sample as its period leave that as a factor of every figure. */
 static double common_factor(const prof_profile *profile, size_t metric)
 {
@@ -117,7 +126,8 @@ static double common_factor(const prof_profile *profile, size_t metric)
             other = rest;
         }
     }
-    return profile->sample_count > STACKS_FOR_A_FACTOR ? fmax((double)factor, 1) : 1;
+    return fmax(profile->sample_count > STACKS_FOR_A_FACTOR ? (double)factor : 0,
+                last_decimal(profile->metrics[metric].unit, factor));
 }
 
 static double timing_weight(const prof_profile *profile, size_t metric)

@@ -7,6 +7,7 @@ import gzip
 import lzma
 import unittest
 from collections import Counter
+from itertools import permutations
 from pathlib import Path
 
 from command import ROOT, CommandCase
@@ -51,6 +52,20 @@ class Folded(FileCase):
         Path("a").write_text("f 0.5\n")
         Path("b").write_text("f 0.125\n")
         self.assertEqual(self.prof("merge", "a", "b", "--format", "folded"), "f 0.625\n")
+
+    def test_fractions_add_up_with_whole_numbers(self):
+        Path("half").write_text("f 0.5\n")
+        Path("whole").write_text("f 2\n")
+        for names in permutations(["half", "whole", "./whole"]):
+            self.assertEqual(self.prof("merge", *names, "--format", "folded"), "f 4.5\n")
+
+    def test_fractions_have_noise_too(self):
+        Path("a").write_text("parse 70.5\nmalloc 0.1\n")
+        Path("b").write_text("parse 69.5\nmalloc 0.6\n")
+        Path("whole").write_text("parse 700\n")
+        self.assertIn("\nNo clear change\n", self.prof("diff", "a", "b"))
+        self.assertRegex(self.prof("diff", "a", "whole"), r"(?s)More, by.*\+630 .*parse")
+        self.assertRegex(self.prof("diff", "whole", "a"), r"(?s)Less, by.*-630 .*parse")
 
     def test_a_number_in_some_names_is_pointed_out(self):
         self.assertIn("first at line 2", self.report("main 1\nmain;pass 2 7\nmain;draw 1\n"))
