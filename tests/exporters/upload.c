@@ -234,6 +234,49 @@ START_TEST(a_large_profile_goes_to_pyroscope_in_pieces)
 }
 END_TEST
 
+static prof_profile *read_request(const struct http_request *request)
+{
+    static const char gzip[] = "\x1f\x8b\x08", form_end[] = "\r\n--";
+    const char *start = memmem(request->body.data, request->body.size, gzip, strlen(gzip));
+    const char *end = request->body.data + request->body.size;
+    ck_assert_ptr_nonnull(start);
+    const char *boundary = strstr(request->type, "boundary=");
+    if (boundary) {
+        boundary += strlen("boundary=");
+        end = (const char *)memmem(start, (size_t)(end - start), boundary, strlen(boundary)) - strlen(form_end);
+    }
+    prof_profile *sent;
+    ck_assert_msg(pprof_read(start, (size_t)(end - start), "sent", &sent) == PROF_OK, "%s", prof_last_error());
+    return sent;
+}
+
+START_TEST(metrics_that_a_server_has_no_place_for_are_left_out)
+{
+    static const prof_metric left_out[] = {PROF_METRIC_PEAK_BYTES, PROF_METRIC_TEMPORARY_COUNT, PROF_METRIC_LOCK_BLAME};
+    prof_profile *profile = profile_create();
+    for (size_t index = 0; index < ARRAY_LENGTH(left_out); index++)
+        sample_add(profile, index ? "main;elsewhere" : "main", left_out[index], 5);
+    sample_add(profile, "main", PROF_METRIC_ALLOC_BYTES, 100);
+    sample_add(profile, "main", PROF_METRIC_LOCK_WAIT, 2000);
+    struct upload upload = {0};
+    struct upload_settings settings = {.server = _i ? &datadog_server : &pyroscope_server};
+    ck_assert_int_eq(open_target(settings, NULL), PROF_OK);
+    ck_assert_int_eq(upload_encode(&target, profile, &upload), PROF_OK);
+    uint64_t total = 0, metric_count = 0;
+    for (size_t index = 0; index < upload.count; index++) {
+        prof_profile *sent = read_request(&upload.requests[index]);
+        ck_assert_uint_eq(sent->sample_count - 1, 1);
+        metric_count += sent->metric_count;
+        total += profile_sum_by_id(sent, PROF_METRIC_ALLOC_BYTES) + profile_sum_by_id(sent, PROF_METRIC_LOCK_WAIT);
+        prof_profile_free(sent);
+    }
+    ck_assert_uint_eq(metric_count, 2);
+    ck_assert_uint_eq(total, 2100);
+    upload_free(&upload);
+    prof_profile_free(profile);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("upload");
@@ -248,5 +291,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, a_hidden_container_is_known_by_its_cgroups_inode, 0, 3);
     tcase_add_test(cases, a_long_run_is_not_too_old_for_pyroscope);
     tcase_add_loop_test(cases, a_large_profile_goes_to_pyroscope_in_pieces, 0, 2);
+    tcase_add_loop_test(cases, metrics_that_a_server_has_no_place_for_are_left_out, 0, 2);
     return suite;
 }
