@@ -38,7 +38,7 @@ void option_flags_list(const struct flag **flags)
     }
 }
 
-static prof_status set_variable(const char *name, const char *value)
+prof_status set_variable(const char *name, const char *value)
 {
     return setenv(name, value, true) == 0 ? PROF_OK : fail_no_memory();
 }

@@ -15,3 +15,6 @@ const struct flag *option_flag(enum option_id option);
  * inherits them. A failure leaves `settings` empty.
  */
 prof_status option_flags_read(const struct arguments *arguments, struct settings *settings);
+
+/* In our own environment, which a command inherits. */
+prof_status set_variable(const char *name, const char *value);

@@ -105,21 +105,13 @@ int result_write(struct file_target *target, const prof_profile *profile)
     return status;
 }
 
-static void append_quoted(struct buffer *line, const char *word)
-{
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_";
-    const char *quote = *word && !word[strspn(word, plain)] ? "" : "'";
-    buffer_printf(line, "%s%s", line->size ? " " : "", quote);
-    for (; *word; word++)
-        buffer_append(line, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
-    buffer_append_text(line, quote);
-}
-
 void process_set_arguments(prof_profile *profile, size_t process, const struct buffer *words)
 {
     struct buffer line = {0}, cut = {0};
-    for (size_t at = 0; at < words->size; at += strlen(words->data + at) + 1)
-        append_quoted(&line, words->data + at);
+    for (size_t at = 0; at < words->size; at += strlen(words->data + at) + 1) {
+        buffer_append_text(&line, at ? " " : "");
+        append_shell_word(&line, words->data + at);
+    }
     if (line.size > 2 * (size_t)ARGUMENTS_KEPT)
         buffer_printf(&cut, "%.*s ... %s", (int)utf8_cut(line.data, ARGUMENTS_KEPT), line.data,
                       line.data + utf8_cut(line.data, line.size - ARGUMENTS_KEPT));

@@ -42,11 +42,6 @@ static void append_options_help(struct buffer *out)
 
 /* ---- The command's environment, which is built as our own ---- */
 
-static prof_status set_variable(const char *name, const char *value)
-{
-    return setenv(name, value, true) == 0 ? PROF_OK : fail_no_memory();
-}
-
 static prof_status add_to_list(const char *name, const char *item, bool goes_first)
 {
     const char *others = getenv(name);

@@ -131,3 +131,13 @@ struct value_text format_time_of_day(uint64_t unix_ns)
              ms % 1000);
     return time;
 }
+
+void append_shell_word(struct buffer *out, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_";
+    const char *quote = *word && !word[strspn(word, plain)] ? "" : "'";
+    buffer_append_text(out, quote);
+    for (; *word; word++)
+        buffer_append(out, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    buffer_append_text(out, quote);
+}

@@ -1,5 +1,6 @@
 /* Numbers for people, the same in every locale. The text lives in the result: `format_count(n).text`. */
 #pragma once
+#include "base/buffer.h"
 #include "model/profile.h"
 
 struct value_text {
@@ -28,3 +29,6 @@ static inline const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
 }
+
+/* Quoted if a shell would need that. */
+void append_shell_word(struct buffer *out, const char *word);

@@ -69,11 +69,6 @@ static uint32_t give_row(struct task_set *tasks, struct live_process *process, s
     return process->row;
 }
 
-uint32_t tasks_row_of(struct task_set *tasks, struct live_process *process)
-{
-    return give_row(tasks, process, MOST_ROWS);
-}
-
 uint32_t tasks_context_of(struct task_set *tasks, struct live_thread *thread)
 {
     const size_t count = tasks->profile->context_count;
@@ -82,7 +77,7 @@ uint32_t tasks_context_of(struct task_set *tasks, struct live_thread *thread)
             profile_context(tasks->profile, (struct context){
                                                 .thread_id = count < MOST_CONTEXTS_WITH_IDS ? (uint32_t)thread->tid : 0,
                                                 .thread_name = count < MOST_CONTEXTS_WITH_NAMES ? thread->name : NULL,
-                                                .process = tasks_row_of(tasks, thread->process),
+                                                .process = give_row(tasks, thread->process, MOST_ROWS),
                                             });
     return thread->context;
 }

@@ -57,5 +57,4 @@ void tasks_end_all(struct task_set *tasks, uint64_t unix_ns);
 void process_complete_name(struct live_process *process, const char *path);
 
 /* Past a limit, new processes are pooled by program and new threads by name, so that memory stops growing. */
-uint32_t tasks_row_of(struct task_set *tasks, struct live_process *process);
 uint32_t tasks_context_of(struct task_set *tasks, struct live_thread *thread);

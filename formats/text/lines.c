@@ -1,6 +1,5 @@
 /* The tables of source lines. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "formats/text/report.h"
 #include "model/metric.h"
@@ -69,16 +68,6 @@ void write_line_table(const struct report *report, const prof_profile *view, con
     free(table.rows);
 }
 
-/* As one word of a shell's command. */
-static void append_word(struct buffer *text, const char *word)
-{
-    bool is_plain = !word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:+")];
-    buffer_append_text(text, is_plain ? "" : "'");
-    for (; *word; word++)
-        buffer_printf(text, "%c%s", *word, *word == '\'' ? "\\''" : "");
-    buffer_append_text(text, is_plain ? "" : "'");
-}
-
 static void point_out_wrappers(const struct report *report, const prof_profile *view)
 {
     struct wrappers wrappers;
@@ -89,7 +78,7 @@ static void point_out_wrappers(const struct report *report, const prof_profile *
     for (size_t i = 0; i < wrappers.count; i++) {
         struct name_room room;
         buffer_append_text(&flags, " --hide ");
-        append_word(&flags, name_bare(view->functions[wrappers.functions[i]].name, &room));
+        append_shell_word(&flags, name_bare(view->functions[wrappers.functions[i]].name, &room));
     }
     report_remark(report, "%s of this is charged to what looks like %s of the allocator. To see the callers:",
                   format_percent(wrappers.cost, profile_sum(view, AMOUNT_COLUMN)).text,

@@ -156,16 +156,6 @@ prof_status file_target_write(struct file_target *target, const prof_profile *pr
     return first_failure;
 }
 
-prof_status file_export(const struct file_request *request, const prof_profile *profile)
-{
-    struct file_target target;
-    prof_status status = file_target_open(request, &target);
-    if (status == PROF_OK)
-        status = file_target_write(&target, profile, file_target_next_stamp(&target));
-    file_target_close(&target);
-    return status;
-}
-
 bool file_target_uses(const struct file_target *target, char letter)
 {
     return target->count > 0 && file_name_uses(target->files[0].pattern, letter);

@@ -52,9 +52,6 @@ struct file_stamp file_target_next_stamp(const struct file_target *target);
 /* Writes every file, and reports the first failure. */
 prof_status file_target_write(struct file_target *target, const prof_profile *profile, struct file_stamp stamp);
 
-/* Opens, writes and closes in one call. */
-prof_status file_export(const struct file_request *request, const prof_profile *profile);
-
 /* Whether the output holds the pattern %`letter`. */
 bool file_target_uses(const struct file_target *target, char letter);
 

@@ -33,7 +33,12 @@ static void tear_down(void)
 
 static prof_status export(const char *output, const char *format, enum file_policy policy)
 {
-    return file_export(&(struct file_request){output, NULL, format, policy}, profile);
+    struct file_target target;
+    prof_status status = file_target_open(&(struct file_request){output, NULL, format, policy}, &target);
+    if (status == PROF_OK)
+        status = file_target_write(&target, profile, file_target_next_stamp(&target));
+    file_target_close(&target);
+    return status;
 }
 
 static void open_target(const char *output, const char *dir, enum file_policy policy)
