@@ -16,6 +16,7 @@
 #include "model/hide.h"
 #include "model/merge.h"
 #include "model/metric.h"
+#include "model/notes.h"
 #include "model/sum.h"
 
 #define MAX_INPUT_SIZE ((size_t)1 << 30)
@@ -95,6 +96,32 @@ static void warn_if_left_out(const struct arguments *arguments, const char *path
                  input_name(path), shown->name);
 }
 
+/* The files that have been read so far. */
+struct inputs {
+    struct profile_sum sum;
+    uint64_t earliest_unix_ns;
+    uint32_t earliest_pid; /* 0 for a sum of several processes */
+    bool has_repeat;
+};
+
+/* A sum keeps the start of its first part, to the nanosecond. Parts that flags chose share one without overlapping. */
+static void warn_if_repeated(struct inputs *inputs, const char *path, const prof_profile *profile)
+{
+    const struct heading *heading = &profile->heading;
+    if (!heading->start_unix_ns || inputs->has_repeat || profile_has_note_on(profile, NOTE_SELECTION))
+        return;
+    inputs->has_repeat = heading->start_unix_ns == inputs->earliest_unix_ns &&
+                         (heading->pid == inputs->earliest_pid || !heading->pid || !inputs->earliest_pid);
+    if (inputs->has_repeat)
+        complain("%s starts at the same instant as another file. If one is a copy of the other, or a merge that "
+                 "holds it, that cost is counted twice",
+                 input_name(path));
+    if (heading->start_unix_ns < inputs->earliest_unix_ns) {
+        inputs->earliest_unix_ns = heading->start_unix_ns;
+        inputs->earliest_pid = heading->pid;
+    }
+}
+
 static void match_fractions(struct profile_sum *sum, prof_profile *profile)
 {
     profile_match_fractions(sum->total, profile);
@@ -103,8 +130,9 @@ static void match_fractions(struct profile_sum *sum, prof_profile *profile)
         profile_match_fractions(sum->batch, sum->total);
 }
 
-static prof_status add_file(const struct arguments *arguments, const char *path, struct profile_sum *sum)
+static prof_status add_file(const struct arguments *arguments, const char *path, struct inputs *inputs)
 {
+    struct profile_sum *sum = &inputs->sum;
     struct buffer bytes = {0};
     prof_profile *profile = NULL;
     prof_status status = input_read(path, &bytes);
@@ -113,6 +141,7 @@ static prof_status add_file(const struct arguments *arguments, const char *path,
     buffer_free(&bytes);
     if (status != PROF_OK)
         return status;
+    warn_if_repeated(inputs, path, profile);
     if (sum->total)
         match_fractions(sum, profile);
     if (sum->total && sum->total->sample_count > 1)
@@ -121,7 +150,7 @@ static prof_status add_file(const struct arguments *arguments, const char *path,
     return status == PROF_OK ? PROF_OK : fail(status, "%s: %s", input_name(path), prof_last_error());
 }
 
-static prof_status add_folder(const struct arguments *arguments, const char *folder, struct profile_sum *sum)
+static prof_status add_folder(const struct arguments *arguments, const char *folder, struct inputs *inputs)
 {
     struct buffer paths = {0};
     size_t count = 0, done = 0;
@@ -130,7 +159,7 @@ static prof_status add_folder(const struct arguments *arguments, const char *fol
         count++;
     for (const char *path = buffer_text(&paths); status == PROF_OK && *path; path += strlen(path) + 1) {
         progress_step("reading %zu of %zu, %s", ++done, count, path);
-        status = add_file(arguments, path, sum);
+        status = add_file(arguments, path, inputs);
     }
     buffer_free(&paths);
     return status;
@@ -259,18 +288,18 @@ prof_status input_load(const struct arguments *arguments, char *const *paths, si
     *profile = NULL;
     if (read_states(arguments, &(enum run_state){0}) > 1)
         return fail(PROF_ERR_INVALID, "--running, --waiting and --queued exclude each other; for all, give none");
-    struct profile_sum sum = {0};
+    struct inputs inputs = {.earliest_unix_ns = UINT64_MAX};
     prof_status status = PROF_OK;
     for (size_t i = 0; i < count && status == PROF_OK; i++) {
         if (count > 1)
             progress_step("reading %zu of %zu, %s", i + 1, count, input_name(paths[i]));
         else
             progress_step("reading %s", input_name(paths[i]));
-        status = (is_folder(paths[i]) ? add_folder : add_file)(arguments, paths[i], &sum);
+        status = (is_folder(paths[i]) ? add_folder : add_file)(arguments, paths[i], &inputs);
     }
     if (status == PROF_OK)
-        status = profile_sum_finish(&sum, profile);
-    profile_sum_free(&sum);
+        status = profile_sum_finish(&inputs.sum, profile);
+    profile_sum_free(&inputs.sum);
     if (status == PROF_OK)
         status = input_apply_symbols(arguments, profile);
     if (status == PROF_OK) {

@@ -114,6 +114,17 @@ class Use(CommandCase):
         self.assertRegex(errors, r"\Aprof: Passed over runs/idle1.folded, and 1 more like it: it is empty.*\n"
                                  r".* runs/far.folded: it is a link.*\n.* runs/cpu.prof: it lacks the extension.*\n\Z")
 
+    def test_a_sum_that_is_merged_with_its_parts_is_pointed_out(self):
+        shutil.copy(ROOT / "tests/pprof/samples/go-heap.pb.gz", "heap.pb.gz")
+        self.prof("merge", "app.pb.gz", "heap.pb.gz", "-o", "all.pb.gz", "--metric", "alloc_bytes")
+        for names in ("all.pb.gz", "app.pb.gz", "heap.pb.gz"), ("app.pb.gz", "heap.pb.gz", "all.pb.gz"):
+            status, _, errors = self.finish("merge", *names, "-o", "twice.pb.gz", "--metric", "alloc_bytes")
+            self.assertEqual(status, 0)
+            self.assertRegex(errors, r"\Aprof: \S+ starts at the same instant .* counted twice\n\Z")
+        for state in "running", "waiting":
+            self.prof("convert", "app.pb.gz", f"--{state}", "-o", f"{state}.pb.gz")
+        self.prof("merge", "running.pb.gz", "waiting.pb.gz", "-o", "again.pb.gz")
+
     def test_an_error_says_when_the_flags_may_have_removed_the_function(self):
         self.refused("In the selected part", "report", "old.folded", "--focus", "draw", "--callers", "parse")
 
