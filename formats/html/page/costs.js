@@ -36,40 +36,52 @@ function keepThrough(self, func) {
   self.fill(0, from);
 }
 
-/** @param {Float64Array} self @param {Samples} samples @param {Float64Array} factors by context */
-function addSamples(self, { node, context, values }, factors) {
-  for (let s = 0; s < values.length; s++) self[node[s]] += factors[context[s]] * values[s];
+/** @param {Samples} samples @param {(Float64Array | null)[]} sums by context: where its costs go, by node */
+function addSamples({ node, context, values }, sums) {
+  for (let s = 0; s < values.length; s++) {
+    const self = sums[context[s]];
+    if (self !== null) self[node[s]] += values[s];
+  }
 }
 
-/** @param {Samples[]} samples @param {boolean[]} wanted by context @param {number} through @returns {Costs} */
-function nodeCosts(samples, wanted, through) {
-  const self = new Float64Array(nodes.count);
-  for (const each of samples) addSamples(self, each, Float64Array.from(wanted, Number));
-  if (through) keepThrough(self, through);
+/** @param {Float64Array} self @returns {Costs} */
+function withTotals(self) {
   const total = self.slice();
   for (let n = nodes.count - 1; n > 0; n--) total[nodes.parent[n]] += total[n];
   return { self, total };
 }
 
-/** @param {Metric | undefined} metric @param {Part} part @returns {View} */
-export function makeView(metric, { contexts, through, samplesIn }) {
-  const unit = metric?.unit ?? "count";
-  const samples = samplesIn(metric);
-  const main = nodeCosts(samples, contexts, through);
-  if (isDiff) {
-    const old = nodeCosts(samplesIn(profile.metrics[0]), contexts, through);
-    return { unit, main, aside: old, queued: null, calls: null };
-  }
+/** @param {Float64Array} sum @param {Float64Array} more */
+function addTo(sum, more) {
+  for (let n = 0; n < sum.length; n++) sum[n] += more[n];
+}
 
-  const inState = (/** @type {string} */ wanted) => {
-    const chosen = profile.contexts.map(({ state }, index) => state === wanted && contexts[index]);
-    const isSplit = (metric?.name === "time" || metric?.name === "samples") && chosen.includes(true);
-    const costs = isSplit ? nodeCosts(samples, chosen, through) : null;
-    return costs?.total[0] ? costs : null;
-  };
+/** In one pass over the samples: the whole, and the parts of it in some states, where there are any.
+ * @param {Metric | undefined} metric @param {Part} part @param {string[]} states */
+function nodeCosts(metric, { contexts, through, samplesIn }, states = []) {
+  const isIn = (/** @type {string} */ state) => profile.contexts.some((each, i) => contexts[i] && each.state === state);
+  const self = new Float64Array(nodes.count);
+  const parts = states.map((state) => (isIn(state) ? new Float64Array(nodes.count) : null));
+  const sums = profile.contexts.map(({ state }, i) => (contexts[i] ? (parts[states.indexOf(state)] ?? self) : null));
+  for (const each of samplesIn(metric)) addSamples(each, sums);
+  for (const part of parts) if (part) addTo(self, part);
+  for (const each of [self, ...parts]) if (each && through) keepThrough(each, through);
+  return { whole: withTotals(self), parts: parts.map((part) => part && unlessEmpty(withTotals(part))) };
+}
+
+/** @param {Costs} costs */
+function unlessEmpty(costs) {
+  return costs.total[0] ? costs : null;
+}
+
+/** @param {Metric | undefined} metric @param {Part} part @returns {View} */
+export function makeView(metric, part) {
+  const unit = metric?.unit ?? "count";
+  const states = !isDiff && (metric?.name === "time" || metric?.name === "samples") ? ["waiting", "queued"] : [];
+  const { whole: main, parts: [waiting = null, queued = null] } = nodeCosts(metric, part, states);
+  if (isDiff) return { unit, main, aside: nodeCosts(profile.metrics[0], part).whole, queued, calls: null };
   const calls = profile.metrics.find(({ name }) => name === "calls");
-  const counts = calls ? nodeCosts(samplesIn(calls), contexts, through) : null;
-  return { unit, main, aside: inState("waiting"), queued: inState("queued"), calls: counts?.total[0] ? counts : null };
+  return { unit, main, aside: waiting, queued, calls: calls ? unlessEmpty(nodeCosts(calls, part).whole) : null };
 }
 
 /** A stack counts once in a function's total, however often the function is on it. @param {Costs} costs by node */

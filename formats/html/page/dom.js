@@ -26,8 +26,10 @@ export function span(className, text) {
 
 /** A table cell over a bar, which fills `share` of it. @param {Content[]} children @param {number} share */
 export function numberCell(children, share = 0, tone = "") {
-  const cell = element("td", { className: `number ${tone}` }, children);
-  cell.style.setProperty("--share", `${100 * Math.min(share || 0, 1)}%`);
+  // A bar is slow to paint, even one too short to see.
+  const hasBar = share >= 0.005;
+  const cell = element("td", { className: `number ${tone} ${hasBar ? "bar" : ""}` }, children);
+  if (hasBar) cell.style.backgroundSize = `${100 * Math.min(share, 1)}% 2px`;
   return cell;
 }
 
