@@ -17,7 +17,7 @@ function nameOf({ kind, key, value }) {
 
 /** @param {Latency} latency */
 function goToLongest({ kind, value }) {
-  const spans = eventsOfKind(kind).filter((e) => timeline.names[events.subject[e]][1] === value);
+  const spans = eventsOfKind[kind].filter((e) => timeline.names[events.subject[e]][1] === value);
   if (spans.length > 0) goToSpan(spans.reduce((a, b) => (events.value[b] > events.value[a] ? b : a)));
 }
 

@@ -1,6 +1,6 @@
 // What the run's threads and memory did, as a figure for each column of pixels.
 import {
-  endOf, eventName, events, eventsOfKind, firstWhere, gaps, hasSamples, lanes, mergeRanges, resolutionIn, thinnings,
+  eventName, events, eventsOfKind, firstWhere, gaps, hasSamples, lanes, mergeRanges, resolutionIn, thinnings,
   timeline,
 } from "./events.js";
 import { groupBy } from "./names.js";
@@ -14,45 +14,56 @@ const MOST_SMOOTHING = 8; // columns on each side
 export const STATES = /** @type {const} */ (["running", "queued", "waiting"]);
 const stateOfContext = Uint8Array.from(profile.contexts, ({ state }) => STATES.indexOf(state));
 
-/** By sample: the time that it stands for. It ends at its moment, unless the next one reaches back over that. */
-const [sampleStarts, sampleEnds] = [0, 0].map(() => new Float64Array(hasSamples ? events.count : 0));
+/**
+ * @typedef {object} Strip a lane's samples side by side, since reading them from among all events is much slower
+ * @property {Uint8Array} states
+ * @property {Float64Array} starts of the time that each stands for
+ * @property {Float64Array} ends
+ * @property {Float64Array} values
+ */
 
-/** @param {number[]} samples */
+/** Each ends at its moment, unless the next one reaches back over that.
+ * @param {Uint32Array} samples @returns {Strip} */
 function placeSamples(samples) {
+  const states = new Uint8Array(samples.length);
+  const [starts, ends, values] = [0, 0, 0].map(() => new Float64Array(samples.length));
   for (let i = samples.length - 1, nextStart = Infinity, nextValue = 0; i >= 0; i--) {
-    const e = samples[i];
-    sampleEnds[e] = Math.max(Math.min(events.start[e], nextStart), events.start[e] - nextValue);
-    nextValue = events.value[e];
-    nextStart = sampleStarts[e] = sampleEnds[e] - nextValue;
+    const moment = events.start[samples[i]];
+    states[i] = stateOfContext[events.context[samples[i]]];
+    ends[i] = Math.max(Math.min(moment, nextStart), moment - nextValue);
+    nextValue = values[i] = events.value[samples[i]];
+    nextStart = starts[i] = ends[i] - nextValue;
   }
+  return { states, starts, ends, values };
 }
 
+const slow = mergeRanges(timeline.slow.map(({ start, duration }) => [start, start + duration]));
+
 /** Merged samples don't say when in their interval the thread was in which state, so each is spread over all of it.
- * @param {number[]} samples */
-function spreadMergedSamples(samples) {
-  const slow = mergeRanges(timeline.slow.map(({ start, duration }) => [start, start + duration]));
+ * @param {Uint32Array} samples @param {Strip} strip */
+function spreadMergedSamples(samples, { states, starts, ends, values }) {
   const previous = STATES.map(() => 0);
-  let next = 0;
-  for (const e of samples) {
-    const [moment, state] = [events.start[e], stateOfContext[events.context[e]]];
+  for (let i = 0, next = 0; i < samples.length; i++) {
+    const moment = events.start[samples[i]];
     while (next < slow.length && slow[next][1] <= moment) next++;
     const interval = resolutionIn("samples", moment, moment, next < slow.length && slow[next][0] <= moment);
     if (interval > 0) {
-      sampleStarts[e] = Math.min(moment - events.value[e], Math.max(previous[state], moment - 2 * interval));
-      sampleEnds[e] = moment;
+      starts[i] = Math.min(moment - values[i], Math.max(previous[states[i]], moment - 2 * interval));
+      ends[i] = moment;
     }
-    previous[state] = moment;
+    previous[states[i]] = moment;
   }
 }
 
-for (const { samples } of lanes.all) {
-  placeSamples(samples);
-  if (thinnings.length > 0) spreadMergedSamples(samples);
-}
+/** @type {Map<Lane, Strip>} */
+const strips = new Map();
 
-/** @param {number} sample @returns {import("./events.js").Range} */
-export function sampleRange(sample) {
-  return [sampleStarts[sample], sampleEnds[sample]];
+/** @param {Lane} lane */
+export function stripOf(lane) {
+  const strip = strips.get(lane) ?? placeSamples(lane.samples);
+  if (!strips.has(lane) && thinnings.length > 0) spreadMergedSamples(lane.samples, strip);
+  strips.set(lane, strip);
+  return strip;
 }
 
 /** The places in a lane's samples from which, and up to which, they may touch the range.
@@ -62,45 +73,39 @@ export function samplesBetween({ samples }, from, to) {
   return [past(from), Math.min(past(to) + 2 * STATES.length, samples.length)];
 }
 
-/** A lane's samples side by side, since reading them from among the other threads' events is several times slower. */
-const packed = new Map(lanes.all.map((lane) => {
-  const fields = new Float64Array(4 * lane.samples.length);
-  lane.samples.forEach((e, i) => {
-    fields[4 * i] = stateOfContext[events.context[e]];
-    fields[4 * i + 1] = sampleStarts[e];
-    fields[4 * i + 2] = sampleEnds[e];
-    fields[4 * i + 3] = events.value[e] / (sampleEnds[e] - sampleStarts[e] || 1);
-  });
-  return [lane, fields];
-}));
+/** @param {Strip} strip @param {number} first @param {number} last @param {Float64Array[]} shares @param {Axis} axis */
+function coverAll({ states, starts, ends, values }, first, last, shares, axis) {
+  for (let i = first; i < last; i++) {
+    axis.cover(shares[states[i]], starts[i], ends[i], values[i] / (ends[i] - starts[i] || 1));
+  }
+}
 
 /** For each of STATES, how many of the threads were in it. @param {Lane[]} threads @param {Axis} axis */
 export function stateShares(threads, axis) {
   const shares = STATES.map(() => new Float64Array(axis.columns));
   for (const lane of threads) {
     const [first, last] = samplesBetween(lane, axis.from, axis.to);
-    coverAll(packed.get(lane)?.subarray(4 * first, 4 * last) ?? new Float64Array(), shares, axis);
+    coverAll(stripOf(lane), first, last, shares, axis);
   }
   return shares;
 }
 
-/** @param {Float64Array} fields @param {Float64Array[]} shares @param {Axis} axis */
-function coverAll(fields, shares, axis) {
-  for (let i = 0; i < fields.length; i += 4) axis.cover(shares[fields[i]], fields[i + 1], fields[i + 2], fields[i + 3]);
+/** Of the samples of a running thread. @param {Strip} strip */
+function sumRunning({ states, values }) {
+  const sums = { ns: 0, squares: 0 };
+  for (let i = 0; i < states.length; i++) {
+    sums.ns += states[i] === 0 ? values[i] : 0;
+    sums.squares += states[i] === 0 ? values[i] * values[i] : 0;
+  }
+  return sums;
 }
 
 /** Samples say only roughly when a thread ran, so a column takes the mean over a few of them.
  * @param {Float64Array} running @param {Axis} axis */
 function smoothed(running, axis) {
-  let [sum, squares] = [0, 0];
-  for (const { samples } of lanes.all) {
-    for (const e of samples) {
-      const ns = stateOfContext[events.context[e]] === 0 ? events.value[e] : 0;
-      sum += ns;
-      squares += ns * ns;
-    }
-  }
-  const reach = Math.min(Math.round((2 * squares) / (sum || 1) / axis.nsPerPixel), MOST_SMOOTHING);
+  const sums = lanes.all.map((lane) => sumRunning(stripOf(lane)));
+  const total = (/** @type {"ns" | "squares"} */ field) => sums.reduce((sum, each) => sum + each[field], 0);
+  const reach = Math.min(Math.round((2 * total("squares")) / (total("ns") || 1) / axis.nsPerPixel), MOST_SMOOTHING);
   return running.map((_, column) => {
     const near = running.subarray(Math.max(column - reach, 0), column + reach + 1);
     return near.reduce((a, b) => a + b) / near.length;
@@ -111,45 +116,67 @@ function smoothed(running, axis) {
 export function busyThreads(axis) {
   const [busy] = stateShares(lanes.all, axis);
   if (hasSamples) return smoothed(busy, axis);
-  for (const { rows } of lanes.all) {
-    for (const span of rows[0]) axis.cover(busy, events.start[span], endOf(span), 1);
+  for (const { rows: [{ spans, ends }] } of lanes.all) {
+    spans.forEach((span, i) => axis.cover(busy, events.start[span], ends[i], 1));
   }
   return busy;
 }
 
-/** @typedef {{name: string, steps: [number, number][], highest: [number, number]}} Curve of [time, bytes] */
+/** @typedef {{name: string, times: number[], bytes: number[], highest: [time: number, bytes: number]}} Curve */
 
-/** Processes add up, each until it ends. @param {string} name @param {number[]} readings @returns {Curve} */
-function sumCurve(name, readings) {
-  /** @type {[number, number][]} */
-  const steps = [];
-  const processOf = (/** @type {number} */ e) => profile.contexts[events.context[e]].process;
-  const processes = groupBy(readings, (e) => String(processOf(e)));
-  for (const own of processes.values()) {
-    own.forEach((e, i) => steps.push([events.start[e], events.value[e] - (i > 0 ? events.value[own[i - 1]] : 0)]));
-    const last = own[own.length - 1];
-    const end = profile.processes[processOf(last)]?.end ?? 0;
-    if (processes.size > 1 && end > 0) steps.push([Math.max(end, events.start[last]), -events.value[last]]);
+/** @param {number} event */
+function processOf(event) {
+  return profile.contexts[events.context[event]].process;
+}
+
+/** When each of several processes ended, the latest first. @param {number[]} readings */
+function endings(readings) {
+  const last = new Float64Array(profile.processes.length).fill(-1);
+  for (let i = 0; i < readings.length; i++) last[processOf(readings[i])] = events.start[readings[i]];
+  const read = [...last.keys()].filter((process) => last[process] >= 0);
+  const ended = read.filter((process) => read.length > 1 && profile.processes[process].end > 0);
+  const timed = ended.map((process) => ({ process, ns: Math.max(profile.processes[process].end, last[process]) }));
+  return timed.sort((a, b) => b.ns - a.ns);
+}
+
+/** Processes add up, each until it ends. @param {number[]} readings */
+function sumCurve(readings) {
+  /** @type {Curve} */
+  const curve = { name: eventName(readings[0]), times: [], bytes: [], highest: [0, 0] };
+  const [own, pending] = [new Float64Array(Math.max(profile.processes.length, 1)), endings(readings)];
+  let sum = 0;
+  /** @param {number} process @param {number} ns @param {number} level */
+  const step = (process, ns, level) => {
+    curve.times.push(ns);
+    curve.bytes.push((sum += level - own[process]));
+    own[process] = level;
+    if (sum > curve.highest[1]) curve.highest = [ns, sum];
+  };
+  const endBefore = (/** @type {number} */ ns) => {
+    for (let next; (next = pending.at(-1)) && next.ns < ns; pending.pop()) step(next.process, next.ns, 0);
+  };
+  for (const e of readings) {
+    if (pending.length > 0) endBefore(events.start[e]);
+    step(processOf(e), events.start[e], events.value[e]);
   }
-  steps.sort((a, b) => a[0] - b[0]);
-  for (let i = 1; i < steps.length; i++) steps[i][1] += steps[i - 1][1];
-  return { name, steps, highest: steps.reduce((a, b) => (b[1] > a[1] ? b : a)) };
+  endBefore(Infinity);
+  return curve;
 }
 
 /** The highest first. */
-export const curves = [...groupBy(eventsOfKind(KIND.counter), eventName)]
-  .map(([name, readings]) => sumCurve(name, readings))
+export const curves = [...groupBy(eventsOfKind[KIND.counter], (e) => events.subject[e]).values()]
+  .map(sumCurve)
   .sort((a, b) => b.highest[1] - a.highest[1]);
 
 /** The highest level in each column, so that no spike is lost. @param {Curve} curve @param {Axis} axis */
-export function levels({ steps }, axis) {
+export function levels({ times, bytes }, axis) {
   const highest = new Float64Array(axis.columns);
   const missing = new Float64Array(axis.columns);
   for (const [from, to] of gaps) axis.cover(missing, from, to, 1);
   for (let column = 0, i = 0, level = 0; column < axis.columns; column++) {
     highest[column] = missing[column] > 0.99 ? 0 : level; // in a gap, a reading says nothing of what followed
-    for (const end = axis.time(axis.left + column + 1); i < steps.length && steps[i][0] <= end; i++) {
-      highest[column] = Math.max(highest[column], (level = steps[i][1]));
+    for (const end = axis.time(axis.left + column + 1); i < times.length && times[i] <= end; i++) {
+      highest[column] = Math.max(highest[column], (level = bytes[i]));
     }
   }
   return highest;

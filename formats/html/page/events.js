@@ -1,5 +1,6 @@
 // The timeline that timeline.c wrote into the page, by event and by thread. Times are nanoseconds from the run's start.
 import { labelName, threadName } from "./filters.js";
+import { groupBy } from "./names.js";
 import { KIND, profile } from "./profile.js";
 
 /**
@@ -24,12 +25,14 @@ import { KIND, profile } from "./profile.js";
  *
  * @typedef {[number, number]} Range
  *
+ * @typedef {{spans: Uint32Array, ends: Float64Array}} Row of spans that don't overlap. A search reads only their ends
+ *
  * @typedef {object} Lane a thread
  * @property {string} name
  * @property {number} process
  * @property {number} id
- * @property {number[]} samples events
- * @property {number[][]} rows of spans, the outermost first. Those of a row don't overlap
+ * @property {Uint32Array} samples events
+ * @property {Row[]} rows the outermost first
  */
 
 /** @type {Timeline} */
@@ -38,57 +41,95 @@ export const timeline = profile.timeline ?? {
   slowCount: 0, slow: [], gaps: [],
 };
 
-/** Reads Base64 VLQ. @param {string} text */
-function numberReader(text) {
-  const digits = new Uint8Array(128);
-  const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  [...letters].forEach((letter, digit) => (digits[letter.charCodeAt(0)] = digit));
-  let at = 0;
-  return () => {
-    for (let value = 0, scale = 1; ; scale *= 32) {
-      const digit = digits[text.charCodeAt(at++)];
-      value += (digit & 31) * scale;
-      if (!(digit & 32)) return value;
-    }
-  };
-}
-
-function decode() {
-  const { count } = timeline;
-  const next = numberReader(timeline.events);
-  const [start, value] = [0, 0].map(() => new Float64Array(count));
-  const [subject, context, holder, firstOfType] = [0, 0, 0, 0].map(() => new Uint32Array(count));
-  const [kind, isSlow] = [0, 0].map(() => new Uint8Array(count));
-  const { place } = profile.nodes;
-  for (let e = 0, types = 0, now = 0; e < count; e++) {
-    const type = next();
-    if (type === 0) {
-      firstOfType[types++] = e;
-      const both = next();
-      kind[e] = both >> 1;
-      isSlow[e] = both & 1;
-      const hasStack = kind[e] === KIND.sample || kind[e] === KIND.lockWait || kind[e] === KIND.call;
-      subject[e] = hasStack ? place[next()] : next();
-      context[e] = next();
-      holder[e] = place[next()];
-    } else {
-      const like = firstOfType[type - 1];
-      kind[e] = kind[like];
-      isSlow[e] = isSlow[like];
-      subject[e] = subject[like];
-      context[e] = context[like];
-      holder[e] = holder[like];
-    }
-    start[e] = now += next();
-    value[e] = next();
-  }
-  /** For a call, the call that it lies in, or -1. */
-  const caller = new Int32Array(count).fill(-1);
-  return { count, start, value, kind, isSlow, subject, context, holder, caller };
-}
+const DIGITS = new Uint8Array(128);
+[..."ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"].forEach((letter, digit) => {
+  DIGITS[letter.charCodeAt(0)] = digit;
+});
 
 /** In the order of their start. */
-export const events = decode();
+export const events = {
+  count: timeline.count,
+  start: new Float64Array(timeline.count),
+  value: new Float64Array(timeline.count),
+  kind: new Uint8Array(timeline.count),
+  isSlow: new Uint8Array(timeline.count),
+  subject: new Uint32Array(timeline.count),
+  context: new Uint32Array(timeline.count),
+  holder: new Uint32Array(timeline.count),
+};
+
+class Decoder {
+  #text = timeline.events;
+  #at = 0;
+  /** @type {number[]} four for each type, from 1 */
+  #types = [0, 0, 0, 0];
+
+  /** Base64 VLQ. @returns {number} */
+  #number() {
+    const text = this.#text;
+    let at = this.#at;
+    let digit = DIGITS[text.charCodeAt(at++)];
+    let value = digit & 31;
+    // Shifts are faster than products, but hold only 30 bits.
+    for (let shift = 5; digit >= 32 && shift < 30; shift += 5) {
+      digit = DIGITS[text.charCodeAt(at++)];
+      value |= (digit & 31) << shift;
+    }
+    this.#at = at;
+    return digit < 32 ? value : value + 2 ** 30 * this.#number();
+  }
+
+  /** Returns its place in `#types`. */
+  #newType() {
+    const { place } = profile.nodes;
+    const [both, subject, context, holder] = [0, 0, 0, 0].map(() => this.#number());
+    const hasStack = [KIND.sample, KIND.lockWait, KIND.call].includes(both >> 1);
+    return this.#types.push(both, hasStack ? place[subject] : subject, context, place[holder]) - 4;
+  }
+
+  /** @param {number} from @param {number} to */
+  read(from, to) {
+    const { start, value, kind, isSlow, subject, context, holder } = events;
+    const types = this.#types;
+    for (let e = from; e < to; e++) {
+      const type = 4 * this.#number() || this.#newType();
+      kind[e] = types[type] >> 1;
+      isSlow[e] = types[type] & 1;
+      subject[e] = types[type + 1];
+      context[e] = types[type + 2];
+      if (types[type + 3]) holder[e] = types[type + 3];
+      start[e] = (e > 0 ? start[e - 1] : 0) + this.#number();
+      value[e] = this.#number();
+    }
+  }
+}
+
+// In pieces, since a function that is called often is optimized sooner and better than one long loop.
+const decoder = new Decoder();
+for (let e = 0; e < events.count; e += 1000) decoder.read(e, Math.min(e + 1000, events.count));
+
+/** Sorts events into lists, and keeps their order.
+ * @param {Uint8Array | Uint32Array} listOf by event @param {number} count of lists */
+function split(listOf, count) {
+  const places = new Uint32Array(count + 1);
+  for (let e = 0; e < listOf.length; e++) places[listOf[e] + 1]++;
+  for (let list = 0; list < count; list++) places[list + 1] += places[list];
+  const sorted = new Uint32Array(listOf.length);
+  const lists = Array.from({ length: count }, (_, list) => sorted.subarray(places[list], places[list + 1]));
+  fillLists(sorted, places, listOf);
+  return lists;
+}
+
+/** @param {Uint32Array} sorted @param {Uint32Array} places @param {Uint8Array | Uint32Array} listOf */
+function fillLists(sorted, places, listOf) {
+  for (let e = 0; e < listOf.length; e++) sorted[places[listOf[e]]++] = e;
+}
+
+export const eventsOfKind = split(events.kind, Object.keys(KIND).length);
+export const hasSamples = eventsOfKind[KIND.sample].length > 0;
+
+/** For a call, the call that it lies in, or -1. */
+export const callerOf = new Int32Array(eventsOfKind[KIND.call].length > 0 ? events.count : 0).fill(-1);
 
 /** @param {number} span */
 export function endOf(span) {
@@ -107,76 +148,107 @@ export function firstWhere(count, passes) {
   return low;
 }
 
-/** The place in a row of the first span that ends after a moment. It is found sooner if it is near `from`.
- * @param {number[]} row @param {number} ns @param {number} from a place that is not after it */
-export function firstEndingAfter(row, ns, from = 0) {
+/** The place in a row of the first span that ends after a moment. It is found sooner if it is near `low`.
+ * @param {Row} row @param {number} ns @param {number} low a place that is not after it */
+export function firstEndingAfter({ ends }, ns, low = 0) {
   let reach = 16;
-  while (from + reach < row.length && endOf(row[from + reach]) <= ns) reach *= 4;
-  return from + firstWhere(Math.min(reach, row.length - from), (i) => endOf(row[from + i]) > ns);
+  while (low + reach < ends.length && ends[low + reach] <= ns) reach *= 4;
+  for (let high = Math.min(low + reach, ends.length); low < high; ) {
+    const middle = (low + high) >>> 1;
+    if (ends[middle] > ns) high = middle;
+    else low = middle + 1;
+  }
+  return low;
 }
 
-/** @param {number} span @param {number[]} row */
-export function isInRow(span, row) {
-  return row[firstWhere(row.length, (i) => row[i] >= span)] === span;
+/** @param {number} span @param {Row} row */
+export function isInRow(span, { spans }) {
+  return spans[firstWhere(spans.length, (i) => spans[i] >= span)] === span;
 }
 
 /** Puts each span below those around it, or lower still if it only overlaps one.
- * @param {Lane} lane @param {number[]} spans */
-function stackSpans({ rows }, spans) {
-  /** @type {number[][]} */
-  const [rowEnds, around, calls] = [[], [], []];
-  for (const span of spans) {
-    const [start, end] = [events.start[span], endOf(span)];
-    while (around.length > 0 && rowEnds[around[around.length - 1]] < Math.max(end, start + 1)) around.pop();
-    let row = around.length > 0 ? around[around.length - 1] + 1 : 0;
-    while (row < rows.length && rowEnds[row] > start) row++;
-    (rows[row] ??= []).push(span);
-    rowEnds[row] = end;
-    around.push(row);
-    if (events.kind[span] !== KIND.call) continue;
-    while (calls.length > 0 && endOf(calls[calls.length - 1]) <= start) calls.pop();
-    events.caller[span] = calls.length > 0 ? calls[calls.length - 1] : -1;
-    calls.push(span);
+ * @param {Uint32Array} spans @param {Uint32Array} rowOf gets each one's row @param {Float64Array} ends and its end
+ * @returns how many rows that takes */
+function stackSpans(spans, rowOf, ends) {
+  const [rowEnds, around] = [new Float64Array(spans.length), new Uint32Array(spans.length)];
+  let count = 0;
+  for (let i = 0, depth = 0; i < spans.length; i++) {
+    const start = events.start[spans[i]];
+    ends[i] = start + events.value[spans[i]];
+    while (depth > 0 && rowEnds[around[depth - 1]] < Math.max(ends[i], start + 1)) depth--;
+    let row = depth > 0 ? around[depth - 1] + 1 : 0;
+    while (row < count && rowEnds[row] > start) row++;
+    count = Math.max(count, row + 1);
+    rowEnds[row] = ends[i];
+    rowOf[i] = around[depth++] = row;
   }
+  return count;
+}
+
+/** @template {Uint32Array | Float64Array} Column
+ * @param {Column} column @param {Uint32Array} places @param {new (length: number) => Column} Type */
+export function pick(column, places, Type) {
+  const picked = new Type(places.length);
+  for (let i = 0; i < places.length; i++) picked[i] = column[places[i]];
+  return picked;
+}
+
+/** @param {Uint32Array} spans @returns {Row[]} */
+function rowsOf(spans) {
+  const [rowOf, ends] = [new Uint32Array(spans.length), new Float64Array(spans.length)];
+  const rows = split(rowOf, stackSpans(spans, rowOf, ends));
+  return rows.map((places) => ({ spans: pick(spans, places, Uint32Array), ends: pick(ends, places, Float64Array) }));
+}
+
+/** @param {Uint32Array} spans of one thread */
+function findCallers(spans) {
+  for (let i = 0, open = -1; i < spans.length; i++) {
+    if (events.kind[spans[i]] !== KIND.call) continue;
+    while (open >= 0 && endOf(open) <= events.start[spans[i]]) open = callerOf[open];
+    callerOf[spans[i]] = open;
+    open = spans[i];
+  }
+}
+
+/** By event, its list: each thread has one of samples and one of spans, and the last has all other events.
+ * @param {Uint32Array} threadOf by context @param {number} count of threads */
+function listsByThread(threadOf, count) {
+  const { kind, context } = events;
+  const listOf = new Uint32Array(events.count);
+  for (let e = 0; e < listOf.length; e++) {
+    const first = 2 * threadOf[context[e]];
+    listOf[e] = kind[e] === KIND.sample ? first : kind[e] >= KIND.lockWait ? first + 1 : 2 * count;
+  }
+  return listOf;
 }
 
 function findLanes() {
-  /** @type {Map<string, Lane & {spans: number[]}>} */
-  const threads = new Map();
-  const ofContext = profile.contexts.map((context) => {
-    const { process, threadId: id } = context;
-    const key = `${process} ${id} ${id ? "" : context.thread}`;
-    const lane = threads.get(key) ?? { name: "", process, id, samples: [], rows: [], spans: [] };
-    threads.set(key, lane);
-    return lane;
-  });
-  for (let e = 0; e < events.count; e++) {
-    const lane = ofContext[events.context[e]];
-    if (events.kind[e] === KIND.sample) lane.samples.push(e);
-    else if (events.kind[e] >= KIND.lockWait) lane.spans.push(e);
-  }
-  const all = [...threads.values()].filter(({ samples, spans }) => samples.length + spans.length > 0);
-  for (const lane of all) {
+  const keyOf = (/** @type {number} */ index) => {
+    const { process, threadId, thread } = profile.contexts[index];
+    return `${process} ${threadId} ${threadId ? "" : thread}`;
+  };
+  const threads = [...groupBy(profile.contexts.keys(), keyOf).values()];
+  const threadOf = new Uint32Array(profile.contexts.length);
+  threads.forEach((contexts, thread) => contexts.forEach((context) => (threadOf[context] = thread)));
+  const lists = split(listsByThread(threadOf, threads.length), 2 * threads.length + 1);
+  /** @type {Lane[]} */
+  const all = threads.map(([first], thread) => {
+    const [samples, spans] = lists.slice(2 * thread, 2 * thread + 2);
     // A thread may be renamed, and goes by its last name.
-    lane.name = threadName(profile.contexts[events.context[lane.samples.at(-1) ?? lane.spans[0]]]);
-    stackSpans(lane, lane.spans.splice(0));
-  }
-  return { all: /** @type {Lane[]} */ (all), ofContext: /** @type {Lane[]} */ (ofContext) };
+    const context = profile.contexts[events.context[samples.at(-1) ?? spans[0]] ?? first];
+    if (callerOf.length > 0) findCallers(spans);
+    const { process, threadId: id } = context;
+    return { name: threadName(context), process, id, samples, rows: rowsOf(spans) };
+  });
+  const ofContext = Array.from(threadOf, (thread) => all[thread]);
+  return { all: all.filter(({ samples, rows }) => samples.length + rows.length > 0), ofContext };
 }
 
 export const lanes = findLanes();
-export const hasSamples = events.kind.includes(KIND.sample);
 
 /** @param {number} event */
 export function laneOf(event) {
   return lanes.ofContext[events.context[event]];
-}
-
-/** @param {number} kind */
-export function eventsOfKind(kind) {
-  const found = [];
-  for (let e = 0; e < events.count; e++) if (events.kind[e] === kind) found.push(e);
-  return found;
 }
 
 /** In order, and without overlaps. @param {Range[]} ranges */

@@ -1,6 +1,6 @@
 // Draws the lanes: for each thread, a strip of its states, and below that its spans.
 import { RULER_HEIGHT, Sheet } from "./axis.js";
-import { STATES, sampleRange, samplesBetween, stateShares } from "./curves.js";
+import { STATES, samplesBetween, stateShares, stripOf } from "./curves.js";
 import { endOf, eventName, events, firstEndingAfter, firstWhere, isInRow } from "./events.js";
 import { fit, shadeOf } from "./paint.js";
 import { KIND, hasLibraries, isLibrary, profile } from "./profile.js";
@@ -8,6 +8,7 @@ import { formatValue } from "./units.js";
 
 /**
  * @typedef {import("./events.js").Lane} Lane
+ * @typedef {import("./events.js").Row} Row
  * @typedef {{lane: Lane, top: number, spansTop: number, bottom: number}} Placed from the top of all lanes
  * @typedef {object} Scene
  * @property {Placed[]} placed
@@ -33,14 +34,20 @@ export function placeLanes(lanes) {
   });
 }
 
+const PALETTES = {
+  slow: ["slow-span", "slow-span"],
+  lock: ["lock", "lock"],
+  block: ["block-from", "block-to"],
+  library: ["library-from", "library-to"],
+  own: ["own-from", "own-to"],
+};
+
 /** Two colours to mix, by the span's name. @param {number} span */
 function paletteOf(span) {
-  const kind = events.kind[span];
-  if (events.isSlow[span]) return ["slow-span", "slow-span"];
-  if (kind === KIND.lockWait) return ["lock", "lock"];
-  const func = kind === KIND.call ? profile.functions[profile.nodes.func[events.subject[span]]] : null;
-  if (!func) return ["block-from", "block-to"];
-  return hasLibraries && isLibrary(func) ? ["library-from", "library-to"] : ["own-from", "own-to"];
+  if (events.isSlow[span]) return PALETTES.slow;
+  if (events.kind[span] !== KIND.call) return events.kind[span] === KIND.lockWait ? PALETTES.lock : PALETTES.block;
+  const func = profile.functions[profile.nodes.func[events.subject[span]]];
+  return hasLibraries && isLibrary(func) ? PALETTES.library : PALETTES.own;
 }
 
 /** @param {Sheet} sheet @param {string} name @param {string} figure @param {number[]} box left, right and top */
@@ -64,48 +71,50 @@ function drawSpan(sheet, span, y) {
 }
 
 /** It looks at one span for each column at most, so the cost follows the width and not the count.
- * @param {Sheet} sheet @param {number[]} row @param {number} y */
+ * @param {Sheet} sheet @param {Row} row @param {number} y */
 function drawSpans(sheet, row, y) {
   const [{ axis }, height] = [sheet, SPAN_HEIGHT - 1];
   /** Neighbours too narrow to tell apart, which are drawn as one. */
   let crowd = { left: 0, right: 0, color: "box" };
   const drawCrowd = () => sheet.dip(crowd.color, 0.75).fillRect(crowd.left, y, crowd.right - crowd.left, height);
-  for (let i = firstEndingAfter(row, axis.from); i < row.length && events.start[row[i]] < axis.to; i++) {
-    const span = row[i];
-    if (events.value[span] >= 2 * axis.nsPerPixel) {
+  for (let i = firstEndingAfter(row, axis.from); i < row.spans.length; i++) {
+    const span = row.spans[i];
+    const start = events.start[span];
+    if (start >= axis.to) break;
+    if (row.ends[i] - start >= 2 * axis.nsPerPixel) {
       drawSpan(sheet, span, y);
       continue;
     }
-    const [left, color] = [Math.floor(axis.x(events.start[span])), paletteOf(span)[1]];
+    const left = Math.floor(axis.x(start));
+    const color = paletteOf(span)[1];
     if (left > crowd.right || color !== crowd.color) {
       drawCrowd();
       crowd = { left, right: left, color };
     }
-    crowd.right = Math.max(left + 1, Math.round(axis.x(endOf(span))));
+    crowd.right = Math.max(left + 1, Math.round(axis.x(row.ends[i])));
     i = Math.max(i, firstEndingAfter(row, axis.time(crowd.right), i) - 1);
   }
   drawCrowd();
 }
 
 /** Whether the next sample follows without a break, in the same function.
- * @param {number} sample @param {number} next */
-function goesOn(sample, next) {
+ * @param {Lane} lane @param {import("./curves.js").Strip} strip @param {number} i */
+function goesOn({ samples }, { states, starts, ends, values }, i) {
   const { func } = profile.nodes;
-  const waits = (/** @type {number} */ e) => profile.contexts[events.context[e]].state === "waiting";
-  const pause = sampleRange(next)[0] - sampleRange(sample)[1];
-  const isAlike = func[events.subject[sample]] === func[events.subject[next]] && waits(sample) === waits(next);
-  return isAlike && pause <= Math.max(events.value[sample], events.value[next]);
+  if (func[events.subject[samples[i]]] !== func[events.subject[samples[i + 1]]]) return false;
+  if ((STATES[states[i]] === "waiting") !== (STATES[states[i + 1]] === "waiting")) return false;
+  return starts[i + 1] - ends[i] <= Math.max(values[i], values[i + 1]);
 }
 
 /** Where there is room, each run of samples in one function gets its name.
  * @param {Sheet} sheet @param {Lane} lane @param {number} y */
 function nameSamples(sheet, lane, y) {
-  const { axis } = sheet;
+  const [{ axis }, strip] = [sheet, stripOf(lane)];
   const [first, last] = samplesBetween(lane, axis.from, axis.to);
   for (let i = first, drawnTo = 0; i < last && last - first < 10 * axis.columns; i++) {
-    const start = Math.max(axis.x(sampleRange(lane.samples[i])[0]), drawnTo);
-    while (i + 1 < last && goesOn(lane.samples[i], lane.samples[i + 1])) i++;
-    const end = axis.x(sampleRange(lane.samples[i])[1]);
+    const start = Math.max(axis.x(strip.starts[i]), drawnTo);
+    while (i + 1 < last && goesOn(lane, strip, i)) i++;
+    const end = axis.x(strip.ends[i]);
     if (end - start < 45) continue;
     for (const x of [start, end]) sheet.dip("panel", 0.7).fillRect(Math.round(x), y, 1, SPAN_HEIGHT - 1);
     drawLabel(sheet, eventName(lane.samples[i]), "", [start, (drawnTo = end), y]);
@@ -120,7 +129,7 @@ function drawStates(sheet, lane, y) {
 }
 
 /** The left and right ends of those spans that are in the row, and in view.
- * @param {number[]} row @param {number[]} spans @param {import("./axis.js").Axis} axis */
+ * @param {Row} row @param {number[]} spans @param {import("./axis.js").Axis} axis */
 function extentsIn(row, spans, axis) {
   const shown = spans.filter((span) => endOf(span) >= axis.from && events.start[span] < axis.to && isInRow(span, row));
   return shown.map((span) => [axis.x(events.start[span]), axis.x(endOf(span))]);

@@ -1,6 +1,6 @@
 // The lanes' behaviour: zooming, panning and choosing, by pointer and by keys.
 import { Axis, RULER_HEIGHT, formatRange, onDrag } from "./axis.js";
-import { sampleRange, samplesBetween } from "./curves.js";
+import { samplesBetween, stripOf } from "./curves.js";
 import { batched, byId, hasModifier, hideTooltip, showTooltip, span } from "./dom.js";
 import { endOf, events, firstEndingAfter, firstWhere, isInRow, laneOf, lanes } from "./events.js";
 import { processName } from "./filters.js";
@@ -43,7 +43,7 @@ function placeChosenLanes() {
   const unseen = profile.processes.flatMap(({ end }, process) =>
     seen.has(process) || end === 0 || profile.processes.length === 1
       ? []
-      : [{ name: processName(process), process, id: 0, samples: [], rows: [] }],
+      : [{ name: processName(process), process, id: 0, samples: new Uint32Array(), rows: [] }],
   );
   const startOf = (/** @type {Lane} */ { process }) => profile.processes[process]?.start ?? 0;
   const isChosen = (/** @type {Lane} */ { process }) => !state.process || processName(process) === state.process;
@@ -104,20 +104,21 @@ function showStatus() {
   byId("lanes-status", HTMLElement).replaceChildren(...content);
 }
 
-/** The span of a row that is nearest to a moment. @param {number[]} row @param {number} ns */
+/** The span of a row that is nearest to a moment. @param {import("./events.js").Row} row @param {number} ns */
 function nearest(row, ns) {
-  const i = firstEndingAfter(row, ns);
-  return i === row.length || (i > 0 && ns - endOf(row[i - 1]) < events.start[row[i]] - ns) ? row[i - 1] : row[i];
+  const [{ spans, ends }, i] = [row, firstEndingAfter(row, ns)];
+  return i === spans.length || (i > 0 && ns - ends[i - 1] < events.start[spans[i]] - ns) ? spans[i - 1] : spans[i];
 }
 
 /** Where an arrow key leads, if anywhere. @param {string} key @returns {number | undefined} */
 function neighbor(key) {
   const rows = placed.flatMap(({ lane }) => lane.rows);
   const [from, to] = shownRange();
-  const row = cursor < 0 ? [] : laneOf(cursor).rows[depthOf(cursor)];
-  if (!rows.includes(row)) return rows[0] && nearest(rows[0], from);
-  if (key === "ArrowLeft" || key === "ArrowRight") return row[row.indexOf(cursor) + (key === "ArrowLeft" ? -1 : 1)];
-  const next = rows[rows.indexOf(row) + (key === "ArrowUp" ? -1 : 1)];
+  const row = cursor < 0 ? null : laneOf(cursor).rows[depthOf(cursor)];
+  if (!row || !rows.includes(row)) return rows[0] && nearest(rows[0], from);
+  const way = key === "ArrowLeft" || key === "ArrowUp" ? -1 : 1;
+  if (key === "ArrowLeft" || key === "ArrowRight") return row.spans[row.spans.indexOf(cursor) + way];
+  const next = rows[rows.indexOf(row) + way];
   return next && nearest(next, (Math.max(events.start[cursor], from) + Math.min(endOf(cursor), to)) / 2);
 }
 
@@ -176,8 +177,9 @@ function itemAt({ offsetX: x, offsetY }) {
   const [ns, reach] = [axis.time(x), 2 * axis.nsPerPixel];
   if (y < spansTop) {
     const [first, last] = samplesBetween(lane, ns, ns + reach);
-    const isThere = (/** @type {number} */ e) => sampleRange(e)[0] < ns + reach && sampleRange(e)[1] >= ns;
-    return { sample: lane.samples.slice(first, last).find(isThere) };
+    const { starts, ends } = stripOf(lane);
+    const isThere = (/** @type {number} */ i) => starts[i] < ns + reach && ends[i] >= ns;
+    return { sample: lane.samples.subarray(first, last).find((_, i) => isThere(first + i)) };
   }
   const row = lane.rows[Math.floor((y - spansTop) / SPAN_HEIGHT)];
   const found = row && nearest(row, ns);

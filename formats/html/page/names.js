@@ -4,14 +4,15 @@
 
 const TOKENS = /[\w:]+|[^\w\s]/g;
 
-/** @template T @param {Iterable<T>} items @param {(item: T) => string} keyOf */
+/** @template T, Key @param {Iterable<T>} items @param {(item: T) => Key} keyOf */
 export function groupBy(items, keyOf) {
-  /** @type {Map<string, T[]>} */
+  /** @type {Map<Key, T[]>} */
   const groups = new Map();
   for (const item of items) {
-    const group = groups.get(keyOf(item));
+    const key = keyOf(item);
+    const group = groups.get(key);
     if (group) group.push(item);
-    else groups.set(keyOf(item), [item]);
+    else groups.set(key, [item]);
   }
   return groups;
 }

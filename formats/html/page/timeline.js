@@ -1,7 +1,7 @@
 // The timeline's panel: its parts, its legend, and what was thinned.
 import { formatMoment } from "./axis.js";
 import { byId, element } from "./dom.js";
-import { events, gaps, hasSamples, thinnings, timeline } from "./events.js";
+import { events, eventsOfKind, gaps, hasSamples, thinnings, timeline } from "./events.js";
 import { swatches } from "./heading.js";
 import { showLanes } from "./lanes.js";
 import { showOverview } from "./overview.js";
@@ -31,7 +31,7 @@ function describeThinning({ to, resolutions }) {
 }
 
 function legend() {
-  const has = (/** @type {number} */ kind) => events.kind.includes(kind);
+  const has = (/** @type {number} */ kind) => eventsOfKind[kind].length > 0;
   const states = hasSamples ? new Set(profile.contexts.map(({ state }) => state)) : [];
   const entries = [...states].map((state) => [`${state}-strip`, state]);
   if (has(KIND.lockWait)) entries.push(["lock", "lock wait"]);
