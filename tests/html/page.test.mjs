@@ -536,3 +536,11 @@ pageTest("a click leads to the peak, and another to a lock's holders", "peak", a
   await page.click("#metric [value=time]");
   assert.match(await status(page), /^all 960 ms/);
 });
+
+pageTest("in a range, the wait that was caused goes to the lock's holder", "peak", async (page) => {
+  for (const [range, ms] of [["0.27-0.28", 10], ["0.1-0.4", 40]]) {
+    await page.goto(`${page.url().split("#")[0]}#metric=lock_blame&range=${range}`);
+    assert.equal((await rows(page, "functions"))[0], `flush|${ms}.0 ms 100.0%|${ms}.0 ms 100.0%`);
+  }
+  assert.match(await page.innerText("#time-caveat"), /stands for who waited/);
+});

@@ -84,6 +84,7 @@ export function timeCaveat(metric) {
     missing > 0 && !isSlow && `Events were not kept for ${ns(missing)} of this range, so work is missing.`,
     resolution > 0 && sort === "samples" && `Samples were merged, to one in ${ns(resolution)} for a thread and state.`,
     resolution > 0 && sort !== "samples" && `Whatever was shorter than ${ns(resolution)} was left out.`,
+    metric.name === "lock_blame" && "In a range, a thread or label stands for who waited, and not who held the lock.",
     sort === "spans" && metric.name === "time" && "Times from the timeline are wall times, with the hooks' cost.",
   ].filter(Boolean).join(" ");
 }

@@ -7,10 +7,11 @@ import { KIND } from "./profile.js";
 
 /** @typedef {import("./costs.js").Samples} Samples */
 
-/** @param {Uint32Array} owners events @param {Float64Array} values @returns {Samples} */
-function charge(owners, values) {
-  const [node, context] = [events.subject, events.context].map((column) => pick(column, owners, Uint32Array));
-  return { node, context, values };
+/** @typedef {{kind: number, stacks: Uint32Array}} Source the events that have a metric, and by event who pays */
+
+/** @param {Source} source @param {Uint32Array} owners events @param {Float64Array} values @returns {Samples} */
+function charge({ stacks }, owners, values) {
+  return { node: pick(stacks, owners, Uint32Array), context: pick(events.context, owners, Uint32Array), values };
 }
 
 /** Of a span's time, what lies after a moment. Rounding may have put a call's end after its caller's.
@@ -29,21 +30,21 @@ function timesOf(kind, found, ns, sign) {
   return values;
 }
 
-/** @param {number} kind @param {Uint32Array} found events of that kind @param {number} ns @param {number} sign
- * @returns {Samples[]} */
-function chargeTimes(kind, found, ns, sign) {
-  const values = timesOf(kind, found, ns, sign);
-  if (kind !== KIND.call) return [charge(found, values)];
+/** @param {Source} source @param {Uint32Array} found its events @param {number} ns @param {number} sign */
+function chargeTimes(source, found, ns, sign) {
+  const own = charge(source, found, timesOf(source.kind, found, ns, sign));
+  if (source.kind !== KIND.call) return [own];
   const callers = found.map((call) => (callerOf[call] < 0 ? call : callerOf[call]));
-  return [charge(found, values), charge(callers, values.map((value, i) => (callers[i] === found[i] ? 0 : -value)))];
+  return [own, charge(source, callers, own.values.map((value, i) => (callers[i] === found[i] ? 0 : -value)))];
 }
 
-/** Ready for any range, whose events are then a slice. @param {number} kind */
-function gather(kind) {
-  return { kind, found: eventsOfKind[kind], times: chargeTimes(kind, eventsOfKind[kind], 0, 1) };
+/** Ready for any range, whose events are then a slice. @param {Source} source */
+function gather(source) {
+  return { ...source, times: chargeTimes(source, eventsOfKind[source.kind], 0, 1) };
 }
 
-const [ofTime, ofLocks] = [hasSamples ? KIND.sample : KIND.call, KIND.lockWait].map(gather);
+const ofTime = gather({ kind: hasSamples ? KIND.sample : KIND.call, stacks: events.subject });
+const [ofWaiters, ofHolders] = [events.subject, events.holder].map((stacks) => gather({ kind: KIND.lockWait, stacks }));
 const rows = lanes.all.flatMap((lane) => lane.rows);
 
 /** The spans of a kind that began before a moment and end after it. @param {number} kind @param {number} ns */
@@ -54,7 +55,8 @@ function openAt(kind, ns) {
 
 /** @param {string} metric @param {import("./events.js").Range} range @returns {Samples[]} */
 export function workIn(metric, [from, to]) {
-  const { kind, found, times } = metric.startsWith("lock_") ? ofLocks : ofTime;
+  const source = metric === "lock_blame" ? ofHolders : metric.startsWith("lock_") ? ofWaiters : ofTime;
+  const [{ kind, times }, found] = [source, eventsOfKind[source.kind]];
   const isCount = metric === "samples" || metric === "calls" || metric === "lock_count";
   const [first, last] = [from, to].map((ns) => firstWhere(found.length, (i) => events.start[found[i]] >= ns));
   const inside = times.map(({ node, context, values }) => ({
@@ -64,5 +66,6 @@ export function workIn(metric, [from, to]) {
   }));
   if (isCount) return [{ ...inside[0], values: new Float64Array(last - first).fill(1) }];
   if (kind === KIND.sample) return inside;
-  return [...inside, ...chargeTimes(kind, openAt(kind, from), from, 1), ...chargeTimes(kind, openAt(kind, to), to, -1)];
+  const [atStart, atEnd] = [from, to].map((ns) => openAt(kind, ns));
+  return [...inside, ...chargeTimes(source, atStart, from, 1), ...chargeTimes(source, atEnd, to, -1)];
 }
