@@ -518,6 +518,9 @@ pageTest("processes have a list, a menu and lanes", "build", async (page) => {
   assert.equal(await page.inputValue("#process"), "cc (pid 21)");
   await page.mouse.move(...(await momentOn(page, "#lanes-canvas", 0.35, 28)));
   assert.match(await page.innerText("#tooltip"), /^compile\s+running: a sample that stands for 10.0 ms/);
+  await page.selectOption("#thread", "cc (21)");
+  await page.selectOption("#process", "make (pid 20)");
+  assert.deepEqual(await names(page), ["wait"], "another process has other threads");
   await page.click("#list-tabs button");
   assert.ok(await page.isHidden("#processes"));
 });
@@ -535,6 +538,23 @@ pageTest("a click leads to the peak, and another to a lock's holders", "peak", a
   assert.match(await page.textContent("#locks [aria-current]"), /^table_lock/);
   await page.click("#metric [value=time]");
   assert.match(await status(page), /^all 960 ms/);
+  await page.click("#locks >> text=rehash");
+  await page.mouse.click(...(await momentOn(page, "#overview", 0.5 + 0.0004, 90)));
+  assert.match(await status(page), /^all 3.00 MiB/, "the peak has no lock's name");
+});
+
+pageTest("choosing a span lifts the filter that would hide it, and no other", "frames", async (page) => {
+  await page.selectOption("#state", "Running");
+  for (const chooseSpan of [
+    () => page.click("#slow tbody button"),
+    async () => page.mouse.click(...(await momentOn(page, "#lanes-canvas", 60 / 480, ZONES_Y))),
+  ]) {
+    await page.selectOption("#thread", "saver (42)");
+    await chooseSpan();
+    assert.match(await status(page), /^all 63.0 ms/);
+    assert.equal(await page.inputValue("#state"), "Running");
+    await press(page, "Escape");
+  }
 });
 
 pageTest("in a range, the wait that was caused goes to the lock's holder", "peak", async (page) => {

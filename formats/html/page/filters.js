@@ -14,9 +14,9 @@ export function labelName(key, value) {
   return `${key} = ${value}`;
 }
 
-/** A lock's name is a label too, but only on the metrics of locks. @param {string} label */
-function isLockName(label) {
-  return label.startsWith(labelName(LOCK_KEY, ""));
+/** @param {string} label @param {string} key */
+function hasKey(label, key) {
+  return label.startsWith(labelName(key, ""));
 }
 
 /** @param {Context} context */
@@ -63,6 +63,21 @@ export function chosenContexts() {
   return profile.contexts.map((each) => active.every(({ key, choicesOf }) => choicesOf(each).includes(state[key])));
 }
 
+/** The changes that lift the filters which would hide all of a span. @param {Context} context the span's */
+export function filtersToLift(context) {
+  const hides = (/** @type {typeof FILTERS[number]} */ { key, choicesOf }) => {
+    // Within a span the state changes, and further labels are set.
+    const isFixed = key === "label" ? context.labels.some(([name]) => hasKey(state.label, name)) : key !== "state";
+    return isFixed && !choicesOf(context).includes(state[key]);
+  };
+  return Object.fromEntries(FILTERS.filter(hides).map(({ key }) => [key, ""]));
+}
+
+/** The changes that choose a metric. A lock's name is a label only on the metrics of locks. @param {string} metric */
+export function metricChoice(metric) {
+  return { metric, label: hasKey(state.label, LOCK_KEY) && !metric.startsWith("lock_") ? "" : state.label };
+}
+
 /** By context, in the whole run. @param {Metric | undefined} metric */
 export function contextCosts(metric) {
   const costs = new Float64Array(profile.contexts.length);
@@ -83,7 +98,7 @@ function fillMenus() {
         choices.set(choice, (choices.get(choice) ?? 0) + costs[index]);
       }
     });
-    for (const [name, cost] of choices) if (!cost && isLockName(name)) choices.delete(name);
+    for (const [name, cost] of choices) if (!cost && hasKey(name, LOCK_KEY)) choices.delete(name);
     const menu = byId(key, HTMLSelectElement);
     menu.replaceChildren(element("option", { value: "" }, [all]));
     for (const [value, cost] of [...choices].sort((a, b) => b[1] - a[1])) {
@@ -106,10 +121,7 @@ function showChoices() {
 /** @param {Metric} metric */
 function metricButton(metric) {
   const total = formatValue(metric.values.reduce((a, b) => a + b, 0), metric.unit);
-  const onclick = () => {
-    const dropsLock = isLockName(state.label) && !metric.name.startsWith("lock_");
-    update({ metric: metric.name, label: dropsLock ? "" : state.label });
-  };
+  const onclick = () => update(metricChoice(metric.name));
   const properties = { value: metric.name, title: `${total} in the whole profile`, disabled: isDiff, onclick };
   return element("button", properties, [capitalized(metric.title), " ", span("muted", isDiff ? "" : total)]);
 }
@@ -124,6 +136,6 @@ export function setUpFilters() {
   watch(["metric", ...FILTER_KEYS], showChoices);
   for (const key of FILTER_KEYS) {
     const menu = byId(key, HTMLSelectElement);
-    menu.addEventListener("change", () => update({ [key]: menu.value }));
+    menu.addEventListener("change", () => update({ ...(key === "process" && { thread: "" }), [key]: menu.value }));
   }
 }

@@ -6,7 +6,9 @@ import { endOf, events, firstEndingAfter, firstWhere, isInRow, laneOf, lanes } f
 import { processName } from "./filters.js";
 import { SPAN_HEIGHT, paintLanes, placeLanes } from "./lane_paint.js";
 import { profile } from "./profile.js";
-import { NARROWEST_NS, chosenRange, chosenSpan, goToSpan, rangeText, shownRange, windowText } from "./selection.js";
+import {
+  NARROWEST_NS, chosenRange, chosenSpan, goToSpan, rangeText, shownRange, spanChoice, windowText,
+} from "./selection.js";
 import { slowSpans } from "./slow.js";
 import { describeSample, describeSpan } from "./spans.js";
 import { endGesture, state, update, watch } from "./state.js";
@@ -213,7 +215,7 @@ function beginDrag({ offsetX: startX, offsetY, shiftKey }) {
 function released(event, dragged) {
   const { name: lane, span: found } = dragged ? {} : itemAt(event);
   endGesture();
-  if (found !== undefined) update({ span: String(found), range: "" });
+  if (found !== undefined) update(spanChoice(found));
   else if (lane && lanes.all.includes(lane)) update({ thread: lane.name === state.thread ? "" : lane.name });
 }
 

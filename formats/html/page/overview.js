@@ -3,6 +3,7 @@ import { Axis, RULER_HEIGHT, Sheet, formatMoment, formatTimeOfDay, onDrag } from
 import { busyThreads, curves, levels } from "./curves.js";
 import { batched, byId, hideTooltip, showTooltip, span } from "./dom.js";
 import { endOf, events, gaps, hasSamples } from "./events.js";
+import { metricChoice } from "./filters.js";
 import { profile } from "./profile.js";
 import { WHOLE, chosenRange, goToSpan, rangeText, shownRange, windowText } from "./selection.js";
 import { slowSpans } from "./slow.js";
@@ -134,7 +135,7 @@ function released(event, dragged) {
   if (dragged) return;
   const slow = slowAt(event);
   if (slow !== undefined) goToSpan(slow);
-  else update({ range: "", window: "", span: "", ...(isAtPeak(event) ? { metric: "peak_bytes" } : {}) });
+  else update({ range: "", window: "", span: "", ...(isAtPeak(event) && metricChoice("peak_bytes")) });
 }
 
 export function showOverview() {

@@ -1,6 +1,7 @@
 // The part of the run that the reader chose, and the part that the lanes show.
 import { endOf, events, gaps, hasSamples, laneOf, lanes, resolutionIn, timeline } from "./events.js";
-import { KIND } from "./profile.js";
+import { filtersToLift } from "./filters.js";
+import { KIND, profile } from "./profile.js";
 import { state, update } from "./state.js";
 import { formatValue } from "./units.js";
 import { workIn } from "./work.js";
@@ -45,11 +46,16 @@ export function windowText([from, to]) {
   return length >= WHOLE[1] ? "" : rangeText([start, start + length]);
 }
 
+/** The changes that choose a span. @param {number} span */
+export function spanChoice(span) {
+  return { ...filtersToLift(profile.contexts[events.context[span]]), span: String(span), range: "" };
+}
+
 /** Chooses a span, and shows it with some of what came before and after. @param {number} span */
 export function goToSpan(span) {
   const margin = events.value[span] / 2;
   const window = windowText([events.start[span] - margin, endOf(span) + margin]);
-  update({ span: String(span), range: "", window, list: events.isSlow[span] ? "" : state.list });
+  update({ ...spanChoice(span), window, list: events.isSlow[span] ? "" : state.list });
 }
 
 /** Merged samples keep their time, and lose their number. @param {Metric | undefined} metric */
