@@ -75,13 +75,17 @@ async function clickBox(page, depth, share) {
 
 /** Red, green and blue, from above a box's text. */
 function colorAt(page, depth, share) {
+  return pixelOf(page, "#flame-canvas", share, depth * ROW_HEIGHT + 3);
+}
+
+function pixelOf(page, selector, share, top) {
   const read = (canvas, [y, x]) => {
     // Through a copy, since Chromium warns of a canvas that is read twice.
     const copy = document.createElement("canvas").getContext("2d");
     copy.drawImage(canvas, Math.floor(x * canvas.width), y, 1, 1, 0, 0, 1, 1);
     return [...copy.getImageData(0, 0, 1, 1).data];
   };
-  return page.$eval("#flame-canvas", read, [depth * ROW_HEIGHT + 3, share]);
+  return page.$eval(selector, read, [top, share]);
 }
 
 async function press(page, ...keys) {
@@ -563,4 +567,17 @@ pageTest("in a range, the wait that was caused goes to the lock's holder", "peak
     assert.equal((await rows(page, "functions"))[0], `flush|${ms}.0 ms 100.0%|${ms}.0 ms 100.0%`);
   }
   assert.match(await page.innerText("#time-caveat"), /stands for who waited/);
+});
+
+pageTest("a small heap has a curve of full height, and what was not recorded has none", "memory", async (page) => {
+  const [red, , blue] = await pixelOf(page, "#overview", 0.5, 24);
+  assert.ok(red > blue + 50, `${red} and ${blue}`);
+  await page.mouse.move(...(await momentOn(page, "#overview", 0.5, 24)));
+  assert.match(await page.innerText("#tooltip"), /UTC\s+live heap 1.00 KiB\s+resident 1.00 MiB$/);
+  assert.ok(await page.isHidden("#lanes"));
+});
+
+pageTest("one thread never uses more than one core", "memory-sampled", async (page) => {
+  await page.mouse.move(...(await momentOn(page, "#overview", 0.495, 24)));
+  assert.match(await page.innerText("#tooltip"), /\s1.00 cores in use/);
 });

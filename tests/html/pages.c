@@ -159,6 +159,24 @@ static prof_profile *peak_profile(void)
     return profile;
 }
 
+/* The heap is a thousandth of what is resident, and there are no lanes. With `sampled`, one thread's samples bunch. */
+static prof_profile *memory_profile(bool sampled)
+{
+    prof_profile *profile = profile_create();
+    profile->heading.start_unix_ns = SAMPLE_START_NS;
+    profile->timeline.is_recorded = true;
+    for (uint64_t i = 0; i < 4; i++) {
+        uint32_t name = profile_event_name(profile, (struct label){.value = i % 2 ? "live heap" : "resident size"});
+        profile_add_event(profile, (struct timeline_event){SAMPLE_START_NS + i / 2 * 100 * MS,
+                                                           i % 2 ? 1 << 10 : 1 << 20, name, .kind = TIMELINE_COUNTER});
+    }
+    for (uint64_t i = 0; sampled && i < 20; i++)
+        profile_add_event(profile, (struct timeline_event){SAMPLE_START_NS + 51 * MS + i, MS,
+                                                           sample_node(profile, "main"), .kind = TIMELINE_SAMPLE});
+    timeline_sort(profile);
+    return profile;
+}
+
 static prof_profile *condensed_profile(void)
 {
     prof_profile *profile = sample_frames();
@@ -220,6 +238,8 @@ static prof_profile *profile_named(const char *name, const char *source)
         return condensed_profile();
     if (strcmp(name, "peak") == 0)
         return peak_profile();
+    if (starts_with(name, "memory"))
+        return memory_profile(strcmp(name, "memory-sampled") == 0);
     if (strcmp(name, "build") == 0)
         return build_profile();
     if (strcmp(name, "traced") == 0 || strcmp(name, "range") == 0)

@@ -115,7 +115,8 @@ function smoothed(running, axis) {
 /** The cores in use; or without samples, the threads that were inside a span. @param {Axis} axis */
 export function busyThreads(axis) {
   const [busy] = stateShares(lanes.all, axis);
-  if (hasSamples) return smoothed(busy, axis);
+  // The times that a thread's samples stand for may overlap, but it never has more than one core.
+  if (hasSamples) return smoothed(busy, axis).map((cores) => Math.min(cores, lanes.all.length));
   for (const { rows: [{ spans, ends }] } of lanes.all) {
     spans.forEach((span, i) => axis.cover(busy, events.start[span], ends[i], 1));
   }
@@ -163,10 +164,9 @@ function sumCurve(readings) {
   return curve;
 }
 
-/** The highest first. */
 export const curves = [...groupBy(eventsOfKind[KIND.counter], (e) => events.subject[e]).values()]
   .map(sumCurve)
-  .sort((a, b) => b.highest[1] - a.highest[1]);
+  .sort((a, b) => (a.name < b.name ? -1 : 1));
 
 /** The highest level in each column, so that no spike is lost. @param {Curve} curve @param {Axis} axis */
 export function levels({ times, bytes }, axis) {

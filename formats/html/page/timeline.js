@@ -1,7 +1,8 @@
 // The timeline's panel: its parts, its legend, and what was thinned.
 import { formatMoment } from "./axis.js";
+import { STATES } from "./curves.js";
 import { byId, element } from "./dom.js";
-import { events, eventsOfKind, gaps, hasSamples, thinnings, timeline } from "./events.js";
+import { events, eventsOfKind, gaps, hasSamples, lanes, thinnings, timeline } from "./events.js";
 import { swatches } from "./heading.js";
 import { showLanes } from "./lanes.js";
 import { showOverview } from "./overview.js";
@@ -32,8 +33,8 @@ function describeThinning({ to, resolutions }) {
 
 function legend() {
   const has = (/** @type {number} */ kind) => eventsOfKind[kind].length > 0;
-  const states = hasSamples ? new Set(profile.contexts.map(({ state }) => state)) : [];
-  const entries = [...states].map((state) => [`${state}-strip`, state]);
+  const states = STATES.filter((state) => hasSamples && profile.contexts.some((context) => context.state === state));
+  const entries = states.map((state) => [`${state}-strip`, state]);
   if (has(KIND.lockWait)) entries.push(["lock", "lock wait"]);
   if (has(KIND.zone) || has(KIND.label) || has(KIND.pass)) entries.push(["block-to", "zones, labels, passes"]);
   if (has(KIND.call)) entries.push(["own-to", "calls"]);
@@ -44,9 +45,11 @@ function legend() {
 
 export function showTimeline() {
   if (events.count === 0) return;
-  for (const id of ["timeline", "lane-keys"]) byId(id, HTMLElement).hidden = false;
+  byId("timeline", HTMLElement).hidden = false;
   byId("thinned", HTMLElement).append(...thinnings.map(describeThinning));
   byId("lanes-legend", HTMLElement).append(...legend());
   showOverview();
+  if (lanes.all.length === 0 && profile.processes.length < 2) return;
+  for (const id of ["lanes", "lanes-bar", "lane-keys"]) byId(id, HTMLElement).hidden = false;
   showLanes();
 }
