@@ -364,6 +364,16 @@ pageTest("callees have room, and no figure is cut", "database", async (page) => 
   }
 });
 
+for (const name of ["queued", "diff"]) {
+  pageTest(`the widest tables show every column, and whole names: ${name}`, name, async (page) => {
+    for (const width of [1280, 1440, 1700]) {
+      await page.setViewportSize({ width, height: 900 });
+      assert.ok(await page.$eval("#functions", (table) => table.offsetWidth <= table.parentElement.clientWidth));
+      assert.ok(await page.$eval("#functions .name", (cell) => cell.offsetWidth > 200), `at ${width} px`);
+    }
+  });
+}
+
 pageTest("a table shows its first row after a sort, a search or another function", "database", async (page) => {
   await choose(page, "execute");
   for (const [table, action] of [
@@ -537,6 +547,7 @@ pageTest("a click leads to the peak, and another to a lock's holders", "peak", a
   assert.deepEqual(await rows(page, "callers"), ["main|3.00 MiB 100.0%"]);
   await page.click("#list-tabs [value=locks]");
   assert.deepEqual(await rows(page, "locks"), ["table_lock|rehash|look_up|8.00 ms 100.0%|5"]);
+  assert.match(await page.innerText("#locks-list"), /cover the whole run/);
   await page.click("#locks >> text=rehash");
   assert.deepEqual(await names(page), ["rehash", "insert", "start"]);
   assert.match(await page.textContent("#locks [aria-current]"), /^table_lock/);

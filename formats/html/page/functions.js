@@ -53,6 +53,11 @@ function plainColumns({ unit, main, aside, queued, calls }) {
   return { columns, costs: counts ? [costs, counts] : [costs] };
 }
 
+/** As the style sheet names it. A diff's columns hold intervals too. @param {number} figures how many columns */
+function roomFor(figures) {
+  return isDiff || figures >= 7 ? "whole" : figures >= 5 ? "widest" : figures >= 3 ? "wide" : "";
+}
+
 export class FunctionTable {
   /** @type {Table<number>} */
   #table = new Table(markup, { key: "sort", usual: isDiff ? "Self change" : "Self", firstRows: 50 });
@@ -74,7 +79,7 @@ export class FunctionTable {
   measure(view) {
     const { columns, costs } = isDiff && view.aside ? diffColumns(view, view.aside) : plainColumns(view);
     this.#columns = [this.#names, ...columns];
-    byId("main", HTMLElement).dataset.table = columns.length >= 5 ? "widest" : columns.length >= 3 ? "wide" : "";
+    byId("main", HTMLElement).dataset.table = roomFor(columns.length);
     this.#functions = [...profile.functions.keys()].filter((f) => costs.some(({ total }) => total[f] > 0));
   }
 
