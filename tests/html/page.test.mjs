@@ -331,6 +331,19 @@ pageTest("a reload and a link keep the view, and Back undoes each step", "shop",
   assert.deepEqual(await viewOf(page), last);
 });
 
+pageTest("the address has what was typed at once, and a long gesture's end", "shop", async (page) => {
+  const type = (search, keys) => {
+    for (const key of keys) {
+      search.value += key;
+      search.dispatchEvent(new window.Event("input"));
+    }
+    if (keys.length > 20) search.dispatchEvent(new window.Event("blur"));
+    return window.location.hash;
+  };
+  assert.equal(await page.$eval("#search", type, "walk"), "#search=walk");
+  assert.equal(await page.$eval("#search", type, "s".repeat(40)), `#search=walk${"s".repeat(40)}`);
+});
+
 pageTest("a link to what the profile lacks opens, and says what it chose", "shop", async (page) => {
   await page.goto(`${page.url()}#metric=x&zoom=main;x&function=x&through=x&sort=x&range=x&span=9&window=%`);
   assert.match(await status(page), /^main 600 ms/);

@@ -9,7 +9,8 @@ const KEYS = /** @type {const} */ ([
 
 /** @typedef {typeof KEYS[number]} Key @typedef {Record<Key, string>} State */
 
-/** Browsers refuse a page that changes its address more than 20 times a second. */
+/** Browsers refuse a page that changes its address more than 20 times a second, so a long gesture is held back. */
+const PROMPT_WRITES = 20;
 const WRITE_INTERVAL_MS = 100;
 
 function fromAddress() {
@@ -23,6 +24,7 @@ export const state = fromAddress();
 /** @type {{keys: readonly Key[], callback: () => void}[]} */
 const watchers = [];
 let lastGesture = "";
+let repeats = 0;
 let timer = 0;
 
 function address() {
@@ -65,16 +67,19 @@ export function update(changes, gesture = "") {
   const changed = changedKeys(changes);
   if (changed.length === 0) return;
   const goesOn = gesture !== "" && gesture === lastGesture;
+  if (!goesOn) endGesture();
   lastGesture = gesture;
-  if (timer && !goesOn) writeAddress("replaceState");
   Object.assign(state, changes);
-  if (goesOn) timer ||= setTimeout(() => writeAddress("replaceState"), WRITE_INTERVAL_MS);
-  else writeAddress("pushState");
+  if (!goesOn) writeAddress("pushState");
+  else if (repeats++ < PROMPT_WRITES) writeAddress("replaceState");
+  else timer ||= setTimeout(() => writeAddress("replaceState"), WRITE_INTERVAL_MS);
   notify(changed);
 }
 
 /** The next change is a step of its own, even if it names the same gesture. */
 export function endGesture() {
+  if (timer) writeAddress("replaceState");
+  repeats = 0;
   lastGesture = "";
 }
 
