@@ -1,5 +1,5 @@
 // Time across a canvas: where a moment falls, how it is written, and what the overview and the lanes both draw.
-import { penOf } from "./dom.js";
+import { Brush } from "./dom.js";
 import { gaps, timeline } from "./events.js";
 
 /** @typedef {import("./events.js").Range} Range */
@@ -66,26 +66,12 @@ export class Axis {
 
 const scratch = document.createElement("canvas");
 
-/** A canvas, with the style sheet's colours. */
-export class Sheet {
-  /** @type {Map<string, string>} */
-  #colors = new Map();
-
+/** A canvas with time across it. */
+export class Sheet extends Brush {
   /** @param {HTMLCanvasElement} canvas @param {Axis} axis @param {number} height */
   constructor(canvas, axis, height) {
-    this.pen = penOf(canvas, axis.right, height);
+    super(canvas, axis.right, height);
     this.axis = axis;
-    this.height = height;
-    this.letterWidth = this.pen.measureText("m").width;
-  }
-
-  /** @param {string} color */
-  dip(color, opacity = 1) {
-    const value = this.#colors.get(color) ?? getComputedStyle(this.pen.canvas).getPropertyValue(`--${color}`);
-    this.#colors.set(color, value);
-    this.pen.fillStyle = this.pen.strokeStyle = value;
-    this.pen.globalAlpha = opacity;
-    return this.pen;
   }
 
   /**
@@ -136,7 +122,7 @@ export class Sheet {
     pen.beginPath();
     for (const [from, to] of gaps) pen.rect(axis.x(from), top, axis.x(to) - axis.x(from), height);
     pen.clip();
-    this.dip("muted", 0.35).beginPath();
+    this.ink("muted", 0.35).beginPath();
     for (let x = axis.left - height; x < axis.right; x += 8) {
       pen.moveTo(x, top + height);
       pen.lineTo(x + height, top);

@@ -33,18 +33,46 @@ export function numberCell(children, share = 0, tone = "") {
   return cell;
 }
 
-/** Clears the canvas, and gives it this size in the screen's own pixels.
- * @param {HTMLCanvasElement} canvas @param {number} width @param {number} height */
-export function penOf(canvas, width, height) {
-  canvas.width = Math.round(width * devicePixelRatio);
-  canvas.height = Math.round(height * devicePixelRatio);
-  canvas.style.height = `${height}px`;
-  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  const { fontSize, fontFamily } = getComputedStyle(canvas);
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.font = `${fontSize} ${fontFamily}`;
-  pen.textBaseline = "middle";
-  return pen;
+/** Draws on a canvas in the style sheet's colours, which follow light and dark. */
+export class Brush {
+  /** @type {Map<string, string>} */
+  #colors = new Map();
+  #style;
+
+  /** Clears the canvas, and gives it this size in the screen's own pixels.
+   * @param {HTMLCanvasElement} canvas @param {number} width @param {number} height */
+  constructor(canvas, width, height) {
+    canvas.width = Math.round(width * devicePixelRatio);
+    canvas.height = Math.round(height * devicePixelRatio);
+    canvas.style.height = `${height}px`;
+    this.#style = getComputedStyle(canvas);
+    this.height = height;
+    this.pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+    this.pen.scale(devicePixelRatio, devicePixelRatio);
+    this.pen.font = `${this.#style.fontSize} ${this.#style.fontFamily}`;
+    this.pen.textBaseline = "middle";
+    this.letterWidth = this.pen.measureText("m").width;
+  }
+
+  /** @param {string} color */
+  #valueOf(color) {
+    if (!this.#colors.has(color)) this.#colors.set(color, this.#style.getPropertyValue(`--${color}`));
+    return this.#colors.get(color) ?? "";
+  }
+
+  /** For filling. @param {string} color */
+  dip(color, opacity = 1) {
+    this.pen.fillStyle = this.#valueOf(color);
+    this.pen.globalAlpha = opacity;
+    return this.pen;
+  }
+
+  /** For lines. @param {string} color */
+  ink(color, opacity = 1) {
+    this.pen.strokeStyle = this.#valueOf(color);
+    this.pen.globalAlpha = opacity;
+    return this.pen;
+  }
 }
 
 /** One action changes several things, and they are painted together. @param {() => void} paint */

@@ -158,7 +158,7 @@ function drawLane(sheet, { scrollTop, slow, outlined, thread }, { lane, top, spa
       if (right - left < 3) sheet.dip("slow").fillRect(left, rowY, 2, SPAN_HEIGHT - 1);
     }
     for (const [left, right] of extentsIn(row, outlined, axis)) {
-      sheet.dip("text").strokeRect(left + 0.5, rowY + 0.5, Math.max(right - left - 1, 1), SPAN_HEIGHT - 2);
+      sheet.ink("text").strokeRect(left + 0.5, rowY + 0.5, Math.max(right - left - 1, 1), SPAN_HEIGHT - 2);
     }
   }
 }

@@ -1,6 +1,6 @@
-// Draws the flame graph's rows. The colours come from the style sheet, so they follow light and dark.
+// Draws the flame graph's rows.
 import { boxName } from "./boxes.js";
-import { penOf } from "./dom.js";
+import { Brush } from "./dom.js";
 import { isShown } from "./noise.js";
 import { hasLibraries, isDiff, isLibrary, profile } from "./profile.js";
 import { formatGrowth, formatValue } from "./units.js";
@@ -37,15 +37,11 @@ export function fit(name, room) {
   return name;
 }
 
-class Painter {
-  /** @param {CanvasRenderingContext2D} pen @param {Scene} scene */
-  constructor(pen, scene) {
-    this.pen = pen;
+class Painter extends Brush {
+  /** @param {HTMLCanvasElement} canvas @param {number} width @param {number} height @param {Scene} scene */
+  constructor(canvas, width, height, scene) {
+    super(canvas, width, height);
     this.scene = scene;
-    const style = getComputedStyle(pen.canvas);
-    const names = "text box own-from own-to library-from library-to waiting queued match more less".split(" ");
-    this.colors = Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
-    this.letterWidth = pen.measureText("m").width;
   }
 
   /** The colours to lay over each other, with their opacities. @param {Box} box @returns {[string, number][]} */
@@ -64,37 +60,24 @@ class Painter {
     return [[`${kind}-from`, strength], [`${kind}-to`, strength * shadeOf(func.name)]];
   }
 
-  /** @param {string} color @param {number} opacity */
-  #dip(color, opacity) {
-    this.pen.fillStyle = this.pen.strokeStyle = this.colors[color];
-    this.pen.globalAlpha = opacity;
-  }
-
   /** @param {import("./layout.js").Tile} tile @param {number} y */
   draw({ box, x, width, crowd }, y) {
-    const { pen, scene } = this;
+    const { scene } = this;
     const inner = width > 3 ? width - 1 : width - Math.min(width / 3, 0.5);
     const height = ROW_HEIGHT - 1;
     const fade = box.depth < scene.zoomed.depth ? 0.4 : 1;
-    this.#dip("box", crowd ? 0.7 : fade);
-    pen.fillRect(x, y, inner, height);
+    const coats = crowd ? [] : this.#coats(box);
+    const isCovered = fade === 1 && coats[0]?.[1] === 1;
+    if (!isCovered) this.dip("box", crowd ? 0.7 : fade).fillRect(x, y, inner, height);
     if (crowd) return;
-    for (const [color, opacity] of this.#coats(box)) {
-      this.#dip(color, opacity * fade);
-      pen.fillRect(x, y, inner, height);
-    }
-    if (!isDiff && box.aside > 0) {
-      this.#dip("waiting", fade);
-      pen.fillRect(x, y + height - 3, (inner * box.aside) / box.value, 3);
-    }
-    if (box.queued > 0) {
-      this.#dip("queued", fade);
-      pen.fillRect(x + (inner * box.aside) / box.value, y + height - 3, (inner * box.queued) / box.value, 3);
-    }
+    for (const [color, opacity] of coats) this.dip(color, opacity * fade).fillRect(x, y, inner, height);
+    const [waiting, queued] = [(inner * box.aside) / box.value, (inner * box.queued) / box.value];
+    if (!isDiff && waiting > 0) this.dip("waiting", fade).fillRect(x, y + height - 3, waiting, 3);
+    if (queued > 0) this.dip("queued", fade).fillRect(x + waiting, y + height - 3, queued, 3);
     this.#label(box, x + PADDING, y + ROW_HEIGHT / 2, inner - 2 * PADDING);
     if (box === scene.cursor || (box.func !== 0 && box.func === scene.selected)) {
+      const pen = this.ink("text", box === scene.cursor ? 1 : 0.7);
       const line = (pen.lineWidth = box === scene.cursor ? 2 : 1);
-      this.#dip("text", box === scene.cursor ? 1 : 0.7);
       pen.strokeRect(x + line / 2, y + line / 2, Math.max(inner - line, 0), height - line);
     }
   }
@@ -104,21 +87,19 @@ class Painter {
     const room = Math.floor(width / this.letterWidth);
     if (room < 3) return;
     const name = boxName(box);
-    this.#dip("text", 1);
     // Wide scripts take more than a letter's width, and the last argument squeezes them in.
-    this.pen.fillText(fit(name, room), x, y, width);
+    this.dip("text").fillText(fit(name, room), x, y, width);
     if (isDiff && !isShown(box.aside, box.value, box.func)) return;
     const figure = isDiff ? formatGrowth(box.aside, box.value) : formatValue(box.value, this.scene.unit);
     if (name.length + figure.length + 3 > room) return;
-    this.#dip("text", 0.7);
-    this.pen.fillText(figure, x + width - figure.length * this.letterWidth, y);
+    this.dip("text", 0.7).fillText(figure, x + width - figure.length * this.letterWidth, y);
   }
 }
 
 /** Paints what shows of the scene once it is scrolled by `top`. @param {HTMLCanvasElement} canvas
  * @param {Scene} scene @param {{top: number, width: number, height: number}} area */
 export function paint(canvas, scene, { top, width, height }) {
-  const painter = new Painter(penOf(canvas, width, height), scene);
+  const painter = new Painter(canvas, width, height, scene);
   const last = Math.min(scene.rows.length, Math.ceil((top + height) / ROW_HEIGHT));
   for (let depth = Math.max(0, Math.floor(top / ROW_HEIGHT)); depth < last; depth++) {
     for (const tile of scene.rows[depth]) painter.draw(tile, depth * ROW_HEIGHT - Math.round(top));
