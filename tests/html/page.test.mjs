@@ -50,10 +50,15 @@ function rows(page, table) {
 
 const names = async (page, table = "functions") => (await rows(page, table)).map((row) => row.split("|")[0]);
 const status = (page) => page.textContent("#flame-status");
-const choose = (page, name) => page.click(`#functions button[title="${name}"]`);
 const matched = (page) => page.locator("#matched", { hasNotText: "Searching" }).textContent();
 const scrollOf = (page, table) => page.$eval(`#${table}`, (each) => each.parentElement.scrollTop);
 const scroll = (page, table, x, y) => page.$eval(`#${table}`, (each, to) => each.parentElement.scrollTo(...to), [x, y]);
+
+async function choose(page, name) {
+  const row = page.locator(`#functions button[title="${name}"]`);
+  while ((await row.count()) === 0) await page.click("#functions tfoot button");
+  await row.click();
+}
 
 /** Whether both its ends are on the screen, neither cut off nor covered. */
 function isInView(page, selector) {
@@ -278,14 +283,14 @@ pageTest("a stack 100,000 deep scrolls on, either way up", "deep", async (page) 
 });
 
 pageTest("100,000 stacks open, and the table grows on request", "large", async (page) => {
-  assert.equal((await names(page)).length, 50);
-  await page.click("#functions >> text=Show more (4,950 left)");
-  assert.equal((await names(page)).length, 100);
+  assert.equal((await names(page)).length, 30);
+  await page.click("#functions >> text=Show more (4,970 left)");
+  assert.equal((await names(page)).length, 60);
   assert.match(await clickBox(page, 3, 0.01), /^function_/);
 
   const name = await page.textContent("#detail-name");
   await page.click("#functions th >> text=Function");
-  assert.equal((await names(page)).indexOf(name), 50, "a chosen row that is behind Show more comes last");
+  assert.equal((await names(page)).indexOf(name), 30, "a chosen row that is behind Show more comes last");
   await page.locator("footer").scrollIntoViewIfNeeded();
   assert.ok(await isInView(page, "#functions [aria-current] th"));
   assert.match(await page.textContent("#detail-cost"), /^self .*, total .*%\)$/);

@@ -43,7 +43,7 @@ export function showBlocks() {
     ...percentileColumns((/** @type {Latency} */ latency) => latency),
   ];
   /** @type {Table<Latency>} */
-  const table = new Table(byId("blocks", HTMLTableElement), { key: "blocksSort", usual: "99th", firstRows: 50 });
+  const table = new Table(byId("blocks", HTMLTableElement), { key: "blocksSort", usual: "99th" });
   table.show(columns, rows);
   watch(["label"], () => table.mark(rows.find((row) => row.kind === KIND.label && nameOf(row) === state.label)));
   const kinds = [...new Set(rows.map(({ kind }) => kind))].sort().reverse();

@@ -10,13 +10,12 @@ import { formatShare, formatValue } from "./units.js";
 
 /** @typedef {import("./costs.js").View} View @typedef {Map<number, import("./costs.js").Tally>} Tallies */
 
-/** Few rows, because every zoom makes them anew. */
-const OPTIONS = { usual: isDiff ? "Change" : "Total", firstRows: 30 };
+const usual = isDiff ? "Change" : "Total";
 
 /** @type {Table<number>} */
-const callers = new Table(byId("callers", HTMLTableElement), { key: "callersSort", ...OPTIONS });
+const callers = new Table(byId("callers", HTMLTableElement), { key: "callersSort", usual });
 /** @type {Table<number>} */
-const callees = new Table(byId("callees", HTMLTableElement), { key: "calleesSort", ...OPTIONS });
+const callees = new Table(byId("callees", HTMLTableElement), { key: "calleesSort", usual });
 const panel = byId("detail", HTMLElement);
 const title = byId("detail-name", HTMLElement);
 const through = byId("through", HTMLButtonElement);

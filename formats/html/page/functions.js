@@ -60,7 +60,7 @@ function roomFor(figures) {
 
 export class FunctionTable {
   /** @type {Table<number>} */
-  #table = new Table(markup, { key: "sort", usual: isDiff ? "Self change" : "Self", firstRows: 50 });
+  #table = new Table(markup, { key: "sort", usual: isDiff ? "Self change" : "Self" });
   /** @type {FunctionColumn[]} */
   #columns = [];
   /** @type {number[]} */

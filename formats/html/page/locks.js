@@ -64,7 +64,7 @@ export function showLocks() {
   });
   const whole = locks.reduce((sum, lock) => sum + totalOf(lock, "lock_wait"), 0);
   /** @type {Table<Lock>} */
-  const table = new Table(byId("locks", HTMLTableElement), { key: "locksSort", usual: "Wait time", firstRows: 50 });
+  const table = new Table(byId("locks", HTMLTableElement), { key: "locksSort", usual: "Wait time" });
   table.show([
     { title: "Lock", text: true, key: ({ name }) => name, cell },
     siteColumn("Held by", "lock_blame"),

@@ -38,7 +38,7 @@ export function showProcesses() {
   if (processes.length < 2 || isDiff) return null;
   const rows = [...processes.keys()];
   /** @type {Table<number>} */
-  const table = new Table(byId("processes", HTMLTableElement), { key: "processesSort", usual: "Cost", firstRows: 50 });
+  const table = new Table(byId("processes", HTMLTableElement), { key: "processesSort", usual: "Cost" });
   watch(["metric"], () => table.show(columns(), rows));
   watch(["process"], () => table.mark(rows.find((index) => processName(index) === state.process)));
   return { name: "processes", title: "Processes", count: rows.length };

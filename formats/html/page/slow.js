@@ -114,7 +114,7 @@ export function showSlowBlocks(onSelect) {
     valueColumn("Took", (block) => block.duration, "nanoseconds"),
   ];
   /** @type {Table<Block>} */
-  const table = new Table(byId("slow", HTMLTableElement), { key: "slowSort", usual: "Took", firstRows: 50 });
+  const table = new Table(byId("slow", HTMLTableElement), { key: "slowSort", usual: "Took" });
   table.show(columns, blocks);
   byId("slow-causes", HTMLElement).hidden = blocks.length === 0;
   watch(["span"], () => {

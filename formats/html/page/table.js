@@ -15,6 +15,9 @@ import { formatShare, formatValue } from "./units.js";
 
 /** @typedef {import("./units.js").Unit} Unit */
 
+/** Little more than a panel holds, because laying rows out is most of what a zoom or a new range takes. */
+const FIRST_ROWS = 30;
+
 /** @template Row */
 export class Table {
   /** @type {Column<Row>[]} */
@@ -33,8 +36,8 @@ export class Table {
 
   /**
    * @param {HTMLTableElement} table its parent scrolls
-   * @param {{key: import("./state.js").Key, usual: string, firstRows: number}} options where its order is kept, the
-   *   column that it sorts by at first, and how many rows it shows unasked
+   * @param {{key: import("./state.js").Key, usual: string}} options where its order is kept, and the column that it
+   *   sorts by at first
    */
   constructor(table, options) {
     this.#table = table;
@@ -53,7 +56,7 @@ export class Table {
     this.#leads = leads;
     this.#columns = columns;
     this.#rows = rows;
-    this.#shown = this.#options.firstRows;
+    this.#shown = FIRST_ROWS;
     const { column, rising } = this.#order();
     const keyed = rows.map((row) => ({ row, key: column.key(row), lead: Number(leads(row)) }));
     keyed.sort((a, b) => b.lead - a.lead || (a.key === b.key ? 0 : a.key < b.key === rising ? -1 : 1));
