@@ -543,6 +543,10 @@ pageTest("processes have a list, a menu and lanes", "build", async (page) => {
     "cc (pid 21)|make (pid 20)|10.0 ms|60.0 ms|60.0 ms 37.5%",
     "cc (pid 22)|make (pid 20)|80.0 ms|1.00 ms|–",
   ]);
+  for (const [share, resident] of [[0.35, /resident 3.00 MiB/], [0.75, /resident 1.00 MiB/]]) {
+    await page.mouse.move(...(await momentOn(page, "#overview", share, 45)));
+    assert.match(await page.innerText("#tooltip"), resident, "memory adds up, each process's until it ends");
+  }
   await page.hover("#lanes-canvas", { position: { x: 20, y: 72 } });
   assert.match(await page.innerText("#tooltip"), /^cc \(pid 22\)\s+cc b.c$/);
   await page.click("#processes >> text=cc '<b>.c'");
