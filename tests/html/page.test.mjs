@@ -410,7 +410,8 @@ pageTest("a function's cost can be split by outer caller", "database", async (pa
   await choose(page, "execute");
   await page.click("#through");
   assert.match(await clickBox(page, 2, 0.1), /^query_domain 74.0 ms, 66.7%/);
-  assert.ok((await rows(page, "functions")).includes("query_orders|–|37.0 ms 33.3%|–"));
+  const outer = ["query_domain|–|74.0 ms 66.7%|–", "query_orders|–|37.0 ms 33.3%|–"];
+  assert.deepEqual((await rows(page, "functions")).slice(3, 5), outer);
   await page.click("#chips >> text=Only stacks through execute");
   assert.match(await status(page), /^query_domain 124 ms/);
 });

@@ -205,8 +205,9 @@ static prof_profile *build_profile(void)
         struct context context = {20 + i, programs[i], i ? STATE_RUNNING : STATE_WAITING,
                                   .process = profile_add_process(profile, process)};
         uint32_t resident = profile_event_name(profile, (struct label){.value = "resident size"});
-        profile_add_event(profile, (struct timeline_event){process.began_unix_ns, (i + 1) << 20, resident,
-                                                           profile_context(profile, context), .kind = TIMELINE_COUNTER});
+        profile_add_event(profile,
+                          (struct timeline_event){process.began_unix_ns, (i + 1) << 20, resident,
+                                                  profile_context(profile, context), .kind = TIMELINE_COUNTER});
         for (uint64_t ms = starts[i] + 10; ms <= ends[i]; ms += 10) {
             sample_add_in(profile, context, i ? "compile" : "wait", PROF_METRIC_TIME, 10 * MS);
             profile_add_event(profile,

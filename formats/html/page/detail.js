@@ -60,7 +60,8 @@ function showThrough(index) {
   const key = keyOfFunction(index);
   through.ariaPressed = String(state.through === key);
   through.onclick = () => {
-    update(state.through === key ? { through: "" } : { through: key, function: key, zoom: "", inverted: "" });
+    const outerFirst = { zoom: "", inverted: "", sort: isDiff ? "Total change" : "Total" };
+    update(state.through === key ? { through: "" } : { through: key, function: key, ...outerFirst });
     byId("flame", HTMLElement).scrollIntoView({ block: "nearest" });
   };
 }
