@@ -71,14 +71,10 @@ prof_status settings_add_code(struct settings *settings, const prof_options *opt
     return PROF_OK;
 }
 
-/* Every process of a tree has these, and measuring their distance to each option would slow its start. */
+/* Every process of a tree has the last two, and measuring their distance to each option would slow its start. */
 static bool is_known_variable(const char *name)
 {
-    FOR_EACH_OPTION(option) {
-        if (strcmp(name, option->variable) == 0)
-            return true;
-    }
-    return strcmp(name, "PROF_FAMILY") == 0 || strcmp(name, "PROF_RECEIPTS") == 0;
+    return option_of_assignment(name) || strcmp(name, "PROF_FAMILY") == 0 || strcmp(name, "PROF_RECEIPTS") == 0;
 }
 
 /* Other programs use the prefix too, so only a near miss is worth a word. */

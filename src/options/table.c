@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/nearest.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "base/words.h"
 #include "collectors/sampler/engines.h"
@@ -97,6 +98,18 @@ static prof_status refuse_key(const char *key)
         set_error("Unknown option \"%.80s\". The options are %s", key, buffer_text(&keys));
     buffer_free(&keys);
     return PROF_ERR_INVALID;
+}
+
+const struct option_row *option_of_assignment(const char *assignment)
+{
+    if (!starts_with(assignment, VARIABLE_PREFIX))
+        return NULL;
+    const size_t length = strcspn(assignment, "=");
+    FOR_EACH_OPTION(option) {
+        if (strncmp(assignment, option->variable, length) == 0 && option->variable[length] == '\0')
+            return option;
+    }
+    return NULL;
 }
 
 prof_status option_find(const char *key, const struct option_row **found)

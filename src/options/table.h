@@ -99,6 +99,9 @@ static inline bool option_is_text(const struct option_row *option)
 /* By key in any case, with "-" for "_" as in a flag. An unknown key's error has the nearest, and the valid ones. */
 prof_status option_find(const char *key, const struct option_row **found);
 
+/* The option that an entry of the environment, such as "PROF_HZ=100", sets. NULL if there is none. */
+const struct option_row *option_of_assignment(const char *assignment);
+
 /* The words that a choice, metric or set accepts, from index 0. NULL past the last, and for other types. */
 const char *option_word(const struct option_row *option, size_t index);
 

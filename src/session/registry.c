@@ -8,7 +8,6 @@
 #include "base/fnv.h"
 #include "base/log.h"
 #include "base/tally.h"
-#include "base/text.h"
 #include "model/profile.h"
 #include "options/value.h"
 #include "session/state.h"
@@ -62,9 +61,11 @@ static void make_key(struct buffer *key, const struct request *request, uint64_t
         if (option->group != GROUP_APP)
             append_option(key, &request->options, option);
     }
-    for (char **variable = environ; variable && *variable; variable++)
-        if (**variable == VARIABLE_PREFIX[0] && starts_with(*variable, VARIABLE_PREFIX))
+    for (char **variable = environ; variable && *variable; variable++) {
+        const struct option_row *option = **variable == VARIABLE_PREFIX[0] ? option_of_assignment(*variable) : NULL;
+        if (option && option->group != GROUP_APP)
             append_string(key, *variable);
+    }
 }
 
 /* If that can't be told, going on loses nothing, while a fresh start would write over the earlier passes. */

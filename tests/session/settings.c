@@ -104,6 +104,18 @@ START_TEST(the_config_gives_scopes_their_defaults_but_not_their_name)
 }
 END_TEST
 
+START_TEST(a_variable_that_sets_nothing_of_a_scope_does_not_restart_it)
+{
+    static const char *const variables[] = {"PROF_FAMILY", "PROF_KEEP", "PROF_CLOCKWORK_ORANGE"};
+    configure("[prof]\nformat = pprof\n");
+    ck_assert_uint_eq(heading_of_a_pass()->passes, 1);
+    for (size_t index = 0; index < ARRAY_LENGTH(variables); index++) {
+        setenv(variables[index], "3", 1);
+        ck_assert_uint_eq(heading_of_a_pass()->passes, index + 2);
+    }
+}
+END_TEST
+
 START_TEST(the_metric_option_chooses_the_default)
 {
     prof_profile *profile;
@@ -181,6 +193,7 @@ void add_setting_tests(Suite *suite)
     tcase_add_test(tests, with_no_output_the_environment_or_the_program_names_the_file);
     tcase_add_test(tests, with_a_result_only_code_decides_what_is_measured);
     tcase_add_test(tests, the_config_gives_scopes_their_defaults_but_not_their_name);
+    tcase_add_test(tests, a_variable_that_sets_nothing_of_a_scope_does_not_restart_it);
     tcase_add_test(tests, the_metric_option_chooses_the_default);
     tcase_add_test(tests, focus_keeps_one_function);
     tcase_add_loop_test(tests, a_focus_that_the_start_finds_is_found_at_the_end, 0, ARRAY_LENGTH(cxx_focuses));
