@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "process/background.h"
 #include "process/large_stack.h"
+#include "process/libc_threads.h"
 #include "process/sandbox_events.h"
 #include "runtime/race_checker.h"
 #include "runtime/sandbox.h"
@@ -15,7 +16,7 @@
 #include "session/control.h"
 
 /* Under the writer's lock. While `is_active`, a forked child may rely on `source` and `config` at any moment. */
-static struct {
+static struct app {
     atomic_bool is_active; /* it profiles or watches */
     struct config_source source;
     _Atomic(struct app_config *) config;  /* in force */
@@ -208,6 +209,37 @@ static prof_status continue_in_child(void *inherited)
     return PROF_OK;
 }
 
+/* With no call of malloc or free. What it lets go of stays in a leak checker's sight. */
+static void stand_down_in_child(struct app_output *output)
+{
+    __attribute__((used)) static struct app parents;
+    __attribute__((used)) static struct app_output *parents_output;
+    parents = app;
+    parents_output = output;
+    app = (struct app){0};
+    profiling_release_signals();
+}
+
+/* It stays false if another thread adds our handlers during the fork. */
+static __thread bool forks_alone;
+
+/* Under a sanitizer, our own threads are parked by now. */
+static void before_fork(void)
+{
+    forks_alone = allocator_ignores_forks() && !libc_threads_are_several();
+}
+
+static bool may_allocator_be_locked(void)
+{
+    return allocator_ignores_forks() && !forks_alone;
+}
+
+static void after_fork_in_parent(void)
+{
+    if (may_allocator_be_locked() && app.is_enabled && app.includes_children)
+        profiling_note_unprofiled_child();
+}
+
 ENTRY_POINT static void after_fork_in_child(void)
 {
     struct api_call entry = api_enter();
@@ -221,7 +253,12 @@ ENTRY_POINT static void after_fork_in_child(void)
     struct app_output *output = profiling_after_fork();
     app.was_called = app.is_ending = false;
     /* A fork from within the profiler is its logger's, and is no place to start anything. */
-    if (app.is_active && this_thread.profiler_depth == 1) {
+    const bool is_programs = this_thread.profiler_depth == 1;
+    if (is_programs && may_allocator_be_locked())
+        stand_down_in_child(output);
+    else if (output)
+        app_output_after_fork(output);
+    if (is_programs && app.is_active) {
         writer_lock(&app_writer);
         log_failure(on_large_stack(continue_in_child, output));
         writer_unlock(&app_writer);
@@ -286,7 +323,8 @@ static prof_status refuse_reentry(void)
 
 prof_status app_start(const char *config_path, enum app_starter starter)
 {
-    static const struct fork_handlers handlers = {.last_in_child = after_fork_in_child};
+    static const struct fork_handlers handlers = {
+        .before = before_fork, .in_parent = after_fork_in_parent, .last_in_child = after_fork_in_child};
     static const struct sandbox_listener listener = {profiling_is_uploading, stand_down, process_tree_mark_sandboxed,
                                                      profiling_save, profiling_check_output};
     if (process_tree_inherit_sandbox())

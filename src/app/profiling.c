@@ -30,7 +30,7 @@ struct writer app_writer;
 
 static struct {
     _Atomic uint64_t token;
-    atomic_bool wants_flag, is_uploading, is_streaming;
+    atomic_bool wants_flag, is_uploading, is_streaming, has_unprofiled_child;
     uint64_t interval_ns, period_due_ns;
     uint64_t last_delivery_ns; /* when it began; 0 until then */
     pid_t pid, parent_pid;     /* from the first start, since the parent may end before this process does */
@@ -237,6 +237,10 @@ static void annotate(prof_profile *profile, bool is_last)
 {
     (void)is_last;
     profile_mark_as_period(profile, (uint32_t)profiling.parent_pid);
+    if (profiling.has_unprofiled_child)
+        profile_note_on(profile, NOTE_LOST,
+                        "Children that were forked while other threads ran are not profiled until they call exec, "
+                        "since the sanitizer's allocator may be locked in them. Build without the sanitizer.");
 }
 
 static prof_status write_for_session(const prof_profile *profile, bool is_last)
@@ -324,15 +328,18 @@ void profiling_release_signals(void)
     exit_events_unlisten(&exit_listener);
 }
 
+void profiling_note_unprofiled_child(void)
+{
+    profiling.has_unprofiled_child = true;
+}
+
 struct app_output *profiling_after_fork(void)
 {
+    profiling.has_unprofiled_child = false;
     profiling.output_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     profiling.token = profiling.last_delivery_ns = 0;
     /* A daemon's parent may be gone already. */
     profiling.parent_pid = profiling.pid;
     profiling.pid = profiling.pid ? getpid() : 0;
-    struct app_output *inherited = atomic_exchange(&profiling.output, NULL);
-    if (inherited)
-        app_output_after_fork(inherited);
-    return inherited;
+    return atomic_exchange(&profiling.output, NULL);
 }

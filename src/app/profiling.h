@@ -35,5 +35,8 @@ void profiling_want_flag(bool wants_flag);
 /* For a forked child that does not start: it has inherited the handlers of fatal signals. */
 void profiling_release_signals(void);
 
-/* In a forked child, where it is not started. Returns the parent's output, made the child's, or NULL. */
+/* In the parent of a child that a sanitizer keeps from being profiled. */
+void profiling_note_unprofiled_child(void);
+
+/* In a forked child, where it is not started. Returns the parent's output, for app_output_after_fork, or NULL. */
 struct app_output *profiling_after_fork(void);

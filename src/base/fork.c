@@ -71,3 +71,10 @@ bool fork_listen(const struct fork_handlers *handlers)
     }
     return false;
 }
+
+__attribute__((weak, visibility("default"))) void __lsan_do_leak_check(void);
+
+bool allocator_ignores_forks(void)
+{
+    return __lsan_do_leak_check;
+}

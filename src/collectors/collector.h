@@ -74,6 +74,9 @@ struct collector {
     /* The recording is paused. */
     void (*close)(void *recording);
 
-    /* In a forked child, in place of pause and close: lets go of the parent's recording, whatever state it was in. */
+    /*
+     * May be NULL. In a forked child, in place of pause and close: stops and unmaps the parent's recording, whatever
+     * state it was in. It calls neither malloc nor free, since a sanitizer's allocator may be locked there.
+     */
     void (*abandon)(void *recording);
 };

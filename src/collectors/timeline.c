@@ -44,6 +44,12 @@ uint64_t timeline_begin(struct timeline_recording *timeline)
     return timeline->began_unix_ns;
 }
 
+void timeline_abandon(struct timeline_recording *timeline)
+{
+    if (timeline && !timeline->has_stuck_writer)
+        ring_close(&timeline->ring);
+}
+
 void timeline_close(struct timeline_recording *timeline)
 {
     if (!timeline || timeline->has_stuck_writer)

@@ -77,3 +77,6 @@ void timeline_end_snapshot(struct timeline_recording *timeline, struct raw_sink 
 
 /* Accepts NULL. */
 void timeline_close(struct timeline_recording *timeline);
+
+/* In its place, in a forked child: see `abandon` in collector.h. */
+void timeline_abandon(struct timeline_recording *timeline);

@@ -286,17 +286,12 @@ static int spawn_all(void)
 
 /* ---- Forks ---- */
 
-/*
- * The allocator of AddressSanitizer and LeakSanitizer takes no care of forks. If one of our threads were inside it, as
- * even a starting thread is, the child would hang in its next malloc.
- */
-__attribute__((weak, visibility("default"))) void __lsan_do_leak_check(void);
-
 static __thread bool has_parked_for_fork;
 
+/* Even a thread that is only starting uses the allocator. */
 static void before_fork(void)
 {
-    has_parked_for_fork = __lsan_do_leak_check && background_park();
+    has_parked_for_fork = allocator_ignores_forks() && background_park();
 }
 
 static void after_fork_in_parent(void)
@@ -352,8 +347,11 @@ void background_wake(struct background *thread)
 
 void background_stop(struct background *thread)
 {
-    if (!thread || thread->process != getpid()) {
-        free(thread);
+    static struct background *of_ancestors; /* kept, since a fork handler must not call free */
+    if (!thread)
+        return;
+    if (thread->process != getpid()) {
+        LL_PREPEND(of_ancestors, thread);
         return;
     }
     int cancel_state = lock_list();

@@ -16,9 +16,14 @@
 /* glibc's count of threads, which it exports for debuggers. NULL in a static link. */
 static const unsigned *thread_count;
 
+static const unsigned *find_thread_count(void)
+{
+    return find_definition("__nptl_nthreads").address;
+}
+
 void libc_threads_prepare(void)
 {
-    thread_count = find_definition("__nptl_nthreads").address;
+    thread_count = find_thread_count();
     thread_stacks_prepare();
 }
 
@@ -62,6 +67,12 @@ void libc_threads_await_exit(pid_t tid)
     while (tid && tgkill(getpid(), tid, 0) == 0 && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
         nap_ns(5 * NS_PER_US);
     thread_stacks_reclaim();
+}
+
+bool libc_threads_are_several(void)
+{
+    const unsigned *count = thread_count ? thread_count : find_thread_count();
+    return count && __atomic_load_n(count, __ATOMIC_SEQ_CST) > 1;
 }
 
 /* `fields` is the part of a stat file that follows the name. */

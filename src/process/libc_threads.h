@@ -12,6 +12,9 @@ int libc_threads_create(void *(*function)(void *), void *argument, size_t stack_
 /* A thread that has returned still counts as one of the process's until the kernel is through with it. Accepts 0. */
 void libc_threads_await_exit(pid_t tid);
 
+/* False also if glibc does not tell. It needs no libc_threads_prepare. */
+bool libc_threads_are_several(void);
+
 struct program_ending {
     bool calls_exit; /* its last thread ended through libc, which would have called exit(0) */
     int wait_status; /* otherwise, how the main thread ended: by a raw system call, or killed by a sandbox */

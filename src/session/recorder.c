@@ -83,9 +83,9 @@ static prof_status open_timeline(struct recorder *recorder)
 }
 
 /* A forked child may look at any moment. */
-static void close_timeline(struct recorder *recorder)
+static struct timeline_recording *take_timeline(struct recorder *recorder)
 {
-    timeline_close(__atomic_exchange_n(&recorder->settings.timeline, NULL, __ATOMIC_SEQ_CST));
+    return __atomic_exchange_n(&recorder->settings.timeline, NULL, __ATOMIC_SEQ_CST);
 }
 
 prof_status recorder_open(struct recorder *recorder)
@@ -254,7 +254,7 @@ void recorder_close(struct recorder *recorder)
         free(recorder->slots[index].why_dropped);
         recorder->slots[index].why_dropped = NULL;
     }
-    close_timeline(recorder);
+    timeline_close(take_timeline(recorder));
     recorder->is_open = false;
     open_count--;
     thread_registry_close();
@@ -263,9 +263,9 @@ void recorder_close(struct recorder *recorder)
 void recorder_abandon(struct recorder *recorder)
 {
     for (size_t index = 0; index < COLLECTOR_COUNT; index++)
-        if (atomic_exchange(&recorder->slots[index].is_open, false))
+        if (atomic_exchange(&recorder->slots[index].is_open, false) && collectors[index]->abandon)
             collectors[index]->abandon(recorder->slots[index].recording);
-    close_timeline(recorder);
+    timeline_abandon(take_timeline(recorder));
     recorder->is_open = recorder->is_resumed = false;
     /* Every recorder is abandoned at once. */
     open_count = 0;

@@ -6,8 +6,8 @@ import signal
 import sys
 from pathlib import Path
 
-from harness import (ERR_RUNNING, OK, PRELOAD, PROF, SHARED, STATIC, TRACED, UNLINKED, AppCase, catches, configure,
-                     files, needs_plain_build, needs_root, status_of, times)
+from harness import (ERR_RUNNING, IS_SANITIZED, OK, PRELOAD, PROF, SHARED, STATIC, TRACED, UNLINKED, AppCase, catches,
+                     configure, files, needs_plain_build, needs_root, status_of, times)
 
 PRELOADED = {"LD_PRELOAD": PRELOAD, "PROF_CONFIG": "app.conf"}
 
@@ -88,6 +88,14 @@ class Children(AppCase):
         self.assertEqual((program.finish(), program.errors), (0, ""))
         self.assertEqual(program.said["child"], ["0"] * 80)
         self.assertLessEqual(set(program.said["son"]), {name.split(".")[1] for name in files()})
+
+    def test_forks_while_another_thread_allocates(self):
+        """A sanitizer's allocator may be locked in such a child, so the parent's profile says that it has none."""
+        configure("enable = true, output = app.prof")
+        program = self.complete("start=app.conf thread churn end repeat=5 child end reap end")
+        self.assertEqual(program.said["child"], ["0"] * 5)
+        self.assertEqual(len(files("app*.prof")), 1 if IS_SANITIZED else 6)
+        self.assertEqual("Children that were forked" in Path("app.prof").read_text(), IS_SANITIZED)
 
     def test_forks_while_only_the_writer_allocates(self):
         """It has a point under AddressSanitizer, whose allocator a fork leaves locked."""

@@ -55,6 +55,35 @@ static void start_threads(void)
     rest(4000);
 }
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/common_interface_defs.h>
+
+static pid_t soak_process;
+
+/* The allocator's hooks. A call in a child would hang once in some thousand forks, and so every one fails. */
+void __sanitizer_free_hook(const volatile void *block);
+void __sanitizer_malloc_hook(const volatile void *block, size_t size);
+
+__attribute__((visibility("default"), no_instrument_function)) void __sanitizer_free_hook(const volatile void *block)
+{
+    (void)block;
+    if (!soak_process)
+        soak_process = getpid();
+    if (soak_process == getpid())
+        return;
+    soak_process = getpid();
+    __sanitizer_print_stack_trace();
+    abort();
+}
+
+__attribute__((visibility("default"), no_instrument_function)) void __sanitizer_malloc_hook(const volatile void *block,
+                                                                                            size_t size)
+{
+    (void)size;
+    __sanitizer_free_hook(block);
+}
+#endif
+
 /* A sanitizer's own locks may be held at the fork, so under one the child only leaves. */
 static void live_as_child(void)
 {

@@ -245,8 +245,3 @@ void curves_close(struct heap_curves *curves)
         dismiss_reader();
     free(curves);
 }
-
-void curves_abandon(struct heap_curves *curves)
-{
-    free(curves);
-}

@@ -40,6 +40,3 @@ void curves_send(struct heap_curves *curves, struct raw_sink *sink, bool reset);
 
 /* Accepts NULL. */
 void curves_close(struct heap_curves *curves);
-
-/* In its place, in a forked child. */
-void curves_abandon(struct heap_curves *curves);

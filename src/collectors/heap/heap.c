@@ -97,10 +97,8 @@ static void abandon_recording(void *argument)
     sampling_set_interval(SAMPLE_NOTHING);
     rcu_after_fork(&heap_rcu);
     heap_recordings = NULL;
-    curves_abandon(recording->curves);
     live_table_abandon(recording->live);
-    recording->live = NULL;
-    destroy(recording);
+    period_unmap(recording->period);
 }
 
 const struct collector heap_collector = {

@@ -33,7 +33,7 @@ struct heap_period *period_create(size_t max_memory, uint32_t kind)
     return period;
 }
 
-void period_destroy(struct heap_period *period)
+void period_unmap(struct heap_period *period)
 {
     if (!period)
         return;
@@ -41,6 +41,11 @@ void period_destroy(struct heap_period *period)
     stack_table_destroy(period->carried);
     for (size_t slot = 0; slot < RCU_READER_SLOTS; slot++)
         pages_unmap(period->trails[slot], PERIOD_TRAILS * sizeof(struct trail));
+}
+
+void period_destroy(struct heap_period *period)
+{
+    period_unmap(period);
     free(period);
 }
 

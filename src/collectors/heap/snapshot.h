@@ -5,7 +5,8 @@
 /* NULL if memory runs out. */
 struct heap_period *period_create(size_t max_memory, uint32_t kind);
 
-/* Accepts NULL. */
+/* Both accept NULL. The first is for a forked child, and frees nothing. */
+void period_unmap(struct heap_period *period);
 void period_destroy(struct heap_period *period);
 
 /*

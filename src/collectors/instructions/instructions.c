@@ -196,11 +196,12 @@ static void close_recording(void *argument)
     free(recording);
 }
 
-static void abandon_recording(void *recording)
+static void abandon_recording(void *argument)
 {
+    const struct instruction_recording *recording = argument;
     rcu_after_fork(&stepping_rcu);
     end_stepping();
-    close_recording(recording);
+    stack_table_destroy(recording->log.table);
 }
 
 static bool is_wanted(const struct collector_settings *settings)

@@ -236,11 +236,13 @@ static void close_recording(void *argument)
     free(recording);
 }
 
-static void abandon_recording(void *recording)
+static void abandon_recording(void *argument)
 {
+    const struct labels_recording *recording = argument;
     rest(labels_rcu.target);
     rcu_after_fork(&labels_rcu);
-    close_recording(recording);
+    open_count--;
+    arena_destroy(recording->arena);
 }
 
 const struct collector labels_collector = {

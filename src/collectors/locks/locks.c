@@ -185,11 +185,12 @@ static void close_recording(void *argument)
     free(recording);
 }
 
-static void abandon_recording(void *recording)
+static void abandon_recording(void *argument)
 {
+    const struct locks_recording *recording = argument;
     rcu_after_fork(&locks_rcu);
     waits_forget();
-    close_recording(recording);
+    stack_table_destroy(recording->log.table);
 }
 
 const struct collector locks_collector = {

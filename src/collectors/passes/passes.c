@@ -119,5 +119,4 @@ const struct collector passes_collector = {
     .end_pass = end_pass,
     .snapshot = snapshot_recording,
     .close = free,
-    .abandon = free,
 };

@@ -306,8 +306,8 @@ static void abandon_recording(void *argument)
         may_have_open_calls |= recording->is_timed;
         probe_set_remove_after_fork(&recording->set);
         stop_counting(recording);
-    } else {
-        close_recording(recording);
+    } else if (recording->is_timed) {
+        forget_open_calls();
     }
 }
 

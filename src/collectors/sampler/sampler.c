@@ -257,8 +257,9 @@ static void close_recording(void *opened)
 /* The fork handlers of attachment.c and the wall sampler let go of the threads. */
 static void abandon_recording(void *opened)
 {
+    const struct recording *recording = opened;
     sampling_rcu.target = NULL;
-    free_recording(opened);
+    stack_table_destroy(recording->table);
 }
 
 const struct collector sampler_collector = {

@@ -224,7 +224,6 @@ static void abandon(void *opened)
     hooks_stop();
     /* A signal handler may have forked in the middle of a hook. */
     release(recording->buffer, own_state == &no_state || !hook_state_is_busy(own_state));
-    free(recording);
 }
 
 const struct collector tracer_collector = {

@@ -147,8 +147,10 @@ static void close_recording(void *opened)
 
 static void abandon_recording(void *opened)
 {
+    const struct zones_recording *recording = opened;
     zone_hooks_after_fork();
-    close_recording(opened);
+    if (drain(recording->buffer))
+        arena_destroy(recording->buffer->arena);
 }
 
 const struct collector zones_collector = {
