@@ -77,6 +77,7 @@ static struct thread_list {
 } list;
 
 static HOT_TLS struct background *own_thread;
+static HOT_TLS bool is_ours; /* through its keys' destructors too, when `own_thread` may be freed */
 
 /* Other fork handlers may get here before ours, so every entry point looks. */
 static void forget_parent(void)
@@ -89,6 +90,7 @@ static void forget_parent(void)
         .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER, .process = process};
     RACING(list = fresh);
     own_thread = NULL;
+    is_ours = false;
     descriptors_set_relay(NULL);
 }
 
@@ -118,7 +120,7 @@ static void notify(struct background *thread)
 
 bool background_is_caller(void)
 {
-    return own_thread != NULL;
+    return is_ours;
 }
 
 bool background_is_relay(void)
@@ -234,6 +236,7 @@ static void *run(void *thread)
     float_state_reset(); /* a thread inherits its creator's */
     counter_allow_own_thread();
     own_thread = thread;
+    is_ours = true;
     prctl(PR_SET_NAME, own_thread->name);
     bool has_own_table; /* a race checker takes equal numbers in two tables for one descriptor */
     RACING(has_own_table = thread != &list.relay && own_table_create());
@@ -453,8 +456,9 @@ bool background_owns(pid_t tid)
     int cancel_state = lock_list();
     struct background *thread;
     LL_SEARCH_SCALAR(list.threads, thread, tid, tid);
+    bool is_owned = thread || tid == list.last_freed_tid;
     unlock_list(cancel_state);
-    return thread != NULL;
+    return is_owned;
 }
 
 uint64_t background_cpu_ns(void)

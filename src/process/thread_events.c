@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "interpose/interpose.h"
+#include "process/background.h"
 #include "process/listeners.h"
 #include "process/signal_mask.h"
 #include "process/thread_registry.h"
@@ -23,10 +24,13 @@ static struct listeners listeners;
 static char first_round, second_round;
 static HOT_TLS bool has_ended; /* from then on, the destructor may never run again */
 
-/* Waits one round, so that the work of the program's own destructors is still recorded. */
+/*
+ * Waits one round, so that the work of the program's own destructors is still recorded. A thread of ours has an entry
+ * if libc called a probed function as it started. It ends unannounced, since the relay may be gone by now.
+ */
 static void on_thread_end(void *round)
 {
-    if (is_sandboxed())
+    if (is_sandboxed() || background_is_caller())
         return;
     profiler_enter();
     if (round == &second_round || pthread_setspecific(thread_ending_key, &second_round) != 0) {

@@ -18,6 +18,7 @@
 #include <unwind.h>
 
 #include "interpose/interpose.h"
+#include "process/background.h"
 #include "runtime/return_stubs.h"
 #include "runtime/trampolines.h"
 #include "tests/probes/entries.h"
@@ -312,6 +313,22 @@ START_TEST(the_profilers_own_calls_are_not_counted)
 }
 END_TEST
 
+/* glibc calls that function in a new thread, before the thread can say whose it is. */
+START_TEST(a_thread_of_ours_that_starts_through_a_probe_is_not_sampled)
+{
+    start_session(PROF_OPTIONS(.probe = "libc.so:__ctype_init", .clock = PROF_CLOCK_WALL, .output = "/dev/null"));
+    ck_assert(background_park());
+    background_unpark();
+    for (int round = 0; round < 2; round++) {
+        usleep(30000); /* longer than the time between two searches for threads */
+        ck_assert_int_eq(prof_flush(), PROF_OK);
+    }
+    const prof_profile *profile = stop_probes();
+    ck_assert_uint_gt(COST(profile, TIME, .function = NULL), 0);
+    ck_assert_uint_eq(COST(profile, TIME, .thread = "prof-relay"), 0);
+}
+END_TEST
+
 /* This program has the profiler linked in. */
 START_TEST(every_function_may_have_a_probe_at_once)
 {
@@ -482,6 +499,7 @@ void add_hazard_tests(TCase *tests)
     tcase_add_loop_test(tests, a_thread_may_sleep_or_be_in_a_handler_inside_the_replaced_bytes, 0, 2);
     tcase_add_loop_test(tests, calls_in_signal_handlers_are_exact, 0, 2);
     tcase_add_loop_test(tests, the_profilers_own_calls_are_not_counted, 0, 2);
+    tcase_add_test(tests, a_thread_of_ours_that_starts_through_a_probe_is_not_sampled);
     tcase_add_loop_test(tests, every_function_may_have_a_probe_at_once, 0, 2);
 #ifdef __x86_64__
     tcase_add_loop_test(tests, the_stack_is_whole_at_every_instruction_of_a_probe, 0, 2);

@@ -149,7 +149,10 @@ void attachment_find_threads(struct recording *recording)
         recording->troubles |= TROUBLE_NO_THREAD_LIST;
     next_search_ns = clock_ns(CLOCK_MONOTONIC) + TIME_BETWEEN_SEARCHES_NS;
     FOR_EACH_THREAD(entry) {
-        struct sampled_thread *thread = add_thread(entry);
+        struct sampled_thread *thread = thread_part_of(entry, &sampler_part);
+        if (thread->tid == 0 && background_owns(entry->tid)) /* a probe has given it an entry */
+            continue;
+        add_thread(entry);
         if (!thread->recorded && sampling_rcu.target == recording)
             record_thread(recording, thread);
     }
