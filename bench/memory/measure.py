@@ -1,4 +1,4 @@
-"""What the heap and lock hooks and a label cost, beside the plain calls and beside heaptrack."""
+"""What the heap and lock hooks cost, beside the plain calls and beside heaptrack."""
 
 from __future__ import annotations
 
@@ -40,14 +40,6 @@ def growth_cost(pairs: Path, how: str, **variables: str) -> Row:
                      "ns", 2)
 
 
-def label_costs(pairs: Path) -> Iterator[Row]:
-    ns = interleaved({"idle": pair_ns(pairs, "label", "stopped"), "nothing": pair_ns(pairs, "nothing", "plain"),
-                      "running": pair_ns(pairs, "label", "profiled"), "clocks": pair_ns(pairs, "clocks", "plain")},
-                     ROUNDS)
-    yield ratio_row("a label, with no session", ns["idle"], "an empty loop", ns["nothing"], "ns", None)
-    yield ratio_row("a label, in a session", ns["running"], "two clock readings", ns["clocks"], "ns", None)
-
-
 def measure(build: Path) -> Iterator[Row]:
     pairs = build / "bench/memory/pairs"
     yield beside_plain("`malloc` and `free`, sampled", 1.3, pairs, "heap", "profiled", collect="heap")
@@ -57,4 +49,3 @@ def measure(build: Path) -> Iterator[Row]:
     yield growth_cost(pairs, "sampled")
     yield beside_plain("`malloc` and `free`, after a session", None, pairs, "heap", "stopped", collect="heap")
     yield beside_plain("a free mutex, locked and unlocked", 1.3, pairs, "mutex", "profiled", collect="locks")
-    yield from label_costs(pairs)

@@ -2,7 +2,7 @@
  * Prints the nanoseconds that one pair of calls takes with the hooks and without, in a process that has a second
  * thread.
  *
- * usage: pairs heap|deep|varied|growing|level|mutex|label|clocks|nothing plain|profiled|stopped
+ * usage: pairs heap|deep|varied|growing|level|mutex plain|profiled|stopped
  * A session's options come from the environment.
  */
 #include <prof.h>
@@ -127,27 +127,6 @@ static void mutex(long pairs)
     }
 }
 
-static void label(long pairs)
-{
-    while (pairs-- > 0) {
-        PROFILE_LABEL("route", "/api/orders");
-        __asm__ volatile("" ::: "memory");
-    }
-}
-
-static void clocks(long pairs)
-{
-    struct timespec now;
-    for (long read = 0; read < 2 * pairs; read++)
-        clock_gettime(CLOCK_MONOTONIC, &now);
-}
-
-static void nothing(long pairs)
-{
-    while (pairs-- > 0)
-        __asm__ volatile("" ::: "memory");
-}
-
 static KEPT double batch_ns(void (*work)(long), long pairs)
 {
     struct timespec began, ended;
@@ -179,8 +158,8 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*work)(long);
-    } works[] = {{"heap", heap},   {"deep", deep},   {"varied", varied}, {"growing", growing}, {"level", level},
-                 {"mutex", mutex}, {"label", label}, {"clocks", clocks}, {"nothing", nothing}};
+    } works[] = {{"heap", heap},       {"deep", deep},   {"varied", varied},
+                 {"growing", growing}, {"level", level}, {"mutex", mutex}};
     void (*work)(long) = NULL;
     for (size_t index = 0; count == 3 && index < sizeof works / sizeof *works; index++)
         work = strcmp(works[index].name, arguments[1]) == 0 ? works[index].work : work;
