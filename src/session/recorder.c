@@ -19,6 +19,16 @@ static const struct collector *const collectors[] = {COLLECTOR_TABLE(COLLECTOR_A
 
 static size_t open_count;
 
+/* Switches on the macros of labels and zones. A pause leaves it on, for blocks that are still open at the resume. */
+int prof_labels_wanted_;
+static const struct recorder *last_resumed;
+
+static void switch_macros_off(const struct recorder *recorder)
+{
+    if (last_resumed == recorder)
+        __atomic_store_n(&prof_labels_wanted_, 0, __ATOMIC_RELAXED);
+}
+
 size_t recorders_open(void)
 {
     return open_count;
@@ -149,6 +159,8 @@ void recorder_resume(struct recorder *recorder, bool new_pass)
             pthread_getcpuclockid(pthread_self(), &recorder->cpu_clock);
     }
     resume_collectors(recorder, false, new_pass);
+    last_resumed = recorder;
+    __atomic_store_n(&prof_labels_wanted_, 1, __ATOMIC_RELAXED);
     if (recorder->settings.timeline && new_pass && recorder->time.passes == 1)
         recorder->time.start_unix_ns = timeline_begin(recorder->settings.timeline);
     recorder->resumed_at_cpu_ns = cpu_now(recorder);
@@ -169,6 +181,7 @@ void recorder_pause(struct recorder *recorder)
 void recorder_end_pass(struct recorder *recorder)
 {
     recorder_pause(recorder);
+    switch_macros_off(recorder);
     for (size_t index = 0; index < COLLECTOR_COUNT; index++)
         if (recorder->slots[index].is_open && collectors[index]->end_pass)
             collectors[index]->end_pass(recorder->slots[index].recording);
@@ -248,6 +261,7 @@ void recorder_close(struct recorder *recorder)
     if (!recorder->is_open)
         return;
     recorder_pause(recorder);
+    switch_macros_off(recorder);
     for (size_t index = COLLECTOR_COUNT; index-- > 0;) {
         if (atomic_exchange(&recorder->slots[index].is_open, false))
             collectors[index]->close(recorder->slots[index].recording);
@@ -262,6 +276,7 @@ void recorder_close(struct recorder *recorder)
 
 void recorder_abandon(struct recorder *recorder)
 {
+    switch_macros_off(recorder);
     for (size_t index = 0; index < COLLECTOR_COUNT; index++)
         if (atomic_exchange(&recorder->slots[index].is_open, false) && collectors[index]->abandon)
             collectors[index]->abandon(recorder->slots[index].recording);

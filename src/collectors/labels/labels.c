@@ -38,7 +38,6 @@ struct labels_recording {
     atomic_bool is_resumed, overflowed, lacked_memory;
 };
 
-int prof_labels_wanted_;
 struct rcu_ptr labels_rcu;
 
 static size_t open_count;
@@ -199,7 +198,6 @@ static void resume_recording(void *argument, bool new_pass)
         atomic_store_explicit(&recording->only_thread, thread_self(), memory_order_relaxed);
     atomic_store_explicit(&recording->is_resumed, true, memory_order_release);
     atomic_store_explicit(&labels_rcu.target, recording, memory_order_release);
-    __atomic_store_n(&prof_labels_wanted_, 1, __ATOMIC_RELAXED);
 }
 
 static void pause_recording(void *argument)
@@ -211,10 +209,8 @@ static void pause_recording(void *argument)
 /* Not at a pause, since a block begun then may still be open at the resume. */
 static void rest(void *recording)
 {
-    if (labels_rcu.target != recording)
-        return;
-    __atomic_store_n(&prof_labels_wanted_, 0, __ATOMIC_RELAXED);
-    labels_rcu.target = NULL;
+    if (labels_rcu.target == recording)
+        labels_rcu.target = NULL;
 }
 
 static void recycle(void)
@@ -239,7 +235,6 @@ static void close_recording(void *argument)
 static void abandon_recording(void *argument)
 {
     const struct labels_recording *recording = argument;
-    rest(labels_rcu.target);
     rcu_after_fork(&labels_rcu);
     open_count--;
     arena_destroy(recording->arena);
