@@ -456,9 +456,8 @@ bool background_owns(pid_t tid)
     int cancel_state = lock_list();
     struct background *thread;
     LL_SEARCH_SCALAR(list.threads, thread, tid, tid);
-    bool is_owned = thread || tid == list.last_freed_tid;
     unlock_list(cancel_state);
-    return is_owned;
+    return thread != NULL;
 }
 
 uint64_t background_cpu_ns(void)
