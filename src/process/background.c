@@ -46,6 +46,7 @@ struct background {
     void *argument;
     pid_t process;
     _Atomic pid_t tid; /* kept after it ends, until the kernel has let go of it */
+    enum first_table first_table;
     bool running;
     bool frees_itself;
     uint64_t due_ns;
@@ -239,7 +240,7 @@ static void *run(void *thread)
     is_ours = true;
     prctl(PR_SET_NAME, own_thread->name);
     bool has_own_table; /* a race checker takes equal numbers in two tables for one descriptor */
-    RACING(has_own_table = thread != &list.relay && own_table_create());
+    RACING(has_own_table = thread != &list.relay && own_table_create(own_thread->first_table));
     if (has_own_table)
         descriptors_set_relay(call_through_relay);
     do
@@ -249,15 +250,32 @@ static void *run(void *thread)
     return NULL;
 }
 
+struct creation {
+    struct background *thread;
+    int error;
+};
+
+static void create_in(enum first_table table, void *argument)
+{
+    struct creation *creation = argument;
+    struct background *thread = creation->thread;
+    pid_t tid = 0;
+    thread->first_table = table;
+    creation->error = libc_threads_create(run, thread, thread == &list.relay ? RELAY_STACK_SIZE : STACK_SIZE, &tid);
+    thread->tid = tid;
+}
+
 /* With the lock held, so the thread can't end meanwhile. Returns 0 or an errno value. */
 static int create(struct background *thread)
 {
     module_edit_end_batch();
-    pid_t tid = 0;
-    int error = libc_threads_create(run, thread, thread == &list.relay ? RELAY_STACK_SIZE : STACK_SIZE, &tid);
-    thread->tid = tid;
-    if (error)
-        return error;
+    struct creation creation = {.thread = thread};
+    if (thread == &list.relay)
+        create_in(TABLE_OF_PROGRAM, &creation);
+    else
+        own_table_start_thread(create_in, &creation);
+    if (creation.error)
+        return creation.error;
     thread->running = true;
     list.running++;
     return 0;

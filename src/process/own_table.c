@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "runtime/descriptors.h"
+
 /* Copies would hold the program's pipes and locks open. Without /proc, every possible number is tried. */
 static void close_copies(void)
 {
@@ -23,11 +25,34 @@ static void close_copies(void)
     closedir(listing);
 }
 
-bool own_table_create(void)
+struct creation {
+    void (*create)(enum first_table table, void *argument);
+    void *argument;
+    pid_t caller;
+};
+
+static void create_in_copy(void *argument)
+{
+    const struct creation *creation = argument;
+    creation->create(gettid() == creation->caller ? TABLE_OF_PROGRAM : TABLE_COPIED, creation->argument);
+}
+
+/* A container that refuses close_range may well refuse unshare too. But a thread shares its creator's table. */
+void own_table_start_thread(void (*create)(enum first_table table, void *argument), void *argument)
+{
+    if (descriptors_are_private())
+        create(TABLE_OF_OURS, argument);
+    else if (close_range(~0u, ~0u, 0) == 0)
+        create(TABLE_OF_PROGRAM, argument);
+    else
+        in_private_table(create_in_copy, &(struct creation){create, argument, gettid()});
+}
+
+bool own_table_create(enum first_table table)
 {
     if (close_range(0, ~0u, CLOSE_RANGE_UNSHARE) != 0) {
-        if (unshare(CLONE_FILES) != 0)
-            return false;
+        if (table != TABLE_COPIED && unshare(CLONE_FILES) != 0)
+            return table == TABLE_OF_OURS;
         close_copies();
     }
     /* A library's stray message for descriptor 2 must not find a profile or a socket there. */

@@ -163,3 +163,8 @@ void descriptors_set_relay(descriptor_relay relay)
 {
     own_relay = relay;
 }
+
+bool descriptors_are_private(void)
+{
+    return own_relay;
+}

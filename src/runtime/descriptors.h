@@ -26,3 +26,6 @@ void in_program_table(void (*work)(void *argument), void *argument);
 /* For a thread of ours that has just been given a private table: says how it reaches the program's. */
 typedef void (*descriptor_relay)(void (*work)(void *argument), void *argument);
 void descriptors_set_relay(descriptor_relay relay);
+
+/* Whether the caller is such a thread. */
+bool descriptors_are_private(void);

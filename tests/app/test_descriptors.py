@@ -14,17 +14,13 @@ KERNELS = "", "sandbox=no_close_range", "sandbox=no_unshare"
 class Descriptors(AppCase):
     def test_our_threads_leave_the_lowest_number_alone(self):
         configure("enable = true, interval = 2ms, clock = wall, watch = true, keep = 3, output = app.%n.html")
-        for kernel in KERNELS[:2]:
+        for kernel in KERNELS:
             with self.subTest(kernel):
                 self.complete(f"{kernel} start=app.conf use_lowest=250")
                 self.assertTrue(all(Path(name).stat().st_size for name in files("*.html")))
 
-    def test_periods_leave_it_alone_even_without_a_private_table(self):
-        configure("enable = true, interval = 2ms, keep = 3, output = app.%n.folded")
-        self.complete(f"{KERNELS[2]} start=app.conf use_lowest=250")
-
     def test_a_scope_leaves_it_to_another_thread(self):
-        for kernel in KERNELS[:2]:
+        for kernel in KERNELS:
             with self.subTest(kernel):
                 scopes = "repeat=100000 scope=scope.%n.html nap=1 end end"
                 self.complete(f"{kernel} thread use_lowest=400 end nap=5 {scopes}", PROF_ENGINE="timer")
