@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-import statistics
 import subprocess
 import time
 
@@ -91,9 +90,11 @@ class Periods(AppCase):
             self.until(lambda: latest_number() >= periods)
             return 1024 * (int(status_of(program.pid, "RssAnon")) + int(status_of(program.pid, "VmSize")))
 
-        # The median, since the names of a library are read once, whenever a sample first falls in it.
-        sizes = [bytes_after(periods) for periods in range(300, 2500, 300)]
-        self.assertLess(statistics.median(after - before for before, after in zip(sizes, sizes[1:])), 300 * 32)
+        # A leak grows in every stretch. Names are read whenever a sample first falls in new code, which is in a
+        # quarter of them. The very smallest may be one in which the allocator gave memory back.
+        sizes = [bytes_after(periods) for periods in range(300, 3100, 300)]
+        growths = sorted(after - before for before, after in zip(sizes, sizes[1:]))
+        self.assertLess(growths[1], 300 * 32, growths)
         self.assertLess(len(files()), 10)
 
     def test_no_burst_after_a_freeze(self):
