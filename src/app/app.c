@@ -209,13 +209,17 @@ static prof_status continue_in_child(void *inherited)
     return PROF_OK;
 }
 
-/* With no call of malloc or free. What it lets go of stays in a leak checker's sight. */
+/* Only a leak checker reads this. */
+__attribute__((used)) static struct {
+    struct app app;
+    struct app_output *output;
+} of_parent;
+
+/* With no call of malloc or free. */
 static void stand_down_in_child(struct app_output *output)
 {
-    __attribute__((used)) static struct app parents;
-    __attribute__((used)) static struct app_output *parents_output;
-    parents = app;
-    parents_output = output;
+    of_parent.app = app;
+    of_parent.output = output;
     app = (struct app){0};
     profiling_release_signals();
 }
