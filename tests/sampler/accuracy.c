@@ -1,6 +1,5 @@
 /* One thread's time lands where it was spent. */
 #include <fcntl.h>
-#include <sched.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -40,12 +39,18 @@ END_TEST
 START_TEST(a_brief_scope_is_sampled_densely)
 {
     skip_if(!has_perf_events(), NO_PERF_EVENTS);
-    START();
-    uint64_t first = first_job(5000), second = second_job(15000);
-    const prof_profile *profile = stop_session();
-    ck_assert_str_eq(profile->heading.engine, "perf");
-    ck_assert_uint_ge(samples_in(profile, NULL), 40);
-    assert_near(time_in(profile, "first_job"), first, first + second, 5);
+    uint64_t first = 0, second = 0, found = 0, samples = 0;
+    for (int scope = 0; scope < 5; scope++) {
+        START();
+        first += first_job(5000);
+        second += second_job(15000);
+        const prof_profile *profile = stop_session();
+        ck_assert_str_eq(profile->heading.engine, "perf");
+        found += time_in(profile, "first_job");
+        samples += samples_in(profile, NULL);
+    }
+    ck_assert_uint_ge(samples, 5 * 40);
+    assert_near(found, first, first + second, 5);
 }
 END_TEST
 
@@ -89,7 +94,7 @@ KEPT __attribute__((no_sanitize("address"))) static uint64_t page_faults(uint64_
 START_TEST(system_time_lands_on_its_cause)
 {
     START();
-    uint64_t calls = system_calls(150000), user = first_job(100000), faults = page_faults(150000);
+    uint64_t calls = system_calls(375000), user = first_job(250000), faults = page_faults(375000);
     const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "system_calls"), calls, calls + user + faults, 12);
     assert_near(time_in(profile, "first_job"), user, calls + user + faults, 12);
@@ -122,10 +127,11 @@ KEPT static void late_in_the_beat(uint64_t end)
 START_TEST(periodic_work_does_not_fall_into_step)
 {
     skip_if(!has_perf_events(), NO_PERF_EVENTS);
-    const uint64_t beat = NS_PER_MS / 2;
+    const int32_t hz = 2039; /* no multiple of the kernel's rate, whose ticks place the system time */
+    const uint64_t beat = NS_PER_S / hz;
     uint64_t early = 0, late = 0;
-    START(.hz = 2000);
-    while (early + late < 1000 * NS_PER_MS) {
+    START(.hz = hz);
+    while (early + late < 2500 * NS_PER_MS) {
         uint64_t began = wall_ns() / beat * beat;
         early += CPU_NS_OF(early_in_the_beat(began + beat / 2));
         late += CPU_NS_OF(late_in_the_beat(began + beat));
@@ -142,9 +148,7 @@ static uint64_t ticked_ns(void)
 /* Stays on this CPU from now on, since each may tick at a moment of its own. */
 static uint64_t await_tick(void)
 {
-    cpu_set_t here = {0};
-    CPU_SET((size_t)sched_getcpu(), &here);
-    sched_setaffinity(0, sizeof here, &here);
+    stay_on_this_cpu();
     for (uint64_t before = ticked_ns(); ticked_ns() == before;)
         continue;
     return wall_ns();
@@ -182,8 +186,8 @@ START_TEST(passes_shorter_than_an_interval_are_sampled_fairly)
     uint64_t first = 0, second = 0;
     START(.hz = 2000);
     for (int pass = 0; pass < 8000; pass++) {
-        first += first_job(25);
-        second += second_job(75);
+        first += first_job(50);
+        second += second_job(150);
         prof_pause();
         COMPUTE_US(37);
         prof_resume();

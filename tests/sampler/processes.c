@@ -70,7 +70,7 @@ START_TEST(a_large_process_can_fork_at_any_rate)
     /* That is our fork handler, where the signals arrive. Its own work may get a few samples. */
     ck_assert_uint_le(time_in(forking, "in_parent"), time_in(forking, "fork") / 2 + NS_PER_MS);
     cut_period(); /* the first cut read the debug information, mostly in the kernel, where ticks are a coarse measure */
-    uint64_t spent = first_job(400000);
+    uint64_t spent = first_job(900000);
     assert_near(time_in(cut_period(), "first_job"), spent, spent, 5);
     prof_discard();
 }

@@ -178,7 +178,7 @@ START_TEST(a_lack_of_locked_memory_is_noted)
     for (long rings = 0; error == 0 && rings < 16 * sysconf(_SC_NPROCESSORS_CONF); rings++)
         error = perf_ring_open(&ring, &(struct ring_request){0, 100 * NS_PER_S, 8, 64 << 10});
     start_with_every_signal_taken(PROF_OPTIONS());
-    uint64_t spent = first_job(50000);
+    uint64_t spent = first_job(200000);
     const prof_profile *profile = stop_session();
     assert_near(time_in(profile, error ? "[unsampled]" : "first_job"), spent, spent, 5);
     ck_assert_int_eq(has_note(profile, "Raise ulimit -l"), error == ENOMEM);

@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 #include <linux/seccomp.h>
 #include <math.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -74,6 +75,13 @@ size_t count_entries(const char *folder)
         count += entry->d_name[0] != '.';
     closedir(entries);
     return count;
+}
+
+void stay_on_this_cpu(void)
+{
+    cpu_set_t here = {0};
+    CPU_SET((size_t)sched_getcpu(), &here);
+    ck_assert_int_eq(sched_setaffinity(0, sizeof here, &here), 0);
 }
 
 void filter_system_call(uint32_t number, uint32_t action)

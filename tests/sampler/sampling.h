@@ -47,6 +47,9 @@ void assert_near_at(const char *what, uint64_t found, uint64_t truth, uint64_t w
 
 size_t count_entries(const char *folder);
 
+/* So do the threads that the caller starts from now on. */
+void stay_on_this_cpu(void);
+
 /* From now on, the call gets this seccomp action. */
 void filter_system_call(uint32_t number, uint32_t action);
 #define filter_perf_events(action) filter_system_call(SYS_perf_event_open, action)

@@ -67,6 +67,9 @@ START_TEST(threads_that_live_for_a_millisecond_or_two_are_seen)
     /* Its work at the start and the end of each thread is 5% of the time, and comes where no engine runs. */
     skip_if(IS_SANITIZED, "a sanitizer makes the code too slow");
     const size_t at_once = _i < THREAD_ENGINES ? 2 : 400;
+    /* A thread's last work in the kernel is never sampled. Waking another virtual CPU makes that long and uneven. */
+    if (at_once == 2)
+        stay_on_this_cpu();
     pthread_t threads[400];
     START(.engine = engines[_i % THREAD_ENGINES]);
     for (size_t started = 0; started < 400; started += at_once) {
@@ -185,11 +188,11 @@ START_TEST(masked_time_is_not_charged_to_its_neighbours)
 {
     const bool is_dense = _i == 0 && has_perf_events();
     START(.engine = engines[_i]);
-    uint64_t began = thread_cpu_ns(), first = first_job_by_engines_clock(80000, is_dense);
+    uint64_t began = thread_cpu_ns(), first = first_job_by_engines_clock(160000, is_dense);
     signal_bits previous = change_kernel_mask(SIG_BLOCK, ALL_SIGNALS);
-    second_job(180000);
+    second_job(360000);
     change_kernel_mask(SIG_SETMASK, previous);
-    first += first_job_by_engines_clock(80000, is_dense);
+    first += first_job_by_engines_clock(160000, is_dense);
     uint64_t whole = thread_cpu_ns() - began;
     const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "first_job"), first, whole, 5);

@@ -75,7 +75,7 @@ START_TEST(a_thread_that_waits_throughout_is_seen)
     pthread_t idler = start_thread(idles, NULL);
     usleep(50000);
     START(.clock = PROF_CLOCK_WALL);
-    uint64_t elapsed = WALL_NS_OF(sleeps(200000));
+    uint64_t elapsed = WALL_NS_OF(sleeps(500000));
     const prof_profile *profile = stop_session();
     sem_post(&go);
     pthread_join(idler, NULL);
@@ -98,9 +98,7 @@ static void *crowd(void *unused)
 /* The threads of the profiler that were started before this stay free to use another CPU. */
 static pthread_t start_crowding(void)
 {
-    cpu_set_t here = {0};
-    CPU_SET((size_t)sched_getcpu(), &here);
-    ck_assert_int_eq(sched_setaffinity(0, sizeof here, &here), 0);
+    stay_on_this_cpu();
     return start_thread(crowd, NULL);
 }
 
@@ -137,7 +135,7 @@ END_TEST
 
 KEPT static void naps(void)
 {
-    for (uint64_t end = wall_ns() + 200 * NS_PER_MS; wall_ns() < end;)
+    for (uint64_t end = wall_ns() + 800 * NS_PER_MS; wall_ns() < end;)
         usleep(1000);
 }
 
