@@ -8,7 +8,7 @@
 START_TEST(time_is_split_as_it_was_spent)
 {
     START(.engine = engines[_i]);
-    uint64_t first = first_job(120000), second = second_job(360000);
+    uint64_t first = first_job(300000), second = second_job(900000);
     const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "first_job"), first, first + second, 5);
     assert_near(time_in_both(profile, "main", "second_job"), second, first + second, 5);

@@ -66,11 +66,14 @@ START_TEST(a_large_process_can_fork_at_any_rate)
         }
         assert_child_succeeds(child);
     }
+    /* The cut's own work is mostly in the kernel, where ticks are a coarse measure. So no period holds it. */
+    prof_pause();
     const prof_profile *forking = cut_period();
     /* That is our fork handler, where the signals arrive. Its own work may get a few samples. */
     ck_assert_uint_le(time_in(forking, "in_parent"), time_in(forking, "fork") / 2 + NS_PER_MS);
-    cut_period(); /* the first cut read the debug information, mostly in the kernel, where ticks are a coarse measure */
-    uint64_t spent = first_job(900000);
+    prof_resume();
+    uint64_t spent = first_job(400000);
+    prof_pause();
     assert_near(time_in(cut_period(), "first_job"), spent, spent, 5);
     prof_discard();
 }
@@ -126,7 +129,7 @@ START_TEST(a_closed_event_is_replaced_and_its_number_left_alone)
     ck_assert_int_eq(close(event), 0);
     int own = dup2(open("own", O_CREAT | O_RDWR | O_CLOEXEC, 0600), event);
     ck_assert_int_eq(own, event);
-    uint64_t spent = second_job(200000);
+    uint64_t spent = second_job(500000);
     const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "second_job"), spent, spent, 5);
     ck_assert(has_note(profile, "closed the descriptors"));
