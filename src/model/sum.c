@@ -60,7 +60,7 @@ static bool choose_processes(const prof_profile *profile, struct pooling *poolin
     return is_done;
 }
 
-static bool choose_threads(const prof_profile *profile, struct pooling *pooling)
+static bool choose_threads(const prof_profile *profile, size_t most, struct pooling *pooling)
 {
     uint32_t *threads = timeline_threads(profile);
     struct candidate *candidates = threads ? calloc(profile->context_count, sizeof *candidates) : NULL;
@@ -72,13 +72,17 @@ static bool choose_threads(const prof_profile *profile, struct pooling *pooling)
         uint64_t *cost = &candidates[threads[profile->samples[i].context]].cost;
         *cost = add_capped(*cost, profile->metrics[profile->default_metric].values[i]);
     }
+    /* A slow block is explained by what its own thread did. */
+    for (size_t i = 0; i < profile->timeline.event_count; i++)
+        if (profile->timeline.events[i].is_slow)
+            candidates[threads[profile->timeline.events[i].context]].cost = UINT64_MAX;
     size_t count = 0;
     for (uint32_t i = 0; i < profile->context_count; i++) {
         pooling->contexts[i] = pooling->processes[profile->contexts[i].process];
         if (threads[i] == i && profile->contexts[i].thread_id && !pooling->contexts[i])
             candidates[count++] = (struct candidate){candidates[i].cost, i};
     }
-    pooling->has_any |= mark_cheapest(candidates, count, SUM_MOST_THREADS, pooling->contexts);
+    pooling->has_any |= mark_cheapest(candidates, count, most, pooling->contexts);
     for (size_t i = 0; i < profile->context_count; i++)
         pooling->contexts[i] = pooling->contexts[threads[i]];
     free(candidates);
@@ -155,15 +159,15 @@ static prof_status copy_pooled(struct profile_sum *sum, struct copy *copy, const
     return status == PROF_OK ? profile_status(copy->to) : status;
 }
 
-static prof_status pool_cheapest(struct profile_sum *sum)
+static prof_status pool_cheapest(struct profile_sum *sum, size_t most_threads)
 {
     prof_profile *total = sum->total;
     struct pooling pooling = {
         .processes = calloc(total->process_count, sizeof *pooling.processes),
         .contexts = calloc(total->context_count, sizeof *pooling.contexts),
     };
-    bool is_chosen =
-        pooling.processes && pooling.contexts && choose_processes(total, &pooling) && choose_threads(total, &pooling);
+    bool is_chosen = pooling.processes && pooling.contexts && choose_processes(total, &pooling) &&
+                     choose_threads(total, most_threads, &pooling);
     prof_status status = is_chosen ? PROF_OK : fail_no_memory();
     if (is_chosen && pooling.has_any) {
         struct copy copy;
@@ -177,6 +181,15 @@ static prof_status pool_cheapest(struct profile_sum *sum)
     }
     free(pooling.processes);
     free(pooling.contexts);
+    return status;
+}
+
+prof_status profile_pool_threads(prof_profile **profile, size_t most)
+{
+    struct profile_sum sum = {.total = *profile};
+    prof_status status = sum.total->context_count > most ? pool_cheapest(&sum, most) : PROF_OK;
+    *profile = sum.total;
+    table_free(&sum.pooled_keys);
     return status;
 }
 
@@ -200,7 +213,7 @@ static prof_status add_batch(struct profile_sum *sum)
     sum->batch_count = 0;
     if (status == PROF_OK && sum->total->timeline.event_count > SUM_MOST_EVENTS)
         status = timeline_condense(sum->total, SUM_MOST_EVENTS, SUM_MOST_SLOW_BLOCKS);
-    return status == PROF_OK ? pool_cheapest(sum) : status;
+    return status == PROF_OK ? pool_cheapest(sum, SUM_MOST_THREADS) : status;
 }
 
 /* Each merge into the batch sorts its events, and looks through its processes and gauges. */

@@ -27,3 +27,6 @@ prof_status profile_sum_add(struct profile_sum *sum, prof_profile *profile);
 prof_status profile_sum_finish(struct profile_sum *sum, prof_profile **total);
 
 void profile_sum_free(struct profile_sum *sum);
+
+/* Pools all but the `most` costliest threads by name. It may replace the profile, but not on failure. */
+prof_status profile_pool_threads(prof_profile **profile, size_t most);

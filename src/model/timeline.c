@@ -149,32 +149,56 @@ static int longest_first(const void *one, const void *other)
     return a->value != b->value ? ORDER(b->value, a->value) : ORDER(a, b);
 }
 
-static prof_status keep_slowest(struct timeline *timeline, size_t most)
+/* Marks the events that start during the block, and returns how many had no mark yet. */
+static size_t mark_contents(const struct timeline *timeline, const struct timeline_event *block, bool *marks)
+{
+    size_t count = 0;
+    for (size_t i = (size_t)(block - timeline->events);
+         i < timeline->event_count && timeline->events[i].start_ns <= event_end(block); i++) {
+        count += !marks[i];
+        marks[i] = true;
+    }
+    return count;
+}
+
+static void keep_longest(const struct timeline *timeline, struct timeline_event **slow, size_t count, bool *marks,
+                         size_t most_events, size_t most_slow)
+{
+    qsort(slow, count, sizeof(struct timeline_event *), longest_first);
+    for (size_t i = 0, held = 0; i < count; i++) {
+        if (i < most_slow && held <= most_events) {
+            held += mark_contents(timeline, slow[i], marks);
+        } else {
+            slow[i]->is_slow = false;
+            slow[i]->detail = 0;
+        }
+    }
+}
+
+static prof_status keep_slowest(struct timeline *timeline, size_t most_events, size_t most_slow)
 {
     size_t count = 0;
     for (size_t i = 0; i < timeline->event_count; i++)
         count += timeline->events[i].is_slow;
-    if (count <= most)
+    if (count == 0 || (count <= most_slow && timeline->event_count <= most_events))
         return PROF_OK;
     struct timeline_event **slow = calloc(count, sizeof(struct timeline_event *));
-    if (!slow)
-        return fail_no_memory();
-    for (size_t i = 0, at = 0; i < timeline->event_count; i++)
+    bool *marks = slow ? calloc(timeline->event_count, sizeof *marks) : NULL;
+    for (size_t i = 0, at = 0; marks && i < timeline->event_count; i++)
         if (timeline->events[i].is_slow)
             slow[at++] = &timeline->events[i];
-    qsort(slow, count, sizeof(struct timeline_event *), longest_first);
-    for (size_t i = most; i < count; i++) {
-        slow[i]->is_slow = false;
-        slow[i]->detail = 0;
-    }
+    if (marks)
+        keep_longest(timeline, slow, count, marks, most_events, most_slow);
+    const prof_status status = marks ? PROF_OK : fail_no_memory();
+    free(marks);
     free(slow);
-    return PROF_OK;
+    return status;
 }
 
 prof_status timeline_trim(prof_profile *profile, size_t most_events, size_t most_slow)
 {
     struct timeline *timeline = &profile->timeline;
-    prof_status status = keep_slowest(timeline, most_slow);
+    prof_status status = keep_slowest(timeline, most_events, most_slow);
     if (status != PROF_OK || timeline->event_count <= most_events + 1)
         return status;
     uint64_t began = timeline->events[0].start_ns, slow_until = 0;

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "model/merge.h"
+#include "model/sum.h"
 #include "process/confinement.h"
 #include "process/large_stack.h"
 #include "runtime/clock.h"
@@ -16,6 +17,7 @@
 #define PASSES_WRITTEN_AT_ONCE 10
 #define WRITE_INTERVAL_NS NS_PER_S
 #define TIME_PER_WRITING_TIME 200
+#define MOST_THREADS_OF_ALL_PASSES 1024 /* as many as one recording tells apart */
 
 static prof_status compose_refusal(struct session *session, const struct request *request)
 {
@@ -152,10 +154,13 @@ static prof_status fold(void *argument)
     struct session *session = argument;
     if (!session->recorder.is_open)
         return PROF_OK;
+    const bool has_earlier_passes = session->kept;
     if (!session->kept)
         session->kept = profile_create();
     prof_status status = session->kept ? recorder_snapshot(&session->recorder, session->kept, false) : PROF_ERR_NOMEM;
     recorder_close(&session->recorder);
+    if (status == PROF_OK && has_earlier_passes)
+        status = profile_pool_threads(&session->kept, MOST_THREADS_OF_ALL_PASSES);
     if (status != PROF_OK) {
         /* It has holes, and would fail every later write too. */
         prof_profile_free(session->kept);

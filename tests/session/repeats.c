@@ -1,9 +1,12 @@
 /* Scopes that run again. */
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "model/timeline.h"
+#include "runtime/labels/labels.h"
 #include "tests/session/cases.h"
 #include "tests/session/log.h"
 
@@ -34,6 +37,45 @@ START_TEST(ten_passes_write_at_once_and_later_ones_each_second)
     passes("a.pb.gz", 1);
     ck_assert_uint_eq(passes_in("a.pb.gz"), 61);
     ck_assert_uint_lt(load_profile("a.pb.gz")->heading.elapsed_ns, wall_ns() - began - 500 * MS);
+}
+END_TEST
+
+KEPT static void allocate_for_request(void)
+{
+    void *volatile block = malloc(100);
+    free(block);
+}
+
+static void *serve(void *number)
+{
+    char value[16];
+    snprintf(value, sizeof value, "%d", (int)(intptr_t)number);
+    PROFILE_LABEL("request", value);
+    allocate_for_request();
+    return NULL;
+}
+
+/* Each pass is added to the profile by itself, with threads and label values that no other has. */
+START_TEST(threads_and_labels_of_all_passes_stay_within_the_limits_of_one)
+{
+    for (int pass = 0; pass < 4; pass++) {
+        PROFILE_SCOPE("a.pb.gz", .collect = PROF_COLLECT_HEAP, .heap_interval = 1);
+        for (int request = 0; request < 400; request++) {
+            pthread_t thread;
+            ck_assert_int_eq(pthread_create(&thread, NULL, serve, (void *)(intptr_t)(pass * 400 + request)), 0);
+            pthread_join(thread, NULL);
+        }
+    }
+    const prof_profile *profile = load_profile("a.pb.gz");
+    ck_assert_uint_eq(profile->heading.passes, 4);
+    ck_assert_uint_eq(COST(profile, ALLOC_BYTES, .function = "allocate_for_request"), 4 * 400 * 100);
+    ck_assert_uint_le(profile->durations_count, MAX_VALUES_OF_KEY + 1);
+    uint32_t *threads = timeline_threads(profile);
+    size_t count = 0;
+    for (size_t index = 0; index < profile->context_count; index++)
+        count += threads[index] == index && profile->contexts[index].thread_id;
+    free(threads);
+    ck_assert_uint_eq(count, 1024);
 }
 END_TEST
 
@@ -236,6 +278,7 @@ void add_repeat_tests(Suite *suite)
 {
     TCase *tests = add_case(suite, "repeats");
     tcase_add_test(tests, ten_passes_write_at_once_and_later_ones_each_second);
+    tcase_add_test(tests, threads_and_labels_of_all_passes_stay_within_the_limits_of_one);
     tcase_add_test(tests, scopes_that_alternate_keep_apart_and_are_whole_at_exit);
     tcase_add_test(tests, a_sequence_a_result_or_a_start_makes_each_pass_its_own);
     tcase_add_test(tests, the_output_is_known_by_its_text_and_its_folder);

@@ -184,8 +184,12 @@ static prof_status open_recording(const struct collector_settings *settings, voi
     recording->source = timeline_new_source(settings->timeline);
     recording->follows_one_thread = settings->threads == PROF_THREADS_CURRENT;
     blocks_prepare();
+    /* A scope's passes gather in one profile, so they share the limits. */
+    static const struct collector_settings *last_opened;
+    const bool goes_on = settings == last_opened && settings->earlier_ns > 0;
+    last_opened = settings;
     /* Not at the last close, when another collector may still be open. */
-    if (open_count++ == 0)
+    if (open_count++ == 0 && !goes_on)
         labels_recycle(&labels_rcu, blocks_keep_labels);
     *opened = recording;
     return PROF_OK;
