@@ -50,6 +50,7 @@ struct background {
     bool running;
     bool frees_itself;
     uint64_t due_ns;
+    atomic_bool has_begun;
     atomic_bool stopping;
     atomic_bool woken;
     atomic_uint futex; /* it sleeps on this */
@@ -237,7 +238,7 @@ static void *run(void *thread)
     float_state_reset(); /* a thread inherits its creator's */
     counter_allow_own_thread();
     own_thread = thread;
-    is_ours = true;
+    own_thread->has_begun = is_ours = true;
     prctl(PR_SET_NAME, own_thread->name);
     bool has_own_table; /* a race checker takes equal numbers in two tables for one descriptor */
     RACING(has_own_table = thread != &list.relay && own_table_create(own_thread->first_table));
@@ -265,17 +266,28 @@ static void create_in(enum first_table table, void *argument)
     thread->tid = tid;
 }
 
+/* A sanitizer allocates on a new thread before that is marked as ours, which a recording would count. */
+static void await_beginning(const struct background *thread)
+{
+    const uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + WAIT_STUCK_NS;
+    while (!thread->has_begun && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
+        nap_ns(20 * NS_PER_US);
+}
+
 /* With the lock held, so the thread can't end meanwhile. Returns 0 or an errno value. */
 static int create(struct background *thread)
 {
     module_edit_end_batch();
     struct creation creation = {.thread = thread};
+    thread->has_begun = false;
     if (thread == &list.relay)
         create_in(TABLE_OF_PROGRAM, &creation);
     else
         own_table_start_thread(create_in, &creation);
     if (creation.error)
         return creation.error;
+    if (allocator_ignores_forks()) /* that is, under a sanitizer */
+        await_beginning(thread);
     thread->running = true;
     list.running++;
     return 0;

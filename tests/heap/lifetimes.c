@@ -32,10 +32,9 @@ START_TEST(our_own_allocations_never_show)
 {
     start_session(PROF_OPTIONS(EXACT));
     const prof_profile *earlier = stop_session();
-    /* The wall clock needs a thread of ours, for whose start a sanitizer allocates. */
-    prof_clock clock = IS_SANITIZED ? PROF_CLOCK_CPU : PROF_CLOCK_WALL;
+    /* The wall clock and the page's timeline each need a thread of ours. */
     start_session(PROF_OPTIONS(.collect = PROF_COLLECT_TIME | PROF_COLLECT_HEAP | PROF_COLLECT_LOCKS,
-                               .heap_interval = 1, .clock = clock, .output = "all.html"));
+                               .heap_interval = 1, .clock = PROF_CLOCK_WALL, .output = "all.html"));
     {
         PROFILE_LABEL("key", "value");
         PROFILE_SCOPE("refused.prof");
