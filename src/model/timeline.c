@@ -149,72 +149,71 @@ static int longest_first(const void *one, const void *other)
     return a->value != b->value ? ORDER(b->value, a->value) : ORDER(a, b);
 }
 
-/* Marks the events that start during the block, and returns how many had no mark yet. */
-static size_t mark_contents(const struct timeline *timeline, const struct timeline_event *block, bool *marks)
+/* Marks the events that start during the block, if no more than `room` of them are new. Returns how many were. */
+static size_t mark_contents(const struct timeline *timeline, const struct timeline_event *block, size_t room,
+                            bool *marks)
 {
-    size_t count = 0;
-    for (size_t i = (size_t)(block - timeline->events);
-         i < timeline->event_count && timeline->events[i].start_ns <= event_end(block); i++) {
-        count += !marks[i];
+    const size_t first = (size_t)(block - timeline->events);
+    size_t end = first, count = 0;
+    for (; end < timeline->event_count && timeline->events[end].start_ns <= event_end(block); end++)
+        if (!marks[end] && ++count > room)
+            return 0;
+    for (size_t i = first; i < end; i++)
         marks[i] = true;
-    }
     return count;
 }
 
-static void keep_longest(const struct timeline *timeline, struct timeline_event **slow, size_t count, bool *marks,
-                         size_t most_events, size_t most_slow)
-{
-    qsort(slow, count, sizeof(struct timeline_event *), longest_first);
-    for (size_t i = 0, held = 0; i < count; i++) {
-        if (i < most_slow && held <= most_events) {
-            held += mark_contents(timeline, slow[i], marks);
-        } else {
-            slow[i]->is_slow = false;
-            slow[i]->detail = 0;
-        }
-    }
-}
-
-static prof_status keep_slowest(struct timeline *timeline, size_t most_events, size_t most_slow)
+static prof_status keep_slowest(struct timeline *timeline, size_t most, size_t room, bool *marks)
 {
     size_t count = 0;
     for (size_t i = 0; i < timeline->event_count; i++)
         count += timeline->events[i].is_slow;
-    if (count == 0 || (count <= most_slow && timeline->event_count <= most_events))
-        return PROF_OK;
-    struct timeline_event **slow = calloc(count, sizeof(struct timeline_event *));
-    bool *marks = slow ? calloc(timeline->event_count, sizeof *marks) : NULL;
-    for (size_t i = 0, at = 0; marks && i < timeline->event_count; i++)
+    struct timeline_event **slow = calloc(count + 1, sizeof(struct timeline_event *));
+    if (!slow)
+        return fail_no_memory();
+    for (size_t i = 0, at = 0; i < timeline->event_count; i++)
         if (timeline->events[i].is_slow)
             slow[at++] = &timeline->events[i];
-    if (marks)
-        keep_longest(timeline, slow, count, marks, most_events, most_slow);
-    const prof_status status = marks ? PROF_OK : fail_no_memory();
-    free(marks);
+    qsort(slow, count, sizeof(struct timeline_event *), longest_first);
+    for (size_t i = most; i < count; i++) {
+        slow[i]->is_slow = false;
+        slow[i]->detail = 0;
+    }
+    if (count > 0 && most > 0)
+        mark_contents(timeline, slow[0], SIZE_MAX, marks);
+    for (size_t i = 1; i < count && i < most; i++)
+        room -= mark_contents(timeline, slow[i], room, marks);
     free(slow);
-    return status;
+    return PROF_OK;
 }
 
-prof_status timeline_trim(prof_profile *profile, size_t most_events, size_t most_slow)
+static void keep_newest(prof_profile *profile, size_t most, const bool *marks)
 {
     struct timeline *timeline = &profile->timeline;
-    prof_status status = keep_slowest(timeline, most_events, most_slow);
-    if (status != PROF_OK || timeline->event_count <= most_events + 1)
-        return status;
-    uint64_t began = timeline->events[0].start_ns, slow_until = 0;
-    uint64_t cut = timeline->events[timeline->event_count - most_events - 1].start_ns, gap_end = cut;
+    uint64_t began = timeline->events[0].start_ns;
+    uint64_t cut = timeline->events[timeline->event_count - most - 1].start_ns, gap_end = cut;
     size_t kept = 0;
     for (size_t i = 0; i < timeline->event_count; i++) {
         struct timeline_event event = timeline->events[i];
-        if (event.is_slow && event_end(&event) > slow_until)
-            slow_until = event_end(&event);
         if (event.kind == TIMELINE_GAP && event.start_ns <= gap_end)
             gap_end = event_end(&event) > gap_end ? event_end(&event) : gap_end;
-        else if (event_end(&event) >= cut || event.start_ns <= slow_until)
+        else if (event_end(&event) >= cut || event.is_slow || marks[i])
             timeline->events[kept++] = event;
     }
     timeline->event_count = kept;
     profile_add_event(profile, (struct timeline_event){began, gap_end - began, .kind = TIMELINE_GAP});
     timeline_sort(profile);
-    return profile_status(profile);
+}
+
+prof_status timeline_trim(prof_profile *profile, size_t most_events, size_t most_slow)
+{
+    struct timeline *timeline = &profile->timeline;
+    bool *marks = calloc(timeline->event_count + 1, sizeof *marks);
+    prof_status status = marks ? keep_slowest(timeline, most_slow, most_events, marks) : fail_no_memory();
+    if (marks && status == PROF_OK && timeline->event_count > most_events + 1) {
+        keep_newest(profile, most_events, marks);
+        status = profile_status(profile);
+    }
+    free(marks);
+    return status;
 }

@@ -12,8 +12,8 @@ void profile_add_event(prof_profile *profile, struct timeline_event event);
 void timeline_sort(prof_profile *profile);
 
 /*
- * Keeps the `most_slow` longest slow blocks with whatever happened during them, or fewer once that passes
- * `most_events`, and of the other events the newest `most_events`. What it drops becomes a gap.
+ * Keeps the `most_slow` longest slow blocks, whatever happened during the longest, `most_events` events during the next
+ * longest, and of the other events the newest `most_events`. What it drops becomes a gap.
  */
 prof_status timeline_trim(prof_profile *profile, size_t most_events, size_t most_slow);
 

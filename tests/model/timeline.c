@@ -167,7 +167,7 @@ START_TEST(trimming_keeps_the_newest_and_the_slowest_and_says_so)
 }
 END_TEST
 
-START_TEST(trimming_drops_the_shortest_slow_blocks_once_their_events_fill_the_limit)
+START_TEST(trimming_empties_the_shortest_slow_blocks_once_their_events_fill_the_limit)
 {
     prof_profile *profile = profile_create();
     for (uint64_t block = 0; block < 20; block++) {
@@ -177,14 +177,15 @@ START_TEST(trimming_drops_the_shortest_slow_blocks_once_their_events_fill_the_li
             profile_add_event(profile, (struct timeline_event){start + step, 1, .kind = TIMELINE_ZONE});
     }
     ck_assert_int_eq(timeline_trim(profile, 100, 20), PROF_OK);
-    size_t slow = 0;
+    size_t slow = 0, zones[20] = {0};
     for (size_t i = 0; i < profile->timeline.event_count; i++) {
         const struct timeline_event *event = &profile->timeline.events[i];
         slow += event->is_slow;
-        ck_assert(!event->is_slow || event->value > 900 - 4);
+        zones[event->start_ns / 1000 - 1] += event->kind == TIMELINE_ZONE;
     }
-    ck_assert_uint_eq(slow, 4);
-    ck_assert_uint_le(profile->timeline.event_count, 4 * 30 + 100 + 4); /* three reach the cut, and one is the gap */
+    ck_assert_uint_eq(slow, 20);
+    for (size_t block = 0; block < 16; block++) /* the later ones are among the newest */
+        ck_assert_uint_eq(zones[block], block < 4 ? 29 : 0);
     prof_profile_free(profile);
 }
 END_TEST
@@ -226,7 +227,7 @@ void add_timeline_tests(Suite *suite)
     tcase_add_test(tests, pprof_holds_it_all);
     tcase_add_test(tests, a_merge_lines_events_up_by_time);
     tcase_add_test(tests, a_filter_applies_to_events);
-    tcase_add_test(tests, trimming_drops_the_shortest_slow_blocks_once_their_events_fill_the_limit);
+    tcase_add_test(tests, trimming_empties_the_shortest_slow_blocks_once_their_events_fill_the_limit);
     tcase_add_test(tests, condensing_again_and_again_keeps_all_the_time_and_says_so);
     tcase_add_test(tests, trimming_keeps_the_newest_and_the_slowest_and_says_so);
 }
