@@ -33,8 +33,9 @@ class SamplingCase(AppCase):
 
 
 class Lockstep(SamplingCase):
-    # Ticks alone give two of the stages nothing, or three.
-    SLEEPING = PACED, "sleep", 2 * TICK_US, TICK_US // 3, 4_000_000 // (2 * TICK_US)
+    # Ticks alone give two of the stages nothing, or three. An event that happens to keep step with the loop for its
+    # 24 samples moves 0.2 s, which has to be a small part of the run.
+    SLEEPING = PACED, "sleep", 2 * TICK_US, TICK_US // 3, 9_000_000 // (2 * TICK_US)
     SPINNING = PACED, "spin", TICK_US, TICK_US // 4, 1_200_000 // TICK_US
 
     @needs_perf_events

@@ -71,10 +71,23 @@ START_TEST(an_audit_finds_a_stage_that_has_all_the_ticks)
 }
 END_TEST
 
+/* Four small functions with one caller. The ticks fall in the first and the last. */
+START_TEST(an_audit_tells_apart_small_stages_that_lie_side_by_side)
+{
+    struct stack_sketch ticks = {0}, overflows = {0};
+    for (code_id sample = 0; sample < 64; sample++) {
+        stack_sketch_add(&ticks, (code_id[]){4096 + sample % 2 * 3 * 64, 100, 1}, 3);
+        stack_sketch_add(&overflows, (code_id[]){4096 + sample % 4 * 64, 100, 1}, 3);
+    }
+    ck_assert(stack_sketches_differ(&ticks, &overflows));
+}
+END_TEST
+
 void add_lockstep_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_loop_is_in_step_if_few_of_its_points_are_ever_seen, 0, ARRAY_LENGTH(loops));
     tcase_add_test(tests, a_busy_thread_that_gets_every_second_tick_is_not_in_step);
     tcase_add_test(tests, chance_is_hardly_ever_taken_for_lockstep);
+    tcase_add_test(tests, an_audit_tells_apart_small_stages_that_lie_side_by_side);
     tcase_add_test(tests, an_audit_finds_a_stage_that_has_all_the_ticks);
 }

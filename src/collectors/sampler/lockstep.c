@@ -88,8 +88,12 @@ bool tick_counts_differ(uint64_t more, uint64_t fewer)
 /* From the root. The stages of a loop are rarely further in. */
 #define SKETCHED_DEPTH 32
 
-/* Stages that were inlined differ in the leaf's address alone, which counts to the nearest so many bytes. */
+/*
+ * Stages may differ in the leaf's address alone, which counts twice: to the nearest so many bytes, for long inlined
+ * stages, and to a function's alignment, for small ones that lie side by side.
+ */
 #define LEAF_GRAIN 128
+#define FINE_LEAF_GRAIN 16
 
 #define SHARES_IN_DEVIATIONS 4
 
@@ -99,8 +103,9 @@ void stack_sketch_add(struct stack_sketch *sketch, const code_id *frames, size_t
         return;
     bool is_counted[STACK_SKETCH_SIZE] = {0};
     uint64_t path = 0;
-    for (size_t level = 1; level <= depth && level <= SKETCHED_DEPTH; level++) {
-        path = mix_bits(path + (level < depth ? frames[depth - level] : frames[0] / LEAF_GRAIN));
+    for (size_t level = 1; depth > 0 && level <= depth + 1 && level <= SKETCHED_DEPTH; level++) {
+        const code_id leaf = frames[0] / (level == depth ? LEAF_GRAIN : FINE_LEAF_GRAIN);
+        path = mix_bits(path + (level < depth ? frames[depth - level] : leaf));
         size_t bucket = path % STACK_SKETCH_SIZE;
         sketch->counts[bucket] += !is_counted[bucket];
         is_counted[bucket] = true;
