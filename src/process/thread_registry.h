@@ -76,6 +76,7 @@ void thread_part_reserve(struct thread_part *part, void (*removed)(struct thread
 
 void thread_registry_lock(void);
 void thread_registry_unlock(void);
+bool thread_registry_has_lock_at(uintptr_t address);
 
 /* With the lock held. Adds the threads that began unannounced, and removes those that ended so. False without /proc. */
 bool thread_registry_scan(void);

@@ -34,6 +34,11 @@ void thread_registry_unlock(void)
     pthread_setcancelstate(cancel_state, NULL);
 }
 
+bool thread_registry_has_lock_at(uintptr_t address)
+{
+    return address - (uintptr_t)&lock < sizeof lock;
+}
+
 void thread_part_reserve(struct thread_part *part, void (*removed)(struct thread *thread))
 {
     static size_t used;

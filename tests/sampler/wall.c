@@ -8,6 +8,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "process/thread_registry.h"
+#include "runtime/task_file.h"
 #include "tests/sampler/sampling.h"
 
 #define WALL_NS_OF(statement)       \
@@ -213,18 +215,59 @@ END_TEST
 
 START_TEST(brief_waits_between_pauses_add_up)
 {
+    const uint64_t passes = 400;
     uint64_t slept = 0;
     START(.clock = PROF_CLOCK_WALL);
-    for (int pass = 0; pass < 100; pass++) {
+    for (uint64_t pass = 0; pass < passes; pass++) {
         slept += WALL_NS_OF(sleeps(2000));
         prof_pause();
         unoptimised_outer(300);
         prof_resume();
     }
     const prof_profile *profile = stop_session();
-    ck_assert_uint_gt(time_in(profile, "sleeps"), 100 * 2000 * NS_PER_US / 2);
+    ck_assert_uint_gt(time_in(profile, "sleeps"), passes * 2000 * NS_PER_US / 2);
     assert_near(time_in(profile, NULL), slept, slept, 5);
     ck_assert_uint_eq(time_in(profile, "unoptimised_outer"), 0);
+}
+END_TEST
+
+static atomic_int locker;
+
+static void *take_the_registry_lock(void *unused)
+{
+    locker = gettid();
+    sem_wait(&go);
+    thread_registry_lock();
+    thread_registry_unlock();
+    return unused;
+}
+
+/* Waits until the thread waits for a futex other than `former`, and returns its address. */
+static uintptr_t await_futex(uintptr_t former)
+{
+    for (;; usleep(1000)) {
+        char text[256], *rest;
+        if (!locker || task_file_read(locker, "syscall", text, sizeof text) <= 0 ||
+            strtol(text, &rest, 10) != SYS_futex)
+            continue;
+        uintptr_t address = strtoull(rest, NULL, 16);
+        if (address != former)
+            return address;
+    }
+}
+
+/* The look at a thread holds that lock, so a thread that wants it would always be found waiting. */
+START_TEST(a_wait_for_the_registry_is_told_from_other_waits)
+{
+    sem_init(&go, 0, 0);
+    pthread_t thread = start_thread(take_the_registry_lock, NULL);
+    uintptr_t semaphore = await_futex(0);
+    thread_registry_lock();
+    sem_post(&go);
+    uintptr_t lock = await_futex(semaphore);
+    thread_registry_unlock();
+    pthread_join(thread, NULL);
+    ck_assert(thread_registry_has_lock_at(lock) && !thread_registry_has_lock_at(semaphore));
 }
 END_TEST
 
@@ -314,6 +357,7 @@ void add_wall_tests(TCase *tests)
     tcase_add_test(tests, a_wait_ends_in_the_function_that_libc_exports);
     tcase_add_test(tests, the_cpu_clock_leaves_waits_out);
     tcase_add_test(tests, a_thread_that_waits_throughout_is_seen);
+    tcase_add_test(tests, a_wait_for_the_registry_is_told_from_other_waits);
     tcase_add_test(tests, brief_waits_between_pauses_add_up);
     tcase_add_test(tests, a_child_forked_as_a_session_opens_or_closes_has_its_own_watcher);
     tcase_add_test(tests, the_wall_sampler_ends_with_the_session);

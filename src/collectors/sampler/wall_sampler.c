@@ -59,14 +59,17 @@ enum thread_activity {
     ACTIVITY_ENDED,
 };
 
-/* The file holds "running", or ends with the stack pointer and the program counter. */
+/*
+ * The file holds "running", or a system call's number and arguments, the stack pointer and the program counter.
+ * A thread that waits for the registry's lock waits only for this look, which holds it, and would be running otherwise.
+ */
 static enum thread_activity read_activity(struct sampled_thread *thread, uintptr_t *pc, uintptr_t *sp)
 {
     char text[256];
     if (wait_file_read(thread, text, sizeof text) <= 0)
         return ACTIVITY_HIDDEN;
     char *last = strrchr(text, ' ');
-    if (!last)
+    if (!last || thread_registry_has_lock_at(strtoull(strchr(text, ' '), NULL, 16)))
         return ACTIVITY_RUNNABLE;
     *pc = strtoull(last, NULL, 16);
     *last = '\0';
