@@ -20,7 +20,7 @@ END_TEST
 START_TEST(a_sample_weighs_its_time_and_not_the_rate_asked_for)
 {
     START(.engine = PROF_ENGINE_TIMER, .hz = 5000);
-    uint64_t spent = first_job(100000);
+    uint64_t spent = first_job(250000);
     const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "first_job"), spent, spent, 5);
     ck_assert_uint_lt(samples_in(profile, NULL), spent * 1500 / NS_PER_S);
@@ -40,7 +40,7 @@ START_TEST(a_brief_scope_is_sampled_densely)
 {
     skip_if(!has_perf_events(), NO_PERF_EVENTS);
     uint64_t first = 0, second = 0, found = 0, samples = 0;
-    for (int scope = 0; scope < 5; scope++) {
+    for (int scope = 0; scope < 15; scope++) {
         START();
         first += first_job(5000);
         second += second_job(15000);
@@ -49,7 +49,7 @@ START_TEST(a_brief_scope_is_sampled_densely)
         found += time_in(profile, "first_job");
         samples += samples_in(profile, NULL);
     }
-    ck_assert_uint_ge(samples, 5 * 40);
+    ck_assert_uint_ge(samples, 15 * 40);
     assert_near(found, first, first + second, 5);
 }
 END_TEST
@@ -204,7 +204,7 @@ START_TEST(sampling_comes_back_after_a_long_pause)
     prof_pause();
     first_job(_i == 0 ? 50000 : 300000);
     prof_resume();
-    uint64_t spent = second_job(100000);
+    uint64_t spent = second_job(250000);
     const prof_profile *profile = stop_session();
     ck_assert_uint_eq(time_in(profile, "first_job"), 0);
     assert_near(time_in(profile, "second_job"), spent, spent, 5);

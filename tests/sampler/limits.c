@@ -14,7 +14,7 @@ static _Atomic uint64_t spent_by_threads;
 
 KEPT static uint64_t descend(int levels)
 {
-    return levels > 0 ? descend(levels - 1) : first_job(100000);
+    return levels > 0 ? descend(levels - 1) : first_job(250000);
 }
 
 START_TEST(a_deep_stack_keeps_its_innermost_frames)
@@ -101,7 +101,7 @@ static void come_and_go(int threads)
 static void *work_as_latecomer(void *spent)
 {
     pthread_setname_np(pthread_self(), "latecomer");
-    *(uint64_t *)spent = second_job(40000);
+    *(uint64_t *)spent = second_job(250000);
     return NULL;
 }
 

@@ -32,7 +32,7 @@ static uint64_t second_ns;
 
 static void *work_as_started(void *number)
 {
-    second_ns = second_job(120000);
+    second_ns = second_job(240000);
     return appears_blocked((int)(intptr_t)number) ? number : NULL;
 }
 
@@ -56,7 +56,7 @@ START_TEST(a_thread_that_blocks_every_signal_is_sampled)
     if (way == INHERITS)
         block_all(NULL);
     pthread_t worker = start_thread(way == BLOCKS_ITSELF ? block_then_work : work_as_started, number);
-    uint64_t first = first_job(80000);
+    uint64_t first = first_job(160000);
     pthread_join(worker, &seen);
     const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "second_job"), second_ns, first + second_ns, 3);

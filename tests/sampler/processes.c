@@ -156,7 +156,7 @@ START_TEST(under_a_filter_timers_take_over_and_the_profile_says_why)
 {
     filter_perf_events(refusals[_i]);
     START();
-    uint64_t spent = first_job(80000);
+    uint64_t spent = first_job(250000);
     const prof_profile *profile = stop_session();
     ck_assert_str_eq(profile->heading.engine, "timer");
     ck_assert_contains(profile->heading.engine_reason, "seccomp filter");
@@ -182,7 +182,7 @@ END_TEST
 
 static void *run_second_job(void *spent)
 {
-    *(uint64_t *)spent = second_job(80000);
+    *(uint64_t *)spent = second_job(250000);
     return NULL;
 }
 

@@ -31,7 +31,7 @@ static uint64_t spent_by_worker;
 
 static void *work(void *unused)
 {
-    spent_by_worker = second_job(120000);
+    spent_by_worker = second_job(250000);
     return unused;
 }
 
@@ -116,7 +116,7 @@ KEPT static uint64_t read_zeros(void)
     static char block[4 << 20];
     int zeros = open("/dev/zero", O_RDONLY | O_CLOEXEC);
     uint64_t began = thread_cpu_ns();
-    while (thread_cpu_ns() - began < 80 * NS_PER_MS && read(zeros, block, sizeof block) > 0)
+    while (thread_cpu_ns() - began < 125 * NS_PER_MS && read(zeros, block, sizeof block) > 0)
         continue;
     close(zeros);
     return thread_cpu_ns() - began;
@@ -125,7 +125,7 @@ KEPT static uint64_t read_zeros(void)
 START_TEST(system_time_is_placed_or_else_noted)
 {
     start_with_every_signal_taken(PROF_OPTIONS());
-    uint64_t user = first_job(80000), system = read_zeros();
+    uint64_t user = first_job(125000), system = read_zeros();
     const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "first_job"), user, user + system, 5);
     bool is_noted = has_note(profile, "System time is under [unsampled]");
@@ -178,7 +178,7 @@ START_TEST(a_lack_of_locked_memory_is_noted)
     for (long rings = 0; error == 0 && rings < 16 * sysconf(_SC_NPROCESSORS_CONF); rings++)
         error = perf_ring_open(&ring, &(struct ring_request){0, 100 * NS_PER_S, 8, 64 << 10});
     start_with_every_signal_taken(PROF_OPTIONS());
-    uint64_t spent = first_job(200000);
+    uint64_t spent = first_job(250000);
     const prof_profile *profile = stop_session();
     assert_near(time_in(profile, error ? "[unsampled]" : "first_job"), spent, spent, 5);
     ck_assert_int_eq(has_note(profile, "Raise ulimit -l"), error == ENOMEM);

@@ -41,7 +41,10 @@ uint64_t samples_in(const prof_profile *profile, const char *function);
 uint64_t time_in_both(const prof_profile *profile, const char *outer, const char *inner);
 uint64_t time_of_thread(const prof_profile *profile, const char *name);
 
-/* `found` is within so many hundredths of `whole` of `truth`. */
+/*
+ * `found` is within so many hundredths of `whole` of `truth`. Make the work long enough for that to be 12 ms or more:
+ * one stray sample weighs a tick, and a virtual machine may count a stall of several milliseconds as CPU time.
+ */
 #define assert_near(found, truth, whole, points) assert_near_at(#found, found, truth, whole, points, __LINE__)
 void assert_near_at(const char *what, uint64_t found, uint64_t truth, uint64_t whole, double points, int line);
 

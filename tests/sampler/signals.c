@@ -105,7 +105,7 @@ START_TEST(the_programs_own_handlers_and_timer_keep_working)
     signal(SIGURG, count_signal);
     setitimer(ITIMER_PROF, &(struct itimerval){{0, 10000}, {0, 10000}}, NULL);
     START();
-    uint64_t spent = first_job(200000);
+    uint64_t spent = first_job(400000);
     const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "first_job"), spent, spent, 3);
     ck_assert_int_ge(own_signals, 3);
@@ -139,7 +139,7 @@ START_TEST(without_timers_for_threads_itimer_samples_and_warns)
     else
         filter_system_call(SYS_timer_create, SECCOMP_RET_KILL_PROCESS);
     START(.engine = PROF_ENGINE_ITIMER);
-    uint64_t spent = first_job(100000);
+    uint64_t spent = first_job(250000);
     const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "first_job"), spent, spent, 5);
     ck_assert(has_note(profile, "interrupts a sleeping one"));
@@ -151,7 +151,7 @@ START_TEST(a_handler_replaced_during_the_session_is_noted)
 {
     START();
     signal(SIGURG, SIG_DFL);
-    uint64_t spent = first_job(100000);
+    uint64_t spent = first_job(400000);
     const prof_profile *profile = stop_session();
     ck_assert(has_note(profile, "replaced the handler"));
     assert_near(time_in(profile, "[unsampled]"), spent, spent, 3);

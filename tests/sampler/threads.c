@@ -41,7 +41,7 @@ END_TEST
 START_TEST(a_thread_from_before_the_start_may_end_before_the_stop)
 {
     sem_init(&go, 0, 0);
-    pthread_t worker = start_thread(wait_then_work, (void *)200000);
+    pthread_t worker = start_thread(wait_then_work, (void *)250000);
     usleep(20000);
     START(.engine = engines[_i]);
     sem_post(&go);
@@ -98,8 +98,8 @@ START_TEST(c11_and_cxx_threads_are_seen_at_once)
     thrd_t thread;
     START();
     if (_i == 0)
-        run_in_std_thread(run_second_job, (void *)80000);
-    else if (thrd_create(&thread, run_c11_thread, (void *)80000) == thrd_success)
+        run_in_std_thread(run_second_job, (void *)250000);
+    else if (thrd_create(&thread, run_c11_thread, (void *)250000) == thrd_success)
         thrd_join(thread, NULL);
     ck_assert_uint_gt(second_ns, 0);
     assert_near(time_in(stop_session(), "second_job"), second_ns, second_ns, 5);
@@ -116,7 +116,7 @@ START_TEST(the_time_of_a_thread_that_libc_starts_is_not_lost)
 {
     sem_init(&done, 0, 0);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = on_timer};
-    event.sigev_value.sival_ptr = (void *)100000;
+    event.sigev_value.sival_ptr = (void *)250000;
     timer_t timer;
     START();
     ck_assert_int_eq(timer_create(CLOCK_MONOTONIC, &event, &timer), 0);
@@ -131,7 +131,7 @@ START_TEST(threads_current_takes_the_caller_alone)
 {
     START(.threads = PROF_THREADS_CURRENT, .engine = engines[_i]);
     pthread_t worker = start_thread(run_second_job, (void *)80000);
-    uint64_t first = first_job(80000);
+    uint64_t first = first_job(250000);
     pthread_join(worker, NULL);
     const prof_profile *profile = stop_session();
     ck_assert_uint_eq(time_in(profile, "second_job"), 0);

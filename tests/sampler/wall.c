@@ -294,7 +294,7 @@ START_TEST(waits_stay_visible_after_a_change_of_user)
     START(.clock = PROF_CLOCK_WALL);
     close_proc();
     int dumpable = prctl(PR_GET_DUMPABLE);
-    uint64_t slept = WALL_NS_OF(sleeps(100000));
+    uint64_t slept = WALL_NS_OF(sleeps(200000));
     const prof_profile *profile = stop_session();
     assert_near(time_in_both(profile, "main", "sleeps"), slept, slept, 25);
     ck_assert(!has_note(profile, "/proc/self/task/*/syscall"));
@@ -306,7 +306,7 @@ START_TEST(waits_that_proc_hides_are_unsampled_with_the_cause)
 {
     close_proc();
     START(.clock = PROF_CLOCK_WALL);
-    uint64_t slept = WALL_NS_OF(sleeps(100000));
+    uint64_t slept = WALL_NS_OF(sleeps(400000));
     const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "[unsampled]"), slept, slept, 5);
     ck_assert(has_note(profile, "/proc/self/task/*/syscall"));
