@@ -184,9 +184,10 @@ class Redis(ServerCase):
 
     def test_probes_come_and_go_by_editing_the_config_file(self):
         """Debian's redis is stripped, but exports its functions."""
+        def maps():
+            return Path(f"/proc/{server.pid}/maps").read_text()
+
         def code():
-            start, end = (int(word, 16) for word in re.search(
-                r"^(\w+)-(\w+) r-xp .*/redis-", Path(f"/proc/{server.pid}/maps").read_text(), re.M).groups())
             with open(f"/proc/{server.pid}/mem", "rb") as memory:
                 return os.pread(memory.fileno(), end - start, start)
 
@@ -195,15 +196,16 @@ class Redis(ServerCase):
 
         configure("watch = true")
         server = self.start(**PRELOADED)
+        start, end = (int(word, 16) for word in re.search(r"^(\w+)-(\w+) r-xp .*/redis-", maps(), re.M).groups())
         before, increments = code(), 0
         for text, is_probed in ("enable = true, probe = *, latency = true, metric = calls", True), ("", False):
             configure(f"watch = true, {text}")
             deadline = time.monotonic() + PATIENCE
-            while (code() != before) != is_probed:
+            while (code() != before) != is_probed or re.search("rwxp .*/redis-", maps()):  # as it is patched
                 self.assertLess(time.monotonic(), deadline)
                 increment()
                 increments += 2000
-            increment()  # the last probes may still have been going in
+            increment()  # the recording resumes a moment after the last patch
             increments += 2000
             self.assertEqual(self.ask("-r", 10, "echo", "hello").split(), ["hello"] * 10)
         self.assertEqual(self.ask("get", "counter"), str(increments))
