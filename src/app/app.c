@@ -230,12 +230,12 @@ static __thread bool forks_alone;
 /* Under a sanitizer, our own threads are parked by now. */
 static void before_fork(void)
 {
-    forks_alone = allocator_ignores_forks() && !libc_threads_are_several();
+    forks_alone = allocator_is_sanitized() && !libc_threads_are_several();
 }
 
 static bool may_allocator_be_locked(void)
 {
-    return allocator_ignores_forks() && !forks_alone;
+    return allocator_is_sanitized() && !forks_alone;
 }
 
 static void after_fork_in_parent(void)

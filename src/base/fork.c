@@ -74,7 +74,7 @@ bool fork_listen(const struct fork_handlers *handlers)
 
 __attribute__((weak, visibility("default"))) void __lsan_do_leak_check(void);
 
-bool allocator_ignores_forks(void)
+bool allocator_is_sanitized(void)
 {
     return __lsan_do_leak_check;
 }

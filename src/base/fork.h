@@ -24,4 +24,4 @@ bool fork_listen(const struct fork_handlers *handlers);
  * The allocator of AddressSanitizer and LeakSanitizer takes no care of forks. If another thread is inside it, the child
  * may hang in its next malloc or free. So a child's handlers call neither, unless they know better.
  */
-bool allocator_ignores_forks(void);
+bool allocator_is_sanitized(void);

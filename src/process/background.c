@@ -286,7 +286,7 @@ static int create(struct background *thread)
         own_table_start_thread(create_in, &creation);
     if (creation.error)
         return creation.error;
-    if (allocator_ignores_forks()) /* that is, under a sanitizer */
+    if (allocator_is_sanitized())
         await_beginning(thread);
     thread->running = true;
     list.running++;
@@ -324,7 +324,7 @@ static __thread bool has_parked_for_fork;
 /* Even a thread that is only starting uses the allocator. */
 static void before_fork(void)
 {
-    has_parked_for_fork = allocator_ignores_forks() && background_park();
+    has_parked_for_fork = allocator_is_sanitized() && background_park();
 }
 
 static void after_fork_in_parent(void)
