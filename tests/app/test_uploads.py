@@ -272,6 +272,17 @@ class Outages(UploadCase):
         self.assertEqual([each.tags["process_id"] for each in old], [str(earlier.pid)] * len(kept))
         self.assert_time_arrived("datadog", old, earlier)
 
+    def test_runs_that_share_an_output_name_each_keep_their_profile(self):
+        mock = self.mock(401)
+        for version in "12":
+            self.upload("datadog", mock, "start", "401", PROF_OUTPUT="job.folded", PROF_VERSION=version)
+        self.assertEqual(files(), ["job.1.folded", "job.2.folded"])
+        mock.answers = [200]
+        program = self.launch("start prompt", **self.settings("datadog", mock.url, PROF_INTERVAL="20ms"))
+        self.until(lambda: not files())
+        self.assertEqual(program.finish(), 0)
+        self.assertEqual(sorted(each.tags["version"] for each in mock.uploads() if "version" in each.tags), ["1", "2"])
+
     def test_only_the_missing_requests_are_sent_and_never_a_flush(self):
         mock = self.mock(200, 401)
         self.upload("pyroscope", mock, errors="401", PROF_COLLECT="time,heap,locks")
