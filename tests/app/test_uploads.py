@@ -283,6 +283,13 @@ class Outages(UploadCase):
         self.assertEqual(program.finish(), 0)
         self.assertEqual(sorted(each.tags["version"] for each in mock.uploads() if "version" in each.tags), ["1", "2"])
 
+    def test_the_loss_of_unsent_profiles_to_keep_is_logged_once(self):
+        mock = self.mock(401)
+        program = self.launch("start prompt", **self.settings("datadog", mock.url, PROF_INTERVAL="10ms", PROF_KEEP="2"))
+        self.until(lambda: len(mock.arrivals) >= 6 and "being lost" in program.errors)
+        self.assertEqual(program.finish(), 0)
+        self.assertEqual(program.errors.count("A higher keep"), 1, program.errors)
+
     def test_only_the_missing_requests_are_sent_and_never_a_flush(self):
         mock = self.mock(200, 401)
         self.upload("pyroscope", mock, errors="401", PROF_COLLECT="time,heap,locks")

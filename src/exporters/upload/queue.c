@@ -35,7 +35,8 @@ struct queue {
     uint64_t resend_wait_ns, resends_end_ns;
     bool is_resending;
     atomic_bool is_halted;
-    _Atomic long logged_cause; /* 0 while all is well */
+    _Atomic long logged_cause;      /* 0 while all is well */
+    atomic_bool has_logged_pruning; /* since the last upload that worked */
     struct background *sender;
     bool is_abandoned; /* closed while the sender was stuck, which frees it */
 };
@@ -57,6 +58,14 @@ static void resend_later(struct queue *queue)
     queue->resend_due_ns = clock_ns(CLOCK_MONOTONIC) + queue->resend_wait_ns;
 }
 
+static void prune_and_log(struct upload_queue *uploads)
+{
+    if (spool_prune(&uploads->spool) && !atomic_exchange(&uploads->queue.has_logged_pruning, true))
+        log_message(PROF_LOG_WARNING,
+                    "Unsent profiles are being lost, since their files in \"%s\" are removed. A higher keep holds more",
+                    uploads->spool.folder);
+}
+
 /* A cause is logged once, until another comes or an upload works. A profile that is lost is always logged. */
 static void keep_and_log(struct upload_queue *uploads, const struct upload_job *job)
 {
@@ -76,6 +85,10 @@ static void keep_and_log(struct upload_queue *uploads, const struct upload_job *
         log_message(PROF_LOG_WARNING,
                     "Can't upload to %s: %s. Profiles are kept on disk meanwhile, starting with \"%s\"", server,
                     trouble, files.paths[0]);
+    if (cause)
+        prune_and_log(uploads);
+    else
+        uploads->queue.has_logged_pruning = false;
     written_files_free(&files);
 }
 

@@ -113,15 +113,32 @@ static bool is_orphan(const struct spool *spool, const char *entry)
     return (found_ns || errno == ENOENT) && found_ns != strtoull(entry, NULL, 10);
 }
 
-/* The next entry. It removes the orphans that it meets. */
-static const char *next_entry(const struct spool *spool, DIR *entries)
+/* One that was removed before we got its lock has been sent by someone else. */
+static int lock_entry(DIR *entries, const char *name)
+{
+    int descriptor = openat(dirfd(entries), name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    struct stat file;
+    if (descriptor < 0 || (flock(descriptor, LOCK_EX | LOCK_NB) == 0 && fstat(descriptor, &file) == 0 && file.st_nlink))
+        return descriptor;
+    close(descriptor);
+    return -1;
+}
+
+/* The next entry. It removes the orphans that it meets, and then sets `*has_cancelled`, which may be NULL. */
+static const char *next_entry(const struct spool *spool, DIR *entries, bool *has_cancelled)
 {
     for (const struct dirent *entry; (entry = readdir(entries));) {
         if (!profile_of(entry->d_name))
             continue;
         if (!is_orphan(spool, entry->d_name))
             return entry->d_name;
+        /* One that is locked is no loss: it is being sent, and its sender removes the files first. */
+        int descriptor = has_cancelled ? lock_entry(entries, entry->d_name) : -1;
         unlinkat(dirfd(entries), entry->d_name, 0);
+        if (descriptor >= 0) {
+            *has_cancelled = true;
+            close(descriptor);
+        }
     }
     return NULL;
 }
@@ -144,17 +161,6 @@ static prof_status store(const struct spool *spool, const char *path, const stru
     return status;
 }
 
-/* Only on a thread of ours, which has descriptors of its own. */
-static void remove_orphans(const struct spool *spool)
-{
-    DIR *entries = background_is_caller() ? open_entries(spool) : NULL;
-    if (!entries)
-        return;
-    while (next_entry(spool, entries))
-        continue;
-    closedir(entries);
-}
-
 prof_status spool_add(const struct spool *spool, const struct written_files *files, const struct upload *upload,
                       size_t first, bool removes_files)
 {
@@ -166,10 +172,22 @@ prof_status spool_add(const struct spool *spool, const struct written_files *fil
     spool_entry_encode(clock_ns(CLOCK_REALTIME) / NS_PER_S + upload->lifetime_s, removes_files ? files : NULL, upload,
                        first, &bytes);
     prof_status status = path.failed || bytes.failed ? fail_no_memory() : store(spool, path.data, &bytes);
-    remove_orphans(spool);
     buffer_free(&path);
     buffer_free(&bytes);
     return status;
+}
+
+/* Only on a thread of ours, which has descriptors of its own. */
+bool spool_prune(const struct spool *spool)
+{
+    DIR *entries = spool->folder && background_is_caller() ? open_entries(spool) : NULL;
+    if (!entries)
+        return false;
+    bool has_cancelled = false;
+    while (next_entry(spool, entries, &has_cancelled))
+        continue;
+    closedir(entries);
+    return has_cancelled;
 }
 
 /* ---- Sending ---- */
@@ -180,21 +198,10 @@ struct claim {
     char name[NAME_MAX + 1];
 };
 
-/* One that was removed before we got its lock has been sent by someone else. */
-static int lock_entry(DIR *entries, const char *name)
-{
-    int descriptor = openat(dirfd(entries), name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-    struct stat file;
-    if (descriptor < 0 || (flock(descriptor, LOCK_EX | LOCK_NB) == 0 && fstat(descriptor, &file) == 0 && file.st_nlink))
-        return descriptor;
-    close(descriptor);
-    return -1;
-}
-
 static struct claim claim_oldest(const struct spool *spool, DIR *entries)
 {
     struct claim claim = {.descriptor = -1, .tried_ns = UINT64_MAX};
-    for (const char *name; (name = next_entry(spool, entries));) {
+    for (const char *name; (name = next_entry(spool, entries, NULL));) {
         uint64_t tried_ns = written_ns(dirfd(entries), name);
         int descriptor = tried_ns < claim.tried_ns ? lock_entry(entries, name) : -1;
         if (descriptor < 0)

@@ -21,6 +21,9 @@ void spool_close(struct spool *spool);
 prof_status spool_add(const struct spool *spool, const struct written_files *files, const struct upload *upload,
                       size_t first, bool removes_files);
 
+/* Drops the entries whose files are gone, and says whether there were any. */
+bool spool_prune(const struct spool *spool);
+
 enum spool_outcome {
     SPOOL_IDLE,    /* there was nothing to send, or another process is sending it */
     SPOOL_SENT,    /* one profile */
