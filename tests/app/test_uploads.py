@@ -144,6 +144,16 @@ class Secrets(UploadCase):
             self.assertIn("with credentials", doctor.said["Uploads"][0])
             self.assertNotRegex(shown + str(doctor.said), f"s3cr3t|{basic[6:14]}|\x1b")
 
+    def test_a_credentials_file_saved_on_windows(self):
+        mock = self.mock()
+        Path("key").write_bytes("me:word\r\n".encode("utf-8-sig"))
+        self.upload("pyroscope", mock, "start", PROF_CREDENTIALS_FILE="key")
+        for encoding in "utf-16", "utf-16-le", "utf-16-be":
+            Path("key").write_bytes("token".encode(encoding))
+            self.upload("pyroscope", mock, "start", "key.* may be UTF-16", PROF_CREDENTIALS_FILE="key")
+        self.assertEqual([each.headers["Authorization"] for each in mock.uploads()],
+                         ["Basic " + base64.b64encode(b"me:word").decode()])
+
     def test_mistakes_are_refused_at_the_start(self):
         mock = self.mock()
         for more, status, message in (

@@ -5,10 +5,18 @@
 
 #include "base/array.h"
 #include "base/io.h"
+#include "base/text.h"
 #include "base/words.h"
 #include "exporters/upload/server.h"
 
 #define MAX_CREDENTIALS_BYTES 16384
+
+/* Editors on Windows put a mark before the text. */
+static const char *text_of_file(const struct buffer *file)
+{
+    const char *text = buffer_text(file);
+    return starts_with(text, BYTE_ORDER_MARK) ? text + strlen(BYTE_ORDER_MARK) : text;
+}
 
 static prof_status read_credentials(const struct upload_settings *settings, char **credentials)
 {
@@ -17,11 +25,15 @@ static prof_status read_credentials(const struct upload_settings *settings, char
     if (!path && !settings->credentials)
         return PROF_OK;
     int error = path ? read_path(path, MAX_CREDENTIALS_BYTES, &text) : 0;
-    struct word line = word_of(path ? buffer_text(&text) : settings->credentials);
+    struct word line = word_of(path ? text_of_file(&text) : settings->credentials);
+    bool has_zero = strlen(buffer_text(&text)) < text.size;
     *credentials = strndup(line.start, line.length);
     buffer_free(&text);
     if (error)
         return fail_errno(PROF_ERR_IO, error, "Can't read the credentials in \"%s\" as user %u", path, geteuid());
+    if (has_zero)
+        return fail(PROF_ERR_INVALID, "The file \"%s\" contains NUL bytes, so it may be UTF-16: save it as UTF-8",
+                    path);
     if (path && line.length == 0)
         return fail(PROF_ERR_INVALID, "The file \"%s\" holds no credentials", path);
     return *credentials ? PROF_OK : fail_no_memory();
