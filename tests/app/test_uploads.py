@@ -79,6 +79,11 @@ class Content(UploadCase):
             self.assertEqual(upload.tags["long"], "é" * (300 if kind == "pyroscope" else 97))
             self.assertIsNone(upload.headers["X-Evil"])
 
+    def test_a_service_among_the_tags_wins_over_the_programs_name(self):
+        mock = self.mock()
+        self.upload("pyroscope", mock, "start", PROF_TAGS="tier:web, service:shop", PROF_ENV="qa")
+        self.assertIn("name=shop%7Benv%3Dqa%2Ctier%3Dweb%7D&", mock.bodies[0][0].query)
+
     def test_datadogs_variables_and_socket_outlast_the_environment(self):
         mock = self.mock(path="apm.socket")
         Path("app.conf").write_text("[prof]\nwatch = true\n")

@@ -90,10 +90,10 @@ static prof_status open_pyroscope(const struct upload_settings *settings, const 
                                   struct upload_target *target)
 {
     tags_add(&target->tags, "service", settings->service);
-    tags_add(&target->tags, "service", settings->program);
     tags_add(&target->tags, "env", settings->env);
     tags_add(&target->tags, "version", settings->version);
     tags_add_list(&target->tags, settings->tags, false);
+    tags_add(&target->tags, "service", settings->program);
 
     share_timestamps();
 
@@ -121,10 +121,12 @@ static void append_replacing(struct buffer *out, const char *text, const char *s
 /* service{key=value,key=value} */
 static void append_name(struct buffer *out, const struct tags *tags)
 {
-    append_replacing(out, tags->items[0].value, LETTERS DIGITS "_./-", true);
+    append_replacing(out, tags_find(tags, "service"), LETTERS DIGITS "_./-", true);
     buffer_append_char(out, '{');
-    for (size_t index = 1; index < tags->count; index++) {
-        buffer_append_text(out, index > 1 ? "," : "");
+    for (size_t index = 0, written = 0; index < tags->count; index++) {
+        if (strcmp(tags->items[index].key, "service") == 0)
+            continue;
+        buffer_append_text(out, written++ ? "," : "");
         pprof_append_pyroscope_key(out, tags->items[index].key);
         buffer_append_char(out, '=');
         append_replacing(out, tags->items[index].value, ",{}", false);

@@ -41,6 +41,14 @@ void tags_add_list(struct tags *tags, const char *list, bool or_blanks)
     }
 }
 
+const char *tags_find(const struct tags *tags, const char *key)
+{
+    for (size_t index = 0; index < tags->count; index++)
+        if (strcmp(tags->items[index].key, key) == 0)
+            return tags->items[index].value;
+    return "";
+}
+
 void tags_free(struct tags *tags)
 {
     free(tags->items);

@@ -24,4 +24,7 @@ void tags_add(struct tags *tags, const char *key, const char *value);
  */
 void tags_add_list(struct tags *tags, const char *list, bool or_blanks);
 
+/* The first value of the key, or "". */
+const char *tags_find(const struct tags *tags, const char *key);
+
 void tags_free(struct tags *tags);
