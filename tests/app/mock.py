@@ -181,6 +181,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             os.close(self.connection.detach())
             return
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        mock.requests += 1
         if answer == "hold":
             mock.released.wait()
             answer = 200
@@ -199,6 +200,7 @@ class Mock:
 
     def __init__(self, *answers, path=None, tls=None):
         self.answers, self.arrivals, self.bodies = list(answers or [200]), [], []
+        self.requests = 0  # that have been read to their end
         self.released = threading.Event()
         if path:
             self.server = socketserver.ThreadingUnixStreamServer(path, Handler)

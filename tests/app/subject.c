@@ -277,6 +277,12 @@ static void drop_privileges(const char *unused)
     REQUIRE(setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0);
 }
 
+static void keep_user(const char *unused)
+{
+    (void)unused;
+    REQUIRE(seteuid(geteuid()) == 0);
+}
+
 static void confine(const char *root)
 {
     REQUIRE(chroot(root) == 0 && chdir("/") == 0);
@@ -426,6 +432,7 @@ static const struct verb {
     WORD(sandbox),    WORD(landlock),      WORD(leave_raw),
     WORD(use_lowest), WORD(lock_program),  WORD(check_lock),
     WORD(open_pipe),  WORD(check_pipe),    WORD(redirect_errors),
+    WORD(keep_user),
 };
 
 static const struct verb *verb_of(const char *word)

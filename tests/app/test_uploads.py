@@ -362,6 +362,15 @@ class Harmless(UploadCase):
         self.assertAlmostEqual(sum(each.profile.total("cpu-time") for each in children) / 1000,
                                sum(map(int, program.said["second"])), delta=30000)
 
+    def test_a_change_of_user_waits_for_an_answer_that_is_due_but_not_for_ever(self):
+        mock, began = self.mock("hold", 200), time.monotonic()
+        program = self.launch("start prompt", **self.settings("datadog", mock.url, PROF_INTERVAL="50ms",
+                                                              DD_PROFILING_UPLOAD_TIMEOUT="1h"))
+        self.until(lambda: mock.requests)
+        program.tell("keep_user")
+        self.assertGreaterEqual(time.monotonic() - began, 0.5)
+        self.assertEqual(program.finish(), 0)
+
     def test_an_exec_waits_for_the_queue(self):
         mock = self.mock()
         program = self.upload("datadog", mock, "start first=100 become end", PROF_INTERVAL="1h")

@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "exporters/upload/libcurl.h"
+#include "runtime/clock.h"
 
 #define POLL_MS 20
 #define MAX_ANSWER_BYTES 32768
+#define ANSWER_DUE_NS (500 * NS_PER_MS)
 
 /* CURLOPT_QUICK_EXIT, from 7.87: a name server that never answers is not waited for. Older releases refuse it. */
 #define OPTION_QUICK_EXIT ((CURLoption)322)
@@ -18,6 +20,7 @@ struct transfer {
     struct buffer answer;
     char detail[CURL_ERROR_SIZE];
     CURLcode code;
+    uint64_t sent_ns; /* when the last of the body left; 0 until then */
     bool is_over;
 };
 
@@ -114,6 +117,16 @@ static void advance(struct transfer *transfer)
         transfer->code = message ? message->data.result : CURLE_FAILED_INIT;
 }
 
+static bool is_answer_due(struct transfer *transfer, const struct http_request *request)
+{
+    curl_off_t sent = 0;
+    libcurl.easy_getinfo(transfer->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    if (!transfer->sent_ns && (size_t)sent >= request->body.size)
+        transfer->sent_ns = now_ns;
+    return transfer->sent_ns && now_ns - transfer->sent_ns < ANSWER_DUE_NS;
+}
+
 static struct http_result judge_error(const struct transfer *transfer)
 {
     long errnum = 0;
@@ -175,7 +188,7 @@ static void end(struct transfer *transfer)
 }
 
 struct http_result http_post(const struct endpoint *endpoint, const struct http_request *request,
-                             bool (*should_stop)(void))
+                             http_stop_test should_stop)
 {
     struct transfer transfer = {.endpoint = endpoint};
     for (bool is_first = true;; is_first = false) {
@@ -183,7 +196,7 @@ struct http_result http_post(const struct endpoint *endpoint, const struct http_
         if (is_first)
             begin(&transfer, request);
         advance(&transfer);
-        if (transfer.is_over || should_stop()) {
+        if (transfer.is_over || should_stop(is_answer_due(&transfer, request))) {
             struct http_result result = judge(&transfer);
             end(&transfer);
             libcurl_free_thread_state();

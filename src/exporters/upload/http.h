@@ -29,6 +29,9 @@ static inline bool http_blames_request(struct http_result result)
     return result.outcome == HTTP_REFUSED && (result.cause == 400 || result.cause == 413 || result.cause == 422);
 }
 
+/* `is_answer_due`: the whole request has just left, so the server may take it though we stop and send it again. */
+typedef bool (*http_stop_test)(bool is_answer_due);
+
 /* Loads libcurl. */
 prof_status http_prepare(void);
 
@@ -37,4 +40,4 @@ prof_status http_prepare(void);
  * must block SIGPIPE.
  */
 struct http_result http_post(const struct endpoint *endpoint, const struct http_request *request,
-                             bool (*should_stop)(void));
+                             http_stop_test should_stop);

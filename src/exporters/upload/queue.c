@@ -131,9 +131,9 @@ static void clear_finished(struct upload_queue *uploads)
 
 static __thread const struct queue *senders_queue;
 
-static bool sender_should_stop(void)
+static bool sender_should_stop(bool is_answer_due)
 {
-    return senders_queue->is_halted || background_should_yield();
+    return senders_queue->is_halted || (!is_answer_due && background_should_yield());
 }
 
 static void try_to_send(struct upload_queue *uploads, struct upload_job *job)

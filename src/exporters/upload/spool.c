@@ -233,7 +233,7 @@ static void remove_files(const struct spool *spool, const struct written_files *
 
 /* Each request is cut off the file once it is accepted, so that none is sent twice. */
 static enum spool_outcome send_requests(int descriptor, const struct spool_entry *entry,
-                                        const struct endpoint *endpoint, bool (*should_stop)(void))
+                                        const struct endpoint *endpoint, http_stop_test should_stop)
 {
     for (size_t index = entry->upload.count; index-- > 0;) {
         struct http_result result = http_post(endpoint, &entry->upload.requests[index], should_stop);
@@ -249,7 +249,7 @@ static enum spool_outcome send_requests(int descriptor, const struct spool_entry
 }
 
 static enum spool_outcome send_entry(const struct spool *spool, const struct claim *claim,
-                                     const struct endpoint *endpoint, bool (*should_stop)(void))
+                                     const struct endpoint *endpoint, http_stop_test should_stop)
 {
     struct buffer bytes = {0};
     struct spool_entry entry = {0};
@@ -270,7 +270,8 @@ static enum spool_outcome send_entry(const struct spool *spool, const struct cla
     return outcome;
 }
 
-enum spool_outcome spool_send_one(const struct spool *spool, const struct endpoint *endpoint, bool (*should_stop)(void))
+enum spool_outcome spool_send_one(const struct spool *spool, const struct endpoint *endpoint,
+                                  http_stop_test should_stop)
 {
     DIR *entries = spool->folder ? open_entries(spool) : NULL;
     if (!entries)

@@ -33,4 +33,4 @@ enum spool_outcome {
 
 /* Sends the entry that has waited longest. The calling thread must be fit for http_post. */
 enum spool_outcome spool_send_one(const struct spool *spool, const struct endpoint *endpoint,
-                                  bool (*should_stop)(void));
+                                  http_stop_test should_stop);
