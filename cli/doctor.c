@@ -1,6 +1,7 @@
 /* prof doctor: what works on this machine, and which settings are in force. */
 #include <sys/utsname.h>
 
+#include "app/output.h"
 #include "app/settings.h"
 #include "app/upload_settings.h"
 #include "cli/option_flags.h"
@@ -124,6 +125,12 @@ static prof_status append_uploads(struct buffer *out, const struct settings *set
     return status;
 }
 
+static prof_status check_delivery(struct buffer *out, const struct settings *settings)
+{
+    prof_status status = settings->upload != UPLOAD_NONE ? append_uploads(out, settings) : PROF_OK;
+    return status == PROF_OK ? app_output_rehearse(settings) : status;
+}
+
 static int run_doctor(const struct arguments *arguments)
 {
     const char *config = app_config_path(flag_value(arguments, &config_flag));
@@ -140,9 +147,9 @@ static int run_doctor(const struct arguments *arguments)
                       system.machine);
         can_sample = append_engines(&out, &settings.options, config != NULL, colour);
         append_settings(&out, &settings, config != NULL);
-        prof_status uploads = config && settings.upload != UPLOAD_NONE ? append_uploads(&out, &settings) : PROF_OK;
+        prof_status delivery = config ? check_delivery(&out, &settings) : PROF_OK;
         status = print_and_free(&out);
-        status = status == PROF_OK ? uploads : status;
+        status = status == PROF_OK ? delivery : status;
     }
     settings_free(&settings);
     return status != PROF_OK || can_sample ? conclude(status) : EXIT_CHECK_FAILED;
@@ -154,7 +161,8 @@ const struct command doctor_command = {
     .usage = "[--config FILE]",
     .description = "Tries each sampling engine, and says why any fails and how to fix it.\n"
                    "Shows the settings in force and where each comes from. The exit status is 1 if\n"
-                   "the chosen engine can't work here, and 2 if a setting is not valid.\n",
+                   "the chosen engine can't work here, and 2 if a setting is not valid or names an\n"
+                   "absolute path that this user can't write.\n",
     .examples = "  prof doctor\n"
                 "  sudo -u www-data prof doctor --config /etc/app/prof.conf\n",
     .flags = (const struct flag *const[]){&config_flag, &colour_flag, NULL},

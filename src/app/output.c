@@ -56,7 +56,8 @@ static prof_status remember_dir(struct app_output *output, const char *dir, cons
     return output->dir ? PROF_OK : fail_no_memory();
 }
 
-static prof_status open_files(struct app_output *output, const struct settings *settings, bool is_child)
+static prof_status open_files(struct app_output *output, const struct settings *settings, bool is_child,
+                              enum file_policy policy)
 {
     struct buffer name = {0};
     file_name_append_literal(&name, startup_program());
@@ -69,7 +70,7 @@ static prof_status open_files(struct app_output *output, const struct settings *
     if (status == PROF_OK && names_dir(settings))
         status = remember_dir(output, options->dir, pattern);
     if (status == PROF_OK)
-        status = rotation_open(&(struct file_request){pattern, options->dir, options->format, FILE_PRIVATE},
+        status = rotation_open(&(struct file_request){pattern, options->dir, options->format, policy},
                                is_series ? settings->keep : 0, is_child, &output->rotation);
     buffer_free(&name);
     return status;
@@ -107,7 +108,7 @@ prof_status app_output_open(const struct settings *settings, bool is_child, stru
         return fail_no_memory();
     *output = (struct app_output){.lock = PTHREAD_MUTEX_INITIALIZER,
                                   .is_part = run_report_wants_parts(settings->options.output)};
-    prof_status status = open_files(output, settings, is_child);
+    prof_status status = open_files(output, settings, is_child, FILE_PRIVATE);
     if (status == PROF_ERR_IO)
         status = do_without_files(output, settings, is_child);
     if (status == PROF_OK && settings->upload != UPLOAD_NONE)
@@ -117,6 +118,19 @@ prof_status app_output_open(const struct settings *settings, bool is_child, stru
         *opened = NULL;
     }
     return status;
+}
+
+prof_status app_output_rehearse(const struct settings *settings)
+{
+    const char *name = settings->options.output, *dir = settings->options.dir;
+    bool stands_alone = name && (name[0] == '/' || strcmp(name, "-") == 0);
+    bool is_in_dir = !stands_alone && dir && dir[0] == '/', is_dir_new = is_in_dir && access(dir, F_OK) != 0;
+    bool can_try = stands_alone || (is_in_dir && !is_dir_new);
+    struct app_output output = {0};
+    prof_status status = open_files(&output, settings, false, can_try ? FILE_PRIVATE : FILE_UNTRIED);
+    rotation_close(&output.rotation);
+    free(output.dir);
+    return status == PROF_OK && is_dir_new ? file_store_check_new_folder(dir) : status;
 }
 
 /* Files go over those of the last draft, if there is one. */

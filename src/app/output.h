@@ -13,6 +13,12 @@ struct app_output;
  */
 prof_status app_output_open(const struct settings *settings, bool is_child, struct app_output **opened);
 
+/*
+ * Whether another process of this user could open the files. It creates nothing. Of a relative path it checks only the
+ * form, since that process has a working folder of its own.
+ */
+prof_status app_output_rehearse(const struct settings *settings);
+
 /* A period's profile, or the last one. It never waits for a server. */
 prof_status app_output_deliver(struct app_output *output, const prof_profile *profile);
 

@@ -12,11 +12,11 @@
 
 static struct tally sequences;
 
-static prof_status append_folder(struct buffer *pattern, const char *dir)
+static prof_status append_folder(struct buffer *pattern, const struct file_request *request)
 {
     struct buffer folder = {0};
-    prof_status status = file_name_append_folder(&folder, dir);
-    if (status == PROF_OK && dir)
+    prof_status status = file_name_append_folder(&folder, request->dir);
+    if (status == PROF_OK && request->dir && request->policy != FILE_UNTRIED)
         status = file_store_make_folder(folder.data);
     file_name_append_literal(pattern, buffer_text(&folder));
     buffer_free(&folder);
@@ -38,7 +38,7 @@ static prof_status add_first_file(struct file_target *target, const struct file_
 {
     struct buffer pattern = {0};
     bool relative = request->output[0] != '/' && strcmp(request->output, "-") != 0;
-    prof_status status = relative ? append_folder(&pattern, request->dir) : PROF_OK;
+    prof_status status = relative ? append_folder(&pattern, request) : PROF_OK;
     buffer_append_text(&pattern, request->output);
     if (status == PROF_OK)
         status = add_file(target, format, &pattern);
@@ -80,7 +80,7 @@ static prof_status add_files(struct file_target *target, const struct file_reque
     for (size_t index = 0; index < list->count && status == PROF_OK; index++) {
         const struct format *format = list->items[index];
         status = index == 0 ? add_first_file(target, request, format) : add_further_file(target, format);
-        if (status == PROF_OK)
+        if (status == PROF_OK && target->policy != FILE_UNTRIED)
             status = check_last_file(target, list->count);
     }
     return status;

@@ -9,6 +9,7 @@ enum file_policy {
     FILE_PLAIN,   /* a link at the path is followed, and a failure is only reported */
     FILE_RESCUED, /* the same, but what can't be written goes to the temporary folder, and the error says where */
     FILE_PRIVATE, /* only its user can read it, and a link at the path is replaced, never followed */
+    FILE_UNTRIED, /* never written: only its name is checked, and no folder is looked at or created */
 };
 
 /* The options of the same names. Only `output` may not be NULL. */

@@ -41,6 +41,19 @@ prof_status file_store_make_folder(const char *path)
     return status;
 }
 
+prof_status file_store_check_new_folder(const char *path)
+{
+    char *parent = strdup(path);
+    if (!parent)
+        return fail_no_memory();
+    int error;
+    while ((error = access(parent, W_OK | X_OK) == 0 ? 0 : errno) == ENOENT && strlen(parent) > 1)
+        parent[folder_length(parent)] = '\0';
+    free(parent);
+    return error ? fail_errno(PROF_ERR_IO, error, "Can't create the folder \"%s\" as user %u", path, geteuid())
+                 : PROF_OK;
+}
+
 prof_status file_store_check(const char *path, enum file_policy policy, bool *is_stream)
 {
     struct destination to;

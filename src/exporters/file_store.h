@@ -8,6 +8,9 @@
 /* Creates a folder and its parents, as needed. */
 prof_status file_store_make_folder(const char *path);
 
+/* Whether file_store_make_folder could create one that is missing. */
+prof_status file_store_check_new_folder(const char *path);
+
 /* Whether file_store could work. A stream is a device, pipe or open descriptor: it is written, not replaced. */
 prof_status file_store_check(const char *path, enum file_policy policy, bool *is_stream);
 

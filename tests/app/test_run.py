@@ -172,6 +172,22 @@ class Doctor(AppCase):
                      f"go to {socket}, without credentials", "env:qa"):
             self.assertRegex(done.stdout, line)
 
+    def test_it_refuses_an_output_that_an_app_would(self):
+        here = os.getcwd()
+        for text, message in ((f"output = {here}/none/x.folded", "does not exist"), (f"output = {here}", "directory"),
+                              (f"dir = {here}/app.conf/x", "Not a directory"), ("output = %z", "unknown pattern"),
+                              (f"dir = {here}, output = none/x.folded", "does not exist"),
+                              ("output = %p/x.folded, interval = 1s", "pattern in its folder")):
+            configure(text)
+            done = prof("doctor", "--config", "app.conf")
+            self.assertEqual(done.returncode, 2, text)
+            self.assertIn(message, done.stderr)
+
+    def test_it_creates_nothing_and_leaves_relative_paths_to_the_program(self):
+        for text in f"dir = {os.getcwd()}/new/deep/", "dir = new", "output = none/x.folded":
+            configure(text)
+            self.assertEqual((prof("doctor", "--config", "app.conf").stderr, os.listdir()), ("", ["app.conf"]))
+
     def test_it_refuses_what_an_app_would(self):
         for text, message in ("upload = pyroscope, url = ftp://x", "http://"), ("metric = lock_wait", "lock_wait"):
             configure(text)
