@@ -52,12 +52,12 @@ static bool append_choice(struct buffer *out, const prof_options *options, bool 
     return works;
 }
 
-/* Whether the settings lead to an engine that works. With a config file they are an app's alone. */
-static bool append_engines(struct buffer *out, const prof_options *options, bool has_config, bool colour)
+/* Whether the settings lead to an engine that works. An app's say nothing of scopes. */
+static bool append_engines(struct buffer *out, const prof_options *options, bool is_app, bool colour)
 {
     unsigned working = append_verdicts(out, colour);
     buffer_append_char(out, '\n');
-    bool works = has_config || append_choice(out, options, false, working);
+    bool works = is_app || append_choice(out, options, false, working);
     works &= append_choice(out, options, true, working);
     buffer_append_text(
         out, "Another user, container or service may have other permissions: run this where the program runs.\n");
@@ -77,7 +77,7 @@ static void append_setting(struct buffer *out, const struct settings *settings, 
     buffer_append_char(out, '\n');
 }
 
-/* Without a config file, only what the environment changes is worth a line. */
+/* For a scope, only what the environment changes is worth a line. */
 static void append_settings(struct buffer *out, const struct settings *settings, bool all)
 {
     const char *title = "\nSettings in force, and where each comes from:\n";
@@ -92,15 +92,18 @@ static void append_settings(struct buffer *out, const struct settings *settings,
         buffer_printf(out, "\nApp-wide profiling is %s.\n", settings->enable == PROF_ON ? "on" : "off");
 }
 
-/* Without a file, the settings are those of a scope, which has other defaults than an app. */
-static prof_status load_settings(const char *config, struct settings *settings)
+/* A container's app often has no file, but variables that mean nothing to a scope. A scope has other defaults. */
+static prof_status load_settings(const char *config, struct settings *settings, bool *is_app)
 {
-    bool found;
-    prof_status status =
-        config ? app_settings_read(config, settings, &found) : settings_add_environment(settings, GROUP_ALL);
-    if (status != PROF_OK || !config)
+    prof_status status = settings_add_environment(settings, GROUP_ALL);
+    *is_app = config || settings->enable == PROF_ON || settings->upload != UPLOAD_NONE;
+    if (status != PROF_OK || !*is_app)
         return status == PROF_OK ? settings_add_defaults(settings) : status;
-    if (!found)
+    settings_free(settings);
+    bool found;
+    if ((status = app_settings_read(config, settings, &found)) != PROF_OK)
+        return status;
+    if (config && !found)
         return fail(PROF_ERR_IO, "There is no file %s; a program that is given it runs unprofiled", config);
     return control_check(settings);
 }
@@ -135,19 +138,19 @@ static int run_doctor(const struct arguments *arguments)
 {
     const char *config = app_config_path(flag_value(arguments, &config_flag));
     struct settings settings = {0};
-    bool colour, can_sample = false;
+    bool colour, is_app = false, can_sample = false;
     prof_status status = choose_colour(arguments, true, &colour);
     if (status == PROF_OK)
-        status = load_settings(config, &settings);
+        status = load_settings(config, &settings, &is_app);
     if (status == PROF_OK) {
         struct utsname system = {0};
         uname(&system);
         struct buffer out = {0};
         buffer_printf(&out, "libprof " PROF_VERSION " on %s %s, %s\n\n", system.sysname, system.release,
                       system.machine);
-        can_sample = append_engines(&out, &settings.options, config != NULL, colour);
-        append_settings(&out, &settings, config != NULL);
-        prof_status delivery = config ? check_delivery(&out, &settings) : PROF_OK;
+        can_sample = append_engines(&out, &settings.options, is_app, colour);
+        append_settings(&out, &settings, is_app);
+        prof_status delivery = is_app ? check_delivery(&out, &settings) : PROF_OK;
         status = print_and_free(&out);
         status = status == PROF_OK ? delivery : status;
     }

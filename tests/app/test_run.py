@@ -188,6 +188,13 @@ class Doctor(AppCase):
             configure(text)
             self.assertEqual((prof("doctor", "--config", "app.conf").stderr, os.listdir()), ("", ["app.conf"]))
 
+    def test_variables_alone_are_checked_as_a_file_is(self):
+        for variables, message in (({"PROF_UPLOAD": "pyroscope", "PROF_URL": "ftp://x"}, "http://"),
+                                   ({"PROF_ENABLE": "1", "PROF_OUTPUT": "%z"}, "unknown pattern")):
+            done = prof("doctor", variables=variables)
+            self.assertEqual(done.returncode, 2)
+            self.assertIn(message, done.stderr)
+
     def test_it_refuses_what_an_app_would(self):
         for text, message in ("upload = pyroscope, url = ftp://x", "http://"), ("metric = lock_wait", "lock_wait"):
             configure(text)
