@@ -118,7 +118,7 @@ static void append_tags(struct buffer *out, const struct tags *tags)
 static prof_status append_uploads(struct buffer *out, const struct settings *settings)
 {
     struct upload_target target;
-    prof_status status = upload_settings_open(settings, &target);
+    prof_status status = upload_settings_open(settings, "(the program's name)", &target);
     if (status == PROF_OK) {
         buffer_printf(out, "Uploads go to %s, %s credentials, and with these tags:\n", endpoint_name(&target.endpoint),
                       target.endpoint.secret_count ? "with" : "without");

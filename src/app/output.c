@@ -93,7 +93,7 @@ static prof_status do_without_files(struct app_output *output, const struct sett
 static prof_status open_uploads(struct app_output *output, const struct settings *settings)
 {
     struct upload_target target;
-    prof_status status = upload_settings_open(settings, &target);
+    prof_status status = upload_settings_open(settings, startup_program(), &target);
     if (status == PROF_OK)
         return upload_queue_open(&target, output->why_no_files ? NULL : output->rotation.given.files, keep_unsent,
                                  output, &output->uploads);

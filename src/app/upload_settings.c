@@ -53,7 +53,7 @@ prof_status upload_settings_add_datadog(struct settings *settings)
     return has_interval ? PROF_OK : add_period(settings, "DD_PROFILING_UPLOAD_PERIOD");
 }
 
-prof_status upload_settings_open(const struct settings *settings, struct upload_target *target)
+prof_status upload_settings_open(const struct settings *settings, const char *program, struct upload_target *target)
 {
     const bool is_datadog = settings->upload == UPLOAD_DATADOG;
     const struct upload_settings given = {
@@ -65,7 +65,7 @@ prof_status upload_settings_open(const struct settings *settings, struct upload_
         .tags = settings->tags,
         .credentials = settings->credentials,
         .credentials_file = settings->credentials_file,
-        .program = startup_program(),
+        .program = program,
         .variable = startup_variable,
         .root = "",
     };

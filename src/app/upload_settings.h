@@ -6,5 +6,6 @@
 /* The layer of Datadog's own variables, between the config file and the defaults. */
 prof_status upload_settings_add_datadog(struct settings *settings);
 
-/* For settings whose `upload` names a server. Loads libcurl. Close `target` even on failure. */
-prof_status upload_settings_open(const struct settings *settings, struct upload_target *target);
+/* For settings whose `upload` names a server. `program` is the default service. Loads libcurl. Close `target` even on
+ * failure. */
+prof_status upload_settings_open(const struct settings *settings, const char *program, struct upload_target *target);

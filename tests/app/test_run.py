@@ -195,6 +195,10 @@ class Doctor(AppCase):
             self.assertEqual(done.returncode, 2)
             self.assertIn(message, done.stderr)
 
+    def test_it_does_not_give_its_own_name_as_the_service(self):
+        configure(f"upload = pyroscope, url = unix://{os.getcwd()}/unused.socket")
+        self.assertIn("  service:(the program's name)\n", prof("doctor", "--config", "app.conf").stdout)
+
     def test_it_refuses_what_an_app_would(self):
         for text, message in ("upload = pyroscope, url = ftp://x", "http://"), ("metric = lock_wait", "lock_wait"):
             configure(text)
