@@ -62,6 +62,7 @@ static prof_status find_or_add(struct results *results, const char *given_name, 
     if (!added)
         return fail_no_memory();
     added->name = name;
+    added->family = NAN;
     HASH_ADD_KEYPTR(hh, results->by_name, name, strlen(name), added);
     if (!HASH_WAS_ADDED(added)) {
         free(added);
@@ -102,10 +103,21 @@ static prof_status read_cost(struct results *results, const cJSON *row, struct r
                                      : "A repetition's time is negative, infinite or not a number";
         return PROF_OK;
     }
+    if (is_counted && result->count > 0 && result->costs[0] != cost)
+        result->failure = "It has two different counts; make the file again";
     if (!ARRAY_RESERVE(result->costs, result->capacity, result->count + 1))
         return fail_no_memory();
     result->costs[result->count++] = cost * unit;
     return PROF_OK;
+}
+
+/* Google Benchmark lets two have one name. Taken for repetitions of one, each would hide a change in the other. */
+static void check_family(const cJSON *row, struct result *result)
+{
+    double family = amount_member(row, "family_index");
+    if (islessgreater(family, result->family))
+        result->failure = "Two benchmarks have this name; rename one";
+    result->family = family;
 }
 
 static prof_status read_repetition(struct results *results, const cJSON *row, const char *name)
@@ -114,6 +126,7 @@ static prof_status read_repetition(struct results *results, const cJSON *row, co
     prof_status status = find_or_add(results, name, &result);
     if (status != PROF_OK)
         return status;
+    check_family(row, result);
     bool has_error = cJSON_IsTrue(member(row, "error_occurred"));
     if (!has_error && !cJSON_IsTrue(member(row, "skipped")))
         return read_cost(results, row, result);
@@ -251,6 +264,8 @@ static prof_status read_additions(struct results *results, const cJSON *addition
 
 prof_status results_read(struct results *results, const char *text, size_t size, const char *source)
 {
+    for (struct result *earlier = results->by_name; earlier; earlier = earlier->hh.next)
+        earlier->family = NAN; /* each run numbers only those that it was asked for */
     cJSON *root;
     prof_status status = json_text_parse(text, size, &root);
     if (status == PROF_OK && amount_member(member(root, "context"), "json_schema_version") > 1)

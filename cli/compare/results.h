@@ -15,6 +15,7 @@ struct result {
     size_t count, capacity;
     const char *failure; /* or NULL */
     bool optimised_away;
+    double family; /* its "family_index" in the file being read, or NaN */
 
     struct function_share *functions; /* by name, each name once */
     size_t function_count;

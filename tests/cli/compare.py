@@ -90,6 +90,18 @@ class Verdicts(CompareCase):
                 self.judge(0, a + old, a + new, "--allow-missing")
                 self.assertRegex(self.text, f"warning: b: .*{message}")
 
+    def test_rows_of_one_name_that_are_no_repetitions_are_not_pooled(self):
+        def twins(fast):
+            return rows("a", times(fast), family_index=0) + rows("a", times(1000), family_index=1)
+        self.assertEqual(self.judge(2, twins(10), twins(20)), {"a": "failed"})
+        self.assertIn("Two benchmarks have this name", self.text)
+        self.assertEqual(self.judge(0, rows("a", times(1), family_index=0), rows("a", times(1), family_index=1)),
+                         {"a": "same"})
+        write("old.json", [{"name": "a", "instructions": count} for count in (100, 300)])
+        write("new.json", [{"name": "a", "instructions": 200}])
+        status, output, _ = self.finish("compare", "old.json", "new.json")
+        self.assertEqual((status, "two different counts" in output), (2, True))
+
     def test_an_added_benchmark_passes_but_not_alone(self):
         a, b = rows("a", times(100)), rows("b", times(100))
         self.assertEqual(self.judge(0, a, b + a), {"a": "same", "b": "added"})
