@@ -53,12 +53,28 @@ static prof_status fail_at(const char *text, const char *place, const char *prob
     return fail(PROF_ERR_INVALID, "line %zu, column %td: %s", line, place - line_start + 1, problem);
 }
 
+/* The usual mistakes are a program's table, saved with >, and a profile. */
+static prof_status check_opening(const char *text, size_t size)
+{
+    const char *start = starts_with(text, BYTE_ORDER_MARK) ? text + strlen(BYTE_ORDER_MARK) : text;
+    start += strspn(start, BLANKS);
+    if (start == text + size)
+        return fail(PROF_ERR_INVALID, "it is empty");
+    if (starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff"))
+        return fail(PROF_ERR_INVALID, "it is UTF-16. Convert it with: iconv -f UTF-16 -t UTF-8");
+    if (*start != '{' && *start != '[')
+        return fail(PROF_ERR_INVALID,
+                    "it is not JSON. A benchmark program writes that with --json FILE, or Google's with "
+                    "--benchmark_out=FILE. To compare two profiles, use prof diff");
+    return PROF_OK;
+}
+
 static prof_status parse_in_place(char *text, size_t size, cJSON **root)
 {
+    if (check_opening(text, size) != PROF_OK)
+        return PROF_ERR_INVALID;
     if (strlen(text) < size)
         return fail_at(text, text + strlen(text), "this is not JSON, which has no zero bytes");
-    if (text[strspn(text, BLANKS)] == '\0')
-        return fail(PROF_ERR_INVALID, "it is empty");
     bool is_closed = blank_non_numbers(text);
     const char *end = text;
     *root = cJSON_ParseWithOpts(text, &end, true);

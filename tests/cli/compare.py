@@ -194,6 +194,15 @@ class BadInput(CompareCase):
                 Path("bad.json").write_text(text)
                 self.refused("bad.json: " + message, "compare", STORED / "google-old.json", "bad.json")
 
+    def test_another_kind_of_file_gets_its_cure(self):
+        good = STORED / "google-old.json"
+        Path("table.json").write_text("Benchmark  Time  CPU\nparse  13 ns  13 ns\n")
+        Path("wide.json").write_text(good.read_text(), encoding="utf-16")
+        Path("marked.json").write_text(good.read_text(), encoding="utf-8-sig")
+        for message, path in ("--json FILE", "table.json"), ("prof diff", "app.pb.gz"), ("-f UTF-16", "wide.json"):
+            self.refused(message, "compare", good, path)
+        self.assertEqual(self.compare(0, good, "marked.json", "--filter=parse"), {"parse": "same"})
+
     def test_mistakes_are_named(self):
         good = STORED / "google-old.json"
         for message, *arguments in [
