@@ -65,7 +65,7 @@ static prof_status open_files(struct app_output *output, const struct settings *
     const prof_options *options = &settings->options;
     const char *pattern = options->output ? options->output : buffer_text(&name);
     /* Unsent profiles pile up over restarts, even without an interval. */
-    bool is_series = settings->interval || settings->upload != UPLOAD_NONE;
+    bool is_series = settings->interval || (settings->upload != UPLOAD_NONE && file_name_varies(pattern));
     prof_status status = buffer_status(&name);
     if (status == PROF_OK && names_dir(settings))
         status = remember_dir(output, options->dir, pattern);

@@ -287,16 +287,12 @@ class Outages(UploadCase):
         self.assertEqual([each.tags["process_id"] for each in old], [str(earlier.pid)] * len(kept))
         self.assert_time_arrived("datadog", old, earlier)
 
-    def test_runs_that_share_an_output_name_each_keep_their_profile(self):
+    def test_a_run_that_replaces_an_unsent_profile_says_so(self):
         mock = self.mock(401)
-        for version in "12":
-            self.upload("datadog", mock, "start", "401", PROF_OUTPUT="job.folded", PROF_VERSION=version)
-        self.assertEqual(files(), ["job.1.folded", "job.2.folded"])
-        mock.answers = [200]
-        program = self.launch("start prompt", **self.settings("datadog", mock.url, PROF_INTERVAL="20ms"))
-        self.until(lambda: not files())
-        self.assertEqual(program.finish(), 0)
-        self.assertEqual(sorted(each.tags["version"] for each in mock.uploads() if "version" in each.tags), ["1", "2"])
+        first, second = (self.upload("datadog", mock, "start", "401", PROF_OUTPUT="job.folded") for _ in range(2))
+        self.assertEqual(files(), ["job.folded"])
+        self.assertNotIn("being lost", first.errors)
+        self.assertRegex(second.errors, "being lost.*%n in output")
 
     def test_the_loss_of_unsent_profiles_to_keep_is_logged_once(self):
         mock = self.mock(401)

@@ -62,7 +62,8 @@ static void prune_and_log(struct upload_queue *uploads)
 {
     if (spool_prune(&uploads->spool) && !atomic_exchange(&uploads->queue.has_logged_pruning, true))
         log_message(PROF_LOG_WARNING,
-                    "Unsent profiles are being lost, since their files in \"%s\" are removed. A higher keep holds more",
+                    "Unsent profiles are being lost, since their files in \"%s\" are removed or replaced. "
+                    "A higher keep, and %%n in output, hold more",
                     uploads->spool.folder);
 }
 
