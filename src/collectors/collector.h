@@ -67,9 +67,9 @@ struct collector {
     /* May be NULL. Follows the snapshots that end a period, if no other recording is open: see current_period. */
     void (*recycle)(void);
 
-    /* May be NULL. The calling thread's time since the snapshot went on naming and writing, and is not the program's.
-     */
-    void (*skip_own_work)(void);
+    /* May be NULL. The calling thread's time between the two goes on a snapshot, and is not the program's. */
+    void (*begin_own_work)(void);
+    void (*end_own_work)(void);
 
     /* The recording is paused. */
     void (*close)(void *recording);

@@ -249,11 +249,18 @@ prof_status recorder_snapshot(struct recorder *recorder, prof_profile *profile, 
     return status == PROF_OK ? profile_status(profile) : status;
 }
 
-void recorder_skip_own_work(const struct recorder *recorder)
+void recorder_begin_own_work(const struct recorder *recorder)
 {
     for (size_t index = 0; index < COLLECTOR_COUNT; index++)
-        if (recorder->slots[index].is_open && collectors[index]->skip_own_work)
-            collectors[index]->skip_own_work();
+        if (recorder->slots[index].is_open && collectors[index]->begin_own_work)
+            collectors[index]->begin_own_work();
+}
+
+void recorder_end_own_work(const struct recorder *recorder)
+{
+    for (size_t index = 0; index < COLLECTOR_COUNT; index++)
+        if (recorder->slots[index].is_open && collectors[index]->end_own_work)
+            collectors[index]->end_own_work();
 }
 
 void recorder_close(struct recorder *recorder)

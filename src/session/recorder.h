@@ -46,8 +46,9 @@ void recorder_end_pass(struct recorder *recorder);
 /* Adds everything so far to `profile`, with its heading. With `reset`, the next snapshot leaves that out. */
 prof_status recorder_snapshot(struct recorder *recorder, prof_profile *profile, bool reset);
 
-/* Call once a snapshot has been named and written, if the session goes on. */
-void recorder_skip_own_work(const struct recorder *recorder);
+/* Call these around all the work on a snapshot, if the session goes on. */
+void recorder_begin_own_work(const struct recorder *recorder);
+void recorder_end_own_work(const struct recorder *recorder);
 
 /* Accepts one that is closed. */
 void recorder_close(struct recorder *recorder);

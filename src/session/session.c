@@ -283,8 +283,9 @@ static prof_status take_snapshot(void *argument)
 
 static prof_status snapshot_and_go_on(struct job *job)
 {
+    recorder_begin_own_work(&job->session->recorder);
     prof_status status = on_large_stack(take_snapshot, job);
-    recorder_skip_own_work(&job->session->recorder);
+    recorder_end_own_work(&job->session->recorder);
     return status;
 }
 

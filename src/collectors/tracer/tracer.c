@@ -237,7 +237,8 @@ const struct collector tracer_collector = {
     .resume = resume,
     .pause = pause_recording,
     .snapshot = snapshot,
-    .skip_own_work = hooks_skip_own_work,
+    .begin_own_work = hooks_part,
+    .end_own_work = hooks_skip_own_work,
     .close = close_recording,
     .abandon = abandon,
 };
