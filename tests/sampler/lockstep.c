@@ -28,7 +28,8 @@ START_TEST(a_loop_is_in_step_if_few_of_its_points_are_ever_seen)
         if (phase < loop->busy_us)
             tick_history_add(&history, tick, (code_id[]){phase, 100 + 4 * phase / loop->busy_us, 1}, 3);
     }
-    ck_assert_int_eq(tick_history_repeats(&history, loop->busy_us < loop->period_us), loop->is_in_step);
+    ck_assert_int_eq(tick_history_pattern(&history, loop->busy_us < loop->period_us) == PATTERN_CLEAR,
+                     loop->is_in_step);
 }
 END_TEST
 
@@ -37,13 +38,25 @@ START_TEST(a_busy_thread_that_gets_every_second_tick_is_not_in_step)
     struct tick_history history = {0};
     for (uint64_t tick = 0, random = 1; tick < 1000; tick += 2)
         tick_history_add(&history, (uint32_t)tick, (code_id[]){1, random_below(&random, 5)}, 2);
-    ck_assert(!tick_history_repeats(&history, false));
+    ck_assert_int_eq(tick_history_pattern(&history, false), PATTERN_NONE);
+}
+END_TEST
+
+/* The rounds that are on time meet only even ticks. The others, three in five, start anywhere. */
+START_TEST(a_loop_that_is_often_late_leaves_a_faint_pattern)
+{
+    struct tick_history history = {0};
+    for (uint32_t round = 0; round < TICK_HISTORY_SIZE; round++) {
+        uint32_t delay = round % 10 < 3;
+        tick_history_add(&history, 2 * (uint32_t)(mix_bits(round) % 1000) + delay, (code_id[]){round, 1}, 2);
+    }
+    ck_assert_int_eq(tick_history_pattern(&history, true), PATTERN_FAINT);
 }
 END_TEST
 
 START_TEST(chance_is_hardly_ever_taken_for_lockstep)
 {
-    int alarms = 0;
+    int alarms = 0, audits = 0;
     for (uint64_t round = 0, random = 1; round < 2000; round++) {
         struct tick_history history = {0};
         struct stack_sketch sketches[2] = {0};
@@ -53,9 +66,12 @@ START_TEST(chance_is_hardly_ever_taken_for_lockstep)
             tick_history_add(&history, tick, frames, ARRAY_LENGTH(frames));
             stack_sketch_add(&sketches[random_below(&random, 2)], frames, ARRAY_LENGTH(frames));
         }
-        alarms += tick_history_repeats(&history, true) + stack_sketches_differ(&sketches[0], &sketches[1]);
+        enum pattern pattern = tick_history_pattern(&history, true);
+        audits += pattern == PATTERN_FAINT;
+        alarms += (pattern == PATTERN_CLEAR) + stack_sketches_differ(&sketches[0], &sketches[1]);
     }
     ck_assert_int_le(alarms, 4);
+    ck_assert_int_le(audits, 40);
 }
 END_TEST
 
@@ -87,6 +103,7 @@ void add_lockstep_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_loop_is_in_step_if_few_of_its_points_are_ever_seen, 0, ARRAY_LENGTH(loops));
     tcase_add_test(tests, a_busy_thread_that_gets_every_second_tick_is_not_in_step);
+    tcase_add_test(tests, a_loop_that_is_often_late_leaves_a_faint_pattern);
     tcase_add_test(tests, chance_is_hardly_ever_taken_for_lockstep);
     tcase_add_test(tests, an_audit_tells_apart_small_stages_that_lie_side_by_side);
     tcase_add_test(tests, an_audit_finds_a_stage_that_has_all_the_ticks);

@@ -1,5 +1,7 @@
 #include "collectors/sampler/lockstep.h"
 
+#include <sys/param.h>
+
 #include "runtime/random.h"
 
 /* ---- Patterns in the ticks ---- */
@@ -14,8 +16,6 @@
 
 /* Old ticks keep making room, so that a loop that starts late in a long run is noticed. */
 #define LONGEST_MEMORY (8 * TICK_HISTORY_SIZE)
-
-#define PAIRS_IN_DEVIATIONS 7
 
 /* The callers alone, since the leaf's address differs from sample to sample. */
 static uint8_t class_of(const code_id *frames, size_t depth)
@@ -58,22 +58,31 @@ static struct pairs count_pairs(const struct tick_history *history, uint32_t cyc
 }
 
 /* By chance, the number of pairs that agree is spread about as a Poisson count is. */
-static bool are_too_many(uint64_t found, uint64_t expected)
+static bool exceeds(uint64_t found, uint64_t expected, uint64_t percent, uint64_t deviations)
 {
     uint64_t excess = found > expected ? found - expected : 0;
-    return excess > expected / 5 && excess * excess > PAIRS_IN_DEVIATIONS * PAIRS_IN_DEVIATIONS * (expected + 2);
+    return excess > expected * percent / 100 && excess * excess > deviations * deviations * (expected + 2);
 }
 
-bool tick_history_repeats(const struct tick_history *history, bool thread_sleeps)
+static enum pattern judge_pairs(uint64_t found, uint64_t expected)
 {
-    for (uint32_t cycle = 2; cycle <= LONGEST_CYCLE; cycle++) {
+    if (exceeds(found, expected, 20, 7))
+        return PATTERN_CLEAR;
+    return exceeds(found, expected, 5, 5) ? PATTERN_FAINT : PATTERN_NONE;
+}
+
+enum pattern tick_history_pattern(const struct tick_history *history, bool thread_sleeps)
+{
+    enum pattern strongest = PATTERN_NONE;
+    for (uint32_t cycle = 2; cycle <= LONGEST_CYCLE && strongest != PATTERN_CLEAR; cycle++) {
         struct pairs pairs = count_pairs(history, cycle);
-        bool has_few_phases = pairs.all > 0 && pairs.in_phase * (MOST_PHASES + 1) > pairs.all;
-        if (has_few_phases && ((thread_sleeps && are_too_many(pairs.in_phase, pairs.all / cycle)) ||
-                               are_too_many(pairs.in_both, pairs.in_class * pairs.in_phase / pairs.all)))
-            return true;
+        if (pairs.in_phase * (MOST_PHASES + 1) <= pairs.all)
+            continue;
+        enum pattern of_phases = thread_sleeps ? judge_pairs(pairs.in_phase, pairs.all / cycle) : PATTERN_NONE;
+        enum pattern of_stacks = judge_pairs(pairs.in_both, pairs.in_class * pairs.in_phase / pairs.all);
+        strongest = MAX(strongest, MAX(of_phases, of_stacks));
     }
-    return false;
+    return strongest;
 }
 
 /* Four deviations of a Poisson count, and a margin for the time that other tasks and interrupts take between ticks. */

@@ -25,8 +25,14 @@ struct tick_history {
 /* `number` counts the ticks of the wall clock, from any start. */
 void tick_history_add(struct tick_history *history, uint32_t number, const code_id *frames, size_t depth);
 
+enum pattern {
+    PATTERN_NONE,
+    PATTERN_FAINT, /* perhaps harmless, or a loop on a busy machine, where only the rounds that are on time keep step */
+    PATTERN_CLEAR,
+};
+
 /* A thread that never sleeps may still get every second tick, if it shares its CPU. That is no sign of lockstep. */
-bool tick_history_repeats(const struct tick_history *history, bool thread_sleeps);
+enum pattern tick_history_pattern(const struct tick_history *history, bool thread_sleeps);
 
 /* Whether `more` ticks' worth of time exceeds `fewer` by more than chance allows. */
 bool tick_counts_differ(uint64_t more, uint64_t fewer);

@@ -11,6 +11,9 @@
 #define RAREST_AUDIT 32768
 #define AUDIT_IN_LOCKSTEP 1024
 
+/* Each sight of a faint pattern brings the next audit this many times nearer. */
+#define SOONER_IF_FAINT 16
+
 #define OVERFLOWS_IN_AUDIT 64
 
 /* Ticks between two looks at a history that is not full yet. */
@@ -48,7 +51,7 @@ static void read_usage(uint64_t *cpu_ns, uint64_t *sleeps)
     *sleeps = (uint64_t)usage.ru_nvcsw;
 }
 
-static bool ticks_show_lockstep(const struct sampled_thread *thread)
+static enum pattern pattern_of_ticks(const struct sampled_thread *thread)
 {
     const struct tick_audit *audit = &thread->audit;
     uint64_t cpu_ns, sleeps;
@@ -56,8 +59,9 @@ static bool ticks_show_lockstep(const struct sampled_thread *thread)
     uint64_t deserved = minus_or_zero(cpu_ns, audit->at_first_tick.cpu_ns) / tick_ns;
     uint64_t ticks = minus_or_zero(thread->last_ticked_ns, audit->at_first_tick.ticked_ns) / tick_ns;
     bool thread_sleeps = (sleeps - audit->at_first_tick.sleeps) * TICKS_BETWEEN_SLEEPS > ticks;
-    return (thread_sleeps && tick_counts_differ(ticks, deserved)) ||
-           tick_history_repeats(&audit->history, thread_sleeps);
+    if (thread_sleeps && tick_counts_differ(ticks, deserved))
+        return PATTERN_CLEAR;
+    return tick_history_pattern(&audit->history, thread_sleeps);
 }
 
 /* A signal comes a little after its tick, so ticks are numbered from half a tick before the first. */
@@ -79,8 +83,12 @@ static void observe_without_event(struct sampled_thread *thread, const struct st
     struct tick_audit *audit = &thread->audit;
     add_to_history(thread, stack);
     uint64_t count = audit->history.count;
-    if (count % (count < TICK_HISTORY_SIZE ? EARLY_CHECKS : TICK_HISTORY_SIZE) == 0)
-        audit->ticks_show_lockstep = ticks_show_lockstep(thread);
+    if (count % (count < TICK_HISTORY_SIZE ? EARLY_CHECKS : TICK_HISTORY_SIZE) == 0) {
+        enum pattern pattern = pattern_of_ticks(thread);
+        audit->ticks_show_lockstep = pattern == PATTERN_CLEAR;
+        if (pattern == PATTERN_FAINT && audit->ticks_until_audit > SOONER_IF_FAINT)
+            audit->ticks_until_audit /= SOONER_IF_FAINT;
+    }
     if (audit->ticks_show_lockstep) {
         audit->need = EVENT_FOR_LOCKSTEP;
         audit->ticks_until_audit = 0;
@@ -92,7 +100,8 @@ static void observe_without_event(struct sampled_thread *thread, const struct st
 static void conclude(struct sampled_thread *thread)
 {
     struct tick_audit *audit = &thread->audit;
-    if (stack_sketches_differ(&audit->on_ticks, &audit->on_overflows) || ticks_show_lockstep(thread)) {
+    enum pattern enough = audit->need == EVENT_FOR_LOCKSTEP ? PATTERN_FAINT : PATTERN_CLEAR;
+    if (stack_sketches_differ(&audit->on_ticks, &audit->on_overflows) || pattern_of_ticks(thread) >= enough) {
         audit->need = EVENT_FOR_LOCKSTEP;
         audit->ticks_until_audit = AUDIT_IN_LOCKSTEP;
     } else {
