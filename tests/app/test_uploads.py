@@ -104,7 +104,8 @@ class Content(UploadCase):
             mock = self.mock()
             self.upload("datadog", mock, "start label=/search first=30 end", DD_EXTERNAL_ENV=given)
             [upload] = mock.uploads()
-            self.assertEqual((upload.attributes, upload.headers["Datadog-External-Env"]), (["route"], sent))
+            named = set(upload.attributes) - {"stack_walk"}  # a sample may fall in a library's destructor
+            self.assertEqual((named, upload.headers["Datadog-External-Env"]), ({"route"}, sent))
 
     def test_forked_workers_never_share_a_millisecond(self):
         mock = self.mock()

@@ -69,10 +69,10 @@ class Perfetto(unittest.TestCase):
         self.assertLessEqual((self.folder / "out.pftrace").stat().st_size, 25 * sum(dict(slices).values()))
 
     def test_a_ring_that_has_turned(self):
-        self.run_here(TRACED_SHOP, "out.pftrace", PROF_TIMELINE_MEMORY="64KiB")
+        self.run_here(TRACED_SHOP, "out.pftrace", PROF_TIMELINE_MEMORY="256KiB")
         counts = dict(*self.ask(SLICES))
         self.assertEqual(counts["older events were dropped"], 1)
-        self.assertTrue(500 < counts["price_item"] <= 2048, counts)
+        self.assertTrue(4096 < counts["price_item"] <= 8192, counts)
 
 
 if __name__ == "__main__":

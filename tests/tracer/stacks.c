@@ -175,7 +175,7 @@ START_TEST(a_handler_keeps_its_own_time)
 {
     work_us = 300;
     install_handler(SAME_STACK, NULL);
-    TRACE(tick_until(30));
+    TRACE(tick_until(200));
     assert_time(time_at("handler;in_handler"), handler_ns);
     /* Counted twice, it would push the sum past what the thread has used. */
     assert_time(sum_of(PROF_METRIC_TIME) + profile->heading.overhead_ns, profile->heading.cpu_ns);
