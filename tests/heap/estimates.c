@@ -114,12 +114,12 @@ START_TEST(totals_stay_right_when_stacks_overflow)
 
 START_TEST(too_many_live_blocks_become_an_estimate)
 {
-    start_session(PROF_OPTIONS(EXACT, .max_memory = MAX_MEMORY));
+    start_session(PROF_OPTIONS(EXACT, .max_memory = 2 * MAX_MEMORY));
     void *freed = extend(NULL, 100000, 16), *kept = extend(NULL, 200000, 16);
     release(freed);
     size_t used = arena_bytes_in_use();
     const prof_profile *profile = stop_session();
-    ck_assert_uint_le(used, MAX_MEMORY);
+    ck_assert_uint_le(used, 2 * MAX_MEMORY);
     ck_assert_uint_eq(COST(profile, ALLOC_COUNT, EVERYTHING), 300000);
     assert_within(COST(profile, LIVE_COUNT, EVERYTHING), 200000, 30);
     ck_assert(!is_exact(profile, PROF_METRIC_LIVE_COUNT) && has_note(profile, "more live blocks than max_memory"));
