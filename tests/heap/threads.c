@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "collectors/heap/live_table.h"
 #include "runtime/random.h"
 #include "tests/heap/allocating.h"
 
@@ -60,6 +61,43 @@ START_TEST(periods_lose_nothing_while_threads_trade)
     const prof_profile *idle = cut_period();
     ck_assert_uint_eq(COST(idle, PEAK_BYTES, .function = "trade"), COST(idle, LIVE_BYTES, .function = "trade"));
     prof_discard();
+}
+
+/* The lock stands for owning the address, which a resize gives up before its old record is removed. */
+static void *resize_one_address(void *table)
+{
+    static pthread_mutex_t owner = PTHREAD_MUTEX_INITIALIZER;
+    static struct stack_entry entry;
+    uint64_t random = 1;
+    for (int round = 0; round < 200000; round++) {
+        struct live_block record = {.entry = &entry, .size = 1}, replaced;
+        pthread_mutex_lock(&owner);
+        blocks_made += live_table_add(table, &owner, &record, 1, &random, &replaced);
+        live_table_retag(table, &owner, 0, 1);
+        pthread_mutex_unlock(&owner);
+        live_table_retag(table, &owner, 1, TAG_FREED);
+    }
+    return NULL;
+}
+
+static struct stack_entry *count_block(struct live_block block, void *count)
+{
+    ++*(size_t *)count;
+    return block.entry;
+}
+
+/* Tags repeat, so a thread that loses the CPU in a resize may come to share both its address and its tag. */
+START_TEST(resizes_with_one_tag_each_remove_a_block)
+{
+    struct live_table *table = live_table_create(64 << 20, true);
+    for (size_t index = 0; index < TRADERS; index++)
+        traders[index] = start_thread(resize_one_address, table);
+    stop_traders();
+    size_t left = 0;
+    live_table_visit(table, count_block, &left);
+    live_table_destroy(table);
+    ck_assert_uint_eq(blocks_made, TRADERS * 200000);
+    ck_assert_uint_eq(left, 0);
 }
 
 START_TEST(sessions_come_and_go_while_threads_trade)
@@ -155,6 +193,7 @@ START_TEST(samples_may_land_in_the_hooks)
 void add_thread_tests(TCase *tests)
 {
     tcase_add_test(tests, periods_lose_nothing_while_threads_trade);
+    tcase_add_test(tests, resizes_with_one_tag_each_remove_a_block);
     tcase_add_test(tests, sessions_come_and_go_while_threads_trade);
     tcase_add_test(tests, a_child_is_forked_while_threads_trade);
     tcase_add_loop_test(tests, another_threads_frees_count_even_if_it_is_not_recorded, 0, 2);

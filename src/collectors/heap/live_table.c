@@ -204,7 +204,12 @@ struct live_block live_table_retag(struct live_table *table, const void *block, 
     struct path path = path_to(table, block);
     for (struct node *node; (node = advance(&path));) {
         for (size_t way = 0; way < WAYS; way++) {
-            if (atomic_load_explicit(&node->keys[way], memory_order_relaxed) != key_of(block, from))
+            uintptr_t key = key_of(block, from);
+            if (atomic_load_explicit(&node->keys[way], memory_order_relaxed) != key)
+                continue;
+            /* Tags repeat, so two resizes of one address may have the same. Each takes a record of its own. */
+            if (from != 0 && !atomic_compare_exchange_strong(&node->keys[way], &key,
+                                                             to == TAG_FREED ? KEY_BEING_FILLED : key_of(block, to)))
                 continue;
             if (to != TAG_FREED) {
                 atomic_store_explicit(&node->keys[way], key_of(block, to), memory_order_release);

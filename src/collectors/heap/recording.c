@@ -162,7 +162,7 @@ OVERHEAD_CODE void heap_forget(const void *block)
 
 OVERHEAD_CODE uint8_t heap_begin_resize(const void *block)
 {
-    /* Two resizes need different tags only if they overlap and are of one address. */
+    /* Two overlapping resizes of one address seldom share a tag, and then at worst swap their records. */
     static atomic_uint resizes;
     /* Where one resize is built on another, the inner one must free the old block before it counts the new. */
     bool is_inner = resizing && (resizing ^ (uintptr_t)block) << (64 - RESIZE_TAG_SHIFT) == 0;
