@@ -76,7 +76,7 @@ enum pattern tick_history_pattern(const struct tick_history *history, bool threa
     enum pattern strongest = PATTERN_NONE;
     for (uint32_t cycle = 2; cycle <= LONGEST_CYCLE && strongest != PATTERN_CLEAR; cycle++) {
         struct pairs pairs = count_pairs(history, cycle);
-        if (pairs.in_phase * (MOST_PHASES + 1) <= pairs.all)
+        if (pairs.all == 0 || pairs.in_phase * (MOST_PHASES + 1) <= pairs.all)
             continue;
         enum pattern of_phases = thread_sleeps ? judge_pairs(pairs.in_phase, pairs.all / cycle) : PATTERN_NONE;
         enum pattern of_stacks = judge_pairs(pairs.in_both, pairs.in_class * pairs.in_phase / pairs.all);
