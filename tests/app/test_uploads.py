@@ -288,6 +288,16 @@ class Outages(UploadCase):
         self.assertEqual([each.tags["process_id"] for each in old], [str(earlier.pid)] * len(kept))
         self.assert_time_arrived("datadog", old, earlier)
 
+    def test_requests_in_a_read_only_folder_are_left_alone(self):
+        mock = self.mock(401)
+        self.upload("datadog", mock, "start", "401")
+        [entries] = map(Path, files(".prof-unsent-*"))
+        mock.answers = [200]
+        for mode, total in (0o500, 1), (0o700, 3):
+            entries.chmod(mode)
+            self.upload("datadog", mock, "start")
+            self.assertEqual(len(mock.uploads()), total)
+
     def test_a_run_that_replaces_an_unsent_profile_says_so(self):
         mock = self.mock(401)
         first, second = (self.upload("datadog", mock, "start", "401", PROF_OUTPUT="job.folded") for _ in range(2))

@@ -71,10 +71,14 @@ static struct spool_path entries_path(const struct spool *spool)
     return path_in(spool->folder, name);
 }
 
-/* The profiles' folder may be shared with other users, who must not choose what we send or remove. */
+/*
+ * The profiles' folder may be shared with other users, who must not choose what we send or remove. And an entry that
+ * we can't remove would be tried without end.
+ */
 static bool is_private(const struct stat *folder)
 {
-    return S_ISDIR(folder->st_mode) && folder->st_uid == geteuid() && !(folder->st_mode & (S_IWGRP | S_IWOTH));
+    return S_ISDIR(folder->st_mode) && folder->st_uid == geteuid() &&
+           (folder->st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) == S_IWUSR;
 }
 
 static DIR *open_entries(const struct spool *spool)
