@@ -56,7 +56,7 @@ static prof_status fail_at(const char *text, const char *place, const char *prob
 /* The usual mistakes are a program's table, saved with >, and a profile. */
 static prof_status check_opening(const char *text, size_t size)
 {
-    const char *start = starts_with(text, BYTE_ORDER_MARK) ? text + strlen(BYTE_ORDER_MARK) : text;
+    const char *start = text + byte_order_mark_length(text);
     start += strspn(start, BLANKS);
     if (start == text + size)
         return fail(PROF_ERR_INVALID, "it is empty");

@@ -22,6 +22,12 @@ static inline bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* Editors on Windows put that mark before the text. 0 if there is none. */
+static inline size_t byte_order_mark_length(const char *text)
+{
+    return starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+}
+
 /* What follows `prefix` in `text`, or NULL if it starts otherwise. */
 static inline const char *after_prefix(const char *text, const char *prefix)
 {

@@ -61,7 +61,7 @@ int perf_map_parse(struct perf_map *map, char *text, size_t size)
 {
     size_t capacity = 0;
     map->text = text;
-    char *line = text + (starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    char *line = text + byte_order_mark_length(text);
     for (char *end; line < text + size; line = end + 1) {
         end = memchr(line, '\n', (size_t)(text + size - line)) ?: text + size;
         *end = '\0';

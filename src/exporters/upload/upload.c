@@ -11,11 +11,10 @@
 
 #define MAX_CREDENTIALS_BYTES 16384
 
-/* Editors on Windows put a mark before the text. */
 static const char *text_of_file(const struct buffer *file)
 {
     const char *text = buffer_text(file);
-    return starts_with(text, BYTE_ORDER_MARK) ? text + strlen(BYTE_ORDER_MARK) : text;
+    return text + byte_order_mark_length(text);
 }
 
 static prof_status read_credentials(const struct upload_settings *settings, char **credentials)
