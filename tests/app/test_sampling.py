@@ -33,10 +33,10 @@ class SamplingCase(AppCase):
 
 
 class Lockstep(SamplingCase):
-    # Ticks alone give two of the stages nothing, or three. An event that happens to keep step with the loop for its
-    # 24 samples moves 0.2 s, which has to be a small part of the run.
+    # Ticks alone give two of the stages nothing, or three. At these lengths a stage's error has a standard deviation of
+    # under 2 points, which includes the ticks that come before the first audit.
     SLEEPING = PACED, "sleep", 2 * TICK_US, TICK_US // 3, 9_000_000 // (2 * TICK_US)
-    SPINNING = PACED, "spin", TICK_US, TICK_US // 4, 1_200_000 // TICK_US
+    SPINNING = PACED, "spin", TICK_US, TICK_US // 4, 4_000_000 // TICK_US
 
     @needs_perf_events
     def test_a_loop_that_sleeps_until_its_next_round_is_right(self):

@@ -4,7 +4,9 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "collectors/sampler/high_descriptors.h"
 #include "collectors/sampler/perf_ring.h"
+#include "collectors/sampler/seccomp.h"
 #include "process/signal_set.h"
 #include "tests/sampler/sampling.h"
 
@@ -58,13 +60,19 @@ static void *work_when_told(void *unused)
     return work(unused);
 }
 
-START_TEST(a_thread_that_blocked_signals_before_the_session_is_sampled)
+static pthread_t start_masked_worker(void)
 {
     skip_if(!has_perf_events(), NO_PERF_EVENTS);
     sem_init(&go, 0, 0);
     signal_bits former = change_kernel_mask(SIG_BLOCK, ALL_SIGNALS);
     pthread_t worker = start_thread(work_when_told, NULL);
     change_kernel_mask(SIG_SETMASK, former);
+    return worker;
+}
+
+START_TEST(a_thread_that_blocked_signals_before_the_session_is_sampled)
+{
+    pthread_t worker = start_masked_worker();
     START();
     usleep(20000);
     sem_post(&go);
@@ -72,6 +80,39 @@ START_TEST(a_thread_that_blocked_signals_before_the_session_is_sampled)
     const prof_profile *profile = stop_session();
     assert_near(time_in_both(profile, "work_when_told", "second_job"), spent_by_worker, spent_by_worker, 5);
     ck_assert(!has_note(profile, "No samples came"));
+}
+END_TEST
+
+static void *work_through_an_audit(void *unused)
+{
+    second_job(900000);
+    return unused;
+}
+
+/* An interval that matches a loop's period sees one point of it, for as long as it lasts. */
+START_TEST(the_event_of_a_thread_on_timers_keeps_no_interval_for_long)
+{
+    skip_if(seccomp_is_filtering(), "there are no audits under a seccomp filter");
+    start_masked_worker();                                  /* a scope has audits only once it has needed a ring */
+    const rlim_t limit = 2 * SHARE_OF_DESCRIPTOR_LIMIT - 1; /* enough for one event, so a new thread has a timer */
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit, limit}), 0);
+    START(.hz = 100, .timeline = true);
+    pthread_join(start_thread(work_through_an_audit, NULL), NULL);
+    const prof_profile *profile = stop_session();
+    struct timespec tick;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    uint64_t samples = 0, intervals = 0, repeats = 0, last_ns = 0;
+    for (size_t index = 0; index < profile->timeline.event_count; index++) {
+        const struct timeline_event *event = &profile->timeline.events[index];
+        if (event->kind != TIMELINE_SAMPLE || event->value % timespec_ns(tick) == 0)
+            continue;
+        samples++;
+        repeats = event->value == last_ns ? repeats + 1 : 0;
+        intervals += repeats == 3; /* a lone weight is no interval */
+        last_ns = event->value;
+    }
+    ck_assert_uint_gt(samples, 20);
+    ck_assert_uint_lt(samples, 16 * intervals);
 }
 END_TEST
 
@@ -189,6 +230,7 @@ void add_ring_tests(TCase *tests)
 {
     tcase_add_test(tests, a_program_that_takes_every_signal_is_sampled_without_one);
     tcase_add_test(tests, a_thread_that_blocked_signals_before_the_session_is_sampled);
+    tcase_add_test(tests, the_event_of_a_thread_on_timers_keeps_no_interval_for_long);
     tcase_add_test(tests, a_pause_is_left_out);
     tcase_add_loop_test(tests, the_copy_grows_with_the_stack_and_a_cut_is_marked, 0, 2);
     tcase_add_test(tests, system_time_is_placed_or_else_noted);

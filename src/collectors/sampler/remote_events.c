@@ -25,13 +25,8 @@
 /* Further threads get a ring only once they are seen to run. */
 #define RINGS_FOR_IDLE_THREADS 12
 
-/*
- * An event is replaced after so many samples, lest its interval stay in step with a loop; or sooner, to follow the
- * adaptive rate. A ring costs more to replace.
- */
-#define SAMPLES_OF_AN_EVENT 24
+/* A ring costs more to replace than an event that sends signals. It goes sooner only to follow the adaptive rate. */
 #define SAMPLES_OF_A_RING 96
-#define FEWEST_SAMPLES_OF_AN_EVENT 8
 
 /* A thread's ticks are compared with its CPU time over at most this many. */
 #define TICKS_IN_COMPARISON 256
@@ -124,9 +119,8 @@ static bool is_due_for_replacement(const struct remote_event *remote, uint64_t w
 {
     bool is_off_rate = wanted_ns > remote->interval_ns * 7 / 4 || wanted_ns < remote->interval_ns * 2 / 3;
     bool cuts_stacks = remote->has_ring && remote->has_deep_stack && !remote->was_opened_deep;
-    unsigned most_samples = remote->has_ring ? SAMPLES_OF_A_RING : SAMPLES_OF_AN_EVENT;
-    return cuts_stacks || remote->wants_dense_event != remote->was_opened_dense ||
-           remote->samples >= (is_off_rate ? FEWEST_SAMPLES_OF_AN_EVENT : most_samples);
+    return cuts_stacks || remote->wants_dense_event != remote->was_opened_dense || remote_event_is_spent(remote) ||
+           remote->samples >= (is_off_rate ? SAMPLES_OF_AN_EVENT : SAMPLES_OF_A_RING);
 }
 
 /* ---- Opening ---- */
@@ -169,8 +163,8 @@ static void install(struct recording *recording, struct sampled_thread *thread, 
 {
     struct remote_event *remote = &thread->remote;
     ring_drain(recording, thread);
-    /* The old event was on average half way to its next sample. */
-    remote->carried_ns = kind_of(remote) == NO_EVENT ? 0 : remote->interval_ns / 2;
+    /* The old event was on average half way to its next sample, unless its last one asked for this. */
+    remote->carried_ns = kind_of(remote) == NO_EVENT || remote_event_is_spent(remote) ? 0 : remote->interval_ns / 2;
     open_rings = open_rings + (opening->kind == RING_EVENT) - remote->has_ring;
     /* The caller closes the old one. The handler never sees a moment with neither. */
     struct opening old = {.ring = remote->ring, .signal_event = remote->signal_event};
