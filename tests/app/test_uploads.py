@@ -305,6 +305,23 @@ class Outages(UploadCase):
         self.assertNotIn("being lost", first.errors)
         self.assertRegex(second.errors, "being lost.*%n in output")
 
+    def test_an_unsent_profile_that_was_restored_with_a_new_time_is_not_dropped_in_silence(self):
+        mock = self.mock(401, 200)
+        self.upload("datadog", mock, "start", "401")
+        [kept] = files()
+        os.utime(kept, (0, time.time() + 5))
+        self.upload("datadog", mock, "start", "being lost")
+        self.assertEqual((len(mock.uploads()), files()), (1, [kept]))
+
+    def test_a_request_that_is_too_large_does_not_stop_the_others(self):
+        mock = self.mock(401)
+        self.upload("pyroscope", mock, errors="401", PROF_COLLECT="time,heap,locks")
+        [kept] = files()
+        mock.answers = [200, 413, 200]
+        self.upload("pyroscope", mock, errors=f"{kept}.* stays on disk.*413")
+        self.assertEqual([each.name for each in mock.uploads()], ["process_cpu", "memory", "mutex"])
+        self.assertEqual((files(), files(".prof-unsent-*")), ([kept], []))
+
     def test_the_loss_of_unsent_profiles_to_keep_is_logged_once(self):
         mock = self.mock(401)
         program = self.launch("start prompt", **self.settings("datadog", mock.url, PROF_INTERVAL="10ms", PROF_KEEP="2"))

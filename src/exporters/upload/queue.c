@@ -173,6 +173,7 @@ static void try_to_resend(struct upload_queue *uploads)
     queue->is_resending = true;
     queue->resend_due_ns = 0;
     pthread_mutex_unlock(&queue->lock);
+    prune_and_log(uploads);
     enum spool_outcome outcome = spool_send_one(&uploads->spool, &uploads->target.endpoint, sender_should_stop);
     if (outcome == SPOOL_DROPPED)
         log_message(PROF_LOG_WARNING, "%s", prof_last_error());

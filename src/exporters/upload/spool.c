@@ -235,21 +235,24 @@ static void remove_files(const struct spool *spool, const struct written_files *
     closedir(folder);
 }
 
-/* Each request is cut off the file once it is accepted, so that none is sent twice. */
+/* Each request is cut off the file once it is accepted, so that none is sent twice. A bad one stops no other. */
 static enum spool_outcome send_requests(int descriptor, const struct spool_entry *entry,
                                         const struct endpoint *endpoint, http_stop_test should_stop)
 {
+    bool has_refusal = false;
     for (size_t index = entry->upload.count; index-- > 0;) {
         struct http_result result = http_post(endpoint, &entry->upload.requests[index], should_stop);
         bool is_too_old = result.cause > 0 && clock_ns(CLOCK_REALTIME) / NS_PER_S > entry->expires_unix_s;
-        if (result.outcome != HTTP_ACCEPTED)
-            return http_blames_request(result) || is_too_old ? SPOOL_DROPPED : SPOOL_FAILED;
+        if (http_blames_request(result))
+            has_refusal = true;
+        else if (result.outcome != HTTP_ACCEPTED)
+            return has_refusal || is_too_old ? SPOOL_DROPPED : SPOOL_FAILED;
         if (ftruncate(descriptor, (off_t)entry->starts[index]) != 0 && index > 0) {
             set_error_errno(errno, "Can't record which parts have been sent");
             return SPOOL_DROPPED;
         }
     }
-    return SPOOL_SENT;
+    return has_refusal ? SPOOL_DROPPED : SPOOL_SENT;
 }
 
 static enum spool_outcome send_entry(const struct spool *spool, const struct claim *claim,
