@@ -187,7 +187,8 @@ static uint64_t first_job_by_engines_clock(uint64_t us, bool is_dense)
 START_TEST(masked_time_is_not_charged_to_its_neighbours)
 {
     const bool is_dense = _i == 0 && has_perf_events();
-    START(.engine = engines[_i]);
+    /* Unscaled, a tick that falls in a signal's delivery counts twice. A dense rate would make that common. */
+    START(.engine = engines[_i], .hz = 500);
     uint64_t began = thread_cpu_ns(), first = first_job_by_engines_clock(160000, is_dense);
     signal_bits previous = change_kernel_mask(SIG_BLOCK, ALL_SIGNALS);
     second_job(360000);

@@ -92,7 +92,7 @@ static atomic_bool is_crowded = true;
 static void *crowd(void *unused)
 {
     usleep(10000);
-    for (uint64_t end = wall_ns() + 200 * NS_PER_MS; is_crowded && wall_ns() < end;)
+    for (uint64_t end = wall_ns() + 500 * NS_PER_MS; is_crowded && wall_ns() < end;)
         continue;
     return unused;
 }
