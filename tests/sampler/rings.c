@@ -170,7 +170,8 @@ START_TEST(system_time_is_placed_or_else_noted)
     const prof_profile *profile = stop_session();
     assert_near(time_in(profile, "first_job"), user, user + system, 5);
     bool is_noted = has_note(profile, "System time is under [unsampled]");
-    assert_near(time_in(profile, is_noted ? "[unsampled]" : "read_zeros"), system, user + system, 5);
+    uint64_t placed = time_in(profile, "read_zeros"); /* never quite none, as a sanitizer checks each block */
+    assert_near(placed + (is_noted ? time_in(profile, "[unsampled]") : 0), system, user + system, 5);
 }
 END_TEST
 
