@@ -62,7 +62,7 @@ TRANSPARENT_FRAME static int wrap_sigtimedwait(const sigset_t *set, siginfo_t *i
     uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
     siginfo_t taken;
     int number = real_sigtimedwait(set, &taken, timeout);
-    while (number == ours && !signal_was_sent_to_program(&taken)) {
+    while (number == ours && !signal_mask_take(&taken)) {
         struct timespec left = timeout ? time_left(*timeout, began_ns) : (struct timespec){0};
         number = real_sigtimedwait(set, &taken, timeout ? &left : NULL);
     }

@@ -29,6 +29,9 @@ static HOT_TLS struct {
     uint32_t companions;
 } hidden;
 
+/* The process that sent this thread the signal that was last put back, until that is taken. Otherwise 0. */
+static HOT_TLS pid_t pending_sender;
+
 /* Kernels, emulators and libc differ on which of the others can be blocked. */
 #define ORDINARY_SIGNALS (INT32_MAX & ~signal_bit(SIGKILL) & ~signal_bit(SIGSTOP))
 
@@ -65,6 +68,8 @@ static void reconcile(signal_bits wanted, signal_bits actual, signal_bits settle
     } else if (hidden_in(wanted)) {
         hidden.number = 0;
     }
+    if (!(wanted & signal_bit(number)))
+        pending_sender = 0; /* signalfd takes it unseen */
     if (bit & actual)
         change_kernel_mask(SIG_UNBLOCK, bit);
 }
@@ -111,18 +116,31 @@ TRANSPARENT_FRAME static int wrap_sigprocmask(int how, const sigset_t *set, sigs
 /* ---- Signals that are the program's ---- */
 
 /* SI_KERNEL is a socket's urgent data, unless the signal is that of setitimer. */
-bool signal_was_sent_to_program(const siginfo_t *info)
+static bool was_sent_to_program(const siginfo_t *info)
 {
     return info->si_code == SI_USER || info->si_code == SI_TKILL || info->si_code == SI_QUEUE ||
            (info->si_code == SI_KERNEL && info->si_signo != SIGPROF);
 }
 
-bool signal_mask_put_back(const siginfo_t *info, ucontext_t *context)
+/* The kernel drops a signal that is sent to a thread which has one pending, and a sample may be, at any moment. */
+bool signal_mask_take(siginfo_t *info)
+{
+    if (pending_sender && !was_sent_to_program(info)) {
+        *info = (siginfo_t){.si_signo = info->si_signo, .si_code = SI_TKILL};
+        info->si_pid = pending_sender;
+        info->si_uid = getuid();
+    }
+    pending_sender = 0;
+    return was_sent_to_program(info);
+}
+
+bool signal_mask_put_back(siginfo_t *info, ucontext_t *context)
 {
     int number = info->si_signo;
-    if (hidden_in(BITS_OF(&context->uc_sigmask)) != signal_bit(number) || !signal_was_sent_to_program(info))
+    if (hidden_in(BITS_OF(&context->uc_sigmask)) != signal_bit(number) || !signal_mask_take(info))
         return false;
     BITS_OF(&context->uc_sigmask) |= signal_bit(number);
+    pending_sender = info->si_code == SI_TKILL ? info->si_pid : 0;
     /* Only the main thread may send the process a signal in another's name. */
     if (info->si_code == SI_TKILL)
         syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), number, info);

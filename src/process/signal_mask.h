@@ -22,9 +22,12 @@ void signal_mask_conceal(int revealed);
  * For our handler. If the signal was meant for the program, which believes it to be blocked, this blocks it and makes
  * it pending again, and returns true.
  */
-bool signal_mask_put_back(const siginfo_t *info, ucontext_t *context);
+bool signal_mask_put_back(siginfo_t *info, ucontext_t *context);
 
-/* Whether someone other than our timers and events sent it. */
-bool signal_was_sent_to_program(const siginfo_t *info);
+/*
+ * For a signal of our number that the calling thread has just taken: whether it is the program's. If a sample took the
+ * place of one that was put back, `info` is changed to describe that one.
+ */
+bool signal_mask_take(siginfo_t *info);
 
 extern const struct interposer signal_mask_interposers[6];

@@ -173,6 +173,25 @@ START_TEST(a_blocked_signal_that_is_the_programs_stays_pending)
 }
 END_TEST
 
+/* A sample that falls due while the program's signal is being put back would swallow it. */
+START_TEST(samples_do_not_displace_the_programs_signal)
+{
+    sigset_t only, former;
+    sigemptyset(&only);
+    sigaddset(&only, SIGURG);
+    START(.hz = 4000);
+    int lost = 0;
+    for (int round = 0; round < 20000; round++) {
+        block_all(&former);
+        raise(SIGURG);
+        lost += sigtimedwait(&only, NULL, &(struct timespec){0}) != SIGURG;
+        pthread_sigmask(SIG_SETMASK, &former, NULL);
+    }
+    stop_session();
+    ck_assert_int_eq(lost, 0);
+}
+END_TEST
+
 void add_mask_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_thread_that_blocks_every_signal_is_sampled, 0, 3 * ENGINES);
@@ -180,4 +199,5 @@ void add_mask_tests(TCase *tests)
     tcase_add_test(tests, jumps_and_handlers_restore_the_mask);
     tcase_add_loop_test(tests, children_inherit_the_mask_that_the_program_set, 0, 4);
     tcase_add_loop_test(tests, a_blocked_signal_that_is_the_programs_stays_pending, 0, 3);
+    tcase_add_test(tests, samples_do_not_displace_the_programs_signal);
 }

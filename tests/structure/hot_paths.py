@@ -9,9 +9,9 @@ import sys
 
 # None takes a lock, allocates, or is a cancellation point on the path that we use.
 SAFE = {
-    "__errno_location", "_dl_find_object", "clock_gettime", "getauxval", "getpid", "gettid", "ioctl", "madvise",
-    "memcmp", "memcpy", "memmove", "memset", "bcmp", "mmap", "mmap64", "munmap", "prctl", "setitimer", "sigaction",
-    "strlen", "strnlen", "strcmp", "syscall",
+    "__errno_location", "_dl_find_object", "clock_gettime", "getauxval", "getpid", "gettid", "getuid", "ioctl",
+    "madvise", "memcmp", "memcpy", "memmove", "memset", "bcmp", "mmap", "mmap64", "munmap", "prctl", "setitimer",
+    "sigaction", "strlen", "strnlen", "strcmp", "syscall",
 }
 # Safe in one file each, for the reason given.
 SAFE_IN = {
