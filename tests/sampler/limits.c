@@ -144,7 +144,7 @@ static void *work_when_told(void *unused)
 {
     sem_post(&ready);
     sem_wait(&go);
-    spent_by_threads += second_job(12000);
+    spent_by_threads += second_job(30000);
     return unused;
 }
 
