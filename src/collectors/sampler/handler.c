@@ -71,7 +71,7 @@ static void record(struct recording *recording, struct sampled_thread *thread, s
             entry->values[VALUE_TICK_SAMPLES]++;
         add_cpu_event(recording, thread, source, entry, sample.weight_ns, 0);
     }
-    if (tick_audit_observe(thread, &sample, entry) || (!sample.on_tick && remote_event_is_spent(&thread->remote)))
+    if (tick_audit_observe(thread, &sample, entry) || (!sample.on_tick && remote_event_is_spent(thread)))
         remote_events_wake();
 }
 

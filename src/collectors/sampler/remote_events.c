@@ -115,12 +115,13 @@ static uint64_t interval_wanted(const struct recording *recording, const struct 
     return is_limited && interval_ns < densest_ns ? densest_ns : interval_ns;
 }
 
-static bool is_due_for_replacement(const struct remote_event *remote, uint64_t wanted_ns)
+static bool is_due_for_replacement(const struct sampled_thread *thread, uint64_t wanted_ns)
 {
+    const struct remote_event *remote = &thread->remote;
     bool is_off_rate = wanted_ns > remote->interval_ns * 7 / 4 || wanted_ns < remote->interval_ns * 2 / 3;
     bool cuts_stacks = remote->has_ring && remote->has_deep_stack && !remote->was_opened_deep;
-    return cuts_stacks || remote->wants_dense_event != remote->was_opened_dense || remote_event_is_spent(remote) ||
-           remote->samples >= (is_off_rate ? SAMPLES_OF_AN_EVENT : SAMPLES_OF_A_RING);
+    return cuts_stacks || remote->wants_dense_event != remote->was_opened_dense || remote_event_is_spent(thread) ||
+           remote->samples >= (is_off_rate ? FEWEST_SAMPLES_OF_AN_EVENT : SAMPLES_OF_A_RING);
 }
 
 /* ---- Opening ---- */
@@ -164,7 +165,7 @@ static void install(struct recording *recording, struct sampled_thread *thread, 
     struct remote_event *remote = &thread->remote;
     ring_drain(recording, thread);
     /* The old event was on average half way to its next sample, unless its last one asked for this. */
-    remote->carried_ns = kind_of(remote) == NO_EVENT || remote_event_is_spent(remote) ? 0 : remote->interval_ns / 2;
+    remote->carried_ns = kind_of(remote) == NO_EVENT || remote_event_is_spent(thread) ? 0 : remote->interval_ns / 2;
     open_rings = open_rings + (opening->kind == RING_EVENT) - remote->has_ring;
     /* The caller closes the old one. The handler never sees a moment with neither. */
     struct opening old = {.ring = remote->ring, .signal_event = remote->signal_event};
@@ -212,7 +213,7 @@ static struct opening look_at(struct sampled_thread *thread)
     uint64_t wanted_ns = interval_wanted(recording, thread, kind);
     if (kind == NO_EVENT) {
         remote_event_close(thread);
-    } else if (kind != kind_of(remote) || is_due_for_replacement(remote, wanted_ns)) {
+    } else if (kind != kind_of(remote) || is_due_for_replacement(thread, wanted_ns)) {
         /* The wider the jitter, the rarer an interval that matches a loop's own. */
         return (struct opening){.kind = kind,
                                 .tid = thread->tid,

@@ -16,16 +16,21 @@ void remote_events_release(void);
 void remote_events_wake(void);
 
 /*
- * An interval that matches a loop's period sees only one point of it, so none may last long. The thread's handler asks
- * for the next event, since rounds are too rare for that. The shortest life bounds the cost at dense rates.
+ * An interval that matches a loop's period sees only one point of it, so none may last for more than a small share of
+ * the thread's time. Its handler asks for the next event, since rounds are too rare for that. The shortest life bounds
+ * the cost at dense rates.
  */
-#define SAMPLES_OF_AN_EVENT 8
+#define EVENT_LIFE_SHARE 32
 #define SHORTEST_EVENT_LIFE_NS (40 * NS_PER_MS)
+#define LONGEST_EVENT_LIFE_NS (500 * NS_PER_MS)
+#define FEWEST_SAMPLES_OF_AN_EVENT 8
 
-static inline bool remote_event_is_spent(const struct remote_event *remote)
+static inline bool remote_event_is_spent(const struct sampled_thread *thread)
 {
-    return remote->sends_signal && remote->samples >= SAMPLES_OF_AN_EVENT &&
-           remote->samples * remote->interval_ns >= SHORTEST_EVENT_LIFE_NS;
+    const struct remote_event *remote = &thread->remote;
+    uint64_t life_ns = greater(thread->span_weight_ns / EVENT_LIFE_SHARE, SHORTEST_EVENT_LIFE_NS);
+    return remote->sends_signal && remote->samples >= FEWEST_SAMPLES_OF_AN_EVENT &&
+           remote->samples * remote->interval_ns >= lesser(life_ns, LONGEST_EVENT_LIFE_NS);
 }
 
 /* After a resume. It costs nothing unless that thread had gone to rest. */
