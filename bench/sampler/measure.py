@@ -91,11 +91,14 @@ def scope_costs(folder: Path) -> Iterator[Row]:
 
 
 def scaling(program: Path) -> Iterator[Row]:
-    base_kib, base_ms = numbers(program, "400", "2", "500")
+    def medians(*arguments: str) -> list[float]:
+        return [statistics.median(column) for column in zip(*(numbers(program, *arguments) for _ in range(5)))]
+
+    base_kib, base_ms = medians("400", "2", "500")
     for what, arguments, limit in (("10 times the run", ("400", "2", "5000"), 2),
                                    ("10 times the threads", ("400", "20", "500"), 2),
                                    ("10 times the stacks and the run", ("4000", "2", "5000"), 12)):
-        kib, ms = numbers(program, *arguments)
+        kib, ms = medians(*arguments)
         yield Row(f"memory and stop time at {what}", f"{figure(kib)} KiB, {figure(ms)} ms",
                   f"400 stacks, 2 threads, 0.5 s: {figure(base_kib)} KiB, {figure(base_ms)} ms",
                   f"{kib / base_kib:.2g}×, {ms / base_ms:.2g}×", f"≤ {limit}×",
