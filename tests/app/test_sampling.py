@@ -34,7 +34,7 @@ class SamplingCase(AppCase):
 
 class Lockstep(SamplingCase):
     # Ticks alone give two of the stages nothing, or three. At these lengths a stage's error has a standard deviation of
-    # under 2 points, which includes the ticks that come before the first audit.
+    # about 2 points, which includes the ticks that come before the first audit.
     SLEEPING = PACED, "sleep", 2 * TICK_US, TICK_US // 3, 9_000_000 // (2 * TICK_US)
     SPINNING = PACED, "spin", TICK_US, TICK_US // 4, 4_000_000 // TICK_US
 
