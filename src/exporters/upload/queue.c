@@ -58,9 +58,9 @@ static void resend_later(struct queue *queue)
     queue->resend_due_ns = clock_ns(CLOCK_MONOTONIC) + queue->resend_wait_ns;
 }
 
-static void prune_and_log(struct upload_queue *uploads)
+static void log_pruning(struct upload_queue *uploads)
 {
-    if (spool_prune(&uploads->spool) && !atomic_exchange(&uploads->queue.has_logged_pruning, true))
+    if (!atomic_exchange(&uploads->queue.has_logged_pruning, true))
         log_message(PROF_LOG_WARNING,
                     "Unsent profiles are being lost, since their files in \"%s\" are removed or replaced. "
                     "A higher keep, and %%n in output, hold more",
@@ -86,10 +86,10 @@ static void keep_and_log(struct upload_queue *uploads, const struct upload_job *
         log_message(PROF_LOG_WARNING,
                     "Can't upload to %s: %s. Profiles are kept on disk meanwhile, starting with \"%s\"", server,
                     trouble, files.paths[0]);
-    if (cause)
-        prune_and_log(uploads);
-    else
+    if (!cause)
         uploads->queue.has_logged_pruning = false;
+    else if (spool_prune(&uploads->spool))
+        log_pruning(uploads);
     written_files_free(&files);
 }
 
@@ -173,10 +173,13 @@ static void try_to_resend(struct upload_queue *uploads)
     queue->is_resending = true;
     queue->resend_due_ns = 0;
     pthread_mutex_unlock(&queue->lock);
-    prune_and_log(uploads);
-    enum spool_outcome outcome = spool_send_one(&uploads->spool, &uploads->target.endpoint, sender_should_stop);
+    bool has_cancelled = false;
+    enum spool_outcome outcome =
+        spool_send_one(&uploads->spool, &uploads->target.endpoint, sender_should_stop, &has_cancelled);
     if (outcome == SPOOL_DROPPED)
         log_message(PROF_LOG_WARNING, "%s", prof_last_error());
+    if (has_cancelled)
+        log_pruning(uploads);
     pthread_mutex_lock(&queue->lock);
     queue->is_resending = false;
     if (outcome == SPOOL_FAILED) {

@@ -128,7 +128,7 @@ static int lock_entry(DIR *entries, const char *name)
     return -1;
 }
 
-/* The next entry. It removes the orphans that it meets, and then sets `*has_cancelled`, which may be NULL. */
+/* The next entry. It removes the orphans that it meets, and then sets `*has_cancelled`. */
 static const char *next_entry(const struct spool *spool, DIR *entries, bool *has_cancelled)
 {
     for (const struct dirent *entry; (entry = readdir(entries));) {
@@ -137,7 +137,7 @@ static const char *next_entry(const struct spool *spool, DIR *entries, bool *has
         if (!is_orphan(spool, entry->d_name))
             return entry->d_name;
         /* One that is locked is no loss: it is being sent, and its sender removes the files first. */
-        int descriptor = has_cancelled ? lock_entry(entries, entry->d_name) : -1;
+        int descriptor = lock_entry(entries, entry->d_name);
         unlinkat(dirfd(entries), entry->d_name, 0);
         if (descriptor >= 0) {
             *has_cancelled = true;
@@ -202,10 +202,10 @@ struct claim {
     char name[NAME_MAX + 1];
 };
 
-static struct claim claim_oldest(const struct spool *spool, DIR *entries)
+static struct claim claim_oldest(const struct spool *spool, DIR *entries, bool *has_cancelled)
 {
     struct claim claim = {.descriptor = -1, .tried_ns = UINT64_MAX};
-    for (const char *name; (name = next_entry(spool, entries, NULL));) {
+    for (const char *name; (name = next_entry(spool, entries, has_cancelled));) {
         uint64_t tried_ns = written_ns(dirfd(entries), name);
         int descriptor = tried_ns < claim.tried_ns ? lock_entry(entries, name) : -1;
         if (descriptor < 0)
@@ -278,12 +278,12 @@ static enum spool_outcome send_entry(const struct spool *spool, const struct cla
 }
 
 enum spool_outcome spool_send_one(const struct spool *spool, const struct endpoint *endpoint,
-                                  http_stop_test should_stop)
+                                  http_stop_test should_stop, bool *has_cancelled)
 {
     DIR *entries = spool->folder ? open_entries(spool) : NULL;
     if (!entries)
         return SPOOL_IDLE;
-    struct claim claim = claim_oldest(spool, entries);
+    struct claim claim = claim_oldest(spool, entries, has_cancelled);
     enum spool_outcome outcome = claim.descriptor < 0 ? SPOOL_IDLE : send_entry(spool, &claim, endpoint, should_stop);
     if (outcome == SPOOL_FAILED)
         futimens(claim.descriptor, NULL); /* to the back, in case the fault is its own */

@@ -31,6 +31,9 @@ enum spool_outcome {
     SPOOL_DROPPED, /* for good, but its files stay; the last error says which and why */
 };
 
-/* Sends the entry that has waited longest. The calling thread must be fit for http_post. */
+/*
+ * Sends the entry that has waited longest. It prunes as it looks, and sets `*has_cancelled` if that dropped any. The
+ * calling thread must be fit for http_post.
+ */
 enum spool_outcome spool_send_one(const struct spool *spool, const struct endpoint *endpoint,
-                                  http_stop_test should_stop);
+                                  http_stop_test should_stop, bool *has_cancelled);
