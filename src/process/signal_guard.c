@@ -11,6 +11,7 @@
 #include "base/array.h"
 #include "interpose/interpose.h"
 #include "process/signal_mask.h"
+#include "process/signal_set.h"
 #include "runtime/clock.h"
 #include "runtime/code.h"
 
@@ -28,17 +29,11 @@ static int (*real___ppoll_chk)(struct pollfd *, nfds_t, const struct timespec *,
 static atomic_int guarded;
 static _Atomic(sighandler_t) our_handler;
 
-static sighandler_t handler_of(int number)
-{
-    struct sigaction action;
-    return sigaction(number, NULL, &action) == 0 ? action.sa_handler : SIG_ERR;
-}
-
 /* Our signal, if its place in `set` is as `member` says and the program has not taken it over. Otherwise 0. */
 static int our_signal(const sigset_t *set, bool member)
 {
     int number = guarded;
-    return set && number && sigismember(set, number) == member && handler_of(number) == our_handler ? number : 0;
+    return set && number && sigismember(set, number) == member && signal_handler_of(number) == our_handler ? number : 0;
 }
 
 /* ---- Calls that take a pending signal ---- */
@@ -166,6 +161,6 @@ void signal_guard_set(int number)
     /* Some wrappers use another's real function, so none acts until all are in. */
     if (interpose(interposers, ARRAY_LENGTH(interposers)) != PROF_OK)
         return;
-    our_handler = number ? handler_of(number) : SIG_ERR;
+    our_handler = number ? signal_handler_of(number) : SIG_ERR;
     guarded = number;
 }

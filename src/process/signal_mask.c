@@ -40,16 +40,10 @@ static signal_bits hidden_in(signal_bits kernel_mask)
     return (kernel_mask & hidden.companions) == hidden.companions ? signal_bit(hidden.number) : 0;
 }
 
-static sighandler_t handler_of(int number)
-{
-    struct sigaction action;
-    return sigaction(number, NULL, &action) == 0 ? action.sa_handler : SIG_ERR;
-}
-
 void signal_mask_exempt(int number)
 {
     if (number)
-        our_handler = handler_of(number);
+        our_handler = signal_handler_of(number);
     exempt = number;
 }
 
@@ -58,7 +52,7 @@ static void reconcile(signal_bits wanted, signal_bits actual, signal_bits settle
 {
     int number = exempt;
     signal_bits bit = signal_bit(number) & wanted & ~settled;
-    if ((bit & actual) && handler_of(number) != our_handler)
+    if ((bit & actual) && signal_handler_of(number) != our_handler)
         bit = 0;
     if (wanted & ~actual & ~bit)
         change_kernel_mask(SIG_BLOCK, wanted & ~actual & ~bit);

@@ -24,3 +24,10 @@ static inline signal_bits change_kernel_mask(int how, signal_bits bits)
     syscall(SYS_rt_sigprocmask, how, &bits, &former, sizeof bits);
     return former;
 }
+
+/* Through libc, so it is the handler that the program would see. */
+static inline sighandler_t signal_handler_of(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 ? action.sa_handler : SIG_ERR;
+}
